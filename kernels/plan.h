@@ -1,0 +1,100 @@
+/* A plan: what the gather kernel needs to turn cached rows into batches.
+ *
+ * The engine writes it on the host and copies it to the device whole, so each pointer inside it is
+ * an address on the device. Nothing in it is checked there: the engine vouches for every index. */
+#ifndef RC_KERNELS_PLAN_H
+#define RC_KERNELS_PLAN_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The instants of a stream's rows, in seconds from its episode's origin. */
+typedef struct rc_clock {
+    const double *stamps; /* strictly increasing; NULL puts row i at start + i / rate */
+    double start;
+    double rate;
+    int32_t count; /* at least 1 */
+} rc_clock;
+
+typedef enum rc_interp { RC_INTERP_LINEAR, RC_INTERP_PREVIOUS, RC_INTERP_NEAREST } rc_interp;
+
+typedef enum rc_cover {
+    RC_COVER_REAL,
+    RC_COVER_GAP,    /* inside a gap longer than max_gap: padding that keeps its row */
+    RC_COVER_OUTSIDE /* outside the stream's span: padding, which `pad: zero` blanks */
+} rc_cover;
+
+/* Where one target lands in a stream. */
+typedef struct rc_pick {
+    double weight; /* of row + 1. At 0 the result is `row` alone, and row + 1 is never read. */
+    int32_t row;
+    int32_t cover; /* rc_cover */
+} rc_pick;
+
+/* One stream of one episode. */
+typedef struct rc_track {
+    const void *rows; /* dense, aligned to 16 bytes at row 0 */
+    const rc_pick
+        *picks; /* if set, the host has picked, one for each step, and `clock` is unused */
+    rc_clock clock;
+    double tolerance;
+    double max_gap; /* infinite when there is none */
+    uint8_t dtype;  /* rc_dtype of `rows`; it may differ between episodes */
+    uint8_t interp; /* rc_interp */
+} rc_track;
+
+/* One stream's share of an output's row. Element i of the stream's row goes to
+ * (i / run) * output.run + column + i % run, which joins streams along their last axis. */
+typedef struct rc_part {
+    int32_t width; /* elements in the stream's row, a multiple of `run` */
+    int32_t run;   /* equal to `width` where the part is one stretch of the output's row */
+    int32_t column;
+} rc_part;
+
+/* One tensor of the batch, [batch, step_count, width], and its mask, [batch, step_count].
+ * Its type is a float type, or else the type of each of its tracks, none of them linear. */
+typedef struct rc_output {
+    int64_t offset;      /* of the tensor in the slot, in bytes; a multiple of 256 */
+    int64_t mask_offset; /* -1 without a mask. A step is padding if it is in any part. */
+    double hz;           /* 0 counts steps in rows of the anchor clock */
+    int32_t first_step;  /* in rc_plan.steps */
+    int32_t step_count;
+    int32_t first_part; /* in rc_plan.parts */
+    int32_t part_count;
+    int32_t width; /* the sum of its parts' widths */
+    int32_t run;   /* the sum of its parts' runs */
+    uint8_t dtype; /* rc_dtype */
+    bool pad_zero;
+} rc_output;
+
+typedef struct rc_sample {
+    char *slot;             /* its batch's memory, aligned to 256 bytes */
+    const rc_track *tracks; /* one for each of rc_plan.parts; samples may share them */
+    rc_clock anchors;       /* unused, like `anchor`, where the host has picked */
+    int32_t anchor;         /* a row of `anchors` */
+    int32_t place;          /* its index in the batch */
+    /* Copied to the batch as they are. */
+    int64_t episode_index;
+    int64_t frame_index;
+    double timestamp;
+} rc_sample;
+
+/* The part of a plan that all batches of one spec have in common. */
+typedef struct rc_recipe {
+    const rc_output *outputs;
+    const rc_part *parts;
+    const int32_t *steps;
+    int32_t output_count;
+    int32_t part_count;
+    int32_t step_count;
+    int64_t episode_index_offset;
+    int64_t frame_index_offset;
+    int64_t timestamp_offset; /* -1 without one */
+} rc_recipe;
+
+typedef struct rc_plan {
+    const rc_sample *samples; /* of any number of batches */
+    int32_t sample_count;
+} rc_plan;
+
+#endif

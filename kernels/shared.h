@@ -1,0 +1,12 @@
+/* Marks the inline functions that the C compiler and nvcc both compile. Both are told not to
+ * contract a multiply and an add, so these functions give the same bits on host and device. */
+#ifndef RC_KERNELS_SHARED_H
+#define RC_KERNELS_SHARED_H
+
+#ifdef __CUDACC__
+#define RC_SHARED static __host__ __device__ __forceinline__
+#else
+#define RC_SHARED static inline __attribute__((always_inline, unused))
+#endif
+
+#endif

@@ -1,0 +1,31 @@
+project('robocached', 'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DRC_VERSION="@0@"'.format(meson.project_version()),
+  # Host and device must round alike, so the compiler may not fuse a multiply into an add.
+  '-ffp-contract=off',
+  '-fvisibility=hidden',
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wvla', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes'),
+  language: 'c')
+
+# Sources include each other from the root: "daemon/spec/spec.h".
+root_include = include_directories('.')
+threads = dependency('threads')
+libm = cc.find_library('m')
+libdl = cc.find_library('dl', required: false)
+
+subdir('proto')
+subdir('kernels')
+
+criterion = dependency('criterion', required: get_option('tests'))
+if criterion.found()
+  subdir('tests')
+  subdir('bench')
+endif

@@ -1,0 +1,28 @@
+/* Inside the project a fallible function returns false and fills the caller's rc_error. */
+#ifndef RC_PROTO_ERROR_H
+#define RC_PROTO_ERROR_H
+
+#include <robocached/status.h>
+#include <stdbool.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* `error` may be NULL. The arguments may point into its old message. */
+void rc_error_set(rc_error *error, rc_status status, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Puts a place, such as a file's name, in front of the message. */
+void rc_error_prefix(rc_error *error, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Macros, so that compilers and analysers see the `false`. */
+#define rc_fail(...) (rc_error_set(__VA_ARGS__), false)
+#define rc_fail_memory(error) rc_fail(error, RC_ERROR_RESOURCE, "out of host memory")
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

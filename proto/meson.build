@@ -1,0 +1,5 @@
+proto_include = [root_include, include_directories('.')]
+proto_lib = static_library('proto', 'dtype.c', 'error.c', include_directories: proto_include)
+proto = declare_dependency(link_with: proto_lib, include_directories: proto_include)
+
+install_headers('robocached/status.h', subdir: 'robocached')
