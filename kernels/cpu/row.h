@@ -1,0 +1,15 @@
+/* The CPU's inner loop, once for each instruction set. All give the same bits. */
+#ifndef RC_KERNELS_CPU_ROW_H
+#define RC_KERNELS_CPU_ROW_H
+
+#include "kernels/blend.h"
+
+/* Writes the first `count` elements of `blend` to `out`, which overlaps neither of its rows. */
+typedef void rc_row_writer(const rc_blend *blend, int64_t count, void *out);
+
+void rc_row_write_portable(const rc_blend *blend, int64_t count, void *out);
+
+/* NULL unless this processor has AVX2 and F16C. */
+rc_row_writer *rc_row_writer_avx2(void);
+
+#endif

@@ -1,0 +1,58 @@
+/* What every gather shares: how a plan's entries become sources and places in a slot. */
+#ifndef RC_KERNELS_GATHER_H
+#define RC_KERNELS_GATHER_H
+
+#include "kernels/blend.h"
+#include "kernels/pick.h"
+
+/* `step` counts from the output's first, here and below. */
+RC_SHARED rc_target rc_gather_target(const rc_recipe *recipe, const rc_output *output,
+                                     const rc_sample *sample, int32_t step) {
+    return rc_target_of(&sample->anchors, sample->anchor, recipe->steps[output->first_step + step],
+                        output->hz);
+}
+
+RC_SHARED rc_pick rc_gather_pick(const rc_recipe *recipe, const rc_output *output,
+                                 const rc_sample *sample, const rc_track *track, int32_t step) {
+    if (track->picks)
+        return track->picks[step];
+    return rc_pick_at(track, rc_gather_target(recipe, output, sample, step));
+}
+
+RC_SHARED bool rc_gather_is_blank(const rc_output *output, rc_pick pick) {
+    return output->pad_zero && pick.cover == RC_COVER_OUTSIDE;
+}
+
+RC_SHARED rc_blend rc_gather_blend(const rc_output *output, const rc_part *part,
+                                   const rc_track *track, rc_pick pick) {
+    int64_t row_bytes = (int64_t)part->width * rc_element_size((rc_dtype)track->dtype);
+    const char *row = (const char *)track->rows + pick.row * row_bytes;
+    rc_blend blend = {row, row + row_bytes, pick.weight, (rc_dtype)track->dtype,
+                      (rc_dtype)output->dtype};
+    return blend;
+}
+
+/* Where the part's first element goes. */
+RC_SHARED char *rc_gather_place(const rc_output *output, const rc_part *part,
+                                const rc_sample *sample, int32_t step) {
+    int64_t row = (int64_t)sample->place * output->step_count + step;
+    return sample->slot + output->offset +
+           (row * output->width + part->column) * rc_element_size((rc_dtype)output->dtype);
+}
+
+RC_SHARED void rc_gather_write_mask(const rc_output *output, const rc_sample *sample, int32_t step,
+                                    bool padding) {
+    if (output->mask_offset >= 0)
+        sample->slot[output->mask_offset + (int64_t)sample->place * output->step_count + step] =
+            (char)padding;
+}
+
+RC_SHARED void rc_gather_write_labels(const rc_recipe *recipe, const rc_sample *sample) {
+    ((int64_t *)(sample->slot + recipe->episode_index_offset))[sample->place] =
+        sample->episode_index;
+    ((int64_t *)(sample->slot + recipe->frame_index_offset))[sample->place] = sample->frame_index;
+    if (recipe->timestamp_offset >= 0)
+        ((double *)(sample->slot + recipe->timestamp_offset))[sample->place] = sample->timestamp;
+}
+
+#endif
