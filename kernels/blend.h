@@ -70,4 +70,19 @@ RC_SHARED void rc_blend_element(const rc_blend *blend, int64_t i, void *out, int
         rc_store_float(out, blend->to, place, rc_blend_float(blend, i));
 }
 
+/* The same for any blend. Where `a` is NULL it writes zero. */
+RC_SHARED void rc_blend_write(const rc_blend *blend, int64_t i, void *out, int64_t place) {
+    int size = rc_element_size(blend->to);
+    if (blend->a && !rc_blend_is_copy(blend))
+        rc_blend_element(blend, i, out, place);
+    else if (size == 8)
+        ((uint64_t *)out)[place] = blend->a ? ((const uint64_t *)blend->a)[i] : 0;
+    else if (size == 4)
+        ((uint32_t *)out)[place] = blend->a ? ((const uint32_t *)blend->a)[i] : 0;
+    else if (size == 2)
+        ((uint16_t *)out)[place] = blend->a ? ((const uint16_t *)blend->a)[i] : 0;
+    else
+        ((uint8_t *)out)[place] = blend->a ? ((const uint8_t *)blend->a)[i] : 0;
+}
+
 #endif

@@ -1,0 +1,31 @@
+/* The kernels as the C host code sees them. Each function launches in `stream` of the current
+ * context, and neither waits nor allocates. */
+#ifndef RC_KERNELS_CUDA_LAUNCH_H
+#define RC_KERNELS_CUDA_LAUNCH_H
+
+#include "kernels/backend.h"
+
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Fails if this build has no code that the GPU can run. */
+cudaError_t rc_cuda_probe(void);
+
+/* `job` has passed rc_dense_check() and is not empty. */
+cudaError_t rc_cuda_resample_baseline(const rc_resample *job, cudaStream_t stream);
+/* The same, but not for float64 data. */
+cudaError_t rc_cuda_resample_optimized(const rc_resample *job, int multiprocessors,
+                                       cudaStream_t stream);
+
+/* The recipe's outputs are on the host, its parts and steps on the device. */
+cudaError_t rc_cuda_gather_baseline(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
+cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
