@@ -1,0 +1,202 @@
+/* The gather on bursts like the daemon's, timed by the back end itself with a cold L2 cache. */
+#include "bench/benches.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_STREAMS = 5, MAX_STEPS = 16, RUNS = 11 };
+
+/* Each output is one stream, which has recorded stamps at about 30 Hz. */
+typedef struct burst {
+    const char *name;
+    int32_t batches, batch, steps, episodes, rows;
+    rc_dtype out;
+    struct {
+        int32_t width; /* 0 ends the list */
+        rc_dtype dtype;
+    } streams[MAX_STREAMS];
+} burst;
+
+/* clang-format off */
+static const burst bursts[] = {
+    {"32×256 windows, 5 outputs of 16 steps × 2 to 14", 32, 256, 16, 1000, 400, RC_FLOAT32,
+     {{14, RC_FLOAT64}, {7, RC_FLOAT32}, {3, RC_FLOAT64}, {4, RC_FLOAT32}, {2, RC_FLOAT64}}},
+    {"8×256 samples, 2 cameras × 2 frames of 84×84×3", 8, 256, 2, 100, 200, RC_UINT8,
+     {{84 * 84 * 3, RC_UINT8}, {84 * 84 * 3, RC_UINT8}}},
+    {"the same, 2×256 samples, to float32", 2, 256, 2, 100, 200, RC_FLOAT32,
+     {{84 * 84 * 3, RC_UINT8}, {84 * 84 * 3, RC_UINT8}}},
+    {"2×64 samples, 1 frame of 480×640×3", 2, 64, 1, 10, 100, RC_UINT8,
+     {{480 * 640 * 3, RC_UINT8}}},
+};
+/* clang-format on */
+
+typedef struct layout {
+    rc_recipe recipe;
+    rc_output outputs[MAX_STREAMS];
+    rc_part parts[MAX_STREAMS];
+    int32_t steps[MAX_STEPS];
+    size_t slot_bytes;
+    size_t moved_bytes; /* every output row, and one source row for each */
+} layout;
+
+/* A burst's memory on the host or on the GPU. */
+typedef struct memory {
+    void *rows[MAX_STREAMS];
+    double *stamps[MAX_STREAMS];
+    rc_track *tracks;
+    rc_sample *samples;
+    char *slots;
+} memory;
+
+static int64_t take_bytes(layout *shape, size_t bytes) {
+    shape->slot_bytes += set_stride(bytes);
+    return (int64_t)(shape->slot_bytes - set_stride(bytes));
+}
+
+static void lay_out(const burst *work, layout *shape) {
+    size_t targets = (size_t)work->batch * work->steps;
+    int32_t count = 0;
+    for (; count < MAX_STREAMS && work->streams[count].width; count++) {
+        int32_t width = work->streams[count].width;
+        size_t out_size = rc_dtype_size(work->out),
+               size = rc_dtype_size(work->streams[count].dtype);
+        shape->parts[count] = (rc_part){width, width, 0};
+        shape->outputs[count] = (rc_output){.hz = 30,
+                                            .step_count = work->steps,
+                                            .first_part = count,
+                                            .part_count = 1,
+                                            .width = width,
+                                            .run = width,
+                                            .dtype = work->out};
+        shape->outputs[count].offset = take_bytes(shape, targets * width * out_size);
+        shape->outputs[count].mask_offset = take_bytes(shape, targets);
+        shape->moved_bytes += work->batches * targets * width * (size + out_size);
+    }
+    for (int32_t i = 0; i < work->steps; i++)
+        shape->steps[i] = i;
+    shape->recipe = (rc_recipe){
+        shape->outputs, shape->parts, shape->steps, count, count, work->steps, 0, 0, -1};
+    shape->recipe.episode_index_offset = take_bytes(shape, work->batch * sizeof(int64_t));
+    shape->recipe.frame_index_offset = take_bytes(shape, work->batch * sizeof(int64_t));
+}
+
+/* Fills `tracks` and `samples` with addresses in `at`. */
+static void write_plan(rig *bench, const burst *work, const layout *shape, const memory *at,
+                       rc_track *tracks, rc_sample *samples) {
+    int32_t streams = shape->recipe.part_count;
+    for (size_t e = 0; e < (size_t)work->episodes; e++) {
+        for (int32_t s = 0; s < streams; s++) {
+            rc_dtype dtype = work->streams[s].dtype;
+            size_t row_bytes = work->streams[s].width * rc_dtype_size(dtype);
+            tracks[e * streams + s] = (rc_track){
+                .rows = (char *)at->rows[s] + e * work->rows * row_bytes,
+                .clock = {.stamps = at->stamps[s] + e * work->rows, .count = work->rows},
+                .tolerance = 1e-6,
+                .max_gap = INFINITY,
+                .dtype = dtype,
+                .interp = dtype == RC_UINT8 ? RC_INTERP_NEAREST : RC_INTERP_LINEAR,
+            };
+        }
+    }
+    bench->seed = 7; /* host and GPU get the same samples */
+    for (int32_t i = 0; i < work->batches * work->batch; i++) {
+        int64_t episode = (int64_t)(random_unit(bench) * work->episodes);
+        int32_t anchor = (int32_t)(random_unit(bench) * work->rows);
+        samples[i] = (rc_sample){.slot = at->slots + i / work->batch * shape->slot_bytes,
+                                 .tracks = at->tracks + episode * streams,
+                                 .anchors = tracks[episode * streams].clock,
+                                 .anchor = anchor,
+                                 .place = i % work->batch,
+                                 .episode_index = episode,
+                                 .frame_index = anchor};
+    }
+}
+
+static void fill(rig *bench, const burst *work, const layout *shape, memory *host, memory *gpu) {
+    size_t rows = (size_t)work->episodes * work->rows;
+    for (int32_t s = 0; s < shape->recipe.part_count; s++) {
+        size_t elements = rows * work->streams[s].width;
+        host->rows[s] = random_elements(bench, work->streams[s].dtype, elements);
+        host->stamps[s] = host_alloc(rows * sizeof(double));
+        for (size_t i = 0; i < rows; i++)
+            host->stamps[s][i] = ((double)(i % work->rows) + 0.4 * random_unit(bench)) / 30;
+        gpu->rows[s] = gpu_sets(host->rows[s], elements * rc_dtype_size(work->streams[s].dtype), 1);
+        gpu->stamps[s] = (double *)gpu_sets(host->stamps[s], rows * sizeof(double), 1);
+    }
+    size_t track_bytes = sizeof(rc_track) * work->episodes * MAX_STREAMS;
+    size_t sample_bytes = sizeof(rc_sample) * work->batches * work->batch;
+    host->tracks = host_alloc(track_bytes);
+    host->samples = host_alloc(sample_bytes);
+    host->slots = host_alloc(work->batches * shape->slot_bytes);
+    gpu->tracks = gpu_alloc(track_bytes);
+    gpu->slots = gpu_alloc(work->batches * shape->slot_bytes);
+    write_plan(bench, work, shape, gpu, host->tracks, host->samples);
+    must_cuda(cudaMemcpy(gpu->tracks, host->tracks, track_bytes, cudaMemcpyHostToDevice));
+    gpu->samples = (rc_sample *)gpu_sets(host->samples, sample_bytes, 1);
+    write_plan(bench, work, shape, host, host->tracks, host->samples);
+}
+
+static void free_on_gpu(void *allocation) {
+    must_cuda(cudaFree(allocation));
+}
+
+static void release(const memory *all, void (*free_one)(void *)) {
+    for (int s = 0; s < MAX_STREAMS; s++) {
+        free_one(all->rows[s]);
+        free_one(all->stamps[s]);
+    }
+    free_one(all->tracks);
+    free_one(all->samples);
+    free_one(all->slots);
+}
+
+static double gather_microseconds(rig *bench, rc_backend *backend, const rc_recipe *recipe,
+                                  rc_plan plan, rc_kernel kernel) {
+    rc_queue *queue = backend->is_gpu ? bench->gpu_queue : bench->cpu_queue;
+    rc_gatherer *gatherer;
+    must(bench, backend->ops->gatherer_open(backend, recipe, &gatherer, &bench->error));
+    double seconds[RUNS];
+    for (int i = 0; i < RUNS; i++) {
+        /* This evicts L2, and keeps the GPU busy while the host submits the gather. */
+        if (backend->is_gpu)
+            must(bench, backend->ops->copy(queue, bench->scratch + EVICT_BYTES, bench->scratch,
+                                           EVICT_BYTES, &bench->error));
+        must(bench, backend->ops->gather(queue, gatherer, plan, kernel, &bench->error) &&
+                        backend->ops->wait(queue, &seconds[i], &bench->error));
+    }
+    backend->ops->gatherer_close(gatherer);
+    return median(seconds, RUNS) * 1e6;
+}
+
+void bench_gather(rig *bench) {
+    printf("| burst | MB | %s µs | baseline µs | optimised µs | copy µs | GB/s | share of copy | "
+           "speed-up |\n|---|---|---|---|---|---|---|---|---|\n",
+           bench->cpu->name);
+    for (const burst *work = bursts; work < bursts + COUNT(bursts); work++) {
+        layout shape = {0};
+        memory host = {0}, gpu = {0};
+        lay_out(work, &shape);
+        fill(bench, work, &shape, &host, &gpu);
+        int32_t samples = work->batches * work->batch;
+        double cpu = gather_microseconds(bench, bench->cpu, &shape.recipe,
+                                         (rc_plan){host.samples, samples}, RC_KERNEL_OPTIMIZED);
+        double times[RC_KERNEL_BASELINE + 1];
+        for (rc_kernel kernel = RC_KERNEL_OPTIMIZED; kernel <= RC_KERNEL_BASELINE; kernel++) {
+            size_t bytes = work->batches * shape.slot_bytes;
+            must_cuda(cudaMemset(gpu.slots, 0, bytes));
+            must_cuda(cudaDeviceSynchronize());
+            times[kernel] = gather_microseconds(bench, bench->gpu, &shape.recipe,
+                                                (rc_plan){gpu.samples, samples}, kernel);
+            must_match(gpu.slots, host.slots, bytes, rc_kernel_name(kernel));
+        }
+        double baseline = times[RC_KERNEL_BASELINE], optimized = times[RC_KERNEL_OPTIMIZED];
+        double copy = copy_microseconds(bench, shape.moved_bytes),
+               moved = (double)shape.moved_bytes;
+        printf("| %s | %.1f | %.0f | %.1f | %.1f | %.1f | %.0f | %.0f%% | %.1f× |\n", work->name,
+               moved / 1e6, cpu, baseline, optimized, copy, moved / optimized / 1e3,
+               100 * copy / optimized, baseline / optimized);
+        release(&host, free);
+        release(&gpu, free_on_gpu);
+    }
+}

@@ -1,0 +1,185 @@
+#include "bench/rig.h"
+#include "bench/copy.h"
+#include "kernels/convert.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MIB = 1 << 20, ALL_SETS_BYTES = 400 * MIB, MAX_SETS = 256, REPLAYS = 11 };
+static const size_t scratch_half = (size_t)1536 * MIB;
+
+void die(const char *message) {
+    fprintf(stderr, "bench_kernels: %s\n", message);
+    exit(1);
+}
+
+void must(const rig *bench, bool ok) {
+    if (!ok)
+        die(bench->error.message);
+}
+
+void must_cuda(cudaError_t status) {
+    if (status != cudaSuccess)
+        die(cudaGetErrorString(status));
+}
+
+void *host_alloc(size_t bytes) {
+    void *memory = calloc(bytes, 1);
+    if (!memory)
+        die("out of host memory");
+    return memory;
+}
+
+void *gpu_alloc(size_t bytes) {
+    void *memory;
+    must_cuda(cudaMalloc(&memory, bytes));
+    return memory;
+}
+
+size_t set_stride(size_t bytes) {
+    return (bytes + 511) / 512 * 512;
+}
+
+char *gpu_sets(const void *host, size_t bytes, int sets) {
+    size_t stride = set_stride(bytes), total = stride * sets;
+    char *memory = gpu_alloc(total);
+    must_cuda(cudaMemcpy(memory, host, bytes, cudaMemcpyHostToDevice));
+    for (size_t done = stride; done < total; done *= 2)
+        must_cuda(cudaMemcpy(memory + done, memory, done < total - done ? done : total - done,
+                             cudaMemcpyDeviceToDevice));
+    must_cuda(cudaDeviceSynchronize());
+    return memory;
+}
+
+void must_match(const void *on_gpu, const void *expected, size_t bytes, const char *what) {
+    void *got = host_alloc(bytes);
+    must_cuda(cudaDeviceSynchronize());
+    must_cuda(cudaMemcpy(got, on_gpu, bytes, cudaMemcpyDeviceToHost));
+    if (memcmp(got, expected, bytes) != 0) {
+        fprintf(stderr, "bench_kernels: the %s kernel's result differs from the CPU's\n", what);
+        exit(1);
+    }
+    free(got);
+}
+
+double random_unit(rig *bench) {
+    bench->seed = bench->seed * 6364136223846793005u + 1442695040888963407u;
+    return (double)(bench->seed >> 11) * 0x1p-53;
+}
+
+void *random_elements(rig *bench, rc_dtype dtype, size_t count) {
+    enum { FRESH = 100003 }; /* then they repeat; it is prime, so no row lines up with another */
+    size_t size = rc_dtype_size(dtype);
+    uint8_t *elements = host_alloc(count * size);
+    for (int64_t i = 0; i < FRESH && (size_t)i < count; i++) {
+        double radius = sqrt(-2 * log(1 - random_unit(bench))), turn = random_unit(bench);
+        if (dtype == RC_UINT8)
+            elements[i] = (uint8_t)(256 * turn);
+        else
+            rc_store_double(elements, dtype, i, radius * cos(2 * M_PI * turn));
+    }
+    for (size_t i = FRESH; i < count; i += FRESH)
+        memcpy(elements + i * size, elements, (count - i < FRESH ? count - i : FRESH) * size);
+    return elements;
+}
+
+void rig_open(rig *bench) {
+    *bench = (rig){.seed = 1};
+    rc_error *error = &bench->error;
+    must(bench, rc_backend_open_cuda(0, &bench->gpu, error) &&
+                    rc_pool_open(0, &bench->pool, error) &&
+                    rc_backend_open_cpu(bench->pool, &bench->cpu, error) &&
+                    bench->cpu->ops->queue_open(bench->cpu, &bench->cpu_queue, error) &&
+                    bench->gpu->ops->queue_open(bench->gpu, &bench->gpu_queue, error));
+    must_cuda(cudaStreamCreate(&bench->stream));
+    void *noise = random_elements(bench, RC_FLOAT32, MIB / sizeof(float));
+    bench->scratch = gpu_sets(noise, MIB, (int)(2 * scratch_half / MIB));
+    free(noise);
+}
+
+void rig_close(rig *bench) {
+    must_cuda(cudaFree(bench->scratch));
+    must_cuda(cudaStreamDestroy(bench->stream));
+    bench->gpu->ops->queue_close(bench->gpu_queue);
+    bench->cpu->ops->queue_close(bench->cpu_queue);
+    bench->gpu->ops->close(bench->gpu);
+    bench->cpu->ops->close(bench->cpu);
+    rc_pool_close(bench->pool);
+}
+
+int sets_for(size_t bytes) {
+    size_t more = ALL_SETS_BYTES / bytes;
+    return more < 3 ? 4 : more >= MAX_SETS ? MAX_SETS : (int)more + 1;
+}
+
+static void evict_l2(rig *bench) {
+    char *from = bench->scratch + scratch_half - EVICT_BYTES;
+    must_cuda(launch_copy(from + scratch_half, from, EVICT_BYTES, 1, bench->stream));
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double median(double *values, size_t count) {
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[count / 2];
+}
+
+double graph_microseconds(rig *bench, launcher *launch, const void *work, size_t bytes) {
+    int sets = sets_for(bytes);
+    cudaGraph_t graph;
+    cudaGraphExec_t runnable;
+    must_cuda(cudaStreamBeginCapture(bench->stream, cudaStreamCaptureModeGlobal));
+    for (int set = 0; set < sets; set++)
+        launch(bench, work, set);
+    must_cuda(cudaStreamEndCapture(bench->stream, &graph));
+    must_cuda(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
+
+    cudaEvent_t began, ended;
+    must_cuda(cudaEventCreate(&began));
+    must_cuda(cudaEventCreate(&ended));
+    double times[REPLAYS];
+    for (int i = 0; i < REPLAYS; i++) {
+        /* This also keeps the GPU busy while the host submits the graph. */
+        evict_l2(bench);
+        must_cuda(cudaEventRecord(began, bench->stream));
+        must_cuda(cudaGraphLaunch(runnable, bench->stream));
+        must_cuda(cudaEventRecord(ended, bench->stream));
+        must_cuda(cudaEventSynchronize(ended));
+        float milliseconds;
+        must_cuda(cudaEventElapsedTime(&milliseconds, began, ended));
+        times[i] = milliseconds * 1e3 / sets;
+    }
+    must_cuda(cudaEventDestroy(began));
+    must_cuda(cudaEventDestroy(ended));
+    must_cuda(cudaGraphExecDestroy(runnable));
+    must_cuda(cudaGraphDestroy(graph));
+    return median(times, REPLAYS);
+}
+
+typedef struct copying {
+    size_t bytes;
+    int per_thread; /* 0 for cudaMemcpyAsync */
+} copying;
+
+static void launch_copy_set(rig *bench, const void *work, int set) {
+    const copying *copy = work;
+    char *from = bench->scratch + set * set_stride(copy->bytes), *to = from + scratch_half;
+    must_cuda(copy->per_thread ? launch_copy(to, from, copy->bytes, copy->per_thread, bench->stream)
+                               : cudaMemcpyAsync(to, from, copy->bytes, cudaMemcpyDeviceToDevice,
+                                                 bench->stream));
+}
+
+double copy_microseconds(rig *bench, size_t bytes) {
+    const int ways[] = {0, 1, 2, 4};
+    size_t half = (bytes / 2 + 15) / 16 * 16;
+    if (set_stride(half) * sets_for(bytes) > scratch_half)
+        die("the scratch memory is too small for this copy");
+    double best = INFINITY;
+    for (size_t i = 0; i < COUNT(ways); i++)
+        best = fmin(best,
+                    graph_microseconds(bench, launch_copy_set, &(copying){half, ways[i]}, bytes));
+    return best;
+}

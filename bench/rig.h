@@ -1,0 +1,53 @@
+/* What the kernel benchmarks share: the two back ends, memory, inputs and the stopwatch.
+ * Any failure ends the program. */
+#ifndef RC_BENCH_RIG_H
+#define RC_BENCH_RIG_H
+
+#include "kernels/backend.h"
+
+#include <cuda_runtime_api.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum { EVICT_BYTES = 200 << 20 }; /* copying this much leaves nothing else in the L2 cache */
+
+typedef struct rig {
+    rc_pool *pool;
+    rc_backend *cpu, *gpu; /* the CPU supplies the results to check against */
+    rc_queue *cpu_queue, *gpu_queue;
+    cudaStream_t stream;
+    char *scratch; /* what the copies read and write */
+    uint64_t seed;
+    rc_error error;
+} rig;
+
+void rig_open(rig *bench);
+void rig_close(rig *bench);
+
+_Noreturn void die(const char *message);
+void must(const rig *bench, bool ok);
+void must_cuda(cudaError_t status);
+
+void *host_alloc(size_t bytes);
+void *gpu_alloc(size_t bytes);
+/* `sets` copies of `host`, set_stride() apart. */
+char *gpu_sets(const void *host, size_t bytes, int sets);
+size_t set_stride(size_t bytes);
+void must_match(const void *on_gpu, const void *expected, size_t bytes, const char *what);
+
+double random_unit(rig *bench);
+void *random_elements(rig *bench, rc_dtype dtype, size_t count); /* floats are standard normal */
+
+/* Launches the work on input set `set` in the rig's stream. */
+typedef void launcher(rig *bench, const void *work, int set);
+
+/* How many input sets of that size it takes to outgrow the L2 cache many times over. */
+int sets_for(size_t bytes);
+double median(double *values, size_t count);
+
+/* Microseconds a launch: the median over replays of one graph that goes through all the sets. */
+double graph_microseconds(rig *bench, launcher *launch, const void *work, size_t bytes);
+/* The same for the fastest copy whose reads and writes add up to `bytes`. */
+double copy_microseconds(rig *bench, size_t bytes);
+
+#endif
