@@ -2,6 +2,7 @@
 #include "tests/kernels/reference.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #ifdef RC_HAVE_CUDA
@@ -37,8 +38,9 @@ device *open_gpu(void) {
         const char *required = getenv("RC_REQUIRE_GPU");
         require(!required || strcmp(required, "1") != 0, "RC_REQUIRE_GPU is set, but %s",
                 error.message);
-        cr_log_warn("skipping %s/%s: %s", criterion_current_test->category,
-                    criterion_current_test->name, error.message);
+        /* Criterion names skipped tests only when verbose, and counts a warning as a failure. */
+        fprintf(stderr, "[SKIP] %s/%s: %s\n", criterion_current_test->category,
+                criterion_current_test->name, error.message);
         cr_skip_test("%s", error.message);
     }
     device *on = host_alloc(sizeof *on);

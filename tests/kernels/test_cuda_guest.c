@@ -43,6 +43,16 @@ Test(cuda, opens_and_resamples_during_graph_capture) {
     close_device(on);
 }
 
+Test(cuda, opens_again_after_closing) {
+    for (int round = 0; round < 2; round++) {
+        device *on = open_gpu();
+        rc_resample job = small_job(on);
+        require(resample_and_wait(on, &job, RC_KERNEL_AUTO), "%s", on->error.message);
+        check_small_job(on, &job);
+        close_device(on);
+    }
+}
+
 typedef struct visit {
     rc_resample job;
     bool resampled, left_no_context;
