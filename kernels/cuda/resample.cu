@@ -145,12 +145,15 @@ __global__ void __launch_bounds__(THREADS) resample(rc_resample job, Tiling tili
 uint32_t targets_per_tile(const rc_resample &job, const Tiling &tiling, int vector_bytes,
                           int multiprocessors) {
     constexpr uint32_t BYTES_PER_THREAD = 32, MAX_PASSES = 16, BLOCKS_TO_FILL = 4;
-    bool upsampling = job.sources <= job.target_count; /* so a target costs few bytes to read */
-    uint32_t passes = min(BYTES_PER_THREAD / vector_bytes * (upsampling ? 2 : 1), MAX_PASSES);
+    /* In either case a target has few bytes to read for the cost of its search. */
+    bool search_bound = job.sources <= job.target_count || tiling.columns == 1;
+    uint32_t passes = min(BYTES_PER_THREAD / vector_bytes * (search_bound ? 2 : 1), MAX_PASSES);
+
+    /* A small job takes smaller tiles, so that it reaches every multiprocessor. */
+    uint32_t fewest = tiling.columns == 1 ? 1 : in_flight(vector_bytes);
     int64_t all_passes = job.batch * divide_up<int64_t>(job.target_count, tiling.pass_targets) *
                          divide_up(tiling.row_bytes, tiling.columns * vector_bytes);
-    while (passes > in_flight(vector_bytes) &&
-           all_passes / passes < BLOCKS_TO_FILL * multiprocessors)
+    while (passes > fewest && all_passes / passes < BLOCKS_TO_FILL * multiprocessors)
         passes /= 2;
     uint32_t target_count = (uint32_t)job.target_count;
     return divide_up(target_count, divide_up(target_count, passes * tiling.pass_targets));
