@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MAX_STREAMS = 5, MAX_STEPS = 16, RUNS = 11 };
+enum { MAX_STREAMS = 5, MAX_STEPS = 16 };
 
 /* Each output is one stream, which has recorded stamps at about 30 Hz. */
 typedef struct burst {
@@ -156,8 +156,8 @@ static double gather_microseconds(rig *bench, rc_backend *backend, const rc_reci
     rc_queue *queue = backend->is_gpu ? bench->gpu_queue : bench->cpu_queue;
     rc_gatherer *gatherer;
     must(bench, backend->ops->gatherer_open(backend, recipe, &gatherer, &bench->error));
-    double seconds[RUNS];
-    for (int i = 0; i < RUNS; i++) {
+    double seconds[REPEATS];
+    for (int i = 0; i < REPEATS; i++) {
         /* This evicts L2, and keeps the GPU busy while the host submits the gather. */
         if (backend->is_gpu)
             must(bench, backend->ops->copy(queue, bench->scratch + EVICT_BYTES, bench->scratch,
@@ -166,7 +166,7 @@ static double gather_microseconds(rig *bench, rc_backend *backend, const rc_reci
                         backend->ops->wait(queue, &seconds[i], &bench->error));
     }
     backend->ops->gatherer_close(gatherer);
-    return median(seconds, RUNS) * 1e6;
+    return median(seconds, REPEATS) * 1e6;
 }
 
 void bench_gather(rig *bench) {
@@ -191,7 +191,7 @@ void bench_gather(rig *bench) {
             must_match(gpu.slots, host.slots, bytes, rc_kernel_name(kernel));
         }
         double baseline = times[RC_KERNEL_BASELINE], optimized = times[RC_KERNEL_OPTIMIZED];
-        double copy = copy_microseconds(bench, shape.moved_bytes),
+        double copy = copy_microseconds(bench, shape.moved_bytes, 1),
                moved = (double)shape.moved_bytes;
         printf("| %s | %.1f | %.0f | %.1f | %.1f | %.1f | %.0f | %.0f%% | %.1f× |\n", work->name,
                moved / 1e6, cpu, baseline, optimized, copy, moved / optimized / 1e3,

@@ -51,12 +51,12 @@ static void launch_resample(rig *bench, const void *context, int set) {
 }
 
 static double check_and_time(rig *bench, resampling work, rc_kernel kernel, const void *expected,
-                             size_t bytes) {
+                             int sets) {
     work.kernel = kernel;
     must_cuda(cudaMemsetAsync(work.first_set.out, 0xff, work.out_bytes, bench->stream));
     launch_resample(bench, &work, 0);
     must_match(work.first_set.out, expected, work.out_bytes, rc_kernel_name(kernel));
-    return graph_microseconds(bench, launch_resample, &work, bytes);
+    return microseconds_per_launch(bench, launch_resample, &work, sets);
 }
 
 static timings measure(rig *bench, shape size) {
@@ -85,9 +85,9 @@ static timings measure(rig *bench, shape size) {
     job->stamps = gpu_sets(stamps, work.stamp_bytes, sets);
     job->targets = gpu_sets(times, work.target_bytes, sets);
     job->out = gpu_alloc(set_stride(work.out_bytes) * sets);
-    result.baseline = check_and_time(bench, work, RC_KERNEL_BASELINE, expected, result.bytes);
-    result.optimized = check_and_time(bench, work, RC_KERNEL_OPTIMIZED, expected, result.bytes);
-    result.copy = copy_microseconds(bench, result.bytes);
+    result.baseline = check_and_time(bench, work, RC_KERNEL_BASELINE, expected, sets);
+    result.optimized = check_and_time(bench, work, RC_KERNEL_OPTIMIZED, expected, sets);
+    result.copy = copy_microseconds(bench, result.bytes, sets);
 
     must_cuda(cudaFree((void *)job->data));
     must_cuda(cudaFree((void *)job->stamps));

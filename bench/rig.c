@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MIB = 1 << 20, ALL_SETS_BYTES = 400 * MIB, MAX_SETS = 256, REPLAYS = 11 };
+enum { MIB = 1 << 20, ALL_SETS_BYTES = 400 * MIB, MAX_SETS = 256 };
 static const size_t scratch_half = (size_t)1536 * MIB;
 
 void die(const char *message) {
@@ -127,8 +127,34 @@ double median(double *values, size_t count) {
     return values[count / 2];
 }
 
-double graph_microseconds(rig *bench, launcher *launch, const void *work, size_t bytes) {
-    int sets = sets_for(bytes);
+static double launch_microseconds(rig *bench, launcher *launch, const void *work) {
+    cudaEvent_t began, ended;
+    must_cuda(cudaEventCreate(&began));
+    must_cuda(cudaEventCreate(&ended));
+    double times[REPEATS];
+    for (int i = 0; i < REPEATS; i++) {
+        evict_l2(bench); /* this also keeps the GPU busy while the host submits the work */
+        must_cuda(cudaEventRecord(began, bench->stream));
+        launch(bench, work, 0);
+        must_cuda(cudaEventRecord(ended, bench->stream));
+        must_cuda(cudaEventSynchronize(ended));
+        float milliseconds;
+        must_cuda(cudaEventElapsedTime(&milliseconds, began, ended));
+        times[i] = milliseconds * 1e3;
+    }
+    must_cuda(cudaEventDestroy(began));
+    must_cuda(cudaEventDestroy(ended));
+    return median(times, REPEATS);
+}
+
+static void launch_graph(rig *bench, const void *graph, int set) {
+    (void)set;
+    must_cuda(cudaGraphLaunch((cudaGraphExec_t)graph, bench->stream));
+}
+
+double microseconds_per_launch(rig *bench, launcher *launch, const void *work, int sets) {
+    if (sets == 1)
+        return launch_microseconds(bench, launch, work);
     cudaGraph_t graph;
     cudaGraphExec_t runnable;
     must_cuda(cudaStreamBeginCapture(bench->stream, cudaStreamCaptureModeGlobal));
@@ -137,26 +163,10 @@ double graph_microseconds(rig *bench, launcher *launch, const void *work, size_t
     must_cuda(cudaStreamEndCapture(bench->stream, &graph));
     must_cuda(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
 
-    cudaEvent_t began, ended;
-    must_cuda(cudaEventCreate(&began));
-    must_cuda(cudaEventCreate(&ended));
-    double times[REPLAYS];
-    for (int i = 0; i < REPLAYS; i++) {
-        /* This also keeps the GPU busy while the host submits the graph. */
-        evict_l2(bench);
-        must_cuda(cudaEventRecord(began, bench->stream));
-        must_cuda(cudaGraphLaunch(runnable, bench->stream));
-        must_cuda(cudaEventRecord(ended, bench->stream));
-        must_cuda(cudaEventSynchronize(ended));
-        float milliseconds;
-        must_cuda(cudaEventElapsedTime(&milliseconds, began, ended));
-        times[i] = milliseconds * 1e3 / sets;
-    }
-    must_cuda(cudaEventDestroy(began));
-    must_cuda(cudaEventDestroy(ended));
+    double microseconds = launch_microseconds(bench, launch_graph, runnable) / sets;
     must_cuda(cudaGraphExecDestroy(runnable));
     must_cuda(cudaGraphDestroy(graph));
-    return median(times, REPLAYS);
+    return microseconds;
 }
 
 typedef struct copying {
@@ -172,14 +182,14 @@ static void launch_copy_set(rig *bench, const void *work, int set) {
                                                  bench->stream));
 }
 
-double copy_microseconds(rig *bench, size_t bytes) {
+double copy_microseconds(rig *bench, size_t bytes, int sets) {
     const int ways[] = {0, 1, 2, 4};
     size_t half = (bytes / 2 + 15) / 16 * 16;
-    if (set_stride(half) * sets_for(bytes) > scratch_half)
+    if (set_stride(half) * sets > scratch_half)
         die("the scratch memory is too small for this copy");
     double best = INFINITY;
     for (size_t i = 0; i < COUNT(ways); i++)
-        best = fmin(best,
-                    graph_microseconds(bench, launch_copy_set, &(copying){half, ways[i]}, bytes));
+        best = fmin(
+            best, microseconds_per_launch(bench, launch_copy_set, &(copying){half, ways[i]}, sets));
     return best;
 }

@@ -9,6 +9,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
+enum { REPEATS = 11 };
 enum { EVICT_BYTES = 200 << 20 }; /* copying this much leaves nothing else in the L2 cache */
 
 typedef struct rig {
@@ -45,9 +46,10 @@ typedef void launcher(rig *bench, const void *work, int set);
 int sets_for(size_t bytes);
 double median(double *values, size_t count);
 
-/* Microseconds a launch: the median over replays of one graph that goes through all the sets. */
-double graph_microseconds(rig *bench, launcher *launch, const void *work, size_t bytes);
+/* The median of REPEATS timings that each start with a cold L2 cache. Several sets go into one
+ * graph; a single one is launched directly. */
+double microseconds_per_launch(rig *bench, launcher *launch, const void *work, int sets);
 /* The same for the fastest copy whose reads and writes add up to `bytes`. */
-double copy_microseconds(rig *bench, size_t bytes);
+double copy_microseconds(rig *bench, size_t bytes, int sets);
 
 #endif
