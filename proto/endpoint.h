@@ -1,0 +1,26 @@
+/* Where daemon and client meet when nobody names an endpoint. */
+#ifndef RC_PROTO_ENDPOINT_H
+#define RC_PROTO_ENDPOINT_H
+
+#include "proto/error.h"
+
+#include <stdint.h>
+
+enum { RC_ENDPOINT_SIZE = 256, RC_UUID_TEXT_SIZE = 41 };
+
+/* Beside an ipc endpoint's socket, at its path plus this, lies the lifeline's socket. */
+#define RC_LIFELINE_SUFFIX ".fd"
+
+/* The user's endpoint for a GPU, or with NULL for the CPU. Creates its private folder. */
+bool rc_endpoint_default(const uint8_t *gpu_uuid, char endpoint[RC_ENDPOINT_SIZE], rc_error *error);
+
+/* Accepts tcp://HOST:PORT, and ipc://PATH where the sockets' paths fit. */
+bool rc_endpoint_check(const char *endpoint, rc_error *error);
+
+/* The path of an ipc endpoint, otherwise NULL. */
+const char *rc_endpoint_path(const char *endpoint);
+
+/* As nvidia-smi prints it. */
+void rc_uuid_text(const uint8_t uuid[16], char text[RC_UUID_TEXT_SIZE]);
+
+#endif
