@@ -1,0 +1,131 @@
+#include "daemon/base/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char digits[] = "0123456789";
+
+/* A folder's contents come before its longer-named siblings, as in a tree. */
+static int weight_of(char c) {
+    return c == '\0' ? 0 : c == '/' ? 1 : (unsigned char)c + 1;
+}
+
+int rc_natural_compare(const char *a, const char *b) {
+    const char *x = a, *y = b;
+    while (*x || *y) {
+        if (!isdigit((unsigned char)*x) || !isdigit((unsigned char)*y)) {
+            if (*x != *y)
+                return weight_of(*x) - weight_of(*y);
+            x++, y++;
+            continue;
+        }
+        x += strspn(x, "0");
+        y += strspn(y, "0");
+        size_t x_length = strspn(x, digits), y_length = strspn(y, digits);
+        if (x_length != y_length)
+            return x_length < y_length ? -1 : 1;
+        int order = strncmp(x, y, x_length);
+        if (order != 0)
+            return order;
+        x += x_length, y += y_length;
+    }
+    return strcmp(a, b); /* they differ at most in leading zeros */
+}
+
+static int compare_names(const void *a, const void *b) {
+    return rc_natural_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
+void rc_natural_sort(const char **names, size_t count) {
+    if (count > 1)
+        qsort(names, count, sizeof *names, compare_names);
+}
+
+enum { COMPARED_BYTES = 96 };
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+/* Edits are insertions, deletions, replacements and swaps of neighbours. Case is ignored. */
+static size_t edit_distance(const char *a, const char *b) {
+    size_t a_length = strnlen(a, COMPARED_BYTES), b_length = strnlen(b, COMPARED_BYTES);
+    uint8_t cost[COMPARED_BYTES + 1][COMPARED_BYTES + 1] = {{0}};
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                bool differs = strncasecmp(&a[i - 1], &b[j - 1], 1) != 0;
+                best = smaller(cost[i - 1][j], cost[i][j - 1]) + 1;
+                best = smaller(best, cost[i - 1][j - 1] + (size_t)differs);
+            }
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = smaller(best, cost[i - 2][j - 2] + (size_t)1);
+            cost[i][j] = (uint8_t)best;
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+const char *rc_nearest_word(const char *word, const char *const *candidates, size_t count) {
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < count; i++) {
+        /* One word inside the other is a near miss at any length: `qpos`, `observations/qpos`. */
+        bool inside = strlen(word) > 2 && strlen(candidates[i]) > 2 &&
+                      (strstr(candidates[i], word) || strstr(word, candidates[i]));
+        size_t distance = edit_distance(word, candidates[i]) * COMPARED_BYTES;
+        if (inside)
+            distance = smaller(distance, COMPARED_BYTES + distance / COMPARED_BYTES);
+        if (distance < least) {
+            least = distance;
+            nearest = candidates[i];
+        }
+    }
+    return nearest;
+}
+
+rc_short_text rc_size_text(uint64_t bytes) {
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    double amount = (double)bytes;
+    int unit = 0;
+    for (; amount >= 1024 && unit < 4; unit++)
+        amount /= 1024;
+    rc_short_text result;
+    snprintf(result.text, sizeof result.text, "%.*f %s", unit ? 1 : 0, amount, units[unit]);
+    return result;
+}
+
+rc_short_text rc_shape_text(const int64_t *shape, int rank) {
+    rc_short_text result = {"["};
+    for (int axis = 0; axis <= rank; axis++) {
+        size_t at = strlen(result.text), room = sizeof result.text - at;
+        if (axis < rank)
+            snprintf(result.text + at, room, "%s%" PRId64, axis ? ", " : "", shape[axis]);
+        else
+            snprintf(result.text + at, room, "]");
+    }
+    return result;
+}
+
+bool rc_size_parse(const char *text, uint64_t *bytes) {
+    static const char prefixes[] = "KMGT";
+    char *rest;
+    double amount = strtod(text, &rest);
+    if (rest == text || strspn(text, "0123456789.") != (size_t)(rest - text))
+        return false;
+    rest += strspn(rest, " ");
+    const char *prefix = *rest ? strchr(prefixes, toupper((unsigned char)*rest)) : NULL;
+    if (prefix) {
+        amount *= (double)((uint64_t)1 << (10 * (prefix - prefixes + 1)));
+        rest += 1 + (rest[1] == 'i');
+    }
+    if ((*rest && strcasecmp(rest, "B") != 0) || amount >= 0x1p62)
+        return false;
+    *bytes = (uint64_t)amount;
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Ordering, matching and printing of names and sizes. */
+#ifndef RC_BASE_TEXT_H
+#define RC_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* As strcmp, but runs of digits compare as numbers: demo_2 comes before demo_10. */
+int rc_natural_compare(const char *a, const char *b);
+void rc_natural_sort(const char **names, size_t count);
+
+/* The candidate that takes the fewest edits to become `word`; NULL if there is none. */
+const char *rc_nearest_word(const char *word, const char *const *candidates, size_t count);
+
+typedef struct rc_short_text {
+    char text[128];
+} rc_short_text;
+
+rc_short_text rc_size_text(uint64_t bytes);                  /* "1.5 GiB" */
+rc_short_text rc_shape_text(const int64_t *shape, int rank); /* "[84, 84, 3]" */
+
+/* "4096", "512M", "1.5GiB", "2 GB". K, M, G and T are powers of 1024 however they are spelled. */
+bool rc_size_parse(const char *text, uint64_t *bytes);
+
+#endif

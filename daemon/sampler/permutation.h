@@ -1,0 +1,16 @@
+/* Shuffling without state: any element of a keyed permutation, at once.
+ * Saved states depend on these exact results, so they never change. */
+#ifndef RC_SAMPLER_PERMUTATION_H
+#define RC_SAMPLER_PERMUTATION_H
+
+#include <stdint.h>
+
+/* Keeps the draws of one seed apart. */
+typedef enum rc_draw { RC_DRAW_EPOCH = 1, RC_DRAW_ITEM = 2, RC_DRAW_HOLDOUT = 3 } rc_draw;
+
+uint64_t rc_random_key(uint64_t seed, rc_draw purpose, uint64_t counter);
+
+/* Where `index` goes in the permutation of [0, count) that `key` names. */
+uint64_t rc_permute(uint64_t index, uint64_t count, uint64_t key);
+
+#endif

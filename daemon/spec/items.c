@@ -1,0 +1,86 @@
+/* The entries of `data`, each with the layout and streams that it inherits or overrides. */
+#include "daemon/spec/sections.h"
+
+typedef struct inherited {
+    rc_layout_spec layout;
+    rc_clock_spec clock;
+    rc_stream_list streams;
+} inherited;
+
+static rc_layout_spec read_layout(rc_reader *reader, rc_value value, rc_layout_spec fallback) {
+    if (!value.node)
+        return fallback;
+    if (rc_value_is_map(value)) {
+        rc_read_map(reader, value, RC_WORDS("groups"), RC_WORDS("flags", "ends", "ids"));
+        return (rc_layout_spec){RC_LAYOUT_GROUPS,
+                                rc_read_path(reader, rc_read_required(reader, value, "groups"))};
+    }
+    const char *word = rc_read_text(reader, value);
+    if (word && strcmp(word, "suffix") == 0)
+        rc_reader_fail(reader, value, "this version does not support 'layout: suffix'");
+    else if (word && strcmp(word, "file") != 0)
+        rc_reader_fail(reader, value,
+                       "layout must be file, or a pattern such as {groups: \"data/demo_*\"}, not "
+                       "'%.100s'",
+                       word);
+    return (rc_layout_spec){RC_LAYOUT_FILE, NULL};
+}
+
+static void read_select(rc_reader *reader, rc_value list, rc_item_spec *item) {
+    size_t count = rc_read_list(reader, list);
+    rc_selection *select = count ? rc_reader_array(reader, count, sizeof *select) : NULL;
+    for (size_t i = 0; select && i < count; i++) {
+        rc_value entry = rc_read_item(reader, list, i);
+        select[i].line = entry.line;
+        if (rc_value_is_integer(entry))
+            select[i].number = rc_read_integer(reader, entry, 0, INT32_MAX, 0);
+        else
+            select[i].name = rc_read_path(reader, entry);
+    }
+    item->select = select;
+    item->select_count = count;
+}
+
+static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited *common,
+                              const rc_stream_uses *uses) {
+    rc_value path = value;
+    if (rc_value_is_map(value)) {
+        rc_read_map(
+            reader, value,
+            RC_WORDS("path", "split", "select", "weight", "layout", "hz", "time", "streams"),
+            RC_WORDS("stats"));
+        path = rc_read_required(reader, value, "path");
+    }
+    rc_item_spec item = {.path = rc_read_text(reader, path), .line = value.line};
+    item.split = rc_read_text(reader, rc_read_key(reader, value, "split"));
+    read_select(reader, rc_read_key(reader, value, "select"), &item);
+    item.weight = rc_read_number(reader, rc_read_key(reader, value, "weight"), 0, 1e15, -1);
+    item.layout = read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
+    rc_stream_list own = rc_read_streams(reader, rc_read_key(reader, value, "streams"));
+    rc_clock_spec clock = rc_read_clock(reader, value, common->clock);
+    item.streams = rc_resolve_streams(reader, uses, own, common->streams, clock);
+    return item;
+}
+
+void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses) {
+    inherited common = {0};
+    common.layout = read_layout(reader, rc_read_key(reader, root, "layout"), common.layout);
+    common.clock = rc_read_clock(reader, root, common.clock);
+    common.streams = rc_read_streams(reader, rc_read_key(reader, root, "streams"));
+
+    rc_value list = rc_read_required(reader, root, "data");
+    size_t count = rc_read_list(reader, list);
+    rc_item_spec *items = rc_reader_array(reader, count, sizeof *items);
+    bool any_draws = false;
+    for (size_t i = 0; items && i < count; i++) {
+        rc_value entry = rc_read_item(reader, list, i);
+        items[i] = read_item(reader, entry, &common, uses);
+        if ((items[i].weight < 0) != (items[0].weight < 0))
+            rc_reader_fail(reader, entry, "give a weight to every entry of data, or to none");
+        any_draws |= items[i].weight != 0;
+    }
+    if (!any_draws)
+        rc_reader_fail(reader, list, "every weight is 0");
+    reader->spec->items = items;
+    reader->spec->item_count = (int32_t)count;
+}

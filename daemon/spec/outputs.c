@@ -1,0 +1,108 @@
+/* Outputs, with their windows. */
+#include "daemon/spec/sections.h"
+
+static const int64_t farthest_step = 1 << 30;
+
+static int32_t read_step(rc_reader *reader, rc_value value, int32_t fallback) {
+    return (int32_t)rc_read_integer(reader, value, -farthest_step, farthest_step, fallback);
+}
+
+static void read_step_range(rc_reader *reader, rc_value map, rc_output_spec *output) {
+    rc_read_map(reader, map, RC_WORDS("start", "count", "stride"), NULL);
+    int64_t start = read_step(reader, rc_read_key(reader, map, "start"), 0);
+    int64_t count =
+        rc_read_integer(reader, rc_read_required(reader, map, "count"), 1, RC_MAX_STEPS, 1);
+    int64_t stride = read_step(reader, rc_read_key(reader, map, "stride"), 1);
+    if (stride == 0)
+        rc_reader_fail(reader, map, "stride must not be 0");
+    if (llabs(start + (count - 1) * stride) > farthest_step)
+        rc_reader_fail(reader, map, "a step may be at most %ld from its anchor", farthest_step);
+    int32_t *steps = rc_reader_array(reader, (size_t)count, sizeof *steps);
+    for (int64_t i = 0; steps && i < count; i++)
+        steps[i] = (int32_t)(start + i * stride);
+    output->steps = steps;
+    output->step_count = (int32_t)count;
+}
+
+static void read_steps(rc_reader *reader, rc_value value, rc_output_spec *output) {
+    output->has_steps = value.node != NULL;
+    if (rc_value_is_map(value)) {
+        read_step_range(reader, value, output);
+        return;
+    }
+    /* `steps: 16` could mean sixteen steps, or the sixteenth. */
+    if (value.node && !rc_value_is_list(value))
+        rc_reader_fail(reader, value,
+                       "steps must be a list of offsets such as [-1, 0], or a range such as "
+                       "{count: 16}");
+    size_t count = value.node ? rc_read_list(reader, value) : 1;
+    if (count > RC_MAX_STEPS)
+        rc_reader_fail(reader, value, "an output may have at most %d steps", RC_MAX_STEPS);
+    int32_t *steps = rc_reader_array(reader, count, sizeof *steps);
+    for (size_t i = 0; steps && i < count; i++)
+        steps[i] = read_step(reader, rc_read_item(reader, value, i), 0);
+    output->steps = steps;
+    output->step_count = (int32_t)count;
+}
+
+static void read_from(rc_reader *reader, rc_value value, rc_stream_uses *uses,
+                      rc_output_spec *output) {
+    size_t count = rc_read_list(reader, value);
+    if (count > RC_MAX_STREAMS)
+        rc_reader_fail(reader, value, "an output may join at most %d streams", RC_MAX_STREAMS);
+    int32_t *from = rc_reader_array(reader, count, sizeof *from);
+    for (size_t i = 0; from && i < count; i++)
+        from[i] = rc_read_stream_use(reader, rc_read_item(reader, value, i), uses);
+    output->from = from;
+    output->from_count = (int32_t)count;
+    output->from_list = rc_value_is_list(value);
+}
+
+static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
+    static const rc_dtype dtypes[] = {RC_FLOAT32, RC_FLOAT16, RC_BFLOAT16, RC_FLOAT64, RC_UINT8};
+    rc_output_spec output = {.name = rc_reader_join(reader, map.key, ""), .line = map.line};
+    rc_read_map(reader, map, RC_WORDS("from", "steps", "hz", "pad", "mask", "dtype"),
+                RC_WORDS("relative", "rotation", "normalize", "pad_to", "ops", "flip_vertical",
+                         "crop", "resize", "jitter", "axes"));
+    read_from(reader, rc_read_required(reader, map, "from"), uses, &output);
+    read_steps(reader, rc_read_key(reader, map, "steps"), &output);
+    output.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
+    output.pad_zero =
+        rc_read_choice(reader, rc_read_key(reader, map, "pad"), RC_WORDS("edge", "zero"), 0);
+    if (rc_read_bool(reader, rc_read_key(reader, map, "mask"), output.has_steps))
+        output.mask_name = rc_reader_join(reader, map.key, "_is_pad");
+    int dtype = rc_read_choice(reader, rc_read_key(reader, map, "dtype"),
+                               RC_WORDS("float32", "float16", "bfloat16", "float64", "uint8"), -1);
+    output.dtype = dtype < 0 ? -1 : (int)dtypes[dtype];
+    return output;
+}
+
+static void check_name(rc_reader *reader, const rc_output_spec *output) {
+    rc_value at = {.line = output->line};
+    for (const char *const *name = RC_WORDS("episode_index", "frame_index", "timestamp"); *name;
+         name++)
+        if (strcmp(output->name, *name) == 0)
+            rc_reader_fail(reader, at, "every batch holds '%s'; give this output another name",
+                           *name);
+    for (int32_t i = 0; i < reader->spec->output_count; i++) {
+        const rc_output_spec *other = &reader->spec->outputs[i];
+        if (other->mask_name && strcmp(output->name, other->mask_name) == 0)
+            rc_reader_fail(reader, at, "'%s' is the mask of '%s'; give this output another name",
+                           output->name, other->name);
+    }
+}
+
+void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
+    size_t count = rc_read_map(reader, map, NULL, NULL);
+    if (count < 1 || count > RC_MAX_OUTPUTS)
+        rc_reader_fail(reader, map, "a spec has from 1 to %d outputs", RC_MAX_OUTPUTS);
+    rc_output_spec *outputs = rc_reader_array(reader, count, sizeof *outputs);
+    if (!outputs)
+        return;
+    for (size_t i = 0; i < count; i++)
+        outputs[i] = read_output(reader, rc_read_entry(reader, map, i), uses);
+    reader->spec->outputs = outputs;
+    reader->spec->output_count = (int32_t)count;
+    for (size_t i = 0; i < count && !reader->failed; i++)
+        check_name(reader, &outputs[i]);
+}

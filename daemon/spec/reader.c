@@ -1,0 +1,312 @@
+#include "daemon/spec/reader.h"
+
+#include "daemon/base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <strings.h>
+
+enum { MAX_DEPTH = 32, MAX_KEYS = 4096, MAX_ARENA_BYTES = 256 << 20 };
+
+void rc_reader_fail(rc_reader *reader, rc_value at, const char *format, ...) {
+    if (reader->failed)
+        return;
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    rc_spec_error(reader->spec, at.line, reader->error, "%s", message);
+    reader->failed = true;
+}
+
+static rc_value at_mark(yaml_mark_t mark) {
+    return (rc_value){.line = (int)mark.line + 1};
+}
+
+static void fail_syntax(rc_reader *reader, const yaml_parser_t *parser, const char *text,
+                        size_t size) {
+    rc_value at = at_mark(parser->problem_mark);
+    const char *problem = parser->problem ? parser->problem : "out of memory";
+    if (parser->error == YAML_READER_ERROR) {
+        for (size_t i = 0; i < parser->problem_offset && i < size; i++)
+            at.line += text[i] == '\n';
+        rc_reader_fail(reader, at, "%s; save the spec as UTF-8", problem);
+        return;
+    }
+    bool tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
+    if (tab)
+        rc_reader_fail(reader, at, "YAML does not allow a tab here; indent with spaces");
+    else if (parser->context)
+        rc_reader_fail(reader, at, "this is not valid YAML: %s (%s that starts on line %d)",
+                       problem, parser->context, at_mark(parser->context_mark).line);
+    else
+        rc_reader_fail(reader, at, "this is not valid YAML: %s", problem);
+}
+
+/* Loading would ignore a second document, and takes quadratic time over deep nesting. */
+static void scan(rc_reader *reader, yaml_parser_t *parser) {
+    int depth = 0, documents = 0;
+    yaml_event_t event;
+    while (!reader->failed && yaml_parser_parse(parser, &event)) {
+        yaml_event_type_t type = event.type;
+        depth += type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT;
+        depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
+        documents += type == YAML_DOCUMENT_START_EVENT;
+        if (depth > MAX_DEPTH)
+            rc_reader_fail(reader, at_mark(event.start_mark), "nested over %d deep", MAX_DEPTH);
+        if (documents > 1)
+            rc_reader_fail(reader, at_mark(event.start_mark), "a spec is one YAML document");
+        yaml_event_delete(&event);
+        if (type == YAML_STREAM_END_EVENT)
+            break;
+    }
+}
+
+static void parse(rc_reader *reader, const void *text, size_t size, bool load) {
+    yaml_parser_t parser;
+    if (!yaml_parser_initialize(&parser)) {
+        reader->failed = !rc_fail_memory(reader->error);
+        return;
+    }
+    yaml_parser_set_input_string(&parser, text, size);
+    if (load)
+        yaml_parser_load(&parser, &reader->document);
+    else
+        scan(reader, &parser);
+    if (parser.error != YAML_NO_ERROR)
+        fail_syntax(reader, &parser, text, size);
+    yaml_parser_delete(&parser);
+}
+
+static const char *scalar_of(const yaml_node_t *node) {
+    return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+}
+
+static const char *plain_scalar_of(const yaml_node_t *node) {
+    const char *text = scalar_of(node);
+    return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE ? text : NULL;
+}
+
+static rc_value value_of(const yaml_node_t *node, const char *key, const yaml_node_t *place) {
+    const char *text = plain_scalar_of(node);
+    bool null = text && (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
+    return (rc_value){null ? NULL : node, key, at_mark(place->start_mark).line};
+}
+
+bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root) {
+    parse(reader, text, size, false);
+    if (!reader->failed)
+        parse(reader, text, size, true);
+    if (reader->failed)
+        return false;
+    const yaml_node_t *node = yaml_document_get_root_node(&reader->document);
+    *root = node ? value_of(node, "the spec", node) : (rc_value){NULL, "the spec", 1};
+    return true;
+}
+
+void rc_reader_close(rc_reader *reader) {
+    yaml_document_delete(&reader->document);
+}
+
+void *rc_reader_array(rc_reader *reader, size_t count, size_t item_size) {
+    if (reader->spec->arena.bytes + count * item_size > MAX_ARENA_BYTES)
+        rc_reader_fail(reader, (rc_value){.line = 1}, "the spec expands to more than %s",
+                       rc_size_text(MAX_ARENA_BYTES).text);
+    if (reader->failed)
+        return NULL;
+    void *items = rc_arena_array(&reader->spec->arena, count, item_size);
+    if (!items)
+        reader->failed = !rc_fail_memory(reader->error);
+    return items;
+}
+
+const char *rc_reader_join(rc_reader *reader, const char *head, const char *tail) {
+    size_t size = strlen(head) + strlen(tail) + 1;
+    char *text = rc_reader_array(reader, size, 1);
+    if (text)
+        snprintf(text, size, "%s%s", head, tail);
+    return text;
+}
+
+bool rc_value_is_map(rc_value value) {
+    return value.node && value.node->type == YAML_MAPPING_NODE;
+}
+
+bool rc_value_is_list(rc_value value) {
+    return value.node && value.node->type == YAML_SEQUENCE_NODE;
+}
+
+bool rc_value_is_integer(rc_value value) {
+    const char *text = plain_scalar_of(value.node);
+    if (!text)
+        return false;
+    text += *text == '-' || *text == '+';
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+static void fail_expected(rc_reader *reader, rc_value value, const char *expected) {
+    const char *text = scalar_of(value.node);
+    if (text)
+        rc_reader_fail(reader, value, "%s must be %s, not '%.100s'", value.key, expected, text);
+    else
+        rc_reader_fail(reader, value, "%s must be %s, not a %s", value.key, expected,
+                       rc_value_is_list(value) ? "list" : "mapping");
+}
+
+static size_t word_count(const char *const *words) {
+    size_t count = 0;
+    while (words && words[count])
+        count++;
+    return count;
+}
+
+static int find_word(const char *const *words, const char *word) {
+    for (int i = 0; word && words && words[i]; i++)
+        if (strcmp(words[i], word) == 0)
+            return i;
+    return -1;
+}
+
+static size_t map_size(rc_value map) {
+    if (!rc_value_is_map(map))
+        return 0;
+    return (size_t)(map.node->data.mapping.pairs.top - map.node->data.mapping.pairs.start);
+}
+
+rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index) {
+    const yaml_node_pair_t *pair = &map.node->data.mapping.pairs.start[index];
+    const yaml_node_t *key = yaml_document_get_node(&reader->document, pair->key);
+    const char *name = scalar_of(key);
+    return value_of(yaml_document_get_node(&reader->document, pair->value), name ? name : "", key);
+}
+
+size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys,
+                   const char *const *unbuilt) {
+    if (map.node && !rc_value_is_map(map))
+        fail_expected(reader, map, "a mapping of keys to values");
+    size_t size = map_size(map);
+    if (size > MAX_KEYS)
+        rc_reader_fail(reader, map, "%s has more than %d keys", map.key, MAX_KEYS);
+    for (size_t i = 0; i < size && !reader->failed; i++) {
+        rc_value entry = rc_read_entry(reader, map, i);
+        if (!*entry.key)
+            rc_reader_fail(reader, entry, "a key in %s is not a name", map.key);
+        else if (find_word(unbuilt, entry.key) >= 0)
+            rc_reader_fail(reader, entry, "this version does not support '%s'", entry.key);
+        else if (keys && find_word(keys, entry.key) < 0)
+            rc_reader_fail(reader, entry, "unknown key '%.100s' in %s; did you mean '%s'?",
+                           entry.key, map.key, rc_nearest_word(entry.key, keys, word_count(keys)));
+        for (size_t j = 0; j < i; j++) {
+            rc_value earlier = rc_read_entry(reader, map, j);
+            if (strcmp(earlier.key, entry.key) == 0)
+                rc_reader_fail(reader, entry, "the key '%.100s' is repeated from line %d",
+                               entry.key, earlier.line);
+        }
+    }
+    return reader->failed ? 0 : size;
+}
+
+rc_value rc_read_key(rc_reader *reader, rc_value map, const char *key) {
+    for (size_t i = 0; i < map_size(map) && !reader->failed; i++) {
+        rc_value entry = rc_read_entry(reader, map, i);
+        if (strcmp(entry.key, key) == 0)
+            return entry;
+    }
+    return (rc_value){NULL, key, map.line};
+}
+
+rc_value rc_read_required(rc_reader *reader, rc_value map, const char *key) {
+    rc_value value = rc_read_key(reader, map, key);
+    if (!value.node)
+        rc_reader_fail(reader, value, "%s needs '%s'", map.key, key);
+    return value;
+}
+
+size_t rc_read_list(rc_reader *reader, rc_value list) {
+    size_t size = list.node != NULL;
+    if (rc_value_is_list(list)) {
+        size = (size_t)(list.node->data.sequence.items.top - list.node->data.sequence.items.start);
+        if (size == 0)
+            rc_reader_fail(reader, list, "%s is an empty list", list.key);
+    }
+    return reader->failed ? 0 : size;
+}
+
+rc_value rc_read_item(rc_reader *reader, rc_value list, size_t index) {
+    if (!rc_value_is_list(list))
+        return list;
+    const yaml_node_t *node =
+        yaml_document_get_node(&reader->document, list.node->data.sequence.items.start[index]);
+    rc_value item = value_of(node, list.key, node);
+    if (!item.node)
+        rc_reader_fail(reader, item, "%s has an empty entry", list.key);
+    return item;
+}
+
+const char *rc_read_text(rc_reader *reader, rc_value value) {
+    if (!value.node)
+        return NULL;
+    const char *text = scalar_of(value.node);
+    if (text && *text && strlen(text) == value.node->data.scalar.length)
+        return rc_reader_join(reader, text, "");
+    fail_expected(reader, value, "a name");
+    return NULL;
+}
+
+bool rc_read_bool(rc_reader *reader, rc_value value, bool fallback) {
+    static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
+    const char *text = scalar_of(value.node);
+    for (int i = 0; text && i < 6; i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return i % 2;
+    if (value.node)
+        fail_expected(reader, value, "true or false");
+    return fallback;
+}
+
+int rc_read_choice(rc_reader *reader, rc_value value, const char *const *words, int fallback) {
+    int choice = find_word(words, scalar_of(value.node));
+    if (choice >= 0 || !value.node)
+        return choice >= 0 ? choice : fallback;
+    char expected[256] = "";
+    for (size_t i = 0, count = word_count(words); i < count; i++) {
+        size_t at = strlen(expected);
+        const char *separator = i == 0 ? "" : i + 1 < count ? ", " : " or ";
+        snprintf(expected + at, sizeof expected - at, "%s%s", separator, words[i]);
+    }
+    fail_expected(reader, value, expected);
+    return fallback;
+}
+
+int64_t rc_read_integer(rc_reader *reader, rc_value value, int64_t least, int64_t most,
+                        int64_t fallback) {
+    if (!value.node)
+        return fallback;
+    const char *text = scalar_of(value.node);
+    char *rest = NULL;
+    errno = 0;
+    int64_t number = text ? strtoll(text, &rest, 10) : 0;
+    if (text && rest != text && !*rest && !errno && number >= least && number <= most)
+        return number;
+    char expected[96];
+    snprintf(expected, sizeof expected, "a whole number from %" PRId64 " to %" PRId64, least, most);
+    fail_expected(reader, value, expected);
+    return fallback;
+}
+
+double rc_read_number(rc_reader *reader, rc_value value, double least, double most,
+                      double fallback) {
+    if (!value.node)
+        return fallback;
+    const char *text = scalar_of(value.node);
+    char *rest = NULL;
+    double number = text ? strtod(text, &rest) : 0;
+    if (text && rest != text && !*rest && number >= least && number <= most)
+        return number;
+    char expected[96];
+    snprintf(expected, sizeof expected, "a number from %g to %g", least, most);
+    fail_expected(reader, value, expected);
+    return fallback;
+}

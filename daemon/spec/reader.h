@@ -1,0 +1,60 @@
+/* Typed reading of a YAML document. The first fault sticks: later calls do nothing and return their
+ * fallbacks, so callers read straight through and check once. */
+#ifndef RC_SPEC_READER_H
+#define RC_SPEC_READER_H
+
+#include "daemon/spec/spec.h"
+
+#include <yaml.h>
+
+typedef struct rc_reader {
+    yaml_document_t document;
+    rc_spec *spec;
+    rc_error *error;
+    bool failed;
+} rc_reader;
+
+typedef struct rc_value {
+    const yaml_node_t *node; /* NULL when absent or null */
+    const char *key;
+    int line;
+} rc_value;
+
+/* Lists of words end in NULL. */
+#define RC_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root);
+void rc_reader_close(rc_reader *reader);
+
+void rc_reader_fail(rc_reader *reader, rc_value at, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* In the spec's arena; NULL after any fault. */
+void *rc_reader_array(rc_reader *reader, size_t count, size_t item_size);
+const char *rc_reader_join(rc_reader *reader, const char *head, const char *tail);
+
+bool rc_value_is_map(rc_value value);
+bool rc_value_is_list(rc_value value);
+bool rc_value_is_integer(rc_value value); /* and not in quotes */
+
+/* Checks that `map` is absent or a mapping with no repeated key, and returns its size. Unless
+ * `keys` is NULL it may hold only those. `unbuilt`, if given, are refused as such. */
+size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys,
+                   const char *const *unbuilt);
+rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index);
+rc_value rc_read_key(rc_reader *reader, rc_value map, const char *key);
+rc_value rc_read_required(rc_reader *reader, rc_value map, const char *key);
+
+/* A value that is no list counts as a list of itself. An empty list is a fault. */
+size_t rc_read_list(rc_reader *reader, rc_value list);
+rc_value rc_read_item(rc_reader *reader, rc_value list, size_t index);
+
+const char *rc_read_text(rc_reader *reader, rc_value value); /* NULL when absent */
+bool rc_read_bool(rc_reader *reader, rc_value value, bool fallback);
+int rc_read_choice(rc_reader *reader, rc_value value, const char *const *words, int fallback);
+int64_t rc_read_integer(rc_reader *reader, rc_value value, int64_t least, int64_t most,
+                        int64_t fallback);
+double rc_read_number(rc_reader *reader, rc_value value, double least, double most,
+                      double fallback);
+
+#endif

@@ -1,0 +1,35 @@
+/* The readers of the spec's sections, private to this folder. */
+#ifndef RC_SPEC_SECTIONS_H
+#define RC_SPEC_SECTIONS_H
+
+#include "daemon/spec/reader.h"
+
+/* The streams in use, in the order in which the spec first names them. */
+typedef struct rc_stream_uses {
+    const char *names[RC_MAX_STREAMS];
+    int lines[RC_MAX_STREAMS];
+    int32_t count;
+} rc_stream_uses;
+
+typedef struct rc_stream_list {
+    const rc_stream_spec *streams;
+    size_t count;
+} rc_stream_list;
+
+/* streams.c */
+const char *rc_read_path(rc_reader *reader, rc_value value);
+double rc_read_rate(rc_reader *reader, rc_value value);
+rc_clock_spec rc_read_clock(rc_reader *reader, rc_value map, rc_clock_spec fallback);
+rc_stream_list rc_read_streams(rc_reader *reader, rc_value map);
+int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *uses);
+const rc_stream_spec *rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses,
+                                         rc_stream_list own, rc_stream_list common,
+                                         rc_clock_spec clock);
+
+/* outputs.c */
+void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses);
+
+/* items.c */
+void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses);
+
+#endif

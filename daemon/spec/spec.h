@@ -1,0 +1,132 @@
+/* A spec, parsed and checked as far as that is possible without its files. See docs/spec.md.
+ * Each part keeps its line, for the faults that only the files reveal. */
+#ifndef RC_SPEC_SPEC_H
+#define RC_SPEC_SPEC_H
+
+#include "daemon/base/arena.h"
+#include "kernels/plan.h"
+#include "proto/dtype.h"
+#include "proto/error.h"
+
+#include <stdint.h>
+
+enum { RC_MAX_STEPS = 1 << 16, RC_MAX_OUTPUTS = 256, RC_MAX_STREAMS = 1024 };
+
+/* As in Python: negative counts from the end, and `stop` is exclusive. */
+typedef struct rc_column_range {
+    int64_t start, stop;
+    bool is_index; /* `start` alone */
+    bool to_end;
+} rc_column_range;
+
+typedef struct rc_columns {
+    const rc_column_range *ranges;
+    size_t count; /* 0 keeps every column */
+    int line;
+} rc_columns;
+
+typedef struct rc_time_spec {
+    const char *path;
+    const char *nanos; /* or NULL */
+    rc_columns column;
+    int64_t per_second; /* 0 where no unit is given */
+    int line;
+} rc_time_spec;
+
+/* At most one of the two is set. */
+typedef struct rc_clock_spec {
+    const rc_time_spec *time;
+    double hz;
+} rc_clock_spec;
+
+typedef struct rc_stream_spec {
+    const char *name, *path;
+    rc_columns columns;
+    rc_clock_spec clock; /* its own, else its item's, else the spec's */
+    double latency;
+    double max_gap;   /* infinite without one */
+    double tolerance; /* negative for the default */
+    int interp;       /* rc_interp; negative for the default */
+    bool sort;
+    int line;
+} rc_stream_spec;
+
+typedef enum rc_layout_kind { RC_LAYOUT_DETECT, RC_LAYOUT_GROUPS, RC_LAYOUT_FILE } rc_layout_kind;
+
+typedef struct rc_layout_spec {
+    rc_layout_kind kind;
+    const char *groups; /* a pattern */
+} rc_layout_spec;
+
+typedef struct rc_selection {
+    const char *name; /* NULL selects by number */
+    int64_t number;
+    int line;
+} rc_selection;
+
+/* One entry of `data`. */
+typedef struct rc_item_spec {
+    const char *path;
+    const char *split;          /* or NULL */
+    const rc_selection *select; /* or NULL */
+    size_t select_count;
+    double weight; /* negative without weights */
+    rc_layout_spec layout;
+    const rc_stream_spec *streams; /* the streams in use, as this item defines them */
+    int line;
+} rc_item_spec;
+
+typedef struct rc_output_spec {
+    const char *name;
+    const char *mask_name; /* NULL without a mask */
+    const int32_t *from;   /* indexes of streams in use */
+    int32_t from_count;
+    const int32_t *steps; /* a single 0 without a time axis */
+    int32_t step_count;
+    bool has_steps;
+    bool from_list;
+    bool pad_zero;
+    double hz; /* 0 counts in anchors */
+    int dtype; /* rc_dtype; negative for the default */
+    int line;
+} rc_output_spec;
+
+typedef struct rc_anchor_spec {
+    int32_t stream; /* negative without one */
+    double hz;      /* 0 without one */
+    int32_t skip_first, skip_last;
+    int line;
+} rc_anchor_spec;
+
+typedef struct rc_holdout_spec {
+    double fraction; /* 0 without a holdout */
+    bool validation;
+    uint64_t seed;
+    int line;
+} rc_holdout_spec;
+
+typedef struct rc_spec {
+    const char *name;     /* what messages call it */
+    const char *base_dir; /* where relative paths start */
+    const rc_item_spec *items;
+    int32_t item_count;
+    const rc_output_spec *outputs;
+    int32_t output_count;
+    int32_t stream_count; /* in use: named by an output or by the anchors */
+    rc_anchor_spec anchors;
+    rc_holdout_spec holdout;
+    bool skip_bad_episodes;
+    rc_arena arena;
+} rc_spec;
+
+/* On failure nothing is left to free. */
+bool rc_spec_parse(const void *text, size_t size, const char *name, const char *base_dir,
+                   rc_spec *spec, rc_error *error);
+void rc_spec_free(rc_spec *spec);
+
+/* An RC_ERROR_SPEC whose message starts with the spec's name and the line. */
+void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+#define rc_spec_fail(...) (rc_spec_error(__VA_ARGS__), false)
+
+#endif

@@ -1,0 +1,175 @@
+/* Streams, with their columns and clocks. */
+#include "daemon/spec/sections.h"
+
+#include <math.h>
+
+static const double longest_seconds = 1e9;
+
+static const char *without_slash(const char *path) {
+    return path ? path + strspn(path, "/") : NULL;
+}
+
+const char *rc_read_path(rc_reader *reader, rc_value value) {
+    return without_slash(rc_read_text(reader, value));
+}
+
+double rc_read_rate(rc_reader *reader, rc_value value) {
+    return rc_read_number(reader, value, 1e-6, 1e9, 0);
+}
+
+static const char *parse_bound(const char *text, int64_t *bound, bool *given) {
+    char *rest;
+    *bound = strtoll(text, &rest, 10);
+    *given = rest != text;
+    return rest + strspn(rest, " ");
+}
+
+static rc_column_range read_range(rc_reader *reader, rc_value value) {
+    rc_column_range range = {0};
+    const char *text = rc_read_text(reader, value);
+    if (!text)
+        return range;
+    bool has_start, has_stop = false;
+    const char *rest = parse_bound(text, &range.start, &has_start);
+    range.is_index = *rest != ':';
+    if (!range.is_index)
+        rest = parse_bound(rest + 1, &range.stop, &has_stop);
+    range.to_end = !has_stop;
+    if (*rest || (range.is_index && !has_start))
+        rc_reader_fail(reader, value,
+                       "%s must be an index, a slice such as \"0:7\" or a list of those, not "
+                       "'%.100s'",
+                       value.key, text);
+    return range;
+}
+
+static rc_columns read_columns(rc_reader *reader, rc_value value) {
+    size_t count = rc_read_list(reader, value);
+    rc_column_range *ranges = rc_reader_array(reader, count, sizeof *ranges);
+    for (size_t i = 0; ranges && i < count; i++)
+        ranges[i] = read_range(reader, rc_read_item(reader, value, i));
+    return (rc_columns){ranges, count, value.line};
+}
+
+static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
+    static const int64_t per_second[] = {1, 1000, 1000000, 1000000000};
+    rc_time_spec *time = value.node ? rc_reader_array(reader, 1, sizeof *time) : NULL;
+    if (!time)
+        return NULL;
+    time->line = value.line;
+    if (!rc_value_is_map(value)) {
+        time->path = rc_read_path(reader, value);
+        return time;
+    }
+    rc_read_map(reader, value, RC_WORDS("path", "unit", "column", "nanos"), NULL);
+    time->path = rc_read_path(reader, rc_read_required(reader, value, "path"));
+    time->nanos = rc_read_path(reader, rc_read_key(reader, value, "nanos"));
+    time->column = read_columns(reader, rc_read_key(reader, value, "column"));
+    int unit = rc_read_choice(reader, rc_read_key(reader, value, "unit"),
+                              RC_WORDS("s", "ms", "us", "ns"), -1);
+    time->per_second = unit < 0 ? 0 : per_second[unit];
+    return time;
+}
+
+rc_clock_spec rc_read_clock(rc_reader *reader, rc_value map, rc_clock_spec fallback) {
+    rc_value hz = rc_read_key(reader, map, "hz");
+    rc_clock_spec clock = {read_time(reader, rc_read_key(reader, map, "time")),
+                           rc_read_rate(reader, hz)};
+    if (clock.time && hz.node)
+        rc_reader_fail(reader, hz,
+                       "'hz' and 'time' both say when the rows were recorded; keep one. To "
+                       "resample, write anchors: {hz: %g}",
+                       clock.hz);
+    return clock.time || hz.node ? clock : fallback;
+}
+
+static rc_stream_spec plain_stream(const char *name, int line) {
+    return (rc_stream_spec){.name = name,
+                            .path = name,
+                            .max_gap = INFINITY,
+                            .tolerance = -1,
+                            .interp = -1,
+                            .line = line};
+}
+
+static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
+    rc_read_map(reader, map,
+                RC_WORDS("path", "columns", "time", "hz", "latency", "interp", "max_gap",
+                         "tolerance", "unsorted", "channels"),
+                RC_WORDS("fields", "constant", "kinds"));
+    rc_stream_spec stream =
+        plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
+    rc_value path = rc_read_key(reader, map, "path");
+    if (path.node)
+        stream.path = rc_read_path(reader, path);
+    stream.columns = read_columns(reader, rc_read_key(reader, map, "columns"));
+    stream.clock = rc_read_clock(reader, map, stream.clock);
+    stream.latency = rc_read_number(reader, rc_read_key(reader, map, "latency"), -longest_seconds,
+                                    longest_seconds, 0);
+    stream.max_gap = rc_read_number(reader, rc_read_key(reader, map, "max_gap"), 1e-9,
+                                    longest_seconds, stream.max_gap);
+    stream.tolerance = rc_read_number(reader, rc_read_key(reader, map, "tolerance"), 0,
+                                      longest_seconds, stream.tolerance);
+    stream.interp = rc_read_choice(reader, rc_read_key(reader, map, "interp"),
+                                   RC_WORDS("linear", "previous", "nearest"), stream.interp);
+    stream.sort =
+        rc_read_choice(reader, rc_read_key(reader, map, "unsorted"), RC_WORDS("error", "sort"), 0);
+    rc_value channels = rc_read_key(reader, map, "channels");
+    if (rc_read_choice(reader, channels, RC_WORDS("rgb", "bgr"), 0) != 0)
+        rc_reader_fail(reader, channels, "this version does not support 'channels: bgr'");
+    return stream;
+}
+
+static const rc_stream_spec *find_stream(rc_stream_list list, const char *name) {
+    for (size_t i = 0; i < list.count; i++)
+        if (strcmp(list.streams[i].name, name) == 0)
+            return &list.streams[i];
+    return NULL;
+}
+
+rc_stream_list rc_read_streams(rc_reader *reader, rc_value map) {
+    size_t count = rc_read_map(reader, map, NULL, NULL);
+    rc_stream_spec *streams = rc_reader_array(reader, count, sizeof *streams);
+    rc_stream_list list = {streams, 0};
+    while (streams && list.count < count) {
+        rc_value entry = rc_read_entry(reader, map, list.count);
+        rc_stream_spec stream = read_stream(reader, entry);
+        if (!reader->failed && find_stream(list, stream.name))
+            rc_reader_fail(reader, entry, "the stream '%s' is described twice", stream.name);
+        if (reader->failed)
+            break;
+        streams[list.count++] = stream;
+    }
+    return list;
+}
+
+int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *uses) {
+    const char *path = rc_read_path(reader, name);
+    if (!path)
+        return -1;
+    for (int32_t i = 0; i < uses->count; i++)
+        if (strcmp(uses->names[i], path) == 0)
+            return i;
+    if (uses->count == RC_MAX_STREAMS) {
+        rc_reader_fail(reader, name, "a spec may use at most %d streams", RC_MAX_STREAMS);
+        return -1;
+    }
+    uses->names[uses->count] = path;
+    uses->lines[uses->count] = name.line;
+    return uses->count++;
+}
+
+const rc_stream_spec *rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses,
+                                         rc_stream_list own, rc_stream_list common,
+                                         rc_clock_spec clock) {
+    rc_stream_spec *streams = rc_reader_array(reader, (size_t)uses->count, sizeof *streams);
+    for (int32_t i = 0; streams && i < uses->count; i++) {
+        const rc_stream_spec *described = find_stream(own, uses->names[i]);
+        if (!described)
+            described = find_stream(common, uses->names[i]);
+        streams[i] = described ? *described : plain_stream(uses->names[i], uses->lines[i]);
+        if (!streams[i].clock.time && streams[i].clock.hz == 0)
+            streams[i].clock = clock;
+    }
+    return streams;
+}
