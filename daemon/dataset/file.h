@@ -1,0 +1,41 @@
+/* Finding a dataset's files, and noticing when one has changed. */
+#ifndef RC_DATASET_FILE_H
+#define RC_DATASET_FILE_H
+
+#include "daemon/base/arena.h"
+#include "proto/error.h"
+
+#include <stdint.h>
+
+typedef struct rc_file_version {
+    uint64_t device, inode, size;
+    int64_t modified_ns;
+} rc_file_version;
+
+typedef struct rc_file {
+    const char *path;
+    rc_file_version version;
+    /* Also moved by chmod and rename, so it tells cached copies apart but proves no change. */
+    int64_t touched_ns;
+} rc_file;
+
+typedef struct rc_file_list {
+    const char **paths;
+    size_t count;
+    size_t root_length; /* of the leading folders that the pattern itself names */
+} rc_file_list;
+
+/* The files that a file, folder or glob names, in natural order; at least one. */
+bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, rc_file_list *list,
+                   rc_error *error);
+
+bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error);
+
+/* Fails if `fd`, or with -1 the file at its path, is no longer what rc_file_stat saw. */
+bool rc_file_check(const rc_file *file, int fd, rc_error *error);
+
+/* The error for a failed system call on a file, from errno. */
+void rc_file_error(const char *path, rc_error *error);
+#define rc_file_fail(...) (rc_file_error(__VA_ARGS__), false)
+
+#endif

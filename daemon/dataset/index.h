@@ -1,0 +1,61 @@
+/* The index: every episode that a spec selects, with its streams, clocks and anchors, all checked.
+ * It holds stamps but no rows, and never changes once it is built. */
+#ifndef RC_DATASET_INDEX_H
+#define RC_DATASET_INDEX_H
+
+#include "daemon/dataset/stamps.h"
+
+#include <stdatomic.h>
+
+typedef struct rc_stream {
+    rc_view view;
+    rc_timeline timeline;
+    rc_interp interp;
+    double tolerance, max_gap;
+} rc_stream;
+
+typedef struct rc_episode {
+    int32_t item;
+    const rc_file *file;
+    const char *group; /* "" where the file is the episode */
+    const char *name;
+    const char *task;   /* or NULL */
+    rc_stream *streams; /* one for each stream in use */
+    bool in_seconds;    /* otherwise its clocks count rows */
+    rc_timeline anchors;
+    int32_t anchor_stream; /* -1 where the anchors are ticks of a rate */
+    int32_t first_anchor, samples;
+} rc_episode;
+
+typedef struct rc_index {
+    rc_episode *episodes;
+    int32_t episode_count;
+    uint64_t samples;
+    const double *weights; /* one for each item, or NULL */
+    uint64_t fingerprint;  /* of the episodes' names and lengths, but not their folders */
+    rc_names warnings;
+    rc_arena arena;
+} rc_index;
+
+/* Another thread may watch it, and set `cancelled`. */
+typedef struct rc_progress {
+    atomic_ullong done, total;
+    atomic_bool cancelled;
+} rc_progress;
+
+/* On failure nothing is left to free. */
+bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
+                    rc_error *error);
+void rc_index_free(rc_index *index);
+
+/* `rows` count along the stream's clock. */
+bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void *out,
+                    rc_error *error);
+
+/* An anchor's frame_index, and back. The way back gives -1 where that frame is no anchor. */
+int32_t rc_episode_frame(const rc_episode *episode, int32_t anchor);
+int32_t rc_episode_anchor(const rc_episode *episode, uint64_t frame);
+
+bool rc_row_is_image(const rc_row_type *row);
+
+#endif

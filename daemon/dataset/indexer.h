@@ -1,0 +1,49 @@
+/* The stages of building an index, private to this folder. */
+#ifndef RC_DATASET_INDEXER_H
+#define RC_DATASET_INDEXER_H
+
+#include "daemon/dataset/index.h"
+#include "daemon/dataset/stated.h"
+
+typedef struct rc_indexer {
+    rc_store *store;
+    const rc_spec *spec;
+    rc_progress *progress;
+    rc_index *index;
+    /* For each stream, whether a doubt has been voiced: one episode's example is enough. */
+    bool warned_of_unit[RC_MAX_STREAMS], warned_of_span[RC_MAX_STREAMS];
+} rc_indexer;
+
+/* An episode that has been found but not yet opened. */
+typedef struct rc_found {
+    int32_t item;
+    const rc_file *file;
+    const char *group, *name;
+    rc_stated stated; /* by the groups above it */
+} rc_found;
+
+typedef struct rc_found_list {
+    rc_found *episodes;
+    size_t count;
+} rc_found_list;
+
+bool rc_indexer_warn(rc_indexer *indexer, rc_error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Turns a fault in the data into a warning, if the spec says to skip such. */
+bool rc_indexer_skip(rc_indexer *indexer, const char *what, rc_error *error);
+
+/* Counts one piece of work as done. Fails once the indexing is cancelled. */
+bool rc_indexer_advance(rc_indexer *indexer, rc_error *error);
+
+/* listing.c: the episodes that `data`, `split`, `select` and `holdout` choose. */
+bool rc_list_episodes(rc_indexer *indexer, rc_found_list *list, rc_error *error);
+
+/* episode.c */
+bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
+                     rc_error *error);
+
+/* anchors.c: `one_clock` says whether all streams in use share theirs. */
+bool rc_place_anchors(rc_indexer *indexer, bool one_clock, rc_episode *episode, rc_error *error);
+
+#endif

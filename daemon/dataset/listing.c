@@ -1,0 +1,223 @@
+#include "daemon/dataset/indexer.h"
+
+#include "daemon/base/text.h"
+#include "daemon/dataset/layout.h"
+#include "daemon/sampler/holdout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The state of listing one entry of `data`. */
+typedef struct item_listing {
+    int32_t index;
+    const rc_item_spec *spec;
+    int64_t seen;  /* episodes so far, chosen or not: what `select` counts */
+    bool *matched; /* for each entry of `select` */
+} item_listing;
+
+static const char *last_part(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return rc_natural_compare(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool contains(rc_names sorted, const char *name) {
+    return sorted.count && bsearch(&name, sorted.names, sorted.count, sizeof name, compare_names);
+}
+
+static bool fail_without_split(const rc_tree *tree, const char *split, rc_error *error) {
+    rc_names splits = {0};
+    rc_tree_list(tree, "mask", false, &splits, NULL);
+    if (splits.count == 0)
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s has no splits (mask/%s); `holdout` makes one from any dataset",
+                       tree->file->path, split);
+    return rc_fail(error, RC_ERROR_DATA, "%s has no split mask/%s; did you mean '%s'?",
+                   tree->file->path, split, rc_nearest_word(split, splits.names, splits.count));
+}
+
+static bool read_split(const rc_tree *tree, const char *split, rc_names groups, rc_names *members,
+                       rc_error *error) {
+    rc_node_kind kind;
+    if (!rc_tree_kind(tree, "mask", split, &kind, error))
+        return false;
+    if (kind != RC_NODE_DATASET)
+        return fail_without_split(tree, split, error);
+    const char *path = rc_tree_join(tree, "mask", split);
+    if (!path)
+        return rc_fail_memory(error);
+    if (!rc_tree_strings(tree, path, members, error))
+        return false;
+    rc_names present = {0};
+    for (size_t i = 0; i < groups.count; i++)
+        if (!rc_names_add(&present, last_part(groups.names[i]), tree->arena, error))
+            return false;
+    rc_natural_sort(present.names, present.count);
+    for (size_t row = 0; row < members->count; row++)
+        if (!contains(present, members->names[row]))
+            return rc_fail(error, RC_ERROR_DATA, "%s: %s: row %zu names '%s', which is no episode",
+                           tree->file->path, path, row, members->names[row]);
+    rc_natural_sort(members->names, members->count);
+    return true;
+}
+
+/* `alias` is the episode's group, or its file with the ending. */
+static bool is_selected(item_listing *item, const char *name, const char *alias) {
+    bool selected = !item->spec->select;
+    for (size_t i = 0; item->spec->select && i < item->spec->select_count; i++) {
+        const rc_selection *choice = &item->spec->select[i];
+        bool match = choice->name
+                         ? strcmp(choice->name, name) == 0 || strcmp(choice->name, alias) == 0
+                         : choice->number == item->seen;
+        item->matched[i] |= match;
+        selected |= match;
+    }
+    item->seen++;
+    return selected;
+}
+
+static const char *without_ending(rc_arena *arena, const char *path) {
+    const char *dot = strrchr(last_part(path), '.');
+    return dot ? rc_arena_format(arena, "%.*s", (int)(dot - path), path) : path;
+}
+
+/* What the root and the episode's parent state. Siblings share it, so `parent` remembers. */
+static bool read_inherited(const rc_tree *tree, const char *group, const char **parent,
+                           rc_stated *stated, rc_error *error) {
+    int length = (int)(last_part(group) - group);
+    if (*parent && strlen(*parent) == (size_t)length && strncmp(*parent, group, length) == 0)
+        return true;
+    *stated = (rc_stated){0};
+    *parent = rc_arena_format(tree->arena, "%.*s", length, group);
+    if (!*parent)
+        return rc_fail_memory(error);
+    return rc_stated_read(tree, "", stated, error) &&
+           (length == 0 || rc_stated_read(tree, *parent, stated, error));
+}
+
+static bool list_file(rc_indexer *indexer, item_listing *item, const char *path,
+                      const char *relative, rc_found_list *list, rc_error *error) {
+    rc_tree tree = {indexer->store, NULL, &indexer->index->arena};
+    rc_names groups, members = {0};
+    const char *split = item->spec->split, *parent = NULL;
+    if (!rc_file_stat(path, tree.arena, &tree.file, error) ||
+        !rc_layout_episodes(&tree, item->spec->layout, item->spec->streams[0].path, &groups,
+                            error) ||
+        (split && !read_split(&tree, split, groups, &members, error)))
+        return false;
+    rc_found found = {.item = item->index, .file = tree.file};
+    for (size_t i = 0; i < groups.count; i++) {
+        found.group = groups.names[i];
+        found.name = *found.group ? last_part(found.group) : without_ending(tree.arena, relative);
+        if (!found.name)
+            return rc_fail_memory(error);
+        if (!is_selected(item, found.name, *found.group ? found.group : relative) ||
+            (split && !contains(members, found.name)))
+            continue;
+        if (*found.group && !read_inherited(&tree, found.group, &parent, &found.stated, error))
+            return false;
+        list->episodes = rc_arena_grow(tree.arena, list->episodes, list->count, sizeof found);
+        if (!list->episodes)
+            return rc_fail_memory(error);
+        list->episodes[list->count++] = found;
+    }
+    return true;
+}
+
+static bool check_selections(const rc_spec *spec, const item_listing *item, rc_error *error) {
+    for (size_t i = 0; i < item->spec->select_count; i++) {
+        const rc_selection *choice = &item->spec->select[i];
+        if (!item->matched[i] && choice->name)
+            return rc_spec_fail(spec, choice->line, error, "%s has no episode named '%s'",
+                                item->spec->path, choice->name);
+        if (!item->matched[i])
+            return rc_spec_fail(spec, choice->line, error,
+                                "%s has no episode %ld; its %ld episodes count from 0",
+                                item->spec->path, choice->number, item->seen);
+    }
+    return true;
+}
+
+static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, rc_error *error) {
+    const rc_spec *spec = indexer->spec;
+    rc_arena *arena = &indexer->index->arena;
+    item_listing item = {.index = index, .spec = &spec->items[index]};
+    item.matched = rc_arena_array(arena, item.spec->select_count, sizeof *item.matched);
+    if (!item.matched)
+        return rc_fail_memory(error);
+    rc_file_list files;
+    if (!rc_files_find(spec->base_dir, item.spec->path, arena, &files, error)) {
+        rc_error_prefix(error, "%s, line %d", spec->name, item.spec->line);
+        return false;
+    }
+    indexer->progress->total += files.count;
+    for (size_t i = 0; i < files.count; i++) {
+        size_t before = list->count;
+        const char *path = files.paths[i];
+        if (!list_file(indexer, &item, path, path + files.root_length, list, error)) {
+            list->count = before;
+            if (!rc_indexer_skip(indexer, "a file", error))
+                return false;
+        }
+        indexer->progress->total += list->count - before;
+        if (!rc_indexer_advance(indexer, error))
+            return false;
+    }
+    return check_selections(spec, &item, error);
+}
+
+static int compare_places(const void *a, const void *b) {
+    const rc_found *x = a, *y = b;
+    int order = memcmp(&x->file->version, &y->file->version, sizeof x->file->version);
+    return order ? order : strcmp(x->group, y->group);
+}
+
+/* An episode that is listed twice could land on both sides. */
+static bool check_distinct(rc_indexer *indexer, const rc_found_list *list, rc_error *error) {
+    rc_found *sorted = rc_arena_array(&indexer->index->arena, list->count, sizeof *sorted);
+    if (!sorted)
+        return rc_fail_memory(error);
+    memcpy(sorted, list->episodes, list->count * sizeof *sorted);
+    qsort(sorted, list->count, sizeof *sorted, compare_places);
+    for (size_t i = 1; i < list->count; i++)
+        if (compare_places(&sorted[i - 1], &sorted[i]) == 0)
+            return rc_spec_fail(indexer->spec, indexer->spec->holdout.line, error,
+                                "holdout needs each episode once, but data lists %s in %s twice",
+                                sorted[i].name, sorted[i].file->path);
+    return true;
+}
+
+/* Before any episode is opened, so that specs with different outputs still split alike. */
+static bool apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error) {
+    const rc_holdout_spec *holdout = &indexer->spec->holdout;
+    size_t count = list->count;
+    if (count < 2)
+        return rc_spec_fail(indexer->spec, holdout->line, error,
+                            "holdout needs at least 2 episodes, and there are %zu", count);
+    int32_t *items = rc_arena_array(&indexer->index->arena, count, sizeof *items);
+    bool *validation = rc_arena_array(&indexer->index->arena, count, sizeof *validation);
+    if (!items || !validation)
+        return rc_fail_memory(error);
+    if (!check_distinct(indexer, list, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        items[i] = list->episodes[i].item;
+    rc_holdout_mark(items, (int32_t)count, holdout->fraction, holdout->seed, validation);
+    list->count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (validation[i] == holdout->validation)
+            list->episodes[list->count++] = list->episodes[i];
+    indexer->progress->total -= count - list->count;
+    return true;
+}
+
+bool rc_list_episodes(rc_indexer *indexer, rc_found_list *list, rc_error *error) {
+    *list = (rc_found_list){0};
+    for (int32_t item = 0; item < indexer->spec->item_count; item++)
+        if (!list_item(indexer, item, list, error))
+            return false;
+    return indexer->spec->holdout.fraction == 0 || apply_holdout(indexer, list, error);
+}

@@ -1,0 +1,173 @@
+#include "daemon/dataset/stamps.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const int64_t nanoseconds_per_second = 1000000000;
+
+long double rc_instant_seconds(rc_instant instant) {
+    return instant.ticks / (long double)instant.per_second;
+}
+
+/* Adds a one-column view to `ticks`, which it allocates if need be, after scaling those. */
+static bool add_column(const rc_tree *tree, const rc_view *view, int64_t scale, long double **ticks,
+                       rc_error *error) {
+    const rc_array *array = &view->array;
+    if (view->row.elements != 1)
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s: %s has %ld numbers a row, but a clock has one; choose it with time: "
+                       "{path: ..., column: N}",
+                       array->file->path, array->path, view->row.elements);
+    if (!*ticks)
+        *ticks = rc_arena_array(tree->arena, (size_t)array->rows, sizeof **ticks);
+    void *raw = malloc(array->rows * rc_row_bytes(&view->row));
+    bool ok = raw && *ticks
+                  ? rc_view_read(tree->store, view, (rc_rows){NULL, 0, array->rows}, raw, error)
+                  : rc_fail_memory(error);
+    for (int32_t row = 0; ok && row < array->rows; row++)
+        (*ticks)[row] =
+            (*ticks)[row] * (long double)scale + rc_element_at(raw, view->row.dtype, (size_t)row);
+    free(raw);
+    return ok;
+}
+
+bool rc_stamps_read(const rc_tree *tree, const char *group, const rc_spec *spec,
+                    const rc_time_spec *time, rc_stamps *stamps, rc_error *error) {
+    rc_view view, nanos;
+    long double *ticks = NULL;
+    if (!rc_view_open(tree, group, time->path, time->column, &view, error) ||
+        !add_column(tree, &view, 0, &ticks, error))
+        return false;
+    *stamps = (rc_stamps){view.array, ticks, time->per_second, view.row.dtype};
+    if (!stamps->per_second && !rc_dtype_is_float(view.row.dtype))
+        return rc_spec_fail(spec, time->line, error,
+                            "the stamps in %s: %s are %s, so they need a unit: write time: {path: "
+                            "%s, unit: s, ms, us or ns}",
+                            tree->file->path, view.array.path, rc_dtype_name(view.row.dtype),
+                            time->path);
+    stamps->per_second += !stamps->per_second;
+    if (!time->nanos)
+        return true;
+
+    if (!rc_view_open(tree, group, time->nanos, (rc_columns){0}, &nanos, error))
+        return false;
+    if (nanos.array.rows != view.array.rows)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s has %d rows, but its second half %s has %d",
+                       tree->file->path, view.array.path, view.array.rows, nanos.array.path,
+                       nanos.array.rows);
+    int64_t scale = nanoseconds_per_second / stamps->per_second;
+    stamps->per_second = nanoseconds_per_second;
+    return add_column(tree, &nanos, scale, &ticks, error);
+}
+
+bool rc_stamps_check(const rc_stamps *stamps, int32_t rows, bool sort, rc_instant *earliest,
+                     rc_error *error) {
+    const char *file = stamps->source.file->path, *path = stamps->source.path;
+    const long double *ticks = stamps->ticks;
+    *earliest = (rc_instant){ticks[0], stamps->per_second};
+    for (int32_t row = 0; row < rows; row++) {
+        if (!isfinite(ticks[row]) || fabsl(ticks[row]) > 0x1p100L)
+            return rc_fail(error, RC_ERROR_DATA, "%s: %s: the clock is %s at row %d", file, path,
+                           isnan(ticks[row]) ? "NaN" : "infinite or absurdly large", row);
+        if (!sort && row > 0 && ticks[row] < ticks[row - 1])
+            return rc_fail(error, RC_ERROR_DATA,
+                           "%s: %s: the clock runs backwards at row %d, by %.6Lg s; if the rows "
+                           "are only out of order, give the stream `unsorted: sort`",
+                           file, path, row,
+                           (ticks[row - 1] - ticks[row]) / (long double)stamps->per_second);
+        earliest->ticks = fminl(earliest->ticks, ticks[row]);
+    }
+    return true;
+}
+
+static int compare_rows(const void *a, const void *b, void *ticks) {
+    int32_t x = *(const int32_t *)a, y = *(const int32_t *)b;
+    long double at_x = ((const long double *)ticks)[x], at_y = ((const long double *)ticks)[y];
+    return at_x != at_y ? (at_x < at_y ? -1 : 1) : (x > y) - (x < y);
+}
+
+/* The spacing of a narrow float type at this clock's largest stamp, in ticks; otherwise 0. */
+static long double resolution(rc_dtype precision, long double first, long double last) {
+    int bits = precision == RC_FLOAT32    ? 23
+               : precision == RC_FLOAT16  ? 10
+               : precision == RC_BFLOAT16 ? 7
+                                          : 0;
+    long double largest = fmaxl(fabsl(first), fabsl(last));
+    return bits && largest > 0 ? ldexpl(1, ilogbl(largest) - bits) : 0;
+}
+
+static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, int32_t rows,
+                          int32_t first_repeat, rc_error *error) {
+    const char *file = stamps->source.file->path, *path = stamps->source.path;
+    int32_t repeats = rows - timeline->clock.count;
+    if (repeats == 0)
+        return true;
+    long double first = stamps->ticks[timeline->file_rows[0]];
+    long double last = stamps->ticks[timeline->file_rows[timeline->clock.count - 1]];
+    long double step = resolution(stamps->precision, first, last);
+    /* Rounding made these repeats, so dropping them would drop real rows. */
+    if (step > (last - first) / (rows - 1))
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s: %s: the clock repeats in %d of %d rows, first at row %d, because %s "
+                       "resolves only %.3Lg s at stamps this large; give `hz` instead of `time`",
+                       file, path, repeats, rows, first_repeat, rc_dtype_name(stamps->precision),
+                       step / (long double)stamps->per_second);
+    if (repeats > rows / 2)
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s: %s: the clock repeats in %d of %d rows, first at row %d; if the rows "
+                       "are evenly spaced, give `hz` instead of `time`",
+                       file, path, repeats, rows, first_repeat);
+    return true;
+}
+
+/* Fills the timeline from `order`, which it compacts. Returns the first row that repeats. */
+static int32_t narrow(const rc_stamps *stamps, int32_t *order, int32_t rows, rc_instant origin,
+                      double latency, double *seconds, int32_t *count) {
+    long double unit = (long double)stamps->per_second;
+    long double zero = origin.ticks * (unit / (long double)origin.per_second);
+    if (stamps->per_second < origin.per_second)
+        zero = origin.ticks / ((long double)origin.per_second / unit); /* a whole divisor */
+    int32_t first_repeat = -1;
+    *count = 0;
+    for (int32_t i = 0; i < rows; i++) {
+        double time = (double)((stamps->ticks[order[i]] - zero) / unit) - latency;
+        if (*count > 0 && time == seconds[*count - 1]) {
+            first_repeat = first_repeat < 0 ? order[i] : first_repeat;
+            --*count; /* of equal stamps the last counts */
+        }
+        seconds[*count] = time;
+        order[(*count)++] = order[i];
+    }
+    return first_repeat;
+}
+
+bool rc_stamps_timeline(const rc_stamps *stamps, int32_t rows, rc_instant origin, double latency,
+                        rc_arena *arena, rc_timeline *timeline, rc_error *error) {
+    bool sorted = true, distinct = true;
+    for (int32_t row = 1; row < rows; row++)
+        sorted &= stamps->ticks[row] >= stamps->ticks[row - 1];
+    double *seconds = rc_arena_array(arena, (size_t)rows, sizeof *seconds);
+    int32_t *order = malloc((size_t)rows * sizeof *order);
+    bool ok = (seconds && order) || rc_fail_memory(error);
+    if (ok) {
+        for (int32_t row = 0; row < rows; row++)
+            order[row] = row;
+        if (!sorted)
+            qsort_r(order, (size_t)rows, sizeof *order, compare_rows, (void *)stamps->ticks);
+        *timeline = (rc_timeline){{.stamps = seconds}, order};
+        int32_t first_repeat =
+            narrow(stamps, order, rows, origin, latency, seconds, &timeline->clock.count);
+        distinct = first_repeat < 0;
+        ok = check_repeats(stamps, timeline, rows, first_repeat, error);
+        timeline->file_rows = NULL;
+    }
+    if (ok && !(sorted && distinct)) {
+        int32_t *kept = rc_arena_array(arena, (size_t)timeline->clock.count, sizeof *kept);
+        ok = kept || rc_fail_memory(error);
+        for (int32_t i = 0; ok && i < timeline->clock.count; i++)
+            kept[i] = order[i];
+        timeline->file_rows = kept;
+    }
+    free(order);
+    return ok;
+}

@@ -1,0 +1,39 @@
+/* Recorded timestamps, and the clock that they make. */
+#ifndef RC_DATASET_STAMPS_H
+#define RC_DATASET_STAMPS_H
+
+#include "daemon/dataset/view.h"
+
+/* An instant in its file's own unit, so that none of its digits is lost. */
+typedef struct rc_instant {
+    long double ticks;
+    int64_t per_second;
+} rc_instant;
+
+typedef struct rc_stamps {
+    rc_array source;
+    const long double *ticks; /* one for each of the source's rows */
+    int64_t per_second;
+    rc_dtype precision;
+} rc_stamps;
+
+/* The rows of a stream that count, in order of time. */
+typedef struct rc_timeline {
+    rc_clock clock;
+    const int32_t *file_rows; /* for each row of the clock; NULL where they are the same */
+} rc_timeline;
+
+bool rc_stamps_read(const rc_tree *tree, const char *group, const rc_spec *spec,
+                    const rc_time_spec *time, rc_stamps *stamps, rc_error *error);
+
+/* Checks that the first `rows` stamps are numbers and, unless they may be sorted, in order. */
+bool rc_stamps_check(const rc_stamps *stamps, int32_t rows, bool sort, rc_instant *earliest,
+                     rc_error *error);
+
+/* The clock of `rows` checked stamps, in seconds from `origin`, less `latency`. */
+bool rc_stamps_timeline(const rc_stamps *stamps, int32_t rows, rc_instant origin, double latency,
+                        rc_arena *arena, rc_timeline *timeline, rc_error *error);
+
+long double rc_instant_seconds(rc_instant instant);
+
+#endif

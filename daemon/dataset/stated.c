@@ -1,0 +1,85 @@
+#include "daemon/dataset/stated.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum fact { RATE, TASK } fact;
+
+/* With `keys`, the attribute is JSON and the fact lies under them. Later rows win. */
+static const struct place {
+    fact fact;
+    const char *attribute;
+    const char *keys[2];
+} places[] = {
+    {RATE, "fps", {NULL}},
+    {RATE, "hz", {NULL}},
+    {RATE, "env_info", {"control_freq"}},               /* robosuite */
+    {RATE, "env_args", {"env_kwargs", "control_freq"}}, /* robomimic and its relatives */
+    {TASK, "task", {NULL}},
+    {TASK, "language_instruction", {NULL}},
+    {TASK, "current_task", {NULL}},                   /* DROID */
+    {TASK, "problem_info", {"language_instruction"}}, /* LIBERO */
+    {TASK, "ep_meta", {"lang"}},                      /* RoboCasa */
+};
+
+/* Python writes NaN and Infinity into JSON. Blanks them to 0, in place and outside strings. */
+static void blank_python_constants(char *text) {
+    bool quoted = false;
+    for (char *c = text; *c; c++) {
+        if (quoted && *c == '\\' && c[1])
+            c++;
+        else if (*c == '"')
+            quoted = !quoted;
+        else if (!quoted && strncmp(c, "NaN", 3) == 0)
+            *(char *)memset(c, ' ', 3) = '0';
+        else if (!quoted && strncmp(c, "Infinity", 8) == 0)
+            *(char *)memset(c, ' ', 8) = '0';
+    }
+}
+
+/* Replaces `text` with what its JSON has under `keys`, or with NULL. */
+static bool look_inside(rc_arena *scratch, const char *const keys[2], const char **text) {
+    char *copy = rc_arena_format(scratch, "%s", *text);
+    if (!copy)
+        return false;
+    blank_python_constants(copy);
+    json_t *root = json_loads(copy, JSON_DECODE_INT_AS_REAL, NULL);
+    json_t *value = json_object_get(root, keys[0]);
+    if (keys[1])
+        value = json_object_get(value, keys[1]);
+    bool found = json_is_string(value) || json_is_number(value);
+    *text = !found                  ? NULL
+            : json_is_string(value) ? rc_arena_format(scratch, "%s", json_string_value(value))
+                                    : rc_arena_format(scratch, "%.17g", json_number_value(value));
+    json_decref(root);
+    return !found || *text;
+}
+
+static bool read_place(const rc_tree *view, rc_arena *keep, const char *group,
+                       const struct place *place, rc_stated *stated, rc_error *error) {
+    const char *text;
+    if (!rc_tree_attribute(view, group, place->attribute, &text, error))
+        return false;
+    if (text && place->keys[0] && !look_inside(view->arena, place->keys, &text))
+        return rc_fail_memory(error);
+    if (!text || !*text)
+        return true;
+    if (place->fact == TASK)
+        return (stated->task = rc_arena_format(keep, "%s", text)) || rc_fail_memory(error);
+    char *rest;
+    double hz = strtod(text, &rest);
+    if (!*rest && hz >= 1e-6 && hz <= 1e9)
+        stated->hz = hz;
+    return true;
+}
+
+bool rc_stated_read(const rc_tree *tree, const char *group, rc_stated *stated, rc_error *error) {
+    rc_arena scratch = {0};
+    rc_tree view = {tree->store, tree->file, &scratch};
+    bool ok = true;
+    for (size_t i = 0; ok && i < sizeof places / sizeof *places; i++)
+        ok = read_place(&view, tree->arena, group, &places[i], stated, error);
+    rc_arena_free(&scratch);
+    return ok;
+}

@@ -1,0 +1,170 @@
+#include "daemon/dataset/tree.h"
+
+#include "daemon/base/text.h"
+#include "daemon/dataset/library.h"
+
+#include <stdlib.h>
+
+enum { MAX_TEXT_BYTES = 256 << 20 };
+
+static const char *or_root(const char *path) {
+    return *path ? path : "/";
+}
+
+bool rc_names_add(rc_names *list, const char *name, rc_arena *arena, rc_error *error) {
+    const char **names = rc_arena_grow(arena, list->names, list->count, sizeof *names);
+    if (!name || !names)
+        return rc_fail_memory(error);
+    list->names = names;
+    names[list->count++] = name;
+    return true;
+}
+
+const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name) {
+    return rc_arena_format(tree->arena, "%s%s%s", group, *group ? "/" : "", name);
+}
+
+bool rc_tree_kind(const rc_tree *tree, const char *group, const char *name, rc_node_kind *kind,
+                  rc_error *error) {
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
+        return false;
+    hid_t parent = H5Oopen(file, or_root(group), H5P_DEFAULT);
+    hid_t object = parent < 0 ? parent : H5Oopen(parent, or_root(name), H5P_DEFAULT);
+    H5I_type_t type = object < 0 ? H5I_BADID : H5Iget_type(object);
+    *kind = type == H5I_GROUP     ? RC_NODE_GROUP
+            : type == H5I_DATASET ? RC_NODE_DATASET
+                                  : RC_NODE_MISSING;
+    rc_hdf5_close(object);
+    rc_hdf5_close(parent);
+    rc_store_leave(tree->store);
+    return true;
+}
+
+typedef struct listing {
+    rc_names *list;
+    rc_arena *arena;
+    bool out_of_memory;
+} listing;
+
+static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, void *context) {
+    (void)group, (void)info;
+    listing *to = context;
+    to->out_of_memory =
+        !rc_names_add(to->list, rc_arena_format(to->arena, "%s", name), to->arena, NULL);
+    return to->out_of_memory ? -1 : 0;
+}
+
+bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,
+                  rc_error *error) {
+    *list = (rc_names){0};
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
+        return false;
+    listing to = {list, tree->arena, false};
+    herr_t result = deep ? H5Lvisit_by_name(file, or_root(group), H5_INDEX_NAME, H5_ITER_NATIVE,
+                                            add_link, &to, H5P_DEFAULT)
+                         : H5Literate_by_name(file, or_root(group), H5_INDEX_NAME, H5_ITER_NATIVE,
+                                              NULL, add_link, &to, H5P_DEFAULT);
+    bool ok = result >= 0 ||
+              (to.out_of_memory ? rc_fail_memory(error)
+                                : rc_fail(error, RC_ERROR_DATA, "%s: cannot list %s: %s",
+                                          tree->file->path, or_root(group), rc_hdf5_why().text));
+    rc_store_leave(tree->store);
+    rc_natural_sort(list->names, list->count);
+    return ok;
+}
+
+static herr_t read_whole(hid_t object, hid_t type, void *out) {
+    return H5Iget_type(object) == H5I_ATTR
+               ? H5Aread(object, type, out)
+               : H5Dread(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out);
+}
+
+/* `object` is an attribute or a dataset, with `count` strings of `type`. */
+static bool read_strings(const rc_tree *tree, hid_t object, hid_t type, size_t count,
+                         rc_names *list, rc_error *error) {
+    bool variable = H5Tis_variable_str(type) > 0;
+    size_t size = variable ? sizeof(char *) : H5Tget_size(type);
+    if (count > MAX_TEXT_BYTES / (size + 1))
+        return rc_fail(error, RC_ERROR_DATA, "holds over %s of text",
+                       rc_size_text(MAX_TEXT_BYTES).text);
+    void *raw = calloc(count + 1, size);
+    if (!raw)
+        return rc_fail_memory(error);
+    bool ok = read_whole(object, type, raw) >= 0 ||
+              rc_fail(error, RC_ERROR_DATA, "cannot be read: %s", rc_hdf5_why().text);
+    for (size_t i = 0; i < count; i++) {
+        char *text = variable ? ((char **)raw)[i] : (char *)raw + i * size;
+        int longest = variable ? MAX_TEXT_BYTES : (int)size;
+        ok = ok &&
+             rc_names_add(list, rc_arena_format(tree->arena, "%.*s", longest, text ? text : ""),
+                          tree->arena, error);
+        if (variable && text)
+            H5free_memory(text);
+    }
+    free(raw);
+    return ok;
+}
+
+static bool read_attribute(const rc_tree *tree, hid_t attribute, const char **text,
+                           rc_error *error) {
+    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    H5T_class_t class =
+        H5Sget_simple_extent_npoints(space) == 1 ? H5Tget_class(type) : H5T_NO_CLASS;
+    bool ok = true;
+    double number;
+    if (class == H5T_STRING) {
+        rc_names list = {0};
+        ok = read_strings(tree, attribute, type, 1, &list, error);
+        *text = list.count ? list.names[0] : NULL;
+    } else if ((class == H5T_INTEGER || class == H5T_FLOAT) &&
+               H5Aread(attribute, H5T_NATIVE_DOUBLE, &number) >= 0) {
+        *text = rc_arena_format(tree->arena, "%.17g", number);
+        ok = *text || rc_fail_memory(error);
+    }
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    return ok;
+}
+
+bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, const char **text,
+                       rc_error *error) {
+    *text = NULL;
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
+        return false;
+    bool ok = true;
+    if (H5Aexists_by_name(file, or_root(path), name, H5P_DEFAULT) > 0) {
+        hid_t attribute = H5Aopen_by_name(file, or_root(path), name, H5P_DEFAULT, H5P_DEFAULT);
+        ok = attribute >= 0
+                 ? read_attribute(tree, attribute, text, error)
+                 : rc_fail(error, RC_ERROR_DATA, "cannot be opened: %s", rc_hdf5_why().text);
+        rc_hdf5_close(attribute);
+    }
+    rc_store_leave(tree->store);
+    if (!ok)
+        rc_error_prefix(error, "%s: %s@%s", tree->file->path, path, name);
+    return ok;
+}
+
+bool rc_tree_strings(const rc_tree *tree, const char *path, rc_names *list, rc_error *error) {
+    *list = (rc_names){0};
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
+        return false;
+    hid_t dataset = H5Dopen2(file, path, H5P_DEFAULT);
+    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    /* NumPy makes an empty list float64, so that may have any type. */
+    bool ok = count == 0 || (count > 0 && H5Tget_class(type) == H5T_STRING
+                                 ? read_strings(tree, dataset, type, (size_t)count, list, error)
+                                 : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    rc_hdf5_close(dataset);
+    rc_store_leave(tree->store);
+    if (!ok)
+        rc_error_prefix(error, "%s: %s", tree->file->path, path);
+    return ok;
+}

@@ -1,0 +1,41 @@
+/* The names and texts inside a file. A path here starts at the file's root; "" is the root. */
+#ifndef RC_DATASET_TREE_H
+#define RC_DATASET_TREE_H
+
+#include "daemon/dataset/store.h"
+
+/* An open view of a file. Results live in `arena`. */
+typedef struct rc_tree {
+    rc_store *store;
+    const rc_file *file;
+    rc_arena *arena;
+} rc_tree;
+
+typedef enum rc_node_kind { RC_NODE_MISSING, RC_NODE_GROUP, RC_NODE_DATASET } rc_node_kind;
+
+typedef struct rc_names {
+    const char **names;
+    size_t count;
+} rc_names;
+
+bool rc_names_add(rc_names *list, const char *name, rc_arena *arena, rc_error *error);
+
+/* "group/name", or NULL without memory. */
+const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name);
+
+/* A dangling link is missing. */
+bool rc_tree_kind(const rc_tree *tree, const char *group, const char *name, rc_node_kind *kind,
+                  rc_error *error);
+
+/* The links in a group, or with `deep` all below it, in natural order. */
+bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,
+                  rc_error *error);
+
+/* An attribute that holds one text or number, as text. NULL if there is no such attribute. */
+bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, const char **text,
+                       rc_error *error);
+
+/* A dataset of fixed or variable-length strings. */
+bool rc_tree_strings(const rc_tree *tree, const char *path, rc_names *list, rc_error *error);
+
+#endif
