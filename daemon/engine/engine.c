@@ -1,0 +1,52 @@
+#include "daemon/engine/engine.h"
+
+#include "daemon/base/log.h"
+
+static const size_t default_budget = (size_t)8 << 30;
+
+/* The budget is a ceiling: only what the data needs is ever taken. */
+static bool open_cache(rc_tier *tier, uint64_t asked, const char *flag, rc_error *error) {
+    size_t quarter = tier->backend->memory / 4;
+    size_t limit = asked ? asked : quarter < default_budget ? quarter : default_budget;
+    return rc_cache_open(tier->backend, limit, flag, &tier->cache, error);
+}
+
+static bool open_device(const rc_engine_options *options, rc_engine *engine, rc_error *error) {
+    rc_backend *gpu = NULL;
+    bool any = options->gpu == RC_DEVICE_ANY;
+    if (options->gpu != RC_DEVICE_CPU &&
+        !rc_backend_open_cuda(any ? 0 : options->gpu, &gpu, error)) {
+        if (!any)
+            return false;
+        rc_log("using the CPU, since there is no GPU to use: %s", error->message);
+    }
+    engine->device = gpu ? (rc_tier){gpu, NULL} : engine->host;
+    return !gpu || open_cache(&engine->device, options->gpu_memory, "--gpu-memory", error);
+}
+
+bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error) {
+    *engine = (rc_engine){.kernel = options->kernel};
+    bool ok = rc_pool_open(options->threads, &engine->pool, error) &&
+              rc_backend_open_cpu(engine->pool, &engine->host.backend, error) &&
+              open_cache(&engine->host, options->host_memory, "--host-memory", error) &&
+              open_device(options, engine, error) && rc_store_open(&engine->store, error);
+    if (!ok)
+        rc_engine_close(engine);
+    return ok;
+}
+
+static void close_tier(rc_tier *tier) {
+    rc_cache_close(tier->cache);
+    if (tier->backend)
+        tier->backend->ops->close(tier->backend);
+}
+
+void rc_engine_close(rc_engine *engine) {
+    rc_store_close(engine->store);
+    if (engine->device.backend != engine->host.backend)
+        close_tier(&engine->device);
+    close_tier(&engine->host);
+    if (engine->pool)
+        rc_pool_close(engine->pool);
+    *engine = (rc_engine){0};
+}

@@ -1,0 +1,35 @@
+/* What all feeds of one process share: a device, its cache, threads and the files. */
+#ifndef RC_ENGINE_ENGINE_H
+#define RC_ENGINE_ENGINE_H
+
+#include "daemon/cache/cache.h"
+#include "daemon/dataset/store.h"
+
+enum { RC_DEVICE_CPU = -1, RC_DEVICE_ANY = -2 };
+
+typedef struct rc_engine_options {
+    int gpu;                          /* an ordinal, or one of the above */
+    uint64_t gpu_memory, host_memory; /* 0 for the default */
+    int threads;                      /* 0 for one a core */
+    rc_kernel kernel;
+} rc_engine_options;
+
+/* A place for memory, and its budget. */
+typedef struct rc_tier {
+    rc_backend *backend;
+    rc_cache *cache;
+} rc_tier;
+
+typedef struct rc_engine {
+    rc_tier device; /* the same as `host` on the CPU back end */
+    rc_tier host;
+    rc_pool *pool;
+    rc_store *store;
+    rc_kernel kernel;
+} rc_engine;
+
+/* On failure nothing is left to close. */
+bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error);
+void rc_engine_close(rc_engine *engine);
+
+#endif

@@ -1,0 +1,291 @@
+#include "daemon/engine/feed.h"
+
+#include "daemon/base/log.h"
+#include "daemon/base/text.h"
+#include "daemon/engine/planner.h"
+#include "daemon/engine/ring.h"
+#include "daemon/engine/tuner.h"
+#include "daemon/sampler/sampler.h"
+#include "proto/endpoint.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { STAGING_BYTES = 16 << 20, STAGING_SHARE_OF_BUDGET = 16 };
+enum { MEMORY_TRIES = 40, MEMORY_PAUSE_US = 25000 };
+
+struct rc_feed {
+    rc_engine *engine;
+    const char *label;
+    rc_arena arena;
+    rc_spec spec;
+    rc_index index;
+    rc_schema schema;
+    rc_sampler *sampler;
+    rc_sample_id *drawn; /* one batch */
+    uint32_t batch_size;
+    rc_residency residency;
+    rc_staging staging;
+    rc_planner planner;
+    rc_ring ring;
+    rc_gatherer *gatherer;
+    rc_kernel kernel; /* RC_KERNEL_AUTO until it has been measured */
+    rc_wire_opened description;
+};
+
+static bool check_request(const rc_engine *engine, const rc_wire_open *request, rc_error *error) {
+    const rc_backend *device = engine->device.backend;
+    if (request->slots > RC_MAX_SLOTS)
+        return rc_fail(error, RC_ERROR_USAGE, "slots must be at most %d", RC_MAX_SLOTS);
+    if (request->spec.size > RC_MAX_SPEC_BYTES)
+        return rc_fail(error, RC_ERROR_SPEC, "%s is larger than %s", request->spec_name,
+                       rc_size_text(RC_MAX_SPEC_BYTES).text);
+    if (request->delivery != RC_DELIVER_GPU_SLOTS ||
+        (device->is_gpu && memcmp(device->uuid, request->gpu_uuid, sizeof device->uuid) == 0))
+        return true;
+    char wanted[RC_UUID_TEXT_SIZE], own[RC_UUID_TEXT_SIZE] = "the CPU";
+    rc_uuid_text(request->gpu_uuid, wanted);
+    if (device->is_gpu)
+        rc_uuid_text(device->uuid, own);
+    return rc_fail(error, RC_ERROR_DEVICE,
+                   "batches are wanted on %s, but this daemon runs on %s; use that GPU's daemon",
+                   wanted, own);
+}
+
+static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error *error) {
+    const rc_index *index = &feed->index;
+    stride.samples = index->samples;
+    if (rc_steps_per_epoch(&stride) == 0)
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "with drop_last, %" PRIu64 " samples do not fill one step of %u ranks at "
+                       "batch size %u",
+                       index->samples, stride.world, stride.batch_size);
+    rc_sampler_episode *episodes =
+        rc_arena_array(&feed->arena, (size_t)index->episode_count, sizeof *episodes);
+    feed->drawn = rc_arena_array(&feed->arena, feed->batch_size, sizeof *feed->drawn);
+    if (!episodes || !feed->drawn)
+        return rc_fail_memory(error);
+    for (int32_t i = 0; i < index->episode_count; i++)
+        episodes[i] = (rc_sampler_episode){index->episodes[i].item, index->episodes[i].samples};
+    return rc_sampler_open(episodes, index->episode_count, index->weights, feed->spec.item_count,
+                           shuffle, &feed->sampler, error);
+}
+
+static bool open_buffers(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
+    rc_engine *engine = feed->engine;
+    size_t budget = rc_cache_limit(engine->device.cache), host = rc_cache_limit(engine->host.cache);
+    size_t staging = (budget < host ? budget : host) / STAGING_SHARE_OF_BUDGET;
+    staging = (staging < STAGING_BYTES ? staging : STAGING_BYTES) + feed->planner.sample_bytes;
+    /* A loader that has just been closed may not have given its memory back yet. */
+    for (int tries = 1;; tries++) {
+        if (rc_staging_open(&feed->staging, engine, staging, error) &&
+            rc_ring_open(&feed->ring, engine, (rc_delivery)request->delivery,
+                         feed->schema.slot_bytes, request->slots, error))
+            return true;
+        rc_staging_close(&feed->staging);
+        if (error->status != RC_ERROR_RESOURCE || tries == MEMORY_TRIES)
+            return false;
+        usleep(MEMORY_PAUSE_US);
+    }
+}
+
+static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
+    rc_tier device = feed->engine->device;
+    return rc_planner_init(&feed->planner, &feed->index, &feed->schema, &feed->residency,
+                           &feed->staging, &feed->arena, error) &&
+           open_buffers(feed, request, error) &&
+           rc_residency_open(&feed->residency, device.cache, &feed->index, &feed->spec,
+                             &feed->arena, error) &&
+           device.backend->ops->gatherer_open(device.backend, &feed->schema.recipe, &feed->gatherer,
+                                              error);
+}
+
+static bool describe(rc_feed *feed, rc_error *error) {
+    const rc_index *index = &feed->index;
+    rc_wire_episode *episodes =
+        rc_arena_array(&feed->arena, (size_t)index->episode_count, sizeof *episodes);
+    if (!episodes)
+        return rc_fail_memory(error);
+    for (int32_t i = 0; i < index->episode_count; i++) {
+        const rc_episode *episode = &index->episodes[i];
+        episodes[i] = (rc_wire_episode){.dataset = (uint32_t)episode->item,
+                                        .length = (uint32_t)episode->anchors.clock.count,
+                                        .samples = (uint32_t)episode->samples,
+                                        .file = episode->file->path,
+                                        .name = episode->name,
+                                        .task = episode->task ? episode->task : ""};
+    }
+    feed->description = (rc_wire_opened){.samples = index->samples,
+                                         .fingerprint = index->fingerprint,
+                                         .slots = feed->ring.slots,
+                                         .slot_bytes = feed->ring.slot_bytes,
+                                         .ring_bytes = rc_ring_mapping(&feed->ring)->bytes,
+                                         .tensor_count = feed->schema.tensor_count,
+                                         .episode_count = (uint32_t)index->episode_count,
+                                         .warning_count = (uint32_t)index->warnings.count,
+                                         .tensors = feed->schema.tensors,
+                                         .episodes = episodes,
+                                         .warnings = index->warnings.names};
+    for (size_t i = 0; i < index->warnings.count; i++)
+        rc_log("%s: warning: %s", feed->label, index->warnings.names[i]);
+    rc_log("%s: %s has %" PRIu64 " samples in %d episodes; %u slots of %s", feed->label,
+           feed->spec.name, index->samples, index->episode_count, feed->ring.slots,
+           rc_size_text(feed->ring.slot_bytes).text);
+    return true;
+}
+
+bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *label,
+                  rc_progress *progress, rc_feed **opened, rc_error *error) {
+    rc_stride stride = {0, request->batch_size, request->rank, request->world, request->drop_last};
+    if (!rc_stride_check(&stride, error) || !check_request(engine, request, error))
+        return false;
+    rc_feed *feed = calloc(1, sizeof *feed);
+    if (!feed)
+        return rc_fail_memory(error);
+    feed->engine = engine;
+    feed->label = label;
+    feed->batch_size = request->batch_size;
+    feed->kernel = engine->kernel;
+    bool ok = rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
+                            request->base_dir, &feed->spec, error) &&
+              rc_index_build(engine->store, &feed->spec, progress, &feed->index, error) &&
+              rc_schema_build(&feed->spec, &feed->index, feed->batch_size, &feed->arena,
+                              &feed->schema, error) &&
+              open_sampler(feed, stride, request->shuffle, error) &&
+              open_device(feed, request, error) && describe(feed, error);
+    if (ok)
+        *opened = feed;
+    else
+        rc_feed_close(feed);
+    return ok;
+}
+
+void rc_feed_close(rc_feed *feed) {
+    if (!feed)
+        return;
+    const rc_planner *planner = &feed->planner;
+    if (planner->samples > 0)
+        rc_log("%s: made %" PRIu64 " samples with the %s kernel, %" PRIu64 " of them wholly from "
+               "the cache",
+               feed->label, planner->samples,
+               rc_kernel_name(feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel),
+               planner->samples - planner->staged_samples);
+    rc_staging_close(&feed->staging);
+    if (feed->gatherer)
+        feed->engine->device.backend->ops->gatherer_close(feed->gatherer);
+    rc_ring_close(&feed->ring);
+    rc_residency_close(&feed->residency);
+    rc_sampler_close(feed->sampler);
+    rc_store_forget(feed->engine->store);
+    rc_index_free(&feed->index);
+    rc_spec_free(&feed->spec);
+    rc_arena_free(&feed->arena);
+    free(feed);
+}
+
+const rc_wire_opened *rc_feed_description(const rc_feed *feed) {
+    return &feed->description;
+}
+
+int rc_feed_ring_fd(const rc_feed *feed) {
+    return rc_ring_mapping(&feed->ring)->fd;
+}
+
+bool rc_feed_can_warm(rc_feed *feed) {
+    return rc_residency_can_load(&feed->residency);
+}
+
+void rc_feed_warm(rc_feed *feed) {
+    rc_residency_load(&feed->residency, &feed->staging);
+}
+
+uint32_t rc_feed_burst(rc_feed *feed) {
+    if (rc_feed_can_warm(feed))
+        return 1;
+    size_t resident, total;
+    rc_residency_measure(&feed->residency, &resident, &total);
+    size_t staged = feed->staging.bytes / feed->planner.sample_bytes / feed->batch_size;
+    return resident == total || staged > feed->ring.slots ? feed->ring.slots
+                                                          : (uint32_t)staged + (staged == 0);
+}
+
+static bool find_frame(const rc_index *index, rc_wire_frame frame, rc_sample_id *id,
+                       rc_error *error) {
+    if (frame.episode_index >= (uint64_t)index->episode_count)
+        return rc_fail(error, RC_ERROR_USAGE, "there is no episode %" PRId64 "; there are %d",
+                       (int64_t)frame.episode_index, index->episode_count);
+    const rc_episode *episode = &index->episodes[frame.episode_index];
+    int32_t anchor = rc_episode_anchor(episode, frame.frame_index);
+    *id = (rc_sample_id){(int32_t)frame.episode_index, anchor - episode->first_anchor};
+    return anchor >= 0 ||
+           rc_fail(error, RC_ERROR_USAGE,
+                   "episode %" PRIu64 " (%s) has no anchor at frame %" PRId64 "; it has %d anchors",
+                   frame.episode_index, episode->name, (int64_t)frame.frame_index,
+                   episode->anchors.clock.count);
+}
+
+static bool draw(rc_feed *feed, const rc_fill *fill, rc_error *error) {
+    if (!fill->frames)
+        rc_sampler_draw(feed->sampler, fill->seed, fill->epoch, fill->first, fill->count,
+                        feed->drawn);
+    for (uint32_t i = 0; fill->frames && i < fill->count; i++)
+        if (!find_frame(&feed->index, fill->frames[i], &feed->drawn[i], error))
+            return false;
+    return true;
+}
+
+static bool launch(rc_feed *feed, bool settled, rc_error *error) {
+    const rc_backend *device = feed->engine->device.backend;
+    rc_queue *queue = feed->staging.queue;
+    rc_plan plan;
+    if (!rc_planner_finish(&feed->planner, &plan, error))
+        return false;
+    /* While the cache fills, plans are not like those to come. */
+    if (feed->kernel == RC_KERNEL_AUTO && settled &&
+        !rc_choose_kernel(device, queue, feed->gatherer, plan, feed->label, &feed->kernel, error))
+        return false;
+    rc_kernel kernel = feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel;
+    return device->ops->gather(queue, feed->gatherer, plan, kernel, error);
+}
+
+static bool queue_fills(rc_feed *feed, rc_fill *fills, bool settled, rc_error *error) {
+    rc_planner *planner = &feed->planner;
+    rc_queue *queue = feed->staging.queue;
+    rc_planner_begin(planner);
+    for (const rc_fill *fill = fills; fill; fill = fill->next) {
+        if (!draw(feed, fill, error))
+            return false;
+        char *slot = rc_ring_slot(&feed->ring, fill->slot);
+        for (uint32_t i = 0; i < fill->count; i++) {
+            if (!rc_planner_has_room(planner)) {
+                if (!launch(feed, settled, error) ||
+                    !feed->engine->device.backend->ops->wait(queue, NULL, error))
+                    return false;
+                rc_planner_begin(planner);
+            }
+            rc_sample_id id = feed->drawn[i];
+            int32_t anchor = feed->index.episodes[id.episode].first_anchor + id.sample;
+            if (!rc_planner_add(planner, id.episode, anchor, slot, (int32_t)i, error))
+                return false;
+        }
+    }
+    if (!launch(feed, settled, error))
+        return false;
+    for (rc_fill *fill = fills; fill; fill = fill->next)
+        if (!rc_ring_deliver(&feed->ring, queue, fill->slot, &fill->payload, error))
+            return false;
+    return true;
+}
+
+bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error) {
+    rc_tier device = feed->engine->device;
+    bool settled = !rc_feed_can_warm(feed);
+    rc_cache_enter(device.cache);
+    bool ok = queue_fills(feed, fills, settled, error);
+    /* After a failure too: queued work may still read the cache and write the payloads. */
+    ok = device.backend->ops->wait(feed->staging.queue, NULL, ok ? error : NULL) && ok;
+    rc_cache_leave(device.cache);
+    return ok;
+}

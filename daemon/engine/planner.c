@@ -1,0 +1,174 @@
+#include "daemon/engine/planner.h"
+
+#include "kernels/pick.h"
+
+#include <stdlib.h>
+
+/* Where all of an episode is resident, its samples share one set of tracks. */
+typedef struct rc_known_episode {
+    uint64_t plan_number;
+    const rc_track *tracks;
+    const double *anchor_stamps;
+} known_episode;
+
+static size_t window_bytes(const rc_stream *stream, size_t steps) {
+    size_t rows = stream->interp == RC_INTERP_LINEAR ? 2 * steps : steps;
+    size_t present = (size_t)stream->timeline.clock.count;
+    return rc_staging_align(steps * sizeof(rc_pick)) +
+           rc_staging_align(2 * steps * sizeof(int32_t)) +
+           rc_staging_align((rows < present ? rows : present) * rc_row_bytes(&stream->view.row));
+}
+
+bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema *schema,
+                     const rc_residency *residency, rc_staging *staging, rc_arena *arena,
+                     rc_error *error) {
+    *planner =
+        (rc_planner){.index = index, .schema = schema, .residency = residency, .staging = staging};
+    const rc_recipe *recipe = &schema->recipe;
+    size_t most = 0;
+    for (int32_t e = 0; e < index->episode_count; e++) {
+        const rc_stream *streams = index->episodes[e].streams;
+        size_t bytes = 0;
+        for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++)
+            for (int32_t part = o->first_part; part < o->first_part + o->part_count; part++)
+                bytes += window_bytes(&streams[schema->part_streams[part]], (size_t)o->step_count);
+        most = bytes > most ? bytes : most;
+    }
+    planner->sample_bytes =
+        most + sizeof(rc_sample) + rc_staging_align((size_t)recipe->part_count * sizeof(rc_track));
+    planner->known = rc_arena_array(arena, (size_t)index->episode_count, sizeof *planner->known);
+    return planner->known || rc_fail_memory(error);
+}
+
+void rc_planner_begin(rc_planner *planner) {
+    rc_staging_reset(planner->staging);
+    planner->plan_number++;
+}
+
+bool rc_planner_has_room(const rc_planner *planner) {
+    return rc_staging_room(planner->staging) >= planner->sample_bytes;
+}
+
+static int compare_rows(const void *a, const void *b) {
+    int32_t x = *(const int32_t *)a, y = *(const int32_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* Lists the rows that the picks read, each once and in order, and points the picks into that list.
+ * A row and its successor stay neighbours there, as the kernel expects. */
+static rc_rows compact_rows(rc_pick *picks, int32_t steps, int32_t *list) {
+    size_t count = 0, distinct = 0;
+    bool sorted = true;
+    for (int32_t i = 0; i < steps; i++) {
+        for (int32_t row = picks[i].row; row <= picks[i].row + (picks[i].weight != 0); row++) {
+            sorted &= count == 0 || list[count - 1] <= row;
+            list[count++] = row;
+        }
+    }
+    if (!sorted)
+        qsort(list, count, sizeof *list, compare_rows);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || list[i] != list[distinct - 1])
+            list[distinct++] = list[i];
+    for (int32_t i = 0; i < steps; i++) {
+        const int32_t *found = bsearch(&picks[i].row, list, distinct, sizeof *list, compare_rows);
+        picks[i].row = (int32_t)(found - list);
+    }
+    return (rc_rows){list, 0, (int32_t)distinct};
+}
+
+/* `track` still has the host's clock. */
+static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t anchor,
+                         const rc_output *output, const rc_stream *stream, rc_track *track,
+                         rc_error *error) {
+    rc_staging *staging = planner->staging;
+    const int32_t *steps = planner->schema->recipe.steps + output->first_step;
+    size_t count = (size_t)output->step_count;
+    rc_pick *picks = rc_staging_take_back(staging, count * sizeof *picks);
+    for (size_t i = 0; i < count; i++)
+        picks[i] =
+            rc_pick_at(track, rc_target_of(&episode->anchors.clock, anchor, steps[i], output->hz));
+    track->picks = rc_staging_on_device(staging, picks);
+    track->clock.stamps = NULL;
+    if (track->rows)
+        return true;
+    int32_t *list = rc_staging_take_back(staging, 2 * count * sizeof *list);
+    rc_rows rows = compact_rows(picks, output->step_count, list);
+    void *out = rc_staging_take_back(staging, rows.count * rc_row_bytes(&stream->view.row));
+    track->rows = rc_staging_on_device(staging, out);
+    return rc_staging_add_read(staging, stream, rows, out, error);
+}
+
+static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, rc_error *error) {
+    const rc_episode *episode = &planner->index->episodes[index];
+    const rc_recipe *recipe = &planner->schema->recipe;
+    const rc_residency *residency = planner->residency;
+    rc_track *tracks =
+        rc_staging_take_back(planner->staging, (size_t)recipe->part_count * sizeof *tracks);
+    known_episode *known = &planner->known[index];
+    *known = (known_episode){.tracks = rc_staging_on_device(planner->staging, tracks)};
+    if (episode->anchors.clock.stamps)
+        known->anchor_stamps =
+            rc_residency_find(residency, index, episode->anchor_stream, RC_CONTENT_STAMPS);
+    bool has_anchors = known->anchor_stamps || !episode->anchors.clock.stamps;
+    bool shareable = true, staged = false;
+
+    for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++) {
+        for (int32_t part = o->first_part; part < o->first_part + o->part_count; part++) {
+            int32_t use = planner->schema->part_streams[part];
+            const rc_stream *stream = &episode->streams[use];
+            const double *stamps = rc_residency_find(residency, index, use, RC_CONTENT_STAMPS);
+            /* Bools are delivered as uint8 by copying them. */
+            rc_dtype stored = o->dtype == RC_UINT8 ? RC_UINT8 : stream->view.row.dtype;
+            rc_track *track = &tracks[part];
+            *track = (rc_track){.rows = rc_residency_find(residency, index, use, RC_CONTENT_ROWS),
+                                .clock = stream->timeline.clock,
+                                .tolerance = stream->tolerance,
+                                .max_gap = stream->max_gap,
+                                .dtype = (uint8_t)stored,
+                                .interp = (uint8_t)stream->interp};
+            if (track->rows && has_anchors && (stamps || !track->clock.stamps)) {
+                track->clock.stamps = stamps;
+                continue;
+            }
+            shareable = false;
+            staged |= !track->rows;
+            if (!pick_on_host(planner, episode, anchor, o, stream, track, error))
+                return false;
+        }
+    }
+    known->plan_number = shareable ? planner->plan_number : 0;
+    planner->staged_samples += staged;
+    return true;
+}
+
+bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *slot, int32_t place,
+                    rc_error *error) {
+    const known_episode *known = &planner->known[episode];
+    if (known->plan_number != planner->plan_number &&
+        !write_tracks(planner, episode, anchor, error))
+        return false;
+    const rc_episode *source = &planner->index->episodes[episode];
+    const rc_clock *clock = &source->anchors.clock;
+    rc_sample *sample = rc_staging_take_front(planner->staging, sizeof *sample);
+    *sample = (rc_sample){
+        .slot = slot,
+        .tracks = known->tracks,
+        .anchors = {known->anchor_stamps, clock->start, clock->rate, clock->count},
+        .anchor = anchor,
+        .place = place,
+        .episode_index = episode,
+        .frame_index = rc_episode_frame(source, anchor),
+        .timestamp =
+            clock->stamps ? clock->stamps[anchor] - clock->stamps[0] : anchor / clock->rate,
+    };
+    planner->samples++;
+    return true;
+}
+
+bool rc_planner_finish(rc_planner *planner, rc_plan *plan, rc_error *error) {
+    rc_staging *staging = planner->staging;
+    *plan = (rc_plan){rc_staging_on_device(staging, staging->host),
+                      (int32_t)(staging->front / sizeof(rc_sample))};
+    return rc_staging_read(staging, error) && rc_staging_upload(staging, error);
+}

@@ -1,0 +1,50 @@
+/* Which of an index's rows and stamps are on the device, and the loading of more. Each stream's
+ * rows, and its stamps, are cut into cache segments of whole episodes. */
+#ifndef RC_ENGINE_RESIDENCY_H
+#define RC_ENGINE_RESIDENCY_H
+
+#include "daemon/engine/staging.h"
+
+typedef enum rc_content { RC_CONTENT_ROWS, RC_CONTENT_STAMPS } rc_content;
+
+typedef struct rc_residence {
+    const rc_segment *segment; /* NULL for a clock without stamps */
+    size_t offset;
+} rc_residence;
+
+/* Starts out zeroed, and may be closed in that state. */
+typedef struct rc_residency {
+    rc_cache *cache;
+    const rc_index *index;
+    int32_t stream_count;
+    rc_residence *residences; /* [episode][stream][content] */
+    struct rc_wish *wishes;   /* narrow rows first: they give the most windows for their bytes */
+    size_t wish_count;
+    /* A pass tries each wish once. The next starts when the cache has changed. */
+    size_t next_wish;
+    uint64_t pass_version;
+    bool unreadable; /* loading has stopped; the batch that needs those rows will say why */
+} rc_residency;
+
+/* Close it after a failure too. */
+bool rc_residency_open(rc_residency *residency, rc_cache *cache, const rc_index *index,
+                       const rc_spec *spec, rc_arena *arena, rc_error *error);
+void rc_residency_close(rc_residency *residency);
+
+/* The device address, or NULL. Valid from rc_cache_enter to rc_cache_leave. */
+static inline const void *rc_residency_find(const rc_residency *residency, int32_t episode,
+                                            int32_t stream, rc_content content) {
+    size_t at = ((size_t)episode * (size_t)residency->stream_count + (size_t)stream) * 2 + content;
+    const rc_residence *place = &residency->residences[at];
+    const char *memory = place->segment ? rc_segment_memory(place->segment) : NULL;
+    return memory ? memory + place->offset : NULL;
+}
+
+bool rc_residency_can_load(rc_residency *residency);
+
+/* Loads at most one segment. `staging` holds at least one row of any output. */
+void rc_residency_load(rc_residency *residency, rc_staging *staging);
+
+void rc_residency_measure(const rc_residency *residency, size_t *resident, size_t *total);
+
+#endif

@@ -1,0 +1,68 @@
+#include "daemon/engine/ring.h"
+
+#include <stdlib.h>
+
+/* Half the slots make one burst, and each burst costs the trainer a turn on the GPU. */
+enum { MOST_SLOTS = 64, FEWEST_SLOTS = 4, RING_BYTES = 256 << 20, SHARE_OF_BUDGET = 8 };
+
+static uint32_t suitable_slots(const rc_engine *engine, size_t slot_bytes) {
+    size_t bytes = rc_cache_limit(engine->device.cache) / SHARE_OF_BUDGET;
+    size_t slots = (bytes < RING_BYTES ? bytes : RING_BYTES) / slot_bytes;
+    return slots < FEWEST_SLOTS ? FEWEST_SLOTS : slots > MOST_SLOTS ? MOST_SLOTS : (uint32_t)slots;
+}
+
+static bool open_buffers(rc_ring *ring, rc_engine *engine, rc_error *error) {
+    rc_backend *device = engine->device.backend;
+    size_t bytes = ring->slots * ring->slot_bytes;
+    bool mapped = ring->delivery == (device->is_gpu ? RC_DELIVER_GPU_SLOTS : RC_DELIVER_HOST_SLOTS);
+    /* Shared even if nobody maps it: that memory starts zeroed, and the gaps between tensors travel
+     * with them. */
+    if (!rc_buffer_open(&ring->on_device, engine->device, RC_BUFFER_SHARED, bytes, error))
+        return false;
+    if (mapped)
+        return true;
+    bool ok = ring->delivery == RC_DELIVER_FRAMES
+                  ? rc_buffer_open(&ring->on_host, engine->host, RC_BUFFER_COUNTED, bytes, error)
+                  : rc_buffer_open_pinned(&ring->on_host, engine->host, device, bytes, error);
+    if (!ok)
+        rc_buffer_close(&ring->on_device);
+    return ok;
+}
+
+bool rc_ring_open(rc_ring *ring, rc_engine *engine, rc_delivery delivery, size_t slot_bytes,
+                  uint32_t slots, rc_error *error) {
+    *ring = (rc_ring){.delivery = delivery, .slot_bytes = slot_bytes};
+    ring->slots = slots ? slots : suitable_slots(engine, slot_bytes);
+    while (!open_buffers(ring, engine, error)) {
+        if (slots || ring->slots == 1 || error->status != RC_ERROR_RESOURCE)
+            return false;
+        ring->slots /= 2;
+    }
+    return true;
+}
+
+void rc_ring_close(rc_ring *ring) {
+    rc_buffer_close(&ring->on_host);
+    rc_buffer_close(&ring->on_device);
+}
+
+char *rc_ring_slot(const rc_ring *ring, uint32_t slot) {
+    return (char *)ring->on_device.memory.base + slot * ring->slot_bytes;
+}
+
+const rc_shared_memory *rc_ring_mapping(const rc_ring *ring) {
+    return ring->on_host.memory.base ? &ring->on_host.memory : &ring->on_device.memory;
+}
+
+bool rc_ring_deliver(const rc_ring *ring, rc_queue *queue, uint32_t slot, void **frame,
+                     rc_error *error) {
+    char *to = ring->on_host.memory.base;
+    if (ring->delivery == RC_DELIVER_FRAMES) {
+        if (!(*frame = to = malloc(ring->slot_bytes)))
+            return rc_fail_memory(error);
+    } else if (to) {
+        to += slot * ring->slot_bytes;
+    }
+    return !to || ring->on_device.tier.backend->ops->copy(queue, to, rc_ring_slot(ring, slot),
+                                                          ring->slot_bytes, error);
+}

@@ -1,0 +1,188 @@
+#include "daemon/engine/schema.h"
+
+#include "daemon/base/text.h"
+
+#include <string.h>
+
+enum { TENSOR_ALIGNMENT = 256 };
+static const uint64_t largest_slot = (uint64_t)64 << 30;
+
+typedef struct builder {
+    const rc_spec *spec;
+    const rc_index *index;
+    uint32_t batch_size;
+    rc_schema *schema;
+    rc_part *parts;
+    int32_t *part_streams, *steps;
+} builder;
+
+static const char *stream_name(const builder *b, int32_t stream) {
+    return b->spec->items[0].streams[stream].name;
+}
+
+/* Every episode has the same shapes, though not always the same types. */
+static const rc_row_type *row_of(const builder *b, int32_t stream) {
+    return &b->index->episodes[0].streams[stream].view.row;
+}
+
+/* A type that is no float can only be copied, so nothing is ever rounded or wrapped into one. */
+static bool choose_dtype(const builder *b, const rc_output_spec *output, rc_dtype *dtype,
+                         rc_error *error) {
+    *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype : row_of(b, output->from[0])->dtype;
+    if (output->dtype >= 0 && rc_dtype_is_float(*dtype))
+        return true;
+    const rc_stream *different = NULL, *linear = NULL;
+    for (int32_t e = 0; e < b->index->episode_count; e++) {
+        for (int32_t i = 0; i < output->from_count; i++) {
+            const rc_stream *stream = &b->index->episodes[e].streams[output->from[i]];
+            rc_dtype stored = stream->view.row.dtype;
+            if (output->dtype < 0 && rc_dtype_is_float(stored)) {
+                *dtype = RC_FLOAT32;
+                return true;
+            }
+            if (stored != *dtype && !(stored == RC_BOOL && *dtype == RC_UINT8))
+                different = stream;
+            if (stream->interp == RC_INTERP_LINEAR)
+                linear = stream;
+        }
+    }
+    if (different)
+        return rc_spec_fail(b->spec, output->line, error,
+                            "'%s' would be %s, but %s: %s is %s; give it a float dtype",
+                            output->name, rc_dtype_name(*dtype), different->view.array.file->path,
+                            different->view.array.path, rc_dtype_name(different->view.row.dtype));
+    if (linear)
+        return rc_spec_fail(b->spec, output->line, error,
+                            "'%s' would be %s, which cannot hold the linear interpolation of %s; "
+                            "give it a float dtype",
+                            output->name, rc_dtype_name(*dtype), linear->view.array.path);
+    return true;
+}
+
+static void add_axis(rc_wire_tensor *tensor, int64_t length) {
+    tensor->shape[tensor->rank++] = (uint64_t)length;
+}
+
+/* Fills the output's parts, and adds the axes of its row to `tensor`. */
+static bool join_rows(builder *b, const rc_output_spec *spec, rc_output *output,
+                      rc_wire_tensor *tensor, rc_error *error) {
+    const rc_row_type *first = row_of(b, spec->from[0]);
+    bool stack = spec->from_list && rc_row_is_image(first);
+    int shared_axes = stack || !spec->from_list ? first->rank : first->rank - (first->rank > 0);
+    int64_t width = 0, run = 0;
+    for (int32_t i = 0; i < spec->from_count; i++) {
+        const rc_row_type *row = row_of(b, spec->from[i]);
+        bool same_rank = row->rank == first->rank || (row->rank <= 1 && first->rank <= 1);
+        if (!same_rank || rc_row_is_image(row) != rc_row_is_image(first) ||
+            memcmp(row->shape, first->shape, shared_axes * sizeof *row->shape) != 0)
+            return rc_spec_fail(
+                b->spec, spec->line, error,
+                "'%s' cannot join '%s', with rows of %s, and '%s', with rows of %s", spec->name,
+                stream_name(b, spec->from[0]), rc_shape_text(first->shape, first->rank).text,
+                stream_name(b, spec->from[i]), rc_shape_text(row->shape, row->rank).text);
+        int64_t own_run = row->rank > shared_axes ? row->shape[shared_axes] : row->elements;
+        b->parts[output->first_part + i] =
+            (rc_part){(int32_t)row->elements, (int32_t)own_run, (int32_t)run};
+        b->part_streams[output->first_part + i] = spec->from[i];
+        width += row->elements;
+        run += own_run;
+        if (width > INT32_MAX)
+            return rc_spec_fail(b->spec, spec->line, error, "a row of '%s' has over 2^31 elements",
+                                spec->name);
+    }
+    output->width = (int32_t)width;
+    output->run = (int32_t)run;
+    if (stack)
+        add_axis(tensor, spec->from_count);
+    for (int axis = 0; axis < shared_axes; axis++)
+        add_axis(tensor, first->shape[axis]);
+    if (spec->from_list && !stack)
+        add_axis(tensor, run);
+    return true;
+}
+
+/* Returns the tensor's offset. An overflow shows as a slot that is too large. */
+static int64_t place(builder *b, rc_wire_tensor tensor) {
+    rc_schema *schema = b->schema;
+    uint64_t bytes = rc_tensor_sample_bytes(&tensor);
+    bytes =
+        (bytes > largest_slot ? largest_slot + 1 : bytes * b->batch_size) + TENSOR_ALIGNMENT - 1;
+    tensor.offset = schema->slot_bytes;
+    schema->tensors[schema->tensor_count++] = tensor;
+    if (schema->slot_bytes <= largest_slot)
+        schema->slot_bytes += bytes - bytes % TENSOR_ALIGNMENT;
+    return (int64_t)tensor.offset;
+}
+
+static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output, rc_error *error) {
+    rc_recipe *recipe = &b->schema->recipe;
+    rc_dtype dtype;
+    if (!choose_dtype(b, spec, &dtype, error))
+        return false;
+    *output = (rc_output){.hz = spec->hz,
+                          .first_step = recipe->step_count,
+                          .step_count = spec->step_count,
+                          .first_part = recipe->part_count,
+                          .part_count = spec->from_count,
+                          .dtype = (uint8_t)dtype,
+                          .pad_zero = spec->pad_zero};
+    memcpy(b->steps + recipe->step_count, spec->steps, spec->step_count * sizeof *spec->steps);
+    recipe->step_count += spec->step_count;
+    recipe->part_count += spec->from_count;
+
+    rc_wire_tensor mask = {.name = spec->mask_name, .dtype = RC_BOOL};
+    if (spec->has_steps)
+        add_axis(&mask, spec->step_count);
+    rc_wire_tensor tensor = mask;
+    tensor.name = spec->name;
+    tensor.dtype = output->dtype;
+    if (!join_rows(b, spec, output, &tensor, error))
+        return false;
+    output->offset = place(b, tensor);
+    output->mask_offset = spec->mask_name ? place(b, mask) : -1;
+    return true;
+}
+
+static void add_indexes(builder *b) {
+    bool in_seconds = true;
+    for (int32_t e = 0; e < b->index->episode_count; e++)
+        in_seconds &= b->index->episodes[e].in_seconds;
+    rc_recipe *recipe = &b->schema->recipe;
+    recipe->episode_index_offset =
+        place(b, (rc_wire_tensor){.name = "episode_index", .dtype = RC_INT64});
+    recipe->frame_index_offset =
+        place(b, (rc_wire_tensor){.name = "frame_index", .dtype = RC_INT64});
+    recipe->timestamp_offset =
+        in_seconds ? place(b, (rc_wire_tensor){.name = "timestamp", .dtype = RC_FLOAT64}) : -1;
+}
+
+bool rc_schema_build(const rc_spec *spec, const rc_index *index, uint32_t batch_size,
+                     rc_arena *arena, rc_schema *schema, rc_error *error) {
+    size_t count = (size_t)spec->output_count, parts = 0, steps = 0;
+    for (size_t i = 0; i < count; i++) {
+        parts += (size_t)spec->outputs[i].from_count;
+        steps += (size_t)spec->outputs[i].step_count;
+    }
+    rc_output *outputs = rc_arena_array(arena, count, sizeof *outputs);
+    builder b = {.spec = spec,
+                 .index = index,
+                 .batch_size = batch_size,
+                 .schema = schema,
+                 .parts = rc_arena_array(arena, parts, sizeof *b.parts),
+                 .part_streams = rc_arena_array(arena, parts, sizeof *b.part_streams),
+                 .steps = rc_arena_array(arena, steps, sizeof *b.steps)};
+    *schema = (rc_schema){
+        .recipe = {outputs, b.parts, b.steps, .output_count = spec->output_count},
+        .part_streams = b.part_streams,
+        .tensors = rc_arena_array(arena, 2 * count + 3, sizeof *schema->tensors),
+    };
+    if (!outputs || !b.parts || !b.part_streams || !b.steps || !schema->tensors)
+        return rc_fail_memory(error);
+    for (size_t i = 0; i < count; i++)
+        if (!add_output(&b, &spec->outputs[i], &outputs[i], error))
+            return false;
+    add_indexes(&b);
+    return schema->slot_bytes <= largest_slot ||
+           rc_fail(error, RC_ERROR_RESOURCE, "a batch of %u would be larger than %s", batch_size,
+                   rc_size_text(largest_slot).text);
+}

@@ -1,0 +1,91 @@
+#include "daemon/engine/staging.h"
+
+#include <stdlib.h>
+
+typedef struct rc_staged_read {
+    const rc_stream *stream;
+    rc_rows rows;
+    void *out;
+} staged_read;
+
+bool rc_staging_open(rc_staging *staging, rc_engine *engine, size_t bytes, rc_error *error) {
+    rc_backend *device = engine->device.backend;
+    *staging = (rc_staging){.engine = engine, .bytes = rc_staging_align(bytes)};
+    if (!device->ops->queue_open(device, &staging->queue, error) ||
+        !rc_buffer_open(&staging->on_device, engine->device, RC_BUFFER_PRIVATE, staging->bytes,
+                        error) ||
+        (device->is_gpu &&
+         !rc_buffer_open_pinned(&staging->on_host, engine->host, device, staging->bytes, error)))
+        return false;
+    staging->host = (device->is_gpu ? &staging->on_host : &staging->on_device)->memory.base;
+    rc_staging_reset(staging);
+    return true;
+}
+
+void rc_staging_close(rc_staging *staging) {
+    if (staging->queue)
+        staging->engine->device.backend->ops->queue_close(staging->queue);
+    rc_buffer_close(&staging->on_host);
+    rc_buffer_close(&staging->on_device);
+    free(staging->reads);
+    *staging = (rc_staging){0};
+}
+
+void rc_staging_reset(rc_staging *staging) {
+    staging->front = 0;
+    staging->back = staging->bytes;
+    staging->read_count = 0;
+}
+
+bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows rows, void *out,
+                         rc_error *error) {
+    if (staging->read_count == staging->read_capacity) {
+        size_t capacity = 2 * staging->read_capacity + 64;
+        staged_read *reads = realloc(staging->reads, capacity * sizeof *reads);
+        if (!reads)
+            return rc_fail_memory(error);
+        staging->reads = reads;
+        staging->read_capacity = capacity;
+    }
+    staging->reads[staging->read_count++] = (staged_read){stream, rows, out};
+    return true;
+}
+
+typedef struct reading {
+    const rc_staging *staging;
+    atomic_bool failed;
+    rc_error *error; /* written by the first thread to fail */
+} reading;
+
+static void read_some(void *context, int64_t begin, int64_t end) {
+    reading *work = context;
+    rc_error error;
+    for (int64_t i = begin; i < end && !work->failed; i++) {
+        const staged_read *read = &work->staging->reads[i];
+        if (!rc_stream_read(work->staging->engine->store, read->stream, read->rows, read->out,
+                            &error) &&
+            !atomic_exchange(&work->failed, true))
+            *work->error = error;
+    }
+}
+
+bool rc_staging_read(rc_staging *staging, rc_error *error) {
+    reading work = {.staging = staging, .error = error};
+    if (staging->read_count > 0)
+        rc_pool_run(staging->engine->pool, (int64_t)staging->read_count, 1, read_some, &work);
+    staging->read_count = 0;
+    return !work.failed;
+}
+
+static bool upload_range(rc_staging *staging, size_t begin, size_t end, rc_error *error) {
+    const char *from = staging->host + begin;
+    return begin == end ||
+           staging->engine->device.backend->ops->copy(
+               staging->queue, rc_staging_on_device(staging, from), from, end - begin, error);
+}
+
+bool rc_staging_upload(rc_staging *staging, rc_error *error) {
+    return !staging->engine->device.backend->is_gpu ||
+           (upload_range(staging, 0, staging->front, error) &&
+            upload_range(staging, staging->back, staging->bytes, error));
+}

@@ -1,0 +1,59 @@
+/* The way from the host to the device: one buffer on each side, laid out alike. On the CPU they are
+ * the same buffer. It carries plans, rows that are not resident, and rows on their way to be. */
+#ifndef RC_ENGINE_STAGING_H
+#define RC_ENGINE_STAGING_H
+
+#include "daemon/dataset/index.h"
+#include "daemon/engine/buffer.h"
+
+enum { RC_STAGING_ALIGNMENT = 16 };
+
+typedef struct rc_staging {
+    rc_engine *engine;
+    rc_queue *queue;
+    rc_buffer on_device, on_host;
+    char *host;
+    size_t bytes;
+    size_t front, back; /* what lies between them is free */
+    struct rc_staged_read *reads;
+    size_t read_count, read_capacity;
+} rc_staging;
+
+/* Close it after a failure too. */
+bool rc_staging_open(rc_staging *staging, rc_engine *engine, size_t bytes, rc_error *error);
+void rc_staging_close(rc_staging *staging);
+
+void rc_staging_reset(rc_staging *staging);
+
+static inline size_t rc_staging_align(size_t bytes) {
+    return (bytes + RC_STAGING_ALIGNMENT - 1) & ~(size_t)(RC_STAGING_ALIGNMENT - 1);
+}
+
+static inline size_t rc_staging_room(const rc_staging *staging) {
+    return staging->back - staging->front;
+}
+
+/* The caller has checked the room. The front is one array; what comes off the back is aligned. */
+static inline void *rc_staging_take_front(rc_staging *staging, size_t bytes) {
+    staging->front += bytes;
+    return staging->host + staging->front - bytes;
+}
+
+static inline void *rc_staging_take_back(rc_staging *staging, size_t bytes) {
+    staging->back -= rc_staging_align(bytes);
+    return staging->host + staging->back;
+}
+
+static inline void *rc_staging_on_device(const rc_staging *staging, const void *host) {
+    return (char *)staging->on_device.memory.base + ((const char *)host - staging->host);
+}
+
+/* Notes a read into the host buffer; rc_staging_read does them all, on the engine's threads. */
+bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows rows, void *out,
+                         rc_error *error);
+bool rc_staging_read(rc_staging *staging, rc_error *error);
+
+/* Queues the copy of both ends to the device. */
+bool rc_staging_upload(rc_staging *staging, rc_error *error);
+
+#endif
