@@ -1,0 +1,73 @@
+#include "client/c/lifeline.h"
+
+#include "proto/endpoint.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+void rc_lifeline_close(rc_lifeline *lifeline) {
+    if (lifeline->fd >= 0)
+        close(lifeline->fd);
+    *lifeline = (rc_lifeline){.fd = -1};
+}
+
+static bool await_token(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
+                        rc_error *error) {
+    struct pollfd input = {lifeline->fd, POLLIN, 0};
+    for (int64_t start = rc_now_ms(); poll(&input, 1, RC_WAIT_SLICE_MS) <= 0; start = rc_now_ms())
+        if (!rc_patience_spend(patience, start, "no answer from the daemon at", endpoint, error))
+            return false;
+    /* Without a token, the daemon was just stopping. */
+    if (read(lifeline->fd, &lifeline->token, sizeof lifeline->token) != sizeof lifeline->token)
+        rc_lifeline_close(lifeline);
+    return true;
+}
+
+bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
+                         rc_error *error) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s" RC_LIFELINE_SUFFIX,
+             rc_endpoint_path(endpoint));
+    lifeline->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (lifeline->fd >= 0 &&
+        connect(lifeline->fd, (struct sockaddr *)&address, sizeof address) == 0) {
+        if (await_token(lifeline, endpoint, patience, error))
+            return true;
+        rc_lifeline_close(lifeline);
+        return false;
+    }
+    int cause = errno;
+    rc_lifeline_close(lifeline);
+    return cause == ENOENT || cause == ECONNREFUSED || cause == EAGAIN ||
+           rc_fail(error, RC_ERROR_CONNECTION, "cannot connect to %s: %s", endpoint,
+                   strerror(cause));
+}
+
+bool rc_lifeline_take_fd(const rc_lifeline *lifeline, int *fd, rc_error *error) {
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control = {0};
+    char mark;
+    struct iovec bytes = {&mark, 1};
+    struct msghdr message = {.msg_iov = &bytes,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    if (recvmsg(lifeline->fd, &message, MSG_CMSG_CLOEXEC) != 1 ||
+        message.msg_controllen < CMSG_LEN(sizeof *fd) || control.header.cmsg_type != SCM_RIGHTS)
+        return rc_fail(error, RC_ERROR_RESOURCE,
+                       "the daemon's slots did not arrive; is this process out of descriptors?");
+    memcpy(fd, CMSG_DATA(&control.header), sizeof *fd);
+    return true;
+}
+
+bool rc_lifeline_has_ended(const rc_lifeline *lifeline) {
+    struct pollfd end = {lifeline->fd, POLLRDHUP, 0};
+    return lifeline->fd >= 0 && poll(&end, 1, 0) > 0;
+}

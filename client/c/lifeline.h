@@ -1,0 +1,23 @@
+/* The client's end of the Unix connection beside an ipc endpoint. */
+#ifndef RC_CLIENT_LIFELINE_H
+#define RC_CLIENT_LIFELINE_H
+
+#include "client/c/patience.h"
+
+typedef struct rc_lifeline {
+    int fd; /* -1 without one */
+    uint64_t token;
+} rc_lifeline;
+
+/* One attempt. If no daemon is there it succeeds and leaves `fd` at -1. A daemon that has answered
+ * does not exit for idleness while the lifeline lasts. */
+bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
+                         rc_error *error);
+
+/* The descriptor that the daemon has sent ahead of OPENED. */
+bool rc_lifeline_take_fd(const rc_lifeline *lifeline, int *fd, rc_error *error);
+
+bool rc_lifeline_has_ended(const rc_lifeline *lifeline);
+void rc_lifeline_close(rc_lifeline *lifeline);
+
+#endif

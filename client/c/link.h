@@ -1,0 +1,43 @@
+/* The connection to a daemon: a ZeroMQ DEALER and, on ipc, its lifeline. */
+#ifndef RC_CLIENT_LINK_H
+#define RC_CLIENT_LINK_H
+
+#include "client/c/lifeline.h"
+#include "proto/endpoint.h"
+#include "proto/wire.h"
+
+#include <zmq.h>
+
+typedef struct rc_link {
+    char endpoint[RC_ENDPOINT_SIZE];
+    void *zmq, *socket;
+    rc_lifeline lifeline;
+    rc_patience patience;
+    bool was_heard;
+} rc_link;
+
+/* A message with the frames that it points into. */
+typedef struct rc_letter {
+    bool arrived;
+    rc_message message;
+    zmq_msg_t head, payload;
+} rc_letter;
+
+void rc_link_init(rc_link *link, const rc_options *options);
+
+/* `gpu_uuid` is NULL for host memory. Close it after a failure too. */
+bool rc_link_open(rc_link *link, const rc_options *options, const uint8_t *gpu_uuid,
+                  rc_error *error);
+
+/* `inherited` says that this is a forked child, which must leave the parent's ZeroMQ alone. */
+void rc_link_close(rc_link *link, bool inherited);
+
+bool rc_link_send(rc_link *link, const rc_message *message, rc_error *error);
+
+/* Waits at most `wait_ms`, and leaves `arrived` false if nothing came. It takes ALIVE itself, and
+ * fails on an ERROR that ends the connection, on the daemon's death and, if an answer is `owed`, on
+ * its silence. */
+bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_letter *letter, rc_error *error);
+void rc_letter_close(rc_letter *letter);
+
+#endif

@@ -1,0 +1,1 @@
+example_trainer = executable('train', 'train.c', dependencies: librobocached)

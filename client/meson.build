@@ -1,0 +1,2 @@
+subdir('c')
+subdir('examples')
