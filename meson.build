@@ -20,9 +20,15 @@ root_include = include_directories('.')
 threads = dependency('threads')
 libm = cc.find_library('m')
 libdl = cc.find_library('dl', required: false)
+jansson = dependency('jansson')
+zmq = dependency('libzmq', include_type: 'system')
 
 subdir('proto')
 subdir('kernels')
+subdir('client')
+subdir('daemon')
+
+robocached = executable('robocached', main_source, dependencies: modules['commands'], install: true)
 
 criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found()

@@ -1,0 +1,17 @@
+/* Running the daemon, in this process or in one that is forked for it. */
+#ifndef RC_COMMANDS_BACKGROUND_H
+#define RC_COMMANDS_BACKGROUND_H
+
+#include "daemon/server/server.h"
+
+#include <sys/types.h>
+
+/* Returns the exit status, having logged any fault. */
+int rc_run_daemon(const rc_engine_options *engine, const rc_server_options *server);
+
+/* Returns once the daemon is ready, or -1 once it has failed. A `detached` daemon outlives its
+ * parent, terminal and process group; any other ends with its parent. Call it before any thread has
+ * started. */
+pid_t rc_fork_daemon(const rc_engine_options *engine, rc_server_options server, bool detached);
+
+#endif

@@ -1,0 +1,10 @@
+/* The subcommands. Each gets the arguments from its own name on, and returns the exit status. */
+#ifndef RC_COMMANDS_COMMANDS_H
+#define RC_COMMANDS_COMMANDS_H
+
+enum { RC_EXIT_OK = 0, RC_EXIT_FAULT = 1, RC_EXIT_USAGE = 2 };
+
+int rc_command_serve(int argc, char **argv);
+int rc_command_demo(int argc, char **argv);
+
+#endif

@@ -1,0 +1,259 @@
+#include "daemon/server/session.h"
+
+#include "daemon/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool check_lifeline(const rc_session *session, rc_error *error) {
+    const rc_wire_open *request = &session->request;
+    if (request->token && !rc_lifelines_know(&session->services->lifelines, request->token))
+        return rc_fail(error, RC_ERROR_CONNECTION, "the lifeline does not lead to this daemon");
+    return request->token || request->delivery == RC_DELIVER_FRAMES ||
+           rc_fail(error, RC_ERROR_USAGE, "mapped slots need an ipc endpoint and its lifeline");
+}
+
+bool rc_session_open(rc_services *services, const rc_peer *peer, const void *frame, size_t size,
+                     unsigned number, rc_session **opened, rc_error *error) {
+    rc_session *session = calloc(1, sizeof *session);
+    if (!session)
+        return rc_fail_memory(error);
+    session->services = services;
+    session->peer = *peer;
+    snprintf(session->label, sizeof session->label, "client %u", number);
+    session->request_bytes = malloc(size);
+    rc_message message;
+    bool ok =
+        session->request_bytes
+            ? rc_message_decode(memcpy(session->request_bytes, frame, size), size, &message, error)
+            : rc_fail_memory(error);
+    if (ok)
+        session->request = message.open;
+    ok = ok && check_lifeline(session, error) &&
+         rc_worker_start(services->engine, &session->request, session->label, &services->wake,
+                         &session->worker, error);
+    if (ok)
+        *opened = session;
+    else
+        rc_session_free(session);
+    return ok;
+}
+
+void rc_session_free(rc_session *session) {
+    if (session->worker)
+        rc_worker_free(session->worker);
+    rc_slots_close(&session->slots);
+    free(session->run.get.frames);
+    free(session->request_bytes);
+    free(session);
+}
+
+void rc_session_end(rc_session *session, const rc_error *error) {
+    if (session->state == RC_SESSION_ENDING)
+        return;
+    session->state = RC_SESSION_ENDING;
+    if (error)
+        rc_router_send_error(&session->services->router, &session->peer, 0, error);
+    rc_log("%s: %s", session->label, error ? error->message : "left");
+    rc_worker_stop(session->worker);
+}
+
+static void send_or_end(rc_session *session, const rc_message *message, void *payload) {
+    if (!rc_router_send(&session->services->router, &session->peer, message, payload,
+                        session->slot_bytes))
+        rc_session_end(session, NULL);
+}
+
+/* The order runs on into the next epoch, so that its first batches are ready in time. */
+static void order_next_step(rc_session *session, rc_slot *slot) {
+    rc_wire_seek *order = &session->run.order;
+    rc_step step = rc_step_at(&session->stride, order->position);
+    if (step.count == 0) {
+        order->epoch++;
+        order->position = 0;
+        step = rc_step_at(&session->stride, 0);
+    }
+    slot->fill.seed = order->seed;
+    slot->fill.epoch = order->epoch;
+    slot->fill.first = step.first;
+    slot->fill.count = step.count;
+    slot->position = order->position;
+    order->position = step.next;
+}
+
+static void order_frames(rc_run *run, rc_slot *slot) {
+    slot->fill.frames = slot->frames = run->get.frames;
+    slot->fill.count = run->get.frame_count;
+    slot->position = 0;
+    run->get.frames = NULL;
+    run->wants_slots = false;
+}
+
+/* All free slots go out together: the client returns them in bulk so that this is one burst. */
+static void refill(rc_session *session) {
+    rc_run *run = &session->run;
+    rc_fill *fills = NULL, **end = &fills;
+    for (rc_slot *slot; run->wants_slots && (slot = rc_slots_claim(&session->slots));) {
+        slot->run = run->number;
+        if (run->get.frames)
+            order_frames(run, slot);
+        else
+            order_next_step(session, slot);
+        *end = &slot->fill;
+        end = &slot->fill.next;
+    }
+    if (fills)
+        rc_worker_submit(session->worker, fills);
+}
+
+/* Returns whether any of them belonged to the current run. */
+static bool discard(rc_session *session, rc_fill *fills) {
+    bool current = false;
+    for (rc_fill *next; fills; fills = next) {
+        next = fills->next;
+        rc_slot *slot = &session->slots.slots[fills->slot];
+        current |= slot->run == session->run.number;
+        rc_slot_filled(slot);
+        rc_slots_discard(&session->slots, slot);
+    }
+    return current;
+}
+
+static bool start_run(rc_session *session, uint32_t number, rc_error *error) {
+    if (number <= session->run.number)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "run %u does not come after run %u", number,
+                       session->run.number);
+    discard(session, rc_worker_recall(session->worker));
+    free(session->run.get.frames);
+    session->run = (rc_run){.number = number, .wants_slots = true};
+    return true;
+}
+
+static bool seek(rc_session *session, const rc_wire_seek *order, rc_error *error) {
+    if (order->epoch > RC_MAX_EPOCH || order->position > session->stride.samples)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "SEEK names an epoch or position out of range");
+    if (!start_run(session, order->run, error))
+        return false;
+    session->run.order = *order;
+    return true;
+}
+
+static bool get(rc_session *session, rc_wire_get *list, rc_error *error) {
+    if (list->frame_count < 1 || list->frame_count > session->stride.batch_size)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "GET takes from 1 to batch_size frames");
+    if (!start_run(session, list->run, error))
+        return false;
+    session->run.get = *list;
+    list->frames = NULL;
+    return true;
+}
+
+static bool take_credit(rc_session *session, const rc_wire_credit *credit, rc_error *error) {
+    for (uint32_t i = 0; i < credit->loan_count; i++)
+        if (!rc_slots_return(&session->slots, credit->loans[i], error))
+            return false;
+    return true;
+}
+
+static bool obey(rc_session *session, rc_message *message, rc_error *error) {
+    bool serving = session->state == RC_SESSION_SERVING;
+    if (serving && message->type == RC_MESSAGE_SEEK)
+        return seek(session, &message->seek, error);
+    if (serving && message->type == RC_MESSAGE_GET)
+        return get(session, &message->get, error);
+    if (serving && message->type == RC_MESSAGE_CREDIT)
+        return take_credit(session, &message->credit, error);
+    return rc_fail(error, RC_ERROR_PROTOCOL, "a message of type %d is out of turn", message->type);
+}
+
+void rc_session_receive(rc_session *session, rc_message *message) {
+    rc_error error;
+    if (message->type == RC_MESSAGE_CLOSE)
+        rc_session_end(session, NULL);
+    else if (obey(session, message, &error))
+        refill(session);
+    else
+        rc_session_end(session, &error);
+}
+
+static void start_serving(rc_session *session, const rc_feed *feed) {
+    const rc_wire_open *request = &session->request;
+    rc_message message = {RC_MESSAGE_OPENED, .opened = *rc_feed_description(feed)};
+    session->stride = (rc_stride){message.opened.samples, request->batch_size, request->rank,
+                                  request->world, request->drop_last};
+    session->slot_bytes = message.opened.slot_bytes;
+    session->state = RC_SESSION_SERVING;
+    rc_error error;
+    if (rc_slots_open(&session->slots, message.opened.slots, &error) &&
+        (request->delivery == RC_DELIVER_FRAMES ||
+         rc_lifelines_send_fd(&session->services->lifelines, request->token, rc_feed_ring_fd(feed),
+                              &error)))
+        send_or_end(session, &message, NULL);
+    else
+        rc_session_end(session, &error);
+}
+
+static void announce(rc_session *session, rc_fill *fills) {
+    for (rc_fill *next; fills; fills = next) {
+        next = fills->next;
+        rc_slot *slot = &session->slots.slots[fills->slot];
+        rc_slot_filled(slot);
+        if (slot->run != session->run.number || session->state != RC_SESSION_SERVING) {
+            rc_slots_discard(&session->slots, slot);
+            continue;
+        }
+        rc_message message = {
+            RC_MESSAGE_BATCH,
+            .batch = {slot->run, rc_slot_lend(slot), fills->count, fills->epoch, slot->position}};
+        void *payload = fills->payload;
+        fills->payload = NULL;
+        send_or_end(session, &message, payload);
+    }
+}
+
+/* The run stops where it failed, so no later batch can hide the gap. The client may start anew. */
+static void fail_fills(rc_session *session, rc_fill *fills, const rc_error *error) {
+    session->services->device_has_died |= error->status == RC_ERROR_DEVICE;
+    if (discard(session, fills)) {
+        discard(session, rc_worker_recall(session->worker));
+        session->run.wants_slots = false;
+        rc_log("%s: %s", session->label, error->message);
+        rc_router_send_error(&session->services->router, &session->peer, session->run.number,
+                             error);
+    }
+    rc_worker_resume(session->worker);
+}
+
+bool rc_session_advance(rc_session *session) {
+    rc_worker_news news = rc_worker_look(session->worker);
+    if (news.ended) {
+        rc_session_end(session, news.error);
+        return false;
+    }
+    if (session->state == RC_SESSION_OPENING && news.feed)
+        start_serving(session, news.feed);
+    if (session->state != RC_SESSION_SERVING)
+        return true;
+    announce(session, news.filled);
+    if (news.failed)
+        fail_fills(session, news.failed, news.error);
+    if (session->state == RC_SESSION_SERVING)
+        refill(session);
+    return true;
+}
+
+void rc_session_tick(rc_session *session) {
+    rc_message message = {.type = RC_MESSAGE_ALIVE};
+    /* Without a lifeline, only a failed send shows that a client has died. */
+    bool due = !session->request.token;
+    if (session->state == RC_SESSION_OPENING) {
+        const rc_progress *progress = rc_worker_progress(session->worker);
+        message.alive.done = progress->done;
+        message.alive.total = progress->total;
+        due = true;
+    }
+    for (uint32_t i = 0; i < session->slots.count; i++)
+        due |= session->slots.slots[i].state == RC_SLOT_FILLING;
+    if (due && session->state != RC_SESSION_ENDING)
+        send_or_end(session, &message, NULL);
+}

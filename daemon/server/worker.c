@@ -1,0 +1,175 @@
+#include "daemon/server/worker.h"
+
+#include "daemon/base/log.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Most low-dimensional datasets load whole in this time, far sooner than batches could stream. */
+static const double head_start_seconds = 0.1;
+
+struct rc_worker {
+    rc_engine *engine;
+    const rc_wire_open *request;
+    const char *label;
+    uv_async_t *wake;
+    pthread_t thread;
+    rc_progress progress; /* `cancelled` also stops the worker */
+    rc_error error;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    rc_fill *waiting;
+    bool resting;
+    rc_worker_news news;
+};
+
+static void append(rc_fill **list, rc_fill *fills) {
+    while (*list)
+        list = &(*list)->next;
+    *list = fills;
+}
+
+static rc_fill *take(rc_fill **list, uint32_t most) {
+    rc_fill *taken = *list, **end = &taken;
+    for (; *end && most > 0; most--)
+        end = &(*end)->next;
+    *list = *end;
+    *end = NULL;
+    return taken;
+}
+
+/* Returns NULL when the worker should warm the cache, or stop. */
+static rc_fill *await_work(rc_worker *worker, rc_feed *feed) {
+    rc_fill *fills = NULL;
+    pthread_mutex_lock(&worker->lock);
+    while (!worker->progress.cancelled && (!worker->waiting || worker->resting) &&
+           !rc_feed_can_warm(feed))
+        pthread_cond_wait(&worker->changed, &worker->lock);
+    if (!worker->progress.cancelled && !worker->resting && worker->waiting)
+        fills = take(&worker->waiting, rc_feed_burst(feed));
+    pthread_mutex_unlock(&worker->lock);
+    return fills;
+}
+
+static void fill_burst(rc_worker *worker, rc_feed *feed, rc_fill *fills) {
+    bool ok = rc_feed_fill(feed, fills, &worker->error);
+    pthread_mutex_lock(&worker->lock);
+    append(ok ? &worker->news.filled : &worker->news.failed, fills);
+    worker->resting = !ok;
+    pthread_mutex_unlock(&worker->lock);
+    uv_async_send(worker->wake);
+}
+
+/* Warming gets all idle time, and otherwise as much as the batches do: a trainer that is never
+ * satisfied must not keep the cache empty. */
+static void serve(rc_worker *worker, rc_feed *feed) {
+    double warm_until = rc_seconds() + head_start_seconds;
+    while (!worker->progress.cancelled) {
+        bool warming_is_due = rc_seconds() < warm_until && rc_feed_can_warm(feed);
+        rc_fill *fills = warming_is_due ? NULL : await_work(worker, feed);
+        if (fills) {
+            double start = rc_seconds();
+            fill_burst(worker, feed, fills);
+            warm_until = 2 * rc_seconds() - start;
+        } else if (!worker->progress.cancelled) {
+            rc_feed_warm(feed);
+        }
+    }
+}
+
+static void *run(void *context) {
+    rc_worker *worker = context;
+    rc_feed *feed = NULL;
+    bool opened = rc_feed_open(worker->engine, worker->request, worker->label, &worker->progress,
+                               &feed, &worker->error);
+    if (opened) {
+        pthread_mutex_lock(&worker->lock);
+        worker->news.feed = feed;
+        pthread_mutex_unlock(&worker->lock);
+        uv_async_send(worker->wake);
+        serve(worker, feed);
+        rc_feed_close(feed);
+    }
+    pthread_mutex_lock(&worker->lock);
+    worker->news.feed = NULL;
+    worker->news.ended = true;
+    pthread_mutex_unlock(&worker->lock);
+    uv_async_send(worker->wake);
+    return NULL;
+}
+
+static void destroy(rc_worker *worker) {
+    pthread_cond_destroy(&worker->changed);
+    pthread_mutex_destroy(&worker->lock);
+    free(worker);
+}
+
+bool rc_worker_start(rc_engine *engine, const rc_wire_open *request, const char *label,
+                     uv_async_t *wake, rc_worker **started, rc_error *error) {
+    rc_worker *worker = calloc(1, sizeof *worker);
+    if (!worker)
+        return rc_fail_memory(error);
+    worker->engine = engine;
+    worker->request = request;
+    worker->label = label;
+    worker->wake = wake;
+    worker->news.error = &worker->error;
+    pthread_mutex_init(&worker->lock, NULL);
+    pthread_cond_init(&worker->changed, NULL);
+    int fault = pthread_create(&worker->thread, NULL, run, worker);
+    if (fault) {
+        destroy(worker);
+        return rc_fail(error, RC_ERROR_RESOURCE, "cannot start a thread: %s", strerror(fault));
+    }
+    *started = worker;
+    return true;
+}
+
+static void signal_and_unlock(rc_worker *worker) {
+    pthread_cond_signal(&worker->changed);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+void rc_worker_submit(rc_worker *worker, rc_fill *fills) {
+    pthread_mutex_lock(&worker->lock);
+    append(&worker->waiting, fills);
+    signal_and_unlock(worker);
+}
+
+rc_fill *rc_worker_recall(rc_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    rc_fill *fills = take(&worker->waiting, UINT32_MAX);
+    pthread_mutex_unlock(&worker->lock);
+    return fills;
+}
+
+rc_worker_news rc_worker_look(rc_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    rc_worker_news news = worker->news;
+    worker->news.filled = worker->news.failed = NULL;
+    pthread_mutex_unlock(&worker->lock);
+    return news;
+}
+
+void rc_worker_resume(rc_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    worker->resting = false;
+    signal_and_unlock(worker);
+}
+
+const rc_progress *rc_worker_progress(const rc_worker *worker) {
+    return &worker->progress;
+}
+
+void rc_worker_stop(rc_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    worker->progress.cancelled = true;
+    signal_and_unlock(worker);
+}
+
+void rc_worker_free(rc_worker *worker) {
+    pthread_join(worker->thread, NULL);
+    destroy(worker);
+}
