@@ -1,6 +1,8 @@
 #include "kernels/gather.h"
 #include "kernels/cpu/kernels.h"
 
+enum { GROUP = 32 };
+
 typedef struct gathering {
     const rc_recipe *recipe;
     const rc_sample *samples;
@@ -27,17 +29,63 @@ static void write_part(const gathering *work, const rc_output *output, const rc_
     }
 }
 
-static void write_step(const gathering *work, const rc_sample *sample, const rc_output *output,
-                       int32_t step) {
-    bool padding = false;
+/* Where `time` would be if the stamps were evenly spaced, a little early. */
+static int32_t guess_row(const rc_clock *clock, double time) {
+    double first = clock->stamps[0], last = clock->stamps[clock->count - 1];
+    if (!(time > first && time < last))
+        return 0;
+    int32_t row = (int32_t)((time - first) / (last - first) * (clock->count - 1));
+    return row > 0 ? row - 1 : 0;
+}
+
+/* rc_clock_row(), without the cache misses of its search where the row is at or just after `hint`.
+ * That is the row of the step before, or -1. */
+static int32_t row_from(const rc_clock *clock, double time, int32_t hint) {
+    enum { REACH = 4 };
+    if (!clock->stamps)
+        return rc_clock_row(clock, time);
+    hint = hint < 0 ? guess_row(clock, time) : hint;
+    if (hint >= clock->count - REACH || clock->stamps[hint] > time ||
+        clock->stamps[hint + REACH] <= time)
+        return rc_clock_row(clock, time);
+    int32_t row = hint;
+    for (int i = 1; i < REACH; i++)
+        row += clock->stamps[hint + i] <= time;
+    return row;
+}
+
+static void pick_steps(const gathering *work, const rc_sample *sample, const rc_output *output,
+                       const rc_track *track, int32_t first, int32_t count, rc_pick *picks) {
+    if (track->picks) {
+        memcpy(picks, track->picks + first, count * sizeof *picks);
+        return;
+    }
+    for (int32_t i = 0, row = -1; i < count; i++) {
+        rc_target target = rc_gather_target(work->recipe, output, sample, first + i);
+        row = row_from(&track->clock, target.time, row);
+        picks[i] = rc_pick_near(track, target, row);
+    }
+}
+
+/* Picks up to GROUP steps before it reads a row, so that their cache misses overlap. */
+static void write_steps(const gathering *work, const rc_sample *sample, const rc_output *output,
+                        int32_t first, int32_t count) {
+    bool padding[GROUP] = {false};
     for (int32_t p = output->first_part; p < output->first_part + output->part_count; p++) {
         const rc_part *part = &work->recipe->parts[p];
         const rc_track *track = &sample->tracks[p];
-        rc_pick pick = rc_gather_pick(work->recipe, output, sample, track, step);
-        padding |= pick.cover != RC_COVER_REAL;
-        write_part(work, output, part, track, pick, rc_gather_place(output, part, sample, step));
+        rc_pick picks[GROUP];
+        pick_steps(work, sample, output, track, first, count, picks);
+        for (int32_t i = 0; i < count; i++) {
+            padding[i] |= picks[i].cover != RC_COVER_REAL;
+            __builtin_prefetch(rc_gather_blend(output, part, track, picks[i]).a);
+        }
+        for (int32_t i = 0; i < count; i++)
+            write_part(work, output, part, track, picks[i],
+                       rc_gather_place(output, part, sample, first + i));
     }
-    rc_gather_write_mask(output, sample, step, padding);
+    for (int32_t i = 0; i < count; i++)
+        rc_gather_write_mask(output, sample, first + i, padding[i]);
 }
 
 static void gather_targets(void *context, int64_t begin, int64_t end) {
@@ -45,7 +93,7 @@ static void gather_targets(void *context, int64_t begin, int64_t end) {
     const rc_sample *sample = work->samples + begin / work->targets_per_sample;
     const rc_output *output = work->recipe->outputs;
     int64_t step = begin % work->targets_per_sample;
-    for (int64_t target = begin; target < end; target++, step++) {
+    for (int64_t left = end - begin, count; left > 0; left -= count, step += count) {
         while (step >= output->step_count) {
             step -= output->step_count;
             if (++output == work->recipe->outputs + work->recipe->output_count) {
@@ -53,7 +101,9 @@ static void gather_targets(void *context, int64_t begin, int64_t end) {
                 sample++;
             }
         }
-        write_step(work, sample, output, (int32_t)step);
+        count = output->step_count - step < left ? output->step_count - step : left;
+        count = count < GROUP ? count : GROUP;
+        write_steps(work, sample, output, (int32_t)step, (int32_t)count);
     }
 }
 
