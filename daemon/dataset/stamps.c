@@ -123,14 +123,14 @@ static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, 
 /* Fills the timeline from `order`, which it compacts. Returns the first row that repeats. */
 static int32_t narrow(const rc_stamps *stamps, int32_t *order, int32_t rows, rc_instant origin,
                       double latency, double *seconds, int32_t *count) {
-    long double unit = (long double)stamps->per_second;
-    long double zero = origin.ticks * (unit / (long double)origin.per_second);
-    if (stamps->per_second < origin.per_second)
-        zero = origin.ticks / ((long double)origin.per_second / unit); /* a whole divisor */
+    /* Whole seconds are exact in every unit, and what they leave is small. */
+    long double unit = (long double)stamps->per_second, whole = floorl(rc_instant_seconds(origin));
+    origin.ticks -= whole * (long double)origin.per_second;
+    long double fraction = rc_instant_seconds(origin);
     int32_t first_repeat = -1;
     *count = 0;
     for (int32_t i = 0; i < rows; i++) {
-        double time = (double)((stamps->ticks[order[i]] - zero) / unit) - latency;
+        double time = (double)((stamps->ticks[order[i]] - whole * unit) / unit - fraction) - latency;
         if (*count > 0 && time == seconds[*count - 1]) {
             first_repeat = first_repeat < 0 ? order[i] : first_repeat;
             --*count; /* of equal stamps the last counts */
