@@ -1,1 +1,2 @@
 subdir('kernels')
+subdir('unit')

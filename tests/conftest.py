@@ -1,0 +1,104 @@
+import functools
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import COMMAND, cuda
+from support.c_client import Client
+from support.daemon import Daemon, daemons_at, wait_for
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not cuda.driver():
+        pytest.skip("no GPU")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.get_closest_marker("gpu") and os.environ.get("RC_REQUIRE_GPU") == "1":
+        report.outcome, report.longrepr = "failed", f"RC_REQUIRE_GPU=1, but: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def no_launcher(monkeypatch):
+    for name in list(os.environ):
+        if name in ("RANK", "WORLD_SIZE") or name.startswith("SLURM_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def runtime_dir(monkeypatch):
+    """Loaders with no endpoint start their daemons here, never beside the user's own."""
+    with tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp") as folder:
+        monkeypatch.setenv("RC_RUNTIME_DIR", folder)
+        monkeypatch.setenv("RC_DAEMON", str(COMMAND))
+        yield Path(folder)
+        if os.listdir(folder):
+            for process in daemons_at(folder):
+                os.kill(process, signal.SIGTERM)
+            wait_for(lambda: not daemons_at(folder))
+
+
+@pytest.fixture(scope="session")
+def sample_data():
+    if not os.environ.get("RC_SAMPLE_DATA"):
+        pytest.skip("RC_SAMPLE_DATA does not name the folder of sample files")
+    return Path(os.environ["RC_SAMPLE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def cpu_daemon():
+    with Daemon("--cpu") as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def gpu_daemon():
+    with Daemon("--gpu", "0", "--kernel", "optimized") as daemon:
+        yield daemon
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def backend_flags(backend):
+    return ["--cpu"] if backend == "cpu" else ["--gpu", "0"]
+
+
+@pytest.fixture
+def device(backend):
+    """As rc_options has it."""
+    return -1 if backend == "cpu" else 0
+
+
+@pytest.fixture
+def daemon(backend, request):
+    return request.getfixturevalue(f"{backend}_daemon")
+
+
+@pytest.fixture
+def connect(daemon, device):
+    """Opens a C client with mapped slots, on each back end in turn."""
+    return functools.partial(Client, endpoint=daemon.endpoint, device=device)
+
+
+@pytest.fixture
+def connect_cpu(cpu_daemon):
+    """For what happens before any kernel runs."""
+    return functools.partial(Client, endpoint=cpu_daemon.endpoint)
+
+
+@pytest.fixture
+def read_epoch(connect):
+    def read(spec, **options):
+        with connect(spec, **({"batch_size": 64} | options)) as client:
+            return client.epoch()
+
+    return read

@@ -1,0 +1,230 @@
+"""The C client: borrowed slots, waiting, ranks from the environment, and starting a daemon."""
+
+import ctypes
+import json
+import os
+import re
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import BUILD, ROOT
+from support.c_client import Client, Fault, Status, WaitCallback, assert_same_bytes, call, ids
+from support.daemon import Daemon, daemons_at, wait_for
+from support.files import assert_stamped, write_demos
+
+
+@pytest.fixture
+def spec(tmp_path):
+    return write_demos(tmp_path / "a.h5", [200, 300, 100])
+
+
+@pytest.fixture
+def stopped(spec):
+    """A client whose daemon has been frozen."""
+    clients = []
+    with Daemon("--cpu") as daemon:
+
+        def open_client(**options):
+            clients.append(Client(spec, endpoint=daemon.endpoint, **options))
+            daemon.process.send_signal(signal.SIGSTOP)
+            os.waitpid(daemon.process.pid, os.WUNTRACED)
+            return clients[0], lambda: daemon.process.send_signal(signal.SIGCONT)
+
+        yield open_client
+        daemon.process.send_signal(signal.SIGCONT)
+        clients[0].close()
+
+
+@pytest.mark.parametrize("transport", [0, 1])
+def test_held_batches_keep_their_bytes_while_the_rest_go_round(spec, connect, device, transport):
+    with connect(spec, 2, slots=6, shuffle=True, transport=transport) as client:
+        held = [client.borrow() for _ in range(5)]
+        assert client.tensor(held[0], b"x").device_type == (1 if device < 0 else 2)
+        before = [client.read(batch) for batch in held]
+        for _ in range(200):
+            assert_stamped(client.next())
+        last = client.borrow()
+        with pytest.raises(Fault, match="all 6 slots are held") as fault:
+            client.borrow()
+        assert fault.value.status == Status.USAGE
+        for batch, wanted in zip(held, before, strict=True):
+            assert_same_bytes(client.read(batch), wanted)
+        client.release(held[0])
+        assert_stamped(client.next())
+        client.release(last)
+        with pytest.raises(Fault, match="already been released"):
+            client.release(last)
+
+
+@pytest.mark.gpu
+def test_a_slot_waits_for_the_stream_that_reads_it(spec, gpu_daemon):
+    import torch
+
+    stream = torch.cuda.Stream()
+    with Client(spec, 2, endpoint=gpu_daemon.endpoint, device=0, slots=2, shuffle=True) as client:
+        wanted = client.batches()[:40]
+        client.set_epoch(0)
+        copies = torch.full((40, 2, 2, 3), torch.nan, device="cuda")
+        torch.cuda.synchronize()
+        for copy in copies:
+            batch = client.borrow()
+            with torch.cuda.stream(stream):
+                torch.cuda._sleep(20_000_000)
+            to = (ctypes.c_void_p * len(client.names))(copy.data_ptr())
+            call("rc_batch_copy", batch, to, ctypes.c_void_p(stream.cuda_stream))
+            client.release(batch, stream.cuda_stream)
+    stream.synchronize()
+    assert copies.cpu().numpy().tobytes() == b"".join(batch["x"].tobytes() for batch in wanted)
+
+
+@pytest.mark.gpu
+def test_gpu_slots_need_that_gpus_daemon(spec, connect_cpu):
+    with pytest.raises(Fault, match=r"wanted on GPU-.*, but this daemon runs on the CPU"):
+        connect_cpu(spec, device=0)
+
+
+def test_a_missing_gpu_is_an_error(spec, connect_cpu):
+    with pytest.raises(Fault, match="GPU 99: ") as fault:
+        connect_cpu(spec, device=99)
+    assert fault.value.status == Status.DEVICE
+
+
+def test_a_timeout_consumes_nothing(stopped):
+    client, resume = stopped()
+    for timeout_ms in (0, 30):
+        with pytest.raises(Fault) as fault:
+            client.borrow(timeout_ms)
+        assert fault.value.status == Status.TIMEOUT
+    resume()
+    assert ids(client.next())[0] == (0, 0)
+
+
+def test_the_callback_ends_a_wait(stopped):
+    patient = [True]
+    client, resume = stopped(on_wait=WaitCallback(lambda *_: patient[0]))
+    patient[0] = False
+    with pytest.raises(Fault) as fault:
+        client.borrow()
+    assert fault.value.status == Status.INTERRUPTED
+    patient[0] = True
+    resume()
+    assert ids(client.next())[0] == (0, 0)
+
+
+def test_a_silent_daemon_counts_as_gone(stopped):
+    client, _ = stopped(timeout_ms=1000)
+    with pytest.raises(Fault, match=r"no answer from the daemon at .* after 1 s"):
+        client.borrow()
+
+
+def test_an_absent_daemon_is_named(spec, runtime_dir):
+    with pytest.raises(Fault, match=r"found no daemon at ipc://.*/nobody after 0\.1 s"):
+        Client(spec, endpoint=f"ipc://{runtime_dir}/nobody", timeout_ms=100)
+
+
+def test_a_long_indexing_is_no_silence_and_shows_progress(tmp_path, connect_cpu):
+    path = write_demos(tmp_path / "a.h5", [2] * 500)["data"]
+    reports = []
+    watch = WaitCallback(lambda _, done, total: reports.append((done, total)) or True)
+    copies = 8
+    while not any(total for _, total in reports):  # until it takes long enough to be seen
+        spec = {"data": [path] * copies, "outputs": {"x": {"from": "x"}}}
+        connect_cpu(spec, timeout_ms=1000, on_wait=watch).close()
+        copies *= 2
+    assert all(done <= total for done, total in reports)
+
+
+@pytest.mark.parametrize(
+    ("variables", "wanted"),
+    [
+        ({}, (0, 1)),
+        ({"RANK": 2, "WORLD_SIZE": 3, "SLURM_PROCID": 0, "SLURM_NTASKS": 1}, (2, 3)),
+        ({"SLURM_PROCID": 1, "SLURM_NTASKS": 4}, (1, 4)),
+        ({"SLURM_JOB_ID": 9, "SLURM_STEP_ID": 0, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, (0, 4)),
+        ({"SLURM_PROCID": 1, "SLURM_NTASKS": 8, "SLURM_STEP_NUM_TASKS": 2}, (1, 2)),
+        ({"SLURM_JOB_ID": 9, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, (0, 1)),
+    ],
+)
+def test_ranks_come_from_the_launcher(spec, connect_cpu, monkeypatch, variables, wanted):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    with connect_cpu(spec, rank=-1, world=-1) as client:
+        assert (client.ask("rank"), client.ask("world")) == wanted
+    with connect_cpu(spec, rank=-1, world=1) as client:
+        assert client.ask("num_batches") == 75
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_is_told_and_disturbs_nothing(spec, connect_cpu):
+    with connect_cpu(spec) as client:
+        client.next()
+        reader, writer = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                client.next()
+            except Fault as fault:
+                client.close()
+                os.write(writer, str(fault).encode())
+            finally:
+                os._exit(0)
+        os.close(writer)
+        assert b"opened before a fork" in os.read(reader, 999)
+        os.close(reader)
+        os.waitpid(child, 0)
+        assert ids(client.epoch())[0] == (0, 8)
+
+
+def test_clients_that_start_at_once_share_a_daemon_that_exits_when_idle(
+    spec, device, runtime_dir, monkeypatch
+):
+    monkeypatch.setenv("RC_IDLE_EXIT", "1")
+    with ThreadPoolExecutor(8) as threads:
+        clients = list(threads.map(lambda _: Client(spec, device=device), range(8)))
+    (first,) = daemons_at(runtime_dir)
+    for client in clients:
+        assert_stamped(client.next())
+        client.close()
+    wait_for(lambda: not daemons_at(runtime_dir))
+    with Client(spec, device=device) as client:
+        assert_stamped(client.next())
+        assert daemons_at(runtime_dir) not in ([], [first])
+
+
+def test_a_daemon_that_cannot_start_gives_its_log(spec, runtime_dir):
+    (runtime_dir / "cpu").write_text("in the way")
+    with pytest.raises(Fault, match=r"did not start; its log, .*cpu\.log, says:\n.*not a socket"):
+        Client(spec)
+    with pytest.raises(Fault, match="cannot start the daemon 'no-such-program'"):
+        Client(spec, daemon="no-such-program")
+    runtime_dir.chmod(0o755)
+    with pytest.raises(Fault, match="only you can enter"):
+        Client(spec)
+
+
+def test_the_library_links_neither_hdf5_nor_cuda_and_exports_only_its_interface():
+    def readelf(flag):
+        library = BUILD / "client/c/librobocached.so"
+        return subprocess.check_output(["readelf", "-W", flag, library], text=True)
+
+    assert "librobocached.so.0" in readelf("--dynamic")
+    assert not re.search("hdf5|cuda", readelf("--dynamic"))
+    exported = set(re.findall(r"FUNC +GLOBAL +DEFAULT +\d+ (\w+)", readelf("--dyn-syms")))
+    header = (ROOT / "client/c/robocached.h").read_text()
+    assert exported == set(re.findall(r"^(?!typedef)\w.*\b(rc_\w+)\(", header, re.MULTILINE))
+
+
+def test_pkg_config_alone_builds_the_example(tmp_path, spec):
+    def run(*command, **variables):
+        return subprocess.check_output(command, text=True, env=os.environ | variables)
+
+    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "root")
+    (found,) = (tmp_path / "root").rglob("robocached.pc")
+    where = {"PKG_CONFIG_PATH": str(found.parent), "PKG_CONFIG_SYSROOT_DIR": str(tmp_path / "root")}
+    flags = run("pkg-config", "--cflags", "--libs", "robocached", **where).split()
+    run("cc", ROOT / "client/examples/train.c", *flags, "-o", tmp_path / "train")
+    outputs = {"state": {"from": "x"}, "action": {"from": "x", "steps": [1]}}
+    (tmp_path / "spec.json").write_text(json.dumps(spec | {"outputs": outputs}))
+    printed = run(tmp_path / "train", tmp_path / "spec.json", LD_LIBRARY_PATH=str(found.parent.parent))
+    assert "epoch 4: loss" in printed

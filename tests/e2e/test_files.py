@@ -1,0 +1,164 @@
+"""Finding files and episodes, and reading what they store."""
+
+import json
+import os
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support.c_client import Fault, Status
+from support.daemon import Daemon
+from support.files import assert_stamped, stamped, write, write_demos
+
+X = {"outputs": {"x": {"from": "x"}}}
+
+
+@pytest.fixture
+def names(connect_cpu):
+    def list_episodes(data, **spec):
+        with connect_cpu({"data": data} | X | spec) as client:
+            return client.episode_names()
+
+    return list_episodes
+
+
+def test_folders_globs_and_lists(tmp_path, names):
+    folder = tmp_path / "données [v2]"
+    for name in ("ep_10.HDF5", "ep_2.h5", "more/ep_1.hdf", "._ep_2.h5", ".trash/ep_3.h5", "a.txt"):
+        write(folder / name, {"x": [1.0]})
+    assert names(folder) == names(f"{folder}/") == ["ep_2", "ep_10", "more/ep_1"]
+    assert names(f"{tmp_path}/*/ep_*") == ["données [v2]/ep_2", "données [v2]/ep_10"]
+    assert names([folder / "ep_10.HDF5", folder / "more"]) == ["ep_10", "ep_1"]
+    assert names([{"path": folder, "select": ["ep_10.HDF5", 2]}]) == ["ep_10", "more/ep_1"]
+
+
+def test_relative_paths_start_at_the_spec_or_the_working_directory(tmp_path, connect_cpu, monkeypatch):
+    folder = tmp_path / "a[1]"
+    write(folder / "demos" / "ep_0.h5", {"x": [1.0]})
+    text = "data: demos/*.h5\noutputs: {x: {from: /x}}\n"
+    (folder / "spec.yaml").write_text(text)
+    with connect_cpu(folder / "spec.yaml") as client:
+        assert client.episodes[0].file.decode() == str(folder / "demos" / "ep_0.h5")
+    monkeypatch.chdir(folder)
+    with connect_cpu(text) as client:
+        assert client.episode_names() == ["ep_0"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "wanted"),
+    [
+        (["data/demo_1/x", "data/demo_2/x", "mask/train"], ["demo_1", "demo_2"]),
+        (["Trial10/x", "Trial9/x", "meta/rate"], ["Trial9", "Trial10"]),
+        (["0/x", "1/x", "stats"], ["0", "1"]),
+        (["x", "cam_0/x", "cam_1/x"], ["a"]),
+    ],
+)
+def test_layouts_are_detected(tmp_path, names, paths, wanted):
+    assert names(write(tmp_path / "a.h5", {path: [1.0] for path in paths})) == wanted
+
+
+def test_a_doubtful_layout_must_be_stated(tmp_path, names):
+    path = write(tmp_path / "a.h5", {f"{group}/x": [1.0] for group in ("ok/run_0", "failed/run_0")})
+    with pytest.raises(Fault, match="both failed/run_0 and ok/run_0 look like episodes"):
+        names(path)
+    assert names(path, layout={"groups": "ok/run_*"}) == ["run_0"]
+    assert names(path, layout={"groups": "*/run_0"}) == ["run_0", "run_0"]
+    flat = write(tmp_path / "flat.h5", {"x": [1.0, 2], "terminals": [True, True]})
+    with pytest.raises(Fault, match=r"has 'terminals'.* layout: file"):
+        names(flat)
+    assert names(flat, layout="file") == ["flat"]
+
+
+@pytest.mark.parametrize("dtype", ["S8", h5py.string_dtype()])
+def test_split_names_robomimics_mask(tmp_path, names, dtype):
+    path = write_demos(tmp_path / "a.h5", [2] * 12)["data"]
+    with h5py.File(path, "a") as file:
+        file["mask/valid"] = np.array([b"demo_11", b"demo_2"], dtype)
+        file["mask/stale"] = np.array([b"demo_1", b"demo_12"], dtype)
+    assert names([{"path": path, "split": "valid"}]) == ["demo_2", "demo_11"]
+    with pytest.raises(Fault, match="no split mask/val; did you mean 'valid'"):
+        names([{"path": path, "split": "val"}])
+    with pytest.raises(Fault, match="mask/stale: row 1 names 'demo_12', which is no episode"):
+        names([{"path": path, "split": "stale"}])
+
+
+def test_task_texts(tmp_path, connect_cpu):
+    demos = {"data/demo_0/x": [1.0], "data/demo_1/x": [1.0]}
+    libero = {"data": {"problem_info": json.dumps({"language_instruction": "open the “top” drawer"})}}
+    write(tmp_path / "1.h5", demos, libero)
+    write(tmp_path / "2.h5", demos, {"data/demo_1": {"ep_meta": json.dumps({"lang": "pour"})}})
+    write(tmp_path / "3.h5", {"x": [1.0]}, {"/": {"current_task": np.bytes_(b"wipe")}})
+    with connect_cpu({"data": tmp_path} | X) as client:
+        tasks = [episode.task and episode.task.decode() for episode in client.episodes]
+    assert tasks == ["open the “top” drawer"] * 2 + [None, "pour", "wipe"]
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_every_number_type_reads_as_h5py_reads_it(tmp_path, read_epoch, order):
+    rng = np.random.default_rng(0)
+    kinds = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+    arrays = {kind: rng.uniform(0, 100, (9, 2)).astype(order + kind) for kind in kinds}
+    outputs = {k: {"from": k} | ({"dtype": "float64"} if k[0] == "f" else {}) for k in kinds}
+    got = read_epoch({"data": write(tmp_path / "a.h5", arrays), "outputs": outputs})
+    for kind, wanted in arrays.items():
+        assert_array_equal(got[kind], wanted)
+        assert got[kind].dtype == ("f8" if kind[0] == "f" else kind)
+
+
+def test_user_blocks_links_and_unwritten_data(tmp_path, read_epoch):
+    write(tmp_path / "other.h5", {"pad": np.zeros(999), "y": stamped(2, 4)})
+    with h5py.File(tmp_path / "a.h5", "w", userblock_size=512) as file:
+        file["plain"] = stamped(1, 4)
+        file["soft"] = h5py.SoftLink("/plain")
+        file["external"] = h5py.ExternalLink("other.h5", "/y")
+        file.create_dataset("unwritten", (4, 3), "f4", fillvalue=7)
+        file.create_dataset("sparse", (4, 3), "f4", chunks=(1, 3), fillvalue=7)[1] = 1
+        wanted = {name: file[name][()] for name in file}
+    got = read_epoch({"data": tmp_path / "a.h5", "outputs": {n: {"from": n} for n in wanted}})
+    for name, rows in wanted.items():
+        assert_array_equal(got[name], rows)
+
+
+def test_bad_episodes_are_skipped_by_name(tmp_path, connect_cpu):
+    arrays = {"d_0/x": stamped(0, 2, 9), "d_1/x": stamped(1, 2), "d_2/y": [1], "d_3/x": stamped(3, 2)}
+    write(tmp_path / "a.h5", arrays)
+    (tmp_path / "b.h5").write_text("not HDF5")
+    with connect_cpu({"data": tmp_path, "bad_episodes": "skip"} | X) as client:
+        assert client.episode_names() == ["d_1", "d_3"]
+        assert_array_equal(client.epoch()["x"][:, 0], [1000, 1001, 3000, 3001])
+        for warning, name in zip(client.warnings, ("b.h5", "d_2/x", "d_0/x"), strict=True):
+            assert warning.startswith("skipped") and name in warning
+
+
+def test_a_rewritten_file_is_never_served_from_the_cache(tmp_path, read_epoch):
+    for first in (0, 5, 9):
+        spec = write_demos(tmp_path / "a.h5", [4], first=first)
+        os.utime(spec["data"], ns=(0, 0))
+        assert read_epoch(spec)["x"][0, 0, 0] == 1000 * first
+
+
+@pytest.mark.parametrize("storage", [{}, {"chunks": True}, {"compression": "gzip"}])
+@pytest.mark.parametrize("harm", ["truncate", "rewrite", "delete"])
+def test_a_file_that_changes_gives_the_old_rows_or_an_error(tmp_path, connect_cpu, storage, harm):
+    path = tmp_path / "a.h5"
+    spec = write_demos(path, [1000] * 3, columns=64, **storage)
+    with (
+        Daemon("--cpu", "--host-memory", "200K") as daemon,
+        connect_cpu(spec, endpoint=daemon.endpoint, shuffle=True) as client,
+    ):
+        assert_stamped(client.next())
+        if harm == "truncate":
+            os.truncate(path, 4096)
+        elif harm == "rewrite":
+            write_demos(path, [1000] * 3, columns=64, first=7, **storage)
+        else:
+            path.unlink()
+        with pytest.raises(Fault, match=r"a\.h5") as fault:
+            while batch := client.next():
+                assert_stamped(batch)
+        assert fault.value.status == Status.DATA
+        position = client.ask("position")
+        with pytest.raises(Fault, match=r"a\.h5"):
+            client.next()
+        assert client.ask("position") == position

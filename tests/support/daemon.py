@@ -1,0 +1,100 @@
+"""A real daemon, started for a test."""
+
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from . import COMMAND
+
+
+def program_environment(**extra):
+    """A sanitizer is preloaded for Python's sake; our own programs bring theirs, with leak checks."""
+    inherited = {k: v for k, v in os.environ.items() if k not in ("LD_PRELOAD", "ASAN_OPTIONS")}
+    return inherited | extra
+
+
+def run(*arguments, program=COMMAND, **environment):
+    return subprocess.run(
+        [program, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env=program_environment(**environment),
+    )
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return result
+
+
+def daemons_at(folder):
+    """The living daemons whose endpoint lies in `folder`."""
+    found = []
+    for entry in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            words = entry.read_bytes().split(b"\0")
+        except OSError:
+            continue
+        if b"--listen" in words and any(word.startswith(f"ipc://{folder}/".encode()) for word in words):
+            found.append(int(entry.parent.name))
+    return found
+
+
+class Daemon:
+    def __init__(self, *flags, listen=None):
+        # Pytest's own folders are too deep for a socket's path.
+        self._folder = tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp")
+        self.folder = Path(self._folder.name)
+        self._log = self.folder / "log"
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(
+                [COMMAND, *flags, "--listen", listen or f"ipc://{self.folder}/socket"],
+                stderr=log,
+                env=program_environment(),
+            )
+        self.endpoint = self.wait_for_log(r"ready on (\S+)")[1]
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def wait_for_log(self, pattern):
+        def look():
+            alive = self.process.poll() is None
+            match = re.search(pattern, self.log)
+            assert match or alive, self.log
+            return match
+
+        return wait_for(look)
+
+    def cache_use(self, client):
+        """A closed client's samples, and how many of them came wholly from the cache."""
+        match = self.wait_for_log(rf"client {client}: made (\d+) samples .* (\d+) of them")
+        return int(match[1]), int(match[2])
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            status = self.process.wait(30)
+            assert status in (0, -signal.SIGKILL), self.log
+        finally:
+            self.kill()
+            self._folder.cleanup()

@@ -1,0 +1,106 @@
+/* Golden frames, written out from docs/protocol.md. They must never change within a version. */
+#include "proto/wire.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+static rc_wire_frame frames[] = {{2, 300}};
+static rc_wire_loan loans[] = {{1, 5}, {0, 6}};
+static rc_wire_tensor tensors[] = {{"x", 256, RC_FLOAT32, 2, {16, 7}}};
+static rc_wire_episode episodes[] = {{1, 50, 48, "/a", "d", ""}};
+static const char *warnings[] = {"w"};
+
+static const struct golden {
+    rc_message message;
+    const char *hex;
+} goldens[] = {
+    {{RC_MESSAGE_OPEN,
+      .open = {64, 1, 4, 1, 0, RC_DELIVER_GPU_SLOTS, 8, 0x1122334455667789, {0xaa, [15] = 0xbb}, "s",
+               "/d", {"{}", 2}}},
+     "52434844 0100 0100  40000000 01000000 04000000 01 00 02 08000000 8977665544332211"
+     "aa0000000000000000000000000000bb 02000000 7300 03000000 2f6400 02000000 7b7d"},
+    {{RC_MESSAGE_SEEK, .seek = {3, UINT64_MAX, 2, 640}},
+     "52434844 0100 0200  03000000 ffffffffffffffff 0200000000000000 8002000000000000"},
+    {{RC_MESSAGE_GET, .get = {4, 1, frames}},
+     "52434844 0100 0300  04000000 01000000 0200000000000000 2c01000000000000"},
+    {{RC_MESSAGE_CREDIT, .credit = {2, loans}},
+     "52434844 0100 0400  02000000 01000000 05000000 00000000 06000000"},
+    {{.type = RC_MESSAGE_CLOSE}, "52434844 0100 0500"},
+    {{RC_MESSAGE_OPENED, .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, tensors, episodes, warnings}},
+     "52434844 0100 4100  3000000000000000 edfe000000000000 04000000 0004000000000000"
+     "0010000000000000"
+     "01000000 02000000 7800 0001000000000000 0b 02 1000000000000000 0700000000000000"
+     "01000000 01000000 32000000 30000000 03000000 2f6100 02000000 6400 01000000 00"
+     "01000000 02000000 7700"},
+    {{RC_MESSAGE_BATCH, .batch = {3, {1, 5}, 64, 2, 640}},
+     "52434844 0100 4200  03000000 01000000 05000000 40000000 0200000000000000 8002000000000000"},
+    {{RC_MESSAGE_ALIVE, .alive = {7, 9}}, "52434844 0100 4300  0700000000000000 0900000000000000"},
+    {{RC_MESSAGE_ERROR, .error = {3, RC_ERROR_DATA, "no"}},
+     "52434844 0100 4400  03000000 06000000 03000000 6e6f00"},
+};
+
+enum { GOLDENS = sizeof goldens / sizeof *goldens, ROOM = 256 };
+
+static size_t from_hex(const char *hex, uint8_t *out) {
+    size_t size = 0;
+    for (; *(hex += strspn(hex, " ")); hex += 2)
+        out[size++] = (uint8_t)strtol((char[]){hex[0], hex[1], '\0'}, NULL, 16);
+    return size;
+}
+
+/* From a block of the exact size, so that a sanitizer sees any read past it. */
+static bool decodes(const uint8_t *bytes, size_t size, uint8_t *encoded_again, rc_error *error) {
+    void *exact = malloc(size + !size);
+    cr_assert(exact);
+    memcpy(exact, bytes, size);
+    rc_message message;
+    bool ok = rc_message_decode(exact, size, &message, error);
+    if (ok) {
+        cr_assert_leq(rc_message_encode(&message, NULL), size);
+        rc_message_encode(&message, encoded_again);
+        rc_message_release(&message);
+    }
+    free(exact);
+    return ok;
+}
+
+Test(wire, every_message_is_its_golden_frame_both_ways) {
+    for (int i = 0; i < GOLDENS; i++) {
+        uint8_t wanted[ROOM], encoded[ROOM] = {0}, again[ROOM] = {0};
+        size_t size = from_hex(goldens[i].hex, wanted);
+        cr_assert_eq(rc_message_encode(&goldens[i].message, encoded), size, "message %d", i);
+        cr_assert_arr_eq(encoded, wanted, size, "message %d", i);
+        cr_assert(decodes(wanted, size, again, NULL));
+        cr_assert_arr_eq(again, wanted, size, "message %d", i);
+    }
+}
+
+Test(wire, a_cut_frame_is_refused_and_added_fields_are_ignored) {
+    for (int i = 0; i < GOLDENS; i++) {
+        uint8_t frame[ROOM] = {0};
+        size_t size = from_hex(goldens[i].hex, frame);
+        for (size_t cut = 0; cut < size; cut++) {
+            rc_error error = {0};
+            cr_assert_not(decodes(frame, cut, NULL, &error), "message %d at %zu", i, cut);
+            cr_assert_eq(error.status, RC_ERROR_PROTOCOL);
+        }
+        cr_assert(decodes(frame, size + 9, NULL, NULL));
+    }
+}
+
+Test(wire, a_damaged_frame_is_refused_or_means_what_it_says) {
+    int refused = 0;
+    for (int i = 0; i < GOLDENS; i++) {
+        uint8_t frame[ROOM], again[ROOM];
+        size_t size = from_hex(goldens[i].hex, frame);
+        for (size_t bit = 0; bit < 8 * size; bit++) {
+            frame[bit / 8] ^= 1 << bit % 8;
+            memcpy(again, frame, size);
+            refused += !decodes(frame, size, again, NULL);
+            cr_assert_arr_eq(again, frame, size, "message %d, bit %zu", i, bit);
+            frame[bit / 8] ^= 1 << bit % 8;
+        }
+    }
+    cr_assert_geq(refused, GOLDENS * 48, "signature and version alone have that many bits");
+}
