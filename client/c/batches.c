@@ -187,7 +187,7 @@ rc_status rc_batch_copy(const rc_batch *batch, void *const *destinations, void *
         size_t bytes =
             rc_tensor_sample_bytes(&loader->description->tensors[i]) * (size_t)rc_batch_size(batch);
         if (destinations[i] && loader->gpu)
-            ok = rc_gpu_copy(loader->gpu, destinations[i], from, bytes, stream, &cause);
+            ok = rc_cuda_copy(loader->gpu, destinations[i], from, bytes, stream, &cause);
         else if (destinations[i])
             memcpy(destinations[i], from, bytes);
     }

@@ -83,7 +83,7 @@ static const struct {
     {"cuEventDestroy_v2", offsetof(driver, event_destroy)},
 };
 
-struct rc_gpu {
+struct rc_cuda {
     driver cu;
     int device;
     uint8_t uuid[16];
@@ -96,7 +96,7 @@ struct rc_gpu {
     uint32_t fence_count;
 };
 
-static bool check(const rc_gpu *gpu, int result, const char *action, rc_error *error) {
+static bool check(const rc_cuda *gpu, int result, const char *action, rc_error *error) {
     if (result == 0)
         return true;
     const char *text = NULL;
@@ -105,12 +105,12 @@ static bool check(const rc_gpu *gpu, int result, const char *action, rc_error *e
                    text ? text : "unknown error", result);
 }
 
-static bool enter(const rc_gpu *gpu, rc_error *error) {
+static bool enter(const rc_cuda *gpu, rc_error *error) {
     return check(gpu, gpu->cu.context_push(gpu->context), "use the GPU", error);
 }
 
 /* Returns `ok`, so that it can end an expression. */
-static bool leave(const rc_gpu *gpu, bool ok) {
+static bool leave(const rc_cuda *gpu, bool ok) {
     void *context;
     gpu->cu.context_pop(&context);
     return ok;
@@ -132,8 +132,8 @@ static bool load_driver(driver *cu, rc_error *error) {
     return ok;
 }
 
-bool rc_gpu_open(int ordinal, rc_gpu **opened, rc_error *error) {
-    rc_gpu *gpu = calloc(1, sizeof *gpu);
+bool rc_cuda_open(int ordinal, rc_cuda **opened, rc_error *error) {
+    rc_cuda *gpu = calloc(1, sizeof *gpu);
     if (!gpu)
         return rc_fail_memory(error);
     if (load_driver(&gpu->cu, error) && check(gpu, gpu->cu.init(0), "start CUDA", error) &&
@@ -147,11 +147,11 @@ bool rc_gpu_open(int ordinal, rc_gpu **opened, rc_error *error) {
     return false;
 }
 
-const uint8_t *rc_gpu_uuid(const rc_gpu *gpu) {
+const uint8_t *rc_cuda_uuid(const rc_cuda *gpu) {
     return gpu->uuid;
 }
 
-static bool map_ring(rc_gpu *gpu, int fd, rc_error *error) {
+static bool map_ring(rc_cuda *gpu, int fd, rc_error *error) {
     static const char action[] = "map the daemon's GPU memory";
     const driver *cu = &gpu->cu;
     cu_access access = {CU_LOCATION_DEVICE, gpu->device, CU_ACCESS_READ_WRITE};
@@ -165,14 +165,14 @@ static bool map_ring(rc_gpu *gpu, int fd, rc_error *error) {
            check(gpu, cu->set_access(gpu->ring, gpu->ring_bytes, &access, 1), action, error);
 }
 
-static bool allocate_ring(rc_gpu *gpu, rc_error *error) {
+static bool allocate_ring(rc_cuda *gpu, rc_error *error) {
     return check(gpu, gpu->cu.stream_create(&gpu->upload_stream, CU_STREAM_NON_BLOCKING),
                  "create a stream", error) &&
            check(gpu, gpu->cu.alloc(&gpu->ring, gpu->ring_bytes), "allocate GPU memory", error);
 }
 
-bool rc_gpu_attach(rc_gpu *gpu, int fd, size_t bytes, uint32_t slots, char **ring,
-                   rc_error *error) {
+bool rc_cuda_attach(rc_cuda *gpu, int fd, size_t bytes, uint32_t slots, char **ring,
+                    rc_error *error) {
     gpu->ring_bytes = bytes;
     if (!(gpu->fences = calloc(slots, sizeof *gpu->fences)))
         return rc_fail_memory(error);
@@ -190,7 +190,7 @@ bool rc_gpu_attach(rc_gpu *gpu, int fd, size_t bytes, uint32_t slots, char **rin
     return leave(gpu, ok);
 }
 
-static void detach(rc_gpu *gpu, bool drain) {
+static void detach(rc_cuda *gpu, bool drain) {
     const driver *cu = &gpu->cu;
     if (drain)
         cu->context_synchronize();
@@ -208,7 +208,7 @@ static void detach(rc_gpu *gpu, bool drain) {
     }
 }
 
-void rc_gpu_close(rc_gpu *gpu, bool drain, bool inherited) {
+void rc_cuda_close(rc_cuda *gpu, bool drain, bool inherited) {
     if (!gpu)
         return;
     if (gpu->context && !inherited) {
@@ -222,7 +222,7 @@ void rc_gpu_close(rc_gpu *gpu, bool drain, bool inherited) {
     free(gpu);
 }
 
-bool rc_gpu_upload(rc_gpu *gpu, void *to, const void *from, size_t bytes, rc_error *error) {
+bool rc_cuda_upload(rc_cuda *gpu, void *to, const void *from, size_t bytes, rc_error *error) {
     static const char action[] = "copy a batch to the GPU";
     return enter(gpu, error) &&
            leave(gpu,
@@ -230,19 +230,19 @@ bool rc_gpu_upload(rc_gpu *gpu, void *to, const void *from, size_t bytes, rc_err
                      check(gpu, gpu->cu.stream_synchronize(gpu->upload_stream), action, error));
 }
 
-bool rc_gpu_copy(rc_gpu *gpu, void *to, const void *from, size_t bytes, void *stream,
-                 rc_error *error) {
+bool rc_cuda_copy(rc_cuda *gpu, void *to, const void *from, size_t bytes, void *stream,
+                  rc_error *error) {
     return enter(gpu, error) &&
            leave(gpu, check(gpu, gpu->cu.copy(to, from, bytes, stream), "copy a tensor", error));
 }
 
-bool rc_gpu_set_fence(rc_gpu *gpu, uint32_t slot, void *stream, rc_error *error) {
+bool rc_cuda_set_fence(rc_cuda *gpu, uint32_t slot, void *stream, rc_error *error) {
     return enter(gpu, error) &&
            leave(gpu, check(gpu, gpu->cu.event_record(gpu->fences[slot], stream),
                             "follow the batch's stream", error));
 }
 
-bool rc_gpu_check_fence(rc_gpu *gpu, uint32_t slot, bool *passed, rc_error *error) {
+bool rc_cuda_check_fence(rc_cuda *gpu, uint32_t slot, bool *passed, rc_error *error) {
     if (!enter(gpu, error))
         return false;
     int result = gpu->cu.event_query(gpu->fences[slot]);

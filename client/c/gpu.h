@@ -8,26 +8,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct rc_gpu rc_gpu;
+typedef struct rc_cuda rc_cuda;
 
 /* Creates no context yet. */
-bool rc_gpu_open(int ordinal, rc_gpu **gpu, rc_error *error);
-const uint8_t *rc_gpu_uuid(const rc_gpu *gpu);
+bool rc_cuda_open(int ordinal, rc_cuda **gpu, rc_error *error);
+const uint8_t *rc_cuda_uuid(const rc_cuda *gpu);
 
 /* Maps the daemon's ring from `fd`, or with -1 allocates one. Each slot gets a fence. */
-bool rc_gpu_attach(rc_gpu *gpu, int fd, size_t bytes, uint32_t slots, char **ring, rc_error *error);
+bool rc_cuda_attach(rc_cuda *gpu, int fd, size_t bytes, uint32_t slots, char **ring,
+                    rc_error *error);
 
 /* Waits for the fences, and with `drain` for the whole device, then lets go of the ring. A forked
  * child, where CUDA does not work, passes `inherited`. */
-void rc_gpu_close(rc_gpu *gpu, bool drain, bool inherited);
+void rc_cuda_close(rc_cuda *gpu, bool drain, bool inherited);
 
 /* Returns when the bytes have arrived. */
-bool rc_gpu_upload(rc_gpu *gpu, void *to, const void *from, size_t bytes, rc_error *error);
-bool rc_gpu_copy(rc_gpu *gpu, void *to, const void *from, size_t bytes, void *stream,
-                 rc_error *error);
+bool rc_cuda_upload(rc_cuda *gpu, void *to, const void *from, size_t bytes, rc_error *error);
+bool rc_cuda_copy(rc_cuda *gpu, void *to, const void *from, size_t bytes, void *stream,
+                  rc_error *error);
 
 /* A slot's fence is passed once the work that is now in `stream` has ended. */
-bool rc_gpu_set_fence(rc_gpu *gpu, uint32_t slot, void *stream, rc_error *error);
-bool rc_gpu_check_fence(rc_gpu *gpu, uint32_t slot, bool *passed, rc_error *error);
+bool rc_cuda_set_fence(rc_cuda *gpu, uint32_t slot, void *stream, rc_error *error);
+bool rc_cuda_check_fence(rc_cuda *gpu, uint32_t slot, bool *passed, rc_error *error);
 
 #endif

@@ -57,9 +57,9 @@ static bool open_ring(rc_loader *loader, const rc_options *options, rc_delivery 
 
 static bool connect_loader(rc_loader *loader, const rc_options *options, rc_wire_open *request,
                            rc_error *error) {
-    if (options->device != RC_HOST && !rc_gpu_open(options->device, &loader->gpu, error))
+    if (options->device != RC_HOST && !rc_cuda_open(options->device, &loader->gpu, error))
         return false;
-    const uint8_t *uuid = loader->gpu ? rc_gpu_uuid(loader->gpu) : NULL;
+    const uint8_t *uuid = loader->gpu ? rc_cuda_uuid(loader->gpu) : NULL;
     if (!rc_link_open(&loader->link, options, uuid, error))
         return false;
     if (uuid)
@@ -114,7 +114,7 @@ void rc_close(rc_loader *loader) {
         return;
     bool inherited = loader->process != getpid();
     /* Nothing says which stream reads a batch that was never released. */
-    rc_gpu_close(loader->gpu, loader->ring.in_state[RC_BATCH_HELD] > 0, inherited);
+    rc_cuda_close(loader->gpu, loader->ring.in_state[RC_BATCH_HELD] > 0, inherited);
     rc_client_ring_close(&loader->ring);
     rc_letter_close(&loader->opened);
     rc_link_close(&loader->link, inherited);

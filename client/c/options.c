@@ -48,6 +48,17 @@ static bool resolve_ranks(rc_options *options, rc_error *error) {
     return true;
 }
 
+rc_status rc_resolve_ranks(int32_t *rank, int32_t *world, rc_error *error) {
+    rc_options options = {.rank = *rank, .world = *world};
+    rc_error cause;
+    bool ok = resolve_ranks(&options, &cause);
+    if (ok) {
+        *rank = options.rank;
+        *world = options.world;
+    }
+    return rc_report(ok, &cause, error);
+}
+
 bool rc_options_resolve(const rc_options *given, rc_options *options, rc_error *error) {
     if (!given || given->size < OLDEST_SIZE)
         return rc_fail(error, RC_ERROR_USAGE, "the options must start from RC_OPTIONS_INIT");

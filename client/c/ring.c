@@ -60,7 +60,7 @@ static void describe(rc_tensor *tensors, const rc_wire_opened *description,
 }
 
 bool rc_client_ring_open(rc_client_ring *ring, rc_loader *loader, const rc_wire_opened *description,
-                         const rc_options *options, rc_gpu *gpu, int fd, rc_error *error) {
+                         const rc_options *options, rc_cuda *gpu, int fd, rc_error *error) {
     *ring = (rc_client_ring){.description = description, .gpu = gpu, .gets_frames = fd < 0};
     if (!check_description(description, (uint32_t)options->batch_size, error))
         return false;
@@ -70,8 +70,8 @@ bool rc_client_ring_open(rc_client_ring *ring, rc_loader *loader, const rc_wire_
     ring->forms = calloc((slots + 1) * tensors, sizeof *ring->forms);
     if (!ring->batches || !ring->credit || !ring->forms)
         return rc_fail_memory(error);
-    if (gpu ? !rc_gpu_attach(gpu, fd, description->ring_bytes, description->slots, &ring->memory,
-                             error)
+    if (gpu ? !rc_cuda_attach(gpu, fd, description->ring_bytes, description->slots, &ring->memory,
+                              error)
             : !map_host(ring, fd, error))
         return false;
     describe(ring->forms, description, options, NULL);
@@ -115,7 +115,7 @@ bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *announced,
     char *memory = ring->memory + slot * description->slot_bytes;
     if (ring->gets_frames && !ring->gpu)
         memcpy(memory, payload, payload_size);
-    else if (ring->gets_frames && !rc_gpu_upload(ring->gpu, memory, payload, payload_size, error))
+    else if (ring->gets_frames && !rc_cuda_upload(ring->gpu, memory, payload, payload_size, error))
         return false;
     for (uint32_t i = 0; i < description->tensor_count; i++)
         batch->tensors[i].shape[0] = announced->count;
@@ -126,7 +126,7 @@ bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *announced,
 
 bool rc_client_ring_release(rc_client_ring *ring, rc_batch *batch, void *stream, rc_error *error) {
     /* Without its fence the slot stays held for good, since something may still read it. */
-    if (ring->gpu && !rc_gpu_set_fence(ring->gpu, batch->loan.slot, stream, error))
+    if (ring->gpu && !rc_cuda_set_fence(ring->gpu, batch->loan.slot, stream, error))
         return false;
     move(ring, batch, ring->gpu ? RC_BATCH_DRAINING : RC_BATCH_RETURNABLE);
     return true;
@@ -141,7 +141,7 @@ bool rc_client_ring_collect(rc_client_ring *ring, rc_wire_credit *credit, rc_err
     for (rc_batch *batch = ring->batches; in[RC_BATCH_DRAINING] && batch < end; batch++) {
         bool passed = false;
         if (batch->state == RC_BATCH_DRAINING &&
-            !rc_gpu_check_fence(ring->gpu, batch->loan.slot, &passed, error))
+            !rc_cuda_check_fence(ring->gpu, batch->loan.slot, &passed, error))
             return false;
         if (passed)
             move(ring, batch, RC_BATCH_RETURNABLE);

@@ -33,7 +33,7 @@ struct rc_batch {
 /* Starts out zeroed, and may be closed in that state. */
 typedef struct rc_client_ring {
     const rc_wire_opened *description;
-    rc_gpu *gpu; /* NULL for host memory; not owned */
+    rc_cuda *gpu; /* NULL for host memory; not owned */
     char *memory;
     size_t host_bytes;
     bool gets_frames;
@@ -45,7 +45,7 @@ typedef struct rc_client_ring {
 
 /* `fd` is the daemon's ring, or -1 where batches come as frames. Close it after a failure too. */
 bool rc_client_ring_open(rc_client_ring *ring, rc_loader *loader, const rc_wire_opened *description,
-                         const rc_options *options, rc_gpu *gpu, int fd, rc_error *error);
+                         const rc_options *options, rc_cuda *gpu, int fd, rc_error *error);
 void rc_client_ring_close(rc_client_ring *ring);
 
 /* Takes an announced slot. `*batch` is set only if it is `wanted`. */

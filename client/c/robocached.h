@@ -44,7 +44,9 @@ typedef bool rc_wait_callback(void *context, uint64_t done, uint64_t total);
 typedef struct rc_options {
     size_t size;           /* of this struct, so that later versions can add to it */
     const char *spec_path; /* the spec's file, or: */
-    const char *spec_text; /* YAML or JSON, whose relative paths start at the working directory */
+    const char *spec_text; /* YAML or JSON */
+    const char
+        *base_dir; /* where the text's relative paths start; by default the working directory */
     int32_t batch_size;
     bool shuffle;
     bool drop_last;
@@ -62,11 +64,14 @@ typedef struct rc_options {
 
 #define RC_OPTIONS_INIT                                                                            \
     {                                                                                              \
-        sizeof(rc_options), NULL, NULL, 0, true, false, 0, RC_FROM_ENVIRONMENT,                    \
+        sizeof(rc_options), NULL, NULL, NULL, 0, true, false, 0, RC_FROM_ENVIRONMENT,              \
             RC_FROM_ENVIRONMENT, RC_HOST, 60000, NULL, NULL, RC_TRANSPORT_AUTO, 0, NULL, NULL      \
     }
 
 const char *rc_version(void);
+
+/* Replaces RC_FROM_ENVIRONMENT in either with what rc_open would use. */
+rc_status rc_resolve_ranks(int32_t *rank, int32_t *world, rc_error *error);
 
 /* Returns once the daemon has indexed and checked the data. */
 rc_status rc_open(const rc_options *options, rc_loader **loader, rc_error *error);

@@ -44,7 +44,8 @@ bool rc_read_spec(const rc_options *options, rc_wire_open *request, void **owned
 
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path ? path : ".");
-    request->base_dir = realpath(dirname(copy), storage->folder);
+    const char *folder = path || !options->base_dir ? dirname(copy) : options->base_dir;
+    request->base_dir = realpath(folder, storage->folder);
     return request->base_dir || rc_fail(error, RC_ERROR_SPEC, "cannot find the folder of %s: %s",
                                         request->spec_name, strerror(errno));
 }

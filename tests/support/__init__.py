@@ -6,3 +6,4 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("RC_BUILD_DIR", ROOT / "build")).resolve()
 COMMAND = BUILD / "robocached"
+PACKAGE_PATH = BUILD / "client/python"

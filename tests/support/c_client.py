@@ -26,6 +26,7 @@ Options = struct(
     size=c.c_size_t,
     spec_path=c.c_char_p,
     spec_text=c.c_char_p,
+    base_dir=c.c_char_p,
     batch_size=c.c_int32,
     shuffle=c.c_bool,
     drop_last=c.c_bool,

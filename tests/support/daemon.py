@@ -12,7 +12,7 @@ from . import COMMAND
 
 
 def program_environment(**extra):
-    """A sanitizer is preloaded for Python's sake; our own programs bring theirs, with leak checks."""
+    """A sanitizer is preloaded for Python alone; our programs bring theirs, with leak checks."""
     inherited = {k: v for k, v in os.environ.items() if k not in ("LD_PRELOAD", "ASAN_OPTIONS")}
     return inherited | extra
 
@@ -43,7 +43,9 @@ def daemons_at(folder):
             words = entry.read_bytes().split(b"\0")
         except OSError:
             continue
-        if b"--listen" in words and any(word.startswith(f"ipc://{folder}/".encode()) for word in words):
+        if b"--listen" in words and any(
+            word.startswith(f"ipc://{folder}/".encode()) for word in words
+        ):
             found.append(int(entry.parent.name))
     return found
 

@@ -22,7 +22,9 @@ def stamped(episode, rows, columns=3):
 
 def write_demos(path, lengths, columns=3, first=0, **storage):
     """A robomimic-like file with one stream, `x`, and a spec that reads windows of it."""
-    arrays = {f"data/demo_{e}/x": stamped(first + e, rows, columns) for e, rows in enumerate(lengths)}
+    arrays = {
+        f"data/demo_{e}/x": stamped(first + e, rows, columns) for e, rows in enumerate(lengths)
+    }
     write(path, arrays, **storage)
     return {"data": str(path), "outputs": {"x": {"from": "x", "steps": [0, 1]}}}
 

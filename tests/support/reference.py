@@ -88,7 +88,9 @@ def step_list(steps):
 def episode(group, spec):
     anchors = spec.get("anchors", {})
     names = [name for output in spec["outputs"].values() for name in as_list(output["from"])]
-    streams = {name: Stream(group, name, spec) for name in names + as_list(anchors.get("stream", []))}
+    streams = {
+        name: Stream(group, name, spec) for name in names + as_list(anchors.get("stream", []))
+    }
     origin = min((min(s.stamps) for s in streams.values() if s.stamps), default=0)
     for stream in streams.values():
         stream.set_origin(origin)
@@ -99,7 +101,9 @@ def episode(group, spec):
         rate, frames = anchors["hz"], np.arange(int((end - start) * anchors["hz"]) + 1)
         times = start + frames / rate
     else:
-        leader = streams.get(anchors.get("stream")) or min(streams.values(), key=lambda s: len(s.rows))
+        leader = streams.get(anchors.get("stream")) or min(
+            streams.values(), key=lambda s: len(s.rows)
+        )
         rate, frames, times = None if leader.stamps else leader.hz or 1, leader.frames, leader.times
     rows = np.arange(len(times))[anchors.get("skip_first", 0) :]
     rows = rows[: max(len(rows) - anchors.get("skip_last", 0), 0)]
