@@ -30,6 +30,10 @@ subdir('daemon')
 
 robocached = executable('robocached', main_source, dependencies: modules['commands'], install: true)
 
+if get_option('python')
+  subdir('client/python')
+endif
+
 criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found()
   subdir('tests')

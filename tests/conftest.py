@@ -1,13 +1,22 @@
 import functools
 import os
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import COMMAND, cuda
+
+from support import COMMAND, PACKAGE_PATH, ROOT, cuda
 from support.c_client import Client
-from support.daemon import Daemon, daemons_at, wait_for
+from support.daemon import Daemon, daemons_at, run, wait_for
+
+
+def pytest_configure():
+    """The tests, and the scripts that they start, import the package that was just built."""
+    sys.path.insert(0, str(PACKAGE_PATH))
+    os.environ["PYTHONPATH"] = f"{PACKAGE_PATH}:{ROOT / 'tests'}"
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 def pytest_runtest_setup(item):
@@ -18,7 +27,11 @@ def pytest_runtest_setup(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and item.get_closest_marker("gpu") and os.environ.get("RC_REQUIRE_GPU") == "1":
+    if (
+        report.skipped
+        and item.get_closest_marker("gpu")
+        and os.environ.get("RC_REQUIRE_GPU") == "1"
+    ):
         report.outcome, report.longrepr = "failed", f"RC_REQUIRE_GPU=1, but: {report.longrepr[2]}"
     return report
 
@@ -48,6 +61,13 @@ def sample_data():
     if not os.environ.get("RC_SAMPLE_DATA"):
         pytest.skip("RC_SAMPLE_DATA does not name the folder of sample files")
     return Path(os.environ["RC_SAMPLE_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    assert run("demo", "--cpu", "--output", folder).returncode == 0
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+
 from support.c_client import Fault, Status, ids
 from support.files import write, write_demos
 
@@ -37,7 +38,9 @@ def test_an_hour_at_a_kilohertz_keeps_its_fractions(tmp_path, connect, clock):
 @pytest.mark.parametrize("clock", [{"hz": 100}, {"time": "t"}, {"time": "narrow"}])
 def test_rounding_picks_no_neighbour(tmp_path, read_epoch, clock):
     stamps = np.cumsum([0] + [0.01] * 99)
-    path = write(tmp_path / "a.h5", {"x": np.arange(100.0), "t": stamps, "narrow": stamps.astype("f4")})
+    path = write(
+        tmp_path / "a.h5", {"x": np.arange(100.0), "t": stamps, "narrow": stamps.astype("f4")}
+    )
     spec = {"streams": {"x": {"interp": "previous"}}, "outputs": {"x": {"from": "x"}}}
     got = read_epoch({"data": path, "anchors": {"hz": 100}} | spec | clock)
     assert_array_equal(got["x"], np.arange(100))

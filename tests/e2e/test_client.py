@@ -9,6 +9,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from support import BUILD, ROOT
 from support.c_client import Client, Fault, Status, WaitCallback, assert_same_bytes, call, ids
 from support.daemon import Daemon, daemons_at, wait_for
@@ -215,6 +216,7 @@ def test_the_library_links_neither_hdf5_nor_cuda_and_exports_only_its_interface(
     assert exported == set(re.findall(r"^(?!typedef)\w.*\b(rc_\w+)\(", header, re.MULTILINE))
 
 
+@pytest.mark.slow
 def test_pkg_config_alone_builds_the_example(tmp_path, spec):
     def run(*command, **variables):
         return subprocess.check_output(command, text=True, env=os.environ | variables)
@@ -226,5 +228,7 @@ def test_pkg_config_alone_builds_the_example(tmp_path, spec):
     run("cc", ROOT / "client/examples/train.c", *flags, "-o", tmp_path / "train")
     outputs = {"state": {"from": "x"}, "action": {"from": "x", "steps": [1]}}
     (tmp_path / "spec.json").write_text(json.dumps(spec | {"outputs": outputs}))
-    printed = run(tmp_path / "train", tmp_path / "spec.json", LD_LIBRARY_PATH=str(found.parent.parent))
+    printed = run(
+        tmp_path / "train", tmp_path / "spec.json", LD_LIBRARY_PATH=str(found.parent.parent)
+    )
     assert "epoch 4: loss" in printed

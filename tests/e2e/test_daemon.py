@@ -7,7 +7,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import ROOT, cuda
+
+from support import cuda
 from support.c_client import Client, Fault, Status, assert_same_bytes, ids
 from support.daemon import Daemon, run, wait_for
 from support.files import assert_stamped, write_demos
@@ -72,7 +73,10 @@ def test_an_endpoint_is_never_taken_from_another(spec, runtime_dir):
         with Client(spec, endpoint=first.endpoint) as client:
             assert_stamped(client.next())
         first.kill()
-    with Daemon("--cpu", listen=f"ipc://{path}") as heir, Client(spec, endpoint=heir.endpoint) as client:
+    with (
+        Daemon("--cpu", listen=f"ipc://{path}") as heir,
+        Client(spec, endpoint=heir.endpoint) as client,
+    ):
         assert_stamped(client.next())
     assert os.listdir(runtime_dir) == ["socket.lock"]
     path.write_text("mine")
@@ -133,7 +137,7 @@ def test_a_killed_client_leaves_nothing_behind(spec, backend_flags, device, list
         counts = []
         for client in (1, 2, 3):
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT / "tests", **pipes) as child:
+            with subprocess.Popen([sys.executable, "-c", script], **pipes) as child:
                 assert child.stdout.readline() == b"\n"
                 child.kill()
             daemon.cache_use(client)
@@ -147,7 +151,10 @@ def test_a_killed_client_leaves_nothing_behind(spec, backend_flags, device, list
 def test_when_the_daemon_ends_clients_hear_and_keep_their_batches(
     spec, backend_flags, device, number, message
 ):
-    with Daemon(*backend_flags) as daemon, Client(spec, endpoint=daemon.endpoint, device=device) as client:
+    with (
+        Daemon(*backend_flags) as daemon,
+        Client(spec, endpoint=daemon.endpoint, device=device) as client,
+    ):
         held = client.borrow()
         daemon.process.send_signal(number)
         assert daemon.process.wait(5) == (0 if number == signal.SIGTERM else -number)

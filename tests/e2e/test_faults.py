@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+
 from support.c_client import Client, Fault, Status
 from support.files import assert_stamped, write, write_demos
 
@@ -14,10 +15,18 @@ TIMED = X | {"time": "t"}
 DATA_FAULTS = [
     ({"t": [0, 1, np.nan, 3, 4, 5]}, TIMED, "demo_1/t: the clock is NaN at row 2"),
     ({"t": [0.0, 1, 2, 1.5, 4, 5]}, TIMED, "demo_1/t: the clock runs backwards at row 3, by 0.5 s"),
-    ({"t": [0.0, 1, 1, 1, 1, 1]}, TIMED, "demo_1/t: the clock repeats in 4 of 6 rows, first at row 2"),
+    (
+        {"t": [0.0, 1, 1, 1, 1, 1]},
+        TIMED,
+        "demo_1/t: the clock repeats in 4 of 6 rows, first at row 2",
+    ),
     ({"t": np.float32(2**24 + ROWS * 1.4)}, TIMED, "demo_1/t: .* float32 resolves only 2 s"),
     ({"t": ROWS[:5]}, TIMED, "demo_1/x has 6 rows, but its clock data/demo_1/t has 5, so row 5"),
-    ({"t": np.arange(7.0)}, TIMED, "demo_1/x has 6 rows, but its clock data/demo_1/t has 7, so row 6"),
+    (
+        {"t": np.arange(7.0)},
+        TIMED,
+        "demo_1/x has 6 rows, but its clock data/demo_1/t has 7, so row 6",
+    ),
     ({"t": np.ones((6, 2))}, TIMED, "demo_1/t has 2 numbers a row"),
     ({"y": np.arange(8.0)}, XY, "demo_1/y has 8 rows and data/demo_1/x has 6"),
     ({"y": np.arange(8.0)}, XY | {"hz": 10}, "demo_1/y has 8 rows and data/demo_1/x has 6"),
@@ -29,7 +38,11 @@ DATA_FAULTS = [
     ({"x": [b"a", b"b"]}, X, "demo_1/x: holds text"),
     ({"x": np.zeros(6, "f4,i4")}, X, "demo_1/x: holds a compound table"),
     ({"x": np.ones((6, 2))}, X, r"demo_1/x has rows of shape \[2\], but .*demo_./x has \[\]"),
-    ({}, X | {"streams": {"x": {"columns": "0:2"}}}, "demo_0/x has 1 columns; those chosen on line"),
+    (
+        {},
+        X | {"streams": {"x": {"columns": "0:2"}}},
+        "demo_0/x has 1 columns; those chosen on line",
+    ),
     (
         {"t": ROWS + 100},
         XY | {"streams": {"x": {"time": "t"}, "y": {"time": "y"}}, "anchors": {"hz": 1}},

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+
 from support.c_client import Fault, Status
 from support.daemon import Daemon
 from support.files import assert_stamped, stamped, write, write_demos
@@ -33,7 +34,9 @@ def test_folders_globs_and_lists(tmp_path, names):
     assert names([{"path": folder, "select": ["ep_10.HDF5", 2]}]) == ["ep_10", "more/ep_1"]
 
 
-def test_relative_paths_start_at_the_spec_or_the_working_directory(tmp_path, connect_cpu, monkeypatch):
+def test_relative_paths_start_at_the_spec_or_the_working_directory(
+    tmp_path, connect_cpu, monkeypatch
+):
     folder = tmp_path / "a[1]"
     write(folder / "demos" / "ep_0.h5", {"x": [1.0]})
     text = "data: demos/*.h5\noutputs: {x: {from: /x}}\n"
@@ -85,7 +88,9 @@ def test_split_names_robomimics_mask(tmp_path, names, dtype):
 
 def test_task_texts(tmp_path, connect_cpu):
     demos = {"data/demo_0/x": [1.0], "data/demo_1/x": [1.0]}
-    libero = {"data": {"problem_info": json.dumps({"language_instruction": "open the “top” drawer"})}}
+    libero = {
+        "data": {"problem_info": json.dumps({"language_instruction": "open the “top” drawer"})}
+    }
     write(tmp_path / "1.h5", demos, libero)
     write(tmp_path / "2.h5", demos, {"data/demo_1": {"ep_meta": json.dumps({"lang": "pour"})}})
     write(tmp_path / "3.h5", {"x": [1.0]}, {"/": {"current_task": np.bytes_(b"wipe")}})
@@ -121,7 +126,12 @@ def test_user_blocks_links_and_unwritten_data(tmp_path, read_epoch):
 
 
 def test_bad_episodes_are_skipped_by_name(tmp_path, connect_cpu):
-    arrays = {"d_0/x": stamped(0, 2, 9), "d_1/x": stamped(1, 2), "d_2/y": [1], "d_3/x": stamped(3, 2)}
+    arrays = {
+        "d_0/x": stamped(0, 2, 9),
+        "d_1/x": stamped(1, 2),
+        "d_2/y": [1],
+        "d_3/x": stamped(3, 2),
+    }
     write(tmp_path / "a.h5", arrays)
     (tmp_path / "b.h5").write_text("not HDF5")
     with connect_cpu({"data": tmp_path, "bad_episodes": "skip"} | X) as client:

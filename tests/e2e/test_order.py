@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+
 from support.c_client import Fault, Status, assert_same_bytes, ids, join
 from support.files import assert_stamped, stamped, write, write_demos
 
@@ -78,7 +79,10 @@ def test_a_state_resumes_under_other_ranks(spec, connect, batch_size, world):
 
 
 def test_a_state_saved_at_an_epochs_edges(spec, connect_cpu):
-    with connect_cpu(spec, 203, shuffle=True) as client, connect_cpu(spec, 203, shuffle=True) as new:
+    with (
+        connect_cpu(spec, 203, shuffle=True) as client,
+        connect_cpu(spec, 203, shuffle=True) as new,
+    ):
         client.next()
         after_last_batch = client.save()
         assert client.next() is None
@@ -182,9 +186,18 @@ def test_items_bring_their_own_layouts_streams_and_clocks(tmp_path, read_epoch):
     stream = {"path": "arm", "columns": "1:3"}
     data = [
         {"path": mimic, "hz": 2},
-        {"path": log, "layout": "file", "time": {"path": "ms", "unit": "ms"}, "streams": {"q": stream}},
+        {
+            "path": log,
+            "layout": "file",
+            "time": {"path": "ms", "unit": "ms"},
+            "streams": {"q": stream},
+        },
     ]
-    spec = {"streams": {"q": {"path": "obs/q"}}, "anchors": {"hz": 2}, "outputs": {"q": {"from": "q"}}}
+    spec = {
+        "streams": {"q": {"path": "obs/q"}},
+        "anchors": {"hz": 2},
+        "outputs": {"q": {"from": "q"}},
+    }
     got = read_epoch(spec | {"data": data})
     np.testing.assert_array_equal(got["q"], [[0, 1], [2, 3], [10, 20], [20, 30], [30, 40]])
 
@@ -194,7 +207,9 @@ def test_holdout_splits_whole_episodes_of_every_item(tmp_path, connect_cpu):
 
     def part(name, seed):
         holdout = {"fraction": 0.2, "part": name, "seed": seed}
-        with connect_cpu({"data": data, "holdout": holdout, "outputs": {"x": {"from": "x"}}}) as client:
+        with connect_cpu(
+            {"data": data, "holdout": holdout, "outputs": {"x": {"from": "x"}}}
+        ) as client:
             assert client.ask("num_samples") == 3 * len(client.episodes)
             return {(episode.dataset, episode.name) for episode in client.episodes}
 

@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+
 from support.files import stamped, write_demos
 
 zmq = pytest.importorskip("zmq")
@@ -37,7 +38,9 @@ class Peer:
 
     def open(self, spec, slots=2, delivery=0):
         fixed = struct.pack("<IIIBBBIQ16x", 4, 0, 1, 0, 0, delivery, slots, 0)
-        self.send(OPEN, fixed + counted(b"spec\0") + counted(b"/\0") + counted(json.dumps(spec).encode()))
+        self.send(
+            OPEN, fixed + counted(b"spec\0") + counted(b"/\0") + counted(json.dumps(spec).encode())
+        )
 
     def batch(self):
         kind, body, (payload,) = self.receive()

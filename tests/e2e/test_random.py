@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import reference
 from support.c_client import Client, assert_same_bytes
 from support.daemon import Daemon

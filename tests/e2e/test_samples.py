@@ -5,6 +5,7 @@ import re
 import h5py
 import numpy as np
 import pytest
+
 from support import BUILD, reference
 from support.c_client import Client
 from support.daemon import Daemon, run
@@ -87,13 +88,6 @@ def serve(backend_flags, device):
             return samples
 
     return read
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    assert run("demo", "--cpu", "--output", folder).returncode == 0
-    return folder
 
 
 @pytest.mark.parametrize("name", FILES)

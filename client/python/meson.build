@@ -1,0 +1,2 @@
+python = import('python').find_installation()
+subdir('robocached')

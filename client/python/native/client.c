@@ -1,0 +1,257 @@
+/* An rc_loader as a Python object. Waits release the GIL and let signal handlers run, so other code
+ * can reach the object while it is `busy`: that code may save its state or close it, and no more.
+ */
+#include "client/python/native/native.h"
+
+typedef struct client {
+    PyObject ob_base;
+    rc_loader *loader;
+    PyObject *progress; /* borrowed, while opening */
+    bool busy, closing;
+    char state[RC_STATE_SIZE]; /* as of the last batch that was handed over whole */
+} client;
+
+static void shut(client *self) {
+    rc_loader *loader = self->loader;
+    self->loader = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    rc_close(loader);
+    PyEval_RestoreThread(thread);
+}
+
+static bool is_idle(const client *self) {
+    if (self->loader && !self->busy)
+        return true;
+    rc_py_raise(self->loader && !self->closing ? "the loader is in use by another thread"
+                                               : "the loader is closed");
+    return false;
+}
+
+static bool on_wait(void *context, uint64_t done, uint64_t total) {
+    client *self = context;
+    PyGILState_STATE gil = PyGILState_Ensure();
+    if (PyErr_CheckSignals() == 0 && self->progress && total > 0)
+        Py_DecRef(PyObject_CallFunction(self->progress, "KK", (unsigned long long)done,
+                                        (unsigned long long)total));
+    bool go_on = !PyErr_Occurred() && !self->closing;
+    PyGILState_Release(gil);
+    return go_on;
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
+    static char *names[] = {"spec_path",  "spec_text", "base_dir", "batch_size", "shuffle",
+                            "drop_last",  "seed",      "rank",     "world",      "device",
+                            "timeout_ms", "endpoint",  "daemon",   "progress",   NULL};
+    rc_options options = RC_OPTIONS_INIT;
+    Py_ssize_t length;
+    int shuffle, drop_last;
+    unsigned long long seed;
+    PyObject *progress;
+    if (!PyArg_ParseTupleAndKeywords(
+            arguments, keywords, "z#z#z#ippKiiiiz#z#O", names, &options.spec_path, &length,
+            &options.spec_text, &length, &options.base_dir, &length, &options.batch_size, &shuffle,
+            &drop_last, &seed, &options.rank, &options.world, &options.device, &options.timeout_ms,
+            &options.endpoint, &length, &options.daemon, &length, &progress))
+        return NULL;
+    client *self = (client *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    options.shuffle = shuffle;
+    options.drop_last = drop_last;
+    options.seed = (int64_t)seed;
+    options.on_wait = on_wait;
+    options.context = self;
+    self->progress = progress == Py_None ? NULL : progress;
+
+    rc_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    rc_status status = rc_open(&options, &self->loader, &error);
+    PyEval_RestoreThread(thread);
+    self->progress = NULL;
+    if (status != RC_OK) {
+        Py_DecRef((PyObject *)self);
+        return rc_py_raise(error.message);
+    }
+    rc_save_state(self->loader, self->state);
+    return (PyObject *)self;
+}
+
+static void destroy(PyObject *object) {
+    PyObject *type = (PyObject *)Py_TYPE(object);
+    shut((client *)object);
+    PyObject_Free(object);
+    Py_DecRef(type);
+}
+
+static PyObject *close_client(PyObject *object, PyObject *unused) {
+    (void)unused;
+    client *self = (client *)object;
+    self->closing = true;
+    if (!self->busy)
+        shut(self);
+    Py_RETURN_NONE;
+}
+
+static PyObject *list_of(const rc_loader *loader, size_t count,
+                         PyObject *(*item)(const rc_loader *loader, size_t index)) {
+    PyObject *list = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; list && i < count; i++) {
+        PyObject *value = item(loader, i);
+        if (!value || PyList_SetItem(list, (Py_ssize_t)i, value) < 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
+static PyObject *tensor_at(const rc_loader *loader, size_t index) {
+    const DLTensor *form = rc_tensor_form(loader, index);
+    PyObject *shape = PyTuple_New(form->ndim - 1);
+    for (int axis = 1; shape && axis < form->ndim; axis++) {
+        PyObject *length = PyLong_FromLongLong(form->shape[axis]);
+        if (!length || PyTuple_SetItem(shape, axis - 1, length) < 0)
+            Py_CLEAR(shape);
+    }
+    return Py_BuildValue("siiN", rc_tensor_name(loader, index), form->dtype.code, form->dtype.bits,
+                         shape);
+}
+
+static PyObject *episode_at(const rc_loader *loader, size_t index) {
+    const rc_episode_info *episode = rc_episode_at(loader, index);
+    return Py_BuildValue("iyyiiy", episode->dataset, episode->file, episode->name, episode->length,
+                         episode->samples, episode->task);
+}
+
+static PyObject *warning_at(const rc_loader *loader, size_t index) {
+    return PyBytes_FromString(rc_warning_at(loader, index));
+}
+
+static PyObject *describe(PyObject *object, PyObject *unused) {
+    (void)unused;
+    const client *self = (client *)object;
+    const rc_loader *loader = self->loader;
+    if (!is_idle(self))
+        return NULL;
+    return Py_BuildValue("LLNNN", (long long)rc_num_samples(loader),
+                         (long long)rc_num_batches(loader),
+                         list_of(loader, rc_num_tensors(loader), tensor_at),
+                         list_of(loader, rc_num_episodes(loader), episode_at),
+                         list_of(loader, rc_num_warnings(loader), warning_at));
+}
+
+static bool read_destinations(PyObject *answer, size_t count, void **addresses, void **stream) {
+    PyObject *list;
+    bool ok =
+        answer && PyArg_ParseTuple(answer, "O!O&", &PyList_Type, &list, rc_py_address, stream);
+    for (size_t i = 0; ok && i < count; i++) {
+        PyObject *address = PyList_GetItem(list, (Py_ssize_t)i);
+        ok = address && rc_py_address(address, &addresses[i]);
+    }
+    return ok;
+}
+
+/* Copies the batch to where `allocate` says, and releases it. */
+static bool hand_over(client *self, rc_batch *batch, PyObject *allocate, rc_error *error) {
+    size_t count = rc_num_tensors(self->loader);
+    void **addresses = PyMem_Calloc(count, sizeof *addresses), *stream = NULL;
+    PyObject *answer =
+        addresses ? PyObject_CallFunction(allocate, "i", rc_batch_size(batch)) : PyErr_NoMemory();
+    bool ok = addresses && read_destinations(answer, count, addresses, &stream);
+    Py_DecRef(answer);
+    PyThreadState *thread = PyEval_SaveThread();
+    ok = ok && rc_batch_copy(batch, addresses, stream, error) == RC_OK;
+    ok = rc_release(batch, stream, ok ? error : NULL) == RC_OK && ok;
+    PyEval_RestoreThread(thread);
+    PyMem_Free(addresses);
+    return ok;
+}
+
+/* With `frames` it gets those, and otherwise the next batch. */
+static PyObject *read_batch(client *self, const rc_frame *frames, size_t count,
+                            PyObject *allocate) {
+    if (!is_idle(self))
+        return NULL;
+    self->busy = true;
+    rc_batch *batch = NULL;
+    rc_error error = {0};
+    PyThreadState *thread = PyEval_SaveThread();
+    rc_status status = frames ? rc_get(self->loader, frames, count, &batch, &error)
+                              : rc_next(self->loader, RC_FOREVER, &batch, &error);
+    PyEval_RestoreThread(thread);
+    bool ok =
+        status == RC_OK ? hand_over(self, batch, allocate, &error) : status == RC_END_OF_EPOCH;
+    if (ok)
+        rc_save_state(self->loader, self->state);
+    else if (status == RC_OK && !frames)
+        rc_load_state(self->loader, self->state, NULL); /* the caller never got that batch */
+    self->busy = false;
+    if (self->closing)
+        shut(self);
+    if (!ok)
+        return rc_py_raise(status == RC_INTERRUPTED ? "the loader is closed" : error.message);
+    return PyBool_FromLong(status == RC_OK);
+}
+
+static PyObject *next(PyObject *object, PyObject *allocate) {
+    return read_batch((client *)object, NULL, 0, allocate);
+}
+
+static PyObject *get(PyObject *object, PyObject *arguments) {
+    void *frames;
+    Py_ssize_t count;
+    PyObject *allocate;
+    if (!PyArg_ParseTuple(arguments, "O&nO", rc_py_address, &frames, &count, &allocate))
+        return NULL;
+    return read_batch((client *)object, frames, (size_t)count, allocate);
+}
+
+static PyObject *save(PyObject *object, PyObject *unused) {
+    (void)unused;
+    return PyUnicode_FromString(((client *)object)->state);
+}
+
+static PyObject *moved(client *self, rc_status status, const rc_error *error) {
+    if (status != RC_OK)
+        return rc_py_raise(error->message);
+    rc_save_state(self->loader, self->state);
+    Py_RETURN_NONE;
+}
+
+static PyObject *load(PyObject *object, PyObject *arguments) {
+    client *self = (client *)object;
+    const char *state;
+    rc_error error;
+    if (!PyArg_ParseTuple(arguments, "s", &state) || !is_idle(self))
+        return NULL;
+    return moved(self, rc_load_state(self->loader, state, &error), &error);
+}
+
+static PyObject *set_epoch(PyObject *object, PyObject *arguments) {
+    client *self = (client *)object;
+    long long epoch;
+    rc_error error;
+    if (!PyArg_ParseTuple(arguments, "L", &epoch) || !is_idle(self))
+        return NULL;
+    return moved(self, rc_set_epoch(self->loader, epoch, &error), &error);
+}
+
+PyObject *rc_py_client_type(void) {
+    static PyMethodDef methods[] = {
+        {"close", close_client, METH_NOARGS, NULL},
+        {"describe", describe, METH_NOARGS, NULL},
+        {"get", get, METH_VARARGS, NULL},
+        {"load", load, METH_VARARGS, NULL},
+        {"next", next, METH_O, NULL},
+        {"save", save, METH_NOARGS, NULL},
+        {"set_epoch", set_epoch, METH_VARARGS, NULL},
+        {0},
+    };
+    static PyType_Slot slots[] = {
+        {Py_tp_new, (void *)create},
+        {Py_tp_dealloc, (void *)destroy},
+        {Py_tp_methods, methods},
+        {0},
+    };
+    static PyType_Spec spec = {"robocached._native.Client", sizeof(client), 0, Py_TPFLAGS_DEFAULT,
+                               slots};
+    return PyType_FromSpec(&spec);
+}

@@ -1,0 +1,56 @@
+#include "client/python/native/native.h"
+
+/* Text from a user's file need not be UTF-8. */
+PyObject *rc_py_raise(const char *message) {
+    if (PyErr_Occurred())
+        return NULL;
+    PyObject *errors = PyImport_ImportModule("robocached._errors");
+    PyObject *type = errors ? PyObject_GetAttrString(errors, "Error") : NULL;
+    PyObject *text =
+        type ? PyUnicode_DecodeUTF8(message, (Py_ssize_t)strlen(message), "backslashreplace")
+             : NULL;
+    if (text)
+        PyErr_SetObject(type, text);
+    Py_XDECREF(text);
+    Py_XDECREF(type);
+    Py_XDECREF(errors);
+    return NULL;
+}
+
+int rc_py_address(PyObject *number, void *address) {
+    *(void **)address = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
+static PyObject *resolve_ranks(PyObject *module, PyObject *arguments) {
+    (void)module;
+    int32_t rank, world;
+    rc_error error;
+    if (!PyArg_ParseTuple(arguments, "ii", &rank, &world))
+        return NULL;
+    return rc_resolve_ranks(&rank, &world, &error) == RC_OK ? Py_BuildValue("ii", rank, world)
+                                                            : rc_py_raise(error.message);
+}
+
+static PyMethodDef functions[] = {
+    {"capsule", rc_py_capsule, METH_VARARGS, NULL},
+    {"open_backend", rc_py_open_backend, METH_VARARGS, NULL},
+    {"resample", rc_py_resample, METH_VARARGS, NULL},
+    {"resolve_ranks", resolve_ranks, METH_VARARGS, NULL},
+    {0},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "robocached._native",
+                                 .m_methods = functions};
+
+__attribute__((visibility("default"))) PyObject *PyInit__native(void);
+
+PyObject *PyInit__native(void) {
+    PyObject *module = PyModule_Create(&definition);
+    PyObject *client = module ? rc_py_client_type() : NULL;
+    if (!client || PyModule_AddObjectRef(module, "Client", client) < 0 ||
+        PyModule_AddStringConstant(module, "version", rc_version()) < 0)
+        Py_CLEAR(module);
+    Py_XDECREF(client);
+    return module;
+}

@@ -1,0 +1,22 @@
+/* robocached._native: the C client and the kernels for the package's own use. It deals in plain
+ * addresses, so it knows no framework. _native.pyi gives each function's meaning. */
+#ifndef RC_PYTHON_NATIVE_H
+#define RC_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "client/c/robocached.h"
+
+/* Raises robocached.Error, unless a callback has already raised something. Returns NULL. */
+PyObject *rc_py_raise(const char *message);
+
+/* An "O&" converter from int to void *. */
+int rc_py_address(PyObject *number, void *address);
+
+PyObject *rc_py_client_type(void);
+PyObject *rc_py_capsule(PyObject *module, PyObject *arguments);
+PyObject *rc_py_open_backend(PyObject *module, PyObject *arguments);
+PyObject *rc_py_resample(PyObject *module, PyObject *arguments);
+
+#endif

@@ -1,0 +1,255 @@
+import functools
+import json
+import math
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, SupportsIndex, TypedDict
+
+import numpy as np
+
+from . import _native
+from ._dlpack import Form
+from ._errors import Error, WrongTypeError, WrongValueError
+from ._frameworks import FRAMEWORKS, HOST, Destination
+from ._progress import progress_bar
+from ._spec import name_places, to_json
+
+DAEMON = Path(__file__).with_name("robocached-daemon")
+_INT32_MAX = 2**31 - 1
+
+Batch = dict[str, Any]
+
+
+class Episode(TypedDict):
+    dataset: int  # its entry in the spec's `data`
+    file: str
+    name: str
+    length: int  # its anchors
+    samples: int  # those that skip_first and skip_last leave
+    task: str | None
+
+
+def _integer(name: str, value: SupportsIndex, least: int, most: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise WrongTypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= number <= most:
+        raise WrongValueError(f"{name} must be from {least} to {most}, not {number}")
+    return number
+
+
+def _c_text(name: str, value: object) -> bytes:
+    if not isinstance(value, str | os.PathLike):
+        raise WrongTypeError(f"{name} cannot be of type {type(value).__name__}")
+    if b"\0" in (text := os.fsencode(value)):
+        raise WrongValueError(f"{name} holds a NUL character")
+    return text
+
+
+def _milliseconds(timeout: float | None) -> int:
+    if timeout is not None and not timeout > 0:
+        raise WrongValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
+    return -1 if timeout is None else math.ceil(min(timeout * 1000, _INT32_MAX))
+
+
+def _readable(text: bytes) -> str:
+    return text.decode(errors="backslashreplace")
+
+
+class Loader:
+    """Batches of a spec's outputs, as dicts of tensors. Each loop over it is one epoch.
+
+    Args:
+        spec: The path of a YAML or JSON file, or a dict.
+        batch_size: For each rank.
+        shuffle: Otherwise the order is by episode, then by anchor.
+        seed: Of the order. Give every rank the same.
+        drop_last: Leave out an epoch's last step if it is not whole.
+        rank, world: By default torchrun's or Slurm's, else 0 and 1.
+        device: Such as "cuda:0". None means host memory.
+        framework: Whose tensors the batches hold.
+        endpoint: A daemon's. By default the user's own for that device, started if need be.
+        timeout: Seconds of the daemon's silence before it counts as gone. None waits for ever.
+
+    A tensor stays valid for as long as it is referenced. Faults raise `robocached.Error`.
+    """
+
+    num_samples: int
+    """In an epoch, over all ranks."""
+    episodes: list[Episode]
+    """Indexed by a batch's `episode_index`."""
+
+    def __init__(
+        self,
+        spec: str | os.PathLike[str] | Mapping[str, Any],
+        batch_size: int,
+        *,
+        shuffle: bool = True,
+        seed: int = 0,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world: int | None = None,
+        device: object = None,
+        framework: Literal["torch", "numpy", "jax", "dlpack"] = "torch",
+        endpoint: str | None = None,
+        timeout: float | None = 60,
+    ) -> None:
+        if framework not in FRAMEWORKS:
+            raise WrongValueError(f"framework must be one of {list(FRAMEWORKS)}, not {framework!r}")
+        self.batch_size = _integer("batch_size", batch_size, 1, _INT32_MAX)
+        self.rank, self.world = _native.resolve_ranks(
+            -1 if rank is None else _integer("rank", rank, 0, _INT32_MAX),
+            -1 if world is None else _integer("world", world, 1, _INT32_MAX),
+        )
+        self._framework = FRAMEWORKS[framework](device)
+        self._text = to_json("spec", spec) if isinstance(spec, Mapping) else None
+        path = None if self._text else os.path.expanduser(_c_text("spec", spec))
+        # Nothing in it depends on the working directory, so that a forked child can use it again.
+        self._connect = functools.partial(
+            _native.Client,
+            spec_path=path and os.path.join(os.getcwdb(), path),
+            spec_text=_c_text("spec", self._text) if self._text else None,
+            base_dir=os.getcwdb(),
+            batch_size=self.batch_size,
+            shuffle=shuffle,
+            drop_last=drop_last,
+            seed=_integer("seed", seed, -(2**63), 2**64 - 1),
+            rank=self.rank,
+            world=self.world,
+            device=self._framework.device,
+            timeout_ms=_milliseconds(timeout),
+            endpoint=None if endpoint is None else _c_text("endpoint", endpoint),
+            daemon=None if os.environ.get("RC_DAEMON") else os.fsencode(DAEMON),
+        )
+        self._process = os.getpid()
+        self._closed = False
+        self._loops = 0
+        self._epoch_is_begun = False
+        self._client = self._open()
+        try:
+            self._describe()
+        except BaseException:
+            self.close()
+            raise
+
+    def _open(self) -> _native.Client:
+        try:
+            with progress_bar(self.rank == 0) as progress:
+                return self._connect(progress=progress)
+        except Error as error:
+            if self._text:
+                error.args = (name_places(str(error), self._text),)
+            raise
+
+    def _describe(self) -> None:
+        self.num_samples, self._length, tensors, episodes, doubts = self._client.describe()
+        self._framework.prepare([Form(*tensor) for tensor in tensors])
+        self._names = [form.name for form in self._framework.forms]
+        self.episodes = [
+            Episode(
+                dataset=dataset,
+                file=os.fsdecode(file),
+                name=_readable(name),
+                length=length,
+                samples=samples,
+                task=None if task is None else _readable(task),
+            )
+            for dataset, file, name, length, samples, task in episodes
+        ]
+        for doubt in map(_readable, doubts):
+            warnings.warn(name_places(doubt, self._text) if self._text else doubt, stacklevel=3)
+
+    def _own_client(self) -> _native.Client:
+        """A forked child gets a connection of its own, and goes on from where its parent was."""
+        if self._closed:
+            raise Error("the loader is closed")
+        if self._process == os.getpid():
+            return self._client
+        if self._framework.device != HOST:
+            raise Error("CUDA does not work after a fork; open the loader in a spawned process")
+        client = self._open()
+        if [Form(*tensor) for tensor in client.describe()[2]] != self._framework.forms:
+            raise Error("the spec or its data changed before this forked process could reconnect")
+        client.load(self._client.save())
+        self._client, self._process = client, os.getpid()
+        return client
+
+    def _batch(self, destination: Destination) -> Batch:
+        return dict(zip(self._names, self._framework.finish(destination), strict=True))
+
+    def _next(self, loop: int) -> Batch | None:
+        if loop != self._loops:
+            raise Error("a newer loop over this loader has begun; use a second loader for it")
+        made: list[Destination] = []
+
+        def allocate(count: int) -> tuple[list[int], int]:
+            made.append(self._framework.allocate(count))
+            return made[0].addresses, made[0].stream
+
+        self._epoch_is_begun = self._own_client().next(allocate)
+        return self._batch(made[0]) if made else None
+
+    def __iter__(self) -> Iterator[Batch]:
+        """One epoch, or the rest of it after `load_state_dict`.
+
+        After a loop that was left early, the next loop gives the next epoch.
+        """
+        if self._epoch_is_begun:
+            self.set_epoch(self.state_dict()["epoch"] + 1)
+        self._loops += 1
+        # Not a generator, which after an exception would seem to have ended its epoch.
+        return iter(functools.partial(self._next, self._loops), None)
+
+    def __len__(self) -> int:
+        """The batches of a whole epoch, which are as many on every rank."""
+        return self._length
+
+    def get(self, frames: Iterable[Iterable[SupportsIndex]]) -> Batch:
+        """One batch of any number of (episode_index, frame_index). The order is not disturbed."""
+        try:
+            listed = [(operator.index(episode), operator.index(frame)) for episode, frame in frames]
+            pairs = np.array(listed, np.int64)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise WrongTypeError(f"frames must be pairs of integers: {error}") from None
+        client = self._own_client()
+        whole = self._framework.allocate(len(pairs))
+
+        def part_at(start: int, count: int) -> tuple[list[int], int]:
+            places = zip(whole.addresses, self._framework.forms, strict=True)
+            return [address + start * form.size for address, form in places], whole.stream
+
+        for start in range(0, len(pairs), self.batch_size):
+            part = pairs[start : start + self.batch_size]
+            client.get(part.ctypes.data, len(part), functools.partial(part_at, start))
+        return self._batch(whole)
+
+    def set_epoch(self, epoch: int) -> None:
+        """The next loop gives this epoch. If it has just been loaded, its position is kept."""
+        self._own_client().set_epoch(_integer("epoch", epoch, 0, _INT32_MAX))
+        self._epoch_is_begun = False
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch that a loop has given. It is the same on every rank."""
+        state: dict[str, Any] = json.loads(self._client.save())
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any] | str) -> None:
+        """The next loop goes on from there, with the state's seed, under any rank count."""
+        self._own_client().load(state if isinstance(state, str) else to_json("state", state))
+        self._epoch_is_begun = False
+
+    def close(self) -> None:
+        """Lets go of the daemon. Tensors, `episodes` and `state_dict` stay usable."""
+        self._closed = True
+        self._client.close()
+        self._framework.close()
+
+    def __enter__(self) -> "Loader":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,63 @@
+from collections.abc import Callable
+from typing import TypeAlias
+
+# Takes a batch's size. Gives an address for each tensor, and the CUDA stream to copy in.
+_Allocate: TypeAlias = Callable[[int], tuple[list[int], int]]
+_Tensor: TypeAlias = tuple[str, int, int, tuple[int, ...]]  # name, DLPack code, bits, shape
+_Episode: TypeAlias = tuple[int, bytes, bytes, int, int, bytes | None]
+
+version: str
+
+class Client:
+    def __new__(
+        cls,
+        spec_path: bytes | None,
+        spec_text: bytes | None,
+        base_dir: bytes | None,
+        batch_size: int,
+        shuffle: bool,
+        drop_last: bool,
+        seed: int,
+        rank: int,
+        world: int,
+        device: int,
+        timeout_ms: int,
+        endpoint: bytes | None,
+        daemon: bytes | None,
+        progress: Callable[[int, int], None] | None,
+    ) -> Client: ...
+    # Samples, batches, tensors, episodes and warnings.
+    def describe(self) -> tuple[int, int, list[_Tensor], list[_Episode], list[bytes]]: ...
+    # False at the end of an epoch. If it raises, no batch has been consumed.
+    def next(self, allocate: _Allocate, /) -> bool: ...
+    # `frames` is the address of `count` pairs of int64.
+    def get(self, frames: int, count: int, allocate: _Allocate, /) -> bool: ...
+    def save(self) -> str: ...
+    def load(self, state: str, /) -> None: ...
+    def set_epoch(self, epoch: int, /) -> None: ...
+    def close(self) -> None: ...
+
+# -1 asks the launcher's environment.
+def resolve_ranks(rank: int, world: int, /) -> tuple[int, int]: ...
+def capsule(
+    owner: object,
+    address: int,
+    device: tuple[int, int],
+    code: int,
+    bits: int,
+    shape: tuple[int, ...],
+    /,
+) -> object: ...
+
+# A CUDA ordinal, or -1 for the CPU.
+def open_backend(device: int, /) -> object: ...
+def resample(
+    backend: object,
+    stream: int,
+    kernel: str,
+    addresses: tuple[int, ...],  # data, source times, target times, result
+    sizes: tuple[int, int, int, int],  # B, S, T, D
+    dtype: str,
+    time_dtype: str,
+    /,
+) -> None: ...

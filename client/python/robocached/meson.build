@@ -1,0 +1,25 @@
+# The package is assembled whole in the build folder, so that tests import it from there.
+package_dir = python.get_install_dir(pure: false) / 'robocached'
+package_files = [
+  '__init__.py', '__main__.py', '_cuda.py', '_dlpack.py', '_errors.py', '_frameworks.py',
+  '_loader.py', '_native.pyi', '_progress.py', '_spec.py', 'ops.py', 'py.typed']
+foreach file : package_files
+  custom_target(file, input: file, output: file, command: ['cp', '@INPUT@', '@OUTPUT@'],
+    install: true, install_dir: package_dir, install_tag: 'python-runtime')
+endforeach
+
+# Inside the package, so that a loader finds its own daemon whatever PATH says.
+executable('robocached-daemon', main_source, dependencies: modules['commands'],
+  install: true, install_dir: package_dir, install_tag: 'python-runtime')
+
+# By hand, since Meson knows the stable ABI only from 1.3 on.
+shared_module('_native',
+  '../native/client.c', '../native/dlpack.c', '../native/module.c', '../native/resample.c',
+  name_prefix: '',
+  name_suffix: 'abi3.so',
+  c_args: '-DPy_LIMITED_API=0x030A0000',
+  # The process may hold another CUDA runtime, or librobocached itself.
+  link_args: '-Wl,--exclude-libs,ALL',
+  dependencies: [client, kernels,
+    python.dependency().partial_dependency(compile_args: true, includes: true).as_system()],
+  install: true, install_dir: package_dir, install_tag: 'python-runtime')

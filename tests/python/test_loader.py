@@ -1,0 +1,148 @@
+"""The loader's epochs, state and arguments."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+import torch
+
+import robocached
+from support.c_client import assert_same_bytes, ids, join
+from support.files import assert_stamped, write
+
+
+def test_each_loop_is_the_next_epoch(spec, numpy_loader, connect_cpu):
+    with (
+        numpy_loader(spec, 100, seed=3) as loader,
+        connect_cpu(spec, shuffle=True, seed=3) as client,
+    ):
+        assert (len(loader), loader.num_samples) == (7, 603)
+        wanted = [client.epoch() for _ in range(4)]
+        assert_same_bytes(join(list(loader)), wanted[0])
+        assert ids(next(iter(loader))) == ids(wanted[1])[:100]
+        exactly_all = [batch for _, batch in zip(range(7), loader, strict=False)]
+        assert_same_bytes(join(exactly_all), wanted[2])
+        assert_same_bytes(join(list(loader)), wanted[3])
+        loader.set_epoch(1)
+        assert_same_bytes(join(list(loader)), wanted[1])
+
+
+def test_an_ended_loop_stays_ended_and_an_overtaken_one_says_so(spec, numpy_loader):
+    with numpy_loader(spec, 400) as loader:
+        ended = iter(loader)
+        assert len(list(ended)) == 2 and list(ended) == []
+        overtaken = iter(loader)
+        next(iter(loader))
+        with pytest.raises(robocached.Error, match="a newer loop"):
+            next(overtaken)
+
+
+def test_a_state_resumes_through_json_pickle_and_set_epoch(spec, numpy_loader):
+    with numpy_loader(spec, 50, seed=2**64 - 1) as loader:
+        loader.set_epoch(4)
+        batches = iter(loader)
+        next(batches)
+        state, rest = loader.state_dict(), list(batches) + list(loader)
+    assert (state["epoch"], state["position"], loader.state_dict()["epoch"]) == (4, 50, 6)
+    for stored in (json.dumps(state), pickle.loads(pickle.dumps(state))):
+        with numpy_loader(spec, 50) as loader:
+            next(iter(loader))
+            loader.load_state_dict(stored)
+            loader.set_epoch(4)
+            assert_same_bytes(join(list(loader) + list(loader)), join(rest))
+
+
+def test_a_batch_that_could_not_be_handed_over_is_not_lost(spec, numpy_loader, monkeypatch):
+    with numpy_loader(spec, 4, shuffle=False) as loader:
+        batches = iter(loader)
+        next(batches)
+        with monkeypatch.context() as patch, pytest.raises(MemoryError):
+            patch.setattr(np, "empty", lambda *_: bytearray(2**62))
+            next(batches)
+        assert loader.state_dict()["position"] == 4
+        assert ids(next(batches))[0] == (0, 4)
+
+
+def test_get_returns_any_samples_again(spec, loader_on):
+    with loader_on(spec, 8) as loader:
+        batches = iter(loader)
+        seen = [next(batches) for _ in range(5)]
+        wanted = {name: torch.cat([batch[name] for batch in seen])[:37] for name in seen[0]}
+        got = loader.get(zip(wanted["episode_index"], wanted["frame_index"], strict=True))
+        assert all(torch.equal(got[name], tensor) for name, tensor in wanted.items())
+        assert loader.get([])["x"].shape == (0, 2, 3)
+        with pytest.raises(robocached.Error, match="no anchor at frame -1"):
+            loader.get([(0, -1)])
+        with pytest.raises(TypeError, match="frames must be pairs"):
+            loader.get([(0, 1.5)])
+        assert len(list(batches)) == len(loader) - 5
+
+
+def test_episodes_and_warnings(tmp_path, numpy_loader):
+    task = {"data": {"problem_info": json.dumps({"language_instruction": "öffne die Tür"})}}
+    path = write(tmp_path / "a.h5", {"data/demo_0/y": [1.0], "data/demo_1/x": [1.0, 2, 3]}, task)
+    spec = {"data": path, "anchors": {"skip_last": 1}, "outputs": {"x": {"from": "x"}}}
+    with pytest.warns(UserWarning, match="skipped demo_0: .*no such dataset"):
+        loader = numpy_loader(spec | {"bad_episodes": "skip"}, 1)
+    loader.close()
+    assert loader.episodes == [
+        {
+            "dataset": 0,
+            "file": str(path),
+            "name": "demo_1",
+            "length": 3,
+            "samples": 2,
+            "task": "öffne die Tür",
+        }
+    ]
+    with pytest.raises(robocached.Error, match="closed"):
+        next(iter(loader))
+
+
+def test_a_dict_may_hold_paths_ranges_and_numpy_values(spec, tmp_path, numpy_loader, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spec = {
+        "data": ("a.h5",),
+        "hz": np.float32(5),
+        "outputs": {"x": {"from": "x", "steps": range(2)}},
+    }
+    with numpy_loader(spec, np.int64(8)) as loader:
+        assert_stamped(next(iter(loader)))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"outputs": {"x": {"from": "x", "step": [0]}}}, "at outputs.x.step: unknown key 'step'"),
+        ({"outputs": {"x": {"from": "x", "steps": [0, "a"]}}}, "at outputs.x.steps: steps must be"),
+        ({"streams": {"x": {"columns": 9}}}, "those chosen at streams.x.columns are none"),
+        ({"data": None}, "the spec, at data: the spec needs 'data'"),
+        ({"hz": {1, 2}}, r"spec: \{1, 2\} is no number"),
+    ],
+)
+def test_a_fault_in_a_dict_names_its_keys(spec, numpy_loader, change, message):
+    with pytest.raises(robocached.Error, match=message):
+        numpy_loader(spec | change, 8)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"batch_size": 0}, "batch_size"),
+        ({"batch_size": 8.0}, "batch_size"),
+        ({"spec": 7}, "spec"),
+        ({"spec": "nowhere.yaml"}, "nowhere.yaml"),
+        ({"rank": -1}, "rank"),
+        ({"rank": 3, "world": 2}, "rank"),
+        ({"seed": None}, "seed"),
+        ({"timeout": 0}, "timeout"),
+        ({"framework": "tf"}, "framework"),
+        ({"device": "tpu"}, "device"),
+        ({"device": "cuda:0"}, "host memory"),
+        ({"device": "cuda:99", "framework": "dlpack"}, "GPU 99"),
+    ],
+)
+def test_a_wrong_argument_is_named(spec, numpy_loader, arguments, message):
+    with pytest.raises(robocached.Error, match=message):
+        numpy_loader(**({"spec": spec, "batch_size": 8} | arguments))
