@@ -130,7 +130,8 @@ static int32_t narrow(const rc_stamps *stamps, int32_t *order, int32_t rows, rc_
     int32_t first_repeat = -1;
     *count = 0;
     for (int32_t i = 0; i < rows; i++) {
-        double time = (double)((stamps->ticks[order[i]] - whole * unit) / unit - fraction) - latency;
+        double time =
+            (double)((stamps->ticks[order[i]] - whole * unit) / unit - fraction) - latency;
         if (*count > 0 && time == seconds[*count - 1]) {
             first_repeat = first_repeat < 0 ? order[i] : first_repeat;
             --*count; /* of equal stamps the last counts */

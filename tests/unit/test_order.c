@@ -55,8 +55,8 @@ Test(permutation, neighbours_land_independently) {
 }
 
 Test(sampler, counts_beyond_32_bits_and_skips_empty_episodes) {
-    const rc_sampler_episode episodes[] = {{0, 0}, {0, INT32_MAX}, {0, INT32_MAX}, {0, 0},
-                                           {0, 5}, {0, 0}};
+    const rc_sampler_episode episodes[] = {{0, 0}, {0, INT32_MAX}, {0, INT32_MAX},
+                                           {0, 0}, {0, 5},         {0, 0}};
     rc_sampler *sampler;
     cr_assert(rc_sampler_open(episodes, 6, NULL, 1, false, &sampler, NULL));
     rc_sample_id got[3];
@@ -68,7 +68,8 @@ Test(sampler, counts_beyond_32_bits_and_skips_empty_episodes) {
 
 static void check_steps(rc_stride stride) {
     uint64_t position = 0, expected = 0, steps = 0;
-    for (rc_step step; (step = rc_step_at(&stride, position)).count; position = step.next, steps++) {
+    for (rc_step step; (step = rc_step_at(&stride, position)).count;
+         position = step.next, steps++) {
         for (rc_stride each = stride; each.rank < stride.world; each.rank++) {
             rc_step own = rc_step_at(&each, position);
             cr_assert(own.first == expected && own.count == step.count && own.next == step.next);
@@ -102,8 +103,8 @@ Test(holdout, takes_the_nearest_count_but_never_none_or_all) {
         for (uint64_t seed = 0; seed < 20; seed++) {
             bool validation[97];
             int held = 0;
-            rc_holdout_mark(seed % 2 ? one_item : own_items, cases[i].count, cases[i].fraction, seed,
-                            validation);
+            rc_holdout_mark(seed % 2 ? one_item : own_items, cases[i].count, cases[i].fraction,
+                            seed, validation);
             for (int32_t e = 0; e < cases[i].count; e++)
                 held += validation[e];
             cr_assert_eq(held, cases[i].wanted);

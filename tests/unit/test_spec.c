@@ -13,15 +13,16 @@ static bool parse(const char *text, rc_spec *spec, rc_error *error) {
 Test(spec, items_inherit_what_they_do_not_override) {
     rc_spec spec;
     rc_error error;
-    cr_assert(parse("data: [one, {path: two, hz: 5, streams: {pose: {path: /p}}, select: [3, '3']}]\n"
-                    "time: {path: t, unit: us, column: -1}\n"
-                    "streams: {pose: {path: arm/pose, hz: 1e2, columns: [0, '3:'], max_gap: .5}}\n"
-                    "anchors: {stream: cam, skip_last: 2}\n"
-                    "outputs:\n"
-                    "  a: {from: [pose, /grip], steps: {start: 4, count: 3, stride: -2}}\n"
-                    "  b: {from: grip, mask: true, dtype: bfloat16, pad: zero, steps: null}\n",
-                    &spec, &error),
-              "%s", error.message);
+    cr_assert(
+        parse("data: [one, {path: two, hz: 5, streams: {pose: {path: /p}}, select: [3, '3']}]\n"
+              "time: {path: t, unit: us, column: -1}\n"
+              "streams: {pose: {path: arm/pose, hz: 1e2, columns: [0, '3:'], max_gap: .5}}\n"
+              "anchors: {stream: cam, skip_last: 2}\n"
+              "outputs:\n"
+              "  a: {from: [pose, /grip], steps: {start: 4, count: 3, stride: -2}}\n"
+              "  b: {from: grip, mask: true, dtype: bfloat16, pad: zero, steps: null}\n",
+              &spec, &error),
+        "%s", error.message);
     cr_assert(spec.stream_count == 3 && spec.anchors.stream == 2 && spec.anchors.skip_last == 2);
     const rc_stream_spec *one = spec.items[0].streams, *two = spec.items[1].streams;
     cr_assert_str_eq(one[0].path, "arm/pose");
@@ -61,7 +62,8 @@ Test(spec, a_fault_names_its_line) {
         {"", "line 1: the spec needs 'outputs'"},
         {"[1]", "line 1: the spec must be a mapping"},
         {"outputs: {a: {from: x}}", "line 1: the spec needs 'data'"},
-        {START "anchor: {hz: 1}", "line 4: unknown key 'anchor' in the spec; did you mean 'anchors'"},
+        {START "anchor: {hz: 1}",
+         "line 4: unknown key 'anchor' in the spec; did you mean 'anchors'"},
         {START "hz: 1\nhz: 2", "line 5: the key 'hz' is repeated from line 4"},
         {START "version: 2\nnew_key: 1", "line 4: this robocached reads specs of version 1"},
         {START "hz: 0", "line 4: hz must be a number from"},
@@ -77,7 +79,8 @@ Test(spec, a_fault_names_its_line) {
         {START "streams: {x: {columns: '1-3'}}", "line 4: columns must be an index, a slice"},
         {START "streams: {x: {}, /x: {}}", "line 4: the stream 'x' is described twice"},
         {START "streams: {x: {channels: bgr}}", "line 4: this version does not support"},
-        {START "  b: {from: x, normalize: mean_std}", "line 4: this version does not support 'norm"},
+        {START "  b: {from: x, normalize: mean_std}",
+         "line 4: this version does not support 'norm"},
         {START "  b: {from: x, steps: 16}", "line 4: steps must be a list of offsets"},
         {START "  b: {from: x, steps: []}", "line 4: steps is an empty list"},
         {START "  b: {from: x, steps: [0.5]}", "line 4: steps must be a whole number"},
@@ -89,10 +92,12 @@ Test(spec, a_fault_names_its_line) {
         {START "  b: x", "line 4: b must be a mapping"},
         {START "  b:", "line 4: b needs 'from'"},
         {START "  timestamp: {from: x}", "line 4: every batch holds 'timestamp'"},
-        {START "  b_is_pad: {from: x}\n  b: {from: x, steps: [0]}", "line 4: 'b_is_pad' is the mask"},
+        {START "  b_is_pad: {from: x}\n  b: {from: x, steps: [0]}",
+         "line 4: 'b_is_pad' is the mask"},
         {START "\tb: {from: x}", "line 4: YAML does not allow a tab here"},
         {START "  b: {from: x\n", "line 5: this is not valid YAML"},
-        {START "  b: {from: caf\xe9}\n", "line 4: invalid trailing UTF-8 octet; save the spec as UTF-8"},
+        {START "  b: {from: caf\xe9}\n",
+         "line 4: invalid trailing UTF-8 octet; save the spec as UTF-8"},
         {START "---\n" START, "line 4: a spec is one YAML document"},
         {START "hz: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "line 4: nested over 32 deep"},
         {"outputs: {a: {from: x}}\ndata: &loop [*loop]", "line 2: data must be a name, not a list"},

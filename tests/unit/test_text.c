@@ -3,14 +3,26 @@
 #include <criterion/criterion.h>
 
 Test(text, natural_order_is_total) {
-    static const char *const sorted[] = {
-        "", "a", "a/b", "a-b", "demo_002", "demo_02", "demo_2", "demo_2a", "demo_9", "demo_010",
-        "demo_10", "demo_99999999999999999999", "demo_100000000000000000000", "demo_x"};
+    static const char *const sorted[] = {"",
+                                         "a",
+                                         "a/b",
+                                         "a-b",
+                                         "demo_002",
+                                         "demo_02",
+                                         "demo_2",
+                                         "demo_2a",
+                                         "demo_9",
+                                         "demo_010",
+                                         "demo_10",
+                                         "demo_99999999999999999999",
+                                         "demo_100000000000000000000",
+                                         "demo_x"};
     enum { COUNT = sizeof sorted / sizeof *sorted };
     for (int i = 0; i < COUNT; i++) {
         for (int j = 0; j < COUNT; j++) {
             int order = rc_natural_compare(sorted[i], sorted[j]);
-            cr_expect((order < 0) == (i < j) && (order > 0) == (i > j), "%s, %s", sorted[i], sorted[j]);
+            cr_expect((order < 0) == (i < j) && (order > 0) == (i > j), "%s, %s", sorted[i],
+                      sorted[j]);
         }
     }
 }

@@ -15,9 +15,18 @@ static const struct golden {
     rc_message message;
     const char *hex;
 } goldens[] = {
-    {{RC_MESSAGE_OPEN,
-      .open = {64, 1, 4, 1, 0, RC_DELIVER_GPU_SLOTS, 8, 0x1122334455667789, {0xaa, [15] = 0xbb}, "s",
-               "/d", {"{}", 2}}},
+    {{RC_MESSAGE_OPEN, .open = {64,
+                                1,
+                                4,
+                                1,
+                                0,
+                                RC_DELIVER_GPU_SLOTS,
+                                8,
+                                0x1122334455667789,
+                                {0xaa, [15] = 0xbb},
+                                "s",
+                                "/d",
+                                {"{}", 2}}},
      "52434844 0100 0100  40000000 01000000 04000000 01 00 02 08000000 8977665544332211"
      "aa0000000000000000000000000000bb 02000000 7300 03000000 2f6400 02000000 7b7d"},
     {{RC_MESSAGE_SEEK, .seek = {3, UINT64_MAX, 2, 640}},
@@ -27,7 +36,8 @@ static const struct golden {
     {{RC_MESSAGE_CREDIT, .credit = {2, loans}},
      "52434844 0100 0400  02000000 01000000 05000000 00000000 06000000"},
     {{.type = RC_MESSAGE_CLOSE}, "52434844 0100 0500"},
-    {{RC_MESSAGE_OPENED, .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, tensors, episodes, warnings}},
+    {{RC_MESSAGE_OPENED,
+      .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, tensors, episodes, warnings}},
      "52434844 0100 4100  3000000000000000 edfe000000000000 04000000 0004000000000000"
      "0010000000000000"
      "01000000 02000000 7800 0001000000000000 0b 02 1000000000000000 0700000000000000"
