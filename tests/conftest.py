@@ -11,12 +11,10 @@ from support import COMMAND, PACKAGE_PATH, ROOT, cuda
 from support.c_client import Client
 from support.daemon import Daemon, daemons_at, run, wait_for
 
-
-def pytest_configure():
-    """The tests, and the scripts that they start, import the package that was just built."""
-    sys.path.insert(0, str(PACKAGE_PATH))
-    os.environ["PYTHONPATH"] = f"{PACKAGE_PATH}:{ROOT / 'tests'}"
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+# The tests, and the scripts that they start, import the package that was just built.
+sys.path.insert(0, str(PACKAGE_PATH))
+os.environ["PYTHONPATH"] = f"{PACKAGE_PATH}:{ROOT / 'tests'}"
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
 def pytest_runtest_setup(item):
