@@ -9,8 +9,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "wire and tensors are 
 static const char signature[4] = {'R', 'C', 'H', 'D'};
 
 typedef struct cursor {
-    const uint8_t *in; /* set when decoding */
-    uint8_t *out;      /* set when encoding; neither is when measuring */
+    bool decoding;
+    const uint8_t *in;
+    uint8_t *out; /* NULL when only measuring */
     size_t at, size;
     bool failed;
 } cursor;
@@ -28,13 +29,13 @@ static const uint8_t *take(cursor *c, size_t size) {
 }
 
 static void put(cursor *c, const void *from, size_t size) {
-    if (c->out && size)
+    if (c->out && from)
         memcpy(c->out + c->at, from, size);
     c->at += size;
 }
 
 static void fixed(cursor *c, void *field, size_t size) {
-    if (!c->in) {
+    if (!c->decoding) {
         put(c, field, size);
         return;
     }
@@ -47,25 +48,29 @@ static void fixed(cursor *c, void *field, size_t size) {
 
 static void bytes(cursor *c, rc_bytes *field) {
     FIELD(c, field->size);
-    if (c->in)
+    if (c->decoding)
         field->data = take(c, field->size);
     else
         put(c, field->data, field->size);
 }
 
 static void text(cursor *c, const char **field) {
-    rc_bytes span = {*field, c->in ? 0 : (uint32_t)strlen(*field) + 1};
-    bytes(c, &span);
-    if (!c->in || c->failed)
+    if (!c->decoding) {
+        uint32_t size = (uint32_t)strlen(*field) + 1;
+        put(c, &size, sizeof size);
+        put(c, *field, size);
         return;
-    require(c, span.size > 0 && strnlen(span.data, span.size) == span.size - 1);
+    }
+    rc_bytes span = {0};
+    bytes(c, &span);
+    require(c, span.data && span.size > 0 && strnlen(span.data, span.size) == span.size - 1);
     *field = span.data;
 }
 
 /* Walks a list's count and returns its items, which decoding allocates. */
 static void *list(cursor *c, uint32_t *count, void *items, size_t item_size) {
     FIELD(c, *count);
-    if (!c->in)
+    if (!c->decoding)
         return items;
     /* No item is shorter than four bytes, which bounds what a false count can allocate. */
     require(c, *count <= (c->size - c->at) / 4);
@@ -211,14 +216,14 @@ size_t rc_message_encode(const rc_message *message, void *out) {
     FIELD(&c, version);
     FIELD(&c, type);
     walk_body(&c, &copy);
-    return c.at;
+    return c.at; // NOLINT(clang-analyzer-unix.Malloc): only decoding allocates
 }
 
 bool rc_message_decode(const void *frame, size_t size, rc_message *message, rc_error *error) {
     memset(message, 0, sizeof *message);
     if (size < 8 || memcmp(frame, signature, sizeof signature) != 0)
         return rc_fail(error, RC_ERROR_PROTOCOL, "this is not a robocached message");
-    cursor c = {.in = frame, .at = sizeof signature, .size = size};
+    cursor c = {.decoding = true, .in = frame, .at = sizeof signature, .size = size};
     uint16_t version = 0, type = 0;
     FIELD(&c, version);
     FIELD(&c, type);

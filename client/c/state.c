@@ -73,15 +73,14 @@ static bool read_place(const rc_loader *loader, json_t *state, rc_place *place, 
                    "the saved state's version, epoch or position is out of range");
 }
 
-rc_status rc_load_state(rc_loader *loader, const char *text, rc_error *error) {
+rc_status rc_load_state(rc_loader *loader, const char *state, rc_error *error) {
     rc_error cause;
     json_error_t fault;
     rc_place place;
-    json_t *state = json_loads(text, JSON_REJECT_DUPLICATES, &fault);
-    bool ok = state
-                  ? read_place(loader, state, &place, &cause)
-                  : rc_fail(&cause, RC_ERROR_STATE, "the saved state is not JSON: %s", fault.text);
-    json_decref(state);
+    json_t *root = json_loads(state, JSON_REJECT_DUPLICATES, &fault);
+    bool ok = root ? read_place(loader, root, &place, &cause)
+                   : rc_fail(&cause, RC_ERROR_STATE, "the saved state is not JSON: %s", fault.text);
+    json_decref(root);
     if (ok) {
         go_to(loader, place);
         loader->just_loaded = true;

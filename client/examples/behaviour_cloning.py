@@ -53,8 +53,12 @@ def main() -> None:
             first = f"{batch['episode_index'][0]}:{batch['frame_index'][0]}"
             print(f"epoch {epoch} step {step} from {first} loss {loss.item():.6f}", flush=True)
             if step % args.save_every == 0:
-                parts = {"policy": policy, "optimizer": optimizer, "loader": loader}
-                saved = {name: part.state_dict() for name, part in parts.items()} | {"step": step}
+                saved = {
+                    "policy": policy.state_dict(),
+                    "optimizer": optimizer.state_dict(),
+                    "loader": loader.state_dict(),
+                    "step": step,
+                }
                 # Renaming is atomic, so a kill never leaves half a checkpoint.
                 torch.save(saved, args.checkpoint.with_suffix(".partial"))
                 args.checkpoint.with_suffix(".partial").replace(args.checkpoint)

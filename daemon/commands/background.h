@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 /* Returns the exit status, having logged any fault. */
-int rc_run_daemon(const rc_engine_options *engine, const rc_server_options *server);
+int rc_run_daemon(const rc_engine_options *options, const rc_server_options *server);
 
 /* Returns once the daemon is ready, or -1 once it has failed. A `detached` daemon outlives its
  * parent, terminal and process group; any other ends with its parent. Call it before any thread has

@@ -20,7 +20,7 @@ enum { RC_FLAGS_PARSED = -1 };
 
 /* Parses a command's own flags, which end with a zeroed one, and those of the engine. Returns
  * RC_FLAGS_PARSED, or the exit status after --help, --version or a complaint. */
-int rc_parse_flags(int argc, char **argv, const char *about, const rc_flag *flags,
+int rc_parse_flags(int argc, char **argv, const char *about, const rc_flag *own,
                    rc_engine_options *engine);
 
 /* Prints the complaint and where to find help. Returns RC_EXIT_USAGE. */

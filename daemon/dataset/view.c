@@ -2,6 +2,7 @@
 
 #include "kernels/convert.h"
 
+#include <assert.h>
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -81,7 +82,9 @@ bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out,
     if (!view->columns)
         return rc_array_read(store, &view->array, rows, out, error);
     int32_t block = rows_per_block(view, rows.count);
-    char *whole = malloc(block * rc_row_bytes(&view->array.row));
+    size_t bytes = block * rc_row_bytes(&view->array.row);
+    assert(bytes > 0);
+    char *whole = malloc(bytes);
     bool ok = whole || rc_fail_memory(error);
     while (ok && rows.count > 0) {
         rc_rows part = {rows.list, rows.first, rows.count < block ? rows.count : block};

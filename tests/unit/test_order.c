@@ -92,10 +92,9 @@ Test(step, ranks_take_consecutive_equal_runs) {
 
 Test(holdout, takes_the_nearest_count_but_never_none_or_all) {
     static const struct {
-        int32_t count;
         double fraction;
-        int wanted;
-    } cases[] = {{2, 0.01, 1}, {2, 0.99, 1}, {10, 0.1, 1}, {10, 0.26, 3}, {97, 0.5, 49}};
+        int32_t count, wanted;
+    } cases[] = {{0.01, 2, 1}, {0.99, 2, 1}, {0.1, 10, 1}, {0.26, 10, 3}, {0.5, 97, 49}};
     int32_t one_item[97] = {0}, own_items[97];
     for (int32_t i = 0; i < 97; i++)
         own_items[i] = i;
