@@ -56,9 +56,10 @@ static void bytes(cursor *c, rc_bytes *field) {
 
 static void text(cursor *c, const char **field) {
     if (!c->decoding) {
-        uint32_t size = (uint32_t)strlen(*field) + 1;
+        const char *value = *field ? *field : "";
+        uint32_t size = (uint32_t)strlen(value) + 1;
         put(c, &size, sizeof size);
-        put(c, *field, size);
+        put(c, value, size);
         return;
     }
     rc_bytes span = {0};

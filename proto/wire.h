@@ -93,7 +93,7 @@ typedef struct rc_wire_tensor {
 typedef struct rc_wire_episode {
     uint32_t dataset, length, samples;
     const char *file, *name;
-    const char *task; /* empty without one */
+    const char *task; /* NULL travels as empty text */
 } rc_wire_episode;
 
 typedef struct rc_wire_opened {

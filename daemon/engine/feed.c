@@ -115,7 +115,7 @@ static bool describe(rc_feed *feed, rc_error *error) {
                                         .samples = (uint32_t)episode->samples,
                                         .file = episode->file->path,
                                         .name = episode->name,
-                                        .task = episode->task ? episode->task : ""};
+                                        .task = episode->task};
     }
     feed->description = (rc_wire_opened){.samples = index->samples,
                                          .fingerprint = index->fingerprint,
