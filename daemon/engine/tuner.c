@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-enum { ROUNDS = 4 };
+/* Enough samples to fill a GPU, and few enough not to delay the first batch on a CPU. */
+enum { ROUNDS = 3, MOST_SAMPLES = 2048 };
 
 /* The choice lasts for a whole training, so a lead that noise could explain does not count. */
 static const double clear_ratio = 0.8, clear_seconds = 20e-6;
@@ -12,6 +13,7 @@ static const double clear_ratio = 0.8, clear_seconds = 20e-6;
 bool rc_choose_kernel(const rc_backend *device, rc_queue *queue, const rc_gatherer *gatherer,
                       rc_plan plan, const char *label, rc_kernel *choice, rc_error *error) {
     double best[] = {[RC_KERNEL_OPTIMIZED] = INFINITY, [RC_KERNEL_BASELINE] = INFINITY};
+    plan.sample_count = plan.sample_count < MOST_SAMPLES ? plan.sample_count : MOST_SAMPLES;
     for (int round = 0; round < ROUNDS; round++) {
         for (rc_kernel kernel = RC_KERNEL_OPTIMIZED; kernel <= RC_KERNEL_BASELINE; kernel++) {
             double seconds;

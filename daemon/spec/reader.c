@@ -92,7 +92,7 @@ static const char *plain_scalar_of(const yaml_node_t *node) {
 static rc_value value_of(const yaml_node_t *node, const char *key, const yaml_node_t *place) {
     const char *text = plain_scalar_of(node);
     bool null = text && (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
-    return (rc_value){null ? NULL : node, key, at_mark(place->start_mark).line};
+    return (rc_value){null ? NULL : node, key, at_mark(place->start_mark).line, text && !*text};
 }
 
 bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root) {
@@ -102,7 +102,7 @@ bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *
     if (reader->failed)
         return false;
     const yaml_node_t *node = yaml_document_get_root_node(&reader->document);
-    *root = node ? value_of(node, "the spec", node) : (rc_value){NULL, "the spec", 1};
+    *root = node ? value_of(node, "the spec", node) : (rc_value){.key = "the spec", .line = 1};
     return true;
 }
 
@@ -198,6 +198,8 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys,
         else if (keys && find_word(keys, entry.key) < 0)
             rc_reader_fail(reader, entry, "unknown key '%.100s' in %s; did you mean '%s'?",
                            entry.key, map.key, rc_nearest_word(entry.key, keys, word_count(keys)));
+        else if (keys && entry.blank)
+            rc_reader_fail(reader, entry, "'%s' has no value", entry.key);
         for (size_t j = 0; j < i; j++) {
             rc_value earlier = rc_read_entry(reader, map, j);
             if (strcmp(earlier.key, entry.key) == 0)
@@ -214,7 +216,7 @@ rc_value rc_read_key(rc_reader *reader, rc_value map, const char *key) {
         if (strcmp(entry.key, key) == 0)
             return entry;
     }
-    return (rc_value){NULL, key, map.line};
+    return (rc_value){.key = key, .line = map.line};
 }
 
 rc_value rc_read_required(rc_reader *reader, rc_value map, const char *key) {

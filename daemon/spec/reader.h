@@ -18,6 +18,7 @@ typedef struct rc_value {
     const yaml_node_t *node; /* NULL when absent or null */
     const char *key;
     int line;
+    bool blank; /* nothing is written there, not even `null` */
 } rc_value;
 
 /* Lists of words end in NULL. */

@@ -66,6 +66,7 @@ Test(spec, a_fault_names_its_line) {
          "line 4: unknown key 'anchor' in the spec; did you mean 'anchors'"},
         {START "hz: 1\nhz: 2", "line 5: the key 'hz' is repeated from line 4"},
         {START "version: 2\nnew_key: 1", "line 4: this robocached reads specs of version 1"},
+        {START "time:\n", "line 4: 'time' has no value"},
         {START "hz: 0", "line 4: hz must be a number from"},
         {START "hz: nan", "line 4: hz must be a number from"},
         {START "hz: 10Hz", "not '10Hz'"},
