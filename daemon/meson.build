@@ -10,7 +10,7 @@ foreach module : [
   ['spec', ['items', 'outputs', 'reader', 'spec', 'streams'], ['base'], [yaml]],
   ['sampler', ['holdout', 'permutation', 'sampler'], [], [proto, xxhash]],
   ['dataset',
-   ['anchors', 'array', 'episode', 'file', 'index', 'layout', 'listing', 'stamps', 'stated',
+   ['anchors', 'array', 'episode', 'file', 'flat', 'index', 'layout', 'listing', 'stamps', 'stated',
     'store', 'tree', 'view', 'writer'],
    ['spec', 'sampler'], [hdf5, jansson, libm, threads]],
   ['cache', ['cache'], ['base'], [kernels]],

@@ -17,12 +17,12 @@ static bool place_ticks(const rc_spec *spec, rc_episode *episode, rc_error *erro
         const rc_stream *stream = &episode->streams[i];
         if (first_time(&stream->timeline) > first_time(&starts_last->timeline))
             starts_last = stream;
-        if (last_time(&stream->timeline) + stream->tolerance <
-            last_time(&ends_first->timeline) + ends_first->tolerance)
+        if (last_time(&stream->timeline) + stream->precision <
+            last_time(&ends_first->timeline) + ends_first->precision)
             ends_first = stream;
     }
     double start = first_time(&starts_last->timeline);
-    double end = last_time(&ends_first->timeline) + ends_first->tolerance;
+    double end = last_time(&ends_first->timeline) + ends_first->precision;
     if (end < start)
         return rc_fail(error, RC_ERROR_DATA,
                        "%s: %s ends %g s before %s starts, so no instant has both; check their "
@@ -59,10 +59,10 @@ static bool warn_of_distant_streams(rc_indexer *indexer, const rc_episode *episo
         if (distance <= stream->tolerance || indexer->warned_of_span[i])
             continue;
         indexer->warned_of_span[i] = true;
-        if (!rc_indexer_warn(indexer, error,
-                             "%s: %s lies %g s away from every anchor, so its samples are "
-                             "padding; check its clock and unit",
-                             episode->file->path, stream->view.array.path, distance))
+        if (!rc_index_warn(indexer->index, error,
+                           "%s: %s lies %g s away from every anchor, so its samples are "
+                           "padding; check its clock and unit",
+                           episode->file->path, stream->view.array.path, distance))
             return false;
     }
     return true;

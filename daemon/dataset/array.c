@@ -143,6 +143,13 @@ static bool describe(const rc_tree *tree, hid_t dataset, rc_array *array, rc_err
     return ok;
 }
 
+static bool is_field_of(const rc_tree *tree, const char *group, const char *name,
+                        const char *table) {
+    rc_node_kind kind = RC_NODE_MISSING;
+    return strncmp(name, table, strlen(table)) == 0 && name[strlen(table)] == '/' &&
+           rc_tree_kind(tree, group, table, &kind, NULL) && kind == RC_NODE_DATASET;
+}
+
 static void explain_absence(const rc_tree *tree, const char *group, const char *name,
                             const rc_array *array, const char *reason, rc_error *error) {
     rc_arena scratch = {0};
@@ -160,8 +167,11 @@ static void explain_absence(const rc_tree *tree, const char *group, const char *
     else if (strpbrk(name, "*@"))
         rc_error_set(error, RC_ERROR_DATA,
                      "no such dataset, and this version supports no '*' or '@' in a path");
+    else if (nearest && is_field_of(&view, group, name, nearest))
+        rc_error_set(error, RC_ERROR_DATA,
+                     "'%s' is a dataset, and this version reads no fields of tables", nearest);
     else if (nearest && strcmp(nearest, name) != 0)
-        rc_error_set(error, RC_ERROR_DATA, "no such dataset; did you mean '%s'?", nearest);
+        rc_error_set(error, RC_ERROR_DATA, "no such dataset; the nearest name is '%s'", nearest);
     else
         rc_error_set(error, RC_ERROR_DATA, "cannot be opened: %s", reason);
     rc_error_prefix(error, "%s: %s", tree->file->path, array->path);
@@ -270,6 +280,8 @@ bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *o
                    rc_error *error) {
     if (array->offset >= 0)
         return read_directly(array, rows, out, error);
+    /* Where a file says never to fill unwritten chunks, HDF5 leaves these bytes as they are. */
+    memset(out, 0, rows.count * rc_row_bytes(&array->row));
     hid_t file;
     if (!rc_store_enter(store, array->file, &file, error))
         return false;

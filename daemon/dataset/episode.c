@@ -57,10 +57,10 @@ static bool find_stamps(opening *o, int32_t index, rc_error *error) {
         o->indexer->warned_of_unit[index])
         return true;
     o->indexer->warned_of_unit[index] = true;
-    return rc_indexer_warn(o->indexer, error,
-                           "%s: %s starts at %.4Lg and is read as seconds; if it is not, give its "
-                           "unit",
-                           o->episode->file->path, stamps->source.path, stamps->ticks[0]);
+    return rc_index_warn(o->indexer->index, error,
+                         "%s: %s starts at %.4Lg and is read as seconds; if it is not, give its "
+                         "unit",
+                         o->episode->file->path, stamps->source.path, stamps->ticks[0]);
 }
 
 static bool open_stream(opening *o, int32_t index, const rc_stream_spec *spec, double stated_hz,
@@ -76,7 +76,7 @@ static bool open_stream(opening *o, int32_t index, const rc_stream_spec *spec, d
     if (d->rows == 0)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s: every row is NaN", array->file->path,
                        array->path);
-    stream->max_gap = spec->max_gap;
+
     stream->interp = spec->interp >= 0                           ? (rc_interp)spec->interp
                      : rc_dtype_is_float(stream->view.row.dtype) ? RC_INTERP_LINEAR
                      : rc_row_is_image(&stream->view.row)        ? RC_INTERP_NEAREST
@@ -177,9 +177,10 @@ static bool make_clock(opening *o, int32_t index, rc_instant origin, rc_error *e
     rc_stream *stream = &o->episode->streams[index];
     bool narrow =
         d->stamps && rc_dtype_is_float(d->stamps->precision) && d->stamps->precision != RC_FLOAT64;
-    stream->tolerance = d->spec->tolerance >= 0 ? d->spec->tolerance
-                        : narrow                ? narrow_stamp_tolerance
-                                                : default_tolerance;
+    stream->precision = narrow ? narrow_stamp_tolerance : default_tolerance;
+    stream->tolerance = d->spec->tolerance >= 0 ? d->spec->tolerance : stream->precision;
+    /* Rounding must not turn a spacing of exactly max_gap into a gap. */
+    stream->max_gap = d->spec->max_gap + stream->precision;
     if (!d->stamps) {
         stream->timeline.clock = (rc_clock){
             .start = 0 - d->spec->latency, .rate = d->hz > 0 ? d->hz : 1, .count = d->rows};

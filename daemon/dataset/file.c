@@ -23,7 +23,7 @@ static int64_t nanoseconds(struct timespec time) {
 
 static rc_file_version version_of(const struct stat *status) {
     return (rc_file_version){status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                             nanoseconds(status->st_mtim)};
+                             nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)};
 }
 
 bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error) {
@@ -36,7 +36,6 @@ bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_er
     if (!made || !(made->path = rc_arena_format(arena, "%s", path)))
         return rc_fail_memory(error);
     made->version = version_of(&status);
-    made->touched_ns = nanoseconds(status.st_ctim);
     *file = made;
     return true;
 }
@@ -154,6 +153,7 @@ bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, r
         ok = add_folder(arena, list, path, error);
     } else {
         list->root_length = folder_length(path, length);
+        list->named = true;
         ok = add_path(arena, list, path, error);
     }
     if (ok && list->count == 0)

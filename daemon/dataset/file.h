@@ -9,20 +9,20 @@
 
 typedef struct rc_file_version {
     uint64_t device, inode, size;
-    int64_t modified_ns;
+    /* The second is moved by chmod too, but it alone shows a rewrite that restores the first. */
+    int64_t modified_ns, touched_ns;
 } rc_file_version;
 
 typedef struct rc_file {
     const char *path;
     rc_file_version version;
-    /* Also moved by chmod and rename, so it tells cached copies apart but proves no change. */
-    int64_t touched_ns;
 } rc_file;
 
 typedef struct rc_file_list {
     const char **paths;
     size_t count;
     size_t root_length; /* of the leading folders that the pattern itself names */
+    bool named;         /* the pattern is the path of its one file */
 } rc_file_list;
 
 /* The files that a file, folder or glob names, in natural order; at least one. */

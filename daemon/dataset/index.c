@@ -9,20 +9,19 @@
 #include <string.h>
 #include <xxhash.h>
 
-bool rc_indexer_warn(rc_indexer *indexer, rc_error *error, const char *format, ...) {
+bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...) {
     char text[sizeof error->message + 64];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    rc_index *index = indexer->index;
     return rc_names_add(&index->warnings, rc_arena_format(&index->arena, "%s", text), &index->arena,
                         error);
 }
 
 bool rc_indexer_skip(rc_indexer *indexer, const char *what, rc_error *error) {
     return indexer->spec->skip_bad_episodes && error->status == RC_ERROR_DATA &&
-           rc_indexer_warn(indexer, error, "skipped %s: %s", what, error->message);
+           rc_index_warn(indexer->index, error, "skipped %s: %s", what, error->message);
 }
 
 bool rc_indexer_advance(rc_indexer *indexer, rc_error *error) {
@@ -129,7 +128,7 @@ static bool weigh_items(rc_indexer *indexer, rc_error *error) {
         rc_spec_error(spec, item->line, error, "%s has a weight but no samples", item->path);
         /* A small item may well have no episode on one side of a holdout. */
         if (!any || spec->holdout.fraction == 0 ||
-            !rc_indexer_warn(indexer, error, "%s in this part of the holdout", error->message))
+            !rc_index_warn(indexer->index, error, "%s in this part of the holdout", error->message))
             return false;
     }
     return true;
@@ -138,13 +137,21 @@ static bool weigh_items(rc_indexer *indexer, rc_error *error) {
 static bool build(rc_indexer *indexer, rc_error *error) {
     const rc_spec *spec = indexer->spec;
     rc_index *index = indexer->index;
+    if (spec->unused) {
+        rc_spec_error(spec, spec->unused->line, error,
+                      "no output or anchor names the stream '%s', so its settings do nothing",
+                      spec->unused->name);
+        if (!rc_index_warn(index, error, "%s", error->message))
+            return false;
+    }
     rc_found_list found;
     if (!rc_list_episodes(indexer, &found, error) || !open_episodes(indexer, found, error))
         return false;
     if (index->episode_count == 0)
         return rc_fail(error, RC_ERROR_DATA, "%s: no episode is left%s%s", spec->name,
                        index->warnings.count ? "; " : "",
-                       index->warnings.count ? index->warnings.names[0] : "");
+                       index->warnings.count ? index->warnings.names[index->warnings.count - 1]
+                                             : "");
     for (int32_t stream = 0; stream < spec->stream_count; stream++)
         if (!keep_usual_shape(indexer, stream, error))
             return false;

@@ -1,5 +1,5 @@
 /* The index: every episode that a spec selects, with its streams, clocks and anchors, all checked.
- * It holds stamps but no rows, and never changes once it is built. */
+ * It holds stamps but no rows, and its episodes never change. */
 #ifndef RC_DATASET_INDEX_H
 #define RC_DATASET_INDEX_H
 
@@ -11,6 +11,7 @@ typedef struct rc_stream {
     rc_view view;
     rc_timeline timeline;
     rc_interp interp;
+    double precision; /* of its clock: instants that are closer may be the same */
     double tolerance, max_gap;
 } rc_stream;
 
@@ -47,6 +48,10 @@ typedef struct rc_progress {
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
                     rc_error *error);
 void rc_index_free(rc_index *index);
+
+/* Adds to what the client is told when its loader opens. */
+bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 /* `rows` count along the stream's clock. */
 bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void *out,

@@ -19,16 +19,14 @@ typedef struct rc_found {
     int32_t item;
     const rc_file *file;
     const char *group, *name;
-    rc_stated stated; /* by the groups above it */
+    uint64_t identity; /* within its item, wherever that has been moved to */
+    rc_stated stated;  /* by the groups above it */
 } rc_found;
 
 typedef struct rc_found_list {
     rc_found *episodes;
     size_t count;
 } rc_found_list;
-
-bool rc_indexer_warn(rc_indexer *indexer, rc_error *error, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
 
 /* Turns a fault in the data into a warning, if the spec says to skip such. */
 bool rc_indexer_skip(rc_indexer *indexer, const char *what, rc_error *error);

@@ -1,14 +1,10 @@
 #include "daemon/dataset/layout.h"
 
+#include "daemon/dataset/flat.h"
+
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
-
-/* Datasets that mark where episodes end in flat arrays. Read as one episode, such a file would give
- * windows that run from one episode into the next. */
-static const char *const flat_markers[] = {
-    "terminals", "timeouts", "episode_ends", "meta/episode_ends", "episode_index", "episode_id",
-};
 
 /* A dangling link counts, so that its episode is reported and not passed over. */
 static bool add_unless_dataset(const rc_tree *tree, const char *parent, const char *name,
@@ -111,14 +107,25 @@ static bool find_leader(const rc_tree *tree, rc_names candidates, bool has_datas
     return true;
 }
 
+static bool fail_ambiguous(const rc_tree *tree, const char *one, const char *other,
+                           const char *example, rc_error *error) {
+    return rc_fail(error, RC_ERROR_DATA,
+                   "%s: both %s and %s look like episodes; say which are, as in layout: file or "
+                   "layout: {groups: \"%.*s*\"}",
+                   tree->file->path, one, other, (int)stem_length(example), example);
+}
+
 static bool detect_series(const rc_tree *tree, const char *stream_path, rc_names *groups,
                           rc_error *error) {
     rc_names candidates = {0};
-    bool has_dataset = false, found = false;
+    bool has_dataset = false, found = false, at_root;
     const char *leader;
-    if (!list_candidates(tree, &candidates, &has_dataset, error) ||
-        !find_leader(tree, candidates, has_dataset, stream_path, &leader, error))
+    if (!holds(tree, "", stream_path, &at_root, error) ||
+        !list_candidates(tree, &candidates, &has_dataset, error) ||
+        !find_leader(tree, candidates, has_dataset || at_root, stream_path, &leader, error))
         return false;
+    if (at_root)
+        return !leader || fail_ambiguous(tree, "the root", leader, leader, error);
     if (!has_dataset && candidates.count <= 1 && !leader)
         return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes", tree->file->path);
     for (size_t i = 0; leader && i < candidates.count; i++) {
@@ -128,24 +135,7 @@ static bool detect_series(const rc_tree *tree, const char *stream_path, rc_names
         if (!ok)
             return false;
         if (found)
-            return rc_fail(error, RC_ERROR_DATA,
-                           "%s: both %s and %s look like episodes; say which are, as in layout: "
-                           "{groups: \"%.*s*\"}",
-                           tree->file->path, leader, group, (int)stem_length(leader), leader);
-    }
-    return true;
-}
-
-static bool refuse_flat_arrays(const rc_tree *tree, rc_error *error) {
-    for (size_t i = 0; i < sizeof flat_markers / sizeof *flat_markers; i++) {
-        bool found;
-        if (!holds(tree, "", flat_markers[i], &found, error))
-            return false;
-        if (found)
-            return rc_fail(error, RC_ERROR_DATA,
-                           "%s has '%s', so it seems to hold many episodes in flat arrays, which "
-                           "this version cannot split; if it is one episode, write layout: file",
-                           tree->file->path, flat_markers[i]);
+            return fail_ambiguous(tree, leader, group, leader, error);
     }
     return true;
 }
@@ -156,13 +146,11 @@ bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec layout, const char *
     if (layout.kind == RC_LAYOUT_GROUPS)
         return match_pattern(tree, layout.groups, groups, error);
     if (layout.kind == RC_LAYOUT_DETECT) {
-        bool at_root;
-        if (!holds(tree, "", stream_path, &at_root, error) ||
-            (!at_root && !detect_series(tree, stream_path, groups, error)))
+        if (!detect_series(tree, stream_path, groups, error))
             return false;
         if (groups->count > 0)
             return true;
-        if (!refuse_flat_arrays(tree, error))
+        if (!rc_refuse_flat_episodes(tree, stream_path, error))
             return false;
     }
     return rc_names_add(groups, "", tree->arena, error);

@@ -6,13 +6,15 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 /* The state of listing one entry of `data`. */
 typedef struct item_listing {
     int32_t index;
     const rc_item_spec *spec;
-    int64_t seen;  /* episodes so far, chosen or not: what `select` counts */
-    bool *matched; /* for each entry of `select` */
+    int64_t seen;     /* episodes so far, chosen or not: what `select` counts */
+    bool *matched;    /* for each entry of `select` */
+    bool is_one_file; /* whose name is then no part of its episodes' identity */
 } item_listing;
 
 static const char *last_part(const char *path) {
@@ -119,6 +121,8 @@ static bool list_file(rc_indexer *indexer, item_listing *item, const char *path,
             continue;
         if (*found.group && !read_inherited(&tree, found.group, &parent, &found.stated, error))
             return false;
+        uint64_t in_file = item->is_one_file ? 0 : XXH3_64bits(relative, strlen(relative));
+        found.identity = XXH3_64bits_withSeed(found.name, strlen(found.name), in_file);
         list->episodes = rc_arena_grow(tree.arena, list->episodes, list->count, sizeof found);
         if (!list->episodes)
             return rc_fail_memory(error);
@@ -141,6 +145,13 @@ static bool check_selections(const rc_spec *spec, const item_listing *item, rc_e
     return true;
 }
 
+static bool selects_beyond(const rc_item_spec *item, int64_t seen) {
+    for (size_t i = 0; i < item->select_count; i++)
+        if (!item->select[i].name && item->select[i].number >= seen)
+            return true;
+    return false;
+}
+
 static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, rc_error *error) {
     const rc_spec *spec = indexer->spec;
     rc_arena *arena = &indexer->index->arena;
@@ -153,12 +164,18 @@ static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, r
         rc_error_prefix(error, "%s, line %d", spec->name, item.spec->line);
         return false;
     }
+    item.is_one_file = files.named;
     indexer->progress->total += files.count;
     for (size_t i = 0; i < files.count; i++) {
         size_t before = list->count;
+        int64_t seen = item.seen;
         const char *path = files.paths[i];
         if (!list_file(indexer, &item, path, path + files.root_length, list, error)) {
             list->count = before;
+            if (selects_beyond(item.spec, seen) && spec->skip_bad_episodes) {
+                rc_error_prefix(error, "`select` cannot count episodes past a bad file");
+                return false;
+            }
             if (!rc_indexer_skip(indexer, "a file", error))
                 return false;
         }
@@ -197,15 +214,18 @@ static bool apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *er
     if (count < 2)
         return rc_spec_fail(indexer->spec, holdout->line, error,
                             "holdout needs at least 2 episodes, and there are %zu", count);
-    int32_t *items = rc_arena_array(&indexer->index->arena, count, sizeof *items);
+    rc_holdout_entry *entries = rc_arena_array(&indexer->index->arena, count, sizeof *entries);
     bool *validation = rc_arena_array(&indexer->index->arena, count, sizeof *validation);
-    if (!items || !validation)
+    if (!entries || !validation)
         return rc_fail_memory(error);
     if (!check_distinct(indexer, list, error))
         return false;
     for (size_t i = 0; i < count; i++)
-        items[i] = list->episodes[i].item;
-    rc_holdout_mark(items, (int32_t)count, holdout->fraction, holdout->seed, validation);
+        entries[i] = (rc_holdout_entry){list->episodes[i].item, (int32_t)i,
+                                        .identity = list->episodes[i].identity};
+    rc_holdout_mark(entries, (int32_t)count, holdout->fraction, holdout->seed);
+    for (size_t i = 0; i < count; i++)
+        validation[entries[i].index] = entries[i].validation;
     list->count = 0;
     for (size_t i = 0; i < count; i++)
         if (validation[i] == holdout->validation)

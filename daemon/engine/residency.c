@@ -49,12 +49,10 @@ static void mix_content(rc_segment_key *key, const rc_stream *stream, rc_content
         mix(key, timeline->clock.stamps, count * sizeof(double));
         return;
     }
-    const rc_file *file = view->array.file, *holder = view->array.holder;
     struct {
         rc_file_version file, holder;
-        int64_t file_touched, holder_touched;
         size_t count;
-    } source = {file->version, holder->version, file->touched_ns, holder->touched_ns, count};
+    } source = {view->array.file->version, view->array.holder->version, count};
     mix(key, &source, sizeof source);
     mix(key, view->array.path, strlen(view->array.path));
     mix(key, view->columns,

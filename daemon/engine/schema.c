@@ -9,7 +9,7 @@ static const uint64_t largest_slot = (uint64_t)64 << 30;
 
 typedef struct builder {
     const rc_spec *spec;
-    const rc_index *index;
+    rc_index *index;
     uint32_t batch_size;
     rc_schema *schema;
     rc_part *parts;
@@ -31,20 +31,28 @@ static bool choose_dtype(const builder *b, const rc_output_spec *output, rc_dtyp
     *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype : row_of(b, output->from[0])->dtype;
     if (output->dtype >= 0 && rc_dtype_is_float(*dtype))
         return true;
-    const rc_stream *different = NULL, *linear = NULL;
+    const rc_stream *different = NULL, *linear = NULL, *long_integers = NULL;
+    bool any_float = false;
     for (int32_t e = 0; e < b->index->episode_count; e++) {
         for (int32_t i = 0; i < output->from_count; i++) {
             const rc_stream *stream = &b->index->episodes[e].streams[output->from[i]];
             rc_dtype stored = stream->view.row.dtype;
-            if (output->dtype < 0 && rc_dtype_is_float(stored)) {
-                *dtype = RC_FLOAT32;
-                return true;
-            }
+            any_float |= rc_dtype_is_float(stored);
+            if (!rc_dtype_is_float(stored) && rc_dtype_size(stored) >= 4)
+                long_integers = stream;
             if (stored != *dtype && !(stored == RC_BOOL && *dtype == RC_UINT8))
                 different = stream;
             if (stream->interp == RC_INTERP_LINEAR)
                 linear = stream;
         }
+    }
+    if (output->dtype < 0 && any_float) {
+        *dtype = RC_FLOAT32;
+        return !long_integers ||
+               rc_index_warn(b->index, error,
+                             "'%s' is float32, which holds the integers of %s exactly only up to "
+                             "2^24; give it a dtype to say what you want",
+                             output->name, long_integers->view.array.path);
     }
     if (different)
         return rc_spec_fail(b->spec, output->line, error,
@@ -156,8 +164,8 @@ static void add_indexes(builder *b) {
         in_seconds ? place(b, (rc_wire_tensor){.name = "timestamp", .dtype = RC_FLOAT64}) : -1;
 }
 
-bool rc_schema_build(const rc_spec *spec, const rc_index *index, uint32_t batch_size,
-                     rc_arena *arena, rc_schema *schema, rc_error *error) {
+bool rc_schema_build(const rc_spec *spec, rc_index *index, uint32_t batch_size, rc_arena *arena,
+                     rc_schema *schema, rc_error *error) {
     size_t count = (size_t)spec->output_count, parts = 0, steps = 0;
     for (size_t i = 0; i < count; i++) {
         parts += (size_t)spec->outputs[i].from_count;

@@ -13,7 +13,7 @@ typedef struct rc_schema {
     size_t slot_bytes;
 } rc_schema;
 
-bool rc_schema_build(const rc_spec *spec, const rc_index *index, uint32_t batch_size,
-                     rc_arena *arena, rc_schema *schema, rc_error *error);
+bool rc_schema_build(const rc_spec *spec, rc_index *index, uint32_t batch_size, rc_arena *arena,
+                     rc_schema *schema, rc_error *error);
 
 #endif

@@ -56,7 +56,7 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
     read_select(reader, rc_read_key(reader, value, "select"), &item);
     item.weight = rc_read_number(reader, rc_read_key(reader, value, "weight"), 0, 1e15, -1);
     item.layout = read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
-    rc_stream_list own = rc_read_streams(reader, rc_read_key(reader, value, "streams"));
+    rc_stream_list own = rc_read_streams(reader, rc_read_key(reader, value, "streams"), uses);
     rc_clock_spec clock = rc_read_clock(reader, value, common->clock);
     item.streams = rc_resolve_streams(reader, uses, own, common->streams, clock);
     return item;
@@ -66,7 +66,7 @@ void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses)
     inherited common = {0};
     common.layout = read_layout(reader, rc_read_key(reader, root, "layout"), common.layout);
     common.clock = rc_read_clock(reader, root, common.clock);
-    common.streams = rc_read_streams(reader, rc_read_key(reader, root, "streams"));
+    common.streams = rc_read_streams(reader, rc_read_key(reader, root, "streams"), uses);
 
     rc_value list = rc_read_required(reader, root, "data");
     size_t count = rc_read_list(reader, list);

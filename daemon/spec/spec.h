@@ -116,6 +116,7 @@ typedef struct rc_spec {
     rc_anchor_spec anchors;
     rc_holdout_spec holdout;
     bool skip_bad_episodes;
+    const rc_stream_spec *unused; /* the first description under `streams` that nothing uses */
     rc_arena arena;
 } rc_spec;
 

@@ -127,7 +127,14 @@ static const rc_stream_spec *find_stream(rc_stream_list list, const char *name) 
     return NULL;
 }
 
-rc_stream_list rc_read_streams(rc_reader *reader, rc_value map) {
+static int32_t find_use(const rc_stream_uses *uses, const char *name) {
+    for (int32_t i = 0; i < uses->count; i++)
+        if (strcmp(uses->names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+rc_stream_list rc_read_streams(rc_reader *reader, rc_value map, const rc_stream_uses *uses) {
     size_t count = rc_read_map(reader, map, NULL, NULL);
     rc_stream_spec *streams = rc_reader_array(reader, count, sizeof *streams);
     rc_stream_list list = {streams, 0};
@@ -138,6 +145,8 @@ rc_stream_list rc_read_streams(rc_reader *reader, rc_value map) {
             rc_reader_fail(reader, entry, "the stream '%s' is described twice", stream.name);
         if (reader->failed)
             break;
+        if (!reader->spec->unused && find_use(uses, stream.name) < 0)
+            reader->spec->unused = &streams[list.count];
         streams[list.count++] = stream;
     }
     return list;
@@ -147,9 +156,9 @@ int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *use
     const char *path = rc_read_path(reader, name);
     if (!path)
         return -1;
-    for (int32_t i = 0; i < uses->count; i++)
-        if (strcmp(uses->names[i], path) == 0)
-            return i;
+    int32_t known = find_use(uses, path);
+    if (known >= 0)
+        return known;
     if (uses->count == RC_MAX_STREAMS) {
         rc_reader_fail(reader, name, "a spec may use at most %d streams", RC_MAX_STREAMS);
         return -1;

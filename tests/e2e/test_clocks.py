@@ -158,3 +158,21 @@ def test_windows_reach_skipped_rows_and_pad_with_zeros(serve):
     assert_array_equal(got["frame_index"], [1, 2])
     assert_array_equal(got["x"], [[0, 2, 4], [1, 3, 5]])
     assert_array_equal(got["x_is_pad"], [[1, 0, 0], [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    "clock", [{"hz": 20}, {"time": {"path": "ms", "unit": "ms"}}, {"time": "t"}]
+)
+def test_a_spacing_of_exactly_max_gap_is_no_gap(serve, clock):
+    arrays = {"x": np.arange(200.0), "ms": 50 * np.arange(200), "t": 1.7e9 + np.arange(200) / 20}
+    streams = {"x": {"max_gap": 0.05}}
+    got = serve(arrays, {"mask": True}, streams=streams, anchors={"hz": 40}, **clock)
+    assert_allclose(got["x"], np.arange(399) / 2, rtol=0, atol=1e-4)
+    assert not got["x_is_pad"].any()
+
+
+def test_a_wide_tolerance_adds_no_ticks_past_the_end(serve):
+    got = serve(
+        {"x": np.arange(5.0)}, hz=10, anchors={"hz": 100}, streams={"x": {"tolerance": 0.04}}
+    )
+    assert len(got["x"]) == 41

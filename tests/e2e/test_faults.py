@@ -30,7 +30,7 @@ DATA_FAULTS = [
     ({"t": np.ones((6, 2))}, TIMED, "demo_1/t has 2 numbers a row"),
     ({"y": np.arange(8.0)}, XY, "demo_1/y has 8 rows and data/demo_1/x has 6"),
     ({"y": np.arange(8.0)}, XY | {"hz": 10}, "demo_1/y has 8 rows and data/demo_1/x has 6"),
-    ({"x": None, "obs/xx": ROWS}, X, "demo_1/x: no such dataset; did you mean"),
+    ({"x": None, "obs/xx": ROWS}, X, "demo_1/x: no such dataset; the nearest name is"),
     ({"x": None, "x/a": ROWS}, X, "demo_1/x: is a group; name a dataset in it, such as 'x/a'"),
     ({"x": ROWS * np.nan}, X, "demo_1/x: every row is NaN"),
     ({"x": np.zeros(0)}, X, "demo_1/x: has no rows"),
@@ -171,3 +171,13 @@ def test_doubtful_clocks_are_warned_of(tmp_path, connect_cpu):
         unit, span = client.warnings
     assert "t starts at 1.7e+12 and is read as seconds" in unit
     assert "x lies 1.7e+12 s away from every anchor" in span
+
+
+def test_settings_that_do_nothing_and_rounded_integers_are_warned_of(tmp_path, connect_cpu):
+    path = write(tmp_path / "a.h5", {"actions": ROWS, "ns": np.arange(6)})
+    outputs = {"x": {"from": ["actions", "ns"]}}
+    spec = {"data": path, "streams": {"action": {"interp": "previous"}}, "outputs": outputs}
+    with connect_cpu(spec) as client:
+        unused, rounded = client.warnings
+    assert "line 4: no output or anchor names the stream 'action'" in unused
+    assert "'x' is float32, which holds the integers of ns exactly only" in rounded

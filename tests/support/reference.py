@@ -33,7 +33,7 @@ class Stream:
         default = "linear" if rows.dtype.kind == "f" else "nearest" if is_image else "previous"
         self.interp, self.is_image = own.get("interp", default), is_image
         clock = own if "time" in own or "hz" in own else spec
-        self.hz, self.stamps, self.tolerance = clock.get("hz"), None, own.get("tolerance", 1e-6)
+        self.hz, self.stamps, self.precision = clock.get("hz"), None, 1e-6
         if "time" in clock:
             self._read_stamps(group, clock["time"])
 
@@ -46,7 +46,7 @@ class Stream:
             nanos = group[time["nanos"]][: len(self.rows)].tolist()
             self.stamps = [s + Fraction(n, 10**9) for s, n in zip(self.stamps, nanos, strict=True)]
         if raw.dtype == np.float32:
-            self.tolerance = self.spec.get("tolerance", 1e-4)
+            self.precision = 1e-4
 
     def set_origin(self, origin):
         if self.stamps is None:
@@ -65,10 +65,11 @@ class Stream:
         after = np.minimum(before + 1, last)
         later_is_nearer = (targets - times[before]) - (times[after] - targets) > 1e-9
         nearest = np.where(later_is_nearer, after, before)
-        on_stamp = np.abs(targets - times[nearest]) <= self.tolerance
+        on_stamp = np.abs(targets - times[nearest]) <= self.spec.get("tolerance", self.precision)
         outside = ~on_stamp & ((targets < times[0]) | (targets > times[-1]))
         between = ~on_stamp & ~outside
-        gap = between & (times[after] - times[before] > self.spec.get("max_gap", np.inf))
+        longest = self.spec.get("max_gap", np.inf) + self.precision
+        gap = between & (times[after] - times[before] > longest)
         takes_nearest = on_stamp | (between & ~gap & (self.interp == "nearest"))
         values = self.rows[np.where(takes_nearest, nearest, before)]
         if self.interp == "linear":
@@ -97,7 +98,7 @@ def episode(group, spec):
 
     if "hz" in anchors:
         start = max(s.times[0] for s in streams.values())
-        end = min(s.times[-1] + s.tolerance for s in streams.values())
+        end = min(s.times[-1] + s.precision for s in streams.values())
         rate, frames = anchors["hz"], np.arange(int((end - start) * anchors["hz"]) + 1)
         times = start + frames / rate
     else:

@@ -95,17 +95,15 @@ Test(holdout, takes_the_nearest_count_but_never_none_or_all) {
         double fraction;
         int32_t count, wanted;
     } cases[] = {{0.01, 2, 1}, {0.99, 2, 1}, {0.1, 10, 1}, {0.26, 10, 3}, {0.5, 97, 49}};
-    int32_t one_item[97] = {0}, own_items[97];
-    for (int32_t i = 0; i < 97; i++)
-        own_items[i] = i;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         for (uint64_t seed = 0; seed < 20; seed++) {
-            bool validation[97];
-            int held = 0;
-            rc_holdout_mark(seed % 2 ? one_item : own_items, cases[i].count, cases[i].fraction,
-                            seed, validation);
+            rc_holdout_entry entries[97];
             for (int32_t e = 0; e < cases[i].count; e++)
-                held += validation[e];
+                entries[e] = (rc_holdout_entry){e / (1 + (int32_t)seed), e, .identity = e % 5};
+            rc_holdout_mark(entries, cases[i].count, cases[i].fraction, seed);
+            int held = 0;
+            for (int32_t e = 0; e < cases[i].count; e++)
+                held += entries[e].validation;
             cr_assert_eq(held, cases[i].wanted);
         }
     }
