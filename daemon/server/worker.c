@@ -53,13 +53,27 @@ static rc_fill *await_work(rc_worker *worker, rc_feed *feed) {
     return fills;
 }
 
-static void fill_burst(rc_worker *worker, rc_feed *feed, rc_fill *fills) {
-    bool ok = rc_feed_fill(feed, fills, &worker->error);
+static void report(rc_worker *worker, rc_fill *fills, bool ok) {
     pthread_mutex_lock(&worker->lock);
     append(ok ? &worker->news.filled : &worker->news.failed, fills);
     worker->resting = !ok;
     pthread_mutex_unlock(&worker->lock);
     uv_async_send(worker->wake);
+}
+
+static void fill_burst(rc_worker *worker, rc_feed *feed, rc_fill *fills) {
+    bool ok = rc_feed_fill(feed, fills, &worker->error);
+    /* One by one, so that a fault in the data shows at its own batch, whatever the burst's size. */
+    while (!ok && worker->error.status == RC_ERROR_DATA && fills->next) {
+        rc_fill *first = take(&fills, 1);
+        if (!rc_feed_fill(feed, first, &worker->error)) {
+            first->next = fills;
+            fills = first;
+            break;
+        }
+        report(worker, first, true);
+    }
+    report(worker, fills, ok);
 }
 
 /* Warming gets all idle time, and otherwise as much as the batches do: a trainer that is never

@@ -54,7 +54,7 @@ def test_relative_paths_start_at_the_spec_or_the_working_directory(
         (["data/demo_1/x", "data/demo_2/x", "mask/train"], ["demo_1", "demo_2"]),
         (["Trial10/x", "Trial9/x", "meta/rate"], ["Trial9", "Trial10"]),
         (["0/x", "1/x", "stats"], ["0", "1"]),
-        (["x", "cam_0/x", "cam_1/x"], ["a"]),
+        (["x", "cam_0/rgb", "cam_1/rgb"], ["a"]),
     ],
 )
 def test_layouts_are_detected(tmp_path, names, paths, wanted):
@@ -67,10 +67,10 @@ def test_a_doubtful_layout_must_be_stated(tmp_path, names):
         names(path)
     assert names(path, layout={"groups": "ok/run_*"}) == ["run_0"]
     assert names(path, layout={"groups": "*/run_0"}) == ["run_0", "run_0"]
-    flat = write(tmp_path / "flat.h5", {"x": [1.0, 2], "terminals": [True, True]})
-    with pytest.raises(Fault, match=r"has 'terminals'.* layout: file"):
-        names(flat)
-    assert names(flat, layout="file") == ["flat"]
+    path = write(tmp_path / "a.h5", {"x": [1.0], "data/demo_0/x": [1.0]})
+    with pytest.raises(Fault, match="both the root and data/demo_0 look like episodes"):
+        names(path)
+    assert names(path, layout="file") == ["a"]
 
 
 @pytest.mark.parametrize("dtype", ["S8", h5py.string_dtype()])
@@ -161,7 +161,9 @@ def test_a_file_that_changes_gives_the_old_rows_or_an_error(tmp_path, connect_cp
         if harm == "truncate":
             os.truncate(path, 4096)
         elif harm == "rewrite":
+            times = path.stat()
             write_demos(path, [1000] * 3, columns=64, first=7, **storage)
+            os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
         else:
             path.unlink()
         with pytest.raises(Fault, match=r"a\.h5") as fault:
@@ -172,3 +174,69 @@ def test_a_file_that_changes_gives_the_old_rows_or_an_error(tmp_path, connect_cp
         with pytest.raises(Fault, match=r"a\.h5"):
             client.next()
         assert client.ask("position") == position
+
+
+def test_chunks_that_were_never_filled_read_as_h5py_reads_them(tmp_path, read_epoch):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["before"] = np.full(8, 777, "f4")
+        file.create_dataset("x", (8,), "f4", chunks=(4,), fill_time="never")[:4] = 1
+        wanted = file["x"][()]
+    outputs = {name: {"from": name} for name in ("before", "x")}
+    assert_array_equal(read_epoch({"data": tmp_path / "a.h5", "outputs": outputs})["x"], wanted)
+
+
+def test_a_skipped_file_shifts_no_selected_number(tmp_path, names):
+    for number in (0, 2, 3):
+        write(tmp_path / f"e{number}.h5", {"x": [1.0]})
+    (tmp_path / "e1.h5").write_text("not HDF5")
+    assert names([{"path": tmp_path, "select": [0, "e2"]}], bad_episodes="skip") == ["e0", "e2"]
+    with pytest.raises(Fault, match=r"cannot count episodes past a bad file: .*e1\.h5"):
+        names([{"path": tmp_path, "select": [2]}], bad_episodes="skip")
+
+
+def test_a_holdout_hardly_moves_when_episodes_come_or_files_move(tmp_path, names):
+    def validation(data):
+        return set(names(data, holdout={"fraction": 0.25, "part": "val"}))
+
+    for number in range(1, 40):
+        write(tmp_path / "eps" / f"e{number}.h5", {"x": [1.0]})
+    before = validation(tmp_path / "eps")
+    write(tmp_path / "eps" / "e0.h5", {"x": [1.0]})
+    assert len(before) == 10 and len(validation(tmp_path / "eps") ^ before) <= 2
+    before = validation(write_demos(tmp_path / "a.h5", [1] * 40)["data"])
+    assert validation((tmp_path / "a.h5").rename(tmp_path / "eps" / "b.h5")) == before
+
+
+@pytest.mark.parametrize("group", ["", "data/"])
+@pytest.mark.parametrize(
+    ("marker", "many", "one"),
+    [
+        ("terminals", [False, True, False, True], [False, False, False, True]),
+        ("dones", [0.0, 1, 0, 0], [0.0, 0, 1, 1]),
+        ("is_first", [1, 0, 1, 0], [1, 0, 0, 0]),
+        ("traj_id", [3, 3, 4, 4], [3, 3, 3, 3]),
+        ("meta/episode_ends", [2, 4], [4]),
+    ],
+)
+def test_flat_episodes_are_not_taken_for_one(tmp_path, names, group, marker, many, one):
+    def served(values, **layout):
+        path = write(tmp_path / "a.h5", {f"{group}obs/x": np.arange(4.0), group + marker: values})
+        return names(path, outputs={"x": {"from": f"{group}obs/x"}}, **layout)
+
+    assert served(one) == served(many, layout="file") == ["a"]
+    with pytest.raises(Fault, match=rf"{group}{marker} divides .* layout: file"):
+        served(many)
+
+
+def test_a_corrupt_chunk_fails_its_own_batch_and_no_earlier_one(tmp_path, connect):
+    spec = write_demos(tmp_path / "a.h5", [1000], chunks=(100, 3), fletcher32=True)
+    with h5py.File(spec["data"]) as file:
+        offset = file["data/demo_0/x"].id.get_chunk_info(5).byte_offset
+    with open(spec["data"], "r+b") as file:
+        file.seek(offset)
+        file.write(b"harm")
+    with connect(spec, 10) as client:
+        for _ in range(49):
+            assert_stamped(client.next())
+        with pytest.raises(Fault, match=r"a\.h5: data/demo_0/x: cannot read rows 499 to 500"):
+            client.next()
