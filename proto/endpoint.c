@@ -43,7 +43,10 @@ bool rc_endpoint_default(const uint8_t *gpu_uuid, char endpoint[RC_ENDPOINT_SIZE
         return false;
     if (gpu_uuid)
         rc_uuid_text(gpu_uuid, device);
-    snprintf(endpoint, RC_ENDPOINT_SIZE, "ipc://%s/%s", folder, device);
+    /* Slurm kills a daemon along with the job that started it, so jobs must not share one. */
+    const char *job = getenv("SLURM_JOB_ID");
+    snprintf(endpoint, RC_ENDPOINT_SIZE, "ipc://%s/%s%s%.20s", folder, device, job ? "-job" : "",
+             job ? job : "");
     return rc_endpoint_check(endpoint, error);
 }
 

@@ -8,7 +8,7 @@
 enum { OLDEST_SIZE = offsetof(rc_options, context) + sizeof(void *) };
 
 static bool read_variable(const char *name, int32_t *value, rc_error *error) {
-    const char *text = name ? getenv(name) : NULL;
+    const char *text = getenv(name);
     if (*value != RC_FROM_ENVIRONMENT || !text)
         return true;
     char *rest;
@@ -29,12 +29,13 @@ static bool is_slurm_task(void) {
 static bool resolve_ranks(rc_options *options, rc_error *error) {
     if (options->world == 1 && options->rank == RC_FROM_ENVIRONMENT)
         options->rank = 0;
-    const char *rank = NULL, *world = NULL;
-    if (getenv("RANK") && getenv("WORLD_SIZE")) {
-        rank = "RANK", world = "WORLD_SIZE";
-    } else if (is_slurm_task()) {
+    const char *rank = "RANK", *world = "WORLD_SIZE", *given = getenv(world);
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS") ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS";
+    /* Where the counts differ, something inside a Slurm task has started the ranks. */
+    if (!getenv(rank) && is_slurm_task() &&
+        (!given || (getenv(tasks) && strcmp(given, getenv(tasks)) == 0))) {
         rank = "SLURM_PROCID";
-        world = getenv("SLURM_STEP_NUM_TASKS") ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS";
+        world = tasks;
     }
     if (!read_variable(rank, &options->rank, error) ||
         !read_variable(world, &options->world, error))
@@ -42,7 +43,8 @@ static bool resolve_ranks(rc_options *options, rc_error *error) {
     if (options->world == RC_FROM_ENVIRONMENT)
         options->world = 1;
     if (options->rank == RC_FROM_ENVIRONMENT && options->world > 1)
-        return rc_fail(error, RC_ERROR_USAGE, "world is %d, but no rank is given", options->world);
+        return rc_fail(error, RC_ERROR_USAGE, "world is %d, but no rank is given, nor is RANK set",
+                       options->world);
     if (options->rank == RC_FROM_ENVIRONMENT)
         options->rank = 0;
     return true;

@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/commands/commands.h"
+#include "proto/endpoint.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -48,9 +49,18 @@ static void close_inherited(int keep) {
     closedir(list);
 }
 
-static void detach(int keep) {
+static void detach(int keep, const char *endpoint) {
     setsid();
+    int nothing = open("/dev/null", O_RDWR);
+    if (nothing >= 0) {
+        dup2(nothing, STDIN_FILENO);
+        dup2(nothing, STDOUT_FILENO);
+    }
     close_inherited(keep);
+    /* The starter's folder could not be unmounted. Only a relative endpoint needs it. */
+    const char *path = endpoint ? rc_endpoint_path(endpoint) : NULL;
+    if ((!path || *path == '/') && chdir("/") != 0)
+        rc_log("cannot leave the working directory: %s", strerror(errno));
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -67,7 +77,7 @@ pid_t rc_fork_daemon(const rc_engine_options *engine, rc_server_options server, 
     if (child == 0) {
         close(ready[0]);
         if (detached)
-            detach(ready[1]);
+            detach(ready[1], server.endpoint);
         else
             prctl(PR_SET_PDEATHSIG, SIGTERM);
         server.on_ready = tell_parent;

@@ -143,6 +143,7 @@ def test_a_long_indexing_is_no_silence_and_shows_progress(tmp_path, connect_cpu)
         ({}, (0, 1)),
         ({"RANK": 2, "WORLD_SIZE": 3, "SLURM_PROCID": 0, "SLURM_NTASKS": 1}, (2, 3)),
         ({"SLURM_PROCID": 1, "SLURM_NTASKS": 4}, (1, 4)),
+        ({"SLURM_PROCID": 1, "SLURM_NTASKS": 4, "WORLD_SIZE": 4}, (1, 4)),
         ({"SLURM_JOB_ID": 9, "SLURM_STEP_ID": 0, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, (0, 4)),
         ({"SLURM_PROCID": 1, "SLURM_NTASKS": 8, "SLURM_STEP_NUM_TASKS": 2}, (1, 2)),
         ({"SLURM_JOB_ID": 9, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, (0, 1)),
@@ -232,3 +233,26 @@ def test_pkg_config_alone_builds_the_example(tmp_path, spec):
         tmp_path / "train", tmp_path / "spec.json", LD_LIBRARY_PATH=str(found.parent.parent)
     )
     assert "epoch 4: loss" in printed
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"WORLD_SIZE": "2", "LOCAL_RANK": "1"},
+        {"WORLD_SIZE": "2", "SLURM_PROCID": "0", "SLURM_NTASKS": "1"},
+        {"RANK": "1"},
+    ],
+)
+def test_half_a_launchers_variables_are_refused(spec, connect_cpu, monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(Fault, match="rank"):
+        connect_cpu(spec, rank=-1, world=-1)
+
+
+def test_each_slurm_job_has_its_own_daemon(spec, runtime_dir, monkeypatch):
+    for job in ("7", "8", "8"):
+        monkeypatch.setenv("SLURM_JOB_ID", job)
+        Client(spec).close()
+    daemons = daemons_at(runtime_dir)
+    assert [os.readlink(f"/proc/{daemon}/cwd") for daemon in daemons] == ["/", "/"]
