@@ -36,6 +36,9 @@ def test_an_ended_loop_stays_ended_and_an_overtaken_one_says_so(spec, numpy_load
         next(iter(loader))
         with pytest.raises(robocached.Error, match="a newer loop"):
             next(overtaken)
+        with pytest.raises(robocached.Error, match="set_epoch"):
+            for _ in loader:
+                loader.set_epoch(9)
 
 
 def test_a_state_resumes_through_json_pickle_and_set_epoch(spec, numpy_loader):
@@ -53,12 +56,13 @@ def test_a_state_resumes_through_json_pickle_and_set_epoch(spec, numpy_loader):
             assert_same_bytes(join(list(loader) + list(loader)), join(rest))
 
 
-def test_a_batch_that_could_not_be_handed_over_is_not_lost(spec, numpy_loader, monkeypatch):
+@pytest.mark.parametrize("stage", ["allocate", "finish"])
+def test_a_batch_that_was_not_handed_over_is_not_lost(spec, numpy_loader, monkeypatch, stage):
     with numpy_loader(spec, 4, shuffle=False) as loader:
         batches = iter(loader)
         next(batches)
         with monkeypatch.context() as patch, pytest.raises(MemoryError):
-            patch.setattr(np, "empty", lambda *_: bytearray(2**62))
+            patch.setattr(loader._framework, stage, lambda *_: bytearray(2**62))
             next(batches)
         assert loader.state_dict()["position"] == 4
         assert ids(next(batches))[0] == (0, 4)
@@ -115,7 +119,11 @@ def test_a_dict_may_hold_paths_ranges_and_numpy_values(spec, tmp_path, numpy_loa
     ("change", "message"),
     [
         ({"outputs": {"x": {"from": "x", "step": [0]}}}, "at outputs.x.step: unknown key 'step'"),
-        ({"outputs": {"x": {"from": "x", "steps": [0, "a"]}}}, "at outputs.x.steps: steps must be"),
+        (
+            {"outputs": {"x": {"from": "x", "steps": [0, "a"]}}},
+            r"at outputs.x.steps\[1\]: steps must",
+        ),
+        ({"data": [{"path": "a"}, {"path": "b", "wieght": 1}]}, r"at data\[1\].wieght: unknown"),
         ({"streams": {"x": {"columns": 9}}}, "those chosen at streams.x.columns are none"),
         ({"data": None}, "the spec, at data: the spec needs 'data'"),
         ({"hz": {1, 2}}, r"spec: \{1, 2\} is no number"),
@@ -137,6 +145,7 @@ def test_a_fault_in_a_dict_names_its_keys(spec, numpy_loader, change, message):
         ({"rank": 3, "world": 2}, "rank"),
         ({"seed": None}, "seed"),
         ({"timeout": 0}, "timeout"),
+        ({"timeout": "x"}, "timeout"),
         ({"framework": "tf"}, "framework"),
         ({"device": "tpu"}, "device"),
         ({"device": "cuda:0"}, "host memory"),
@@ -146,3 +155,14 @@ def test_a_fault_in_a_dict_names_its_keys(spec, numpy_loader, change, message):
 def test_a_wrong_argument_is_named(spec, numpy_loader, arguments, message):
     with pytest.raises(robocached.Error, match=message):
         numpy_loader(**({"spec": spec, "batch_size": 8} | arguments))
+
+
+def test_what_would_make_ranks_overlap_is_warned_of(spec, numpy_loader, monkeypatch):
+    with numpy_loader(spec, 8, rank=0, world=2) as loader:
+        next(iter(loader))
+        with pytest.warns(UserWarning, match="left after one batch"):
+            iter(loader)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 4)
+    with pytest.warns(UserWarning, match="has 4 ranks, but the environment tells of 1"):
+        numpy_loader(spec, 8).close()

@@ -8,7 +8,7 @@ typedef struct client {
     rc_loader *loader;
     PyObject *progress; /* borrowed, while opening */
     bool busy, closing;
-    char state[RC_STATE_SIZE]; /* as of the last batch that was handed over whole */
+    char state[RC_STATE_SIZE]; /* as of the end of the last call */
 } client;
 
 static void shut(client *self) {
@@ -179,10 +179,7 @@ static PyObject *read_batch(client *self, const rc_frame *frames, size_t count,
     PyEval_RestoreThread(thread);
     bool ok =
         status == RC_OK ? hand_over(self, batch, allocate, &error) : status == RC_END_OF_EPOCH;
-    if (ok)
-        rc_save_state(self->loader, self->state);
-    else if (status == RC_OK && !frames)
-        rc_load_state(self->loader, self->state, NULL); /* the caller never got that batch */
+    rc_save_state(self->loader, self->state);
     self->busy = false;
     if (self->closing)
         shut(self);

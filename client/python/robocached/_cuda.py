@@ -103,11 +103,19 @@ class Pool:
                 self._idle[size].append(block)
 
     def _lease(self, size: int) -> Lease:
-        size = 1 << max(size - 1, 255).bit_length() if size < 1 << 20 else size
+        # Few distinct sizes, at most an eighth too large, so that idle blocks find a use.
+        step = 1 << max(size.bit_length() - 4, 9)
+        size = max(-(-size // step), 1) * step
         if idle := self._idle[size]:
             return Lease(idle.pop(), size, self)
-        block = _Resource(self._device, "cuMemAlloc_v2", ctypes.c_size_t(size), "cuMemFree_v2")
-        return Lease(block, size, self)
+        try:
+            return Lease(self._allocate(size), size, self)
+        except Error:
+            self._idle.clear()
+            return Lease(self._allocate(size), size, self)
+
+    def _allocate(self, size: int) -> _Resource:
+        return _Resource(self._device, "cuMemAlloc_v2", ctypes.c_size_t(size), "cuMemFree_v2")
 
     def lease(self, sizes: list[int]) -> list[Lease]:
         with self._device.current():

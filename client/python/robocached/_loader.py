@@ -1,8 +1,10 @@
 import functools
 import json
 import math
+import numbers
 import operator
 import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -19,6 +21,11 @@ from ._spec import name_places, to_json
 
 DAEMON = Path(__file__).with_name("robocached-daemon")
 _INT32_MAX = 2**31 - 1
+
+_PEEKED = (
+    "the last loop was left after one batch, so this one gives the next epoch. Unless every rank "
+    "did the same, their samples now overlap; call set_epoch, or look at samples with get"
+)
 
 Batch = dict[str, Any]
 
@@ -51,9 +58,25 @@ def _c_text(name: str, value: object) -> bytes:
 
 
 def _milliseconds(timeout: float | None) -> int:
-    if timeout is not None and not timeout > 0:
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
         raise WrongValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
     return -1 if timeout is None else math.ceil(min(timeout * 1000, _INT32_MAX))
+
+
+def _check_process_group(world: int) -> None:
+    """Processes from torch.multiprocessing.spawn have no launcher's variables."""
+    group = sys.modules.get("torch.distributed")
+    if (
+        group
+        and group.is_available()
+        and group.is_initialized()
+        and group.get_world_size() != world
+    ):
+        warnings.warn(
+            f"torch.distributed has {group.get_world_size()} ranks, but the environment tells of "
+            f"{world}, so ranks will see the same samples; pass rank and world",
+            stacklevel=3,
+        )
 
 
 def _readable(text: bytes) -> str:
@@ -105,6 +128,8 @@ class Loader:
             -1 if rank is None else _integer("rank", rank, 0, _INT32_MAX),
             -1 if world is None else _integer("world", world, 1, _INT32_MAX),
         )
+        if world is None:
+            _check_process_group(self.world)
         self._framework = FRAMEWORKS[framework](device)
         self._text = to_json("spec", spec) if isinstance(spec, Mapping) else None
         path = None if self._text else os.path.expanduser(_c_text("spec", spec))
@@ -128,7 +153,7 @@ class Loader:
         self._process = os.getpid()
         self._closed = False
         self._loops = 0
-        self._epoch_is_begun = False
+        self._given = 0  # batches, by the loop that is under way
         self._client = self._open()
         try:
             self._describe()
@@ -183,22 +208,33 @@ class Loader:
 
     def _next(self, loop: int) -> Batch | None:
         if loop != self._loops:
-            raise Error("a newer loop over this loader has begun; use a second loader for it")
+            raise Error("a newer loop, set_epoch or load_state_dict has ended this loop")
         made: list[Destination] = []
 
         def allocate(count: int) -> tuple[list[int], int]:
             made.append(self._framework.allocate(count))
             return made[0].addresses, made[0].stream
 
-        self._epoch_is_begun = self._own_client().next(allocate)
-        return self._batch(made[0]) if made else None
+        client = self._own_client()
+        before, given = client.save(), self._given
+        try:
+            self._given = given + 1 if client.next(allocate) else 0
+            return self._batch(made[0]) if made else None
+        except BaseException:
+            # Ctrl-C can strike anywhere, and a batch that the caller never got must come again.
+            self._given = given
+            if client.save() != before and not self._closed:
+                client.load(before)
+            raise
 
     def __iter__(self) -> Iterator[Batch]:
         """One epoch, or the rest of it after `load_state_dict`.
 
         After a loop that was left early, the next loop gives the next epoch.
         """
-        if self._epoch_is_begun:
+        if self._given == 1 and self.world > 1 and len(self) > 1:
+            warnings.warn(_PEEKED, stacklevel=2)
+        if self._given:
             self.set_epoch(self.state_dict()["epoch"] + 1)
         self._loops += 1
         # Not a generator, which after an exception would seem to have ended its epoch.
@@ -227,10 +263,14 @@ class Loader:
             client.get(part.ctypes.data, len(part), functools.partial(part_at, start))
         return self._batch(whole)
 
+    def _end_loop(self) -> None:
+        self._loops += self._given > 0
+        self._given = 0
+
     def set_epoch(self, epoch: int) -> None:
         """The next loop gives this epoch. If it has just been loaded, its position is kept."""
         self._own_client().set_epoch(_integer("epoch", epoch, 0, _INT32_MAX))
-        self._epoch_is_begun = False
+        self._end_loop()
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that a loop has given. It is the same on every rank."""
@@ -240,7 +280,7 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any] | str) -> None:
         """The next loop goes on from there, with the state's seed, under any rank count."""
         self._own_client().load(state if isinstance(state, str) else to_json("state", state))
-        self._epoch_is_begun = False
+        self._end_loop()
 
     def close(self) -> None:
         """Lets go of the daemon. Tensors, `episodes` and `state_dict` stay usable."""

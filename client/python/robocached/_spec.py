@@ -33,12 +33,17 @@ def name_places(message: str, text: str) -> str:
     """Replaces the lines of `text` that a message names, which the user never saw, with keys."""
 
     def keys_at(match: re.Match[str]) -> str:
-        path: list[str] = []
+        path: list[str | int] = []
         for line in text.split("\n")[1 : int(match[1] or match[2])]:
             entry = line.lstrip(" ")
-            key = re.match(r'"((?:[^"\\]|\\.)*)":', entry)
-            path[len(line) - len(entry) - 1 :] = [key[1] if key else ""]
-        place = ".".join(filter(None, path))
+            depth = len(line) - len(entry) - 1
+            if entry[0] in "]}":
+                del path[depth + 1 :]
+            elif key := re.match(r'"((?:[^"\\]|\\.)*)":', entry):
+                path[depth:] = [key[1]]
+            else:
+                path[depth:] = [int(path[depth]) + 1 if depth < len(path) else 0]
+        place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in path)[1:]
         return f"{'the spec, ' if match[1] else ''}at {place}" if place else "the spec"
 
     return re.sub(r"the spec, line (\d+)|on line (\d+) of the spec", keys_at, message)
