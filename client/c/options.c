@@ -31,9 +31,10 @@ static bool resolve_ranks(rc_options *options, rc_error *error) {
         options->rank = 0;
     const char *rank = "RANK", *world = "WORLD_SIZE", *given = getenv(world);
     const char *tasks = getenv("SLURM_STEP_NUM_TASKS") ? "SLURM_STEP_NUM_TASKS" : "SLURM_NTASKS";
+    const char *task_count = getenv(tasks);
     /* Where the counts differ, something inside a Slurm task has started the ranks. */
     if (!getenv(rank) && is_slurm_task() &&
-        (!given || (getenv(tasks) && strcmp(given, getenv(tasks)) == 0))) {
+        (!given || (task_count && strcmp(given, task_count) == 0))) {
         rank = "SLURM_PROCID";
         world = tasks;
     }
