@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import signal
 
 import numpy as np
 import pytest
@@ -61,8 +62,8 @@ def test_a_batch_that_was_not_handed_over_is_not_lost(spec, numpy_loader, monkey
     with numpy_loader(spec, 4, shuffle=False) as loader:
         batches = iter(loader)
         next(batches)
-        with monkeypatch.context() as patch, pytest.raises(MemoryError):
-            patch.setattr(loader._framework, stage, lambda *_: bytearray(2**62))
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(loader._framework, stage, lambda _: signal.raise_signal(signal.SIGINT))
             next(batches)
         assert loader.state_dict()["position"] == 4
         assert ids(next(batches))[0] == (0, 4)

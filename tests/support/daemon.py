@@ -59,6 +59,7 @@ class Daemon:
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
                 [COMMAND, *flags, "--listen", listen or f"ipc://{self.folder}/socket"],
+                stdout=log,
                 stderr=log,
                 env=program_environment(),
             )
