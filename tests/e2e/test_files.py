@@ -111,6 +111,25 @@ def test_every_number_type_reads_as_h5py_reads_it(tmp_path, read_epoch, order):
         assert got[kind].dtype == ("f8" if kind[0] == "f" else kind)
 
 
+def test_each_kind_of_storage(tmp_path, read_epoch):
+    rows = np.random.default_rng(0).normal(size=(70, 9)).astype("f4")
+    compact = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    compact.set_layout(h5py.h5d.COMPACT)
+    kinds = {
+        "compact": {"dcpl": compact},
+        "columns": {"chunks": (32, 2), "compression": "gzip", "shuffle": True, "fletcher32": True},
+        "szip": {"compression": "szip"},
+    }
+    with h5py.File(tmp_path / "a.h5", "w", libver=("v110", "v110")) as file:
+        for name, storage in kinds.items():
+            file.create_dataset(name, data=rows, **storage)
+    got = read_epoch(
+        {"data": tmp_path / "a.h5", "outputs": {name: {"from": name} for name in kinds}}
+    )
+    for name in kinds:
+        assert_array_equal(got[name], rows)
+
+
 def test_user_blocks_links_and_unwritten_data(tmp_path, read_epoch):
     write(tmp_path / "other.h5", {"pad": np.zeros(999), "y": stamped(2, 4)})
     with h5py.File(tmp_path / "a.h5", "w", userblock_size=512) as file:
