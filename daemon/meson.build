@@ -6,7 +6,7 @@ yaml = dependency('yaml-0.1')
 
 modules = {}
 foreach module : [
-  ['base', ['arena', 'log', 'text'], [], [proto]],
+  ['base', ['arena', 'log', 'names', 'text'], [], [proto]],
   ['spec', ['items', 'outputs', 'reader', 'spec', 'streams'], ['base'], [yaml]],
   ['sampler', ['holdout', 'permutation', 'sampler'], [], [proto, xxhash]],
   ['dataset',

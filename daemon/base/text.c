@@ -36,15 +36,6 @@ int rc_natural_compare(const char *a, const char *b) {
     return strcmp(a, b); /* they differ at most in leading zeros */
 }
 
-static int compare_names(const void *a, const void *b) {
-    return rc_natural_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
-void rc_natural_sort(const char **names, size_t count) {
-    if (count > 1)
-        qsort(names, count, sizeof *names, compare_names);
-}
-
 enum { COMPARED_BYTES = 96 };
 
 static size_t smaller(size_t a, size_t b) {

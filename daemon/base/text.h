@@ -8,7 +8,6 @@
 
 /* As strcmp, but runs of digits compare as numbers: demo_2 comes before demo_10. */
 int rc_natural_compare(const char *a, const char *b);
-void rc_natural_sort(const char **names, size_t count);
 
 /* The candidate that takes the fewest edits to become `word`; NULL if there is none. */
 const char *rc_nearest_word(const char *word, const char *const *candidates, size_t count);

@@ -1,7 +1,5 @@
 #include "daemon/dataset/file.h"
 
-#include "daemon/base/text.h"
-
 #include <errno.h>
 #include <fts.h>
 #include <glob.h>
@@ -52,10 +50,7 @@ bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
 }
 
 static bool add_path(rc_arena *arena, rc_file_list *list, const char *path, rc_error *error) {
-    list->paths = rc_arena_grow(arena, list->paths, list->count, sizeof *list->paths);
-    if (!list->paths || !(list->paths[list->count++] = rc_arena_format(arena, "%s", path)))
-        return rc_fail_memory(error);
-    return true;
+    return rc_names_add(&list->paths, rc_arena_format(arena, "%s", path), arena, error);
 }
 
 static bool has_hdf5_ending(const char *name) {
@@ -156,9 +151,9 @@ bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, r
         list->named = true;
         ok = add_path(arena, list, path, error);
     }
-    if (ok && list->count == 0)
+    if (ok && list->paths.count == 0)
         return rc_fail(error, RC_ERROR_DATA, "%s: found no HDF5 file (.h5, .hdf5 or .hdf)", path);
     if (ok)
-        rc_natural_sort(list->paths, list->count);
+        rc_names_sort(list->paths);
     return ok;
 }

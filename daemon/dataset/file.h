@@ -2,7 +2,7 @@
 #ifndef RC_DATASET_FILE_H
 #define RC_DATASET_FILE_H
 
-#include "daemon/base/arena.h"
+#include "daemon/base/names.h"
 #include "proto/error.h"
 
 #include <stdint.h>
@@ -19,8 +19,7 @@ typedef struct rc_file {
 } rc_file;
 
 typedef struct rc_file_list {
-    const char **paths;
-    size_t count;
+    rc_names paths;
     size_t root_length; /* of the leading folders that the pattern itself names */
     bool named;         /* the pattern is the path of its one file */
 } rc_file_list;

@@ -22,14 +22,6 @@ static const char *last_part(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return rc_natural_compare(*(const char *const *)a, *(const char *const *)b);
-}
-
-static bool contains(rc_names sorted, const char *name) {
-    return sorted.count && bsearch(&name, sorted.names, sorted.count, sizeof name, compare_names);
-}
-
 static bool fail_without_split(const rc_tree *tree, const char *split, rc_error *error) {
     rc_names splits = {0};
     rc_tree_list(tree, "mask", false, &splits, NULL);
@@ -57,12 +49,12 @@ static bool read_split(const rc_tree *tree, const char *split, rc_names groups, 
     for (size_t i = 0; i < groups.count; i++)
         if (!rc_names_add(&present, last_part(groups.names[i]), tree->arena, error))
             return false;
-    rc_natural_sort(present.names, present.count);
+    rc_names_sort(present);
     for (size_t row = 0; row < members->count; row++)
-        if (!contains(present, members->names[row]))
+        if (!rc_names_contain(present, members->names[row]))
             return rc_fail(error, RC_ERROR_DATA, "%s: %s: row %zu names '%s', which is no episode",
                            tree->file->path, path, row, members->names[row]);
-    rc_natural_sort(members->names, members->count);
+    rc_names_sort(*members);
     return true;
 }
 
@@ -117,7 +109,7 @@ static bool list_file(rc_indexer *indexer, item_listing *item, const char *path,
         if (!found.name)
             return rc_fail_memory(error);
         if (!is_selected(item, found.name, *found.group ? found.group : relative) ||
-            (split && !contains(members, found.name)))
+            (split && !rc_names_contain(members, found.name)))
             continue;
         if (*found.group && !read_inherited(&tree, found.group, &parent, &found.stated, error))
             return false;
@@ -165,11 +157,11 @@ static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, r
         return false;
     }
     item.is_one_file = files.named;
-    indexer->progress->total += files.count;
-    for (size_t i = 0; i < files.count; i++) {
+    indexer->progress->total += files.paths.count;
+    for (size_t i = 0; i < files.paths.count; i++) {
         size_t before = list->count;
         int64_t seen = item.seen;
-        const char *path = files.paths[i];
+        const char *path = files.paths.names[i];
         if (!list_file(indexer, &item, path, path + files.root_length, list, error)) {
             list->count = before;
             if (selects_beyond(item.spec, seen) && spec->skip_bad_episodes) {

@@ -11,15 +11,6 @@ static const char *or_root(const char *path) {
     return *path ? path : "/";
 }
 
-bool rc_names_add(rc_names *list, const char *name, rc_arena *arena, rc_error *error) {
-    const char **names = rc_arena_grow(arena, list->names, list->count, sizeof *names);
-    if (!name || !names)
-        return rc_fail_memory(error);
-    list->names = names;
-    names[list->count++] = name;
-    return true;
-}
-
 const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name) {
     return rc_arena_format(tree->arena, "%s%s%s", group, *group ? "/" : "", name);
 }
@@ -71,7 +62,7 @@ bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *l
                                 : rc_fail(error, RC_ERROR_DATA, "%s: cannot list %s: %s",
                                           tree->file->path, or_root(group), rc_hdf5_why().text));
     rc_store_leave(tree->store);
-    rc_natural_sort(list->names, list->count);
+    rc_names_sort(*list);
     return ok;
 }
 

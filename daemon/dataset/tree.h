@@ -13,13 +13,6 @@ typedef struct rc_tree {
 
 typedef enum rc_node_kind { RC_NODE_MISSING, RC_NODE_GROUP, RC_NODE_DATASET } rc_node_kind;
 
-typedef struct rc_names {
-    const char **names;
-    size_t count;
-} rc_names;
-
-bool rc_names_add(rc_names *list, const char *name, rc_arena *arena, rc_error *error);
-
 /* "group/name", or NULL without memory. */
 const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name);
 
