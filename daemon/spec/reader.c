@@ -146,7 +146,13 @@ bool rc_value_is_integer(rc_value value) {
     return *text && !text[strspn(text, "0123456789")];
 }
 
-static void fail_expected(rc_reader *reader, rc_value value, const char *expected) {
+__attribute__((format(printf, 3, 4))) static void fail_expected(rc_reader *reader, rc_value value,
+                                                                const char *format, ...) {
+    char expected[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(expected, sizeof expected, format, arguments);
+    va_end(arguments);
     const char *text = scalar_of(value.node);
     if (text)
         rc_reader_fail(reader, value, "%s must be %s, not '%.100s'", value.key, expected, text);
@@ -278,7 +284,7 @@ int rc_read_choice(rc_reader *reader, rc_value value, const char *const *words, 
         const char *separator = i == 0 ? "" : i + 1 < count ? ", " : " or ";
         snprintf(expected + at, sizeof expected - at, "%s%s", separator, words[i]);
     }
-    fail_expected(reader, value, expected);
+    fail_expected(reader, value, "%s", expected);
     return fallback;
 }
 
@@ -292,9 +298,7 @@ int64_t rc_read_integer(rc_reader *reader, rc_value value, int64_t least, int64_
     int64_t number = text ? strtoll(text, &rest, 10) : 0;
     if (text && rest != text && !*rest && !errno && number >= least && number <= most)
         return number;
-    char expected[96];
-    snprintf(expected, sizeof expected, "a whole number from %" PRId64 " to %" PRId64, least, most);
-    fail_expected(reader, value, expected);
+    fail_expected(reader, value, "a whole number from %" PRId64 " to %" PRId64, least, most);
     return fallback;
 }
 
@@ -307,8 +311,6 @@ double rc_read_number(rc_reader *reader, rc_value value, double least, double mo
     double number = text ? strtod(text, &rest) : 0;
     if (text && rest != text && !*rest && number >= least && number <= most)
         return number;
-    char expected[96];
-    snprintf(expected, sizeof expected, "a number from %g to %g", least, most);
-    fail_expected(reader, value, expected);
+    fail_expected(reader, value, "a number from %g to %g", least, most);
     return fallback;
 }
