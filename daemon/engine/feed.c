@@ -162,6 +162,10 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
     return ok;
 }
 
+static rc_kernel kernel_in_use(const rc_feed *feed) {
+    return feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel;
+}
+
 void rc_feed_close(rc_feed *feed) {
     if (!feed)
         return;
@@ -169,8 +173,7 @@ void rc_feed_close(rc_feed *feed) {
     if (planner->samples > 0)
         rc_log("%s: made %" PRIu64 " samples with the %s kernel, %" PRIu64 " of them wholly from "
                "the cache",
-               feed->label, planner->samples,
-               rc_kernel_name(feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel),
+               feed->label, planner->samples, rc_kernel_name(kernel_in_use(feed)),
                planner->samples - planner->staged_samples);
     rc_staging_close(&feed->staging);
     if (feed->gatherer)
@@ -204,11 +207,10 @@ void rc_feed_warm(rc_feed *feed) {
 uint32_t rc_feed_burst(rc_feed *feed) {
     if (rc_feed_can_warm(feed))
         return 1;
-    size_t resident, total;
-    rc_residency_measure(&feed->residency, &resident, &total);
     size_t staged = feed->staging.bytes / feed->planner.sample_bytes / feed->batch_size;
-    return resident == total || staged > feed->ring.slots ? feed->ring.slots
-                                                          : (uint32_t)staged + (staged == 0);
+    if (staged > feed->ring.slots || rc_residency_is_whole(&feed->residency))
+        return feed->ring.slots;
+    return staged ? (uint32_t)staged : 1;
 }
 
 static bool find_frame(const rc_index *index, rc_wire_frame frame, rc_sample_id *id,
@@ -246,8 +248,7 @@ static bool launch(rc_feed *feed, bool settled, rc_error *error) {
     if (feed->kernel == RC_KERNEL_AUTO && settled &&
         !rc_choose_kernel(device, queue, feed->gatherer, plan, feed->label, &feed->kernel, error))
         return false;
-    rc_kernel kernel = feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel;
-    return device->ops->gather(queue, feed->gatherer, plan, kernel, error);
+    return device->ops->gather(queue, feed->gatherer, plan, kernel_in_use(feed), error);
 }
 
 static bool queue_fills(rc_feed *feed, rc_fill *fills, bool settled, rc_error *error) {

@@ -24,7 +24,7 @@ static const rc_stream *stream_of(const rc_residency *r, int32_t episode, int32_
 }
 
 static rc_residence *residence_of(const rc_residency *r, const wish *w, int32_t episode) {
-    return &r->residences[((size_t)episode * r->stream_count + w->stream) * 2 + w->content];
+    return rc_residency_entry(r, episode, w->stream, w->content);
 }
 
 static size_t unit_bytes(const rc_stream *stream, rc_content content) {
@@ -219,10 +219,9 @@ void rc_residency_load(rc_residency *r, rc_staging *staging) {
         rc_log("stopped filling the cache: %s", error.message);
 }
 
-void rc_residency_measure(const rc_residency *r, size_t *resident, size_t *total) {
-    *resident = *total = 0;
-    for (size_t i = 0; i < r->wish_count; i++) {
-        *total += r->wishes[i].bytes;
-        *resident += rc_segment_memory(r->wishes[i].segment) ? r->wishes[i].bytes : 0;
-    }
+bool rc_residency_is_whole(const rc_residency *r) {
+    for (size_t i = 0; i < r->wish_count; i++)
+        if (!rc_segment_memory(r->wishes[i].segment))
+            return false;
+    return true;
 }

@@ -31,11 +31,16 @@ bool rc_residency_open(rc_residency *residency, rc_cache *cache, const rc_index 
                        const rc_spec *spec, rc_arena *arena, rc_error *error);
 void rc_residency_close(rc_residency *residency);
 
+static inline rc_residence *rc_residency_entry(const rc_residency *residency, int32_t episode,
+                                               int32_t stream, rc_content content) {
+    return &residency
+                ->residences[((size_t)episode * residency->stream_count + stream) * 2 + content];
+}
+
 /* The device address, or NULL. Valid from rc_cache_enter to rc_cache_leave. */
 static inline const void *rc_residency_find(const rc_residency *residency, int32_t episode,
                                             int32_t stream, rc_content content) {
-    size_t at = ((size_t)episode * (size_t)residency->stream_count + (size_t)stream) * 2 + content;
-    const rc_residence *place = &residency->residences[at];
+    const rc_residence *place = rc_residency_entry(residency, episode, stream, content);
     const char *memory = place->segment ? rc_segment_memory(place->segment) : NULL;
     return memory ? memory + place->offset : NULL;
 }
@@ -45,6 +50,6 @@ bool rc_residency_can_load(rc_residency *residency);
 /* Loads at most one segment. `staging` holds at least one row of any output. */
 void rc_residency_load(rc_residency *residency, rc_staging *staging);
 
-void rc_residency_measure(const rc_residency *residency, size_t *resident, size_t *total);
+bool rc_residency_is_whole(const rc_residency *residency);
 
 #endif
