@@ -4,15 +4,25 @@ kernel_sources = files(
 
 # cuda/ sets these, and `nvcc_command`, if it finds a toolkit.
 have_cuda = false
+cuda_sources = [] # below cuda/, without their ending
 cuda_runtime = declare_dependency()
 if not get_option('cuda').disabled()
   subdir('cuda')
 endif
-if not have_cuda
-  kernel_sources += files('cuda/absent.c')
-endif
 
 kernel_needs = [proto, threads, libm]
+subdir('image')
+subdir('ops')
+
+if have_cuda
+  foreach name : cuda_sources
+    stem = name.underscorify()
+    kernel_sources += custom_target(stem + '.cu', command: nvcc_command,
+      input: 'cuda' / name + '.cu', output: stem + '.o', depfile: stem + '.d')
+  endforeach
+else
+  kernel_sources += files('cuda/absent.c')
+endif
 
 kernels_lib = static_library('kernels', kernel_sources,
   # At -O2 alone, GCC leaves loops of unknown length scalar.

@@ -17,21 +17,10 @@ static int64_t last_axis(const rc_row_type *row) {
     return row->rank ? row->shape[row->rank - 1] : 1;
 }
 
-/* Unlike Python, a slice past the end is refused: it means that the row is not what was thought. */
-static bool resolve_range(rc_column_range range, int64_t width, int64_t *start, int64_t *stop) {
-    *start = range.start < 0 ? range.start + width : range.start;
-    if (*start < 0 || *start >= width)
-        return false;
-    *stop = range.is_index ? *start + 1
-            : range.to_end ? width
-                           : range.stop + (range.stop < 0 ? width : 0);
-    return *stop > *start && *stop <= width;
-}
-
 static bool choose_columns(rc_arena *arena, rc_columns columns, rc_view *view, rc_error *error) {
     int64_t width = last_axis(&view->row), count = 0, start, stop;
     for (size_t i = 0; i < columns.count; i++) {
-        if (!resolve_range(columns.ranges[i], width, &start, &stop))
+        if (!rc_column_range_resolve(columns.ranges[i], width, &start, &stop))
             return rc_fail(error, RC_ERROR_DATA,
                            "%s: %s has %" PRId64 " columns; those chosen on line %d of the spec "
                            "are none, or lie outside them",
@@ -46,7 +35,7 @@ static bool choose_columns(rc_arena *arena, rc_columns columns, rc_view *view, r
         return rc_fail_memory(error);
     view->columns = chosen;
     for (size_t i = 0; i < columns.count; i++)
-        if (resolve_range(columns.ranges[i], width, &start, &stop))
+        if (rc_column_range_resolve(columns.ranges[i], width, &start, &stop))
             while (start < stop)
                 *chosen++ = (int32_t)start++;
     view->row.rank += view->row.rank == 0;

@@ -45,14 +45,15 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
                               const rc_stream_uses *uses) {
     rc_value path = value;
     if (rc_value_is_map(value)) {
-        rc_read_map(
-            reader, value,
-            RC_WORDS("path", "split", "select", "weight", "layout", "hz", "time", "streams"),
-            RC_WORDS("stats"));
+        rc_read_map(reader, value,
+                    RC_WORDS("path", "split", "select", "weight", "layout", "hz", "time", "streams",
+                             "stats"),
+                    NULL);
         path = rc_read_required(reader, value, "path");
     }
     rc_item_spec item = {.path = rc_read_text(reader, path), .line = value.line};
     item.split = rc_read_text(reader, rc_read_key(reader, value, "split"));
+    item.stats = rc_read_text(reader, rc_read_key(reader, value, "stats"));
     read_select(reader, rc_read_key(reader, value, "select"), &item);
     item.weight = rc_read_number(reader, rc_read_key(reader, value, "weight"), 0, 1e15, -1);
     item.layout = read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);

@@ -16,6 +16,13 @@ typedef struct rc_stream_list {
     size_t count;
 } rc_stream_list;
 
+/* columns.c. `text` is the range as written at `value`, or NULL after a fault. */
+rc_column_range rc_read_column_range(rc_reader *reader, rc_value value, const char *text);
+rc_columns rc_read_columns(rc_reader *reader, rc_value value);
+
+/* kinds.c */
+rc_kinds_spec rc_read_kinds(rc_reader *reader, rc_value map);
+
 /* streams.c */
 const char *rc_read_path(rc_reader *reader, rc_value value);
 double rc_read_rate(rc_reader *reader, rc_value value);

@@ -48,8 +48,8 @@ static void read_root(rc_reader *reader, rc_value root) {
         rc_reader_fail(reader, version, "this robocached reads specs of version 1");
     rc_read_map(reader, root,
                 RC_WORDS("version", "data", "holdout", "layout", "hz", "time", "bad_episodes",
-                         "streams", "anchors", "outputs"),
-                RC_WORDS("stats"));
+                         "stats", "streams", "anchors", "outputs"),
+                NULL);
 
     rc_spec *spec = reader->spec;
     rc_stream_uses uses = {0};
@@ -58,6 +58,7 @@ static void read_root(rc_reader *reader, rc_value root) {
     spec->stream_count = uses.count;
     rc_read_items(reader, root, &uses);
     spec->holdout = read_holdout(reader, rc_read_key(reader, root, "holdout"));
+    spec->stats = rc_read_text(reader, rc_read_key(reader, root, "stats"));
     spec->skip_bad_episodes = rc_read_choice(reader, rc_read_key(reader, root, "bad_episodes"),
                                              RC_WORDS("error", "skip"), 0);
 }

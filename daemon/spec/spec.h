@@ -4,6 +4,8 @@
 #define RC_SPEC_SPEC_H
 
 #include "daemon/base/arena.h"
+#include "daemon/spec/kinds.h"
+#include "daemon/spec/outputs.h"
 #include "kernels/plan.h"
 #include "proto/dtype.h"
 #include "proto/error.h"
@@ -11,19 +13,6 @@
 #include <stdint.h>
 
 enum { RC_MAX_STEPS = 1 << 16, RC_MAX_OUTPUTS = 256, RC_MAX_STREAMS = 1024 };
-
-/* As in Python: negative counts from the end, and `stop` is exclusive. */
-typedef struct rc_column_range {
-    int64_t start, stop;
-    bool is_index; /* `start` alone */
-    bool to_end;
-} rc_column_range;
-
-typedef struct rc_columns {
-    const rc_column_range *ranges;
-    size_t count; /* 0 keeps every column */
-    int line;
-} rc_columns;
 
 typedef struct rc_time_spec {
     const char *path;
@@ -47,7 +36,9 @@ typedef struct rc_stream_spec {
     double max_gap;   /* infinite without one */
     double tolerance; /* negative for the default */
     int interp;       /* rc_interp; negative for the default */
+    rc_kinds_spec kinds;
     bool sort;
+    bool bgr;
     int line;
 } rc_stream_spec;
 
@@ -70,26 +61,12 @@ typedef struct rc_item_spec {
     const char *split;          /* or NULL */
     const rc_selection *select; /* or NULL */
     size_t select_count;
-    double weight; /* negative without weights */
+    double weight;     /* negative without weights */
+    const char *stats; /* its own statistics file, as written; or NULL */
     rc_layout_spec layout;
     const rc_stream_spec *streams; /* the streams in use, as this item defines them */
     int line;
 } rc_item_spec;
-
-typedef struct rc_output_spec {
-    const char *name;
-    const char *mask_name; /* NULL without a mask */
-    const int32_t *from;   /* indexes of streams in use */
-    int32_t from_count;
-    const int32_t *steps; /* a single 0 without a time axis */
-    int32_t step_count;
-    bool has_steps;
-    bool from_list;
-    bool pad_zero;
-    double hz; /* 0 counts in anchors */
-    int dtype; /* rc_dtype; negative for the default */
-    int line;
-} rc_output_spec;
 
 typedef struct rc_anchor_spec {
     int32_t stream; /* negative without one */
@@ -115,6 +92,7 @@ typedef struct rc_spec {
     int32_t stream_count; /* in use: named by an output or by the anchors */
     rc_anchor_spec anchors;
     rc_holdout_spec holdout;
+    const char *stats; /* the statistics file, as written; or NULL */
     bool skip_bad_episodes;
     const rc_stream_spec *unused; /* the first description under `streams` that nothing uses */
     rc_arena arena;

@@ -17,40 +17,6 @@ double rc_read_rate(rc_reader *reader, rc_value value) {
     return rc_read_number(reader, value, 1e-6, 1e9, 0);
 }
 
-static const char *parse_bound(const char *text, int64_t *bound, bool *given) {
-    char *rest;
-    *bound = strtoll(text, &rest, 10);
-    *given = rest != text;
-    return rest + strspn(rest, " ");
-}
-
-static rc_column_range read_range(rc_reader *reader, rc_value value) {
-    rc_column_range range = {0};
-    const char *text = rc_read_text(reader, value);
-    if (!text)
-        return range;
-    bool has_start, has_stop = false;
-    const char *rest = parse_bound(text, &range.start, &has_start);
-    range.is_index = *rest != ':';
-    if (!range.is_index)
-        rest = parse_bound(rest + 1, &range.stop, &has_stop);
-    range.to_end = !has_stop;
-    if (*rest || (range.is_index && !has_start))
-        rc_reader_fail(reader, value,
-                       "%s must be an index, a slice such as \"0:7\" or a list of those, not "
-                       "'%.100s'",
-                       value.key, text);
-    return range;
-}
-
-static rc_columns read_columns(rc_reader *reader, rc_value value) {
-    size_t count = rc_read_list(reader, value);
-    rc_column_range *ranges = rc_reader_array(reader, count, sizeof *ranges);
-    for (size_t i = 0; ranges && i < count; i++)
-        ranges[i] = read_range(reader, rc_read_item(reader, value, i));
-    return (rc_columns){ranges, count, value.line};
-}
-
 static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
     static const int64_t per_second[] = {1, 1000, 1000000, 1000000000};
     rc_time_spec *time = value.node ? rc_reader_array(reader, 1, sizeof *time) : NULL;
@@ -64,7 +30,7 @@ static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
     rc_read_map(reader, value, RC_WORDS("path", "unit", "column", "nanos"), NULL);
     time->path = rc_read_path(reader, rc_read_required(reader, value, "path"));
     time->nanos = rc_read_path(reader, rc_read_key(reader, value, "nanos"));
-    time->column = read_columns(reader, rc_read_key(reader, value, "column"));
+    time->column = rc_read_columns(reader, rc_read_key(reader, value, "column"));
     int unit = rc_read_choice(reader, rc_read_key(reader, value, "unit"),
                               RC_WORDS("s", "ms", "us", "ns"), -1);
     time->per_second = unit < 0 ? 0 : per_second[unit];
@@ -95,14 +61,14 @@ static rc_stream_spec plain_stream(const char *name, int line) {
 static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
     rc_read_map(reader, map,
                 RC_WORDS("path", "columns", "time", "hz", "latency", "interp", "max_gap",
-                         "tolerance", "unsorted", "channels"),
-                RC_WORDS("fields", "constant", "kinds"));
+                         "tolerance", "unsorted", "channels", "kinds"),
+                RC_WORDS("fields", "constant"));
     rc_stream_spec stream =
         plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
     rc_value path = rc_read_key(reader, map, "path");
     if (path.node)
         stream.path = rc_read_path(reader, path);
-    stream.columns = read_columns(reader, rc_read_key(reader, map, "columns"));
+    stream.columns = rc_read_columns(reader, rc_read_key(reader, map, "columns"));
     stream.clock = rc_read_clock(reader, map, stream.clock);
     stream.latency = rc_read_number(reader, rc_read_key(reader, map, "latency"), -longest_seconds,
                                     longest_seconds, 0);
@@ -114,9 +80,9 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
                                    RC_WORDS("linear", "previous", "nearest"), stream.interp);
     stream.sort =
         rc_read_choice(reader, rc_read_key(reader, map, "unsorted"), RC_WORDS("error", "sort"), 0);
-    rc_value channels = rc_read_key(reader, map, "channels");
-    if (rc_read_choice(reader, channels, RC_WORDS("rgb", "bgr"), 0) != 0)
-        rc_reader_fail(reader, channels, "this version does not support 'channels: bgr'");
+    stream.kinds = rc_read_kinds(reader, rc_read_key(reader, map, "kinds"));
+    stream.bgr =
+        rc_read_choice(reader, rc_read_key(reader, map, "channels"), RC_WORDS("rgb", "bgr"), 0);
     return stream;
 }
 

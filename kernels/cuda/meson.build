@@ -55,8 +55,5 @@ endforeach
 nvcc_command += ['-gencode=arch=compute_@0@,code=compute_@0@'.format(archs[-1]),
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 
-foreach name : ['baseline', 'gather', 'resample']
-  kernel_sources += custom_target(name + '.cu',
-    input: name + '.cu', output: name + '.o', depfile: name + '.d', command: nvcc_command)
-endforeach
+cuda_sources += ['baseline', 'gather', 'resample']
 kernel_sources += files('backend.c', 'driver.c', 'memory.c', 'queue.c')

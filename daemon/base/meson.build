@@ -1,0 +1,3 @@
+sources = files(
+  'arena.c', 'log.c', 'names.c', 'text.c')
+needs = [proto]

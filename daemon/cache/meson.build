@@ -1,0 +1,3 @@
+sources = files(
+  'cache.c')
+needs = [modules['base'], kernels]

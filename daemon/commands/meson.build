@@ -1,0 +1,3 @@
+sources = files(
+  'background.c', 'demo.c', 'demo_data.c', 'flags.c', 'serve.c')
+needs = [modules['server'], client]

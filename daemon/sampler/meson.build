@@ -1,0 +1,3 @@
+sources = files(
+  'holdout.c', 'permutation.c', 'sampler.c')
+needs = [proto, xxhash]

@@ -1,0 +1,22 @@
+/* What the spec says of each output. */
+#ifndef RC_SPEC_OUTPUTS_H
+#define RC_SPEC_OUTPUTS_H
+
+#include "daemon/spec/columns.h"
+
+typedef struct rc_output_spec {
+    const char *name;
+    const char *mask_name; /* NULL without a mask */
+    const int32_t *from;   /* indexes of streams in use */
+    int32_t from_count;
+    const int32_t *steps; /* a single 0 without a time axis */
+    int32_t step_count;
+    bool has_steps;
+    bool from_list;
+    bool pad_zero;
+    double hz; /* 0 counts in anchors */
+    int dtype; /* rc_dtype; negative for the default */
+    int line;
+} rc_output_spec;
+
+#endif

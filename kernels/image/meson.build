@@ -1,0 +1,1 @@
+# Adds to kernel_sources, cuda_sources and kernel_needs.
