@@ -1,1 +1,2 @@
-# Adds to kernel_sources, cuda_sources and kernel_needs.
+kernel_sources += files('jpeg.c')
+kernel_needs += dependency('libturbojpeg', version: '>=2.1')

@@ -1,0 +1,32 @@
+/* JPEG on the host: its extent and size from its markers, and its pixels by libjpeg-turbo.
+ *
+ * Any thread may call these. They fail with RC_ERROR_DATA and a message that names no place, so the
+ * caller puts file, dataset and row in front. */
+#ifndef RC_KERNELS_IMAGE_JPEG_H
+#define RC_KERNELS_IMAGE_JPEG_H
+
+#include "proto/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Pixels are uint8 [height, width, channels]. */
+typedef struct rc_frame_shape {
+    int32_t height, width, channels;
+} rc_frame_shape;
+
+/* Looks at the first three bytes only. */
+bool rc_jpeg_starts(const void *bytes, size_t size);
+
+/* The length of the JPEG at the start of a padded row, with its end marker. Fails if it is cut. */
+bool rc_jpeg_length(const void *bytes, size_t size, size_t *length, rc_error *error);
+
+/* Reads the header only. There are 1 or 3 channels; CMYK and 12-bit JPEGs are refused. */
+bool rc_jpeg_measure(const void *bytes, size_t size, rc_frame_shape *shape, rc_error *error);
+
+/* Gives grey or RGB, as any standard decoder does. Fails if the JPEG has another shape, and on
+ * damage that libjpeg would only warn of. Padding after the JPEG's end is ignored. */
+bool rc_jpeg_decode(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
+                    rc_error *error);
+
+#endif
