@@ -41,6 +41,7 @@ typedef struct rc_shared_memory {
 typedef struct rc_backend rc_backend;
 typedef struct rc_queue rc_queue;       /* work that runs in order */
 typedef struct rc_gatherer rc_gatherer; /* a recipe, made ready for a back end */
+typedef struct rc_op_job rc_op_job;     /* kernels/ops/job.h */
 
 typedef struct rc_backend_ops {
     void (*close)(rc_backend *backend);
@@ -76,6 +77,10 @@ typedef struct rc_backend_ops {
      * CUDA graph can capture it. The caller's current device is left as it was. */
     bool (*resample)(rc_backend *backend, void *stream, const rc_resample *job, rc_kernel kernel,
                      rc_error *error);
+    /* A fused op, on the same terms. The back ends agree on these only to within rounding. */
+    bool (*run_op)(rc_backend *backend, void *stream, const rc_op_job *job, rc_error *error);
+    /* The stream in which those two take their turn in a queue. */
+    void *(*queue_stream)(rc_queue *queue);
 } rc_backend_ops;
 
 struct rc_backend {

@@ -25,8 +25,9 @@ else
 endif
 
 kernels_lib = static_library('kernels', kernel_sources,
-  # At -O2 alone, GCC leaves loops of unknown length scalar.
-  c_args: get_option('optimization') == '2' ? ['-O3'] : [],
+  # At -O2 alone, GCC leaves loops of unknown length scalar; and those with a choice in them, as
+  # long as it thinks that a comparison may trap.
+  c_args: (get_option('optimization') == '2' ? ['-O3'] : []) + ['-fno-trapping-math'],
   dependencies: kernel_needs + cuda_runtime,
   pic: true,
   gnu_symbol_visibility: 'hidden')

@@ -1,5 +1,6 @@
 /* The CPU back end. Its device is the host, and its queues run each operation at once. */
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/ops/tasks.h"
 #include "kernels/dense.h"
 
 #include <errno.h>
@@ -173,6 +174,19 @@ static bool cpu_resample(rc_backend *backend, void *stream, const rc_resample *j
     return true;
 }
 
+static bool cpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, rc_error *error) {
+    (void)stream;
+    const cpu_backend *cpu = (const cpu_backend *)backend;
+    rc_cpu_op call = {job, cpu->pool, cpu->fastest};
+    return rc_op_check(job, error) &&
+           (rc_op_is_empty(job) || rc_op_find(job->op)->cpu(&call, error));
+}
+
+static void *cpu_queue_stream(rc_queue *queue) {
+    (void)queue;
+    return NULL;
+}
+
 static const rc_backend_ops cpu_ops = {
     .close = cpu_close,
     .alloc = cpu_alloc,
@@ -189,6 +203,8 @@ static const rc_backend_ops cpu_ops = {
     .gatherer_close = cpu_gatherer_close,
     .gather = cpu_gather,
     .resample = cpu_resample,
+    .run_op = cpu_run_op,
+    .queue_stream = cpu_queue_stream,
 };
 
 bool rc_backend_open_cpu(rc_pool *pool, rc_backend **backend, rc_error *error) {

@@ -9,8 +9,10 @@
 
 static void gpu_close(rc_backend *backend) {
     rc_gpu *gpu = (rc_gpu *)backend;
-    if (gpu && gpu->context)
+    if (gpu && gpu->context) {
+        rc_gpu_ops_close(gpu);
         gpu->driver.context_release(gpu->device);
+    }
     free(gpu);
 }
 
@@ -49,6 +51,8 @@ static const rc_backend_ops gpu_ops = {
     .gatherer_close = rc_gpu_gatherer_close,
     .gather = rc_gpu_gather,
     .resample = gpu_resample,
+    .run_op = rc_gpu_run_op,
+    .queue_stream = rc_gpu_queue_stream,
 };
 
 static bool describe(rc_gpu *gpu, int index, rc_error *error) {
@@ -65,7 +69,8 @@ static bool describe(rc_gpu *gpu, int index, rc_error *error) {
     if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction)
         return rc_fail(error, RC_ERROR_DEVICE, "this build has no kernels for the %s (sm_%d%d)",
                        properties.name, properties.major, properties.minor);
-    return rc_cuda_ok(status, "load the kernels", error);
+    return rc_cuda_ok(status, "load the kernels", error) &&
+           rc_gpu_ops_open(gpu, &properties, error);
 }
 
 static bool attach(rc_gpu *gpu, int index, rc_error *error) {

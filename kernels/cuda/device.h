@@ -11,6 +11,7 @@ typedef struct rc_gpu {
     CUdevice device;
     CUcontext context; /* the primary one, which frameworks use too */
     int multiprocessors;
+    struct rc_op_device *op_device; /* what the fused ops keep for this GPU */
 } rc_gpu;
 
 /* Every CUDA call lies between these two. They push and pop the context, because going back with
@@ -36,9 +37,15 @@ bool rc_gpu_pin(rc_backend *backend, void *host, size_t bytes, rc_error *error);
 void rc_gpu_unpin(rc_backend *backend, void *host);
 size_t rc_gpu_granularity(const rc_gpu *gpu);
 
+/* ... from ops/run.c ... */
+bool rc_gpu_ops_open(rc_gpu *gpu, const struct cudaDeviceProp *properties, rc_error *error);
+void rc_gpu_ops_close(rc_gpu *gpu);
+bool rc_gpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, rc_error *error);
+
 /* ... and from queue.c. */
 bool rc_gpu_queue_open(rc_backend *backend, rc_queue **queue, rc_error *error);
 void rc_gpu_queue_close(rc_queue *queue);
+void *rc_gpu_queue_stream(rc_queue *queue);
 bool rc_gpu_wait(rc_queue *queue, double *gather_seconds, rc_error *error);
 bool rc_gpu_copy(rc_queue *queue, void *to, const void *from, size_t bytes, rc_error *error);
 bool rc_gpu_zero(rc_queue *queue, void *memory, size_t bytes, rc_error *error);

@@ -41,19 +41,20 @@ cuda_runtime = declare_dependency(
   compile_args: cuda_include_args,
   dependencies: [cudart, libdl, threads, cc.find_library('rt'), cc.find_library('stdc++')])
 
-nvcc_command = [nvcc, '-std=c++17', '-O3', '-lineinfo',
+nvcc_without_archs = [nvcc, '-std=c++17', '-O3', '-lineinfo',
   '-fmad=false', # as on the host, so that both round alike
   '-Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra',
-  '-I' + meson.project_source_root(), '-I' + meson.project_source_root() / 'proto']
+  '-I' + meson.project_source_root(), '-I' + meson.project_source_root() / 'proto',
+  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 if get_option('werror')
-  nvcc_command += ['-Werror=all-warnings', '-Xcompiler=-Werror']
+  nvcc_without_archs += ['-Werror=all-warnings', '-Xcompiler=-Werror']
 endif
+nvcc_command = nvcc_without_archs
 archs = get_option('gpu_archs') # Meson reserves the option names that start with cuda_
 foreach arch : archs
   nvcc_command += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)
 endforeach
-nvcc_command += ['-gencode=arch=compute_@0@,code=compute_@0@'.format(archs[-1]),
-  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
+nvcc_command += '-gencode=arch=compute_@0@,code=compute_@0@'.format(archs[-1])
 
 cuda_sources += ['baseline', 'gather', 'resample']
 kernel_sources += files('backend.c', 'driver.c', 'memory.c', 'queue.c')

@@ -60,6 +60,10 @@ void rc_gpu_queue_close(rc_queue *queue) {
     free(own);
 }
 
+void *rc_gpu_queue_stream(rc_queue *queue) {
+    return ((const gpu_queue *)queue)->stream;
+}
+
 bool rc_gpu_wait(rc_queue *queue, double *gather_seconds, rc_error *error) {
     const gpu_queue *own = (const gpu_queue *)queue;
     if (!rc_gpu_enter(own->gpu, error))

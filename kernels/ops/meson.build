@@ -1,1 +1,8 @@
-# Adds to kernel_sources, cuda_sources and kernel_needs.
+kernel_sources += files(
+  'table.c',
+  '../cpu/ops/attention.c', '../cpu/ops/elementwise.c', '../cpu/ops/layer_norm.c',
+  '../cpu/ops/linear.c', '../cpu/ops/product.c', '../cpu/ops/softmax.c', '../cpu/ops/tasks.c')
+
+if have_cuda
+  kernel_sources += files('../cuda/ops/run.c')
+endif

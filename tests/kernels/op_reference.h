@@ -1,0 +1,15 @@
+/* The fused ops by their definitions, in float64. It shares no code with the kernels. */
+#ifndef RC_TESTS_KERNELS_OP_REFERENCE_H
+#define RC_TESTS_KERNELS_OP_REFERENCE_H
+
+#include "kernels/ops/job.h"
+
+typedef struct expected {
+    double value;
+    double size; /* of the terms behind it, which rounding errors grow with */
+} expected;
+
+/* Row `row` of the result, counted through all items and heads. The job's arrays are doubles. */
+void expect_row(const rc_op_job *job, int64_t row, expected *result);
+
+#endif
