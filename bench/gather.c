@@ -76,7 +76,7 @@ static void lay_out(const burst *work, layout *shape) {
     for (int32_t i = 0; i < work->steps; i++)
         shape->steps[i] = i;
     shape->recipe = (rc_recipe){
-        shape->outputs, shape->parts, shape->steps, count, count, work->steps, 0, 0, -1};
+        shape->outputs, shape->parts, shape->steps, count, count, work->steps, 0, 0, -1, NULL, 0};
     shape->recipe.episode_index_offset = take_bytes(shape, work->batch * sizeof(int64_t));
     shape->recipe.frame_index_offset = take_bytes(shape, work->batch * sizeof(int64_t));
 }

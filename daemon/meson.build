@@ -2,7 +2,8 @@
 xxhash = dependency('libxxhash', version: '>=0.8.0')
 
 modules = {}
-foreach name : ['base', 'spec', 'sampler', 'dataset', 'cache', 'engine', 'server', 'commands']
+foreach name : ['base', 'spec', 'sampler', 'dataset', 'numbers', 'cache', 'engine', 'server',
+                'commands']
   subdir(name)
   modules += {name: declare_dependency(
     link_with: static_library(name, sources, dependencies: needs), dependencies: needs)}

@@ -2,7 +2,7 @@
 #ifndef RC_KERNELS_GATHER_H
 #define RC_KERNELS_GATHER_H
 
-#include "kernels/blend.h"
+#include "kernels/cell.h"
 #include "kernels/pick.h"
 
 /* `step` counts from the output's first, here and below. */
@@ -32,12 +32,35 @@ RC_SHARED rc_blend rc_gather_blend(const rc_output *output, const rc_part *part,
     return blend;
 }
 
+RC_SHARED const rc_form *rc_gather_form(const rc_recipe *recipe, const rc_output *output,
+                                        const rc_sample *sample) {
+    return &recipe->forms[output->first_form + sample->tracks[output->first_part].form];
+}
+
+RC_SHARED rc_pick rc_gather_base_pick(const rc_sample *sample, const rc_track *track) {
+    if (track->picks)
+        return track->picks[0];
+    return rc_pick_at(track, rc_target_of(&sample->anchors, sample->anchor, 0, 0));
+}
+
+/* `part` counts from the output's first. */
+RC_SHARED rc_reading rc_gather_reading(const rc_output *output, const rc_form *form, int32_t part,
+                                       const rc_track *track, rc_pick pick) {
+    return rc_reading_of(track->rows, (rc_dtype)track->dtype, output->width / output->run,
+                         form->part_columns[part], pick, output->pad_zero);
+}
+
+RC_SHARED char *rc_gather_row(const rc_output *output, const rc_sample *sample, int32_t step) {
+    int64_t row = (int64_t)sample->place * output->step_count + step;
+    return sample->slot + output->offset +
+           row * output->width * rc_element_size((rc_dtype)output->dtype);
+}
+
 /* Where the part's first element goes. */
 RC_SHARED char *rc_gather_place(const rc_output *output, const rc_part *part,
                                 const rc_sample *sample, int32_t step) {
-    int64_t row = (int64_t)sample->place * output->step_count + step;
-    return sample->slot + output->offset +
-           (row * output->width + part->column) * rc_element_size((rc_dtype)output->dtype);
+    return rc_gather_row(output, sample, step) +
+           (int64_t)part->column * rc_element_size((rc_dtype)output->dtype);
 }
 
 RC_SHARED void rc_gather_write_mask(const rc_output *output, const rc_sample *sample, int32_t step,

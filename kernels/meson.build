@@ -1,6 +1,7 @@
 kernel_sources = files(
   'backend.c', 'dense.c', 'pool.c',
-  'cpu/backend.c', 'cpu/gather.c', 'cpu/resample.c', 'cpu/row_avx2.c', 'cpu/row_portable.c')
+  'cpu/backend.c', 'cpu/gather.c', 'cpu/resample.c', 'cpu/row_avx2.c', 'cpu/row_portable.c',
+  'cpu/stages.c')
 
 # cuda/ sets these, and `nvcc_command`, if it finds a toolkit.
 have_cuda = false

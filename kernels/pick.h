@@ -72,10 +72,17 @@ RC_SHARED rc_pick rc_pick_near(const rc_track *track, rc_target target, int32_t 
             pick.row = nearer;
         else if (track->interp == RC_INTERP_LINEAR)
             pick.weight = since / (after - before);
+        else if (track->interp == RC_INTERP_NEAREST_BY_WEIGHT)
+            pick.weight = nearer - row;
     }
     if (target.past_end)
         pick.cover = RC_COVER_OUTSIDE;
     return pick;
+}
+
+/* The interpolation of a staged output's track. */
+RC_SHARED rc_interp rc_staged_interp(rc_interp interp) {
+    return interp == RC_INTERP_NEAREST ? RC_INTERP_NEAREST_BY_WEIGHT : interp;
 }
 
 RC_SHARED rc_pick rc_pick_at(const rc_track *track, rc_target target) {

@@ -5,8 +5,7 @@
 #ifndef RC_KERNELS_PLAN_H
 #define RC_KERNELS_PLAN_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "kernels/form.h"
 
 /* The instants of a stream's rows, in seconds from its episode's origin. */
 typedef struct rc_clock {
@@ -16,7 +15,14 @@ typedef struct rc_clock {
     int32_t count; /* at least 1 */
 } rc_clock;
 
-typedef enum rc_interp { RC_INTERP_LINEAR, RC_INTERP_PREVIOUS, RC_INTERP_NEAREST } rc_interp;
+typedef enum rc_interp {
+    RC_INTERP_LINEAR,
+    RC_INTERP_PREVIOUS,
+    RC_INTERP_NEAREST,
+    /* A staged output's nearest: the earlier row with a weight of 0 or 1, so that a discrete column
+     * can stay on that row. */
+    RC_INTERP_NEAREST_BY_WEIGHT
+} rc_interp;
 
 typedef enum rc_cover {
     RC_COVER_REAL,
@@ -41,6 +47,7 @@ typedef struct rc_track {
     double max_gap; /* infinite when there is none */
     uint8_t dtype;  /* rc_dtype of `rows`; it may differ between episodes */
     uint8_t interp; /* rc_interp */
+    int32_t form;   /* in a staged output's first track: which of the output's forms applies */
 } rc_track;
 
 /* One stream's share of an output's row. Element i of the stream's row goes to
@@ -52,7 +59,10 @@ typedef struct rc_part {
 } rc_part;
 
 /* One tensor of the batch, [batch, step_count, width], and its mask, [batch, step_count].
- * Its type is a float type, or else the type of each of its tracks, none of them linear. */
+ * Its type is a float type, or else the type of each of its tracks, none of them linear.
+ *
+ * A staged output is made by a form (form.h). Its rc_parts are unused, `run` is the length of its
+ * lines, and its parts are followed by its bases: tracks that are read once, at the anchor. */
 typedef struct rc_output {
     int64_t offset;      /* of the tensor in the slot, in bytes; a multiple of 256 */
     int64_t mask_offset; /* -1 without a mask. A step is padding if it is in any part. */
@@ -61,10 +71,14 @@ typedef struct rc_output {
     int32_t step_count;
     int32_t first_part; /* in rc_plan.parts */
     int32_t part_count;
-    int32_t width; /* the sum of its parts' widths */
-    int32_t run;   /* the sum of its parts' runs */
-    uint8_t dtype; /* rc_dtype */
+    int32_t base_count;
+    int32_t first_form; /* in rc_recipe.forms */
+    int32_t width;      /* the sum of its parts' widths */
+    int32_t run;        /* the sum of its parts' runs */
+    uint8_t dtype;      /* rc_dtype */
     bool pad_zero;
+    bool staged;
+    bool has_delta; /* some cell is RC_RELATIVE_DELTA */
 } rc_output;
 
 typedef struct rc_sample {
@@ -90,6 +104,8 @@ typedef struct rc_recipe {
     int64_t episode_index_offset;
     int64_t frame_index_offset;
     int64_t timestamp_offset; /* -1 without one */
+    const rc_form *forms;
+    int32_t form_count;
 } rc_recipe;
 
 typedef struct rc_plan {

@@ -22,6 +22,7 @@ struct rc_feed {
     rc_arena arena;
     rc_spec spec;
     rc_index index;
+    rc_designs designs;
     rc_schema schema;
     rc_sampler *sampler;
     rc_sample_id *drawn; /* one batch */
@@ -151,7 +152,8 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
     bool ok = rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
                             request->base_dir, &feed->spec, error) &&
               rc_index_build(engine->store, &feed->spec, progress, &feed->index, error) &&
-              rc_schema_build(&feed->spec, &feed->index, feed->batch_size, &feed->arena,
+              rc_designs_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
+              rc_schema_build(&feed->designs, &feed->index, feed->batch_size, &feed->arena,
                               &feed->schema, error) &&
               open_sampler(feed, stride, request->shuffle, error) &&
               open_device(feed, request, error) && describe(feed, error);

@@ -1,4 +1,4 @@
 sources = files(
   'buffer.c', 'engine.c', 'feed.c', 'planner.c', 'residency.c', 'ring.c', 'schema.c', 'staging.c',
   'tuner.c')
-needs = [modules['dataset'], modules['cache']]
+needs = [modules['numbers'], modules['cache']]

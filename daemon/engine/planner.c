@@ -11,8 +11,17 @@ typedef struct rc_known_episode {
     const double *anchor_stamps;
 } known_episode;
 
-static size_t window_bytes(const rc_stream *stream, size_t steps) {
-    size_t rows = stream->interp == RC_INTERP_LINEAR ? 2 * steps : steps;
+static int32_t end_of_parts(const rc_output *output) {
+    return output->first_part + output->part_count + output->base_count;
+}
+
+static bool is_base(const rc_output *output, int32_t part) {
+    return part >= output->first_part + output->part_count;
+}
+
+static size_t window_bytes(const rc_output *output, int32_t part, const rc_stream *stream) {
+    size_t steps = is_base(output, part) ? 1 : (size_t)output->step_count;
+    size_t rows = stream->interp == RC_INTERP_LINEAR || output->staged ? 2 * steps : steps;
     size_t present = (size_t)stream->timeline.clock.count;
     return rc_staging_align(steps * sizeof(rc_pick)) +
            rc_staging_align(2 * steps * sizeof(int32_t)) +
@@ -30,8 +39,8 @@ bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema
         const rc_stream *streams = index->episodes[e].streams;
         size_t bytes = 0;
         for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++)
-            for (int32_t part = o->first_part; part < o->first_part + o->part_count; part++)
-                bytes += window_bytes(&streams[schema->part_streams[part]], (size_t)o->step_count);
+            for (int32_t part = o->first_part; part < end_of_parts(o); part++)
+                bytes += window_bytes(o, part, &streams[schema->part_streams[part]]);
         most = bytes > most ? bytes : most;
     }
     planner->sample_bytes =
@@ -79,11 +88,13 @@ static rc_rows compact_rows(rc_pick *picks, int32_t steps, int32_t *list) {
 
 /* `track` still has the host's clock. */
 static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t anchor,
-                         const rc_output *output, const rc_stream *stream, rc_track *track,
-                         rc_error *error) {
+                         const rc_output *output, int32_t part, rc_track *track, rc_error *error) {
+    static const int32_t at_anchor[] = {0};
     rc_staging *staging = planner->staging;
-    const int32_t *steps = planner->schema->recipe.steps + output->first_step;
-    size_t count = (size_t)output->step_count;
+    const rc_stream *stream = &episode->streams[planner->schema->part_streams[part]];
+    bool base = is_base(output, part);
+    const int32_t *steps = base ? at_anchor : planner->schema->recipe.steps + output->first_step;
+    size_t count = base ? 1 : (size_t)output->step_count;
     rc_pick *picks = rc_staging_take_back(staging, count * sizeof *picks);
     for (size_t i = 0; i < count; i++)
         picks[i] =
@@ -93,7 +104,7 @@ static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t
     if (track->rows)
         return true;
     int32_t *list = rc_staging_take_back(staging, 2 * count * sizeof *list);
-    rc_rows rows = compact_rows(picks, output->step_count, list);
+    rc_rows rows = compact_rows(picks, (int32_t)count, list);
     void *out = rc_staging_take_back(staging, rows.count * rc_row_bytes(&stream->view.row));
     track->rows = rc_staging_on_device(staging, out);
     return rc_staging_add_read(staging, stream, rows, out, error);
@@ -114,26 +125,28 @@ static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, rc_
     bool shareable = true, staged = false;
 
     for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++) {
-        for (int32_t part = o->first_part; part < o->first_part + o->part_count; part++) {
+        for (int32_t part = o->first_part; part < end_of_parts(o); part++) {
             int32_t use = planner->schema->part_streams[part];
             const rc_stream *stream = &episode->streams[use];
             const double *stamps = rc_residency_find(residency, index, use, RC_CONTENT_STAMPS);
             /* Bools are delivered as uint8 by copying them. */
             rc_dtype stored = o->dtype == RC_UINT8 ? RC_UINT8 : stream->view.row.dtype;
+            rc_interp interp = o->staged ? rc_staged_interp(stream->interp) : stream->interp;
             rc_track *track = &tracks[part];
             *track = (rc_track){.rows = rc_residency_find(residency, index, use, RC_CONTENT_ROWS),
                                 .clock = stream->timeline.clock,
                                 .tolerance = stream->tolerance,
                                 .max_gap = stream->max_gap,
                                 .dtype = (uint8_t)stored,
-                                .interp = (uint8_t)stream->interp};
+                                .interp = (uint8_t)interp,
+                                .form = episode->item};
             if (track->rows && has_anchors && (stamps || !track->clock.stamps)) {
                 track->clock.stamps = stamps;
                 continue;
             }
             shareable = false;
             staged |= !track->rows;
-            if (!pick_on_host(planner, episode, anchor, o, stream, track, error))
+            if (!pick_on_host(planner, episode, anchor, o, part, track, error))
                 return false;
         }
     }

@@ -9,10 +9,12 @@ static const uint64_t largest_slot = (uint64_t)64 << 30;
 
 typedef struct builder {
     const rc_spec *spec;
+    const rc_designs *designs;
     rc_index *index;
     uint32_t batch_size;
     rc_schema *schema;
     rc_part *parts;
+    rc_form *forms;
     int32_t *part_streams, *steps;
 } builder;
 
@@ -20,17 +22,27 @@ static const char *stream_name(const builder *b, int32_t stream) {
     return b->spec->items[0].streams[stream].name;
 }
 
-/* Every episode has the same shapes, though not always the same types. */
-static const rc_row_type *row_of(const builder *b, int32_t stream) {
-    return &b->index->episodes[0].streams[stream].view.row;
+/* Every episode of an item has the same shapes, though not always the same types. */
+static const rc_row_type *row_of(const rc_episode *example, int32_t stream) {
+    return &example->streams[stream].view.row;
 }
 
 /* A type that is no float can only be copied, so nothing is ever rounded or wrapped into one. */
 static bool choose_dtype(const builder *b, const rc_output_spec *output, rc_dtype *dtype,
                          rc_error *error) {
-    *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype : row_of(b, output->from[0])->dtype;
+    *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype
+                                : row_of(b->index->episodes, output->from[0])->dtype;
     if (output->dtype >= 0 && rc_dtype_is_float(*dtype))
         return true;
+    const char *stage = rc_stages_computing(&output->stages);
+    if (stage) {
+        *dtype = RC_FLOAT32;
+        return output->dtype < 0 ||
+               rc_spec_fail(b->spec, output->line, error,
+                            "'%s' would be uint8, which cannot hold the result of %s; give it a "
+                            "float dtype",
+                            output->name, stage);
+    }
     const rc_stream *different = NULL, *linear = NULL, *long_integers = NULL;
     bool any_float = false;
     for (int32_t e = 0; e < b->index->episode_count; e++) {
@@ -72,14 +84,14 @@ static void add_axis(rc_wire_tensor *tensor, int64_t length) {
 }
 
 /* Fills the output's parts, and adds the axes of its row to `tensor`. */
-static bool join_rows(builder *b, const rc_output_spec *spec, rc_output *output,
-                      rc_wire_tensor *tensor, rc_error *error) {
-    const rc_row_type *first = row_of(b, spec->from[0]);
+static bool join_rows(builder *b, const rc_output_spec *spec, const rc_episode *example,
+                      rc_output *output, rc_wire_tensor *tensor, rc_error *error) {
+    const rc_row_type *first = row_of(example, spec->from[0]);
     bool stack = spec->from_list && rc_row_is_image(first);
     int shared_axes = stack || !spec->from_list ? first->rank : first->rank - (first->rank > 0);
     int64_t width = 0, run = 0;
     for (int32_t i = 0; i < spec->from_count; i++) {
-        const rc_row_type *row = row_of(b, spec->from[i]);
+        const rc_row_type *row = row_of(example, spec->from[i]);
         bool same_rank = row->rank == first->rank || (row->rank <= 1 && first->rank <= 1);
         if (!same_rank || rc_row_is_image(row) != rc_row_is_image(first) ||
             memcmp(row->shape, first->shape, shared_axes * sizeof *row->shape) != 0)
@@ -91,7 +103,6 @@ static bool join_rows(builder *b, const rc_output_spec *spec, rc_output *output,
         int64_t own_run = row->rank > shared_axes ? row->shape[shared_axes] : row->elements;
         b->parts[output->first_part + i] =
             (rc_part){(int32_t)row->elements, (int32_t)own_run, (int32_t)run};
-        b->part_streams[output->first_part + i] = spec->from[i];
         width += row->elements;
         run += own_run;
         if (width > INT32_MAX)
@@ -106,6 +117,49 @@ static bool join_rows(builder *b, const rc_output_spec *spec, rc_output *output,
         add_axis(tensor, first->shape[axis]);
     if (spec->from_list && !stack)
         add_axis(tensor, run);
+    return true;
+}
+
+/* The same for a staged output. */
+static void take_design(builder *b, const rc_design *design, rc_output *output,
+                        rc_wire_tensor *tensor) {
+    b->forms[output->first_form + design->example->item] = design->form;
+    output->width = (int32_t)design->row.elements;
+    output->run = rc_row_columns(&design->row);
+    for (int axis = 0; axis < design->row.rank; axis++)
+        add_axis(tensor, design->row.shape[axis]);
+}
+
+static rc_short_text row_text(const rc_wire_tensor *tensor, int first_axis) {
+    return rc_shape_text((const int64_t *)tensor->shape + first_axis, tensor->rank - first_axis);
+}
+
+/* Adds the axes of the output's row to `tensor`. Every item must give the same. */
+static bool shape_rows(builder *b, const rc_output_spec *spec, rc_output *output,
+                       rc_wire_tensor *tensor, rc_error *error) {
+    const rc_wire_tensor rowless = *tensor;
+    const rc_design *designs = b->designs->outputs[spec - b->spec->outputs];
+    for (int32_t item = 0, first = -1; item < b->spec->item_count; item++) {
+        rc_wire_tensor own = rowless;
+        if (!b->designs->examples[item])
+            continue;
+        if (output->staged)
+            take_design(b, &designs[item], output, &own);
+        else if (!join_rows(b, spec, b->designs->examples[item], output, &own, error))
+            return false;
+        if (first < 0) {
+            first = item;
+            *tensor = own;
+        } else if (own.rank != tensor->rank ||
+                   memcmp(own.shape, tensor->shape, own.rank * sizeof *own.shape) != 0) {
+            return rc_spec_fail(b->spec, spec->line, error,
+                                "'%s' has rows of shape %s in %s, but of shape %s in %s%s",
+                                spec->name, row_text(tensor, rowless.rank).text,
+                                b->spec->items[first].path, row_text(&own, rowless.rank).text,
+                                b->spec->items[item].path,
+                                output->staged ? "; pad_to gives rows one width" : "");
+        }
+    }
     return true;
 }
 
@@ -132,11 +186,18 @@ static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output
                           .step_count = spec->step_count,
                           .first_part = recipe->part_count,
                           .part_count = spec->from_count,
+                          .base_count = spec->stages.base_count,
+                          .first_form = recipe->form_count,
                           .dtype = (uint8_t)dtype,
-                          .pad_zero = spec->pad_zero};
+                          .pad_zero = spec->pad_zero,
+                          .staged = b->designs->staged[spec - b->spec->outputs]};
+    for (int32_t i = 0; i < spec->stages.relative_count; i++)
+        output->has_delta |= spec->stages.relative[i].mode == RC_RELATIVE_DELTA;
+    recipe->form_count += output->staged ? b->spec->item_count : 0;
     memcpy(b->steps + recipe->step_count, spec->steps, spec->step_count * sizeof *spec->steps);
     recipe->step_count += spec->step_count;
-    recipe->part_count += spec->from_count;
+    for (int32_t part = 0; part < rc_output_part_count(spec); part++)
+        b->part_streams[recipe->part_count++] = rc_output_stream(spec, part);
 
     rc_wire_tensor mask = {.name = spec->mask_name, .dtype = RC_BOOL};
     if (spec->has_steps)
@@ -144,7 +205,7 @@ static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output
     rc_wire_tensor tensor = mask;
     tensor.name = spec->name;
     tensor.dtype = output->dtype;
-    if (!join_rows(b, spec, output, &tensor, error))
+    if (!shape_rows(b, spec, output, &tensor, error))
         return false;
     output->offset = place(b, tensor);
     output->mask_offset = spec->mask_name ? place(b, mask) : -1;
@@ -164,27 +225,31 @@ static void add_indexes(builder *b) {
         in_seconds ? place(b, (rc_wire_tensor){.name = "timestamp", .dtype = RC_FLOAT64}) : -1;
 }
 
-bool rc_schema_build(const rc_spec *spec, rc_index *index, uint32_t batch_size, rc_arena *arena,
-                     rc_schema *schema, rc_error *error) {
-    size_t count = (size_t)spec->output_count, parts = 0, steps = 0;
+bool rc_schema_build(const rc_designs *designs, rc_index *index, uint32_t batch_size,
+                     rc_arena *arena, rc_schema *schema, rc_error *error) {
+    const rc_spec *spec = designs->spec;
+    size_t count = (size_t)spec->output_count, parts = 0, steps = 0, forms = 0;
     for (size_t i = 0; i < count; i++) {
-        parts += (size_t)spec->outputs[i].from_count;
+        parts += (size_t)rc_output_part_count(&spec->outputs[i]);
+        forms += designs->staged[i] ? (size_t)spec->item_count : 0;
         steps += (size_t)spec->outputs[i].step_count;
     }
     rc_output *outputs = rc_arena_array(arena, count, sizeof *outputs);
     builder b = {.spec = spec,
+                 .designs = designs,
                  .index = index,
                  .batch_size = batch_size,
                  .schema = schema,
                  .parts = rc_arena_array(arena, parts, sizeof *b.parts),
+                 .forms = rc_arena_array(arena, forms, sizeof *b.forms),
                  .part_streams = rc_arena_array(arena, parts, sizeof *b.part_streams),
                  .steps = rc_arena_array(arena, steps, sizeof *b.steps)};
     *schema = (rc_schema){
-        .recipe = {outputs, b.parts, b.steps, .output_count = spec->output_count},
+        .recipe = {outputs, b.parts, b.steps, .output_count = spec->output_count, .forms = b.forms},
         .part_streams = b.part_streams,
         .tensors = rc_arena_array(arena, 2 * count + 3, sizeof *schema->tensors),
     };
-    if (!outputs || !b.parts || !b.part_streams || !b.steps || !schema->tensors)
+    if (!outputs || !b.parts || !b.forms || !b.part_streams || !b.steps || !schema->tensors)
         return rc_fail_memory(error);
     for (size_t i = 0; i < count; i++)
         if (!add_output(&b, &spec->outputs[i], &outputs[i], error))

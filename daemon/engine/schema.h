@@ -2,7 +2,7 @@
 #ifndef RC_ENGINE_SCHEMA_H
 #define RC_ENGINE_SCHEMA_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/numbers/designs.h"
 #include "proto/wire.h"
 
 typedef struct rc_schema {
@@ -13,7 +13,8 @@ typedef struct rc_schema {
     size_t slot_bytes;
 } rc_schema;
 
-bool rc_schema_build(const rc_spec *spec, rc_index *index, uint32_t batch_size, rc_arena *arena,
-                     rc_schema *schema, rc_error *error);
+/* The recipe takes the designs' forms as they are then. `index` is the designs' own. */
+bool rc_schema_build(const rc_designs *designs, rc_index *index, uint32_t batch_size,
+                     rc_arena *arena, rc_schema *schema, rc_error *error);
 
 #endif

@@ -3,9 +3,20 @@
 #define RC_SPEC_KINDS_H
 
 #include "daemon/spec/columns.h"
+#include "kernels/form.h"
+
+typedef struct rc_kind_spec {
+    rc_column_range columns;
+    rc_kind kind;
+    int line;
+} rc_kind_spec;
 
 typedef struct rc_kinds_spec {
+    const rc_kind_spec *entries;
     size_t count;
 } rc_kinds_spec;
+
+/* As a spec writes them, in the order of rc_kind, and then NULL. */
+extern const char *const rc_kind_names[];
 
 #endif

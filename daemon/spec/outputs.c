@@ -1,5 +1,5 @@
 /* Outputs, with their windows. */
-#include "daemon/spec/sections.h"
+#include "daemon/spec/stages_reader.h"
 
 static const int64_t farthest_step = 1 << 30;
 
@@ -61,9 +61,10 @@ static void read_from(rc_reader *reader, rc_value value, rc_stream_uses *uses,
 static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
     static const rc_dtype dtypes[] = {RC_FLOAT32, RC_FLOAT16, RC_BFLOAT16, RC_FLOAT64, RC_UINT8};
     rc_output_spec output = {.name = rc_reader_join(reader, map.key, ""), .line = map.line};
-    rc_read_map(reader, map, RC_WORDS("from", "steps", "hz", "pad", "mask", "dtype"),
-                RC_WORDS("relative", "rotation", "normalize", "pad_to", "ops", "flip_vertical",
-                         "crop", "resize", "jitter", "axes"));
+    rc_read_map(reader, map,
+                RC_WORDS("from", "steps", "hz", "pad", "mask", "dtype", "relative", "rotation",
+                         "normalize", "pad_to"),
+                RC_WORDS("ops", "flip_vertical", "crop", "resize", "jitter", "axes"));
     read_from(reader, rc_read_required(reader, map, "from"), uses, &output);
     read_steps(reader, rc_read_key(reader, map, "steps"), &output);
     output.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
@@ -74,6 +75,10 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
     int dtype = rc_read_choice(reader, rc_read_key(reader, map, "dtype"),
                                RC_WORDS("float32", "float16", "bfloat16", "float64", "uint8"), -1);
     output.dtype = dtype < 0 ? -1 : (int)dtypes[dtype];
+    output.stages = rc_read_stages(reader, map, uses);
+    rc_value normalize = rc_read_key(reader, map, "normalize");
+    if (normalize.node)
+        rc_reader_fail(reader, normalize, "this version does not support 'normalize'");
     return output;
 }
 

@@ -2,7 +2,7 @@
 #ifndef RC_SPEC_OUTPUTS_H
 #define RC_SPEC_OUTPUTS_H
 
-#include "daemon/spec/columns.h"
+#include "daemon/spec/stages.h"
 
 typedef struct rc_output_spec {
     const char *name;
@@ -16,7 +16,18 @@ typedef struct rc_output_spec {
     bool pad_zero;
     double hz; /* 0 counts in anchors */
     int dtype; /* rc_dtype; negative for the default */
+    rc_stages_spec stages;
     int line;
 } rc_output_spec;
+
+/* An output's parts are the streams whose rows it reads: those of `from`, then its bases. */
+static inline int32_t rc_output_part_count(const rc_output_spec *output) {
+    return output->from_count + output->stages.base_count;
+}
+
+static inline int32_t rc_output_stream(const rc_output_spec *output, int32_t part) {
+    return part < output->from_count ? output->from[part]
+                                     : output->stages.bases[part - output->from_count];
+}
 
 #endif

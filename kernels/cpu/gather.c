@@ -1,7 +1,11 @@
 #include "kernels/gather.h"
 #include "kernels/cpu/kernels.h"
+#include "kernels/cpu/stages.h"
 
-enum { GROUP = 32 };
+enum { GROUP = 32, MOST_READINGS = 2 * RC_MAX_STAGED_PARTS };
+
+/* A staged element takes about as long as this many bytes of a plain output. */
+enum { STAGED_ELEMENT_AS_BYTES = 32 };
 
 typedef struct gathering {
     const rc_recipe *recipe;
@@ -88,6 +92,63 @@ static void write_steps(const gathering *work, const rc_sample *sample, const rc
         rc_gather_write_mask(output, sample, first + i, padding[i]);
 }
 
+static void read_steps(const gathering *work, const rc_sample *sample, const rc_output *output,
+                       int32_t first, int32_t count, rc_reading *readings) {
+    const rc_form *form = rc_gather_form(work->recipe, output, sample);
+    for (int32_t p = 0; p < output->part_count; p++) {
+        const rc_track *track = &sample->tracks[output->first_part + p];
+        rc_pick picks[GROUP];
+        pick_steps(work, sample, output, track, first, count, picks);
+        for (int32_t i = 0; i < count; i++) {
+            rc_reading *reading = &readings[i * output->part_count + p];
+            *reading = rc_gather_reading(output, form, p, track, picks[i]);
+            __builtin_prefetch(reading->row);
+        }
+    }
+}
+
+static void finish_staged_row(const rc_sample *sample, const rc_output *output, const rc_form *form,
+                              int32_t step, const rc_reading *readings) {
+    char *row = rc_gather_row(output, sample, step);
+    int64_t size = rc_element_size(output->dtype), zeros = output->run - form->columns;
+    for (int64_t at = form->columns; zeros > 0 && at < output->width; at += output->run)
+        memset(row + at * size, 0, (size_t)(zeros * size));
+    bool padding = false;
+    for (int32_t p = 0; p < output->part_count; p++)
+        padding |= readings[p].padding;
+    rc_gather_write_mask(output, sample, step, padding);
+}
+
+/* As write_steps, but it may write fewer, and returns how many. */
+static int32_t write_staged_steps(const gathering *work, const rc_sample *sample,
+                                  const rc_output *output, int32_t first, int32_t count) {
+    rc_reading bases[MOST_READINGS];
+    int32_t parts = output->part_count, room = (MOST_READINGS - output->base_count) / parts - 1;
+    rc_reading *before = bases + output->base_count, *readings = before + parts;
+    const rc_form *form = rc_gather_form(work->recipe, output, sample);
+    rc_window window = {.form = form,
+                        .readings = readings,
+                        .before = output->has_delta && first > 0 ? before : NULL,
+                        .bases = bases,
+                        .step_count = count < room ? count : room,
+                        .part_count = parts,
+                        .lines = output->width / output->run};
+    for (int32_t b = 0; b < output->base_count; b++) {
+        const rc_track *track = &sample->tracks[output->first_part + parts + b];
+        bases[b] =
+            rc_gather_reading(output, form, parts + b, track, rc_gather_base_pick(sample, track));
+    }
+    if (window.before)
+        read_steps(work, sample, output, first - 1, 1, before);
+    read_steps(work, sample, output, first, window.step_count, readings);
+    rc_sheet sheet = {rc_gather_row(output, sample, first), output->dtype, output->width,
+                      output->run, 1};
+    rc_cpu_write_cells(&window, 0, form->cell_count, sheet);
+    for (int32_t i = 0; i < window.step_count; i++, readings += parts)
+        finish_staged_row(sample, output, form, first + i, readings);
+    return window.step_count;
+}
+
 static void gather_targets(void *context, int64_t begin, int64_t end) {
     const gathering *work = context;
     const rc_sample *sample = work->samples + begin / work->targets_per_sample;
@@ -103,7 +164,10 @@ static void gather_targets(void *context, int64_t begin, int64_t end) {
         }
         count = output->step_count - step < left ? output->step_count - step : left;
         count = count < GROUP ? count : GROUP;
-        write_steps(work, sample, output, (int32_t)step, (int32_t)count);
+        if (output->staged)
+            count = write_staged_steps(work, sample, output, (int32_t)step, (int32_t)count);
+        else
+            write_steps(work, sample, output, (int32_t)step, (int32_t)count);
     }
 }
 
@@ -116,8 +180,8 @@ void rc_cpu_gather(rc_pool *pool, rc_row_writer *write_row, const rc_recipe *rec
     for (int32_t i = 0; i < recipe->output_count; i++) {
         const rc_output *output = &recipe->outputs[i];
         work.targets_per_sample += output->step_count;
-        sample_bytes +=
-            (int64_t)output->step_count * output->width * rc_element_size(output->dtype);
+        sample_bytes += (int64_t)output->step_count * output->width *
+                        (output->staged ? STAGED_ELEMENT_AS_BYTES : rc_element_size(output->dtype));
     }
     if (work.targets_per_sample > 0)
         rc_pool_run(pool, plan.sample_count * work.targets_per_sample,

@@ -84,6 +84,8 @@ cudaError_t rc_cuda_gather_baseline(const rc_recipe *recipe, rc_plan plan, cudaS
                                 MAX_THREADS, 0, stream, *recipe, plan);
     for (int32_t i = 0; i < recipe->output_count && status == cudaSuccess; i++) {
         const rc_output &output = recipe->outputs[i];
+        if (output.staged)
+            continue;
         status = launch(gather_output, blocks_for((int64_t)plan.sample_count * output.step_count),
                         threads_for(output.width, MAX_THREADS), 0, stream, *recipe, output, plan);
     }

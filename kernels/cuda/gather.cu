@@ -1,4 +1,4 @@
-/* The optimised gather: all outputs in one launch, in tasks that a warp does alone.
+/* The optimised gather: all plain outputs in one launch, in tasks that a warp does alone.
  *
  * A task is up to 32 targets of one output, or a slice of one wide row. For each part, every lane
  * picks the rows of one target and posts a Move; then the whole warp carries out the moves, so that
@@ -127,9 +127,11 @@ cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cuda
         work.plan = plan;
         work.task_count = work.label_tasks =
             next == 0 ? divide_up<int64_t>(plan.sample_count, WARP) : 0;
-        for (int i = 0; i < OUTPUTS_PER_LAUNCH && next < recipe->output_count; i++, next++) {
+        for (int i = 0; i < OUTPUTS_PER_LAUNCH && next < recipe->output_count; next++) {
+            if (recipe->outputs[next].staged)
+                continue;
             work.outputs[i] = tasks_of(recipe->outputs[next], plan.sample_count, work.task_count);
-            work.task_count = work.outputs[i].end;
+            work.task_count = work.outputs[i++].end;
         }
         status = launch(gather, (unsigned)divide_up<int64_t>(work.task_count, WARPS), THREADS, 0,
                         stream, work);

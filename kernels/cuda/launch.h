@@ -20,9 +20,13 @@ cudaError_t rc_cuda_resample_baseline(const rc_resample *job, cudaStream_t strea
 cudaError_t rc_cuda_resample_optimized(const rc_resample *job, int multiprocessors,
                                        cudaStream_t stream);
 
-/* The recipe's outputs are on the host, its parts and steps on the device. */
+/* The recipe's outputs are on the host, its other arrays on the device. The first two write the
+ * labels and the plain outputs. */
 cudaError_t rc_cuda_gather_baseline(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
 cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
+/* `turns` says whether any form has a turn_count. */
+cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, bool turns,
+                                  cudaStream_t stream);
 
 #ifdef __cplusplus
 }

@@ -56,5 +56,5 @@ foreach arch : archs
 endforeach
 nvcc_command += '-gencode=arch=compute_@0@,code=compute_@0@'.format(archs[-1])
 
-cuda_sources += ['baseline', 'gather', 'resample']
+cuda_sources += ['baseline', 'gather', 'resample', 'stages']
 kernel_sources += files('backend.c', 'driver.c', 'memory.c', 'queue.c')

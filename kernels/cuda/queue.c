@@ -3,6 +3,7 @@
 #include "kernels/cuda/launch.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct gpu_queue {
     const rc_gpu *gpu;
@@ -14,8 +15,9 @@ typedef struct gpu_queue {
 
 typedef struct gpu_gatherer {
     rc_backend *backend;
-    rc_recipe recipe; /* its parts and steps lie in `tables` */
+    rc_recipe recipe; /* its arrays, other than the outputs, lie in `tables` */
     void *tables;
+    bool has_turns;
 } gpu_gatherer;
 
 bool rc_gpu_queue_open(rc_backend *backend, rc_queue **queue, rc_error *error) {
@@ -98,20 +100,53 @@ bool rc_gpu_zero(rc_queue *queue, void *memory, size_t bytes, rc_error *error) {
     return rc_gpu_leave(own->gpu, rc_cuda_ok(status, "clear GPU memory", error));
 }
 
+/* The recipe's arrays in one piece. Without `host` it only measures them. */
+typedef struct packing {
+    char *host, *device;
+    size_t bytes;
+} packing;
+
+/* Returns where the array will be on the device. */
+static void *pack(packing *tables, const void *items, int32_t count, size_t item_size) {
+    size_t at = tables->bytes, bytes = items ? (size_t)count * item_size : 0;
+    tables->bytes += (bytes + 15) / 16 * 16;
+    if (!tables->host || !items)
+        return NULL;
+    memcpy(tables->host + at, items, bytes);
+    return tables->device + at;
+}
+
+static rc_recipe pack_recipe(packing *tables, rc_recipe recipe) {
+    const rc_form *forms = recipe.forms;
+    rc_form *packed = (rc_form *)tables->host;
+    recipe.forms = pack(tables, forms, recipe.form_count, sizeof *forms);
+    recipe.parts = pack(tables, recipe.parts, recipe.part_count, sizeof *recipe.parts);
+    recipe.steps = pack(tables, recipe.steps, recipe.step_count, sizeof *recipe.steps);
+    for (int32_t i = 0; i < recipe.form_count; i++) {
+        rc_form form = forms[i];
+        form.cells = pack(tables, form.cells, form.cell_count, sizeof *form.cells);
+        form.scales = pack(tables, form.scales, form.columns, sizeof *form.scales);
+        form.part_columns = pack(tables, form.part_columns, form.part_count, sizeof(int32_t));
+        if (packed)
+            packed[i] = form;
+    }
+    return recipe;
+}
+
 static bool upload_tables(gpu_gatherer *own, const rc_recipe *recipe, rc_error *error) {
-    size_t part_bytes = (size_t)recipe->part_count * sizeof *recipe->parts;
-    size_t step_bytes = (size_t)recipe->step_count * sizeof *recipe->steps;
+    packing size = {0};
+    pack_recipe(&size, *recipe);
     rc_queue *queue;
-    if (!rc_gpu_alloc(own->backend, part_bytes + step_bytes, &own->tables, error) ||
+    if (!rc_gpu_alloc(own->backend, size.bytes, &own->tables, error) ||
         !rc_gpu_queue_open(own->backend, &queue, error))
         return false;
-    void *steps = (char *)own->tables + part_bytes;
-    own->recipe.parts = own->tables;
-    own->recipe.steps = steps;
-    bool ok = rc_gpu_copy(queue, own->tables, recipe->parts, part_bytes, error) &&
-              rc_gpu_copy(queue, steps, recipe->steps, step_bytes, error) &&
+    packing tables = {calloc(1, size.bytes + 1), own->tables, 0};
+    own->recipe = pack_recipe(&tables, *recipe);
+    bool ok = (tables.host || rc_fail_memory(error)) &&
+              rc_gpu_copy(queue, own->tables, tables.host, size.bytes, error) &&
               rc_gpu_wait(queue, NULL, error);
     rc_gpu_queue_close(queue);
+    free(tables.host);
     return ok;
 }
 
@@ -120,7 +155,9 @@ bool rc_gpu_gatherer_open(rc_backend *backend, const rc_recipe *recipe, rc_gathe
     gpu_gatherer *own = malloc(sizeof *own);
     if (!own)
         return rc_fail_memory(error);
-    *own = (gpu_gatherer){.backend = backend, .recipe = *recipe};
+    *own = (gpu_gatherer){.backend = backend};
+    for (int32_t i = 0; i < recipe->form_count; i++)
+        own->has_turns |= recipe->forms[i].turn_count > 0;
     if (!upload_tables(own, recipe, error)) {
         rc_gpu_gatherer_close((rc_gatherer *)own);
         return false;
@@ -139,13 +176,16 @@ void rc_gpu_gatherer_close(rc_gatherer *gatherer) {
 bool rc_gpu_gather(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, rc_kernel kernel,
                    rc_error *error) {
     gpu_queue *own = (gpu_queue *)queue;
-    const rc_recipe *recipe = &((const gpu_gatherer *)gatherer)->recipe;
+    const gpu_gatherer *prepared = (const gpu_gatherer *)gatherer;
+    const rc_recipe *recipe = &prepared->recipe;
     if (!rc_gpu_enter(own->gpu, error))
         return false;
     cudaError_t status = cudaEventRecord(own->gather_began, own->stream);
     if (status == cudaSuccess)
         status = kernel == RC_KERNEL_BASELINE ? rc_cuda_gather_baseline(recipe, plan, own->stream)
                                               : rc_cuda_gather_optimized(recipe, plan, own->stream);
+    if (status == cudaSuccess && recipe->form_count > 0)
+        status = rc_cuda_gather_staged(recipe, plan, prepared->has_turns, own->stream);
     if (status == cudaSuccess)
         status = cudaEventRecord(own->gather_ended, own->stream);
     own->has_gathered = status == cudaSuccess;

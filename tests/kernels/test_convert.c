@@ -19,7 +19,8 @@ static void check_conversion(device *on, rc_kernel kernel, const void *row, int3
                         .width = count,
                         .run = count,
                         .dtype = to};
-    rc_recipe recipe = {&output, &(rc_part){count, count, 0}, &(int32_t){0}, 1, 1, 1, 0, 8, -1};
+    rc_recipe recipe = {
+        &output, &(rc_part){count, count, 0}, &(int32_t){0}, 1, 1, 1, 0, 8, -1, NULL, 0};
     gather_and_wait(on, &recipe, (rc_plan){upload(on, &sample, sizeof sample, 0), 1}, kernel);
     char *slot = output_fetch(on, sample.slot, bytes, "conversion");
     for (int32_t i = 0; i < count; i++) {

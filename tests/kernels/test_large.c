@@ -80,7 +80,8 @@ static void check_gather_tail(device *on, char *rows, char *slot) {
                         .width = FRAME,
                         .run = FRAME,
                         .dtype = RC_UINT8};
-    rc_recipe recipe = {&output, &(rc_part){FRAME, FRAME, 0}, &(int32_t){0}, 1, 1, 1, 0, 0, -1};
+    rc_recipe recipe = {
+        &output, &(rc_part){FRAME, FRAME, 0}, &(int32_t){0}, 1, 1, 1, 0, 0, -1, NULL, 0};
     rc_plan plan = {upload(on, &sample, sizeof sample, 0), 1};
 
     uint64_t seed = 2;

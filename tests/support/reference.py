@@ -5,20 +5,15 @@ from fractions import Fraction
 import h5py
 import numpy as np
 
+from . import stages
+from .stages import as_list
+
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-
-
-def as_list(value):
-    return value if isinstance(value, list) else [value]
 
 
 def keep_columns(rows, columns):
     rows = rows.reshape(len(rows), 1) if rows.ndim == 1 else rows
-    every, chosen = np.arange(rows.shape[-1]), []
-    for entry in as_list(columns):
-        bounds = [int(bound) if bound else None for bound in str(entry).split(":")]
-        chosen += list(every[slice(*bounds)]) if len(bounds) == 2 else [every[bounds[0]]]
-    return rows[..., chosen]
+    return rows[..., stages.column_list(columns, rows.shape[-1])]
 
 
 class Stream:
@@ -77,7 +72,7 @@ class Stream:
             columns = self.rows.reshape(len(times), -1).T.astype(np.float64)
             mixed = np.stack([np.interp(targets[blend], times, column) for column in columns], -1)
             values[blend] = mixed.reshape(-1, *self.rows.shape[1:])
-        return values, outside, gap
+        return stages.interpolate(self, values, targets, before, between & ~gap), outside, gap
 
 
 def step_list(steps):
@@ -87,8 +82,9 @@ def step_list(steps):
 
 
 def episode(group, spec):
+    """Its samples before `normalize`, and what the statistics of each numeric output describe."""
     anchors = spec.get("anchors", {})
-    names = [name for output in spec["outputs"].values() for name in as_list(output["from"])]
+    names = [name for output in spec["outputs"].values() for name in stages.streams_of(output)]
     streams = {
         name: Stream(group, name, spec) for name in names + as_list(anchors.get("stream", []))
     }
@@ -109,7 +105,7 @@ def episode(group, spec):
     rows = np.arange(len(times))[anchors.get("skip_first", 0) :]
     rows = rows[: max(len(rows) - anchors.get("skip_last", 0), 0)]
 
-    batch = {"frame_index": frames[rows]}
+    batch, populations = {"frame_index": frames[rows]}, {}
     if all(s.stamps or s.hz for s in streams.values()):
         batch["timestamp"] = times[rows] - times[0]
     for name, output in spec["outputs"].items():
@@ -121,13 +117,15 @@ def episode(group, spec):
             stepped = rows[:, None] + steps
             past_end = (stepped < 0) | (stepped >= len(times))
             targets = times[np.clip(stepped, 0, len(times) - 1)]
-        parts, is_pad = [], past_end
-        for source in as_list(output["from"]):
-            values, outside, gap = streams[source].at(targets)
+        windows = [streams[source].at(targets) for source in as_list(output["from"])]
+        parts, is_pad = [window[0] for window in windows], past_end
+        parts = stages.before_normalize(output, streams, parts, times[rows])
+        for values, (_, outside, gap) in zip(parts, windows, strict=True):
             if output.get("pad") == "zero":
                 values[outside | past_end] = 0
-            parts.append(values)
             is_pad = is_pad | outside | gap
+        if not streams[as_list(output["from"])[0]].is_image:
+            populations[name] = stages.population(output, streams, parts)
         if not isinstance(output["from"], list):
             values = parts[0]
         elif streams[output["from"][0]].is_image:
@@ -137,16 +135,32 @@ def episode(group, spec):
         batch[name] = values if "steps" in output else values[:, 0]
         if output.get("mask", "steps" in output):
             batch[f"{name}_is_pad"] = is_pad if "steps" in output else is_pad[:, 0]
-    return batch
+    return batch, populations
 
 
-def epoch(path, groups, spec):
-    """Every sample of these episodes, in order."""
+def read_episodes(path, groups, spec):
     with h5py.File(path) as file:
-        episodes = [episode(file[group], spec) for group in groups]
+        return zip(*(episode(file[group], spec) for group in groups), strict=True)
+
+
+def statistics(path, groups, spec):
+    """Those of each numeric output."""
+    _, populations = read_episodes(path, groups, spec)
+    return {name: stages.statistics([p[name] for p in populations]) for name in populations[0]}
+
+
+def epoch(path, groups, spec, stats=None):
+    """Every sample of these episodes, in order. Without `stats` they give their own."""
+    episodes, populations = read_episodes(path, groups, spec)
     for index, batch in enumerate(episodes):
         batch["episode_index"] = np.full(len(batch["frame_index"]), index)
-    return {name: np.concatenate([batch[name] for batch in episodes]) for name in episodes[0]}
+    samples = {name: np.concatenate([batch[name] for batch in episodes]) for name in episodes[0]}
+    for name in populations[0]:
+        output, own = spec["outputs"][name], None
+        if "normalize" in output:
+            own = stats[name] if stats else stages.statistics([p[name] for p in populations])
+        samples[name] = stages.finish(samples[name], output, own)
+    return samples
 
 
 def assert_matches(got, wanted, spec):

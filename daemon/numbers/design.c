@@ -1,0 +1,191 @@
+#include "daemon/numbers/design.h"
+
+#include "daemon/base/text.h"
+#include "daemon/numbers/relative.h"
+
+#include <string.h>
+
+static const rc_row_type *row_of(const rc_design *design, int32_t stream) {
+    return &design->example->streams[stream].view.row;
+}
+
+static const rc_stream_spec *spec_of(rc_workshop shop, const rc_design *design, int32_t stream) {
+    return &shop.spec->items[design->example->item].streams[stream];
+}
+
+static int leading_axes(const rc_row_type *row) {
+    return row->rank > 0 ? row->rank - 1 : 0;
+}
+
+/* All parts have the lines of the first. */
+static bool measure_parts(rc_workshop shop, rc_design *design) {
+    const rc_output_spec *output = design->output;
+    const rc_row_type *first = row_of(design, output->from[0]);
+    int32_t count = rc_output_part_count(output);
+    if (count > RC_MAX_STAGED_PARTS)
+        return rc_spec_fail(shop.spec, output->line, shop.error,
+                            "%s reads over %d streams, the most for kinds, stages and statistics",
+                            design->title, RC_MAX_STAGED_PARTS);
+    int32_t *columns = rc_arena_array(shop.arena, (size_t)count, sizeof *columns);
+    if (!columns)
+        return rc_fail_memory(shop.error);
+    for (int32_t part = 0; part < count; part++) {
+        int32_t stream = rc_output_stream(output, part);
+        const rc_row_type *row = row_of(design, stream);
+        if (leading_axes(row) != leading_axes(first) ||
+            memcmp(row->shape, first->shape, leading_axes(row) * sizeof *row->shape) != 0)
+            return rc_spec_fail(shop.spec, output->line, shop.error,
+                                "%s cannot %s '%s', with rows of %s, and '%s', with rows of %s",
+                                design->title, part < output->from_count ? "join" : "relate",
+                                spec_of(shop, design, output->from[0])->name,
+                                rc_shape_text(first->shape, first->rank).text,
+                                spec_of(shop, design, stream)->name,
+                                rc_shape_text(row->shape, row->rank).text);
+        columns[part] = rc_row_columns(row);
+    }
+    design->lines = (int32_t)(first->elements / columns[0]);
+    design->form.part_columns = columns;
+    design->form.part_count = count;
+    return true;
+}
+
+static bool fail_too_wide(rc_workshop shop, const rc_design *design) {
+    return rc_spec_fail(shop.spec, design->output->line, shop.error,
+                        "a row of %s has over 2^31 elements", design->title);
+}
+
+/* Joins `count` parts: those that `list` counts from `first`, or without a list those from 0. */
+static bool join(rc_workshop shop, const rc_design *design, int32_t first, const int32_t *list,
+                 int32_t count, rc_line *line) {
+    int64_t columns = 0;
+    for (int32_t i = 0; i < count; i++)
+        columns += design->form.part_columns[first + (list ? list[i] : i)];
+    /* A rotation can grow to three times its columns. */
+    if (columns * design->lines > INT32_MAX / 3)
+        return fail_too_wide(shop, design);
+    *line = (rc_line){rc_arena_array(shop.arena, (size_t)columns, sizeof *line->columns), 0};
+    if (!line->columns)
+        return rc_fail_memory(shop.error);
+    for (int32_t i = 0; i < count; i++) {
+        int32_t part = list ? list[i] : i, stream = rc_output_stream(design->output, first + part);
+        if (!rc_line_add(shop, line, spec_of(shop, design, stream), row_of(design, stream), part))
+            return false;
+    }
+    return true;
+}
+
+/* Gives each column a cell, of which only those at a number or a rotation's start will count. */
+static bool draft_cells(rc_workshop shop, rc_line line, rc_kind rotation, rc_cell **drafts,
+                        int32_t *columns) {
+    *drafts = rc_arena_array(shop.arena, (size_t)line.count, sizeof **drafts);
+    if (!*drafts)
+        return rc_fail_memory(shop.error);
+    *columns = 0;
+    for (int32_t i = 0; i < line.count; i++) {
+        rc_source own = line.columns[i].source;
+        bool rewritten = rotation && rc_kind_is_rotation(own.kind);
+        (*drafts)[i] = (rc_cell){.own = own,
+                                 .column = *columns,
+                                 .kind = rewritten ? (uint8_t)rotation : own.kind,
+                                 .computed = rewritten};
+        *columns += line.columns[i].place == 0 ? rc_kind_columns((*drafts)[i].kind) : 0;
+    }
+    return true;
+}
+
+static bool relate(rc_workshop shop, rc_design *design, rc_cell *drafts) {
+    const rc_output_spec *output = design->output;
+    const rc_stages_spec *stages = &output->stages;
+    design->relations =
+        rc_arena_array(shop.arena, (size_t)stages->relative_count, sizeof *design->relations);
+    if (!design->relations)
+        return rc_fail_memory(shop.error);
+    for (int32_t i = 0; i < stages->relative_count; i++) {
+        const rc_relative_spec *entry = &stages->relative[i];
+        if (!join(shop, design, output->from_count, entry->to, entry->to_count,
+                  &design->relations[i].to) ||
+            !rc_relate_cells(shop, design, i, drafts))
+            return false;
+    }
+    return true;
+}
+
+/* Each pose's four cells in a row, then the other rotations, then the numbers. */
+static bool order_cells(rc_workshop shop, const rc_design *design, const rc_cell *drafts,
+                        rc_form *form) {
+    rc_line line = design->from;
+    rc_cell *cells = rc_arena_array(shop.arena, (size_t)line.count, sizeof *cells);
+    if (!cells)
+        return rc_fail_memory(shop.error);
+    form->cells = cells;
+    for (int32_t i = 0; design->relations && i < design->output->stages.relative_count; i++) {
+        const rc_relation *relation = &design->relations[i];
+        for (int32_t j = 0; j < relation->column_count; j++) {
+            int32_t column = relation->columns[j];
+            if (line.columns[column].place == 0 && drafts[column].relative == RC_RELATIVE_SE3)
+                cells[form->cell_count++] = drafts[column];
+        }
+    }
+    for (int turns = 1; turns >= 0; turns--) {
+        form->turn_count = form->cell_count;
+        for (int32_t i = 0; i < line.count; i++)
+            if (line.columns[i].place == 0 && drafts[i].relative != RC_RELATIVE_SE3 &&
+                rc_kind_is_rotation(drafts[i].kind) == turns)
+                cells[form->cell_count++] = drafts[i];
+    }
+    return true;
+}
+
+static bool shape_row(rc_workshop shop, rc_design *design) {
+    const rc_output_spec *output = design->output;
+    int32_t columns = design->form.columns, pad_to = output->stages.pad_to;
+    if (output->stages.rotation && design->form.turn_count == 0)
+        return rc_spec_fail(shop.spec, output->line, shop.error,
+                            "%s has no declared rotation to rewrite; say which columns hold one "
+                            "with its stream's kinds, such as {\"3:7\": quat_xyzw}",
+                            design->title);
+    if (pad_to && pad_to < columns)
+        return rc_spec_fail(shop.spec, output->line, shop.error,
+                            "%s has %d columns, more than its pad_to of %d", design->title, columns,
+                            pad_to);
+    rc_row_type *row = &design->row;
+    *row = *row_of(design, output->from[0]);
+    row->rank += row->rank == 0 && (output->from_list || pad_to);
+    if (row->rank > 0)
+        row->shape[row->rank - 1] = pad_to ? pad_to : columns;
+    row->elements = (int64_t)design->lines * rc_row_columns(row);
+    return row->elements <= INT32_MAX || fail_too_wide(shop, design);
+}
+
+bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_episode *example,
+                     rc_design *design) {
+    *design = (rc_design){.output = output, .example = example};
+    design->title = shop.spec->item_count == 1
+                        ? rc_arena_format(shop.arena, "'%s'", output->name)
+                        : rc_arena_format(shop.arena, "'%s' of %s", output->name,
+                                          shop.spec->items[example->item].path);
+    if (!design->title)
+        return rc_fail_memory(shop.error);
+    rc_cell *drafts;
+    return measure_parts(shop, design) &&
+           join(shop, design, 0, NULL, output->from_count, &design->from) &&
+           draft_cells(shop, design->from, output->stages.rotation, &drafts,
+                       &design->form.columns) &&
+           relate(shop, design, drafts) && order_cells(shop, design, drafts, &design->form) &&
+           shape_row(shop, design);
+}
+
+bool rc_kinds_form(rc_workshop shop, const rc_stream_spec *stream, const rc_row_type *row,
+                   rc_form *form) {
+    int32_t *columns = rc_arena_array(shop.arena, 1, sizeof *columns);
+    rc_design design = {
+        .from.columns = rc_arena_array(shop.arena, (size_t)rc_row_columns(row), sizeof(rc_column))};
+    if (!columns || !design.from.columns)
+        return rc_fail_memory(shop.error);
+    *columns = rc_row_columns(row);
+    *form = (rc_form){.part_columns = columns, .part_count = 1};
+    rc_cell *drafts;
+    return rc_line_add(shop, &design.from, stream, row, 0) &&
+           draft_cells(shop, design.from, RC_KIND_PLAIN, &drafts, &form->columns) &&
+           order_cells(shop, &design, drafts, form);
+}

@@ -1,0 +1,34 @@
+/* A design: an output's stages, worked out against one item's streams, and the form that runs them.
+ * Its form has no scales; those come from the statistics. */
+#ifndef RC_NUMBERS_DESIGN_H
+#define RC_NUMBERS_DESIGN_H
+
+#include "daemon/numbers/line.h"
+
+/* One entry of `relative`. */
+typedef struct rc_relation {
+    rc_line to;
+    const int32_t *columns;
+    int32_t column_count;
+} rc_relation;
+
+typedef struct rc_design {
+    const rc_output_spec *output;
+    const rc_episode *example; /* any episode of the item; all have its shapes */
+    const char *title;         /* the output, and in a mixture the item, for messages */
+    rc_line from;
+    rc_relation *relations;
+    rc_form form;
+    int32_t lines;
+    rc_row_type row; /* of the output; its dtype is not set */
+} rc_design;
+
+bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_episode *example,
+                     rc_design *design);
+
+/* The form that interpolates one stream by its kinds, and does nothing else. Its output is staged,
+ * with `run` equal to the form's columns. */
+bool rc_kinds_form(rc_workshop shop, const rc_stream_spec *stream, const rc_row_type *row,
+                   rc_form *form);
+
+#endif

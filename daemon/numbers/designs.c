@@ -1,0 +1,94 @@
+#include "daemon/numbers/designs.h"
+
+#include <string.h>
+
+static bool is_image(const rc_stream *stream) {
+    return rc_row_is_image(&stream->view.row);
+}
+
+/* The first of the output's streams that is an image in some item, or -1. */
+static int32_t find_image(const rc_designs *designs, const rc_output_spec *output) {
+    for (int32_t item = 0; item < designs->spec->item_count; item++)
+        for (int32_t part = 0; designs->examples[item] && part < rc_output_part_count(output);
+             part++)
+            if (is_image(&designs->examples[item]->streams[rc_output_stream(output, part)]))
+                return rc_output_stream(output, part);
+    return -1;
+}
+
+bool rc_designs_is_numeric(const rc_designs *designs, int32_t output) {
+    return find_image(designs, &designs->spec->outputs[output]) < 0;
+}
+
+static bool has_kinds(const rc_designs *designs, const rc_output_spec *output) {
+    for (int32_t item = 0; item < designs->spec->item_count; item++)
+        for (int32_t i = 0; designs->examples[item] && i < output->from_count; i++)
+            if (designs->spec->items[item].streams[output->from[i]].kinds.count)
+                return true;
+    return false;
+}
+
+/* Items may cut the same row into different parts, and a plain output has one set of parts. */
+static bool parts_differ(const rc_designs *designs, const rc_output_spec *output) {
+    const rc_stream *first = designs->index->episodes[0].streams;
+    for (int32_t item = 0; item < designs->spec->item_count; item++)
+        for (int32_t i = 0; designs->examples[item] && i < output->from_count; i++)
+            if (designs->examples[item]->streams[output->from[i]].view.row.elements !=
+                first[output->from[i]].view.row.elements)
+                return true;
+    return false;
+}
+
+bool rc_designs_need(rc_designs *designs, int32_t output, rc_error *error) {
+    const rc_spec *spec = designs->spec;
+    if (designs->outputs[output])
+        return true;
+    rc_design *built = rc_arena_array(designs->arena, (size_t)spec->item_count, sizeof *built);
+    if (!built)
+        return rc_fail_memory(error);
+    rc_workshop shop = {spec, designs->arena, error};
+    for (int32_t item = 0; item < spec->item_count; item++)
+        if (designs->examples[item] &&
+            !rc_design_build(shop, &spec->outputs[output], designs->examples[item], &built[item]))
+            return false;
+    designs->outputs[output] = built;
+    return true;
+}
+
+static bool stage(rc_designs *designs, int32_t number, rc_error *error) {
+    const rc_spec *spec = designs->spec;
+    const rc_output_spec *output = &spec->outputs[number];
+    const char *reason = rc_stages_computing(&output->stages);
+    if (!reason)
+        reason = output->stages.pad_to ? "pad_to" : has_kinds(designs, output) ? "kinds" : NULL;
+    int32_t image = find_image(designs, output);
+    if (image >= 0 && reason)
+        return rc_spec_fail(spec, output->line, error,
+                            "'%s' is an image, and the %s of '%s' is for numbers%s",
+                            spec->items[0].streams[image].name, reason, output->name,
+                            strcmp(reason, "normalize") == 0
+                                ? "; an image takes unit, signed, imagenet or {mean, std}"
+                                : "");
+    designs->staged[number] = image < 0 && (reason || parts_differ(designs, output));
+    return !designs->staged[number] || rc_designs_need(designs, number, error);
+}
+
+bool rc_designs_open(const rc_spec *spec, const rc_index *index, rc_arena *arena,
+                     rc_designs *designs, rc_error *error) {
+    *designs = (rc_designs){
+        .spec = spec,
+        .index = index,
+        .arena = arena,
+        .examples = rc_arena_array(arena, (size_t)spec->item_count, sizeof(const rc_episode *)),
+        .outputs = rc_arena_array(arena, (size_t)spec->output_count, sizeof(rc_design *)),
+        .staged = rc_arena_array(arena, (size_t)spec->output_count, sizeof(bool)),
+    };
+    if (!designs->examples || !designs->outputs || !designs->staged)
+        return rc_fail_memory(error);
+    for (int32_t e = index->episode_count - 1; e >= 0; e--)
+        designs->examples[index->episodes[e].item] = &index->episodes[e];
+    for (int32_t output = 0; output < spec->output_count; output++)
+        if (!stage(designs, output, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,2 @@
+sources = files('design.c', 'designs.c', 'line.c', 'relative.c')
+needs = [modules['dataset']]

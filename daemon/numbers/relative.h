@@ -1,0 +1,11 @@
+/* Checks an entry of `relative` against the columns of both its sides. */
+#ifndef RC_NUMBERS_RELATIVE_H
+#define RC_NUMBERS_RELATIVE_H
+
+#include "daemon/numbers/design.h"
+
+/* Lists the entry's columns in its relation, whose `to` is set, and gives their cells a base.
+ * `drafts` has a cell for each column of the design's `from`. */
+bool rc_relate_cells(rc_workshop shop, rc_design *design, int32_t entry, rc_cell *drafts);
+
+#endif

@@ -1,0 +1,220 @@
+/* The stages of one cell, from picked rows to the batch: interpolation by kind, relative, rotation,
+ * zero padding, normalisation and the cast. Both back ends run it, and so do the statistics. */
+#ifndef RC_KERNELS_CELL_H
+#define RC_KERNELS_CELL_H
+
+#include "kernels/blend.h"
+#include "kernels/plan.h"
+#include "kernels/rotation.h"
+
+/* One part's rows at one target. */
+typedef struct rc_reading {
+    const char *row;
+    double weight;   /* of the row after it; at 1 that row is taken as it is */
+    int32_t columns; /* of a line */
+    int32_t width;   /* of a row */
+    uint8_t dtype;   /* rc_dtype */
+    bool padding;
+    bool blank; /* padding that `pad: zero` fills */
+} rc_reading;
+
+/* What a relative cell is measured from. */
+typedef struct rc_base {
+    double numbers[3]; /* the first alone, or under se3 the position */
+    rc_quat rotation;
+} rc_base;
+
+/* Column c of a line goes to element `first + c * stride` of `memory`. */
+typedef struct rc_line_place {
+    void *memory;
+    int64_t first, stride;
+    rc_dtype dtype;
+} rc_line_place;
+
+/* `rows` have `lines` lines of `columns`. */
+RC_SHARED rc_reading rc_reading_of(const void *rows, rc_dtype dtype, int32_t lines, int32_t columns,
+                                   rc_pick pick, bool pad_zero) {
+    int32_t width = lines * columns;
+    rc_reading reading = {(const char *)rows + (int64_t)pick.row * width * rc_element_size(dtype),
+                          pick.weight,
+                          columns,
+                          width,
+                          (uint8_t)dtype,
+                          pick.cover != RC_COVER_REAL,
+                          pad_zero && pick.cover == RC_COVER_OUTSIDE};
+    return reading;
+}
+
+/* The blend of a source, whose element 0 is its first column. */
+RC_SHARED rc_blend rc_source_blend(rc_source source, const rc_reading *readings, int32_t line,
+                                   rc_dtype to) {
+    const rc_reading *reading = &readings[source.part];
+    int64_t size = rc_element_size((rc_dtype)reading->dtype);
+    const char *a = reading->row + ((int64_t)line * reading->columns + source.column) * size;
+    rc_blend blend = {a, a + reading->width * size, reading->weight, (rc_dtype)reading->dtype, to};
+    if (source.kind == RC_KIND_DISCRETE) {
+        blend.weight = 0;
+    } else if (blend.weight == 1) {
+        blend.a = blend.b;
+        blend.weight = 0;
+    }
+    return blend;
+}
+
+/* A tie goes to the earlier row, even where rounding has moved the weight a little. */
+RC_SHARED bool rc_later_is_nearer(double weight) {
+    return weight > 0.5 + 1e-7;
+}
+
+RC_SHARED double rc_whole_turn(int kind) {
+    return kind == RC_KIND_ANGLE_DEG ? 360 : 2 * RC_PI;
+}
+
+RC_SHARED double rc_number_at(rc_source source, const rc_reading *readings, int32_t line) {
+    rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
+    double a = rc_load_double(blend.a, blend.from, 0);
+    if (blend.weight == 0)
+        return a;
+    double b = rc_load_double(blend.b, blend.from, 0);
+    if (source.kind == RC_KIND_PLAIN)
+        return rc_lerp_double(a, b, blend.weight);
+    double arc = rc_wrap(b - a, rc_whole_turn(source.kind));
+    return rc_later_is_nearer(blend.weight) ? b - (1 - blend.weight) * arc : a + blend.weight * arc;
+}
+
+RC_SHARED void rc_load_rotation(const void *row, rc_dtype dtype, int kind, double *values) {
+    RC_UNROLL
+    for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
+        values[i] = i < rc_kind_columns(kind) ? rc_load_double(row, dtype, i) : 0;
+}
+
+/* Also leaves the stored numbers of the nearer row in `near`. */
+RC_SHARED rc_quat rc_rotation_at(rc_source source, const rc_reading *readings, int32_t line,
+                                 double *near) {
+    rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
+    bool later = rc_later_is_nearer(blend.weight);
+    rc_quat nearer = {0, 0, 0, 1}, farther = nearer;
+    /* A loop, so that the decoder is compiled once. */
+    RC_KEEP_LOOP
+    for (int left = blend.weight != 0; left >= 0; left--) {
+        rc_load_rotation((left == 0) == later ? blend.b : blend.a, blend.from, source.kind, near);
+        farther = nearer;
+        nearer = rc_rotation_decode(source.kind, near);
+    }
+    if (blend.weight == 0)
+        return nearer;
+    return rc_slerp(nearer, farther, later ? 1 - blend.weight : blend.weight);
+}
+
+/* `readings` are the bases'; or if `own`, the output's own parts', for a delta after the first.
+ * `turns` says whether the cell is among its form's first turn_count, here and below. */
+RC_SHARED rc_base rc_cell_base(const rc_cell *cell, bool turns, const rc_reading *readings,
+                               bool own, int32_t line) {
+    rc_base base = {{0, 0, 0}, {0, 0, 0, 1}};
+    if (cell->relative == RC_RELATIVE_NONE)
+        return base;
+    if (!turns) {
+        base.numbers[0] = rc_number_at(own ? cell->own : cell->base, readings, line);
+        return base;
+    }
+    if (!rc_kind_is_rotation(cell->kind)) {
+        cell -= cell->axis;
+        for (int i = 0; i < 3; i++, cell++)
+            base.numbers[i] = rc_number_at(cell->base, readings, line);
+    }
+    double near[RC_MAX_KIND_COLUMNS];
+    base.rotation = rc_rotation_at(own ? cell->own : cell->base, readings, line, near);
+    return base;
+}
+
+RC_SHARED double rc_cell_number(const rc_cell *cell, const rc_reading *readings, int32_t line,
+                                const rc_base *base) {
+    double value = rc_number_at(cell->own, readings, line);
+    if (cell->relative == RC_RELATIVE_NONE)
+        return value;
+    value -= base->numbers[0];
+    return cell->kind >= RC_KIND_ANGLE ? rc_wrap(value, rc_whole_turn(cell->kind)) : value;
+}
+
+/* One coordinate of the position, in the base's frame. */
+RC_SHARED double rc_cell_position(const rc_cell *cell, const rc_reading *readings, int32_t line,
+                                  const rc_base *base) {
+    double m[9], sum = 0;
+    rc_quat_to_matrix(rc_quat_inverse(base->rotation), m);
+    for (int i = 0; i < 3; i++) {
+        double moved = rc_number_at(cell[i - cell->axis].own, readings, line) - base->numbers[i];
+        sum += moved * (cell->axis == 0 ? m[i] : cell->axis == 1 ? m[3 + i] : m[6 + i]);
+    }
+    return sum;
+}
+
+RC_SHARED void rc_cell_rotation(const rc_cell *cell, const rc_reading *readings, int32_t line,
+                                const rc_base *base, double *values) {
+    double near[RC_MAX_KIND_COLUMNS];
+    if (!cell->computed) {
+        rc_blend blend = rc_source_blend(cell->own, readings, line, RC_FLOAT64);
+        if (blend.weight == 0) {
+            rc_load_rotation(blend.a, blend.from, cell->kind, values);
+            return;
+        }
+    }
+    rc_quat q = rc_rotation_at(cell->own, readings, line, near);
+    if (cell->relative == RC_RELATIVE_SE3)
+        q = rc_quat_product(rc_quat_inverse(base->rotation), q);
+    else if (cell->relative != RC_RELATIVE_NONE)
+        q = rc_quat_product(q, rc_quat_inverse(base->rotation));
+    rc_rotation_encode(cell->kind, q, cell->computed ? NULL : near, values);
+}
+
+/* NaN stays NaN. */
+RC_SHARED double rc_scaled(double value, const rc_scale *scale) {
+    value = (value - scale->centre) * scale->factor;
+    return value > scale->bound ? scale->bound : value < -scale->bound ? -scale->bound : value;
+}
+
+RC_SHARED void rc_cell_store(const rc_form *form, int32_t column, double value,
+                             rc_line_place place) {
+    rc_store_double(place.memory, place.dtype, place.first + column * place.stride,
+                    form->scales ? rc_scaled(value, &form->scales[column]) : value);
+}
+
+/* A cell that no stage changes gets the bits that a plain output would, in any type. */
+RC_SHARED bool rc_cell_write_unchanged(const rc_form *form, const rc_cell *cell,
+                                       const rc_reading *readings, int32_t line,
+                                       rc_line_place place) {
+    if (form->scales || cell->computed)
+        return false;
+    rc_blend blend = rc_source_blend(cell->own, readings, line, place.dtype);
+    if (cell->kind != RC_KIND_PLAIN && blend.weight != 0)
+        return false;
+    if (readings[cell->own.part].blank)
+        blend.a = NULL;
+    RC_KEEP_LOOP
+    for (int i = 0; i < rc_kind_columns(cell->kind); i++)
+        rc_blend_write(&blend, i, place.memory, place.first + (cell->column + i) * place.stride);
+    return true;
+}
+
+/* `readings` are those of the output's own parts at one step. */
+RC_SHARED void rc_cell_write(const rc_form *form, const rc_cell *cell, bool turns,
+                             const rc_reading *readings, int32_t line, const rc_base *base,
+                             rc_line_place place) {
+    if (rc_cell_write_unchanged(form, cell, readings, line, place))
+        return;
+    bool blank = readings[cell->own.part].blank;
+    if (!turns || !rc_kind_is_rotation(cell->kind)) {
+        double value = turns ? rc_cell_position(cell, readings, line, base)
+                             : rc_cell_number(cell, readings, line, base);
+        rc_cell_store(form, cell->column, blank ? 0 : value, place);
+        return;
+    }
+    double values[RC_MAX_KIND_COLUMNS] = {0};
+    if (!blank)
+        rc_cell_rotation(cell, readings, line, base, values);
+    RC_UNROLL
+    for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
+        if (i < rc_kind_columns(cell->kind))
+            rc_cell_store(form, cell->column + i, values[i], place);
+}
+
+#endif

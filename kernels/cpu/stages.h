@@ -1,0 +1,26 @@
+/* A form's cells on the host. */
+#ifndef RC_KERNELS_CPU_STAGES_H
+#define RC_KERNELS_CPU_STAGES_H
+
+#include "kernels/cell.h"
+
+/* Consecutive steps of one sample. */
+typedef struct rc_window {
+    const rc_form *form;
+    const rc_reading *readings; /* [step_count][part_count] */
+    const rc_reading *before;   /* the own parts a step earlier; NULL at the output's first step */
+    const rc_reading *bases;
+    int32_t step_count, part_count, lines;
+} rc_window;
+
+/* Where a window goes. Strides are in elements. */
+typedef struct rc_sheet {
+    void *memory;
+    rc_dtype dtype;
+    int64_t step_stride, line_stride, column_stride;
+} rc_sheet;
+
+/* Writes `count` of the form's cells from `first` on. */
+void rc_cpu_write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet);
+
+#endif
