@@ -11,6 +11,7 @@ static const struct {
     {"shapes", bench_shapes, "the dense call on K1 to K6 (the default)"},
     {"sweep", bench_sweep, "the dense call over batch sizes, lengths and widths"},
     {"gather", bench_gather, "the gather on typical bursts"},
+    {"images", bench_images, "the image kernel on typical bursts"},
 };
 
 int main(int argc, char **argv) {

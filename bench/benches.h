@@ -7,5 +7,6 @@
 void bench_shapes(rig *bench);
 void bench_sweep(rig *bench);
 void bench_gather(rig *bench);
+void bench_images(rig *bench);
 
 #endif

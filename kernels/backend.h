@@ -39,9 +39,10 @@ typedef struct rc_shared_memory {
 } rc_shared_memory;
 
 typedef struct rc_backend rc_backend;
-typedef struct rc_queue rc_queue;       /* work that runs in order */
-typedef struct rc_gatherer rc_gatherer; /* a recipe, made ready for a back end */
-typedef struct rc_op_job rc_op_job;     /* kernels/ops/job.h */
+typedef struct rc_queue rc_queue;         /* work that runs in order */
+typedef struct rc_gatherer rc_gatherer;   /* a recipe, made ready for a back end */
+typedef struct rc_op_job rc_op_job;       /* kernels/ops/job.h */
+typedef struct rc_image_job rc_image_job; /* kernels/image/recipe.h */
 
 typedef struct rc_backend_ops {
     void (*close)(rc_backend *backend);
@@ -79,7 +80,9 @@ typedef struct rc_backend_ops {
                      rc_error *error);
     /* A fused op, on the same terms. The back ends agree on these only to within rounding. */
     bool (*run_op)(rc_backend *backend, void *stream, const rc_op_job *job, rc_error *error);
-    /* The stream in which those two take their turn in a queue. */
+    /* The image stages, on the same terms. A list of frames serves for one call. */
+    bool (*transform)(rc_backend *backend, void *stream, const rc_image_job *job, rc_error *error);
+    /* The stream in which those three take their turn in a queue. */
     void *(*queue_stream)(rc_queue *queue);
 } rc_backend_ops;
 

@@ -1,4 +1,5 @@
 /* The CPU back end. Its device is the host, and its queues run each operation at once. */
+#include "kernels/cpu/image/image.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/ops/tasks.h"
 #include "kernels/dense.h"
@@ -182,6 +183,12 @@ static bool cpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, 
            (rc_op_is_empty(job) || rc_op_find(job->op)->cpu(&call, error));
 }
 
+static bool cpu_transform(rc_backend *backend, void *stream, const rc_image_job *job,
+                          rc_error *error) {
+    (void)stream;
+    return rc_cpu_transform(((const cpu_backend *)backend)->pool, job, error);
+}
+
 static void *cpu_queue_stream(rc_queue *queue) {
     (void)queue;
     return NULL;
@@ -204,6 +211,7 @@ static const rc_backend_ops cpu_ops = {
     .gather = cpu_gather,
     .resample = cpu_resample,
     .run_op = cpu_run_op,
+    .transform = cpu_transform,
     .queue_stream = cpu_queue_stream,
 };
 

@@ -1,6 +1,7 @@
 /* Opens a GPU as a back end. This also runs inside other people's processes, so it changes no
  * setting of the device or of the calling thread. */
 #include "kernels/cuda/device.h"
+#include "kernels/cuda/image/transform.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/dense.h"
 
@@ -35,6 +36,14 @@ static bool gpu_resample(rc_backend *backend, void *stream, const rc_resample *j
     return rc_gpu_leave(gpu, rc_cuda_ok(status, "launch the resample kernel", error));
 }
 
+static bool gpu_transform(rc_backend *backend, void *stream, const rc_image_job *job,
+                          rc_error *error) {
+    const rc_gpu *gpu = (const rc_gpu *)backend;
+    return rc_gpu_enter(gpu, error) &&
+           rc_gpu_leave(
+               gpu, rc_cuda_ok(rc_cuda_transform(job, stream), "launch the image kernel", error));
+}
+
 static const rc_backend_ops gpu_ops = {
     .close = gpu_close,
     .alloc = rc_gpu_alloc,
@@ -52,6 +61,7 @@ static const rc_backend_ops gpu_ops = {
     .gather = rc_gpu_gather,
     .resample = gpu_resample,
     .run_op = rc_gpu_run_op,
+    .transform = gpu_transform,
     .queue_stream = rc_gpu_queue_stream,
 };
 

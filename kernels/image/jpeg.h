@@ -5,15 +5,8 @@
 #ifndef RC_KERNELS_IMAGE_JPEG_H
 #define RC_KERNELS_IMAGE_JPEG_H
 
+#include "kernels/image/shape.h"
 #include "proto/error.h"
-
-#include <stddef.h>
-#include <stdint.h>
-
-/* Pixels are uint8 [height, width, channels]. */
-typedef struct rc_frame_shape {
-    int32_t height, width, channels;
-} rc_frame_shape;
 
 /* Looks at the first three bytes only. */
 bool rc_jpeg_starts(const void *bytes, size_t size);

@@ -2,7 +2,8 @@ test_kernels_sources = files(
   'gather_cases.c', 'harness.c', 'reference.c', 'scene.c',
   'test_backend.c', 'test_convert.c', 'test_gather.c', 'test_large.c', 'test_pool.c',
   'test_resample.c',
-  'op_reference.c', 'test_ops.c')
+  'op_reference.c', 'test_ops.c',
+  'image_reference.c', 'test_images.c')
 if have_cuda
   test_kernels_sources += files('test_cuda_guest.c')
 endif

@@ -1,0 +1,214 @@
+/* The image kernel on the CPU. A thread takes whole frames, and passes one row at a time through
+ * all stages, so that nothing in between leaves its first-level cache. */
+#include "kernels/cpu/image/image.h"
+#include "kernels/cpu/kernels.h"
+#include "kernels/image/pixel.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+typedef struct transforming {
+    const rc_image_job *job;
+    atomic_bool out_of_memory;
+} transforming;
+
+/* One thread's rows. Those as wide as the output lie one channel after another, in RGB order. */
+typedef struct scratch {
+    uint32_t *sums;    /* as wide as the crop */
+    uint16_t *columns; /* the same */
+    uint16_t *fine;
+    uint8_t *levels;
+} scratch;
+
+/* The value of pixel x and channel c is first[c][x * stride]. */
+typedef struct level_row {
+    const uint8_t *first[RC_MAX_CHANNELS];
+    int stride;
+} level_row;
+
+static int stored_channel(const rc_frame *frame, int channels, int channel) {
+    return frame->bgr && channels > 1 && channel < 3 ? 2 - channel : channel;
+}
+
+static void filter_down(const rc_image_job *job, const rc_frame *frame, int32_t y,
+                        uint32_t *restrict sums, uint16_t *restrict columns) {
+    const rc_image_recipe *recipe = &job->recipe;
+    const uint16_t *weights = (const uint16_t *)(job->tables + recipe->rows.weights_at) + y;
+    int32_t first = ((const int32_t *)(job->tables + recipe->rows.firsts_at))[y];
+    size_t count = (size_t)recipe->columns.cropped * recipe->source.channels;
+    memset(sums, 0, count * sizeof *sums);
+    for (int32_t k = 0; k < recipe->rows.taps; k++) {
+        const uint8_t *row = rc_crop_corner(recipe, frame) + (first + k) * rc_crop_pitch(recipe);
+        uint16_t weight = weights[(size_t)k * recipe->rows.pitch];
+        for (size_t i = 0; weight && i < count; i++)
+            sums[i] += (uint32_t)weight * row[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        columns[i] = (uint16_t)rc_fine_of_column_sum(sums[i]);
+}
+
+/* Inlined for each number of channels, so that the sums stay in registers. */
+RC_SHARED void filter_along(const rc_image_job *job, const rc_frame *frame, int channels,
+                            const scratch *rows) {
+    const rc_image_axis *axis = &job->recipe.columns;
+    const int32_t *firsts = (const int32_t *)(job->tables + axis->firsts_at);
+    const uint16_t *weights = (const uint16_t *)(job->tables + axis->weights_at);
+    for (int32_t x = 0; x < axis->length; x++) {
+        const uint16_t *source = rows->columns + (size_t)firsts[x] * channels;
+        uint32_t sums[RC_MAX_CHANNELS] = {0};
+        for (size_t k = 0; k < (size_t)axis->taps; k++)
+            for (int c = 0; c < channels; c++)
+                sums[c] += (uint32_t)weights[k * axis->pitch + x] * source[k * channels + c];
+        for (int c = 0; c < channels; c++)
+            rows->fine[stored_channel(frame, channels, c) * axis->length + x] =
+                (uint16_t)rc_fine_of_row_sum(sums[c]);
+    }
+}
+
+static level_row stored_row(const rc_image_recipe *recipe, const rc_frame *frame, int32_t y) {
+    level_row row = {.stride = recipe->source.channels};
+    for (int c = 0; c < RC_MAX_CHANNELS; c++)
+        row.first[c] = rc_crop_corner(recipe, frame) + y * rc_crop_pitch(recipe) +
+                       stored_channel(frame, row.stride, c % row.stride);
+    return row;
+}
+
+static void make_fine_row(const rc_image_job *job, const rc_frame *frame, int32_t y,
+                          const scratch *rows) {
+    size_t channels = (size_t)job->recipe.source.channels, width = job->recipe.columns.length;
+    if (!job->recipe.resize) {
+        level_row row = stored_row(&job->recipe, frame, y);
+        for (size_t c = 0; c < channels; c++)
+            for (size_t x = 0; x < width; x++)
+                rows->fine[c * width + x] = (uint16_t)(row.first[c][x * channels] << RC_FINE_BITS);
+        return;
+    }
+    filter_down(job, frame, y, rows->sums, rows->columns);
+    if (channels == 3)
+        filter_along(job, frame, 3, rows);
+    else if (channels == 4)
+        filter_along(job, frame, 4, rows);
+    else
+        filter_along(job, frame, 1, rows);
+}
+
+RC_SHARED rc_colour colour_at(const uint16_t *fine, int channels, size_t width, size_t x) {
+    size_t plane = channels == 1 ? 0 : width;
+    return (rc_colour){fine[x], fine[plane + x], fine[2 * plane + x]};
+}
+
+static float measure_mean(const rc_image_job *job, const rc_frame *frame, const scratch *rows) {
+    int channels = job->recipe.source.channels;
+    size_t width = (size_t)job->recipe.columns.length;
+    unsigned long long sum = 0;
+    for (int32_t y = 0; y < job->recipe.rows.length; y++) {
+        make_fine_row(job, frame, y, rows);
+        for (size_t x = 0; x < width; x++)
+            sum +=
+                rc_jitter_grey(colour_at(rows->fine, channels, width, x), channels, frame->jitter);
+    }
+    return rc_mean_grey(&job->recipe, sum);
+}
+
+RC_SHARED void jitter_row(uint16_t *fine, int channels, size_t width, rc_jitter jitter,
+                          float mean) {
+    for (size_t x = 0; x < width; x++) {
+        rc_colour colour =
+            rc_jitter_colour(colour_at(fine, channels, width, x), channels, jitter, mean);
+        fine[x] = (uint16_t)rc_round_fine(colour.r);
+        if (channels > 1) {
+            fine[width + x] = (uint16_t)rc_round_fine(colour.g);
+            fine[2 * width + x] = (uint16_t)rc_round_fine(colour.b);
+        }
+    }
+}
+
+static level_row make_row(const rc_image_job *job, const rc_frame *frame, int32_t y, float mean,
+                          const scratch *rows) {
+    static const uint8_t black = 0;
+    const rc_image_recipe *recipe = &job->recipe;
+    if (!frame->pixels)
+        return (level_row){{&black, &black, &black, &black}, 0};
+    if (!recipe->resize && !recipe->jitter)
+        return stored_row(recipe, frame, y);
+    size_t channels = (size_t)recipe->source.channels, width = (size_t)recipe->columns.length;
+    make_fine_row(job, frame, y, rows);
+    if (recipe->jitter && channels == 3)
+        jitter_row(rows->fine, 3, width, frame->jitter, mean);
+    else if (recipe->jitter)
+        jitter_row(rows->fine, 1, width, frame->jitter, mean);
+    uint8_t *levels = rows->levels;
+    const uint16_t *fine = rows->fine;
+    for (size_t i = 0; i < channels * width; i++)
+        levels[i] = (uint8_t)rc_level_of_fine(fine[i]);
+    level_row row = {.stride = 1};
+    for (size_t c = 0; c < RC_MAX_CHANNELS; c++)
+        row.first[c] = levels + c % channels * width;
+    return row;
+}
+
+/* Inlined for each size of element. */
+RC_SHARED void store_row(const rc_image_job *job, level_row row, size_t size, size_t y, char *out) {
+    const rc_image_recipe *recipe = &job->recipe;
+    size_t channels = (size_t)recipe->source.channels, width = (size_t)recipe->columns.length;
+    size_t step = recipe->chw ? size : channels * size;
+    for (size_t c = 0; c < channels; c++) {
+        const char *table = job->tables + c * RC_LEVELS * size;
+        size_t first =
+            recipe->chw ? (c * recipe->rows.length + y) * width : y * width * channels + c;
+        const uint8_t *level = row.first[c];
+#pragma GCC unroll 4
+        for (size_t x = 0; x < width; x++)
+            memcpy(out + first * size + x * step, table + level[x * row.stride] * size, size);
+    }
+}
+
+static void transform_frame(const rc_image_job *job, const rc_frame *frame, const scratch *rows) {
+    const rc_image_recipe *recipe = &job->recipe;
+    size_t row_bytes = (size_t)recipe->columns.length * recipe->source.channels;
+    bool only_moves = frame->pixels && recipe->element_size == 1 && !frame->bgr && !recipe->chw &&
+                      !recipe->resize && !recipe->jitter;
+    float mean = recipe->contrast && frame->pixels ? measure_mean(job, frame, rows) : 0;
+    for (int32_t y = 0; y < recipe->rows.length; y++) {
+        level_row row = make_row(job, frame, y, mean, rows);
+        if (only_moves)
+            memcpy((char *)frame->out + y * row_bytes, row.first[0], row_bytes);
+        else if (recipe->element_size == 1)
+            store_row(job, row, 1, y, frame->out);
+        else if (recipe->element_size == 2)
+            store_row(job, row, 2, y, frame->out);
+        else if (recipe->element_size == 4)
+            store_row(job, row, 4, y, frame->out);
+        else
+            store_row(job, row, 8, y, frame->out);
+    }
+    if (frame->mask)
+        *frame->mask = frame->is_pad;
+}
+
+static void transform_frames(void *context, int64_t begin, int64_t end) {
+    transforming *work = context;
+    const rc_image_recipe *recipe = &work->job->recipe;
+    size_t before = (size_t)recipe->columns.cropped * recipe->source.channels;
+    size_t after = (size_t)recipe->columns.length * recipe->source.channels;
+    scratch rows = {.sums = calloc(before * (sizeof *rows.sums + sizeof *rows.columns) +
+                                       after * (sizeof *rows.fine + sizeof *rows.levels),
+                                   1)};
+    if (!rows.sums) {
+        work->out_of_memory = true;
+        return;
+    }
+    rows.columns = (uint16_t *)(rows.sums + before);
+    rows.fine = rows.columns + before;
+    rows.levels = (uint8_t *)(rows.fine + after);
+    for (int64_t i = begin; i < end; i++)
+        transform_frame(work->job, &work->job->frames[i], &rows);
+    free(rows.sums);
+}
+
+bool rc_cpu_transform(rc_pool *pool, const rc_image_job *job, rc_error *error) {
+    transforming work = {.job = job};
+    int64_t grain = rc_cpu_grain((int64_t)rc_frame_bytes(job->recipe.source));
+    rc_pool_run(pool, job->count, grain, transform_frames, &work);
+    return !work.out_of_memory || rc_fail_memory(error);
+}
