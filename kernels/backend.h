@@ -43,6 +43,9 @@ typedef struct rc_queue rc_queue;         /* work that runs in order */
 typedef struct rc_gatherer rc_gatherer;   /* a recipe, made ready for a back end */
 typedef struct rc_op_job rc_op_job;       /* kernels/ops/job.h */
 typedef struct rc_image_job rc_image_job; /* kernels/image/recipe.h */
+typedef struct rc_decoder rc_decoder;     /* kernels/image/decoder.h, like the next two */
+typedef struct rc_decoder_options rc_decoder_options;
+typedef struct rc_jpeg_list rc_jpeg_list;
 
 typedef struct rc_backend_ops {
     void (*close)(rc_backend *backend);
@@ -84,6 +87,14 @@ typedef struct rc_backend_ops {
     bool (*transform)(rc_backend *backend, void *stream, const rc_image_job *job, rc_error *error);
     /* The stream in which those three take their turn in a queue. */
     void *(*queue_stream)(rc_queue *queue);
+
+    /* A decoder of JPEGs belongs to one thread at a time. Closing takes NULL. */
+    bool (*decoder_open)(rc_backend *backend, const rc_decoder_options *options,
+                         rc_decoder **decoder, rc_error *error);
+    void (*decoder_close)(rc_decoder *decoder);
+    /* Returns when the pixels are there; the back ends agree on them to within a few levels. No
+     * queued work may still use their memory, since a hardware decoder waits for no stream. */
+    bool (*decode)(rc_decoder *decoder, rc_jpeg_list *list, rc_error *error);
 } rc_backend_ops;
 
 struct rc_backend {

@@ -154,3 +154,36 @@ void rc_pool_run(rc_pool *pool, int64_t count, int64_t grain, rc_pool_body *body
         pthread_cond_wait(&pool->worker_left, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
 }
+
+typedef struct attempt {
+    rc_pool_task *task;
+    void *context;
+    pthread_mutex_t lock; /* guards writing the rest */
+    _Atomic int64_t failed;
+    rc_error *error;
+} attempt;
+
+static void try_tasks(void *context, int64_t begin, int64_t end) {
+    attempt *work = context;
+    rc_error error;
+    for (int64_t i = begin; i < end && i < work->failed; i++) {
+        if (work->task(work->context, i, &error))
+            continue;
+        pthread_mutex_lock(&work->lock);
+        if (i < work->failed) {
+            work->failed = i;
+            rc_error_set(work->error, error.status, "%s", error.message);
+        }
+        pthread_mutex_unlock(&work->lock);
+    }
+}
+
+bool rc_pool_try(rc_pool *pool, int32_t count, rc_pool_task *task, void *context, int32_t *failed,
+                 rc_error *error) {
+    attempt work = {task, context, PTHREAD_MUTEX_INITIALIZER, count, error};
+    rc_pool_run(pool, count, 1, try_tasks, &work);
+    pthread_mutex_destroy(&work.lock);
+    if (failed)
+        *failed = (int32_t)work.failed;
+    return work.failed == count;
+}

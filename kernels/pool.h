@@ -23,6 +23,13 @@ int rc_pool_threads(const rc_pool *pool);
  * workers are busy, or gone after a fork. */
 void rc_pool_run(rc_pool *pool, int64_t count, int64_t grain, rc_pool_body *body, void *context);
 
+typedef bool rc_pool_task(void *context, int64_t index, rc_error *error);
+
+/* The same for tasks that may fail, one at a time. The error is that of the lowest index to fail,
+ * which goes to `failed` unless that is NULL. Later tasks may be left out. */
+bool rc_pool_try(rc_pool *pool, int32_t count, rc_pool_task *task, void *context, int32_t *failed,
+                 rc_error *error);
+
 #ifdef __cplusplus
 }
 #endif

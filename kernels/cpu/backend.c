@@ -213,6 +213,9 @@ static const rc_backend_ops cpu_ops = {
     .run_op = cpu_run_op,
     .transform = cpu_transform,
     .queue_stream = cpu_queue_stream,
+    .decoder_open = rc_cpu_decoder_open,
+    .decoder_close = rc_cpu_decoder_close,
+    .decode = rc_cpu_decode,
 };
 
 bool rc_backend_open_cpu(rc_pool *pool, rc_backend **backend, rc_error *error) {

@@ -1,6 +1,7 @@
 /* Opens a GPU as a back end. This also runs inside other people's processes, so it changes no
  * setting of the device or of the calling thread. */
 #include "kernels/cuda/device.h"
+#include "kernels/cuda/image/decoder.h"
 #include "kernels/cuda/image/transform.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/dense.h"
@@ -63,6 +64,9 @@ static const rc_backend_ops gpu_ops = {
     .run_op = rc_gpu_run_op,
     .transform = gpu_transform,
     .queue_stream = rc_gpu_queue_stream,
+    .decoder_open = rc_gpu_decoder_open,
+    .decoder_close = rc_gpu_decoder_close,
+    .decode = rc_gpu_decode,
 };
 
 static bool describe(rc_gpu *gpu, int index, rc_error *error) {

@@ -4,10 +4,8 @@
 #include <stddef.h>
 #include <string.h>
 
-static const struct {
-    const char *symbol; /* with the version that cuda.h gives it */
-    size_t offset;
-} functions[] = {
+/* With the versions that cuda.h gives them. */
+static const rc_symbol_place functions[] = {
     {"cuInit", offsetof(rc_driver, init)},
     {"cuGetErrorString", offsetof(rc_driver, error_string)},
     {"cuDeviceGet", offsetof(rc_driver, device_get)},
@@ -26,17 +24,26 @@ static const struct {
     {"cuMemSetAccess", offsetof(rc_driver, set_access)},
 };
 
+const char *rc_find_symbols(void *library, const rc_symbol_place *places, size_t count,
+                            void *pointers) {
+    for (size_t i = 0; i < count; i++) {
+        void *function = dlsym(library, places[i].symbol);
+        if (!function)
+            return places[i].symbol;
+        memcpy((char *)pointers + places[i].offset, &function, sizeof function);
+    }
+    return NULL;
+}
+
 bool rc_driver_load(rc_driver *driver, rc_error *error) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return rc_fail(error, RC_ERROR_DEVICE, "no NVIDIA driver is installed (%s)", dlerror());
-    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
-        void *function = dlsym(library, functions[i].symbol);
-        if (!function)
-            return rc_fail(error, RC_ERROR_DEVICE, "the NVIDIA driver is too old: it lacks %s",
-                           functions[i].symbol);
-        memcpy((char *)driver + functions[i].offset, &function, sizeof function);
-    }
+    const char *missing =
+        rc_find_symbols(library, functions, sizeof functions / sizeof *functions, driver);
+    if (missing)
+        return rc_fail(error, RC_ERROR_DEVICE, "the NVIDIA driver is too old: it lacks %s",
+                       missing);
     return rc_driver_ok(driver, driver->init(0), "start the NVIDIA driver", error);
 }
 

@@ -27,6 +27,16 @@ typedef struct rc_driver {
     __typeof__(cuMemSetAccess) *set_access;
 } rc_driver;
 
+/* A function of a library that is loaded at run time, and its place in a struct of pointers. */
+typedef struct rc_symbol_place {
+    const char *symbol;
+    size_t offset;
+} rc_symbol_place;
+
+/* Fills `pointers` from a handle of dlopen(). Returns the first symbol that is missing, or NULL. */
+const char *rc_find_symbols(void *library, const rc_symbol_place *places, size_t count,
+                            void *pointers);
+
 /* The library stays loaded: the driver does not survive being unloaded. */
 bool rc_driver_load(rc_driver *driver, rc_error *error);
 

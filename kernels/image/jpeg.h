@@ -18,8 +18,15 @@ bool rc_jpeg_length(const void *bytes, size_t size, size_t *length, rc_error *er
 bool rc_jpeg_measure(const void *bytes, size_t size, rc_frame_shape *shape, rc_error *error);
 
 /* Gives grey or RGB, as any standard decoder does. Fails if the JPEG has another shape, and on
- * damage that libjpeg would only warn of. Padding after the JPEG's end is ignored. */
+ * damage that libjpeg would only warn of, or overlook. Padding after the JPEG's end is ignored. */
 bool rc_jpeg_decode(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
                     rc_error *error);
+
+/* The two halves of rc_jpeg_decode, so that the first need not be repeated. A plain JPEG is sound,
+ * and of a kind that nvJPEG decodes rightly or refuses. Any other may yet fail in the second. */
+bool rc_jpeg_vet(const void *bytes, size_t size, rc_frame_shape shape, bool *plain,
+                 rc_error *error);
+bool rc_jpeg_decode_vetted(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
+                           rc_error *error);
 
 #endif

@@ -1,6 +1,9 @@
-kernel_sources += files('jpeg.c', 'recipe.c', '../cpu/image/transform.c')
+kernel_sources += files(
+  'baseline.c', 'decoder.c', 'jpeg.c', 'markers.c', 'recipe.c', 'scan.c',
+  '../cpu/image/decoder.c', '../cpu/image/transform.c')
 kernel_needs += dependency('libturbojpeg', version: '>=2.1')
 
 if have_cuda
   cuda_sources += 'image/transform'
+  kernel_sources += files('../cuda/image/decoder.c', '../cuda/image/nvjpeg.c')
 endif

@@ -3,7 +3,7 @@ test_kernels_sources = files(
   'test_backend.c', 'test_convert.c', 'test_gather.c', 'test_large.c', 'test_pool.c',
   'test_resample.c',
   'op_reference.c', 'test_ops.c',
-  'image_reference.c', 'test_images.c')
+  'image_reference.c', 'test_decoder.c', 'test_images.c')
 if have_cuda
   test_kernels_sources += files('test_cuda_guest.c')
 endif

@@ -11,19 +11,19 @@ enum { FRAMES = 3, RANDOM_CASES = 240 };
 
 typedef struct image_case {
     rc_frame_shape source;
-    rc_image_stages stages;
     rc_dtype dtype;
+    rc_image_stages stages;
 } image_case;
 
 static const image_case fixed_cases[] = {
-    {{84, 84, 3}, {.crop = {76, 76}, .chw = true}, RC_BFLOAT16},
-    {{120, 160, 3}, {.resize = {56, 56}, .letterbox = true, .antialias = true}, RC_UINT8},
-    {{200, 100, 3}, {.jitter = true, .contrast = true}, RC_UINT8},
-    {{3, 8000, 3}, {.resize = {2, 1100}, .antialias = true}, RC_UINT8},
-    {{2, 3100, 1}, {.flip_vertical = true}, RC_FLOAT32},
-    {{700, 5, 3}, {.resize = {1, 1}, .antialias = true}, RC_FLOAT32},
-    {{300, 2, 3}, {.resize = {9, 9}, .letterbox = true, .antialias = true}, RC_UINT8},
-    {{1, 1, 4}, {.resize = {40, 33}}, RC_FLOAT16},
+    {{84, 84, 3}, RC_BFLOAT16, {.crop = {76, 76}, .chw = true}},
+    {{120, 160, 3}, RC_UINT8, {.resize = {56, 56}, .letterbox = true, .antialias = true}},
+    {{200, 100, 3}, RC_UINT8, {.jitter = true, .contrast = true}},
+    {{3, 8000, 3}, RC_UINT8, {.resize = {2, 1100}, .antialias = true}},
+    {{2, 3100, 1}, RC_FLOAT32, {.flip_vertical = true}},
+    {{700, 5, 3}, RC_FLOAT32, {.resize = {1, 1}, .antialias = true}},
+    {{300, 2, 3}, RC_UINT8, {.resize = {9, 9}, .letterbox = true, .antialias = true}},
+    {{1, 1, 4}, RC_FLOAT16, {.resize = {40, 33}}},
 };
 
 static int32_t up_to(uint64_t *seed, int32_t most) {
