@@ -1,7 +1,10 @@
 #include "daemon/base/log.h"
 
+#include "daemon/base/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 
 void rc_log(const char *format, ...) {
@@ -14,13 +17,8 @@ void rc_log(const char *format, ...) {
     time_t now = time(NULL);
     struct tm utc;
     size_t at = strftime(line, sizeof line, "%FT%TZ ", gmtime_r(&now, &utc));
-    for (const char *c = message; *c; c++) {
-        unsigned char byte = (unsigned char)*c;
-        if (byte < 0x20 || byte == 0x7f)
-            at += (size_t)snprintf(line + at, sizeof line - at, "\\x%02x", byte);
-        else
-            line[at++] = *c;
-    }
+    rc_escape_controls(message, line + at, sizeof line - at - 1);
+    at = strlen(line);
     line[at++] = '\n';
     fwrite(line, 1, at, stderr);
 }

@@ -1,3 +1,3 @@
 sources = files(
-  'arena.c', 'log.c', 'names.c', 'text.c')
+  'arena.c', 'log.c', 'names.c', 'output.c', 'text.c')
 needs = [proto]

@@ -36,6 +36,41 @@ int rc_natural_compare(const char *a, const char *b) {
     return strcmp(a, b); /* they differ at most in leading zeros */
 }
 
+const char *rc_last_part(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool rc_star_match(const char *pattern, const char *name) {
+    const char *after_star = NULL, *retry = NULL;
+    while (*name) {
+        if (*pattern == '*')
+            after_star = ++pattern, retry = name;
+        else if (*pattern == *name)
+            pattern++, name++;
+        else if (after_star)
+            pattern = after_star, name = ++retry;
+        else
+            return false;
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+void rc_escape_controls(const char *text, char *escaped, size_t size) {
+    size_t at = 0;
+    for (const unsigned char *c = (const unsigned char *)text; *c && at + sizeof "\\x00" < size;
+         c++) {
+        /* Terminals also obey U+0080 to U+009F. */
+        bool is_c1 = c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0;
+        c += is_c1;
+        if (*c < 0x20 || *c == 0x7f || is_c1)
+            at += (size_t)snprintf(escaped + at, size - at, "\\x%02x", *c);
+        else
+            escaped[at++] = (char)*c;
+    }
+    escaped[at] = '\0';
+}
+
 enum { COMPARED_BYTES = 96 };
 
 static size_t smaller(size_t a, size_t b) {

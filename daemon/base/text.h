@@ -9,6 +9,15 @@
 /* As strcmp, but runs of digits compare as numbers: demo_2 comes before demo_10. */
 int rc_natural_compare(const char *a, const char *b);
 
+/* What follows the last slash. */
+const char *rc_last_part(const char *path);
+
+/* Only `*` is special, since names hold brackets and question marks. */
+bool rc_star_match(const char *pattern, const char *name);
+
+/* Writes control characters as \x1b, so that a user's text cannot forge or hide a line. */
+void rc_escape_controls(const char *text, char *escaped, size_t size);
+
 /* The candidate that takes the fewest edits to become `word`; NULL if there is none. */
 const char *rc_nearest_word(const char *word, const char *const *candidates, size_t count);
 

@@ -139,7 +139,8 @@ int rc_command_demo(int argc, char **argv) {
         {"output", "FOLDER", "keep the dataset and its spec there", rc_flag_text, &output},
         {0},
     };
-    int status = rc_parse_flags(argc, argv, about, flags, &engine);
+    int status =
+        rc_parse_flags(argc, argv, &(rc_usage){.about = about, .flags = flags, .engine = &engine});
     if (status != RC_FLAGS_PARSED)
         return status;
     setvbuf(stdout, NULL, _IOLBF, 0); /* keeps its place among the daemon's lines */

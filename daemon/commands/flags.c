@@ -2,6 +2,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/terminal.h"
 
 #include <getopt.h>
 #include <stdarg.h>
@@ -15,10 +16,11 @@ enum { MOST_FLAGS = 32, FIRST_CODE = 256, MOST_COUNT = 4096 };
 int rc_usage_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fputs("robocached: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputs("\nSee robocached --help.\n", stderr);
+    char message[1024];
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    rc_say("%s", message);
+    fputs("See robocached --help, or robocached COMMAND --help.\n", stderr);
     return RC_EXIT_USAGE;
 }
 
@@ -39,7 +41,11 @@ bool rc_flag_seconds(const char *text, void *target) {
     return rest != text && !*rest && seconds > 0 && seconds < 1e9;
 }
 
-static bool parse_count(const char *text, void *target) {
+bool rc_flag_rate(const char *text, void *target) {
+    return rc_flag_seconds(text, target) && *(double *)target >= 1e-6;
+}
+
+bool rc_flag_count(const char *text, void *target) {
     char *rest;
     long count = strtol(text, &rest, 10);
     *(int *)target = (int)count;
@@ -57,8 +63,10 @@ static bool parse_kernel(const char *text, void *target) {
 static void print_help(const char *about, const rc_flag *flags, size_t count) {
     printf("%s\nFlags:\n", about);
     for (size_t i = 0; i < count; i++) {
-        int width = printf("  --%s %s", flags[i].name, flags[i].value ? flags[i].value : "");
-        printf("%*s%s\n", 24 - width, "", flags[i].help);
+        bool is_output = strcmp(flags[i].name, "output") == 0;
+        int width = printf("  %s--%s %s", is_output ? "-o, " : "", flags[i].name,
+                           flags[i].value ? flags[i].value : "");
+        printf("%*s%s\n", 26 - width, "", flags[i].help);
     }
 }
 
@@ -76,8 +84,13 @@ static int read_flags(int argc, char **argv, const rc_flag *flags, size_t count,
         options[i] =
             (struct option){flags[i].name, flags[i].value ? required_argument : no_argument, NULL,
                             FIRST_CODE + (int)i};
-    for (int code; (code = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-        const rc_flag *flag = code >= FIRST_CODE ? &flags[code - FIRST_CODE] : NULL;
+    const rc_flag *output = NULL;
+    for (size_t i = 0; i < count; i++)
+        output = strcmp(flags[i].name, "output") == 0 ? &flags[i] : output;
+    for (int code; (code = getopt_long(argc, argv, output ? ":ho:" : ":h", options, NULL)) != -1;) {
+        const rc_flag *flag = code >= FIRST_CODE ? &flags[code - FIRST_CODE]
+                              : code == 'o'      ? output
+                                                 : NULL;
         if (code == 'h')
             *help = true;
         else if (code == ':')
@@ -88,45 +101,63 @@ static int read_flags(int argc, char **argv, const rc_flag *flags, size_t count,
             return rc_usage_error("'%s' is no %s for --%s: %s", optarg, flag->value, flag->name,
                                   flag->help);
     }
-    return optind < argc ? rc_usage_error("unexpected argument '%s'", argv[optind])
-                         : RC_FLAGS_PARSED;
+    return RC_FLAGS_PARSED;
 }
 
-int rc_parse_flags(int argc, char **argv, const char *about, const rc_flag *own,
-                   rc_engine_options *engine) {
-    *engine = (rc_engine_options){.gpu = RC_DEVICE_ANY, .kernel = RC_KERNEL_AUTO};
+static int take_operands(int argc, char **argv, rc_usage *usage) {
+    usage->operands = argv + optind;
+    usage->operand_count = argc - optind;
+    int most = usage->operand != NULL;
+    if (usage->operand_count > most && !usage->takes_many)
+        return rc_usage_error("unexpected argument '%s'", usage->operands[most]);
+    if (usage->operand && usage->operand_count == 0)
+        return rc_usage_error("%s needs a %s", argv[0], usage->operand);
+    return RC_FLAGS_PARSED;
+}
+
+static size_t add_flags(rc_flag *flags, size_t count, const rc_flag *more) {
+    for (; more && more->name; more++)
+        flags[count++] = *more;
+    return count;
+}
+
+int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
+    rc_engine_options engine = {.gpu = RC_DEVICE_ANY, .kernel = RC_KERNEL_AUTO};
     bool cpu = false, help = false, version = false;
-    const rc_flag common[] = {
-        {"gpu", "N", "use this GPU (default: GPU 0, else the CPU)", parse_count, &engine->gpu},
+    const rc_flag of_engine[] = {
+        {"gpu", "N", "use this GPU (default: GPU 0, else the CPU)", rc_flag_count, &engine.gpu},
         {"cpu", NULL, "use the CPU", rc_flag_on, &cpu},
         {"gpu-memory", "SIZE", "at most this much, such as 512M or 20G (default: 8G)", parse_size,
-         &engine->gpu_memory},
+         &engine.gpu_memory},
         {"host-memory", "SIZE", "the same for the host; on the CPU it holds the cache", parse_size,
-         &engine->host_memory},
+         &engine.host_memory},
         {"kernel", "NAME", "auto, optimized or baseline (default: auto)", parse_kernel,
-         &engine->kernel},
-        {"threads", "N", "for reading and CPU kernels (default: one a core)", parse_count,
-         &engine->threads},
+         &engine.kernel},
+        {"threads", "N", "for reading and CPU kernels (default: one a core)", rc_flag_count,
+         &engine.threads},
+        {0},
+    };
+    const rc_flag of_all[] = {
         {"version", NULL, "print the version", rc_flag_on, &version},
         {"help", NULL, "print this", rc_flag_on, &help},
+        {0},
     };
     rc_flag flags[MOST_FLAGS];
-    size_t count = 0;
-    for (; own[count].name; count++)
-        flags[count] = own[count];
-    memcpy(flags + count, common, sizeof common);
-    count += sizeof common / sizeof *common;
+    size_t count = add_flags(flags, 0, usage->flags);
+    count = add_flags(flags, add_flags(flags, count, usage->engine ? of_engine : NULL), of_all);
 
     int status = read_flags(argc, argv, flags, count, &help);
     if (status != RC_FLAGS_PARSED)
         return status;
     if (help)
-        print_help(about, flags, count);
+        print_help(usage->about, flags, count);
     else if (version)
         puts("robocached " RC_VERSION);
-    else if (cpu && engine->gpu != RC_DEVICE_ANY)
+    else if (cpu && engine.gpu != RC_DEVICE_ANY)
         return rc_usage_error("give --gpu or --cpu, not both");
     if (cpu)
-        engine->gpu = RC_DEVICE_CPU;
-    return help || version ? RC_EXIT_OK : RC_FLAGS_PARSED;
+        engine.gpu = RC_DEVICE_CPU;
+    if (usage->engine)
+        *usage->engine = engine;
+    return help || version ? RC_EXIT_OK : take_operands(argc, argv, usage);
 }

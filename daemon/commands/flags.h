@@ -15,13 +15,25 @@ typedef struct rc_flag {
 bool rc_flag_on(const char *text, void *target);      /* bool */
 bool rc_flag_text(const char *text, void *target);    /* const char * */
 bool rc_flag_seconds(const char *text, void *target); /* double, positive */
+bool rc_flag_rate(const char *text, void *target);    /* double, in Hz */
+bool rc_flag_count(const char *text, void *target);   /* int, from 0 to 4096 */
+
+/* What a command takes. A flag named "output" is also -o. */
+typedef struct rc_usage {
+    const char *about;         /* for --help, with an example */
+    const rc_flag *flags;      /* they end with a zeroed one */
+    rc_engine_options *engine; /* if set, it takes the engine's flags too */
+    const char *operand;       /* if set, it needs one, which --help calls this */
+    bool takes_many;
+    /* The operands that were given. */
+    char **operands;
+    int operand_count;
+} rc_usage;
 
 enum { RC_FLAGS_PARSED = -1 };
 
-/* Parses a command's own flags, which end with a zeroed one, and those of the engine. Returns
- * RC_FLAGS_PARSED, or the exit status after --help, --version or a complaint. */
-int rc_parse_flags(int argc, char **argv, const char *about, const rc_flag *own,
-                   rc_engine_options *engine);
+/* Returns RC_FLAGS_PARSED, or the exit status after --help, --version or a complaint. */
+int rc_parse_flags(int argc, char **argv, rc_usage *usage);
 
 /* Prints the complaint and where to find help. Returns RC_EXIT_USAGE. */
 int rc_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,3 +1,4 @@
 sources = files(
-  'background.c', 'demo.c', 'demo_data.c', 'flags.c', 'serve.c')
+  'background.c', 'demo.c', 'demo_data.c', 'flags.c', 'serve.c', 'spec_input.c',
+  'terminal.c')
 needs = [modules['server'], client]

@@ -25,7 +25,8 @@ int rc_command_serve(int argc, char **argv) {
          &detach},
         {0},
     };
-    int status = rc_parse_flags(argc, argv, about, flags, &engine);
+    int status =
+        rc_parse_flags(argc, argv, &(rc_usage){.about = about, .flags = flags, .engine = &engine});
     if (status != RC_FLAGS_PARSED)
         return status;
     if (!detach)

@@ -1,0 +1,19 @@
+/* The first error of a loop that several threads run. */
+#ifndef RC_BASE_FAULT_H
+#define RC_BASE_FAULT_H
+
+#include "proto/error.h"
+
+#include <stdatomic.h>
+
+typedef struct rc_first_fault {
+    atomic_bool failed;
+    rc_error *error; /* read it only once the loop has ended */
+} rc_first_fault;
+
+static inline void rc_first_fault_set(rc_first_fault *fault, const rc_error *error) {
+    if (!atomic_exchange(&fault->failed, true) && fault->error)
+        *fault->error = *error;
+}
+
+#endif

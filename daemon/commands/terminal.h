@@ -1,0 +1,18 @@
+/* What a command says on stderr: messages, and on a terminal a progress bar below them. Any thread
+ * may call these. */
+#ifndef RC_COMMANDS_TERMINAL_H
+#define RC_COMMANDS_TERMINAL_H
+
+#include "daemon/dataset/index.h"
+
+/* One line that starts with "robocached: ". Control characters are escaped. */
+void rc_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Says the error, and returns the exit status for it. */
+int rc_say_error(const rc_error *error);
+
+/* Follows `progress` until rc_bar_stop, which leaves no trace. There is one bar at a time. */
+void rc_bar_start(const char *label, const rc_progress *progress);
+void rc_bar_stop(void);
+
+#endif
