@@ -1,51 +1,13 @@
 /* The instants of an episode at which samples are taken. */
 #include "daemon/dataset/indexer.h"
 
-#include "kernels/pick.h"
+#include <math.h>
 
-static double first_time(const rc_timeline *timeline) {
-    return rc_clock_time(&timeline->clock, 0);
-}
-
-static double last_time(const rc_timeline *timeline) {
-    return rc_clock_time(&timeline->clock, timeline->clock.count - 1);
-}
-
-static bool place_ticks(const rc_spec *spec, rc_episode *episode, rc_error *error) {
-    const rc_stream *starts_last = episode->streams, *ends_first = episode->streams;
-    for (int32_t i = 1; i < spec->stream_count; i++) {
-        const rc_stream *stream = &episode->streams[i];
-        if (first_time(&stream->timeline) > first_time(&starts_last->timeline))
-            starts_last = stream;
-        if (last_time(&stream->timeline) + stream->precision <
-            last_time(&ends_first->timeline) + ends_first->precision)
-            ends_first = stream;
-    }
-    double start = first_time(&starts_last->timeline);
-    double end = last_time(&ends_first->timeline) + ends_first->precision;
-    if (end < start)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s: %s ends %g s before %s starts, so no instant has both; check their "
-                       "clocks and units",
-                       episode->file->path, ends_first->view.array.path, start - end,
-                       starts_last->view.array.path);
-    if ((end - start) * spec->anchors.hz >= INT32_MAX - 1)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s: %s lasts %g s, too long for anchors at %g Hz; check its clock's unit",
-                       episode->file->path, ends_first->view.array.path, end - start,
-                       spec->anchors.hz);
-    rc_clock ticks = {.start = start, .rate = spec->anchors.hz, .count = INT32_MAX};
-    ticks.count = rc_clock_row(&ticks, end) + 1;
-    episode->anchors = (rc_timeline){ticks, NULL};
-    return true;
-}
-
-static int32_t shortest_stream(const rc_spec *spec, const rc_episode *episode) {
-    int32_t shortest = 0;
-    for (int32_t i = 1; i < spec->stream_count; i++)
-        if (episode->streams[i].timeline.clock.count <
-            episode->streams[shortest].timeline.clock.count)
-            shortest = i;
+static const rc_stream *shortest_stream(const rc_timing *timing) {
+    const rc_stream *shortest = timing->drafts[0].stream;
+    for (int32_t i = 1; i < timing->count; i++)
+        if (timing->drafts[i].stream->timeline.clock.count < shortest->timeline.clock.count)
+            shortest = timing->drafts[i].stream;
     return shortest;
 }
 
@@ -54,8 +16,9 @@ static bool warn_of_distant_streams(rc_indexer *indexer, const rc_episode *episo
                                     rc_error *error) {
     for (int32_t i = 0; i < indexer->spec->stream_count; i++) {
         const rc_stream *stream = &episode->streams[i];
-        double distance = fmax(first_time(&stream->timeline) - last_time(&episode->anchors),
-                               first_time(&episode->anchors) - last_time(&stream->timeline));
+        double distance =
+            fmax(rc_timeline_start(&stream->timeline) - rc_timeline_end(&episode->anchors),
+                 rc_timeline_start(&episode->anchors) - rc_timeline_end(&stream->timeline));
         if (distance <= stream->tolerance || indexer->warned_of_span[i])
             continue;
         indexer->warned_of_span[i] = true;
@@ -68,20 +31,24 @@ static bool warn_of_distant_streams(rc_indexer *indexer, const rc_episode *episo
     return true;
 }
 
-bool rc_place_anchors(rc_indexer *indexer, bool one_clock, rc_episode *episode, rc_error *error) {
+bool rc_place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episode *episode,
+                      rc_error *error) {
     const rc_spec *spec = indexer->spec;
     episode->anchor_stream = spec->anchors.stream;
     if (spec->anchors.hz > 0) {
-        if (!place_ticks(spec, episode, error))
+        if (!rc_timing_ticks(timing, spec->anchors.hz, &episode->anchors.clock, error))
             return false;
     } else {
-        if (episode->anchor_stream < 0 && !one_clock)
+        if (episode->anchor_stream < 0 && !timing->one_clock)
             return rc_spec_fail(spec, spec->anchors.line, error,
                                 "the streams have different clocks, so say when samples are taken, "
                                 "with anchors: {stream: %s} or anchors: {hz: F}",
-                                spec->items[episode->item].streams[0].name);
+                                timing->drafts[0].spec->name);
         if (episode->anchor_stream < 0)
-            episode->anchor_stream = shortest_stream(spec, episode);
+            episode->anchor_stream = (int32_t)(shortest_stream(timing) - episode->streams);
+        if (episode->streams[episode->anchor_stream].is_constant)
+            return rc_spec_fail(spec, spec->anchors.line, error,
+                                "a constant has no rows to take anchors from");
         episode->anchors = episode->streams[episode->anchor_stream].timeline;
     }
     int64_t left =
@@ -92,7 +59,7 @@ bool rc_place_anchors(rc_indexer *indexer, bool one_clock, rc_episode *episode, 
 }
 
 int32_t rc_episode_frame(const rc_episode *episode, int32_t anchor) {
-    return episode->anchors.file_rows ? episode->anchors.file_rows[anchor] : anchor;
+    return rc_timeline_row(&episode->anchors, anchor);
 }
 
 int32_t rc_episode_anchor(const rc_episode *episode, uint64_t frame) {

@@ -1,295 +1,250 @@
-#include "daemon/dataset/array.h"
+/* What an array holds, and which way its rows are best read. */
+#include "daemon/dataset/chunks.h"
+#include "daemon/dataset/types.h"
 
-#include "daemon/base/text.h"
-#include "daemon/dataset/library.h"
-
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <string.h>
-#include <unistd.h>
+#include <xxhash.h>
 
-static bool is_bool(hid_t type) {
-    int8_t no = -1, yes = -1;
-    return H5Tget_size(type) == 1 && H5Tget_nmembers(type) == 2 &&
-           H5Tget_member_value(type, 0, &no) >= 0 && H5Tget_member_value(type, 1, &yes) >= 0 &&
-           no == 0 && yes == 1;
+/* Listing takes HDF5 quadratic time: 5 ms at this many. */
+enum { MOST_LISTED_CHUNKS = 1024 };
+
+void rc_array_error(const rc_array *array, rc_error *error, const char *format, ...) {
+    char message[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    rc_error_set(error, RC_ERROR_DATA, "%s: %s: %s", array->file->path, array->path, message);
 }
 
-static bool integer_dtype(hid_t type, rc_dtype *dtype) {
-    bool is_signed = H5Tget_sign(type) != H5T_SGN_NONE;
-    for (rc_dtype each = RC_INT8; each <= RC_UINT64; each++)
-        if (rc_dtype_size(each) == H5Tget_size(type) && rc_dtype_is_signed(each) == is_signed) {
-            *dtype = each;
-            return true;
-        }
-    return false;
-}
-
-static bool float_dtype(hid_t type, rc_dtype *dtype) {
-    static const size_t exponent_bits[] = {
-        [RC_FLOAT16] = 5, [RC_BFLOAT16] = 8, [RC_FLOAT32] = 8, [RC_FLOAT64] = 11};
-    size_t exponent = 0;
-    H5Tget_fields(type, NULL, NULL, &exponent, NULL, NULL);
-    for (rc_dtype each = RC_FLOAT16; each <= RC_FLOAT64; each++)
-        if (rc_dtype_size(each) == H5Tget_size(type) && exponent_bits[each] == exponent &&
-            H5Tget_precision(type) == 8 * rc_dtype_size(each)) {
-            *dtype = each;
-            return true;
-        }
-    return false;
-}
-
-static bool dtype_of(hid_t type, rc_dtype *dtype, rc_error *error) {
-    H5T_class_t class = H5Tget_class(type);
-    *dtype = RC_BOOL;
-    if ((class == H5T_ENUM && is_bool(type)) ||
-        ((class == H5T_ENUM || class == H5T_INTEGER) && integer_dtype(type, dtype)) ||
-        (class == H5T_FLOAT && float_dtype(type, dtype)))
-        return true;
-    const char *what = class == H5T_STRING     ? "text"
-                       : class == H5T_COMPOUND ? "a compound table"
-                       : class == H5T_VLEN     ? "rows of variable length"
-                                               : "a type that is no plain number";
-    return rc_fail(error, RC_ERROR_DATA, "holds %s, which this version cannot read as a stream",
-                   what);
-}
-
-/* The stored type as the host lays it out. HDF5 has no native half types, so floats only swap. */
-static hid_t memory_type_of(hid_t stored) {
-    if (H5Tget_class(stored) != H5T_FLOAT)
-        return H5Tget_native_type(stored, H5T_DIR_ASCEND);
-    hid_t type = H5Tcopy(stored);
-    H5Tset_order(type, H5T_ORDER_LE);
-    return type;
-}
-
-static bool read_shape(hid_t dataset, rc_array *array, rc_error *error) {
+static const char *read_shape(hid_t space, rc_array *array) {
     hsize_t extent[H5S_MAX_RANK];
-    hid_t space = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_dims(space, extent, NULL);
-    rc_hdf5_close(space);
-    if (rank < 1)
-        return rc_fail(error, RC_ERROR_DATA, "is a single value, with no time axis");
-    if (rank > RC_MAX_ROW_RANK + 1)
-        return rc_fail(error, RC_ERROR_DATA, "has more than %d axes", RC_MAX_ROW_RANK + 1);
-    if (extent[0] == 0 || extent[0] >= INT32_MAX)
-        return rc_fail(error, RC_ERROR_DATA, "has %s rows", extent[0] ? "2^31 or more" : "no");
-    array->rows = (int32_t)extent[0];
-    rc_row_type *row = &array->row;
-    row->rank = rank - 1;
-    row->elements = 1;
-    for (int axis = 0; axis < row->rank; axis++) {
-        hsize_t length = extent[axis + 1];
-        if (length == 0 || length > INT32_MAX / rc_row_bytes(row))
-            return rc_fail(error, RC_ERROR_DATA, "has %s",
-                           length ? "rows of 2 GiB or more" : "empty rows");
-        row->shape[axis] = (int64_t)length;
-        row->elements *= (int64_t)length;
-    }
-    return true;
+    array->row = (rc_row_type){.dtype = RC_UINT8, .elements = 1};
+    array->rows = array->whole ? 1 : rank < 1 ? 0 : extent[0] < INT32_MAX ? (int32_t)extent[0] : 0;
+    array->is_single = rank < 1;
+    const char *fault = NULL;
+    for (int axis = !array->whole; axis < rank && !fault; axis++)
+        fault = rc_row_add_axis(&array->row, extent[axis]);
+    if (rank < 0 || H5Sget_simple_extent_type(space) == H5S_NULL)
+        return "holds no value";
+    if (array->rows > 0)
+        return fault;
+    return rank == 0   ? "is a single value, with no time axis; give its stream `constant: whole`"
+           : extent[0] ? "has 2^31 or more rows"
+                       : "has no rows";
 }
 
-static bool check_storage(hid_t creation, rc_error *error) {
-    /* Their sources cannot be watched, and HDF5 reads a missing one as zeros. */
-    if (H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "is a virtual dataset or uses external storage, which this version cannot "
-                       "read; copy it into the file with h5repack");
+static bool is_ragged_bytes(hid_t type) {
+    hid_t element = H5Tget_super(type);
+    bool bytes = H5Tget_class(element) == H5T_INTEGER && H5Tget_size(element) == 1;
+    rc_hdf5_close(element);
+    return bytes;
+}
+
+static const char *read_type(hid_t type, rc_array *array) {
+    H5T_class_t class = H5Tget_class(type);
+    rc_row_type numbers = array->row;
+    if (rc_type_numbers(type, &numbers)) {
+        array->holds = RC_HOLDS_NUMBERS;
+        array->row = numbers;
+        return NULL;
+    }
+    bool text = class == H5T_STRING || class == H5T_OPAQUE;
+    if (class == H5T_COMPOUND || (text && !rc_type_is_variable(type))) {
+        array->holds = text ? RC_HOLDS_STRINGS : RC_HOLDS_TABLE;
+        return rc_row_add_axis(&array->row, H5Tget_size(type));
+    }
+    bool ragged = class == H5T_VLEN && array->row.rank == 0 && is_ragged_bytes(type);
+    array->holds = ragged ? RC_HOLDS_RAGGED : RC_HOLDS_OTHER;
+    return ragged                   ? NULL
+           : text                   ? "holds text, not numbers or JPEGs"
+           : class == H5T_VLEN      ? "holds rows of variable length, which make no tensor"
+           : class == H5T_REFERENCE ? "holds references, not numbers"
+                                    : "holds a type that is no plain number, or rows of 2 GiB";
+}
+
+static void read_form(hid_t space, hid_t type, rc_array *array) {
+    const char *shape_fault = read_shape(space, array), *type_fault = read_type(type, array);
+    array->fault = type_fault ? type_fault : shape_fault;
+}
+
+/* Returns whether we have every filter ourselves. One that HDF5 lacks too is a fault. */
+static bool read_pipeline(rc_arena *arena, hid_t creation, rc_array *array, rc_pipeline *pipeline) {
+    bool own = true;
     for (int i = 0; i < H5Pget_nfilters(creation); i++) {
         char name[64] = "";
-        H5Z_filter_t filter =
-            H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name, name, NULL);
-        if (H5Zfilter_avail(filter) <= 0)
-            return rc_fail(error, RC_ERROR_DATA,
-                           "is compressed with filter %d (%s), which this version cannot read; "
-                           "gzip works",
-                           filter, name);
+        rc_filter filter = {0};
+        size_t count = RC_MAX_FILTER_VALUES;
+        filter.id = H5Pget_filter2(creation, (unsigned)i, NULL, &count, filter.values, sizeof name,
+                                   name, NULL);
+        filter.value_count = count < RC_MAX_FILTER_VALUES ? count : RC_MAX_FILTER_VALUES;
+        own &= rc_codec_exists(filter.id) && i < RC_MAX_FILTERS;
+        if (own)
+            pipeline->filters[pipeline->count++] = filter;
+        if (H5Zfilter_avail(filter.id) > 0)
+            continue;
+        array->fault = rc_arena_format(arena,
+                                       "is compressed with filter %d (%s), which robocached cannot "
+                                       "read; rewrite it with gzip, LZF, zstd or Blosc",
+                                       filter.id, name);
+        array->fault = array->fault ? array->fault : "is compressed with an unknown filter";
     }
-    return true;
+    return own;
 }
 
-static bool find_holder(const rc_tree *tree, hid_t dataset, rc_array *array, rc_error *error) {
+/* Releases differ in whether a chunk's address counts the user block, and some report false places
+ * for a dataset that can grow along a later axis. */
+static bool has_sure_addresses(hid_t dataset, int rank, const hsize_t *extent,
+                               const hsize_t *most) {
+    hid_t file = H5Iget_file_id(dataset), creation = H5Fget_create_plist(file);
+    hsize_t user_block = 1;
+    H5Pget_userblock(creation, &user_block);
+    rc_hdf5_close(creation);
+    rc_hdf5_close(file);
+    return user_block == 0 && memcmp(extent + 1, most + 1, (size_t)(rank - 1) * sizeof *most) == 0;
+}
+
+static bool describe_chunks(const rc_tree *tree, hid_t dataset, hid_t space, hid_t creation,
+                            rc_chunking *chunking, rc_array *array) {
+    hsize_t extent[H5S_MAX_RANK], most[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
+    int rank = H5Sget_simple_extent_dims(space, extent, most);
+    unsigned options = 0;
+    if (H5Pget_chunk(creation, H5S_MAX_RANK, chunk) != rank ||
+        H5Pget_chunk_opts(creation, &options) < 0 || options ||
+        !rc_chunking_shape(chunking, rank, extent, chunk))
+        return true;
+    chunking->listable = chunking->columns * chunking->slabs <= MOST_LISTED_CHUNKS &&
+                         has_sure_addresses(dataset, rank, extent, most);
+    rc_file_version versions[] = {array->file->version, array->holder->version};
+    XXH128_hash_t identity = XXH3_128bits_withSeed(array->object, strlen(array->object),
+                                                   XXH3_64bits(versions, sizeof versions));
+    chunking->identity[0] = identity.low64;
+    chunking->identity[1] = identity.high64;
+    rc_chunking *kept = rc_arena_array(tree->arena, 1, sizeof *kept);
+    if (kept)
+        *kept = *chunking;
+    array->chunking = kept;
+    return kept != NULL;
+}
+
+static int64_t contiguous_offset(hid_t dataset) {
+    /* Behind a user block, an unwritten dataset reports a false offset. */
+    H5D_space_status_t status;
+    bool written =
+        H5Dget_space_status(dataset, &status) >= 0 && status == H5D_SPACE_STATUS_ALLOCATED;
+    haddr_t offset = written ? H5Dget_offset(dataset) : HADDR_UNDEF;
+    return offset == HADDR_UNDEF ? -1 : (int64_t)offset;
+}
+
+static bool lies_as_in_memory(hid_t type) {
+    hid_t in_memory = rc_type_in_memory(type, true);
+    bool same = !rc_type_is_variable(type) && H5Tequal(type, in_memory) > 0;
+    rc_hdf5_close(in_memory);
+    return same;
+}
+
+static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t space, rc_array *array,
+                       rc_error *error) {
+    hid_t creation = H5Dget_create_plist(dataset);
+    H5D_layout_t layout = H5Pget_layout(creation);
+    /* Their sources cannot be watched, and HDF5 reads a missing one as zeros. */
+    if (layout == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
+        array->fault = "is a virtual dataset or uses external storage, which robocached cannot "
+                       "read; copy it into the file with h5repack";
+    rc_chunking chunking = {.element = H5Tget_size(type)};
+    bool direct = read_pipeline(tree->arena, creation, array, &chunking.pipeline) &&
+                  !array->fault && lies_as_in_memory(type);
+    if (direct && layout == H5D_CONTIGUOUS)
+        array->offset = contiguous_offset(dataset);
+    bool ok = !direct || layout != H5D_CHUNKED || array->whole ||
+              describe_chunks(tree, dataset, space, creation, &chunking, array);
+    rc_hdf5_close(creation);
+    return ok || rc_fail_memory(error);
+}
+
+static bool find_holder(const rc_tree *tree, hid_t object, rc_array *array, rc_error *error) {
     char path[PATH_MAX] = "";
-    H5Fget_name(dataset, path, sizeof path);
-    array->holder = tree->file;
+    H5Fget_name(object, path, sizeof path);
     return strcmp(path, tree->file->path) == 0 ||
            rc_file_stat(path, tree->arena, &array->holder, error);
 }
 
-static int64_t direct_offset(hid_t dataset, hid_t type, hid_t creation) {
-    hid_t in_memory = memory_type_of(type);
-    /* Behind a user block an unwritten dataset reports a false offset, so its status comes first.
-     */
-    H5D_space_status_t status;
-    bool direct = H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Tequal(type, in_memory) > 0 &&
-                  H5Dget_space_status(dataset, &status) >= 0 &&
-                  status == H5D_SPACE_STATUS_ALLOCATED;
-    rc_hdf5_close(in_memory);
-    haddr_t offset = direct ? H5Dget_offset(dataset) : HADDR_UNDEF;
-    return offset == HADDR_UNDEF ? -1 : (int64_t)offset;
-}
-
-static bool describe(const rc_tree *tree, hid_t dataset, rc_array *array, rc_error *error) {
-    hid_t type = H5Dget_type(dataset), creation = H5Dget_create_plist(dataset);
-    bool ok = dtype_of(type, &array->row.dtype, error) && read_shape(dataset, array, error) &&
-              check_storage(creation, error) && find_holder(tree, dataset, array, error);
-    if (ok)
-        array->offset = direct_offset(dataset, type, creation);
-    else
-        rc_error_prefix(error, "%s: %s", tree->file->path, array->path);
-    rc_hdf5_close(creation);
+static bool open_dataset(const rc_tree *tree, rc_array *array, rc_error *error) {
+    hid_t dataset;
+    if (!rc_store_enter_dataset(tree->store, tree->file, array->object, &dataset, error))
+        return false;
+    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    read_form(space, type, array);
+    bool ok = find_holder(tree, dataset, array, error) &&
+              choose_way(tree, dataset, type, space, array, error);
+    rc_hdf5_close(space);
     rc_hdf5_close(type);
-    return ok;
-}
-
-static bool is_field_of(const rc_tree *tree, const char *group, const char *name,
-                        const char *table) {
-    rc_node_kind kind = RC_NODE_MISSING;
-    return strncmp(name, table, strlen(table)) == 0 && name[strlen(table)] == '/' &&
-           rc_tree_kind(tree, group, table, &kind, NULL) && kind == RC_NODE_DATASET;
-}
-
-static void explain_absence(const rc_tree *tree, const char *group, const char *name,
-                            const rc_array *array, const char *reason, rc_error *error) {
-    rc_arena scratch = {0};
-    rc_tree view = {tree->store, tree->file, &scratch};
-    rc_node_kind kind = RC_NODE_MISSING;
-    rc_names present = {0};
-    rc_tree_kind(&view, group, name, &kind, NULL);
-    rc_tree_list(&view, kind == RC_NODE_GROUP ? array->path : group, true, &present, NULL);
-    const char *nearest = rc_nearest_word(name, present.names, present.count);
-    if (kind == RC_NODE_GROUP && nearest)
-        rc_error_set(error, RC_ERROR_DATA, "is a group; name a dataset in it, such as '%s/%s'",
-                     name, present.names[0]);
-    else if (kind == RC_NODE_GROUP)
-        rc_error_set(error, RC_ERROR_DATA, "is an empty group");
-    else if (strpbrk(name, "*@"))
-        rc_error_set(error, RC_ERROR_DATA,
-                     "no such dataset, and this version supports no '*' or '@' in a path");
-    else if (nearest && is_field_of(&view, group, name, nearest))
-        rc_error_set(error, RC_ERROR_DATA,
-                     "'%s' is a dataset, and this version reads no fields of tables", nearest);
-    else if (nearest && strcmp(nearest, name) != 0)
-        rc_error_set(error, RC_ERROR_DATA, "no such dataset; the nearest name is '%s'", nearest);
-    else
-        rc_error_set(error, RC_ERROR_DATA, "cannot be opened: %s", reason);
-    rc_error_prefix(error, "%s: %s", tree->file->path, array->path);
-    rc_arena_free(&scratch);
-}
-
-bool rc_array_open(const rc_tree *tree, const char *group, const char *name, rc_array *array,
-                   rc_error *error) {
-    *array = (rc_array){.file = tree->file, .path = rc_tree_join(tree, group, name)};
-    if (!array->path)
-        return rc_fail_memory(error);
-    hid_t file;
-    if (!rc_store_enter(tree->store, tree->file, &file, error))
-        return false;
-    hid_t dataset = H5Dopen2(file, array->path, H5P_DEFAULT);
-    if (dataset < 0) {
-        rc_hdf5_reason reason = rc_hdf5_why();
-        rc_store_leave(tree->store);
-        explain_absence(tree, group, name, array, reason.text, error);
-        return false;
-    }
-    bool ok = describe(tree, dataset, array, error);
-    rc_hdf5_close(dataset);
     rc_store_leave(tree->store);
     return ok;
 }
 
-/* How many of the rows from `index` on follow each other in the file. */
-static int32_t run_length(rc_rows rows, int32_t index) {
-    if (!rows.list)
-        return rows.count - index;
-    int32_t length = 1;
-    while (index + length < rows.count && rows.list[index + length] == rows.list[index] + length)
-        length++;
-    return length;
-}
-
-static bool fail_rows(const rc_array *array, int32_t first, int32_t count, const char *reason,
-                      rc_error *error) {
-    return rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot read rows %d to %d: %s", array->file->path,
-                   array->path, first, first + count - 1, reason);
-}
-
-/* Returns why it failed, or NULL. */
-static const char *read_exactly(int fd, char *out, size_t size, int64_t offset) {
-    while (size > 0) {
-        ssize_t got = pread(fd, out, size, offset);
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            return got ? strerror(errno) : "the file ends before them";
-        out += got, offset += got, size -= (size_t)got;
+static bool read_attribute(const rc_tree *tree, hid_t attribute, rc_array *array, rc_error *error) {
+    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    hid_t in_memory = rc_type_in_memory(type, false);
+    read_form(space, type, array);
+    if (array->holds != RC_HOLDS_NUMBERS)
+        array->fault = H5Tget_class(type) == H5T_STRING ? "holds text, not numbers"
+                                                        : "is an attribute that holds no numbers";
+    bool ok = find_holder(tree, attribute, array, error);
+    if (ok && !array->fault) {
+        void *values = rc_arena_array(tree->arena, (size_t)array->rows, rc_row_bytes(&array->row));
+        array->values = values;
+        ok = values ? H5Aread(attribute, in_memory, values) >= 0 ||
+                          rc_array_fail(array, error, "cannot be read: %s", rc_hdf5_why().text)
+                    : rc_fail_memory(error);
     }
-    return NULL;
-}
-
-/* Needs no HDF5, so any number of threads do it at once. */
-static bool read_directly(const rc_array *array, rc_rows rows, char *out, rc_error *error) {
-    int fd = open(array->holder->path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return rc_file_fail(array->holder->path, error);
-    size_t row_bytes = rc_row_bytes(&array->row);
-    bool ok = true;
-    for (int32_t done = 0, length; ok && done < rows.count; done += length) {
-        int32_t first = rc_rows_at(rows, done);
-        length = run_length(rows, done);
-        const char *fault = read_exactly(fd, out + done * row_bytes, length * row_bytes,
-                                         array->offset + first * (int64_t)row_bytes);
-        ok = !fault || fail_rows(array, first, length, fault, error);
-    }
-    ok = rc_file_check(array->holder, fd, error) && ok;
-    close(fd);
-    return ok;
-}
-
-static bool read_runs(hid_t dataset, const rc_array *array, rc_rows rows, char *out,
-                      rc_error *error) {
-    hid_t stored = H5Dget_type(dataset), type = memory_type_of(stored);
-    hid_t space = H5Dget_space(dataset);
-    hsize_t start[H5S_MAX_RANK] = {0}, extent[H5S_MAX_RANK] = {0};
-    for (int axis = 0; axis < array->row.rank; axis++)
-        extent[axis + 1] = (hsize_t)array->row.shape[axis];
-    /* The file may have been rewritten: what is read must fit `out` whatever it now holds. */
-    bool ok = (H5Tget_size(type) == rc_dtype_size(array->row.dtype) &&
-               H5Sget_simple_extent_ndims(space) == array->row.rank + 1) ||
-              fail_rows(array, 0, array->rows, "the dataset is gone or has changed", error);
-    for (int32_t done = 0, length; ok && done < rows.count; done += length) {
-        int32_t first = rc_rows_at(rows, done);
-        length = run_length(rows, done);
-        start[0] = (hsize_t)first;
-        extent[0] = (hsize_t)length;
-        hid_t target = H5Screate_simple(array->row.rank + 1, extent, NULL);
-        ok = (H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, extent, NULL) >= 0 &&
-              H5Dread(dataset, type, target, space, H5P_DEFAULT,
-                      out + done * rc_row_bytes(&array->row)) >= 0) ||
-             fail_rows(array, first, length, rc_hdf5_why().text, error);
-        rc_hdf5_close(target);
-    }
+    rc_hdf5_close(in_memory);
     rc_hdf5_close(space);
     rc_hdf5_close(type);
-    rc_hdf5_close(stored);
     return ok;
 }
 
-bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
-                   rc_error *error) {
-    if (array->offset >= 0)
-        return read_directly(array, rows, out, error);
-    /* Where a file says never to fill unwritten chunks, HDF5 leaves these bytes as they are. */
-    memset(out, 0, rows.count * rc_row_bytes(&array->row));
+static bool open_attribute(const rc_tree *tree, const char *name, rc_array *array,
+                           rc_error *error) {
     hid_t file;
-    if (!rc_store_enter(store, array->file, &file, error))
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
         return false;
-    hid_t dataset = H5Dopen2(file, array->path, H5P_DEFAULT);
-    bool ok = read_runs(dataset, array, rows, out, error);
-    rc_hdf5_close(dataset);
-    rc_store_leave(store);
-    /* Afterwards, because HDF5 reads what has been cut off a file as zeros. */
-    return rc_file_check(array->file, -1, error) &&
-           (array->holder == array->file || rc_file_check(array->holder, -1, error)) && ok;
+    hid_t attribute =
+        H5Aopen_by_name(file, rc_hdf5_path(array->object), name, H5P_DEFAULT, H5P_DEFAULT);
+    bool ok = attribute >= 0 ? read_attribute(tree, attribute, array, error)
+                             : rc_array_fail(array, error, "no such attribute");
+    rc_hdf5_close(attribute);
+    rc_store_leave(tree->store);
+    return ok;
+}
+
+bool rc_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
+                   rc_array *array, rc_error *error) {
+    *array = (rc_array){.file = tree->file,
+                        .holder = tree->file,
+                        .path = attribute ? rc_arena_format(tree->arena, "%s@%s", object, attribute)
+                                          : object,
+                        .object = object,
+                        .whole = whole,
+                        .offset = -1};
+    if (!array->path)
+        return rc_fail_memory(error);
+    return attribute ? open_attribute(tree, attribute, array, error)
+                     : open_dataset(tree, array, error);
+}
+
+bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
+                     rc_error *error) {
+    *fields = (rc_fields){0};
+    hid_t dataset;
+    if (!rc_store_enter_dataset(tree->store, table->file, table->object, &dataset, error))
+        return false;
+    hid_t type = H5Dget_type(dataset);
+    bool ok = rc_type_fields(type, tree->arena, fields, error);
+    rc_hdf5_close(type);
+    rc_store_leave(tree->store);
+    return ok;
 }

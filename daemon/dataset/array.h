@@ -1,48 +1,75 @@
-/* An HDF5 dataset of numbers whose first axis is time. */
+/* An HDF5 dataset or attribute, as rows along its first axis. */
 #ifndef RC_DATASET_ARRAY_H
 #define RC_DATASET_ARRAY_H
 
+#include "daemon/dataset/row.h"
 #include "daemon/dataset/tree.h"
-#include "proto/dtype.h"
 
-enum { RC_MAX_ROW_RANK = 8 };
-
-typedef struct rc_row_type {
-    rc_dtype dtype;
-    int rank;
-    int64_t shape[RC_MAX_ROW_RANK];
-    int64_t elements; /* at least 1; a row is under 2 GiB */
-} rc_row_type;
+typedef enum rc_holding {
+    RC_HOLDS_NUMBERS,
+    RC_HOLDS_TABLE,   /* its rows are read as uint8, with a last axis of one record's bytes */
+    RC_HOLDS_STRINGS, /* of a fixed size, read in the same way */
+    RC_HOLDS_RAGGED,  /* byte strings of any length; see rc_array_read_ragged */
+    RC_HOLDS_OTHER
+} rc_holding;
 
 typedef struct rc_array {
     const rc_file *file;
     const rc_file *holder; /* of the bytes: `file`, unless an external link leads elsewhere */
-    const char *path;
+    const char *path;      /* for messages: with its field or attribute */
+    const char *object;    /* the dataset, or what bears the attribute */
+    const char *fault;     /* why its rows cannot be read, as in "has no rows"; or NULL */
+    rc_holding holds;
     rc_row_type row;
-    int32_t rows;
+    int32_t first_row, rows; /* those in use, of a dataset that several episodes share */
+    bool is_single;          /* it has no axis */
+    bool whole;              /* all of it is one row */
+    bool busy;               /* it will be read often enough to repay a list of its chunks */
+    /* At most one is set. Without any, HDF5 reads the rows. */
     int64_t offset; /* in `holder`, where the rows lie there as in memory; otherwise -1 */
+    const struct rc_chunking *chunking;
+    const void *values; /* of an attribute */
 } rc_array;
 
-/* `count` rows: those listed, or without a list those from `first` on. */
-typedef struct rc_rows {
-    const int32_t *list;
-    int32_t first, count;
-} rc_rows;
+/* Describes any dataset, or with `attribute` an attribute of any object. What could not be read
+ * exactly gets a `fault`; `rows` is still its length, or 0 for a single value. */
+bool rc_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
+                   rc_array *array, rc_error *error);
 
-static inline int32_t rc_rows_at(rc_rows rows, int32_t index) {
-    return rows.list ? rows.list[index] : rows.first + index;
-}
+/* An RC_ERROR_DATA whose message starts with the file and the path. */
+void rc_array_error(const rc_array *array, rc_error *error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+#define rc_array_fail(...) (rc_array_error(__VA_ARGS__), false)
 
-static inline size_t rc_row_bytes(const rc_row_type *row) {
-    return (size_t)row->elements * rc_dtype_size(row->dtype);
-}
+/* A numeric member of a table. */
+typedef struct rc_field {
+    const char *name;
+    int32_t offset; /* in a record */
+    rc_row_type row;
+} rc_field;
 
-/* Refuses, by name, whatever it could not read exactly. */
-bool rc_array_open(const rc_tree *tree, const char *group, const char *name, rc_array *array,
-                   rc_error *error);
+typedef struct rc_fields {
+    rc_field *list;
+    size_t count;
+} rc_fields;
+
+bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
+                     rc_error *error);
 
 /* Gives the bytes that the file had when it was opened, in the host's order, or fails. */
 bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
                    rc_error *error);
+
+/* Byte strings, one after another. Starts out zeroed. */
+typedef struct rc_blobs {
+    uint8_t *bytes;
+    size_t *offsets; /* where each starts, and then where the last ends */
+} rc_blobs;
+
+void rc_blobs_free(rc_blobs *blobs);
+
+/* For RC_HOLDS_RAGGED. The caller frees `blobs`, after a failure too. */
+bool rc_array_read_ragged(rc_store *store, const rc_array *array, rc_rows rows, rc_blobs *blobs,
+                          rc_error *error);
 
 #endif

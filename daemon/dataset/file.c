@@ -7,6 +7,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 void rc_file_error(const char *path, rc_error *error) {
     /* A shortage is no fault of the data, so `bad_episodes: skip` must not pass over it. */
@@ -47,6 +48,18 @@ bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
         return rc_fail(error, RC_ERROR_DATA,
                        "%s has changed since it was indexed; open the loader again", file->path);
     return true;
+}
+
+const char *rc_file_read(int fd, void *out, size_t size, int64_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)out + done, size - done, offset + (int64_t)done);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got <= 0)
+            return got ? strerror(errno) : "the file ends before them";
+        done += (size_t)got;
+    }
+    return NULL;
 }
 
 static bool add_path(rc_arena *arena, rc_file_list *list, const char *path, rc_error *error) {

@@ -33,6 +33,9 @@ bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_er
 /* Fails if `fd`, or with -1 the file at its path, is no longer what rc_file_stat saw. */
 bool rc_file_check(const rc_file *file, int fd, rc_error *error);
 
+/* Fills all of `out`. Returns why it could not, or NULL. */
+const char *rc_file_read(int fd, void *out, size_t size, int64_t offset);
+
 /* The error for a failed system call on a file, from errno. */
 void rc_file_error(const char *path, rc_error *error);
 #define rc_file_fail(...) (rc_file_error(__VA_ARGS__), false)

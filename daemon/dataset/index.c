@@ -47,39 +47,43 @@ static bool open_episodes(rc_indexer *indexer, rc_found_list found, rc_error *er
     return true;
 }
 
-static bool same_shape(const rc_stream *a, const rc_stream *b) {
-    const rc_row_type *x = &a->view.row, *y = &b->view.row;
-    return x->rank == y->rank && memcmp(x->shape, y->shape, x->rank * sizeof *x->shape) == 0;
-}
-
-/* A stream with the shape that most episodes have, if one has a majority (Boyer and Moore). */
-static const rc_stream *usual_stream(const rc_index *index, int32_t stream) {
-    const rc_stream *usual = &index->episodes[0].streams[stream];
-    for (int32_t i = 1, lead = 1; i < index->episode_count; i++) {
-        const rc_stream *own = &index->episodes[i].streams[stream];
+/* A stream with the shape that most of these episodes have, if one has a majority (Boyer and
+ * Moore). */
+static const rc_view *usual_view(const rc_episode *episodes, int32_t count, int32_t stream) {
+    const rc_view *usual = &episodes[0].streams[stream].view;
+    for (int32_t i = 1, lead = 1; i < count; i++) {
+        const rc_view *own = &episodes[i].streams[stream].view;
         if (lead == 0)
             usual = own;
-        lead += same_shape(usual, own) ? 1 : -1;
+        lead += rc_row_same_shape(&usual->row, &own->row) ? 1 : -1;
     }
     return usual;
 }
 
+/* Within each entry of `data`. Whether different entries fit one batch is for the outputs to say.
+ */
 static bool keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error) {
     rc_index *index = indexer->index;
-    const rc_stream *usual = usual_stream(index, stream);
+    rc_episode *episodes = index->episodes;
+    const rc_view *usual = NULL;
     int32_t count = index->episode_count;
     index->episode_count = 0;
-    for (int32_t i = 0; i < count; i++) {
-        const rc_view *own = &index->episodes[i].streams[stream].view, *other = &usual->view;
-        if (same_shape(usual, &index->episodes[i].streams[stream])) {
-            index->episodes[index->episode_count++] = index->episodes[i];
+    for (int32_t i = 0, item_end = 0; i < count; i++) {
+        if (i == item_end) {
+            while (item_end < count && episodes[item_end].item == episodes[i].item)
+                item_end++;
+            usual = usual_view(episodes + i, item_end - i, stream);
+        }
+        const rc_view *own = &episodes[i].streams[stream].view;
+        if (rc_row_same_shape(&usual->row, &own->row)) {
+            episodes[index->episode_count++] = episodes[i];
             continue;
         }
         rc_error_set(error, RC_ERROR_DATA, "%s: %s has rows of shape %s, but %s: %s has %s",
                      own->array.file->path, own->array.path,
-                     rc_shape_text(own->row.shape, own->row.rank).text, other->array.file->path,
-                     other->array.path, rc_shape_text(other->row.shape, other->row.rank).text);
-        if (!rc_indexer_skip(indexer, index->episodes[i].name, error))
+                     rc_shape_text(own->row.shape, own->row.rank).text, usual->array.file->path,
+                     usual->array.path, rc_shape_text(usual->row.shape, usual->row.rank).text);
+        if (!rc_indexer_skip(indexer, episodes[i].name, error))
             return false;
     }
     return true;
@@ -174,19 +178,4 @@ bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress,
 void rc_index_free(rc_index *index) {
     rc_arena_free(&index->arena);
     *index = (rc_index){0};
-}
-
-bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void *out,
-                    rc_error *error) {
-    const int32_t *file_rows = stream->timeline.file_rows;
-    if (!file_rows)
-        return rc_view_read(store, &stream->view, rows, out, error);
-    int32_t *list = malloc((size_t)rows.count * sizeof *list);
-    if (!list)
-        return rc_fail_memory(error);
-    for (int32_t i = 0; i < rows.count; i++)
-        list[i] = file_rows[rc_rows_at(rows, i)];
-    bool ok = rc_view_read(store, &stream->view, (rc_rows){list, 0, rows.count}, out, error);
-    free(list);
-    return ok;
 }

@@ -3,22 +3,14 @@
 #ifndef RC_DATASET_INDEX_H
 #define RC_DATASET_INDEX_H
 
-#include "daemon/dataset/stamps.h"
+#include "daemon/dataset/stream.h"
 
 #include <stdatomic.h>
-
-typedef struct rc_stream {
-    rc_view view;
-    rc_timeline timeline;
-    rc_interp interp;
-    double precision; /* of its clock: instants that are closer may be the same */
-    double tolerance, max_gap;
-} rc_stream;
 
 typedef struct rc_episode {
     int32_t item;
     const rc_file *file;
-    const char *group; /* "" where the file is the episode */
+    rc_place place;
     const char *name;
     const char *task;   /* or NULL */
     rc_stream *streams; /* one for each stream in use */
@@ -53,14 +45,8 @@ void rc_index_free(rc_index *index);
 bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* `rows` count along the stream's clock. */
-bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void *out,
-                    rc_error *error);
-
 /* An anchor's frame_index, and back. The way back gives -1 where that frame is no anchor. */
 int32_t rc_episode_frame(const rc_episode *episode, int32_t anchor);
 int32_t rc_episode_anchor(const rc_episode *episode, uint64_t frame);
-
-bool rc_row_is_image(const rc_row_type *row);
 
 #endif

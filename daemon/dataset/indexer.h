@@ -4,6 +4,7 @@
 
 #include "daemon/dataset/index.h"
 #include "daemon/dataset/stated.h"
+#include "daemon/dataset/timing.h"
 
 typedef struct rc_indexer {
     rc_store *store;
@@ -18,9 +19,10 @@ typedef struct rc_indexer {
 typedef struct rc_found {
     int32_t item;
     const rc_file *file;
-    const char *group, *name;
+    rc_place place;
+    const char *name;
     uint64_t identity; /* within its item, wherever that has been moved to */
-    rc_stated stated;  /* by the groups above it */
+    rc_stated stated;  /* by the root and the group above it */
 } rc_found;
 
 typedef struct rc_found_list {
@@ -41,7 +43,8 @@ bool rc_list_episodes(rc_indexer *indexer, rc_found_list *list, rc_error *error)
 bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
                      rc_error *error);
 
-/* anchors.c: `one_clock` says whether all streams in use share theirs. */
-bool rc_place_anchors(rc_indexer *indexer, bool one_clock, rc_episode *episode, rc_error *error);
+/* anchors.c */
+bool rc_place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episode *episode,
+                      rc_error *error);
 
 #endif

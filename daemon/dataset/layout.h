@@ -2,12 +2,18 @@
 #ifndef RC_DATASET_LAYOUT_H
 #define RC_DATASET_LAYOUT_H
 
-#include "daemon/dataset/tree.h"
+#include "daemon/dataset/place.h"
 #include "daemon/spec/spec.h"
 
-/* The groups that hold the file's episodes, in natural order: at least one, and "" where the file
- * is one episode. Detection tells structures that look alike apart by where `stream_path` lies. */
-bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec layout, const char *stream_path,
-                        rc_names *groups, rc_error *error);
+typedef struct rc_places {
+    rc_place *list;
+    size_t count;
+} rc_places;
+
+/* The file's episodes in natural order: at least one. RC_LAYOUT_DETECT is replaced by what was
+ * found. Detection tells structures that look alike apart by where the PATH `stream` lies; with
+ * NULL it chooses a stream itself. */
+bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
+                        rc_places *places, rc_error *error);
 
 #endif

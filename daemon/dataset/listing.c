@@ -17,11 +17,6 @@ typedef struct item_listing {
     bool is_one_file; /* whose name is then no part of its episodes' identity */
 } item_listing;
 
-static const char *last_part(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool fail_without_split(const rc_tree *tree, const char *split, rc_error *error) {
     rc_names splits = {0};
     rc_tree_list(tree, "mask", false, &splits, NULL);
@@ -33,21 +28,21 @@ static bool fail_without_split(const rc_tree *tree, const char *split, rc_error 
                    tree->file->path, split, rc_nearest_word(split, splits.names, splits.count));
 }
 
-static bool read_split(const rc_tree *tree, const char *split, rc_names groups, rc_names *members,
+static bool read_split(const rc_tree *tree, const char *split, rc_places places, rc_names *members,
                        rc_error *error) {
+    const char *path = rc_tree_join(tree, "mask", split);
     rc_node_kind kind;
-    if (!rc_tree_kind(tree, "mask", split, &kind, error))
+    if (!path)
+        return rc_fail_memory(error);
+    if (!rc_tree_kind(tree, path, &kind, error))
         return false;
     if (kind != RC_NODE_DATASET)
         return fail_without_split(tree, split, error);
-    const char *path = rc_tree_join(tree, "mask", split);
-    if (!path)
-        return rc_fail_memory(error);
     if (!rc_tree_strings(tree, path, members, error))
         return false;
     rc_names present = {0};
-    for (size_t i = 0; i < groups.count; i++)
-        if (!rc_names_add(&present, last_part(groups.names[i]), tree->arena, error))
+    for (size_t i = 0; i < places.count; i++)
+        if (places.list[i].name && !rc_names_add(&present, places.list[i].name, tree->arena, error))
             return false;
     rc_names_sort(present);
     for (size_t row = 0; row < members->count; row++)
@@ -73,46 +68,39 @@ static bool is_selected(item_listing *item, const char *name, const char *alias)
     return selected;
 }
 
-static const char *without_ending(rc_arena *arena, const char *path) {
-    const char *dot = strrchr(last_part(path), '.');
-    return dot ? rc_arena_format(arena, "%.*s", (int)(dot - path), path) : path;
-}
-
-/* What the root and the episode's parent state. Siblings share it, so `parent` remembers. */
-static bool read_inherited(const rc_tree *tree, const char *group, const char **parent,
-                           rc_stated *stated, rc_error *error) {
-    int length = (int)(last_part(group) - group);
-    if (*parent && strlen(*parent) == (size_t)length && strncmp(*parent, group, length) == 0)
-        return true;
-    *stated = (rc_stated){0};
-    *parent = rc_arena_format(tree->arena, "%.*s", length, group);
-    if (!*parent)
-        return rc_fail_memory(error);
-    return rc_stated_read(tree, "", stated, error) &&
-           (length == 0 || rc_stated_read(tree, *parent, stated, error));
+/* The stream by which a layout is detected. */
+static const char *first_stream(const rc_spec *spec, const rc_item_spec *item) {
+    for (int32_t i = 0; i < spec->stream_count; i++)
+        if (item->streams[i].source.constant == RC_CONSTANT_DEFAULT &&
+            !strchr(item->streams[i].source.path, '@'))
+            return item->streams[i].source.path;
+    return item->streams[0].source.path;
 }
 
 static bool list_file(rc_indexer *indexer, item_listing *item, const char *path,
                       const char *relative, rc_found_list *list, rc_error *error) {
     rc_tree tree = {indexer->store, NULL, &indexer->index->arena};
-    rc_names groups, members = {0};
-    const char *split = item->spec->split, *parent = NULL;
+    rc_layout_spec layout = item->spec->layout;
+    rc_places places;
+    rc_names members = {0};
+    const char *split = item->spec->split;
     if (!rc_file_stat(path, tree.arena, &tree.file, error) ||
-        !rc_layout_episodes(&tree, item->spec->layout, item->spec->streams[0].path, &groups,
+        !rc_layout_episodes(&tree, &layout, first_stream(indexer->spec, item->spec), &places,
                             error) ||
-        (split && !read_split(&tree, split, groups, &members, error)))
+        (split && !read_split(&tree, split, places, &members, error)))
         return false;
-    rc_found found = {.item = item->index, .file = tree.file};
-    for (size_t i = 0; i < groups.count; i++) {
-        found.group = groups.names[i];
-        found.name = *found.group ? last_part(found.group) : without_ending(tree.arena, relative);
+    rc_inheritance above = {0};
+    for (const rc_place *place = places.list; place < places.list + places.count; place++) {
+        rc_found found = {item->index, tree.file, *place,
+                          .name = rc_place_name(place, relative, tree.arena)};
         if (!found.name)
             return rc_fail_memory(error);
-        if (!is_selected(item, found.name, *found.group ? found.group : relative) ||
+        if (!is_selected(item, found.name, place->name ? place->group : relative) ||
             (split && !rc_names_contain(members, found.name)))
             continue;
-        if (*found.group && !read_inherited(&tree, found.group, &parent, &found.stated, error))
+        if (!rc_stated_above(&tree, place->group, &above, error))
             return false;
+        found.stated = above.stated;
         uint64_t in_file = item->is_one_file ? 0 : XXH3_64bits(relative, strlen(relative));
         found.identity = XXH3_64bits_withSeed(found.name, strlen(found.name), in_file);
         list->episodes = rc_arena_grow(tree.arena, list->episodes, list->count, sizeof found);
@@ -181,7 +169,9 @@ static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, r
 static int compare_places(const void *a, const void *b) {
     const rc_found *x = a, *y = b;
     int order = memcmp(&x->file->version, &y->file->version, sizeof x->file->version);
-    return order ? order : strcmp(x->group, y->group);
+    order = order ? order : strcmp(x->place.group, y->place.group);
+    return order ? order
+                 : strcmp(x->place.name ? x->place.name : "", y->place.name ? y->place.name : "");
 }
 
 /* An episode that is listed twice could land on both sides. */

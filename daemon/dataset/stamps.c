@@ -1,5 +1,7 @@
 #include "daemon/dataset/stamps.h"
 
+#include "kernels/pick.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -9,72 +11,80 @@ long double rc_instant_seconds(rc_instant instant) {
     return instant.ticks / (long double)instant.per_second;
 }
 
-/* Adds a one-column view to `ticks`, which it allocates if need be, after scaling those. */
-static bool add_column(const rc_tree *tree, const rc_view *view, int64_t scale, long double **ticks,
-                       rc_error *error) {
-    const rc_array *array = &view->array;
-    if (view->row.elements != 1)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s: %s has %ld numbers a row, but a clock has one; choose it with time: "
-                       "{path: ..., column: N}",
-                       array->file->path, array->path, view->row.elements);
-    if (!*ticks)
-        *ticks = rc_arena_array(tree->arena, (size_t)array->rows, sizeof **ticks);
-    void *raw = malloc(array->rows * rc_row_bytes(&view->row));
-    bool ok = raw && *ticks
-                  ? rc_view_read(tree->store, view, (rc_rows){NULL, 0, array->rows}, raw, error)
-                  : rc_fail_memory(error);
-    for (int32_t row = 0; ok && row < array->rows; row++)
-        (*ticks)[row] =
-            (*ticks)[row] * (long double)scale + rc_element_at(raw, view->row.dtype, (size_t)row);
-    free(raw);
+double rc_timeline_start(const rc_timeline *timeline) {
+    return rc_clock_time(&timeline->clock, 0);
+}
+
+double rc_timeline_end(const rc_timeline *timeline) {
+    return rc_clock_time(&timeline->clock, timeline->clock.count - 1);
+}
+
+static bool open_column(const rc_tree *tree, const rc_place *place, const char *path,
+                        rc_columns column, rc_view *view, rc_error *error) {
+    rc_source_spec source = {.path = path, .columns = column, .constant = RC_CONSTANT_NEVER};
+    if (!rc_view_open(tree, place, &source, view, error))
+        return false;
+    return view->row.elements == 1 ||
+           rc_fail(error, RC_ERROR_DATA,
+                   "%s: %s has %ld numbers a row, but a clock has one; choose it with time: "
+                   "{path: ..., column: N}",
+                   tree->file->path, view->array.path, view->row.elements);
+}
+
+static bool add_nanos(const rc_tree *tree, rc_stamps *stamps, long double *ticks, rc_error *error) {
+    const rc_array *first = &stamps->source.array, *second = &stamps->nanos.array;
+    if (second->rows != first->rows)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s has %d rows, but its second half %s has %d",
+                       tree->file->path, first->path, first->rows, second->path, second->rows);
+    long double *nanos = malloc((size_t)second->rows * sizeof *nanos);
+    bool ok = nanos ? rc_view_read_column(tree->store, &stamps->nanos, nanos, error)
+                    : rc_fail_memory(error);
+    int64_t scale = nanoseconds_per_second / stamps->per_second;
+    for (int32_t row = 0; ok && row < first->rows; row++)
+        ticks[row] = ticks[row] * (long double)scale + nanos[row];
+    stamps->per_second = nanoseconds_per_second;
+    free(nanos);
     return ok;
 }
 
-bool rc_stamps_read(const rc_tree *tree, const char *group, const rc_spec *spec,
+bool rc_stamps_read(const rc_tree *tree, const rc_place *place, const rc_spec *spec,
                     const rc_time_spec *time, rc_stamps *stamps, rc_error *error) {
-    rc_view view, nanos;
-    long double *ticks = NULL;
-    if (!rc_view_open(tree, group, time->path, time->column, &view, error) ||
-        !add_column(tree, &view, 0, &ticks, error))
+    *stamps = (rc_stamps){.per_second = time->per_second ? time->per_second : 1};
+    const rc_view *view = &stamps->source;
+    if (!open_column(tree, place, time->path, time->column, &stamps->source, error))
         return false;
-    *stamps = (rc_stamps){view.array, ticks, time->per_second, view.row.dtype};
-    if (!stamps->per_second && !rc_dtype_is_float(view.row.dtype))
+    if (!time->per_second && !rc_dtype_is_float(view->row.dtype))
         return rc_spec_fail(spec, time->line, error,
                             "the stamps in %s: %s are %s, so they need a unit: write time: {path: "
                             "%s, unit: s, ms, us or ns}",
-                            tree->file->path, view.array.path, rc_dtype_name(view.row.dtype),
+                            tree->file->path, view->array.path, rc_dtype_name(view->row.dtype),
                             time->path);
-    stamps->per_second += !stamps->per_second;
-    if (!time->nanos)
-        return true;
-
-    if (!rc_view_open(tree, group, time->nanos, (rc_columns){0}, &nanos, error))
-        return false;
-    if (nanos.array.rows != view.array.rows)
-        return rc_fail(error, RC_ERROR_DATA, "%s: %s has %d rows, but its second half %s has %d",
-                       tree->file->path, view.array.path, view.array.rows, nanos.array.path,
-                       nanos.array.rows);
-    int64_t scale = nanoseconds_per_second / stamps->per_second;
-    stamps->per_second = nanoseconds_per_second;
-    return add_column(tree, &nanos, scale, &ticks, error);
+    long double *ticks = rc_arena_array(tree->arena, (size_t)view->array.rows, sizeof *ticks);
+    stamps->ticks = ticks;
+    if (!ticks)
+        return rc_fail_memory(error);
+    return rc_view_read_column(tree->store, view, ticks, error) &&
+           (!time->nanos ||
+            (open_column(tree, place, time->nanos, (rc_columns){0}, &stamps->nanos, error) &&
+             add_nanos(tree, stamps, ticks, error)));
 }
 
 bool rc_stamps_check(const rc_stamps *stamps, int32_t rows, bool sort, rc_instant *earliest,
                      rc_error *error) {
-    const char *file = stamps->source.file->path, *path = stamps->source.path;
+    const rc_array *array = &stamps->source.array;
     const long double *ticks = stamps->ticks;
     *earliest = (rc_instant){ticks[0], stamps->per_second};
     for (int32_t row = 0; row < rows; row++) {
         if (!isfinite(ticks[row]) || fabsl(ticks[row]) > 0x1p100L)
-            return rc_fail(error, RC_ERROR_DATA, "%s: %s: the clock is %s at row %d", file, path,
-                           isnan(ticks[row]) ? "NaN" : "infinite or absurdly large", row);
+            return rc_array_fail(array, error, "the clock is %s at row %d",
+                                 isnan(ticks[row]) ? "NaN" : "infinite or absurdly large",
+                                 array->first_row + row);
         if (!sort && row > 0 && ticks[row] < ticks[row - 1])
-            return rc_fail(error, RC_ERROR_DATA,
-                           "%s: %s: the clock runs backwards at row %d, by %.6Lg s; if the rows "
-                           "are only out of order, give the stream `unsorted: sort`",
-                           file, path, row,
-                           (ticks[row - 1] - ticks[row]) / (long double)stamps->per_second);
+            return rc_array_fail(array, error,
+                                 "the clock runs backwards at row %d, by %.6Lg s; if the rows "
+                                 "are only out of order, give the stream `unsorted: sort`",
+                                 array->first_row + row,
+                                 (ticks[row - 1] - ticks[row]) / (long double)stamps->per_second);
         earliest->ticks = fminl(earliest->ticks, ticks[row]);
     }
     return true;
@@ -98,25 +108,26 @@ static long double resolution(rc_dtype precision, long double first, long double
 
 static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, int32_t rows,
                           int32_t first_repeat, rc_error *error) {
-    const char *file = stamps->source.file->path, *path = stamps->source.path;
+    const rc_array *array = &stamps->source.array;
     int32_t repeats = rows - timeline->clock.count;
     if (repeats == 0)
         return true;
     long double first = stamps->ticks[timeline->file_rows[0]];
     long double last = stamps->ticks[timeline->file_rows[timeline->clock.count - 1]];
-    long double step = resolution(stamps->precision, first, last);
+    long double step = resolution(stamps->source.row.dtype, first, last);
     /* Rounding made these repeats, so dropping them would drop real rows. */
     if (step > (last - first) / (rows - 1))
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s: %s: the clock repeats in %d of %d rows, first at row %d, because %s "
-                       "resolves only %.3Lg s at stamps this large; give `hz` instead of `time`",
-                       file, path, repeats, rows, first_repeat, rc_dtype_name(stamps->precision),
-                       step / (long double)stamps->per_second);
+        return rc_array_fail(
+            array, error,
+            "the clock repeats in %d of %d rows, first at row %d, because %s "
+            "resolves only %.3Lg s at stamps this large; give `hz` instead of `time`",
+            repeats, rows, array->first_row + first_repeat, rc_dtype_name(stamps->source.row.dtype),
+            step / (long double)stamps->per_second);
     if (repeats > rows / 2)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s: %s: the clock repeats in %d of %d rows, first at row %d; if the rows "
-                       "are evenly spaced, give `hz` instead of `time`",
-                       file, path, repeats, rows, first_repeat);
+        return rc_array_fail(array, error,
+                             "the clock repeats in %d of %d rows, first at row %d; if the rows "
+                             "are evenly spaced, give `hz` instead of `time`",
+                             repeats, rows, array->first_row + first_repeat);
     return true;
 }
 

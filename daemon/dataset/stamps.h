@@ -11,10 +11,10 @@ typedef struct rc_instant {
 } rc_instant;
 
 typedef struct rc_stamps {
-    rc_array source;
+    rc_view source;
+    rc_view nanos;            /* zeroed for a clock in one part */
     const long double *ticks; /* one for each of the source's rows */
     int64_t per_second;
-    rc_dtype precision;
 } rc_stamps;
 
 /* The rows of a stream that count, in order of time. */
@@ -23,7 +23,14 @@ typedef struct rc_timeline {
     const int32_t *file_rows; /* for each row of the clock; NULL where they are the same */
 } rc_timeline;
 
-bool rc_stamps_read(const rc_tree *tree, const char *group, const rc_spec *spec,
+static inline int32_t rc_timeline_row(const rc_timeline *timeline, int32_t row) {
+    return timeline->file_rows ? timeline->file_rows[row] : row;
+}
+
+double rc_timeline_start(const rc_timeline *timeline);
+double rc_timeline_end(const rc_timeline *timeline);
+
+bool rc_stamps_read(const rc_tree *tree, const rc_place *place, const rc_spec *spec,
                     const rc_time_spec *time, rc_stamps *stamps, rc_error *error);
 
 /* Checks that the first `rows` stamps are numbers and, unless they may be sorted, in order. */

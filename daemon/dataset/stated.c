@@ -1,5 +1,7 @@
 #include "daemon/dataset/stated.h"
 
+#include "daemon/base/text.h"
+
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,4 +84,17 @@ bool rc_stated_read(const rc_tree *tree, const char *group, rc_stated *stated, r
         ok = read_place(&view, tree->arena, group, &places[i], stated, error);
     rc_arena_free(&scratch);
     return ok;
+}
+
+bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *above,
+                     rc_error *error) {
+    size_t length = (size_t)(rc_last_part(group) - group);
+    if (above->parent && strlen(above->parent) == length &&
+        strncmp(above->parent, group, length) == 0)
+        return true;
+    *above = (rc_inheritance){.parent = rc_arena_format(tree->arena, "%.*s", (int)length, group)};
+    if (!above->parent)
+        return rc_fail_memory(error);
+    return rc_stated_read(tree, "", &above->stated, error) &&
+           (length == 0 || rc_stated_read(tree, above->parent, &above->stated, error));
 }

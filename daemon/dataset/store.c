@@ -1,15 +1,15 @@
 #include "daemon/dataset/library.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include "daemon/dataset/diagnosis.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-/* The chunk cache must hold every chunk that one row touches, or each row inflates them anew. */
-enum { OPEN_FILES = 32, CHUNK_CACHE_BYTES = 64 << 20, CHUNK_CACHE_SLOTS = 1031 };
+enum { OPEN_FILES = 32, OPEN_DATASETS = 32, SHELF_BYTES = 256 << 20 };
+
+/* For each open dataset, and used only by those that HDF5 must inflate itself. */
+enum { CHUNK_CACHE_BYTES = 8 << 20, CHUNK_CACHE_SLOTS = 521 };
 
 typedef struct open_file {
     rc_file_version version;
@@ -17,11 +17,21 @@ typedef struct open_file {
     uint64_t last_use; /* 0 when the entry is free */
 } open_file;
 
+typedef struct open_dataset {
+    const open_file *file; /* NULL when the entry is free */
+    char *path;
+    hid_t handle;
+    uint64_t last_use;
+} open_dataset;
+
 struct rc_store {
     pthread_mutex_t lock;
     hid_t access;
     open_file files[OPEN_FILES];
+    open_dataset datasets[OPEN_DATASETS];
     uint64_t uses;
+    rc_shelf *shelf;
+    rc_pool *pool;
 };
 
 static herr_t keep_first(unsigned depth, const H5E_error2_t *entry, void *context) {
@@ -42,7 +52,7 @@ void rc_hdf5_close(hid_t id) {
         H5Idec_ref(id);
 }
 
-static void lock(rc_store *store) {
+void rc_store_lock(rc_store *store) {
     pthread_mutex_lock(&store->lock);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* a thread-safe HDF5 keeps this for each thread */
 }
@@ -54,15 +64,15 @@ void rc_store_leave(rc_store *store) {
 
 bool rc_store_open(rc_store **store, rc_error *error) {
     rc_store *made = calloc(1, sizeof *made);
-    if (!made)
+    if (!made || !(made->shelf = rc_shelf_open(SHELF_BYTES))) {
+        free(made);
         return rc_fail_memory(error);
+    }
     pthread_mutex_init(&made->lock, NULL);
-    lock(made);
-    /* What can be read must not hang on the plugins that happen to be installed. */
-    H5PLset_loading_state(0);
+    rc_store_lock(made);
     made->access = H5Pcreate(H5P_FILE_ACCESS);
     /* Under our lock a recorder's open would fail, after it had emptied the file. */
-    bool ok = H5Pset_file_locking(made->access, false, true) >= 0 &&
+    bool ok = rc_plugins_register() && H5Pset_file_locking(made->access, false, true) >= 0 &&
               H5Pset_cache(made->access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 0.75) >= 0;
     if (!ok)
         rc_error_set(error, RC_ERROR_RESOURCE, "cannot start HDF5: %s", rc_hdf5_why().text);
@@ -74,63 +84,71 @@ bool rc_store_open(rc_store **store, rc_error *error) {
     return ok;
 }
 
-static void close_file(open_file *entry) {
-    if (entry->last_use)
-        H5Fclose(entry->handle);
+void rc_store_use_pool(rc_store *store, rc_pool *pool) {
+    store->pool = pool;
+}
+
+rc_shelf *rc_store_shelf(const rc_store *store) {
+    return store->shelf;
+}
+
+void rc_store_run(const rc_store *store, int64_t count, int64_t grain, rc_pool_body *body,
+                  void *context) {
+    if (store->pool)
+        rc_pool_run(store->pool, count, grain, body, context);
+    else
+        body(context, 0, count);
+}
+
+static void close_dataset(open_dataset *entry) {
+    if (entry->file)
+        H5Dclose(entry->handle);
+    free(entry->path);
+    *entry = (open_dataset){0};
+}
+
+static void close_file(rc_store *store, open_file *entry) {
+    if (!entry->last_use)
+        return;
+    for (int i = 0; i < OPEN_DATASETS; i++)
+        if (store->datasets[i].file == entry)
+            close_dataset(&store->datasets[i]);
+    H5Fclose(entry->handle);
     entry->last_use = 0;
 }
 
 void rc_store_forget(rc_store *store) {
-    lock(store);
+    rc_store_lock(store);
     for (int i = 0; i < OPEN_FILES; i++)
-        close_file(&store->files[i]);
+        close_file(store, &store->files[i]);
     rc_store_leave(store);
+    rc_shelf_clear(store->shelf);
 }
 
 void rc_store_close(rc_store *store) {
     if (!store)
         return;
     rc_store_forget(store);
+    rc_shelf_close(store->shelf);
     rc_hdf5_close(store->access);
     pthread_mutex_destroy(&store->lock);
     free(store);
 }
 
-/* Finds the faults that HDF5 would miss, or report in its own terms. */
-static bool examine(const rc_file *file, rc_error *error) {
-    static const char lfs_pointer[] = "version https://git-lfs";
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return rc_file_fail(file->path, error);
-    char head[sizeof lfs_pointer] = "";
-    ssize_t got = read(fd, head, sizeof head - 1);
-    const char *fault = NULL;
-    if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        fault = "is open for writing in another program; wait until that has closed it";
-    else if (got == 0)
-        fault = "is empty";
-    else if (strcmp(head, lfs_pointer) == 0)
-        fault = "is a Git LFS pointer; fetch the data with `git lfs pull`";
-    bool ok = fault ? rc_fail(error, RC_ERROR_DATA, "%s %s", file->path, fault)
-                    : rc_file_check(file, fd, error);
-    close(fd);
-    return ok;
-}
-
 static bool open_into(rc_store *store, const rc_file *file, open_file *entry, rc_error *error) {
-    close_file(entry);
-    if (!examine(file, error))
+    close_file(store, entry);
+    if (!rc_file_diagnose(file, error))
         return false;
     entry->handle = H5Fopen(file->path, H5F_ACC_RDONLY, store->access);
     if (entry->handle < 0)
-        return rc_fail(error, RC_ERROR_DATA, "%s is not an HDF5 file, or is damaged: %s",
+        return rc_fail(error, RC_ERROR_DATA, "%s is damaged (%s); restore it from a copy",
                        file->path, rc_hdf5_why().text);
     entry->version = file->version;
     return true;
 }
 
-bool rc_store_enter(rc_store *store, const rc_file *file, hid_t *handle, rc_error *error) {
-    lock(store);
+static open_file *enter(rc_store *store, const rc_file *file, rc_error *error) {
+    rc_store_lock(store);
     open_file *entry = &store->files[0];
     for (int i = 0; i < OPEN_FILES; i++) {
         open_file *other = &store->files[i];
@@ -147,9 +165,50 @@ bool rc_store_enter(rc_store *store, const rc_file *file, hid_t *handle, rc_erro
         entry->last_use && memcmp(&entry->version, &file->version, sizeof file->version) == 0;
     if (!current && !open_into(store, file, entry, error)) {
         rc_store_leave(store);
+        return NULL;
+    }
+    entry->last_use = ++store->uses;
+    return entry;
+}
+
+bool rc_store_enter(rc_store *store, const rc_file *file, hid_t *handle, rc_error *error) {
+    const open_file *entry = enter(store, file, error);
+    if (entry)
+        *handle = entry->handle;
+    return entry != NULL;
+}
+
+static bool open_dataset_into(const open_file *in, const rc_file *file, const char *path,
+                              open_dataset *entry, rc_error *error) {
+    hid_t handle = H5Dopen2(in->handle, rc_hdf5_path(path), H5P_DEFAULT);
+    if (handle < 0)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s", file->path, path,
+                       rc_hdf5_why().text);
+    close_dataset(entry);
+    *entry = (open_dataset){in, strdup(path), handle, 0};
+    if (entry->path)
+        return true;
+    close_dataset(entry);
+    return rc_fail_memory(error);
+}
+
+bool rc_store_enter_dataset(rc_store *store, const rc_file *file, const char *path, hid_t *dataset,
+                            rc_error *error) {
+    const open_file *in = enter(store, file, error);
+    if (!in)
+        return false;
+    open_dataset *entry = &store->datasets[0];
+    bool found = false;
+    for (open_dataset *each = entry; each < store->datasets + OPEN_DATASETS && !found; each++) {
+        found = each->file == in && strcmp(each->path, path) == 0;
+        if (found || each->last_use < entry->last_use)
+            entry = each;
+    }
+    if (!found && !open_dataset_into(in, file, path, entry, error)) {
+        rc_store_leave(store);
         return false;
     }
     entry->last_use = ++store->uses;
-    *handle = entry->handle;
+    *dataset = entry->handle;
     return true;
 }

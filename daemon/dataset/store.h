@@ -4,13 +4,17 @@
 #define RC_DATASET_STORE_H
 
 #include "daemon/dataset/file.h"
+#include "kernels/pool.h"
 
 typedef struct rc_store rc_store;
 
 bool rc_store_open(rc_store **store, rc_error *error);
 void rc_store_close(rc_store *store);
 
-/* Closes the files that are kept open between calls. */
+/* Lets one read spread its chunks over these threads. */
+void rc_store_use_pool(rc_store *store, rc_pool *pool);
+
+/* Lets go of the files and chunks that are kept between calls. */
 void rc_store_forget(rc_store *store);
 
 #endif

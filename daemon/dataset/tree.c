@@ -3,31 +3,62 @@
 #include "daemon/base/text.h"
 #include "daemon/dataset/library.h"
 
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 enum { MAX_TEXT_BYTES = 256 << 20 };
 
-static const char *or_root(const char *path) {
-    return *path ? path : "/";
-}
-
 const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name) {
-    return rc_arena_format(tree->arena, "%s%s%s", group, *group ? "/" : "", name);
+    return rc_arena_format(tree->arena, "%s%s%s", group, *group && *name ? "/" : "", name);
 }
 
-bool rc_tree_kind(const rc_tree *tree, const char *group, const char *name, rc_node_kind *kind,
-                  rc_error *error) {
+bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error) {
     hid_t file;
     if (!rc_store_enter(tree->store, tree->file, &file, error))
         return false;
-    hid_t parent = H5Oopen(file, or_root(group), H5P_DEFAULT);
-    hid_t object = parent < 0 ? parent : H5Oopen(parent, or_root(name), H5P_DEFAULT);
-    H5I_type_t type = object < 0 ? H5I_BADID : H5Iget_type(object);
-    *kind = type == H5I_GROUP     ? RC_NODE_GROUP
-            : type == H5I_DATASET ? RC_NODE_DATASET
-                                  : RC_NODE_MISSING;
+    /* Unlike its successors, this call is the same in every release. */
+    H5G_stat_t status;
+    *kind = H5Gget_objinfo(file, rc_hdf5_path(path), true, &status) < 0 ? RC_NODE_MISSING
+            : status.type == H5G_GROUP                                  ? RC_NODE_GROUP
+            : status.type == H5G_DATASET                                ? RC_NODE_DATASET
+                                                                        : RC_NODE_OTHER;
+    rc_store_leave(tree->store);
+    return true;
+}
+
+bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const char *group,
+                        rc_ancestry *own, bool *is_new, rc_error *error) {
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
+        return false;
+    hid_t object = H5Oopen(file, rc_hdf5_path(group), H5P_DEFAULT);
+    H5G_stat_t status = {0};
+    char holder[PATH_MAX] = "";
+    bool ok = (object >= 0 && H5Gget_objinfo(object, ".", true, &status) >= 0 &&
+               H5Fget_name(object, holder, sizeof holder) >= 0) ||
+              rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s", tree->file->path, group,
+                      rc_hdf5_why().text);
     rc_hdf5_close(object);
-    rc_hdf5_close(parent);
+    rc_store_leave(tree->store);
+    /* HDF5 numbers a linked file anew whenever it opens it. */
+    struct stat on_disk = {0};
+    stat(holder, &on_disk);
+    *own = (rc_ancestry){{status.objno[0], status.objno[1]}, on_disk.st_ino, parent};
+    *is_new = true;
+    for (; parent; parent = parent->parent)
+        *is_new &= parent->file != own->file ||
+                   memcmp(parent->object, own->object, sizeof own->object) != 0;
+    return ok;
+}
+
+bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *name, bool *has,
+                           rc_error *error) {
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
+        return false;
+    *has = H5Aexists_by_name(file, rc_hdf5_path(path), name, H5P_DEFAULT) > 0;
     rc_store_leave(tree->store);
     return true;
 }
@@ -53,17 +84,44 @@ bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *l
     if (!rc_store_enter(tree->store, tree->file, &file, error))
         return false;
     listing to = {list, tree->arena, false};
-    herr_t result = deep ? H5Lvisit_by_name(file, or_root(group), H5_INDEX_NAME, H5_ITER_NATIVE,
-                                            add_link, &to, H5P_DEFAULT)
-                         : H5Literate_by_name(file, or_root(group), H5_INDEX_NAME, H5_ITER_NATIVE,
-                                              NULL, add_link, &to, H5P_DEFAULT);
-    bool ok = result >= 0 ||
-              (to.out_of_memory ? rc_fail_memory(error)
-                                : rc_fail(error, RC_ERROR_DATA, "%s: cannot list %s: %s",
-                                          tree->file->path, or_root(group), rc_hdf5_why().text));
+    herr_t result = deep ? H5Lvisit_by_name(file, rc_hdf5_path(group), H5_INDEX_NAME,
+                                            H5_ITER_NATIVE, add_link, &to, H5P_DEFAULT)
+                         : H5Literate_by_name(file, rc_hdf5_path(group), H5_INDEX_NAME,
+                                              H5_ITER_NATIVE, NULL, add_link, &to, H5P_DEFAULT);
+    bool ok = result >= 0 || (to.out_of_memory ? rc_fail_memory(error)
+                                               : rc_fail(error, RC_ERROR_DATA,
+                                                         "%s: cannot list %s: %s", tree->file->path,
+                                                         rc_hdf5_path(group), rc_hdf5_why().text));
     rc_store_leave(tree->store);
     rc_names_sort(*list);
     return ok;
+}
+
+bool rc_tree_match(const rc_tree *tree, const char *group, const char *pattern,
+                   bool (*matches)(const char *pattern, const char *name), rc_names *paths,
+                   rc_error *error) {
+    char *parts = rc_arena_format(tree->arena, "%s", pattern), *rest;
+    *paths = (rc_names){0};
+    if (!parts || !rc_names_add(paths, group, tree->arena, error))
+        return rc_fail_memory(error);
+    for (char *part = strtok_r(parts, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
+        rc_names parents = *paths;
+        *paths = (rc_names){0};
+        for (size_t i = 0; i < parents.count; i++) {
+            rc_node_kind kind;
+            rc_names children = {0};
+            if (!rc_tree_kind(tree, parents.names[i], &kind, error) ||
+                (kind == RC_NODE_GROUP &&
+                 !rc_tree_list(tree, parents.names[i], false, &children, error)))
+                return false;
+            for (size_t j = 0; j < children.count; j++)
+                if (matches(part, children.names[j]) &&
+                    !rc_names_add(paths, rc_tree_join(tree, parents.names[i], children.names[j]),
+                                  tree->arena, error))
+                    return false;
+        }
+    }
+    return true;
 }
 
 static herr_t read_whole(hid_t object, hid_t type, void *out) {
@@ -126,8 +184,8 @@ bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, 
     if (!rc_store_enter(tree->store, tree->file, &file, error))
         return false;
     bool ok = true;
-    if (H5Aexists_by_name(file, or_root(path), name, H5P_DEFAULT) > 0) {
-        hid_t attribute = H5Aopen_by_name(file, or_root(path), name, H5P_DEFAULT, H5P_DEFAULT);
+    if (H5Aexists_by_name(file, rc_hdf5_path(path), name, H5P_DEFAULT) > 0) {
+        hid_t attribute = H5Aopen_by_name(file, rc_hdf5_path(path), name, H5P_DEFAULT, H5P_DEFAULT);
         ok = attribute >= 0
                  ? read_attribute(tree, attribute, text, error)
                  : rc_fail(error, RC_ERROR_DATA, "cannot be opened: %s", rc_hdf5_why().text);

@@ -11,14 +11,37 @@ typedef struct rc_tree {
     rc_arena *arena;
 } rc_tree;
 
-typedef enum rc_node_kind { RC_NODE_MISSING, RC_NODE_GROUP, RC_NODE_DATASET } rc_node_kind;
+typedef enum rc_node_kind {
+    RC_NODE_MISSING,
+    RC_NODE_GROUP,
+    RC_NODE_DATASET,
+    RC_NODE_OTHER
+} rc_node_kind;
 
-/* "group/name", or NULL without memory. */
+/* "group/name", or NULL without memory. Either part may be empty. */
 const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name);
 
 /* A dangling link is missing. */
-bool rc_tree_kind(const rc_tree *tree, const char *group, const char *name, rc_node_kind *kind,
-                  rc_error *error);
+bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error);
+
+/* The paths of the links below `group` that match `pattern` part by part, in natural order. */
+bool rc_tree_match(const rc_tree *tree, const char *group, const char *pattern,
+                   bool (*matches)(const char *pattern, const char *name), rc_names *paths,
+                   rc_error *error);
+
+/* The groups that a walk is inside, innermost first. */
+typedef struct rc_ancestry {
+    unsigned long object[2];
+    uint64_t file;
+    const struct rc_ancestry *parent;
+} rc_ancestry;
+
+/* `is_new` is false where a link has led back to one of them. */
+bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const char *group,
+                        rc_ancestry *own, bool *is_new, rc_error *error);
+
+bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *name, bool *has,
+                           rc_error *error);
 
 /* The links in a group, or with `deep` all below it, in natural order. */
 bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,

@@ -1,99 +1,135 @@
 #include "daemon/dataset/view.h"
 
-#include "kernels/convert.h"
-
-#include <assert.h>
-#include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(LDBL_MANT_DIG >= 64, "long double must hold any 64-bit stamp");
-
 enum { BLOCK_BYTES = 4 << 20 };
 
-static int64_t last_axis(const rc_row_type *row) {
-    return row->rank ? row->shape[row->rank - 1] : 1;
-}
-
-static bool choose_columns(rc_arena *arena, rc_columns columns, rc_view *view, rc_error *error) {
-    int64_t width = last_axis(&view->row), count = 0, start, stop;
-    for (size_t i = 0; i < columns.count; i++) {
-        if (!rc_column_range_resolve(columns.ranges[i], width, &start, &stop))
-            return rc_fail(error, RC_ERROR_DATA,
-                           "%s: %s has %" PRId64 " columns; those chosen on line %d of the spec "
-                           "are none, or lie outside them",
-                           view->array.file->path, view->array.path, width, columns.line);
-        count += stop - start;
-    }
-    if (count > INT32_MAX / ((int64_t)rc_row_bytes(&view->row) / width))
-        return rc_fail(error, RC_ERROR_DATA, "%s: %s: the chosen columns make 2 GiB or more a row",
-                       view->array.file->path, view->array.path);
-    int32_t *chosen = rc_arena_array(arena, (size_t)count, sizeof *chosen);
-    if (!chosen)
-        return rc_fail_memory(error);
-    view->columns = chosen;
-    for (size_t i = 0; i < columns.count; i++)
-        if (rc_column_range_resolve(columns.ranges[i], width, &start, &stop))
-            while (start < stop)
-                *chosen++ = (int32_t)start++;
-    view->row.rank += view->row.rank == 0;
-    view->row.shape[view->row.rank - 1] = count;
-    view->row.elements = view->row.elements / width * count;
-    return true;
-}
-
-bool rc_view_open(const rc_tree *tree, const char *group, const char *name, rc_columns columns,
-                  rc_view *view, rc_error *error) {
-    view->columns = NULL;
-    if (!rc_array_open(tree, group, name, &view->array, error))
+bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
+                    rc_view *view, rc_error *error) {
+    const rc_array *array = &view->array;
+    *view = (rc_view){.array = *array, .row = array->row};
+    if (array->fault)
+        return rc_array_fail(array, error, "%s", array->fault);
+    if (array->holds == RC_HOLDS_TABLE || field || source->field_count ||
+        (array->holds == RC_HOLDS_NUMBERS && source->columns.count))
+        return rc_view_select(tree, field, source, view, error);
+    if (!rc_view_find_jpegs(tree->store, view, error))
         return false;
-    view->row = view->array.row;
-    return columns.count == 0 || choose_columns(tree->arena, columns, view, error);
+    if (view->is_jpeg && source->columns.count)
+        return rc_array_fail(array, error, "holds JPEGs, which have no columns");
+    return view->is_jpeg || array->holds == RC_HOLDS_NUMBERS ||
+           rc_array_fail(array, error, "holds %s, not numbers or JPEGs",
+                         array->holds == RC_HOLDS_STRINGS ? "text" : "rows of variable length");
+}
+
+bool rc_view_open(const rc_tree *tree, const rc_place *place, const rc_source_spec *source,
+                  rc_view *view, rc_error *error) {
+    rc_address address;
+    if (!rc_place_find(tree, place, source->path, &address, error))
+        return false;
+    bool whole = source->constant == RC_CONSTANT_WHOLE ||
+                 (source->constant == RC_CONSTANT_DEFAULT && address.attribute);
+    return rc_array_open(tree, address.object, address.attribute, whole, &view->array, error) &&
+           (view->array.fault || rc_place_narrow(place, &view->array, error)) &&
+           rc_view_choose(tree, address.field, source, view, error);
+}
+
+void rc_view_blame(const rc_view *view, int32_t row, rc_error *error) {
+    rc_error_prefix(error, "%s: %s: row %d", view->array.file->path, view->array.path,
+                    view->array.first_row + row);
 }
 
 static int32_t rows_per_block(const rc_view *view, int32_t most) {
-    size_t fitting = BLOCK_BYTES / rc_row_bytes(&view->array.row) + 1;
+    size_t stored = rc_row_bytes(&view->array.row), chosen = rc_row_bytes(&view->row);
+    size_t fitting = BLOCK_BYTES / (stored > chosen ? stored : chosen) + 1;
     return fitting < (size_t)most ? (int32_t)fitting : most;
 }
 
-static char *keep_columns(const rc_view *view, const char *whole, int32_t rows, char *out) {
-    size_t size = rc_dtype_size(view->row.dtype);
-    int64_t width = last_axis(&view->array.row), kept = last_axis(&view->row);
-    for (int64_t line = 0; line < rows * (view->row.elements / kept); line++)
-        for (int64_t i = 0; i < kept; i++, out += size)
-            memcpy(out, whole + (line * width + view->columns[i]) * size, size);
-    return out;
+static size_t line_bytes(const rc_view *view) {
+    return (size_t)rc_row_last_axis(&view->array.row) * rc_dtype_size(view->array.row.dtype);
+}
+
+static bool widen(const rc_view *view, const char *from, rc_dtype stored, void *out) {
+    long double value = rc_element_at(from, stored, 0);
+    return rc_element_set(out, view->row.dtype, 0, value) &&
+           (isnan(value) || rc_element_at(out, view->row.dtype, 0) == value);
+}
+
+static bool take_cells(const rc_view *view, const char *line, rc_rows rows, char *out,
+                       rc_error *error) {
+    size_t size = rc_dtype_size(view->row.dtype), stride = line_bytes(view);
+    int64_t lines = view->row.elements / view->cell_count;
+    for (int64_t i = 0; i < rows.count * lines; i++, line += stride) {
+        for (const rc_view_cell *cell = view->cells; cell < view->cells + view->cell_count;
+             cell++) {
+            if (cell->dtype == (int32_t)view->row.dtype) {
+                memcpy(out, line + cell->offset, size);
+            } else if (!widen(view, line + cell->offset, cell->dtype, out)) {
+                rc_error_set(error, RC_ERROR_DATA,
+                             "%.0Lf does not fit %s, the common type of its fields; make that "
+                             "field a stream of its own",
+                             rc_element_at(line + cell->offset, cell->dtype, 0),
+                             rc_dtype_name(view->row.dtype));
+                rc_view_blame(view, rc_rows_at(rows, (int32_t)(i / lines)), error);
+                return false;
+            }
+            out += size;
+        }
+    }
+    return true;
+}
+
+void rc_view_put(const rc_view *view, const void *rows, int32_t count, void *array_rows) {
+    if (!view->cells) {
+        memcpy(array_rows, rows, count * rc_row_bytes(&view->row));
+        return;
+    }
+    size_t size = rc_dtype_size(view->row.dtype), stride = line_bytes(view);
+    const char *from = rows;
+    char *line = array_rows;
+    for (int64_t i = 0; i < count * (view->row.elements / view->cell_count); i++, line += stride)
+        for (const rc_view_cell *cell = view->cells; cell < view->cells + view->cell_count;
+             cell++, from += size)
+            if (cell->dtype == (int32_t)view->row.dtype)
+                memcpy(line + cell->offset, from, size);
+            else
+                rc_element_set(line + cell->offset, cell->dtype, 0,
+                               rc_element_at(from, view->row.dtype, 0));
 }
 
 bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out, rc_error *error) {
-    if (!view->columns)
+    if (view->is_jpeg)
+        return rc_view_decode_jpegs(store, view, rows, out, error);
+    if (!view->cells)
         return rc_array_read(store, &view->array, rows, out, error);
     int32_t block = rows_per_block(view, rows.count);
-    size_t bytes = block * rc_row_bytes(&view->array.row);
-    assert(bytes > 0);
-    char *whole = malloc(bytes);
+    char *whole = malloc(block * rc_row_bytes(&view->array.row) + 1);
     bool ok = whole || rc_fail_memory(error);
-    while (ok && rows.count > 0) {
-        rc_rows part = {rows.list, rows.first, rows.count < block ? rows.count : block};
-        ok = rc_array_read(store, &view->array, part, whole, error);
-        if (ok)
-            out = keep_columns(view, whole, part.count, out);
-        rows.list = rows.list ? rows.list + part.count : NULL;
-        rows.first += part.count;
-        rows.count -= part.count;
+    for (int64_t done = 0; ok && done < rows.count; done += block) {
+        rc_rows part = rc_rows_part(rows, (int32_t)done, block);
+        ok = rc_array_read(store, &view->array, part, whole, error) &&
+             take_cells(view, whole, part, (char *)out + done * rc_row_bytes(&view->row), error);
     }
     free(whole);
     return ok;
 }
 
-long double rc_element_at(const void *elements, rc_dtype dtype, size_t index) {
-    if (dtype == RC_INT64)
-        return ((const int64_t *)elements)[index];
-    if (dtype == RC_UINT64)
-        return ((const uint64_t *)elements)[index];
-    return rc_load_double(elements, dtype, (int64_t)index);
+bool rc_view_read_column(rc_store *store, const rc_view *view, long double *values,
+                         rc_error *error) {
+    rc_rows rows = {NULL, 0, view->array.rows};
+    int32_t block = rows_per_block(view, rows.count);
+    void *raw = malloc(block * rc_row_bytes(&view->row) + 1);
+    bool ok = raw || rc_fail_memory(error);
+    for (int64_t done = 0; ok && done < rows.count; done += block) {
+        rc_rows part = rc_rows_part(rows, (int32_t)done, block);
+        ok = rc_view_read(store, view, part, raw, error);
+        for (int32_t i = 0; ok && i < part.count; i++)
+            values[done + i] = rc_element_at(raw, view->row.dtype, (size_t)i);
+    }
+    free(raw);
+    return ok;
 }
 
 bool rc_view_count_rows(rc_store *store, const rc_view *view, int32_t *rows, rc_error *error) {

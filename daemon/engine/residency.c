@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 /* Small enough to give way to a new client's slots piece by piece, and to load between bursts. */
 enum { SEGMENT_BYTES = 32 << 20, SEGMENTS_IN_BUDGET = 16 };
@@ -33,38 +32,20 @@ static size_t unit_bytes(const rc_stream *stream, rc_content content) {
     return stream->timeline.clock.stamps ? sizeof(double) : 0;
 }
 
-static void mix(rc_segment_key *key, const void *data, size_t size) {
-    XXH128_hash_t part = XXH3_128bits(data, data ? size : 0);
-    uint64_t both[] = {key->low, key->high, part.low64, part.high64};
-    XXH128_hash_t whole = XXH3_128bits(both, sizeof both);
-    *key = (rc_segment_key){whole.low64, whole.high64};
-}
-
 /* Everything that decides the bytes, and nothing else, so that other specs can share them. */
-static void mix_content(rc_segment_key *key, const rc_stream *stream, rc_content content) {
-    const rc_timeline *timeline = &stream->timeline;
-    const rc_view *view = &stream->view;
-    size_t count = (size_t)timeline->clock.count;
-    if (content == RC_CONTENT_STAMPS) {
-        mix(key, timeline->clock.stamps, count * sizeof(double));
-        return;
-    }
-    struct {
-        rc_file_version file, holder;
-        size_t count;
-    } source = {view->array.file->version, view->array.holder->version, count};
-    mix(key, &source, sizeof source);
-    mix(key, view->array.path, strlen(view->array.path));
-    mix(key, view->columns,
-        view->columns ? (size_t)view->row.shape[view->row.rank - 1] * sizeof(int32_t) : 0);
-    mix(key, timeline->file_rows, count * sizeof(int32_t));
+static void add_content(rc_identity *key, const rc_stream *stream, rc_content content) {
+    const rc_clock *clock = &stream->timeline.clock;
+    if (content == RC_CONTENT_STAMPS)
+        rc_identity_add(key, clock->stamps, (size_t)clock->count * sizeof(double));
+    else
+        rc_stream_identity(stream, key);
 }
 
 /* Extends `w` over as many episodes as make a segment, and holds that. */
 static bool cut_segment(rc_residency *r, wish *w, rc_error *error) {
     size_t target = rc_cache_limit(r->cache) / SEGMENTS_IN_BUDGET;
     target = target < SEGMENT_BYTES ? target : SEGMENT_BYTES;
-    rc_segment_key key = {0};
+    rc_identity key = {0};
     for (; w->end_episode < r->index->episode_count; w->end_episode++) {
         const rc_stream *stream = stream_of(r, w->end_episode, w->stream);
         size_t unit = unit_bytes(stream, w->content);
@@ -74,11 +55,11 @@ static bool cut_segment(rc_residency *r, wish *w, rc_error *error) {
         residence_of(r, w, w->end_episode)->offset = w->bytes;
         w->bytes += bytes;
         w->rank = w->content == RC_CONTENT_ROWS && unit > w->rank ? unit : w->rank;
-        mix_content(&key, stream, w->content);
+        add_content(&key, stream, w->content);
     }
     if (w->bytes == 0)
         return true;
-    w->segment = rc_cache_hold(r->cache, key, w->bytes, w->rank);
+    w->segment = rc_cache_hold(r->cache, (rc_segment_key){key.low, key.high}, w->bytes, w->rank);
     for (int32_t episode = w->first_episode; episode < w->end_episode; episode++)
         if (unit_bytes(stream_of(r, episode, w->stream), w->content))
             residence_of(r, w, episode)->segment = w->segment;
@@ -96,8 +77,8 @@ static int compare_wishes(const void *a, const void *b) {
 /* Of a stream that only gives the anchors, the stamps are enough. */
 static bool is_delivered(const rc_spec *spec, int32_t stream) {
     for (int32_t i = 0; i < spec->output_count; i++)
-        for (int32_t j = 0; j < spec->outputs[i].from_count; j++)
-            if (spec->outputs[i].from[j] == stream)
+        for (int32_t part = 0; part < rc_output_part_count(&spec->outputs[i]); part++)
+            if (rc_output_stream(&spec->outputs[i], part) == stream)
                 return true;
     return false;
 }

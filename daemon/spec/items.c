@@ -7,23 +7,47 @@ typedef struct inherited {
     rc_stream_list streams;
 } inherited;
 
+static const char *const layout_names[] = {"",       "file", "suffix", "groups", "flags",
+                                           "starts", "ends", "ids",    NULL};
+
+const char *rc_layout_name(rc_layout_kind kind) {
+    return layout_names[kind];
+}
+
+static rc_layout_spec read_layout_map(rc_reader *reader, rc_value map) {
+    rc_layout_spec layout = {0};
+    if (rc_read_map(reader, map, layout_names + RC_LAYOUT_GROUPS, NULL) != 1)
+        rc_reader_fail(reader, map, "layout takes one of groups, flags, starts, ends and ids");
+    for (rc_layout_kind kind = RC_LAYOUT_GROUPS; layout_names[kind]; kind++) {
+        rc_value paths = rc_read_key(reader, map, layout_names[kind]);
+        size_t count = rc_read_list(reader, paths);
+        size_t most = kind == RC_LAYOUT_FLAGS ? RC_MAX_LAYOUT_PATHS : 1;
+        if (count > most)
+            rc_reader_fail(reader, paths, "%s takes at most %zu", paths.key, most);
+        for (size_t i = 0; i < count && !reader->failed; i++) {
+            layout.kind = kind;
+            layout.paths[i] = rc_read_path(reader, rc_read_item(reader, paths, i));
+        }
+    }
+    return layout;
+}
+
 static rc_layout_spec read_layout(rc_reader *reader, rc_value value, rc_layout_spec fallback) {
     if (!value.node)
         return fallback;
-    if (rc_value_is_map(value)) {
-        rc_read_map(reader, value, RC_WORDS("groups"), RC_WORDS("flags", "ends", "ids"));
-        return (rc_layout_spec){RC_LAYOUT_GROUPS,
-                                rc_read_path(reader, rc_read_required(reader, value, "groups"))};
-    }
+    if (rc_value_is_map(value))
+        return read_layout_map(reader, value);
     const char *word = rc_read_text(reader, value);
-    if (word && strcmp(word, "suffix") == 0)
-        rc_reader_fail(reader, value, "this version does not support 'layout: suffix'");
-    else if (word && strcmp(word, "file") != 0)
-        rc_reader_fail(reader, value,
-                       "layout must be file, or a pattern such as {groups: \"data/demo_*\"}, not "
-                       "'%.100s'",
-                       word);
-    return (rc_layout_spec){RC_LAYOUT_FILE, NULL};
+    for (rc_layout_kind kind = RC_LAYOUT_FILE; word && kind <= RC_LAYOUT_SUFFIX; kind++)
+        if (strcmp(word, layout_names[kind]) == 0)
+            return (rc_layout_spec){.kind = kind};
+    if (word)
+        rc_reader_fail(
+            reader, value,
+            "layout must be file, suffix, or a mapping such as {groups: \"data/demo_*\"} "
+            "or {flags: [terminals]}, not '%.100s'",
+            word);
+    return fallback;
 }
 
 static void read_select(rc_reader *reader, rc_value list, rc_item_spec *item) {

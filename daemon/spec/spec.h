@@ -28,9 +28,26 @@ typedef struct rc_clock_spec {
     double hz;
 } rc_clock_spec;
 
-typedef struct rc_stream_spec {
-    const char *name, *path;
+typedef enum rc_constant {
+    RC_CONSTANT_DEFAULT, /* `whole` for an attribute; otherwise it has a clock */
+    RC_CONSTANT_WHOLE,
+    RC_CONSTANT_FIRST,
+    RC_CONSTANT_LAST,
+    RC_CONSTANT_NEVER /* for stamps, which may be an attribute too */
+} rc_constant;
+
+/* Which numbers of a file make a stream's rows. */
+typedef struct rc_source_spec {
+    const char *path;
+    const char *const *fields;
+    size_t field_count;
     rc_columns columns;
+    rc_constant constant;
+} rc_source_spec;
+
+typedef struct rc_stream_spec {
+    const char *name;
+    rc_source_spec source;
     rc_clock_spec clock; /* its own, else its item's, else the spec's */
     double latency;
     double max_gap;   /* infinite without one */
@@ -42,12 +59,27 @@ typedef struct rc_stream_spec {
     int line;
 } rc_stream_spec;
 
-typedef enum rc_layout_kind { RC_LAYOUT_DETECT, RC_LAYOUT_GROUPS, RC_LAYOUT_FILE } rc_layout_kind;
+typedef enum rc_layout_kind {
+    RC_LAYOUT_DETECT,
+    RC_LAYOUT_FILE,
+    RC_LAYOUT_SUFFIX,
+    RC_LAYOUT_GROUPS,
+    /* Flat arrays. */
+    RC_LAYOUT_FLAGS,
+    RC_LAYOUT_STARTS,
+    RC_LAYOUT_ENDS,
+    RC_LAYOUT_IDS
+} rc_layout_kind;
+
+enum { RC_MAX_LAYOUT_PATHS = 8 };
 
 typedef struct rc_layout_spec {
     rc_layout_kind kind;
-    const char *groups; /* a pattern */
+    const char *paths[RC_MAX_LAYOUT_PATHS]; /* the groups' pattern, or the markers; then NULL */
 } rc_layout_spec;
+
+/* Its word or key in a spec. */
+const char *rc_layout_name(rc_layout_kind kind);
 
 typedef struct rc_selection {
     const char *name; /* NULL selects by number */

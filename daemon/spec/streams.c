@@ -51,24 +51,42 @@ rc_clock_spec rc_read_clock(rc_reader *reader, rc_value map, rc_clock_spec fallb
 
 static rc_stream_spec plain_stream(const char *name, int line) {
     return (rc_stream_spec){.name = name,
-                            .path = name,
+                            .source.path = name,
                             .max_gap = INFINITY,
                             .tolerance = -1,
                             .interp = -1,
                             .line = line};
 }
 
+static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source) {
+    rc_value path = rc_read_key(reader, map, "path"), list = rc_read_key(reader, map, "fields");
+    if (path.node)
+        source->path = rc_read_path(reader, path);
+    source->field_count = rc_read_list(reader, list);
+    const char **fields = rc_reader_array(reader, source->field_count, sizeof *fields);
+    for (size_t i = 0; fields && i < source->field_count; i++)
+        fields[i] = rc_read_path(reader, rc_read_item(reader, list, i));
+    source->fields = fields;
+    source->columns = rc_read_columns(reader, rc_read_key(reader, map, "columns"));
+    source->constant =
+        RC_CONSTANT_WHOLE + rc_read_choice(reader, rc_read_key(reader, map, "constant"),
+                                           RC_WORDS("whole", "first", "last"), -1);
+    for (const char *const *key =
+             RC_WORDS("time", "hz", "latency", "max_gap", "tolerance", "unsorted");
+         *key && source->constant != RC_CONSTANT_DEFAULT; key++)
+        if (rc_read_key(reader, map, *key).node)
+            rc_reader_fail(reader, map, "'%.100s' is a constant, so it takes no '%s'", map.key,
+                           *key);
+}
+
 static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
     rc_read_map(reader, map,
                 RC_WORDS("path", "columns", "time", "hz", "latency", "interp", "max_gap",
-                         "tolerance", "unsorted", "channels", "kinds"),
-                RC_WORDS("fields", "constant"));
+                         "tolerance", "unsorted", "channels", "kinds", "fields", "constant"),
+                NULL);
     rc_stream_spec stream =
         plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
-    rc_value path = rc_read_key(reader, map, "path");
-    if (path.node)
-        stream.path = rc_read_path(reader, path);
-    stream.columns = rc_read_columns(reader, rc_read_key(reader, map, "columns"));
+    read_source(reader, map, &stream.source);
     stream.clock = rc_read_clock(reader, map, stream.clock);
     stream.latency = rc_read_number(reader, rc_read_key(reader, map, "latency"), -longest_seconds,
                                     longest_seconds, 0);

@@ -25,10 +25,11 @@ Test(spec, items_inherit_what_they_do_not_override) {
         "%s", error.message);
     cr_assert(spec.stream_count == 3 && spec.anchors.stream == 2 && spec.anchors.skip_last == 2);
     const rc_stream_spec *one = spec.items[0].streams, *two = spec.items[1].streams;
-    cr_assert_str_eq(one[0].path, "arm/pose");
-    cr_assert(one[0].clock.hz == 100 && one[0].max_gap == 0.5 && one[0].columns.ranges[1].to_end);
+    cr_assert_str_eq(one[0].source.path, "arm/pose");
+    cr_assert(one[0].clock.hz == 100 && one[0].max_gap == 0.5 &&
+              one[0].source.columns.ranges[1].to_end);
     cr_assert(one[1].clock.time->per_second == 1000000 && isinf(one[1].max_gap));
-    cr_assert_str_eq(two[0].path, "p");
+    cr_assert_str_eq(two[0].source.path, "p");
     cr_assert(two[0].clock.hz == 5 && two[1].clock.hz == 5 && !two[1].clock.time);
     cr_assert(spec.items[1].select[0].number == 3 && spec.items[1].select[1].name);
 
@@ -50,7 +51,7 @@ Test(spec, reads_json_and_what_windows_saves) {
         rc_spec spec;
         rc_error error;
         cr_assert(parse(texts[i], &spec, &error), "%s", error.message);
-        cr_assert_str_eq(spec.items[0].streams[0].path, "x");
+        cr_assert_str_eq(spec.items[0].streams[0].source.path, "x");
         rc_spec_free(&spec);
     }
 }
@@ -74,7 +75,7 @@ Test(spec, a_fault_names_its_line) {
         {START "time: {path: t, unit: sec}", "line 4: unit must be s, ms, us or ns, not 'sec'"},
         {START "time: {unit: s}", "line 4: time needs 'path'"},
         {START "anchors: {hz: 1, stream: x}", "line 4: anchors takes 'stream' or 'hz', not both"},
-        {START "layout: groups", "line 4: layout must be file, or a pattern"},
+        {START "layout: groups", "line 4: layout must be file, suffix, or a mapping"},
         {START "holdout: {fraction: 1, part: val}", "line 4: fraction must lie between 0 and 1"},
         {START "holdout: {fraction: 0.1}", "line 4: holdout needs 'part'"},
         {START "streams: {x: {columns: '1-3'}}", "line 4: columns must be an index, a slice"},

@@ -1,0 +1,96 @@
+#include "daemon/dataset/contents.h"
+
+#include "daemon/dataset/library.h"
+
+#include <string.h>
+
+/* Shorter arrays are as often a calibration as a stream. */
+enum { DEEPEST = 64, TELLING_ROWS = 10 };
+
+typedef struct walk {
+    const rc_tree *tree;
+    const rc_place *place;
+    rc_names except;
+    rc_contents *contents;
+} walk;
+
+static bool add_dataset(const walk *w, const char *path, rc_error *error) {
+    rc_contents *contents = w->contents;
+    const char *name = path + strlen(w->place->group) + (*w->place->group != '\0');
+    size_t length = strlen(name), suffix = strlen(w->place->suffix);
+    if (length <= suffix || strcmp(name + length - suffix, w->place->suffix) != 0)
+        return true;
+    rc_entry entry = {.name =
+                          rc_arena_format(w->tree->arena, "%.*s", (int)(length - suffix), name)};
+    if (!rc_array_open(w->tree, path, NULL, false, &entry.array, error))
+        return false;
+    contents->entries =
+        rc_arena_grow(w->tree->arena, contents->entries, contents->count, sizeof entry);
+    if (!entry.name || !contents->entries)
+        return rc_fail_memory(error);
+    contents->entries[contents->count++] = entry;
+    return true;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): to DEEPEST */
+static bool add_group(const walk *w, const char *group, const rc_ancestry *above, int depth,
+                      rc_error *error) {
+    const rc_tree *tree = w->tree;
+    rc_ancestry own;
+    bool is_new;
+    rc_names names;
+    if (depth > DEEPEST)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s: groups nest over %d deep", tree->file->path,
+                       group, DEEPEST);
+    if (!rc_ancestry_extend(tree, above, group, &own, &is_new, error) ||
+        !rc_tree_list(tree, group, false, &names, error))
+        return false;
+    bool ok = true;
+    for (size_t i = 0; ok && is_new && i < names.count; i++) {
+        const char *path = rc_tree_join(tree, group, names.names[i]);
+        rc_node_kind kind = RC_NODE_MISSING;
+        ok = path ? rc_tree_kind(tree, path, &kind, error) : rc_fail_memory(error);
+        if (ok && kind == RC_NODE_DATASET)
+            ok = add_dataset(w, path, error);
+        else if (ok && kind == RC_NODE_GROUP && !rc_names_contain(w->except, path))
+            ok = add_group(w, path, &own, depth + 1, error);
+        else if (ok && kind == RC_NODE_MISSING)
+            ok = rc_names_add(&w->contents->dangling, path, tree->arena, error);
+    }
+    return ok;
+}
+
+bool rc_contents_list(const rc_tree *tree, const rc_place *place, rc_names except,
+                      rc_contents *contents, rc_error *error) {
+    *contents = (rc_contents){0};
+    return add_group(&(walk){tree, place, except, contents}, place->group, NULL, 0, error);
+}
+
+static size_t count_companions(const rc_contents *contents, int32_t rows) {
+    size_t count = 0;
+    for (size_t i = 0; i < contents->count; i++) {
+        int32_t own = contents->entries[i].array.rows;
+        count += own == rows || own - 1 == rows;
+    }
+    return count;
+}
+
+const rc_entry *rc_contents_principal(const rc_contents *contents) {
+    const rc_entry *best = NULL;
+    uint64_t best_score = 0;
+    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++) {
+        int32_t rows = e->array.rows;
+        if (rows == 0)
+            continue;
+        if (strcmp(e->name, "actions") == 0 || strcmp(e->name, "action") == 0)
+            return e;
+        bool numbers = e->array.holds == RC_HOLDS_NUMBERS || e->array.holds == RC_HOLDS_TABLE;
+        /* From the weightiest bit down. */
+        uint64_t score = (uint64_t)numbers << 63 | (uint64_t)(rows >= TELLING_ROWS) << 62 |
+                         (uint64_t)(rows > 1) << 61 |
+                         (uint64_t)count_companions(contents, rows) << 32 | (uint64_t)rows;
+        if (score > best_score)
+            best = e, best_score = score;
+    }
+    return best;
+}

@@ -1,0 +1,27 @@
+/* What an episode holds, for the commands that have no spec to tell them. */
+#ifndef RC_DATASET_CONTENTS_H
+#define RC_DATASET_CONTENTS_H
+
+#include "daemon/dataset/place.h"
+
+typedef struct rc_entry {
+    const char *name; /* its PATH */
+    rc_array array;   /* all of it, even where episodes share it; it may have a `fault` */
+} rc_entry;
+
+typedef struct rc_contents {
+    rc_entry *entries; /* in natural order */
+    size_t count;
+    rc_names dangling; /* links that lead nowhere, from the file's root */
+} rc_contents;
+
+/* Every dataset below the place, through links too, but for those in the groups `except`, which is
+ * sorted. */
+bool rc_contents_list(const rc_tree *tree, const rc_place *place, rc_names except,
+                      rc_contents *contents, rc_error *error);
+
+/* The dataset whose length is most likely the episode's: the actions, else the length that most
+ * datasets have or exceed by one. NULL if none has rows. */
+const rc_entry *rc_contents_principal(const rc_contents *contents);
+
+#endif

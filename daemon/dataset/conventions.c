@@ -1,0 +1,96 @@
+#include "daemon/dataset/conventions.h"
+
+#include "daemon/base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+const rc_marker rc_markers[] = {
+    {RC_LAYOUT_ENDS, {"episode_ends"}},
+    {RC_LAYOUT_ENDS, {"meta/episode_ends"}}, /* Diffusion Policy */
+    {RC_LAYOUT_IDS, {"episode_index"}},
+    {RC_LAYOUT_IDS, {"episode_id"}},
+    {RC_LAYOUT_IDS, {"episode_ids"}},
+    {RC_LAYOUT_IDS, {"episode"}},
+    {RC_LAYOUT_IDS, {"traj_id"}},
+    {RC_LAYOUT_IDS, {"trajectory_id"}},
+    {RC_LAYOUT_IDS, {"track_id"}},
+    {RC_LAYOUT_IDS, {"obj_id"}}, /* Flydra */
+    {RC_LAYOUT_STARTS, {"is_first"}},
+    {RC_LAYOUT_STARTS, {"episode_starts"}},
+    {RC_LAYOUT_FLAGS, {"is_last"}},
+    {RC_LAYOUT_FLAGS, {"terminals", "timeouts"}}, /* D4RL */
+    {RC_LAYOUT_FLAGS, {"terminations", "truncations"}},
+    {RC_LAYOUT_FLAGS, {"terminated", "truncated"}},
+    {RC_LAYOUT_FLAGS, {"dones"}},
+    {RC_LAYOUT_FLAGS, {"done"}},
+    {RC_LAYOUT_FLAGS, {"is_terminal"}},
+    {0},
+};
+
+/* Beside the flags among the markers. */
+static const struct {
+    const char *name;
+    rc_role role;
+} roles[] = {
+    {"success", RC_ROLE_LAST}, {"is_success", RC_ROLE_LAST},     {"fail", RC_ROLE_LAST},
+    {"solved", RC_ROLE_LAST},  {"compress_len", RC_ROLE_ACROSS}, /* Mobile ALOHA */
+};
+
+static const char next_prefix[] = "next_";
+static const char *const has_next[] = {"obs", "observation", "observations", "state", "states"};
+
+static const struct {
+    const char *word;
+    rc_series_kind kind;
+} series[] = {
+    {"demo", RC_SERIES_EPISODES},       {"episode", RC_SERIES_EPISODES},
+    {"ep", RC_SERIES_EPISODES},         {"traj", RC_SERIES_EPISODES},
+    {"trajectory", RC_SERIES_EPISODES}, {"trial", RC_SERIES_EPISODES},
+    {"rollout", RC_SERIES_EPISODES},    {"run", RC_SERIES_EPISODES},
+    {"cam", RC_SERIES_PARTS},           {"camera", RC_SERIES_PARTS},
+    {"sensor", RC_SERIES_PARTS},        {"imu", RC_SERIES_PARTS},
+    {"arm", RC_SERIES_PARTS},           {"robot", RC_SERIES_PARTS},
+    {"joint", RC_SERIES_PARTS},         {"finger", RC_SERIES_PARTS},
+};
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+static bool is_next(const char *path) {
+    if (strncmp(path, next_prefix, strlen(next_prefix)) != 0)
+        return false;
+    path += strlen(next_prefix);
+    for (size_t i = 0; i < COUNT(has_next); i++)
+        if (strcspn(path, "/") == strlen(has_next[i]) &&
+            strncmp(path, has_next[i], strlen(has_next[i])) == 0)
+            return true;
+    return false;
+}
+
+rc_role rc_role_of(const char *path, size_t *partner) {
+    const char *name = rc_last_part(path);
+    *partner = strlen(next_prefix);
+    if (is_next(path))
+        return RC_ROLE_NEXT;
+    for (size_t i = 0; i < COUNT(roles); i++)
+        if (strcmp(name, roles[i].name) == 0)
+            return roles[i].role;
+    for (const rc_marker *marker = rc_markers; marker->kind; marker++)
+        for (int i = 0; i < 2 && marker->names[i]; i++)
+            if (strcmp(name, marker->names[i]) == 0)
+                return marker->kind == RC_LAYOUT_FLAGS    ? RC_ROLE_LAST
+                       : marker->kind == RC_LAYOUT_STARTS ? RC_ROLE_FIRST
+                                                          : RC_ROLE_NONE;
+    return RC_ROLE_NONE;
+}
+
+rc_series_kind rc_series_kind_of(const char *name) {
+    size_t length = 0;
+    while (isalpha((unsigned char)name[length]))
+        length++;
+    for (size_t i = 0; i < COUNT(series); i++)
+        if (length == strlen(series[i].word) && strncasecmp(name, series[i].word, length) == 0)
+            return series[i].kind;
+    return RC_SERIES_UNKNOWN;
+}

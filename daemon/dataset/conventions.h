@@ -1,0 +1,36 @@
+/* The names by which the field's recorders mark things. A new recorder needs a row here at most. */
+#ifndef RC_DATASET_CONVENTIONS_H
+#define RC_DATASET_CONVENTIONS_H
+
+#include "daemon/spec/spec.h"
+
+/* Datasets or fields that divide flat arrays into episodes. */
+typedef struct rc_marker {
+    rc_layout_kind kind;
+    const char *names[2]; /* flags may come as a pair */
+} rc_marker;
+
+/* The surest first. It ends with a row of zeros. */
+extern const rc_marker rc_markers[];
+
+typedef enum rc_role {
+    RC_ROLE_NONE,
+    RC_ROLE_FIRST, /* a flag on an episode's first row */
+    RC_ROLE_LAST,  /* its last row tells how the episode ended */
+    RC_ROLE_NEXT,  /* row i is its partner's row i + 1 */
+    RC_ROLE_ACROSS /* time is its second axis, and it follows the frames */
+} rc_role;
+
+/* For RC_ROLE_NEXT, the partner's PATH is `path + *partner`. */
+rc_role rc_role_of(const char *path, size_t *partner);
+
+typedef enum rc_series_kind {
+    RC_SERIES_UNKNOWN,
+    RC_SERIES_EPISODES,
+    RC_SERIES_PARTS
+} rc_series_kind;
+
+/* What numbered groups are, by the first word of their name. */
+rc_series_kind rc_series_kind_of(const char *name);
+
+#endif

@@ -1,0 +1,131 @@
+/* Turns `fields` and `columns` into the cells of a view. */
+#include "daemon/dataset/view.h"
+
+#include "daemon/base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static bool add_axis(rc_view *view, int64_t length, rc_error *error) {
+    const char *fault = rc_row_add_axis(&view->row, (uint64_t)length);
+    return !fault || rc_array_fail(&view->array, error, "as chosen, it %s", fault);
+}
+
+static void drop_last_axis(rc_row_type *row) {
+    if (row->rank > 0)
+        row->elements /= row->shape[--row->rank];
+}
+
+static bool find_field(const rc_array *table, rc_fields fields, const char *name, rc_arena *scratch,
+                       const rc_field **field, rc_error *error) {
+    rc_names names = {0};
+    for (size_t i = 0; i < fields.count; i++) {
+        *field = &fields.list[i];
+        if (name && strcmp(fields.list[i].name, name) == 0)
+            return true;
+        if (!rc_names_add(&names, fields.list[i].name, scratch, error))
+            return false;
+    }
+    if (names.count == 0)
+        return rc_array_fail(table, error, "is a compound table with no numeric field");
+    if (!name)
+        return rc_array_fail(table, error,
+                             "is a compound table; name one field, as in '%s/%s', or several with "
+                             "`fields`",
+                             table->object, names.names[0]);
+    return rc_array_fail(table, error, "has no numeric field '%s'; the nearest is '%s'", name,
+                         rc_nearest_word(name, names.names, names.count));
+}
+
+/* Reading then checks that each value fits, since no type holds both int64 and float64. */
+static rc_dtype common_dtype(rc_dtype a, rc_dtype b) {
+    return a == b ? a : rc_dtype_is_float(a) || rc_dtype_is_float(b) ? RC_FLOAT64 : RC_INT64;
+}
+
+/* One `field` keeps its own axes. Listed fields, which may lie inside it, make one axis. */
+static bool take_fields(const rc_tree *tree, rc_arena *scratch, const char *field,
+                        const rc_source_spec *source, rc_view *view, rc_error *error) {
+    rc_tree brief = {tree->store, tree->file, scratch};
+    size_t count = source->field_count ? source->field_count : 1;
+    const rc_field **chosen = rc_arena_array(scratch, count, sizeof(const rc_field *));
+    rc_fields fields;
+    if (!chosen)
+        return rc_fail_memory(error);
+    if (!rc_array_fields(&brief, &view->array, &fields, error))
+        return false;
+    int64_t cell_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = field;
+        if (source->field_count &&
+            !(name = rc_tree_join(&brief, field ? field : "", source->fields[i])))
+            return rc_fail_memory(error);
+        if (!find_field(&view->array, fields, name, scratch, &chosen[i], error))
+            return false;
+        view->row.dtype =
+            common_dtype(i ? view->row.dtype : chosen[0]->row.dtype, chosen[i]->row.dtype);
+        cell_count += chosen[i]->row.elements;
+    }
+    drop_last_axis(&view->row);
+    bool ok = !source->field_count || add_axis(view, cell_count, error);
+    for (int axis = 0; ok && !source->field_count && axis < chosen[0]->row.rank; axis++)
+        ok = add_axis(view, chosen[0]->row.shape[axis], error);
+    rc_view_cell *cells =
+        ok ? rc_arena_array(tree->arena, (size_t)cell_count, sizeof *cells) : NULL;
+    view->cells = cells;
+    for (size_t i = 0; cells && i < count; i++)
+        for (int32_t j = 0; j < chosen[i]->row.elements; j++)
+            cells[view->cell_count++] =
+                (rc_view_cell){chosen[i]->offset + j * (int32_t)rc_dtype_size(chosen[i]->row.dtype),
+                               chosen[i]->row.dtype};
+    return ok && (cells || rc_fail_memory(error));
+}
+
+static bool take_columns(rc_arena *arena, rc_columns columns, rc_view *view, rc_error *error) {
+    int64_t width = rc_row_last_axis(&view->row), count = 0, start, stop;
+    if (view->cells && view->cell_count % width != 0)
+        return rc_array_fail(&view->array, error, "is a table of several axes, and has no columns");
+    for (size_t i = 0; i < columns.count; i++) {
+        if (!rc_column_range_resolve(columns.ranges[i], width, &start, &stop))
+            return rc_fail(error, RC_ERROR_DATA,
+                           "%s: %s has %" PRId64 " columns; those chosen on line %d of the spec "
+                           "are none, or lie outside them",
+                           view->array.file->path, view->array.path, width, columns.line);
+        count += stop - start;
+    }
+    drop_last_axis(&view->row);
+    if (!add_axis(view, count, error))
+        return false;
+    const rc_view_cell *old = view->cells;
+    int64_t lines = old ? view->cell_count / width : 1;
+    rc_view_cell *cells = rc_arena_array(arena, (size_t)(lines * count), sizeof *cells);
+    if (!cells)
+        return rc_fail_memory(error);
+    view->cells = cells;
+    view->cell_count = (int32_t)(lines * count);
+    int32_t size = (int32_t)rc_dtype_size(view->row.dtype);
+    for (int64_t line = 0; line < lines; line++)
+        for (size_t i = 0; i < columns.count; i++)
+            if (rc_column_range_resolve(columns.ranges[i], width, &start, &stop))
+                for (; start < stop; start++)
+                    *cells++ = old ? old[line * width + start]
+                                   : (rc_view_cell){(int32_t)start * size, view->row.dtype};
+    return true;
+}
+
+bool rc_view_select(const rc_tree *tree, const char *field, const rc_source_spec *source,
+                    rc_view *view, rc_error *error) {
+    rc_array *array = &view->array;
+    if (array->holds == RC_HOLDS_TABLE) {
+        rc_arena scratch = {0};
+        bool ok = take_fields(tree, &scratch, field, source, view, error);
+        rc_arena_free(&scratch);
+        if (!ok)
+            return false;
+        if (field && !(array->path = rc_tree_join(tree, array->object, field)))
+            return rc_fail_memory(error);
+    } else if (field || source->field_count) {
+        return rc_array_fail(array, error, "is no compound table, so it has no field '%s'",
+                             field ? field : source->fields[0]);
+    }
+    return source->columns.count == 0 || take_columns(tree->arena, source->columns, view, error);
+}

@@ -1,0 +1,68 @@
+#include "daemon/dataset/stream.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row) {
+    return spec->interp >= 0               ? (rc_interp)spec->interp
+           : rc_dtype_is_float(row->dtype) ? RC_INTERP_LINEAR
+           : rc_row_is_image(row)          ? RC_INTERP_NEAREST
+                                           : RC_INTERP_PREVIOUS;
+}
+
+/* Makes `rows` count along the view. The caller frees `list`. */
+static bool to_view_rows(const rc_stream *stream, rc_rows *rows, int32_t **list, rc_error *error) {
+    *list = NULL;
+    if (!stream->timeline.file_rows)
+        return true;
+    if (!(*list = malloc((size_t)rows->count * sizeof **list)))
+        return rc_fail_memory(error);
+    for (int32_t i = 0; i < rows->count; i++)
+        (*list)[i] = stream->timeline.file_rows[rc_rows_at(*rows, i)];
+    rows->list = *list;
+    return true;
+}
+
+bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void *out,
+                    rc_error *error) {
+    int32_t *list;
+    bool ok = to_view_rows(stream, &rows, &list, error) &&
+              rc_view_read(store, &stream->view, rows, out, error);
+    free(list);
+    return ok;
+}
+
+bool rc_stream_read_jpegs(rc_store *store, const rc_stream *stream, rc_rows rows, rc_blobs *jpegs,
+                          rc_error *error) {
+    int32_t *list;
+    *jpegs = (rc_blobs){0};
+    bool ok = to_view_rows(stream, &rows, &list, error) &&
+              rc_view_read_jpegs(store, &stream->view, rows, jpegs, error);
+    free(list);
+    return ok;
+}
+
+void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error) {
+    rc_view_blame(&stream->view, rc_timeline_row(&stream->timeline, row), error);
+}
+
+void rc_identity_add(rc_identity *identity, const void *data, size_t size) {
+    XXH128_hash_t part = XXH3_128bits(data, data ? size : 0);
+    uint64_t both[] = {identity->low, identity->high, part.low64, part.high64};
+    XXH128_hash_t whole = XXH3_128bits(both, sizeof both);
+    *identity = (rc_identity){whole.low64, whole.high64};
+}
+
+void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {
+    const rc_view *view = &stream->view;
+    const rc_array *array = &view->array;
+    rc_file_version versions[] = {array->file->version, array->holder->version};
+    int64_t numbers[] = {stream->timeline.clock.count, array->first_row, array->whole,
+                         view->is_jpeg, view->row.dtype};
+    rc_identity_add(identity, versions, sizeof versions);
+    rc_identity_add(identity, numbers, sizeof numbers);
+    rc_identity_add(identity, array->path, strlen(array->path));
+    rc_identity_add(identity, view->cells, (size_t)view->cell_count * sizeof *view->cells);
+    rc_identity_add(identity, stream->timeline.file_rows, (size_t)numbers[0] * sizeof(int32_t));
+}

@@ -1,0 +1,40 @@
+/* One stream of one episode: its rows and their clock. */
+#ifndef RC_DATASET_STREAM_H
+#define RC_DATASET_STREAM_H
+
+#include "daemon/dataset/stamps.h"
+
+typedef struct rc_stream {
+    rc_view view;
+    rc_timeline timeline;
+    rc_interp interp;
+    double precision; /* of its clock: instants that are closer may be the same */
+    double tolerance, max_gap;
+    bool is_constant; /* it has one row, which an infinite tolerance gives to every target */
+} rc_stream;
+
+/* The spec's, else the default for such rows. */
+rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row);
+
+/* `rows` count along the stream's clock, here and below. JPEGs are decoded. */
+bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void *out,
+                    rc_error *error);
+
+/* For a view with `is_jpeg`. The caller frees `jpegs`, after a failure too. */
+bool rc_stream_read_jpegs(rc_store *store, const rc_stream *stream, rc_rows rows, rc_blobs *jpegs,
+                          rc_error *error);
+
+/* Puts file, dataset and row in front of the message. */
+void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error);
+
+typedef struct rc_identity {
+    uint64_t low, high;
+} rc_identity;
+
+/* Starting from zeros, hashes one thing after another. `data` may be NULL. */
+void rc_identity_add(rc_identity *identity, const void *data, size_t size);
+
+/* Adds all that decides the stream's rows, and nothing else: not its clock's instants. */
+void rc_stream_identity(const rc_stream *stream, rc_identity *identity);
+
+#endif

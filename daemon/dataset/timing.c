@@ -1,0 +1,192 @@
+#include "daemon/dataset/timing.h"
+
+#include "kernels/pick.h"
+
+#include <string.h>
+
+static const double default_tolerance = 1e-6, narrow_stamp_tolerance = 1e-4;
+
+static bool same_text(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool same_time(const rc_time_spec *a, const rc_time_spec *b) {
+    if (!a || !b || !same_text(a->path, b->path) || !same_text(a->nanos, b->nanos) ||
+        a->per_second != b->per_second || a->column.count != b->column.count)
+        return false;
+    /* A clock has one column, so its start says which. */
+    return a->column.count == 0 || a->column.ranges[0].start == b->column.ranges[0].start;
+}
+
+static bool find_stamps(rc_timing *timing, rc_draft *d, rc_error *error) {
+    const rc_time_spec *time = d->spec->clock.time;
+    for (const rc_draft *other = timing->drafts; other < d; other++)
+        if (same_time(time, other->spec->clock.time)) {
+            d->stamps = other->stamps;
+            return true;
+        }
+    rc_stamps *stamps = rc_arena_array(timing->scratch.arena, 1, sizeof *stamps);
+    d->stamps = stamps;
+    return stamps
+               ? rc_stamps_read(&timing->scratch, timing->place, timing->spec, time, stamps, error)
+               : rc_fail_memory(error);
+}
+
+static bool find_clock(rc_timing *timing, rc_draft *d, rc_error *error) {
+    if (!d->spec->clock.time) {
+        d->hz = d->spec->clock.hz > 0 ? d->spec->clock.hz : timing->stated_hz;
+        return true;
+    }
+    if (!find_stamps(timing, d, error))
+        return false;
+    const rc_array *array = &d->stream->view.array, *clock = &d->stamps->source.array;
+    if (clock->rows < d->rows || clock->rows > array->rows)
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s: %s has %d rows, but its clock %s has %d, so row %d has no partner",
+                       array->file->path, array->path, array->rows, clock->path, clock->rows,
+                       clock->rows < array->rows ? clock->rows : array->rows);
+    return true;
+}
+
+/* The first thing in the spec that needs seconds, for the message; or NULL. */
+static const char *need_for_seconds(const rc_timing *timing, int *line) {
+    const rc_spec *spec = timing->spec;
+    *line = spec->anchors.line;
+    if (spec->anchors.hz > 0)
+        return "anchors in Hz need";
+    for (int32_t i = 0; i < spec->output_count; i++) {
+        *line = spec->outputs[i].line;
+        if (spec->outputs[i].hz > 0)
+            return "steps in Hz need";
+    }
+    for (int32_t i = 0; i < timing->count; i++) {
+        const rc_draft *d = &timing->drafts[i];
+        *line = d->spec->line;
+        if (d->stamps || d->hz > 0)
+            return "aligning this stream with the others needs";
+        if (d->spec->latency != 0 || d->spec->tolerance >= 0 || d->spec->max_gap < 1e300)
+            return "a latency, tolerance or max_gap in seconds needs";
+    }
+    return NULL;
+}
+
+static bool check_seconds(rc_timing *timing, rc_error *error) {
+    timing->in_seconds = true;
+    for (int32_t i = 0; i < timing->count && timing->in_seconds; i++) {
+        if (timing->drafts[i].stamps || timing->drafts[i].hz > 0)
+            continue;
+        timing->in_seconds = false;
+        int line;
+        const char *need = need_for_seconds(timing, &line);
+        if (need)
+            return rc_spec_fail(timing->spec, line, error,
+                                "%s a rate for '%s', and %s states none; give the rate at which "
+                                "it was recorded with `hz`, or its timestamps with `time`",
+                                need, timing->drafts[i].spec->name, timing->lasting.file->path);
+    }
+    return true;
+}
+
+static bool check_lengths(const rc_timing *timing, rc_error *error) {
+    for (int32_t i = 0; i < timing->count; i++) {
+        for (int32_t j = 0; j < timing->count; j++) {
+            const rc_draft *a = &timing->drafts[i], *b = &timing->drafts[j];
+            const rc_array *shorter = &timing->drafts[j].stream->view.array;
+            if (!a->stamps && !b->stamps && a->hz == b->hz && a->rows > shorter->rows + 1)
+                return rc_fail(error, RC_ERROR_DATA,
+                               "%s: %s has %d rows and %s has %d; streams that share a clock "
+                               "without stamps may differ by one row at most",
+                               shorter->file->path, timing->drafts[i].stream->view.array.path,
+                               a->rows, shorter->path, shorter->rows);
+        }
+    }
+    return true;
+}
+
+/* The earliest stamp as recorded. Were latency part of it, a stream with only a rate would move
+ * along with the late stream, and the latency would do nothing. */
+static bool find_origin(const rc_timing *timing, rc_instant *origin, rc_error *error) {
+    *origin = (rc_instant){0};
+    for (int32_t i = 0; i < timing->count; i++) {
+        const rc_draft *d = &timing->drafts[i];
+        rc_instant earliest;
+        if (!d->stamps)
+            continue;
+        if (!rc_stamps_check(d->stamps, d->rows, d->spec->sort, &earliest, error))
+            return false;
+        if (!origin->per_second || rc_instant_seconds(earliest) < rc_instant_seconds(*origin))
+            *origin = earliest;
+    }
+    return true;
+}
+
+static bool same_clock(const rc_draft *a, const rc_draft *b) {
+    return a->stamps == b->stamps && a->hz == b->hz && a->spec->latency == b->spec->latency;
+}
+
+static bool make_clock(rc_timing *timing, int32_t index, rc_instant origin, rc_error *error) {
+    const rc_draft *d = &timing->drafts[index];
+    rc_stream *stream = d->stream;
+    stream->interp = rc_stream_interp(d->spec, &stream->view.row);
+    bool narrow = d->stamps && rc_dtype_is_float(d->stamps->source.row.dtype) &&
+                  d->stamps->source.row.dtype != RC_FLOAT64;
+    stream->precision = narrow ? narrow_stamp_tolerance : default_tolerance;
+    stream->tolerance = d->spec->tolerance >= 0 ? d->spec->tolerance : stream->precision;
+    /* Rounding must not turn a spacing of exactly max_gap into a gap. */
+    stream->max_gap = d->spec->max_gap + stream->precision;
+    if (!d->stamps) {
+        stream->timeline.clock = (rc_clock){
+            .start = 0 - d->spec->latency, .rate = d->hz > 0 ? d->hz : 1, .count = d->rows};
+        return true;
+    }
+    for (int32_t i = 0; i < index; i++)
+        if (same_clock(d, &timing->drafts[i]) && d->rows == timing->drafts[i].rows) {
+            stream->timeline = timing->drafts[i].stream->timeline;
+            return true;
+        }
+    return rc_stamps_timeline(d->stamps, d->rows, origin, d->spec->latency, timing->lasting.arena,
+                              &stream->timeline, error);
+}
+
+bool rc_timing_settle(rc_timing *timing, rc_error *error) {
+    for (int32_t i = 0; i < timing->count; i++)
+        if (!find_clock(timing, &timing->drafts[i], error))
+            return false;
+    if (!check_seconds(timing, error) || !check_lengths(timing, error) ||
+        !find_origin(timing, &timing->origin, error))
+        return false;
+    timing->one_clock = true;
+    for (int32_t i = 0; i < timing->count; i++) {
+        if (!make_clock(timing, i, timing->origin, error))
+            return false;
+        timing->one_clock &= same_clock(&timing->drafts[0], &timing->drafts[i]);
+    }
+    return true;
+}
+
+bool rc_timing_ticks(const rc_timing *timing, double hz, rc_clock *ticks, rc_error *error) {
+    const rc_stream *starts_last = timing->drafts[0].stream, *ends_first = starts_last;
+    for (int32_t i = 1; i < timing->count; i++) {
+        const rc_stream *stream = timing->drafts[i].stream;
+        if (rc_timeline_start(&stream->timeline) > rc_timeline_start(&starts_last->timeline))
+            starts_last = stream;
+        if (rc_timeline_end(&stream->timeline) + stream->precision <
+            rc_timeline_end(&ends_first->timeline) + ends_first->precision)
+            ends_first = stream;
+    }
+    double start = rc_timeline_start(&starts_last->timeline);
+    double end = rc_timeline_end(&ends_first->timeline) + ends_first->precision;
+    if (end < start)
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s: %s ends %g s before %s starts, so no instant has both; check their "
+                       "clocks and units",
+                       timing->lasting.file->path, ends_first->view.array.path, start - end,
+                       starts_last->view.array.path);
+    if ((end - start) * hz >= INT32_MAX - 1)
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s: %s lasts %g s, too long for %g Hz; check its clock's unit",
+                       timing->lasting.file->path, ends_first->view.array.path, end - start, hz);
+    *ticks = (rc_clock){.start = start, .rate = hz, .count = INT32_MAX};
+    ticks->count = rc_clock_row(ticks, end) + 1;
+    return true;
+}

@@ -1,0 +1,33 @@
+/* Gives each of an episode's streams its clock. */
+#ifndef RC_DATASET_TIMING_H
+#define RC_DATASET_TIMING_H
+
+#include "daemon/dataset/stream.h"
+
+/* What is known of a stream until its clock is made. */
+typedef struct rc_draft {
+    const rc_stream_spec *spec;
+    rc_stream *stream;       /* with its view open */
+    int32_t rows;            /* that count */
+    const rc_stamps *stamps; /* shared by streams that name the same clock; or NULL */
+    double hz;               /* without stamps; 0 where rows are only counted */
+} rc_draft;
+
+typedef struct rc_timing {
+    const rc_spec *spec;
+    const rc_place *place;
+    rc_tree lasting, scratch; /* for the clocks, and for the stamps as recorded */
+    double stated_hz;
+    rc_draft *drafts; /* each with its `spec`, `stream` and `rows`; no constants */
+    int32_t count;
+    /* The results. */
+    rc_instant origin; /* zero without stamps */
+    bool in_seconds, one_clock;
+} rc_timing;
+
+bool rc_timing_settle(rc_timing *timing, rc_error *error);
+
+/* t0 + k/hz, over the span that all the streams cover. */
+bool rc_timing_ticks(const rc_timing *timing, double hz, rc_clock *ticks, rc_error *error);
+
+#endif
