@@ -36,7 +36,7 @@ DATA_FAULTS = [
     ({"x": np.zeros(0)}, X, "demo_1/x: has no rows"),
     ({"x": 1.0}, X, "demo_1/x: is a single value"),
     ({"x": [b"a", b"b"]}, X, "demo_1/x: holds text"),
-    ({"x": np.zeros(6, "f4,i4")}, X, "demo_1/x: holds a compound table"),
+    ({"x": np.zeros(6, "f4,i4")}, X, "demo_1/x: is a compound table"),
     ({"x": np.ones((6, 2))}, X, r"demo_1/x has rows of shape \[2\], but .*demo_./x has \[\]"),
     (
         {},
@@ -106,7 +106,8 @@ def test_a_spec_that_does_not_fit_its_data(tmp_path, refused, more, message):
         (b"", "is empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
         (b"PK" * 999, "is not an HDF5 file"),
-        (None, "is not an HDF5 file, or is damaged: truncated file"),
+        (b"PK\3\4" * 999, "is not an HDF5 file but a zip archive"),
+        (None, r"is cut short: it has 9999 of its \d+ bytes"),
     ],
 )
 def test_a_file_that_is_no_whole_hdf5(tmp_path, refused, contents, message):
@@ -135,11 +136,9 @@ def test_what_hdf5_would_read_as_zeros_or_not_at_all(tmp_path, refused):
         layout = h5py.VirtualLayout((4,), "f4")
         layout[:] = h5py.VirtualSource("gone.h5", "x", (4,))
         file.create_virtual_dataset("x", layout)
-        file.create_dataset("y", data=np.zeros(999), compression="lzf")
         file.flush()
         refused(X | {"data": path}, Status.DATA, "is open for writing in another program")
     refused(X | {"data": path}, Status.DATA, "x: is a virtual dataset")
-    refused({"data": path, "outputs": {"y": {"from": "y"}}}, Status.DATA, r"filter 32000 \(lzf\)")
 
 
 def test_a_dangling_episode_is_not_passed_over(tmp_path, refused):

@@ -48,31 +48,6 @@ def test_relative_paths_start_at_the_spec_or_the_working_directory(
         assert client.episode_names() == ["ep_0"]
 
 
-@pytest.mark.parametrize(
-    ("paths", "wanted"),
-    [
-        (["data/demo_1/x", "data/demo_2/x", "mask/train"], ["demo_1", "demo_2"]),
-        (["Trial10/x", "Trial9/x", "meta/rate"], ["Trial9", "Trial10"]),
-        (["0/x", "1/x", "stats"], ["0", "1"]),
-        (["x", "cam_0/rgb", "cam_1/rgb"], ["a"]),
-    ],
-)
-def test_layouts_are_detected(tmp_path, names, paths, wanted):
-    assert names(write(tmp_path / "a.h5", {path: [1.0] for path in paths})) == wanted
-
-
-def test_a_doubtful_layout_must_be_stated(tmp_path, names):
-    path = write(tmp_path / "a.h5", {f"{group}/x": [1.0] for group in ("ok/run_0", "failed/run_0")})
-    with pytest.raises(Fault, match="both failed/run_0 and ok/run_0 look like episodes"):
-        names(path)
-    assert names(path, layout={"groups": "ok/run_*"}) == ["run_0"]
-    assert names(path, layout={"groups": "*/run_0"}) == ["run_0", "run_0"]
-    path = write(tmp_path / "a.h5", {"x": [1.0], "data/demo_0/x": [1.0]})
-    with pytest.raises(Fault, match="both the root and data/demo_0 look like episodes"):
-        names(path)
-    assert names(path, layout="file") == ["a"]
-
-
 @pytest.mark.parametrize("dtype", ["S8", h5py.string_dtype()])
 def test_split_names_robomimics_mask(tmp_path, names, dtype):
     path = write_demos(tmp_path / "a.h5", [2] * 12)["data"]
@@ -226,27 +201,6 @@ def test_a_holdout_hardly_moves_when_episodes_come_or_files_move(tmp_path, names
     assert validation((tmp_path / "a.h5").rename(tmp_path / "eps" / "b.h5")) == before
 
 
-@pytest.mark.parametrize("group", ["", "data/"])
-@pytest.mark.parametrize(
-    ("marker", "many", "one"),
-    [
-        ("terminals", [False, True, False, True], [False, False, False, True]),
-        ("dones", [0.0, 1, 0, 0], [0.0, 0, 1, 1]),
-        ("is_first", [1, 0, 1, 0], [1, 0, 0, 0]),
-        ("traj_id", [3, 3, 4, 4], [3, 3, 3, 3]),
-        ("meta/episode_ends", [2, 4], [4]),
-    ],
-)
-def test_flat_episodes_are_not_taken_for_one(tmp_path, names, group, marker, many, one):
-    def served(values, **layout):
-        path = write(tmp_path / "a.h5", {f"{group}obs/x": np.arange(4.0), group + marker: values})
-        return names(path, outputs={"x": {"from": f"{group}obs/x"}}, **layout)
-
-    assert served(one) == served(many, layout="file") == ["a"]
-    with pytest.raises(Fault, match=rf"{group}{marker} divides .* layout: file"):
-        served(many)
-
-
 def test_a_corrupt_chunk_fails_its_own_batch_and_no_earlier_one(tmp_path, connect):
     spec = write_demos(tmp_path / "a.h5", [1000], chunks=(100, 3), fletcher32=True)
     with h5py.File(spec["data"]) as file:
@@ -257,5 +211,5 @@ def test_a_corrupt_chunk_fails_its_own_batch_and_no_earlier_one(tmp_path, connec
     with connect(spec, 10) as client:
         for _ in range(49):
             assert_stamped(client.next())
-        with pytest.raises(Fault, match=r"a\.h5: data/demo_0/x: cannot read rows 499 to 500"):
+        with pytest.raises(Fault, match=r"a\.h5: data/demo_0/x: cannot read rows 500 to 599"):
             client.next()

@@ -1,0 +1,130 @@
+"""Where files keep their episodes."""
+
+import uuid
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import families, reference, sources
+from support.c_client import Fault
+from support.files import stamped, write
+
+X = {"outputs": {"x": {"from": "x"}}}
+STATES_ITS_RATE = {"robomimic", "MimicGen", "RoboCasa", "LIBERO"}
+
+
+@pytest.fixture
+def episodes(tmp_path, connect_cpu):
+    def names_and_lengths(arrays, **spec):
+        with connect_cpu({"data": write(tmp_path / "a.h5", arrays)} | X | spec) as client:
+            return [(episode.name.decode(), episode.length) for episode in client.episodes]
+
+    return names_and_lengths
+
+
+@pytest.mark.parametrize("family", families.FAMILIES)
+def test_the_manuals_spec_serves_its_family(family, tmp_path, connect, monkeypatch):
+    made, spec = families.make(family, tmp_path), families.manual_spec(family)
+    wanted = sources.epoch(made, spec | ({"hz": 20} if family in STATES_ITS_RATE else {}))
+    monkeypatch.chdir(tmp_path)
+    for layout in {repr(each): each for each in (spec.get("layout"), None)}.values():
+        with connect(spec | {"layout": layout}, 64) as client:
+            assert client.episode_names() == [episode.name for episode in made]
+            assert not client.warnings
+            reference.assert_matches(client.epoch(), wanted, spec)
+
+
+UUIDS = sorted(str(uuid.UUID(int=n * 0x1234567890ABCDEF1234567)) for n in (7, 99991))
+
+
+@pytest.mark.parametrize(
+    ("paths", "wanted"),
+    [
+        (["data/demo_1/x", "data/demo_2/x", "mask/train"], ["demo_1", "demo_2"]),
+        (["Trial10/x", "Trial9/x", "meta/rate"], ["Trial9", "Trial10"]),
+        (["0/x", "1/x", "stats"], ["0", "1"]),
+        (["x", "cam_0/rgb", "cam_1/rgb"], ["a"]),
+        (["ep_1-9_ok/x", "ep_1-10_ok/x"], ["ep_1-9_ok", "ep_1-10_ok"]),
+        ([f"data/{name}/x" for name in UUIDS], UUIDS),
+        (["x_10", "x_9", "y_9", "y_10"], ["episode_9", "episode_10"]),
+        (["x", "joint_1", "joint_2"], ["a"]),
+    ],
+)
+def test_layouts_are_detected(episodes, paths, wanted):
+    assert episodes({path: [1.0] for path in paths}) == [(name, 1) for name in wanted]
+
+
+def test_a_doubtful_layout_must_be_stated(episodes):
+    arrays = {f"{group}/x": [1.0] for group in ("ok/run_0", "failed/run_0")}
+    with pytest.raises(Fault, match="both failed/run_0 and ok/run_0 look like episodes"):
+        episodes(arrays)
+    assert episodes(arrays, layout={"groups": "ok/run_*"}) == [("run_0", 1)]
+    assert episodes(arrays, layout={"groups": "*/run_0"}) == [("run_0", 1)] * 2
+    arrays = {"x": [1.0], "data/demo_0/x": [1.0]}
+    with pytest.raises(Fault, match="both the root and data/demo_0 look like episodes"):
+        episodes(arrays)
+    assert episodes(arrays, layout="file") == [("a", 1)]
+    with pytest.raises(Fault, match=r"name it 'left/x', or .* layout: {groups: \"\*\"}"):
+        episodes({"left/x": [1.0], "right/x": [1.0]})
+
+
+@pytest.mark.parametrize("group", ["", "data/"])
+@pytest.mark.parametrize(
+    ("marker", "many", "one"),
+    [
+        ("terminals", [False, False, True, False, True], [False] * 4 + [True]),
+        ("dones", [0.0, 0, 1, 0, 0], [0.0, 0, 1, 1, 1]),
+        ("is_first", [1, 0, 0, 1, 0], [1, 0, 0, 0, 0]),
+        ("traj_id", [2**60] * 3 + [2**60 + 1] * 2, [3] * 5),
+        ("meta/episode_ends", [3, 5], [5]),
+    ],
+)
+def test_flat_episodes_are_detected(episodes, group, marker, many, one):
+    def served(values, **layout):
+        arrays = {f"{group}obs/x": np.arange(5.0), group + marker: values}
+        return episodes(arrays, outputs={"x": {"from": f"{group}obs/x"}}, **layout)
+
+    assert served(one) == served(many, layout="file") == [("a", 5)]
+    assert served(many) == [("episode_0", 3), ("episode_1", 2)]
+
+
+def test_every_flagged_row_ends_an_episode(episodes):
+    arrays = {"x": np.arange(7.0), "a": [1, 1, 0, 0, 0, 0, 0], "b": [0, 1, 0, 1, 0, 0, 0]}
+    found = episodes(arrays, layout={"flags": ["absent", "a", "b"]})
+    assert [length for _, length in found] == [1, 1, 2, 3]
+
+
+def test_flat_episodes_have_their_own_clocks_and_rows(tmp_path, read_epoch):
+    arrays = {
+        "x": np.vstack([stamped(0, 3), stamped(1, 3)]),
+        "t": [5.0, 6, 7, 1, 3, 5],
+        "id": [8, 8, 8, 2, 2, 2],
+    }
+    spec = {"data": write(tmp_path / "a.h5", arrays), "layout": {"ids": "id"}, "time": "t"}
+    got = read_epoch(spec | {"outputs": {"x": {"from": "x", "steps": [0, 1], "hz": 1}}})
+    assert_array_equal(got["x"][:, 1, 0], [1, 2, 2, 1000.5, 1001.5, 1002])
+    assert_array_equal(got["frame_index"], [0, 1, 2, 0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("arrays", "spec", "message"),
+    [
+        ({}, {"layout": {"flags": ["done", "over"]}}, "done: no such dataset"),
+        ({"m": [0, 1, 0]}, {"layout": {"flags": "m"}}, "x: has 4 rows, but m divides 3"),
+        ({"m": [2, 5]}, {"layout": {"ends": "m"}}, "x: has 4 rows, but m divides 5"),
+        ({"m": [2, 2, 4]}, {"layout": {"ends": "m"}}, "m: row 1 is 2, but the ends"),
+        ({"m": [0, np.nan, 0, 1]}, {"layout": {"ids": "m"}}, "m: marks the episodes, but row 1 is"),
+        ({"m": np.ones((4, 2))}, {"layout": {"ids": "m"}}, "m: .* one number a row"),
+        ({}, {"layout": "suffix"}, "holds no episodes: no dataset's name ends in a number"),
+        ({"x_0": [1], "y_0": [1], "y_1": [1]}, {"layout": "suffix"}, "x_1: no such dataset"),
+        (
+            {"m": [2, 4], "t": [0.0, 1, 1, 0]},
+            {"layout": {"ends": "m"}, "time": "t"},
+            "t: the clock runs backwards at row 3",
+        ),
+    ],
+)
+def test_a_layout_that_does_not_fit(episodes, arrays, spec, message):
+    with pytest.raises(Fault, match=rf"a\.h5:? {message}"):
+        episodes({"x": np.arange(4.0)} | arrays, **spec)

@@ -1,0 +1,102 @@
+"""However a dataset is stored, it reads as HDF5 itself reads it, or is refused by name."""
+
+import os
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from support import storage
+from support.c_client import Fault
+from support.daemon import Daemon
+from support.files import write
+
+
+def exactly(names, file):
+    return {
+        name: {"from": name} | ({"dtype": "float64"} if file[name].dtype.kind == "f" else {})
+        for name in names
+    }
+
+
+@pytest.fixture(scope="module")
+def uncached():
+    """Reads each window from its file."""
+    with Daemon("--cpu", "--host-memory", "3M", "--threads", "3") as daemon:
+        yield daemon
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_storage_reads_as_h5dread_reads_it(tmp_path, connect_cpu, uncached, seed):
+    rng, path = np.random.default_rng(seed), tmp_path / "a.h5"
+    rows = int(rng.integers(1, 60))
+    with storage.random_file(path, rng) as file:
+        for i in range(30):
+            storage.add_random_dataset(file, f"x{i}", rows, rng)
+        file["t"] = rng.permutation(rows).astype("f8")
+    with h5py.File(path) as file:
+        outputs = exactly(file, file)
+        wanted = {name: file[name][()] for name in file}
+    shuffled = {"time": "t", "streams": {name: {"unsorted": "sort"} for name in outputs}}
+    for more in ({}, shuffled):
+        spec = {"data": path, "outputs": outputs} | more
+        with connect_cpu(spec, 3, endpoint=uncached.endpoint, shuffle=True, slots=2) as client:
+            got = client.epoch()
+        for name, values in wanted.items():
+            assert_array_equal(got[name], values[got["frame_index"]], name)
+
+
+def test_many_small_chunks_and_large_ones(tmp_path, read_epoch):
+    pixels = np.random.default_rng(0).integers(0, 9, (40, 200, 300, 3), np.uint8)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("small", data=pixels, chunks=(7, 16, 32, 1), compression="gzip")
+        file.create_dataset("large", data=pixels, chunks=(33, 200, 300, 3), fletcher32=True)
+    got = read_epoch({"data": tmp_path, "outputs": {n: {"from": n} for n in ("small", "large")}})
+    assert_array_equal(got["small"], pixels)
+    assert_array_equal(got["large"], pixels)
+
+
+def test_filters_that_only_the_library_runs(tmp_path, connect_cpu):
+    rows = np.random.default_rng(0).integers(0, 9, (70, 9), "i4")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for i, codec in enumerate(storage.filters()):
+            file.create_dataset(f"x{i}", data=rows, scaleoffset=0, **codec)
+        outputs = exactly(file, file)
+    with connect_cpu({"data": tmp_path, "outputs": outputs}) as client:
+        got = client.epoch()
+    for name in outputs:
+        assert_array_equal(got[name], rows)
+
+
+@pytest.mark.parametrize("codec", range(1, 8))
+def test_a_chunk_that_is_cut_is_an_error(tmp_path, connect_cpu, codec):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        rows = np.arange(600) // 7
+        dataset = file.create_dataset("x", data=rows, chunks=(200,), **storage.filters()[codec])
+        mask, stored = dataset.id.read_direct_chunk((200,))
+        dataset.id.write_direct_chunk((200,), stored[: len(stored) // 2], mask)
+    with (
+        pytest.raises(Fault, match=r"a\.h5: x: cannot read rows 200 to 399: a"),
+        connect_cpu({"data": tmp_path, "outputs": {"x": {"from": "x"}}}) as client,
+    ):
+        client.epoch()
+
+
+def test_an_unknown_filter_is_refused_by_name(tmp_path, connect_cpu):
+    path = write(tmp_path / "a.h5", {"x": np.zeros(999)}, **pytest.importorskip("hdf5plugin").LZ4())
+    with pytest.raises(Fault, match=r"x: is compressed with filter 32004 \(.*lz4"):
+        connect_cpu({"data": path, "outputs": {"x": {"from": "x"}}})
+
+
+@pytest.mark.parametrize("flush", ["", "file.flush()"])
+@pytest.mark.parametrize("libver", ["earliest", "v110"])
+def test_a_file_that_was_never_closed(tmp_path, connect_cpu, libver, flush):
+    script = f"import h5py, os; file = h5py.File('a.h5', 'w', libver='{libver}')"
+    script += f"\nfile['x'] = [1.0] * 9999\n{flush}\nos._exit(0)"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert os.path.getsize(tmp_path / "a.h5") > 9999
+    with pytest.raises(Fault, match=r"a\.h5 was never closed.*h5clear"):
+        connect_cpu({"data": tmp_path, "outputs": {"x": {"from": "x"}}})
