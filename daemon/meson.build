@@ -3,7 +3,7 @@ xxhash = dependency('libxxhash', version: '>=0.8.0')
 
 modules = {}
 foreach name : ['base', 'spec', 'sampler', 'dataset', 'numbers', 'cache', 'engine', 'server',
-                'commands']
+                'survey', 'resample', 'commands']
   subdir(name)
   modules += {name: declare_dependency(
     link_with: static_library(name, sources, dependencies: needs), dependencies: needs)}

@@ -6,5 +6,11 @@ enum { RC_EXIT_OK = 0, RC_EXIT_FAULT = 1, RC_EXIT_USAGE = 2 };
 
 int rc_command_serve(int argc, char **argv);
 int rc_command_demo(int argc, char **argv);
+int rc_command_inspect(int argc, char **argv);
+int rc_command_init(int argc, char **argv);
+int rc_command_check(int argc, char **argv);
+int rc_command_stats(int argc, char **argv);
+int rc_command_preview(int argc, char **argv);
+int rc_command_resample(int argc, char **argv);
 
 #endif

@@ -1,0 +1,2 @@
+sources = files()
+needs = [modules['engine']]
