@@ -21,10 +21,6 @@ RC_SHARED rc_quat rc_quat_scaled(rc_quat q, double by) {
     return rc_quat_of(q.x * by, q.y * by, q.z * by, q.w * by);
 }
 
-RC_SHARED rc_quat rc_quat_sum(rc_quat a, rc_quat b) {
-    return rc_quat_of(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w);
-}
-
 RC_SHARED double rc_quat_dot(rc_quat a, rc_quat b) {
     return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
 }
@@ -72,19 +68,23 @@ RC_SHARED void rc_cross(const double *a, const double *b, double *out) {
     out[2] = a[0] * b[1] - a[1] * b[0];
 }
 
-/* By way of the largest component, which is never near 0. */
+/* The nearest rotation to a matrix that is almost one, up to a factor: the leading eigenvector of
+ * the rows below. The row with the largest diagonal is close, and each round comes closer. */
 RC_SHARED rc_quat rc_quat_from_matrix(const double *m) {
     double normal[3], trace = m[0] + m[4] + m[8];
     rc_cross(m, m + 3, normal);
     if (!(rc_dot3(normal, m + 6) > 0))
         return rc_quat_of(NAN, NAN, NAN, NAN);
-    if (trace >= m[0] && trace >= m[4] && trace >= m[8])
-        return rc_quat_of(m[7] - m[5], m[2] - m[6], m[3] - m[1], 1 + trace);
-    if (m[0] >= m[4] && m[0] >= m[8])
-        return rc_quat_of(1 - trace + 2 * m[0], m[1] + m[3], m[2] + m[6], m[7] - m[5]);
-    if (m[4] >= m[8])
-        return rc_quat_of(m[1] + m[3], 1 - trace + 2 * m[4], m[5] + m[7], m[2] - m[6]);
-    return rc_quat_of(m[2] + m[6], m[5] + m[7], 1 - trace + 2 * m[8], m[3] - m[1]);
+    rc_quat x = {1 - trace + 2 * m[0], m[1] + m[3], m[2] + m[6], m[7] - m[5]};
+    rc_quat y = {x.y, 1 - trace + 2 * m[4], m[5] + m[7], m[2] - m[6]};
+    rc_quat z = {x.z, y.z, 1 - trace + 2 * m[8], m[3] - m[1]}, w = {x.w, y.w, z.w, 1 + trace};
+    rc_quat q = w.w >= x.x && w.w >= y.y && w.w >= z.z ? w
+                : x.x >= y.y && x.x >= z.z             ? x
+                : y.y >= z.z                           ? y
+                                                       : z;
+    for (int round = 0; round < 2; round++)
+        q = rc_quat_of(rc_quat_dot(x, q), rc_quat_dot(y, q), rc_quat_dot(z, q), rc_quat_dot(w, q));
+    return q;
 }
 
 /* Gram and Schmidt: the first row keeps its direction, and the second its plane. */
@@ -175,6 +175,7 @@ RC_SHARED double rc_euler_unit(int kind) {
     return kind == RC_KIND_EULER_XYZ_DEG ? RC_PI / 180 : 1;
 }
 
+/* `v` has room for any kind, here and below. */
 RC_SHARED rc_quat rc_rotation_decode(int kind, const double *v) {
     double m[9];
     switch (kind) {
@@ -185,9 +186,11 @@ RC_SHARED rc_quat rc_rotation_decode(int kind, const double *v) {
     case RC_KIND_ROTVEC:
         return rc_quat_from_rotvec(v);
     case RC_KIND_MATRIX:
-        return rc_quat_unit(rc_quat_from_matrix(v));
     case RC_KIND_ROT6D:
-        rc_complete_rot6d(v, m);
+        for (int i = 0; i < 9; i++)
+            m[i] = v[i];
+        if (kind == RC_KIND_ROT6D)
+            rc_complete_rot6d(v, m);
         return rc_quat_unit(rc_quat_from_matrix(m));
     default:
         return rc_quat_from_euler(v, rc_euler_unit(kind));
@@ -195,7 +198,7 @@ RC_SHARED rc_quat rc_rotation_decode(int kind, const double *v) {
 }
 
 /* With the sign or branch of `near`, a rotation of the same kind; without one, in its usual form.
- * `v` has room for any kind. */
+ */
 RC_SHARED void rc_rotation_encode(int kind, rc_quat q, const double *near, double *v) {
     if (kind <= RC_KIND_QUAT_WXYZ) {
         bool w_first = kind == RC_KIND_QUAT_WXYZ;

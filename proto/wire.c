@@ -192,6 +192,9 @@ static void walk_body(cursor *c, rc_message *message) {
         return;
     case RC_MESSAGE_CLOSE:
         return;
+    case RC_MESSAGE_MEASURE:
+        FIELD(c, message->measure.run);
+        return;
     case RC_MESSAGE_OPENED:
         walk_opened(c, &message->opened);
         return;
@@ -204,6 +207,10 @@ static void walk_body(cursor *c, rc_message *message) {
         return;
     case RC_MESSAGE_ERROR:
         walk_error(c, &message->error);
+        return;
+    case RC_MESSAGE_STATS:
+        FIELD(c, message->stats.run);
+        text(c, &message->stats.json);
         return;
     }
     c->failed = true;

@@ -28,11 +28,13 @@ typedef enum rc_message_type {
     RC_MESSAGE_GET = 3,
     RC_MESSAGE_CREDIT = 4,
     RC_MESSAGE_CLOSE = 5,
+    RC_MESSAGE_MEASURE = 6,
     /* daemon to client */
     RC_MESSAGE_OPENED = 65,
     RC_MESSAGE_BATCH = 66,
     RC_MESSAGE_ALIVE = 67,
-    RC_MESSAGE_ERROR = 68
+    RC_MESSAGE_ERROR = 68,
+    RC_MESSAGE_STATS = 69
 } rc_message_type;
 
 typedef enum rc_delivery {
@@ -72,6 +74,10 @@ typedef struct rc_wire_get {
     uint32_t frame_count;
     rc_wire_frame *frames;
 } rc_wire_get;
+
+typedef struct rc_wire_measure {
+    uint32_t run;
+} rc_wire_measure;
 
 typedef struct rc_wire_loan {
     uint32_t slot, generation;
@@ -116,7 +122,7 @@ typedef struct rc_wire_batch {
 } rc_wire_batch;
 
 typedef struct rc_wire_alive {
-    uint64_t done, total; /* of the indexing; both 0 outside it */
+    uint64_t done, total; /* of the indexing or the statistics; both 0 outside them */
 } rc_wire_alive;
 
 typedef struct rc_wire_error {
@@ -125,6 +131,11 @@ typedef struct rc_wire_error {
     const char *message;
 } rc_wire_error;
 
+typedef struct rc_wire_stats {
+    uint32_t run;
+    const char *json;
+} rc_wire_stats;
+
 typedef struct rc_message {
     rc_message_type type;
     union {
@@ -132,10 +143,12 @@ typedef struct rc_message {
         rc_wire_seek seek;
         rc_wire_get get;
         rc_wire_credit credit;
+        rc_wire_measure measure;
         rc_wire_opened opened;
         rc_wire_batch batch;
         rc_wire_alive alive;
         rc_wire_error error;
+        rc_wire_stats stats;
     };
 } rc_message;
 

@@ -17,6 +17,14 @@ os.environ["PYTHONPATH"] = f"{PACKAGE_PATH}:{ROOT / 'tests'}"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_dir(tmp_path_factory):
+    """Daemons save their statistics here, never in the user's cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not cuda.driver():
         pytest.skip("no GPU")

@@ -1,4 +1,4 @@
-/* Borrowing and returning batches. */
+/* Asking the daemon for batches or statistics, and returning batches. */
 #include "client/c/loader.h"
 
 #include <stdlib.h>
@@ -15,11 +15,15 @@ static bool check_process(const rc_loader *loader, rc_error *error) {
                    "this loader was opened before a fork; the child must open its own");
 }
 
+static bool check_can_ask(const rc_loader *loader, rc_error *error) {
+    return check_process(loader, error) &&
+           (loader->broken.status == RC_OK ||
+            rc_fail(error, loader->broken.status, "%s", loader->broken.message));
+}
+
 static bool check_can_borrow(const rc_loader *loader, rc_error *error) {
-    if (!check_process(loader, error))
+    if (!check_can_ask(loader, error))
         return false;
-    if (loader->broken.status != RC_OK)
-        return rc_fail(error, loader->broken.status, "%s", loader->broken.message);
     return loader->ring.in_state[RC_BATCH_HELD] < loader->description->slots ||
            rc_fail(error, RC_ERROR_USAGE,
                    "all %u slots are held; release a batch first, or open the loader with more",
@@ -54,6 +58,10 @@ static bool read_batch(rc_loader *loader, rc_letter *letter, const rc_wire_batch
 /* Sets `*batch` if the letter brings it. What earlier runs have left on the way is passed over. */
 static bool read_answer(rc_loader *loader, rc_letter *letter, const rc_wire_batch *expected,
                         rc_batch **batch, rc_error *error) {
+    if (letter->message.type == RC_MESSAGE_STATS) {
+        loader->stats = loader->stats ? loader->stats : strdup(letter->message.stats.json);
+        return loader->stats || rc_fail_memory(error);
+    }
     if (letter->message.type != RC_MESSAGE_ERROR)
         return read_batch(loader, letter, expected, batch, error) || break_off(loader, error);
     const rc_wire_error *fault = &letter->message.error;
@@ -144,6 +152,31 @@ rc_status rc_get(rc_loader *loader, const rc_frame *frames, size_t count, rc_bat
                  rc_error *error) {
     rc_error cause;
     bool ok = check_can_borrow(loader, &cause) && get_batch(loader, frames, count, batch, &cause);
+    return rc_report(ok, &cause, error);
+}
+
+static bool fetch_stats(rc_loader *loader, rc_error *error) {
+    rc_wire_batch none = {.run = ++loader->run};
+    rc_message message = {RC_MESSAGE_MEASURE, .measure = {none.run}};
+    loader->in_order = false;
+    loader->link.patience.last_call_ms = rc_now_ms();
+    bool ok = rc_link_send(&loader->link, &message, error);
+    while (ok && !loader->stats) {
+        rc_letter letter;
+        rc_batch *batch;
+        if (!rc_link_receive(&loader->link, RC_WAIT_SLICE_MS, true, &letter, error))
+            return break_off(loader, error);
+        ok = !letter.arrived || read_answer(loader, &letter, &none, &batch, error);
+        rc_letter_close(&letter);
+    }
+    return ok;
+}
+
+rc_status rc_stats(rc_loader *loader, const char **json, rc_error *error) {
+    rc_error cause;
+    bool ok = loader->stats || (check_can_ask(loader, &cause) && fetch_stats(loader, &cause));
+    if (ok)
+        *json = loader->stats;
     return rc_report(ok, &cause, error);
 }
 

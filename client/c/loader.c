@@ -117,6 +117,7 @@ void rc_close(rc_loader *loader) {
     rc_cuda_close(loader->gpu, loader->ring.in_state[RC_BATCH_HELD] > 0, inherited);
     rc_client_ring_close(&loader->ring);
     rc_letter_close(&loader->opened);
+    free(loader->stats);
     rc_link_close(&loader->link, inherited);
     free(loader->episodes);
     free(loader);

@@ -19,6 +19,7 @@ struct rc_loader {
     rc_letter opened; /* holds the description */
     const rc_wire_opened *description;
     rc_episode_info *episodes;
+    char *stats; /* once they have come */
     rc_cuda *gpu;
     rc_client_ring ring;
     rc_stride stride;

@@ -36,8 +36,8 @@ typedef enum rc_transport {
 } rc_transport;
 
 /* Called about ten times a second while the library waits. `done` and `total` count the files and
- * episodes being indexed, and are 0 at other times. Returning false ends the wait with
- * RC_INTERRUPTED. It must not call the library for the same loader. */
+ * episodes being indexed, or the rows being measured, and are 0 at other times. Returning false
+ * ends the wait with RC_INTERRUPTED. It must not call the library for the same loader. */
 typedef bool rc_wait_callback(void *context, uint64_t done, uint64_t total);
 
 /* Start from RC_OPTIONS_INIT. Its strings need last only until rc_open returns. */
@@ -133,6 +133,10 @@ const rc_episode_info *rc_episode_at(const rc_loader *loader, size_t index);
 /* What indexing skipped or doubted. Show these to the user. */
 size_t rc_num_warnings(const rc_loader *loader);
 const char *rc_warning_at(const rc_loader *loader, size_t index);
+
+/* The text of a statistics file for every numeric output. The first call may wait while the daemon
+ * measures those that are not normalised. The loader's place in its epoch stays. */
+rc_status rc_stats(rc_loader *loader, const char **json, rc_error *error);
 
 int64_t rc_epoch(const rc_loader *loader);
 int64_t rc_position(const rc_loader *loader); /* consumed in this epoch, by all ranks together */

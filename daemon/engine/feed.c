@@ -5,6 +5,7 @@
 #include "daemon/engine/planner.h"
 #include "daemon/engine/ring.h"
 #include "daemon/engine/tuner.h"
+#include "daemon/numbers/statistics.h"
 #include "daemon/sampler/sampler.h"
 #include "proto/endpoint.h"
 
@@ -23,6 +24,7 @@ struct rc_feed {
     rc_spec spec;
     rc_index index;
     rc_designs designs;
+    rc_statistics *statistics;
     rc_schema schema;
     rc_sampler *sampler;
     rc_sample_id *drawn; /* one batch */
@@ -72,6 +74,12 @@ static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error
         episodes[i] = (rc_sampler_episode){index->episodes[i].item, index->episodes[i].samples};
     return rc_sampler_open(episodes, index->episode_count, index->weights, feed->spec.item_count,
                            shuffle, &feed->sampler, error);
+}
+
+static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *error) {
+    rc_surveyor surveyor = {feed->engine->store, feed->engine->pool, progress};
+    return rc_statistics_open(&feed->designs, surveyor, true, &feed->statistics, error) &&
+           rc_statistics_scale(feed->statistics, &feed->index, error);
 }
 
 static bool open_buffers(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
@@ -156,7 +164,8 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
               rc_schema_build(&feed->designs, &feed->index, feed->batch_size, &feed->arena,
                               &feed->schema, error) &&
               open_sampler(feed, stride, request->shuffle, error) &&
-              open_device(feed, request, error) && describe(feed, error);
+              open_statistics(feed, progress, error) && open_device(feed, request, error) &&
+              describe(feed, error);
     if (ok)
         *opened = feed;
     else
@@ -183,6 +192,7 @@ void rc_feed_close(rc_feed *feed) {
     rc_ring_close(&feed->ring);
     rc_residency_close(&feed->residency);
     rc_sampler_close(feed->sampler);
+    rc_statistics_close(feed->statistics);
     rc_store_forget(feed->engine->store);
     rc_index_free(&feed->index);
     rc_spec_free(&feed->spec);
@@ -192,6 +202,10 @@ void rc_feed_close(rc_feed *feed) {
 
 const rc_wire_opened *rc_feed_description(const rc_feed *feed) {
     return &feed->description;
+}
+
+bool rc_feed_statistics(rc_feed *feed, const char **text, rc_error *error) {
+    return rc_statistics_text(feed->statistics, text, error);
 }
 
 int rc_feed_ring_fd(const rc_feed *feed) {

@@ -19,13 +19,17 @@ typedef struct rc_fill {
     struct rc_fill *next;
 } rc_fill;
 
-/* `label` starts the feed's lines in the log. */
+/* `label` starts the feed's lines in the log. It and `progress` outlive the feed. */
 bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *label,
                   rc_progress *progress, rc_feed **feed, rc_error *error);
 void rc_feed_close(rc_feed *feed);
 
 const rc_wire_opened *rc_feed_description(const rc_feed *feed);
 int rc_feed_ring_fd(const rc_feed *feed);
+
+/* The text of a statistics file, valid until the feed is closed. The first call may read all rows
+ * of the outputs that are not normalised. */
+bool rc_feed_statistics(rc_feed *feed, const char **text, rc_error *error);
 
 /* Fills a list of slots with as few launches as the staging buffer allows, and waits for them. */
 bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error);

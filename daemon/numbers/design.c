@@ -3,6 +3,7 @@
 #include "daemon/base/text.h"
 #include "daemon/numbers/relative.h"
 
+#include <math.h>
 #include <string.h>
 
 static const rc_row_type *row_of(const rc_design *design, int32_t stream) {
@@ -157,6 +158,34 @@ static bool shape_row(rc_workshop shop, rc_design *design) {
     return row->elements <= INT32_MAX || fail_too_wide(shop, design);
 }
 
+static bool assign_normalize(rc_workshop shop, rc_design *design) {
+    const rc_stages_spec *stages = &design->output->stages;
+    int32_t width = design->form.columns;
+    if (stages->normalize_count == 0)
+        return true;
+    design->normalize = rc_arena_array(shop.arena, (size_t)width, sizeof(rc_normalize_spec *));
+    design->form.scales = design->scales =
+        rc_arena_array(shop.arena, (size_t)width, sizeof(rc_scale));
+    if (!design->normalize || !design->scales)
+        return rc_fail_memory(shop.error);
+    for (int32_t column = 0; column < width; column++)
+        design->scales[column].centre = NAN;
+    for (int32_t i = 0; i < stages->normalize_count; i++) {
+        const rc_normalize_spec *entry = &stages->normalize[i];
+        const int32_t *columns;
+        int32_t count;
+        if (!rc_columns_list(shop, entry->columns, width, design->title, &columns, &count))
+            return false;
+        for (const int32_t *column = columns; column < columns + count; column++) {
+            if (design->normalize[*column])
+                return rc_spec_fail(shop.spec, entry->line, shop.error,
+                                    "column %d of %s is normalised twice", *column, design->title);
+            design->normalize[*column] = entry;
+        }
+    }
+    return true;
+}
+
 bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_episode *example,
                      rc_design *design) {
     *design = (rc_design){.output = output, .example = example};
@@ -172,7 +201,7 @@ bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_ep
            draft_cells(shop, design->from, output->stages.rotation, &drafts,
                        &design->form.columns) &&
            relate(shop, design, drafts) && order_cells(shop, design, drafts, &design->form) &&
-           shape_row(shop, design);
+           shape_row(shop, design) && assign_normalize(shop, design);
 }
 
 bool rc_kinds_form(rc_workshop shop, const rc_stream_spec *stream, const rc_row_type *row,

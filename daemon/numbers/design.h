@@ -1,5 +1,5 @@
 /* A design: an output's stages, worked out against one item's streams, and the form that runs them.
- * Its form has no scales; those come from the statistics. */
+ */
 #ifndef RC_NUMBERS_DESIGN_H
 #define RC_NUMBERS_DESIGN_H
 
@@ -19,6 +19,10 @@ typedef struct rc_design {
     rc_line from;
     rc_relation *relations;
     rc_form form;
+    /* Both NULL without `normalize`. For each of the form's columns its entry or NULL, and the
+     * form's scale, which gives NaN until the statistics have filled it. */
+    const rc_normalize_spec **normalize;
+    rc_scale *scales;
     int32_t lines;
     rc_row_type row; /* of the output; its dtype is not set */
 } rc_design;

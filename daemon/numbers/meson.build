@@ -1,2 +1,4 @@
-sources = files('design.c', 'designs.c', 'line.c', 'relative.c')
+sources = files(
+  'design.c', 'designs.c', 'line.c', 'piece.c', 'recall.c', 'record.c', 'relative.c', 'saved.c',
+  'scales.c', 'statistics.c', 'stats_file.c', 'survey.c', 'tally.c')
 needs = [modules['dataset']]

@@ -148,6 +148,17 @@ static bool get(rc_session *session, rc_wire_get *list, rc_error *error) {
     return true;
 }
 
+static bool measure(rc_session *session, uint32_t run, rc_error *error) {
+    if (!start_run(session, run, error))
+        return false;
+    session->run.wants_slots = false;
+    session->run.wants_stats = true;
+    if (!session->measuring)
+        rc_worker_measure(session->worker);
+    session->measuring = true;
+    return true;
+}
+
 static bool take_credit(rc_session *session, const rc_wire_credit *credit, rc_error *error) {
     for (uint32_t i = 0; i < credit->loan_count; i++)
         if (!rc_slots_return(&session->slots, credit->loans[i], error))
@@ -161,6 +172,8 @@ static bool obey(rc_session *session, rc_message *message, rc_error *error) {
         return seek(session, &message->seek, error);
     if (serving && message->type == RC_MESSAGE_GET)
         return get(session, &message->get, error);
+    if (serving && message->type == RC_MESSAGE_MEASURE)
+        return measure(session, message->measure.run, error);
     if (serving && message->type == RC_MESSAGE_CREDIT)
         return take_credit(session, &message->credit, error);
     return rc_fail(error, RC_ERROR_PROTOCOL, "a message of type %d is out of turn", message->type);
@@ -211,17 +224,29 @@ static void announce(rc_session *session, rc_fill *fills) {
     }
 }
 
+static void fail_run(rc_session *session, const rc_error *error) {
+    rc_log("%s: %s", session->label, error->message);
+    rc_router_send_error(&session->services->router, &session->peer, session->run.number, error);
+}
+
 /* The run stops where it failed, so no later batch can hide the gap. The client may start anew. */
 static void fail_fills(rc_session *session, rc_fill *fills, const rc_error *error) {
     session->services->device_has_died |= error->status == RC_ERROR_DEVICE;
     if (discard(session, fills)) {
         discard(session, rc_worker_recall(session->worker));
         session->run.wants_slots = false;
-        rc_log("%s: %s", session->label, error->message);
-        rc_router_send_error(&session->services->router, &session->peer, session->run.number,
-                             error);
+        fail_run(session, error);
     }
     rc_worker_resume(session->worker);
+}
+
+static void send_stats(rc_session *session, const rc_measured *measured) {
+    rc_message message = {RC_MESSAGE_STATS, .stats = {session->run.number, measured->json}};
+    session->measuring = false;
+    if (session->run.wants_stats && measured->json)
+        send_or_end(session, &message, NULL);
+    else if (session->run.wants_stats)
+        fail_run(session, &measured->error);
 }
 
 bool rc_session_advance(rc_session *session) {
@@ -237,6 +262,8 @@ bool rc_session_advance(rc_session *session) {
     announce(session, news.filled);
     if (news.failed)
         fail_fills(session, news.failed, news.error);
+    if (session->state == RC_SESSION_SERVING && news.measured)
+        send_stats(session, news.measured);
     if (session->state == RC_SESSION_SERVING)
         refill(session);
     return true;
@@ -246,7 +273,7 @@ void rc_session_tick(rc_session *session) {
     rc_message message = {.type = RC_MESSAGE_ALIVE};
     /* Without a lifeline, only a failed send shows that a client has died. */
     bool due = !session->request.token;
-    if (session->state == RC_SESSION_OPENING) {
+    if (session->state == RC_SESSION_OPENING || session->measuring) {
         const rc_progress *progress = rc_worker_progress(session->worker);
         message.alive.done = progress->done;
         message.alive.total = progress->total;

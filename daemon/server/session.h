@@ -22,10 +22,11 @@ typedef enum rc_session_state {
     RC_SESSION_ENDING /* its client is no longer heard, and its worker is winding up */
 } rc_session_state;
 
-/* What the client has last asked for: an order from some position on, or one list of frames. */
+/* What the client has last asked for: an order from some position on, one list of frames, or the
+ * statistics. */
 typedef struct rc_run {
     uint32_t number;
-    bool wants_slots;
+    bool wants_slots, wants_stats;
     rc_wire_seek order; /* moves on as slots are claimed */
     rc_wire_get get;    /* owns its frames until a slot does */
 } rc_run;
@@ -42,6 +43,7 @@ typedef struct rc_session {
     rc_stride stride;
     size_t slot_bytes;
     rc_run run;
+    bool measuring; /* the worker owes the statistics, perhaps to a run that has ended */
     struct rc_session *next;
 } rc_session;
 

@@ -17,11 +17,13 @@ struct rc_worker {
     pthread_t thread;
     rc_progress progress; /* `cancelled` also stops the worker */
     rc_error error;
+    rc_measured measured;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     rc_fill *waiting;
     bool resting;
+    atomic_bool must_measure; /* set under the lock */
     rc_worker_news news;
 };
 
@@ -40,12 +42,12 @@ static rc_fill *take(rc_fill **list, uint32_t most) {
     return taken;
 }
 
-/* Returns NULL when the worker should warm the cache, or stop. */
+/* Returns NULL when the worker should warm the cache, measure or stop. */
 static rc_fill *await_work(rc_worker *worker, rc_feed *feed) {
     rc_fill *fills = NULL;
     pthread_mutex_lock(&worker->lock);
     while (!worker->progress.cancelled && (!worker->waiting || worker->resting) &&
-           !rc_feed_can_warm(feed))
+           !worker->must_measure && !rc_feed_can_warm(feed))
         pthread_cond_wait(&worker->changed, &worker->lock);
     if (!worker->progress.cancelled && !worker->resting && worker->waiting)
         fills = take(&worker->waiting, rc_feed_burst(feed));
@@ -76,6 +78,16 @@ static void fill_burst(rc_worker *worker, rc_feed *feed, rc_fill *fills) {
     report(worker, fills, ok);
 }
 
+static void measure(rc_worker *worker, rc_feed *feed) {
+    worker->progress.total = 0;
+    if (!rc_feed_statistics(feed, &worker->measured.json, &worker->measured.error))
+        worker->measured.json = NULL;
+    pthread_mutex_lock(&worker->lock);
+    worker->news.measured = &worker->measured;
+    pthread_mutex_unlock(&worker->lock);
+    uv_async_send(worker->wake);
+}
+
 /* Warming gets all idle time, and otherwise as much as the batches do: a trainer that is never
  * satisfied must not keep the cache empty. */
 static void serve(rc_worker *worker, rc_feed *feed) {
@@ -87,6 +99,8 @@ static void serve(rc_worker *worker, rc_feed *feed) {
             double start = rc_seconds();
             fill_burst(worker, feed, fills);
             warm_until = 2 * rc_seconds() - start;
+        } else if (atomic_exchange(&worker->must_measure, false)) {
+            measure(worker, feed);
         } else if (!worker->progress.cancelled) {
             rc_feed_warm(feed);
         }
@@ -152,6 +166,12 @@ void rc_worker_submit(rc_worker *worker, rc_fill *fills) {
     signal_and_unlock(worker);
 }
 
+void rc_worker_measure(rc_worker *worker) {
+    pthread_mutex_lock(&worker->lock);
+    worker->must_measure = true;
+    signal_and_unlock(worker);
+}
+
 rc_fill *rc_worker_recall(rc_worker *worker) {
     pthread_mutex_lock(&worker->lock);
     rc_fill *fills = take(&worker->waiting, UINT32_MAX);
@@ -163,6 +183,7 @@ rc_worker_news rc_worker_look(rc_worker *worker) {
     pthread_mutex_lock(&worker->lock);
     rc_worker_news news = worker->news;
     worker->news.filled = worker->news.failed = NULL;
+    worker->news.measured = NULL;
     pthread_mutex_unlock(&worker->lock);
     return news;
 }

@@ -10,6 +10,12 @@
 
 typedef struct rc_worker rc_worker;
 
+/* The answer to rc_worker_measure. */
+typedef struct rc_measured {
+    const char *json; /* valid until rc_worker_stop; or NULL, and `error` says why */
+    rc_error error;
+} rc_measured;
+
 /* What has happened since the last look. */
 typedef struct rc_worker_news {
     const rc_feed *feed; /* once it is open; valid until rc_worker_stop */
@@ -17,6 +23,7 @@ typedef struct rc_worker_news {
     rc_fill *failed;     /* these came after `filled`, and `error` says why */
     bool ended;          /* after rc_worker_stop, or with `error` because the feed did not open */
     const rc_error *error;
+    const rc_measured *measured; /* or NULL */
 } rc_worker_news;
 
 /* `request` and `label` outlive the worker. It signals `wake` whenever it has news. */
@@ -24,6 +31,9 @@ bool rc_worker_start(rc_engine *engine, const rc_wire_open *request, const char 
                      uv_async_t *wake, rc_worker **worker, rc_error *error);
 
 void rc_worker_submit(rc_worker *worker, rc_fill *fills);
+
+/* Asks for the feed's statistics. It may be called again once the news has brought the answer. */
+void rc_worker_measure(rc_worker *worker);
 
 /* Takes back the fills that have not been started. */
 rc_fill *rc_worker_recall(rc_worker *worker);

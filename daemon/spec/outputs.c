@@ -77,8 +77,8 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
     output.dtype = dtype < 0 ? -1 : (int)dtypes[dtype];
     output.stages = rc_read_stages(reader, map, uses);
     rc_value normalize = rc_read_key(reader, map, "normalize");
-    if (normalize.node)
-        rc_reader_fail(reader, normalize, "this version does not support 'normalize'");
+    if (rc_normalize_is_for_images(reader, normalize))
+        rc_reader_fail(reader, normalize, "this version does not support 'normalize' for images");
     return output;
 }
 

@@ -141,8 +141,8 @@ static int32_t write_staged_steps(const gathering *work, const rc_sample *sample
     if (window.before)
         read_steps(work, sample, output, first - 1, 1, before);
     read_steps(work, sample, output, first, window.step_count, readings);
-    rc_sheet sheet = {rc_gather_row(output, sample, first), output->dtype, output->width,
-                      output->run, 1};
+    rc_sheet sheet = {
+        rc_gather_row(output, sample, first), output->dtype, 0, output->width, output->run, 1};
     rc_cpu_write_cells(&window, 0, form->cell_count, sheet);
     for (int32_t i = 0; i < window.step_count; i++, readings += parts)
         finish_staged_row(sample, output, form, first + i, readings);

@@ -7,8 +7,8 @@ RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, bool tur
     bool delta = cell->relative == RC_RELATIVE_DELTA;
     for (int32_t line = 0; line < window->lines; line++) {
         const rc_reading *readings = window->readings, *before = window->before;
-        rc_line_place place = {sheet.memory, line * sheet.line_stride, sheet.column_stride,
-                               sheet.dtype};
+        rc_line_place place = {sheet.memory, sheet.first + line * sheet.line_stride,
+                               sheet.column_stride, sheet.dtype};
         rc_base base;
         for (int32_t step = 0; step < window->step_count; step++) {
             bool own = delta && before;

@@ -13,11 +13,11 @@ typedef struct rc_window {
     int32_t step_count, part_count, lines;
 } rc_window;
 
-/* Where a window goes. Strides are in elements. */
+/* Where a window goes. `first` and the strides are in elements. */
 typedef struct rc_sheet {
     void *memory;
     rc_dtype dtype;
-    int64_t step_stride, line_stride, column_stride;
+    int64_t first, step_stride, line_stride, column_stride;
 } rc_sheet;
 
 /* Writes `count` of the form's cells from `first` on. */

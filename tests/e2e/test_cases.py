@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from support.c_client import Fault, Status, ids
+from robocached import Normalizer
+from support.c_client import Client, Fault, Status, ids
+from support.daemon import Daemon
 from support.files import write, write_demos
 
 EPOCH_NS = 1_700_000_000_000_000_000 + np.arange(10) * 10_000_000
@@ -85,3 +87,41 @@ def test_ranks_do_not_overlap(tmp_path, connect):
             assert len(batches) == client.ask("num_batches") == 4
         seen += [sample for batch in batches for sample in ids(batch)]
     assert len(set(seen)) == len(seen) == 24
+
+
+@pytest.mark.parametrize(
+    ("rows", "halfway"),
+    [
+        ([[1, 0, 0, 0], [-0.98481, 0, 0, -0.17365]], [0.99619, 0, 0, 0.08716]),
+        ([[0.5, -0.5, 0.1, 0.7], [-0.5, 0.5, -0.1, -0.7]], [0.5, -0.5, 0.1, 0.7]),
+    ],
+)
+def test_a_quaternions_sign_does_not_turn_it(tmp_path, read_epoch, rows, halfway):
+    spec = {"data": write(tmp_path / "a.h5", {"q": np.array(rows, "f4")}), "hz": 1}
+    spec["streams"] = {"q": {"kinds": {"0:4": "quat_wxyz"}}}
+    got = read_epoch(spec | {"outputs": {"q": {"from": "q", "steps": [1], "hz": 2}}})
+    assert_allclose(got["q"][0, 0], halfway, atol=1e-5)
+
+
+@pytest.mark.parametrize("mode", ["mean_std", "min_max", "quantile"])
+def test_a_constant_column_is_only_centred(tmp_path, connect, mode):
+    rows = np.stack([np.arange(50), np.full(50, 0.25)], 1).astype("f4")
+    outputs = {"x": {"from": "x", "normalize": mode}}
+    with connect({"data": write(tmp_path / "a.h5", {"x": rows}), "outputs": outputs}) as client:
+        got, normalizer = client.epoch()["x"], Normalizer(client.stats())
+        assert client.warnings == ["column 1 of 'x' is constant, or nearly so, and only centred"]
+    assert_array_equal(got[:, 1], 0)
+    assert_array_equal(normalizer.invert("x", got)[:, 1], 0.25)
+
+
+@pytest.mark.parametrize("threads", ["1", "3"])
+def test_large_values_do_not_cancel(tmp_path, backend_flags, device, threads):
+    rows = (65536 + np.arange(400_000) % 2).astype("f4")
+    spec = {"data": write(tmp_path / "a.h5", {"x": rows})}
+    spec["outputs"] = {"x": {"from": "x", "normalize": "mean_std"}}
+    with (
+        Daemon(*backend_flags, "--threads", threads) as daemon,
+        Client(spec, endpoint=daemon.endpoint, device=device) as client,
+    ):
+        assert client.stats()["outputs"]["x"]["std"] == [0.5]
+        assert_array_equal(client.next()["x"], [-1, 1] * 4)

@@ -7,17 +7,10 @@ from support import reference
 from support.c_client import Client, assert_same_bytes
 from support.daemon import Daemon
 from support.files import write
+from support.robots import maybe, pick
 
 EPISODES = 5
 GROUPS = [f"data/demo_{e}" for e in range(EPISODES)]
-
-
-def pick(rng, *choices):
-    return choices[rng.integers(len(choices))]
-
-
-def maybe(rng, chance, **entries):
-    return entries if rng.random() < chance else {}
 
 
 def random_rows(rng, count, shape, dtype):

@@ -176,6 +176,11 @@ class Client:
         call("rc_get", self.handle, address, count, c.byref(batch))
         return self._take(batch)
 
+    def stats(self):
+        text = c.c_char_p()
+        call("rc_stats", self.handle, c.byref(text))
+        return json.loads(text.value)
+
     def set_epoch(self, epoch):
         call("rc_set_epoch", self.handle, c.c_int64(epoch))
 

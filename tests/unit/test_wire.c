@@ -36,6 +36,7 @@ static const struct golden {
     {{RC_MESSAGE_CREDIT, .credit = {2, loans}},
      "52434844 0100 0400  02000000 01000000 05000000 00000000 06000000"},
     {{.type = RC_MESSAGE_CLOSE}, "52434844 0100 0500"},
+    {{RC_MESSAGE_MEASURE, .measure = {5}}, "52434844 0100 0600  05000000"},
     {{RC_MESSAGE_OPENED,
       .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, tensors, episodes, warnings}},
      "52434844 0100 4100  3000000000000000 edfe000000000000 04000000 0004000000000000"
@@ -48,6 +49,7 @@ static const struct golden {
     {{RC_MESSAGE_ALIVE, .alive = {7, 9}}, "52434844 0100 4300  0700000000000000 0900000000000000"},
     {{RC_MESSAGE_ERROR, .error = {3, RC_ERROR_DATA, "no"}},
      "52434844 0100 4400  03000000 06000000 03000000 6e6f00"},
+    {{RC_MESSAGE_STATS, .stats = {5, "{}"}}, "52434844 0100 4500  05000000 03000000 7b7d00"},
 };
 
 enum { GOLDENS = sizeof goldens / sizeof *goldens, ROOM = 256 };

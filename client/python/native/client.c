@@ -6,7 +6,7 @@
 typedef struct client {
     PyObject ob_base;
     rc_loader *loader;
-    PyObject *progress; /* borrowed, while opening */
+    PyObject *progress; /* borrowed, while opening or measuring */
     bool busy, closing;
     char state[RC_STATE_SIZE]; /* as of the end of the last call */
 } client;
@@ -165,6 +165,16 @@ static bool hand_over(client *self, rc_batch *batch, PyObject *allocate, rc_erro
     return ok;
 }
 
+static void end_wait(client *self) {
+    self->busy = false;
+    if (self->closing)
+        shut(self);
+}
+
+static PyObject *fail_wait(rc_status status, const rc_error *error) {
+    return rc_py_raise(status == RC_INTERRUPTED ? "the loader is closed" : error->message);
+}
+
 /* With `frames` it gets those, and otherwise the next batch. */
 static PyObject *read_batch(client *self, const rc_frame *frames, size_t count,
                             PyObject *allocate) {
@@ -180,12 +190,8 @@ static PyObject *read_batch(client *self, const rc_frame *frames, size_t count,
     bool ok =
         status == RC_OK ? hand_over(self, batch, allocate, &error) : status == RC_END_OF_EPOCH;
     rc_save_state(self->loader, self->state);
-    self->busy = false;
-    if (self->closing)
-        shut(self);
-    if (!ok)
-        return rc_py_raise(status == RC_INTERRUPTED ? "the loader is closed" : error.message);
-    return PyBool_FromLong(status == RC_OK);
+    end_wait(self);
+    return ok ? PyBool_FromLong(status == RC_OK) : fail_wait(status, &error);
 }
 
 static PyObject *next(PyObject *object, PyObject *allocate) {
@@ -199,6 +205,23 @@ static PyObject *get(PyObject *object, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&nO", rc_py_address, &frames, &count, &allocate))
         return NULL;
     return read_batch((client *)object, frames, (size_t)count, allocate);
+}
+
+static PyObject *stats(PyObject *object, PyObject *progress) {
+    client *self = (client *)object;
+    if (!is_idle(self))
+        return NULL;
+    self->busy = true;
+    self->progress = progress == Py_None ? NULL : progress;
+    const char *json;
+    rc_error error;
+    PyThreadState *thread = PyEval_SaveThread();
+    rc_status status = rc_stats(self->loader, &json, &error);
+    PyEval_RestoreThread(thread);
+    self->progress = NULL;
+    PyObject *text = status == RC_OK ? PyUnicode_FromString(json) : NULL;
+    end_wait(self);
+    return status == RC_OK ? text : fail_wait(status, &error);
 }
 
 static PyObject *save(PyObject *object, PyObject *unused) {
@@ -240,6 +263,7 @@ PyObject *rc_py_client_type(void) {
         {"next", next, METH_O, NULL},
         {"save", save, METH_NOARGS, NULL},
         {"set_epoch", set_epoch, METH_VARARGS, NULL},
+        {"stats", stats, METH_O, NULL},
         {0},
     };
     static PyType_Slot slots[] = {

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import json
 import math
@@ -6,7 +7,7 @@ import operator
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, SupportsIndex, TypedDict
 
@@ -161,14 +162,20 @@ class Loader:
             self.close()
             raise
 
-    def _open(self) -> _native.Client:
+    @contextlib.contextmanager
+    def _waiting(self) -> Iterator[Callable[[int, int], None] | None]:
+        """Around the daemon's work on the spec: shows its progress, and where its faults lie."""
         try:
             with progress_bar(self.rank == 0) as progress:
-                return self._connect(progress=progress)
+                yield progress
         except Error as error:
             if self._text:
                 error.args = (name_places(str(error), self._text),)
             raise
+
+    def _open(self) -> _native.Client:
+        with self._waiting() as progress:
+            return self._connect(progress=progress)
 
     def _describe(self) -> None:
         self.num_samples, self._length, tensors, episodes, doubts = self._client.describe()
@@ -262,6 +269,15 @@ class Loader:
             part = pairs[start : start + self.batch_size]
             client.get(part.ctypes.data, len(part), functools.partial(part_at, start))
         return self._batch(whole)
+
+    def stats(self) -> dict[str, Any]:
+        """The statistics of every numeric output, for a `Normalizer` or a statistics file.
+
+        The first call may wait while the daemon measures the outputs that are not normalised.
+        """
+        with self._waiting() as progress:
+            stats: dict[str, Any] = json.loads(self._own_client().stats(progress))
+        return stats
 
     def _end_loop(self) -> None:
         self._loops += self._given > 0

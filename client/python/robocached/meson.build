@@ -2,7 +2,8 @@
 package_dir = python.get_install_dir(pure: false) / 'robocached'
 package_files = [
   '__init__.py', '__main__.py', '_cuda.py', '_dlpack.py', '_errors.py', '_frameworks.py',
-  '_loader.py', '_native.pyi', '_progress.py', '_spec.py', 'ops.py', 'py.typed']
+  '_loader.py', '_native.pyi', '_normalizer.py', '_progress.py', '_relative.py', '_rotations.py',
+  '_spec.py', '_stages.py', 'ops.py', 'py.typed']
 foreach file : package_files
   custom_target(file, input: file, output: file, command: ['cp', '@INPUT@', '@OUTPUT@'],
     install: true, install_dir: package_dir, install_tag: 'python-runtime')

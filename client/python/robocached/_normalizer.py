@@ -1,0 +1,181 @@
+import json
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _rotations as rotations
+from ._errors import Error, WrongTypeError, WrongValueError
+from ._relative import relate, restore
+from ._rotations import Floats
+from ._stages import Kinds, Relation, Stages, read_stages
+
+_VERSION = 1
+
+Base = ArrayLike | Mapping[Any, ArrayLike] | None
+
+
+def _load(stats: object) -> Mapping[str, Any]:
+    if isinstance(stats, str | os.PathLike):
+        try:
+            with open(os.path.expanduser(stats), "rb") as file:
+                stats = json.load(file)
+        except (OSError, ValueError) as error:
+            raise Error(f"cannot read statistics from {stats}: {error}") from None
+    if not isinstance(stats, Mapping) or not isinstance(stats.get("outputs"), Mapping):
+        raise WrongTypeError("stats must be what loader.stats() gives, or a file that holds it")
+    if stats.get("version", _VERSION) != _VERSION:
+        raise WrongValueError(f"this robocached reads statistics of version {_VERSION}")
+    outputs: Mapping[str, Any] = stats["outputs"]
+    return outputs
+
+
+def _floats(what: str, values: ArrayLike) -> Floats:
+    try:
+        return np.array(np.asarray(values), np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise WrongTypeError(f"{what} must be an array in host memory: {error}") from None
+
+
+def _is_scalar(stages: Stages, x: Floats) -> bool:
+    """Whether `x` lacks an axis of columns, as a stream of one number a row does."""
+    if stages.shape is None:
+        return stages.width == 1 and x.shape[-1:] != (1,)
+    return stages.shape == ()
+
+
+def _check_rows(what: str, x: Floats, stages: Stages, width: int) -> None:
+    shape = (*(stages.shape or ())[:-1], width)
+    if x.shape[-len(shape) :] != shape:
+        raise WrongValueError(f"{what} must have rows of shape {shape}, but its shape is {x.shape}")
+
+
+def _rewrite(x: Floats, kinds: Kinds, rotation: str | None, back: bool) -> Floats:
+    """From the declared kinds to `rotation`, or back."""
+    pieces, done, shift = [], 0, 0
+    for column, kind in kinds.items():
+        if rotation and kind in rotations.COLUMNS:
+            old, new = (rotation, kind) if back else (kind, rotation)
+            start = column + shift
+            end = start + rotations.COLUMNS[old]
+            pieces += [x[..., done:start]]
+            pieces += [rotations.encode(new, rotations.decode(old, x[..., start:end]))]
+            done, shift = end, end - column - rotations.COLUMNS[kind]
+    return np.concatenate([*pieces, x[..., done:]], -1)
+
+
+def _find_base(name: str, stages: Stages, relation: Relation, base: Base, scalar: bool) -> Floats:
+    key = relation.to[0] if len(relation.to) == 1 else relation.to
+    if isinstance(base, Mapping):
+        base = base.get(key)
+    elif any(other.to != relation.to for other in stages.relations):
+        raise WrongValueError(
+            f"'{name}' is relative to several streams; give base as a dict such as {{{key!r}: ...}}"
+        )
+    if base is None:
+        raise WrongValueError(f"'{name}' is relative; give base, the row of {key!r} at the anchor")
+    rows, width = _floats("base", base), relation.width or stages.width
+    rows = rows[..., None] if width == 1 and (scalar or rows.shape[-1:] != (1,)) else rows
+    _check_rows(f"the base of '{name}'", rows, stages, width)
+    return rows
+
+
+def _pass_relations(
+    name: str, stages: Stages, x: Floats, base: Base, scalar: bool, action: Callable[..., None]
+) -> None:
+    axis = -1 - len(stages.shape or (1,))
+    windows = stages.has_steps and x.ndim >= -axis
+    for relation in stages.relations:
+        rows = _find_base(name, stages, relation, base, scalar)
+        rows = np.expand_dims(rows, axis) if windows and rows.ndim < x.ndim else rows
+        sizes = zip(rows.shape[-2::-1], x.shape[-2::-1], strict=False)
+        if (
+            rows.ndim > x.ndim
+            or any(size not in (1, own) for size, own in sizes)
+            or (windows and relation.mode == "delta" and rows.shape[axis] != 1)
+        ):
+            raise WrongValueError(
+                f"'{name}' takes one base for each window, so a base of shape {rows.shape} does "
+                f"not suit values of shape {x.shape}"
+            )
+        action(x, rows, relation, stages.kinds, axis if windows else None)
+
+
+class Normalizer:
+    """An output's relative, rotation, normalize and pad_to, and their inverse, in NumPy alone.
+
+    Args:
+        stats: What `Loader.stats` gives, or the path of a statistics file.
+        dataset: An entry of the spec's `data`. Needed only where the entries' statistics differ.
+
+    Values have the shape [..., steps, *row], or [..., *row] for an output without steps. `base` is
+    the row of `to` at each window's anchor, [..., *row]; for several `to`s, a dict by their names.
+    Results are float64.
+    """
+
+    def __init__(
+        self, stats: Mapping[str, Any] | str | os.PathLike[str], dataset: int | None = None
+    ) -> None:
+        self._entries = dict(_load(stats))
+        self._dataset = dataset
+        self._read: dict[str, Stages] = {}
+
+    def _choose(self, name: str) -> list[Any]:
+        if name not in self._entries:
+            raise WrongValueError(f"there are no statistics of {name!r}, only {[*self._entries]}")
+        datasets = self._entries[name].get("datasets")
+        if not datasets:
+            return [self._entries[name]]
+        chosen = [e for i, e in enumerate(datasets) if e and self._dataset in (i, None)]
+        if not chosen:
+            raise WrongValueError(
+                f"there are no statistics of '{name}' for dataset {self._dataset}"
+            )
+        return chosen
+
+    def _stages(self, name: str) -> Stages:
+        if name not in self._read:
+            try:
+                first, *others = map(read_stages, self._choose(name))
+            except Error:
+                raise
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                raise WrongValueError(f"the statistics of '{name}' are wrong: {error!r}") from None
+            if any(other != first for other in others):
+                raise WrongValueError(
+                    f"'{name}' differs between the datasets; choose one with "
+                    "Normalizer(stats, dataset=N)"
+                )
+            self._read[name] = first
+        return self._read[name]
+
+    def apply(self, name: str, x: ArrayLike, base: Base = None) -> Floats:
+        """From a stream's values to what a batch holds under `name`."""
+        stages, values = self._stages(name), _floats("x", x)
+        scalar = _is_scalar(stages, values)
+        values = values[..., None] if scalar else values
+        _check_rows(f"'{name}'", values, stages, stages.width)
+        _pass_relations(name, stages, values, base, scalar, relate)
+        values = _rewrite(values, stages.kinds, stages.rotation, back=False)
+        centre, factor, bound = np.array(stages.scales).T
+        values = np.clip((values - centre) * factor, -bound, bound)
+        if stages.pad_to:
+            zeros = np.zeros((*values.shape[:-1], stages.pad_to - values.shape[-1]))
+            values = np.concatenate([values, zeros], -1)
+        return values[..., 0] if scalar and not stages.pad_to else values
+
+    def invert(self, name: str, x: ArrayLike, base: Base = None) -> Floats:
+        """From what a batch holds under `name`, or a model predicts, to the stream's values."""
+        stages, values = self._stages(name), _floats("x", x)
+        scalar = _is_scalar(stages, values) and (stages.shape == () or not stages.pad_to)
+        values = values[..., None] if scalar and not stages.pad_to else values
+        columns = len(stages.scales)
+        unpadded = values.shape[-1:] == (columns,)
+        _check_rows(f"'{name}'", values, stages, columns if unpadded else stages.pad_to or columns)
+        centre, factor, _ = np.array(stages.scales).T
+        values = values[..., :columns] / factor + centre
+        values = _rewrite(values, stages.kinds, stages.rotation, back=True)
+        _pass_relations(name, stages, values, base, scalar, restore)
+        return values[..., 0] if scalar else values

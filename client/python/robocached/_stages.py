@@ -1,0 +1,137 @@
+"""One output's entry in a statistics file, read into what a Normalizer does with it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._rotations import COLUMNS
+
+TURNS = {"angle": 2 * np.pi, "angle_deg": 360.0}
+_MEASURES = {"mean_std": ("mean", "std"), "min_max": ("min", "max"), "quantile": ("q01", "q99")}
+_DEFAULT_EPS = 1e-4
+
+Kinds = dict[int, str]  # of each angle and rotation, by its first column
+
+
+@dataclass(frozen=True)
+class Relation:
+    mode: str
+    columns: list[int]
+    to: tuple[str, ...]  # the streams' names
+    width: int | None  # of the base
+    kinds: Kinds  # of the base
+
+
+@dataclass(frozen=True)
+class Stages:
+    shape: tuple[int, ...] | None  # of a row that enters them
+    width: int  # its last axis
+    kinds: Kinds
+    relations: list[Relation]
+    has_steps: bool
+    rotation: str | None
+    scales: list[tuple[float, float, float]]  # for each column: centre, factor and bound
+    pad_to: int | None
+
+
+def _as_list(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _columns(choice: Any, width: int) -> list[int]:
+    chosen: list[int] = []
+    for entry in [":"] if choice is None else _as_list(choice):
+        bounds = [int(bound) if bound.strip() else None for bound in str(entry).split(":")]
+        part = range(width)[slice(*bounds)] if len(bounds) == 2 else [range(width)[int(entry)]]
+        if not part or any(bound is not None and abs(bound) > width for bound in bounds):
+            raise ValueError(f"the columns {entry} lie outside a row of {width}")
+        chosen += part
+    return chosen
+
+
+def _kinds(declared: Mapping[str, str], width: int) -> Kinds:
+    kinds = {}
+    for choice, kind in declared.items():
+        columns = _columns(choice, width)
+        if kind in TURNS:
+            kinds.update(dict.fromkeys(columns, kind))
+        elif COLUMNS.get(kind) == len(columns):
+            kinds[columns[0]] = kind
+        elif kind != "discrete":
+            raise ValueError(f"the columns {choice} cannot be of kind {kind!r}")
+    return dict(sorted(kinds.items()))
+
+
+def _relation(entry: Mapping[str, Any], kinds: Kinds, width: int) -> Relation:
+    mode, columns = entry.get("mode", "subtract"), _columns(entry.get("columns"), width)
+    if mode not in ("subtract", "se3", "delta"):
+        raise ValueError(f"{mode!r} is no mode of relative")
+    if mode == "se3" and not (len(columns) > 3 and kinds.get(columns[3]) in COLUMNS):
+        raise ValueError("se3 needs three position columns and a declared rotation")
+    to = tuple(s["name"] if isinstance(s, Mapping) else s for s in _as_list(entry.get("to")))
+    base_kinds = _kinds(entry["kinds"], entry.get("width", width)) if "kinds" in entry else kinds
+    return Relation(mode, columns, to, entry.get("width"), base_kinds)
+
+
+def _measures(entry: Mapping[str, Any]) -> dict[str, list[float]]:
+    names = [name for pair in _MEASURES.values() for name in pair if entry.get(name) is not None]
+    measures = {name: np.array(entry[name], np.float64, ndmin=1) for name in names}
+    if len({values.shape for values in measures.values()}) != 1 or measures[names[0]].ndim > 1:
+        raise ValueError("its measures must be flat lists of one length")
+    return {name: values.tolist() for name, values in measures.items()}
+
+
+def _only_mode(measures: Mapping[str, list[float]]) -> str:
+    modes = [mode for mode, pair in _MEASURES.items() if set(pair) <= measures.keys()]
+    if len(modes) != 1:
+        raise ValueError(f"add 'normalize' to say which of {list(_MEASURES)} applies")
+    return modes[0]
+
+
+def _scales(entry: Mapping[str, Any], width: int) -> list[tuple[float, float, float]]:
+    measures, scales = _measures(entry), [(0.0, 1.0, np.inf)] * width
+    for given in _as_list(entry["normalize"] if "normalize" in entry else _only_mode(measures)):
+        rule = given if isinstance(given, Mapping) else {"mode": given}
+        first, second = _MEASURES[rule["mode"]]
+        is_range = rule["mode"] != "mean_std"
+        for column in _columns(rule.get("columns"), width):
+            a, b = measures[first][column], measures[second][column]
+            if np.isnan(a) and entry.get("count", [1] * width)[column] == 0:
+                continue
+            spread = b - a if is_range else b
+            if not (np.isfinite(a + b) and spread >= 0):
+                raise ValueError(f"column {column} has no usable {first} and {second}")
+            flat = spread < rule.get("eps", _DEFAULT_EPS) or spread == 0
+            scales[column] = (
+                a + spread / 2 if is_range else a,
+                1 if flat else (2 if is_range else 1) / spread,
+                1 if rule.get("clip") else np.inf,
+            )
+    return scales
+
+
+def read_stages(entry: Mapping[str, Any]) -> Stages:
+    """Raises a built-in error for an entry that makes no sense."""
+    stages = entry.get("stages") or {}
+    rotation, declared = stages.get("rotation"), stages.get("kinds") or {}
+    growth = sum(COLUMNS[rotation or k] - COLUMNS[k] for k in declared.values() if k in COLUMNS)
+    shape = tuple(entry["shape"]) if "shape" in entry else None
+    measured = len(next(iter(_measures(entry).values())))
+    width = measured - growth if shape is None else shape[-1] if shape else 1
+    if measured not in (width + growth, entry.get("pad_to")):
+        raise ValueError(f"it has {measured} numbers for {width + growth} columns")
+    kinds = _kinds(declared, width)
+    if rotation and not COLUMNS.keys() & kinds.values():
+        raise ValueError("'rotation' needs a rotation among its 'kinds'")
+    return Stages(
+        shape=shape,
+        width=width,
+        kinds=kinds,
+        relations=[_relation(r, kinds, width) for r in _as_list(stages.get("relative"))],
+        has_steps=(stages.get("window") or {}).get("steps", True) is not None,
+        rotation=rotation,
+        scales=_scales(entry, width + growth),
+        pad_to=entry.get("pad_to"),
+    )

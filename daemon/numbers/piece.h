@@ -1,0 +1,29 @@
+/* A piece of the values that an output's statistics describe: some rows of one of its streams, or
+ * for a relative output the windows of some anchors. The kernels' own code makes them. */
+#ifndef RC_NUMBERS_PIECE_H
+#define RC_NUMBERS_PIECE_H
+
+#include "daemon/dataset/store.h"
+#include "daemon/numbers/design.h"
+
+typedef struct rc_piece {
+    const rc_design *design;
+    const rc_episode *episode;
+    int32_t part;                  /* whose rows; 0 for windows */
+    int32_t first, count;          /* rows or anchors */
+    int32_t first_column, columns; /* of the output, which the piece has values for */
+    int64_t depth;                 /* the values of a column for each row or anchor */
+    double *values;                /* [columns][count][depth] */
+} rc_piece;
+
+/* The pieces that an episode is made of at first: one for each stream, or one of windows. */
+int32_t rc_piece_count(const rc_design *design);
+rc_piece rc_piece_whole(const rc_design *design, const rc_episode *episode, int32_t part);
+
+/* Writes its `values`. */
+bool rc_piece_fill(rc_store *store, const rc_piece *piece, rc_error *error);
+
+/* Names the file, and the row or window, behind value `index` of a column. NULL without memory. */
+const char *rc_piece_place(const rc_piece *piece, int64_t index, rc_arena *arena);
+
+#endif

@@ -1,0 +1,173 @@
+#include "daemon/numbers/record.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Takes both references. Jansson's own functions pass a NULL on, and so does this. */
+static json_t *append(json_t *list, json_t *item) {
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *list_integers(const int32_t *values, int32_t count) {
+    json_t *list = json_array();
+    for (int32_t i = 0; i < count; i++)
+        list = append(list, json_integer(values[i]));
+    return list;
+}
+
+/* One by one, so that the ways to write a choice come out alike; but what counts from the end of
+ * the stored row stays as it was written. */
+static json_t *list_stream_columns(rc_columns columns) {
+    json_t *list = columns.count ? json_array() : json_null();
+    for (const rc_column_range *r = columns.ranges; r && r < columns.ranges + columns.count; r++) {
+        if (r->is_index)
+            list = append(list, json_integer(r->start));
+        else if (r->to_end)
+            list = append(list, json_sprintf("%" PRId64 ":", r->start));
+        else if (r->start < 0 || r->stop < 0)
+            list = append(list, json_sprintf("%" PRId64 ":%" PRId64, r->start, r->stop));
+        else
+            for (int64_t column = r->start; column < r->stop; column++)
+                list = append(list, json_integer(column));
+    }
+    return list;
+}
+
+static const rc_stream_spec *stream_spec(const rc_spec *spec, const rc_design *design,
+                                         int32_t stream) {
+    return &spec->items[design->example->item].streams[stream];
+}
+
+static json_t *record_stream(const rc_spec *spec, const rc_design *design, int32_t part) {
+    const rc_stream_spec *stream =
+        stream_spec(spec, design, rc_output_stream(design->output, part));
+    return json_pack("{s:s, s:s, s:o}", "name", stream->name, "path", stream->path, "columns",
+                     list_stream_columns(stream->columns));
+}
+
+static json_t *record_kinds(rc_line line) {
+    json_t *kinds = json_object();
+    for (int32_t i = 0; kinds && i < line.count; i++) {
+        int kind = line.columns[i].source.kind;
+        if (kind == RC_KIND_PLAIN || line.columns[i].place > 0)
+            continue;
+        char key[32];
+        snprintf(key, sizeof key, "%d:%d", i, i + rc_kind_columns(kind));
+        if (json_object_set_new(kinds, key, json_string(rc_kind_names[kind])) != 0) {
+            json_decref(kinds);
+            return NULL;
+        }
+    }
+    return kinds;
+}
+
+static json_t *record_relative(const rc_spec *spec, const rc_design *design, int32_t index) {
+    const rc_relative_spec *entry = &design->output->stages.relative[index];
+    const rc_relation *relation = &design->relations[index];
+    json_t *to = json_array();
+    for (int32_t i = 0; i < entry->to_count; i++)
+        to = append(to, record_stream(spec, design, design->output->from_count + entry->to[i]));
+    return json_pack("{s:s, s:o, s:o, s:i, s:o}", "mode", rc_relative_names[entry->mode], "columns",
+                     list_integers(relation->columns, relation->column_count), "to", to, "width",
+                     relation->to.count, "kinds", record_kinds(relation->to));
+}
+
+/* Where steps count the rows of a stream that is not the output's own, its path; else NULL. */
+static const char *step_stream(const rc_spec *spec, const rc_design *design) {
+    const rc_output_spec *output = design->output;
+    bool foreign = output->hz == 0 && spec->anchors.stream >= 0;
+    for (int32_t part = 0; part < rc_output_part_count(output); part++)
+        foreign &= rc_output_stream(output, part) != spec->anchors.stream;
+    return foreign ? stream_spec(spec, design, spec->anchors.stream)->path : NULL;
+}
+
+static json_t *record_window(const rc_spec *spec, const rc_design *design) {
+    static const char *const interps[] = {"linear", "previous", "nearest"};
+    const rc_output_spec *output = design->output;
+    if (output->stages.relative_count == 0)
+        return json_null();
+    json_t *interp = json_array();
+    for (int32_t part = 0; part < rc_output_part_count(output); part++) {
+        const rc_stream *stream = &design->example->streams[rc_output_stream(output, part)];
+        interp = append(interp, json_string(interps[stream->interp]));
+    }
+    double hz = output->hz > 0 ? output->hz : spec->anchors.hz;
+    return json_pack(
+        "{s:o, s:o, s:s?, s:s, s:o}", "steps",
+        output->has_steps ? list_integers(output->steps, output->step_count) : json_null(), "hz",
+        hz > 0 ? json_real(hz) : json_null(), "rows_of", step_stream(spec, design), "pad",
+        output->pad_zero ? "zero" : "edge", "interp", interp);
+}
+
+json_t *rc_record_stages(const rc_spec *spec, const rc_design *design) {
+    const rc_stages_spec *stages = &design->output->stages;
+    json_t *from = json_array(), *relative = json_array();
+    for (int32_t part = 0; part < design->output->from_count; part++)
+        from = append(from, record_stream(spec, design, part));
+    for (int32_t i = 0; i < stages->relative_count; i++)
+        relative = append(relative, record_relative(spec, design, i));
+    return json_pack("{s:o, s:o, s:o, s:o, s:s?}", "from", from, "kinds",
+                     record_kinds(design->from), "relative", relative, "window",
+                     record_window(spec, design), "rotation",
+                     stages->rotation ? rc_kind_names[stages->rotation] : NULL);
+}
+
+static json_t *record_normalize(const rc_design *design, const rc_normalize_spec *entry) {
+    json_t *columns = json_array();
+    for (int32_t column = 0; column < design->form.columns; column++)
+        if (design->normalize[column] == entry)
+            columns = append(columns, json_integer(column));
+    return json_pack("{s:s, s:o, s:f, s:b}", "mode", rc_scaling_names[entry->mode], "columns",
+                     columns, "eps", entry->eps, "clip", entry->clip);
+}
+
+/* Of a row as it enters the stages. */
+static json_t *record_shape(const rc_design *design) {
+    const rc_output_spec *output = design->output;
+    json_t *shape = json_array();
+    for (int axis = 0; axis < design->row.rank - 1; axis++)
+        shape = append(shape, json_integer(design->row.shape[axis]));
+    bool scalar = design->example->streams[output->from[0]].view.row.rank == 0;
+    return scalar && !output->from_list ? shape : append(shape, json_integer(design->from.count));
+}
+
+json_t *rc_record_output(const rc_spec *spec, const rc_design *design) {
+    const rc_stages_spec *stages = &design->output->stages;
+    json_t *normalize = json_array();
+    for (int32_t i = 0; i < stages->normalize_count; i++)
+        normalize = append(normalize, record_normalize(design, &stages->normalize[i]));
+    return json_pack("{s:o, s:o, s:o, s:o}", "shape", record_shape(design), "stages",
+                     rc_record_stages(spec, design), "normalize", normalize, "pad_to",
+                     stages->pad_to ? json_integer(stages->pad_to) : json_null());
+}
+
+// NOLINTBEGIN(misc-no-recursion): no deeper than our own record
+static bool agrees(json_t *theirs, json_t *ours) {
+    if (json_is_object(theirs) && json_is_object(ours))
+        return !rc_record_difference(theirs, ours);
+    if (json_is_number(theirs) && json_is_number(ours))
+        return json_number_value(theirs) == json_number_value(ours);
+    if (!json_is_array(theirs) || !json_is_array(ours))
+        return json_equal(theirs, ours);
+    bool same = json_array_size(theirs) == json_array_size(ours);
+    for (size_t i = 0; same && i < json_array_size(ours); i++)
+        same = agrees(json_array_get(theirs, i), json_array_get(ours, i));
+    return same;
+}
+
+const char *rc_record_difference(json_t *stages, json_t *ours) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(stages, key, value) {
+        json_t *own = json_object_get(ours, key);
+        /* A stream's name changes no number, and an unnamed column is plain. */
+        if (strcmp(key, "name") != 0 &&
+            !(strcmp(key, "kinds") == 0 ? json_equal(value, own) : agrees(value, own)))
+            return key;
+    }
+    return NULL;
+}
+// NOLINTEND(misc-no-recursion)

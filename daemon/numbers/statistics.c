@@ -1,0 +1,247 @@
+#include "daemon/numbers/statistics.h"
+
+#include "daemon/numbers/recall.h"
+#include "daemon/numbers/record.h"
+#include "daemon/numbers/scales.h"
+#include "daemon/numbers/stats_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The statistics of one output for one item. Items that are measured together share `numbers`. */
+typedef struct answer {
+    rc_findings findings;
+    const char *file; /* NULL if they were measured */
+    bool shared;      /* with an earlier answer */
+} answer;
+
+struct rc_statistics {
+    rc_designs *designs;
+    const rc_spec *spec;
+    rc_surveyor surveyor;
+    bool use_files;
+    rc_stats_file *files; /* each item's own, and last the spec's */
+    answer **answers;     /* for each output NULL, or an array over the items */
+    /* Under `part: val`, the train part, once it is needed. */
+    rc_spec train_spec;
+    rc_index train_index;
+    rc_designs train_designs;
+    char *text;
+    rc_arena arena;
+};
+
+bool rc_statistics_open(rc_designs *designs, rc_surveyor surveyor, bool use_files,
+                        rc_statistics **opened, rc_error *error) {
+    const rc_spec *spec = designs->spec;
+    rc_statistics *s = calloc(1, sizeof *s);
+    if (!s)
+        return rc_fail_memory(error);
+    *s = (rc_statistics){
+        .designs = designs, .spec = spec, .surveyor = surveyor, .use_files = use_files};
+    s->files = rc_arena_array(&s->arena, (size_t)spec->item_count + 1, sizeof *s->files);
+    s->answers = rc_arena_array(&s->arena, (size_t)spec->output_count, sizeof(answer *));
+    bool ok = (s->files && s->answers) || rc_fail_memory(error);
+    for (int32_t i = 0; ok && use_files && i <= spec->item_count; i++) {
+        const char *name = i < spec->item_count ? spec->items[i].stats : spec->stats;
+        ok = !name || rc_stats_file_open((rc_workshop){spec, &s->arena, error}, name, &s->files[i]);
+    }
+    if (ok)
+        *opened = s;
+    else
+        rc_statistics_close(s);
+    return ok;
+}
+
+void rc_statistics_close(rc_statistics *s) {
+    if (!s)
+        return;
+    for (int32_t i = 0; s->files && i <= s->spec->item_count; i++)
+        json_decref(s->files[i].root);
+    for (int32_t output = 0; s->answers && output < s->spec->output_count; output++)
+        for (int32_t item = 0; s->answers[output] && item < s->spec->item_count; item++)
+            json_decref(s->answers[output][item].findings.numbers);
+    free(s->text);
+    rc_index_free(&s->train_index);
+    rc_arena_free(&s->arena);
+    free(s);
+}
+
+/* The designs of the episodes that statistics are measured on. */
+static bool find_training(rc_statistics *s, int32_t output, rc_designs **training,
+                          rc_error *error) {
+    *training = s->spec->holdout.validation ? &s->train_designs : s->designs;
+    if (!(*training)->spec) {
+        rc_designs opened;
+        s->train_spec = *s->spec;
+        s->train_spec.holdout.validation = false;
+        s->surveyor.progress->done = 0;
+        s->surveyor.progress->total = 0;
+        rc_index_free(&s->train_index);
+        if (!rc_index_build(s->surveyor.store, &s->train_spec, s->surveyor.progress,
+                            &s->train_index, error) ||
+            !rc_designs_open(&s->train_spec, &s->train_index, &s->arena, &opened, error))
+            return false;
+        s->train_designs = opened;
+    }
+    return rc_designs_need(*training, output, error);
+}
+
+/* Items are measured together unless their widths or their own statistics files set them apart. */
+static bool belong_together(const rc_spec *spec, const rc_design *a, const rc_design *b) {
+    if (!a->example || !b->example || a->form.columns != b->form.columns)
+        return false;
+    const char *x = spec->items[a->example->item].stats, *y = spec->items[b->example->item].stats;
+    return x && y ? strcmp(x, y) == 0 : x == y;
+}
+
+static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *error) {
+    const rc_spec *spec = s->spec;
+    const rc_design *designs = s->designs->outputs[output], *design = &designs[item];
+    answer *answers = s->answers[output];
+    for (int32_t other = 0; other < item; other++) {
+        if (!answers[other].file && belong_together(spec, design, &designs[other])) {
+            answers[item] = (answer){answers[other].findings, NULL, true};
+            json_incref(answers[item].findings.numbers);
+            return true;
+        }
+    }
+    rc_designs *training;
+    if (!find_training(s, output, &training, error))
+        return false;
+    const rc_design **members =
+        rc_arena_array(&s->arena, (size_t)spec->item_count, sizeof(const rc_design *));
+    if (!members)
+        return rc_fail_memory(error);
+    bool any = false;
+    for (int32_t other = 0; other < spec->item_count; other++) {
+        const rc_design *candidate = &training->outputs[output][other];
+        members[other] = belong_together(spec, design, candidate) ? candidate : NULL;
+        any |= members[other] != NULL;
+    }
+    if (!any)
+        return rc_spec_fail(spec, spec->items[item].line, error,
+                            "the train part has no episode to give the statistics of %s; give it "
+                            "a statistics file",
+                            design->title);
+    rc_survey survey = {design->output->name, training->index, members, design->form.columns};
+    return rc_recall_or_survey(s->surveyor, spec, &survey, &s->arena, &answers[item].findings,
+                               error);
+}
+
+/* An output that is not normalised takes nothing from a file, so there the file may lack it. */
+static bool answer_item(rc_statistics *s, int32_t output, int32_t item, rc_error *error) {
+    const rc_design *design = &s->designs->outputs[output][item];
+    answer *own = &s->answers[output][item];
+    const rc_stats_file *file = &s->files[s->files[item].root ? item : s->spec->item_count];
+    if (!design->example || own->findings.numbers)
+        return true;
+    if (!file->root)
+        return measure(s, output, item, error);
+    if (rc_stats_file_numbers((rc_workshop){s->spec, &s->arena, error}, file, design,
+                              &own->findings.numbers)) {
+        own->file = file->path;
+        return true;
+    }
+    return !design->scales && error->status == RC_ERROR_SPEC && measure(s, output, item, error);
+}
+
+static bool answer_output(rc_statistics *s, int32_t output, rc_error *error) {
+    if (!s->answers[output])
+        s->answers[output] = rc_arena_array(&s->arena, (size_t)s->spec->item_count, sizeof(answer));
+    if (!s->answers[output])
+        return rc_fail_memory(error);
+    bool ok = rc_designs_need(s->designs, output, error);
+    for (int32_t item = 0; ok && item < s->spec->item_count; item++)
+        ok = answer_item(s, output, item, error);
+    return ok;
+}
+
+/* The train and the validation loader would each normalise by their own split. */
+static bool warn_of_split(const rc_statistics *s, const answer *answers, rc_index *index,
+                          bool *warned, rc_error *error) {
+    for (int32_t i = 0; !*warned && i < s->spec->item_count; i++) {
+        const rc_item_spec *item = &s->spec->items[i];
+        *warned = s->use_files && item->split && answers[i].findings.numbers && !answers[i].file;
+        if (*warned)
+            return rc_index_warn(index, error,
+                                 "the statistics come from the split '%s' of %s alone, so another "
+                                 "split would be normalised differently; write the train split's "
+                                 "with `robocached stats`, and name that file as `stats` in both",
+                                 item->split, item->path);
+    }
+    return true;
+}
+
+bool rc_statistics_scale(rc_statistics *s, rc_index *index, rc_error *error) {
+    bool warned = false;
+    for (int32_t output = 0; output < s->spec->output_count; output++) {
+        if (s->spec->outputs[output].stages.normalize_count == 0)
+            continue;
+        if (!answer_output(s, output, error) ||
+            !warn_of_split(s, s->answers[output], index, &warned, error))
+            return false;
+        for (int32_t item = 0; item < s->spec->item_count; item++) {
+            const answer *own = &s->answers[output][item];
+            if (own->findings.numbers &&
+                !rc_scales_fill(&s->designs->outputs[output][item], own->findings, own->file,
+                                own->shared ? NULL : index, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* Null for an item without episodes. */
+static json_t *item_entry(const rc_statistics *s, int32_t output, int32_t item) {
+    json_t *numbers = s->answers[output][item].findings.numbers;
+    if (!numbers)
+        return json_null();
+    json_t *entry = json_copy(numbers);
+    if (json_object_update_new(entry,
+                               rc_record_output(s->spec, &s->designs->outputs[output][item])) == 0)
+        return entry;
+    json_decref(entry);
+    return NULL;
+}
+
+/* The first item's entry; and where the items differ, all of them under `datasets`. */
+static json_t *output_entry(const rc_statistics *s, int32_t output) {
+    json_t *datasets = json_array(), *first = NULL;
+    int failures = 0;
+    bool differ = false;
+    for (int32_t item = 0; item < s->spec->item_count; item++) {
+        failures |= json_array_append_new(datasets, item_entry(s, output, item));
+        json_t *entry = json_array_get(datasets, (size_t)item);
+        if (!json_is_object(entry))
+            continue;
+        first = first ? first : json_copy(entry);
+        differ |= !json_equal(first, entry);
+        failures |= json_object_set_new(entry, "data", json_string(s->spec->items[item].path));
+    }
+    failures |= differ ? json_object_set(first, "datasets", datasets) : 0;
+    json_decref(datasets);
+    if (!failures)
+        return first;
+    json_decref(first);
+    return NULL;
+}
+
+static bool write_text(rc_statistics *s, rc_error *error) {
+    json_t *root = json_pack("{s:i, s:{}}", "version", RC_STATS_VERSION, "outputs");
+    bool ok = true;
+    for (int32_t output = 0; ok && output < s->spec->output_count; output++)
+        ok = !rc_designs_is_numeric(s->designs, output) ||
+             (answer_output(s, output, error) &&
+              (json_object_set_new(json_object_get(root, "outputs"), s->spec->outputs[output].name,
+                                   output_entry(s, output)) == 0 ||
+               rc_fail_memory(error)));
+    s->text = ok ? json_dumps(root, JSON_INDENT(1)) : NULL;
+    json_decref(root);
+    return ok && (s->text || rc_fail_memory(error));
+}
+
+bool rc_statistics_text(rc_statistics *s, const char **text, rc_error *error) {
+    bool ok = s->text || write_text(s, error);
+    *text = s->text;
+    return ok;
+}

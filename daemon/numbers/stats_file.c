@@ -1,0 +1,170 @@
+#include "daemon/numbers/stats_file.h"
+
+#include "daemon/numbers/record.h"
+#include "daemon/numbers/tally.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool load(rc_stats_file *file, rc_error *error) {
+    struct stat status;
+    if (stat(file->path, &status) != 0)
+        return rc_fail(error, RC_ERROR_SPEC,
+                       "%s: %s; `robocached stats SPEC --measure -o FILE` writes statistics",
+                       file->path, strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return rc_fail(error, RC_ERROR_SPEC, "%s is not a file", file->path);
+    json_error_t fault;
+    file->root = json_load_file(file->path, JSON_REJECT_DUPLICATES, &fault);
+    if (!file->root && fault.line < 1)
+        return rc_fail(error, RC_ERROR_SPEC, "%s", fault.text);
+    return file->root || rc_fail(error, RC_ERROR_SPEC, "%s, line %d: this is not valid JSON: %s",
+                                 file->path, fault.line, fault.text);
+}
+
+/* By the rules of the spec's `data`. */
+static const char *full_path(rc_workshop shop, const char *name) {
+    const char *home = getenv("HOME");
+    if (home && strncmp(name, "~/", 2) == 0)
+        return rc_arena_format(shop.arena, "%s%s", home, name + 1);
+    return name[0] == '/' ? name : rc_arena_format(shop.arena, "%s/%s", shop.spec->base_dir, name);
+}
+
+bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_file *file) {
+    *file = (rc_stats_file){full_path(shop, name), NULL};
+    if (!file->path)
+        return rc_fail_memory(shop.error);
+    if (!load(file, shop.error))
+        return false;
+    json_t *version = json_object_get(file->root, "version");
+    if (version && json_number_value(version) != RC_STATS_VERSION)
+        return rc_fail(shop.error, RC_ERROR_SPEC,
+                       "%s: this robocached reads statistics of version %d", file->path,
+                       RC_STATS_VERSION);
+    return json_is_object(json_object_get(file->root, "outputs")) ||
+           rc_fail(shop.error, RC_ERROR_SPEC,
+                   "%s: statistics need 'outputs', as in {\"version\": %d, \"outputs\": "
+                   "{\"action\": {\"mean\": [...], \"std\": [...]}}}",
+                   file->path, RC_STATS_VERSION);
+}
+
+static bool same_numbers(const json_t *a, const json_t *b) {
+    for (int i = 0; i < RC_MEASURE_COUNT; i++) {
+        const json_t *x = json_object_get(a, rc_measure_names[i]);
+        const json_t *y = json_object_get(b, rc_measure_names[i]);
+        if ((x || y) && !json_equal(x, y))
+            return false;
+    }
+    return true;
+}
+
+static bool is_of_item(const json_t *entry, const char *path) {
+    const char *data = json_string_value(json_object_get(entry, "data"));
+    return data && strcmp(data, path) == 0;
+}
+
+/* Of a mixture's entries with our stages, those of the item's path; else all of them. They must
+ * agree. With no such entry the first stays, for the caller to refuse. */
+static bool choose_dataset(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                           json_t *ours, json_t **entry) {
+    const char *path = shop.spec->items[design->example->item].path;
+    json_t *datasets = json_object_get(*entry, "datasets"), *chosen = NULL;
+    for (int by_path = 1; by_path >= 0 && !chosen; by_path--) {
+        for (size_t i = 0; i < json_array_size(datasets); i++) {
+            json_t *other = json_array_get(datasets, i);
+            if (!json_is_object(other) || (by_path && !is_of_item(other, path)) ||
+                rc_record_difference(json_object_get(other, "stages"), ours))
+                continue;
+            if (chosen && !same_numbers(chosen, other))
+                return rc_fail(shop.error, RC_ERROR_SPEC,
+                               "%s has different statistics of '%s' for several datasets, and "
+                               "which are those of %s is not clear; keep one",
+                               file->path, design->output->name, path);
+            chosen = other;
+        }
+    }
+    *entry = chosen ? chosen : *entry;
+    return true;
+}
+
+static bool check_stages(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                         json_t *stages, json_t *ours) {
+    if (stages && !json_is_object(stages))
+        return rc_fail(shop.error, RC_ERROR_SPEC, "%s: the stages of '%s' must be an object",
+                       file->path, design->output->name);
+    const char *key = rc_record_difference(stages, ours);
+    if (!key)
+        return true;
+    char *theirs = json_dumps(json_object_get(stages, key), JSON_ENCODE_ANY);
+    char *own = json_dumps(json_object_get(ours, key), JSON_ENCODE_ANY);
+    rc_spec_error(shop.spec, design->output->line, shop.error,
+                  "the statistics of %s in %s were made after other stages: there '%.50s' is "
+                  "%.500s, but here it is %.500s; make new ones with `robocached stats SPEC "
+                  "--measure -o FILE`",
+                  design->title, file->path, key, theirs ? theirs : "", own ? own : "unknown");
+    free(theirs);
+    free(own);
+    return false;
+}
+
+/* One column's may stand alone, and other loaders' lists may run on over the zeros of pad_to. */
+static bool copy_measure(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                         const char *name, const json_t *given, json_t *list) {
+    size_t columns = (size_t)design->form.columns;
+    size_t count = json_is_array(given) ? json_array_size(given) : 1;
+    if (count != columns && (count < columns || count != (size_t)design->output->stages.pad_to))
+        return rc_fail(shop.error, RC_ERROR_SPEC,
+                       "%s: the %s of '%s' has %zu numbers, but %s has %zu columns when it is "
+                       "normalised",
+                       file->path, name, design->output->name, count, design->title, columns);
+    for (size_t i = 0; i < columns; i++) {
+        const json_t *value = json_is_array(given) ? json_array_get(given, i) : given;
+        if (!json_is_number(value) && !json_is_null(value))
+            return rc_fail(shop.error, RC_ERROR_SPEC,
+                           "%s: the %s of '%s' must be a flat list of numbers", file->path, name,
+                           design->output->name);
+        if (json_array_append_new(list, json_is_null(value) ? json_null()
+                                                            : json_real(json_number_value(value))))
+            return rc_fail_memory(shop.error);
+    }
+    return true;
+}
+
+static bool copy_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                         const json_t *entry, json_t *numbers) {
+    for (int i = 0; i < RC_MEASURE_COUNT; i++) {
+        const char *name = rc_measure_names[i];
+        const json_t *given = json_object_get(entry, name);
+        if (!given || json_is_null(given))
+            continue;
+        if (json_object_set_new(numbers, name, json_array()) != 0)
+            return rc_fail_memory(shop.error);
+        if (!copy_measure(shop, file, design, name, given, json_object_get(numbers, name)))
+            return false;
+    }
+    json_t *count = json_object_get(entry, "count");
+    return json_array_size(count) != (size_t)design->form.columns ||
+           json_object_set(numbers, "count", count) == 0 || rc_fail_memory(shop.error);
+}
+
+bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                           json_t **numbers) {
+    json_t *entry = json_object_get(json_object_get(file->root, "outputs"), design->output->name);
+    if (!json_is_object(entry))
+        return rc_spec_fail(shop.spec, design->output->line, shop.error,
+                            "%s has no statistics under outputs.%s", file->path,
+                            design->output->name);
+    json_t *ours = rc_record_stages(shop.spec, design), *copy = json_object();
+    bool ok = ((ours && copy) || rc_fail_memory(shop.error)) &&
+              choose_dataset(shop, file, design, ours, &entry) &&
+              check_stages(shop, file, design, json_object_get(entry, "stages"), ours) &&
+              copy_numbers(shop, file, design, entry, copy);
+    json_decref(ours);
+    if (ok)
+        *numbers = copy;
+    else
+        json_decref(copy);
+    return ok;
+}

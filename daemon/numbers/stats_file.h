@@ -1,0 +1,24 @@
+/* Reading a statistics file, which a person may have written. See docs/statistics.md. */
+#ifndef RC_NUMBERS_STATS_FILE_H
+#define RC_NUMBERS_STATS_FILE_H
+
+#include "daemon/numbers/design.h"
+
+#include <jansson.h>
+
+enum { RC_STATS_VERSION = 1 };
+
+typedef struct rc_stats_file {
+    const char *path;
+    json_t *root; /* the caller releases it, after a failure too */
+} rc_stats_file;
+
+/* `name` is as the spec gives it. */
+bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_file *file);
+
+/* A new object with those measures that the file has for the design, each a list of a number or
+ * null for every column. Fails with RC_ERROR_SPEC if it has none, or none for these stages. */
+bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                           json_t **numbers);
+
+#endif

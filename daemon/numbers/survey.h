@@ -1,0 +1,35 @@
+/* A survey measures one output over the episodes of some items. Its result is the same at any
+ * thread count, since the data alone decides how values are cut and in which order they count. */
+#ifndef RC_NUMBERS_SURVEY_H
+#define RC_NUMBERS_SURVEY_H
+
+#include "daemon/dataset/store.h"
+#include "daemon/numbers/design.h"
+#include "kernels/pool.h"
+
+#include <jansson.h>
+
+/* What measuring works with. */
+typedef struct rc_surveyor {
+    rc_store *store;
+    rc_pool *pool;
+    rc_progress *progress;
+} rc_surveyor;
+
+typedef struct rc_survey {
+    const char *name; /* of the output */
+    const rc_index *index;
+    const rc_design *const *designs; /* for each item; NULL leaves it out */
+    int32_t columns;                 /* of all those designs */
+} rc_survey;
+
+typedef struct rc_findings {
+    json_t *numbers; /* as in a statistics file; the caller owns it */
+    /* NULL; or for each column NULL, or the place of its first infinity. */
+    const char **infinities;
+} rc_findings;
+
+bool rc_survey_run(rc_surveyor surveyor, const rc_survey *survey, rc_arena *arena,
+                   rc_findings *findings, rc_error *error);
+
+#endif

@@ -1,0 +1,47 @@
+/* The exact statistics of one column, in one pass and in memory for 3% of its values. The result
+ * depends only on the values and on how they were cut into calls. */
+#ifndef RC_NUMBERS_TALLY_H
+#define RC_NUMBERS_TALLY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum rc_measure {
+    RC_MEAN,
+    RC_STD,
+    RC_MIN,
+    RC_MAX,
+    RC_Q01,
+    RC_Q99,
+    RC_MEASURE_COUNT
+} rc_measure;
+
+/* As a statistics file names them. */
+extern const char *const rc_measure_names[RC_MEASURE_COUNT];
+
+/* The smallest values so far: all that are under `limit`, and enough that equal it. */
+typedef struct rc_tail {
+    double *values;
+    int64_t count;
+    double limit;
+} rc_tail;
+
+typedef struct rc_tally {
+    long double mean, squares; /* the latter of the distances from the mean */
+    int64_t count;
+    double min, max;
+    rc_tail low, high; /* the high one holds its values negated */
+    int64_t kept;      /* what a tail must keep for the quantile */
+} rc_tally;
+
+/* The doubles that a tally of up to `most` values needs. */
+size_t rc_tally_room(int64_t most);
+void rc_tally_init(rc_tally *tally, int64_t most, double *room);
+
+/* Leaves NaN out. */
+void rc_tally_add(rc_tally *tally, const double *values, int64_t count);
+
+/* All NaN without values. Quantiles follow NumPy's default rule, and std has ddof 0. */
+void rc_tally_finish(rc_tally *tally, double measures[RC_MEASURE_COUNT]);
+
+#endif
