@@ -1,7 +1,116 @@
+#include "daemon/base/output.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/flags.h"
+#include "daemon/commands/spec_input.h"
+#include "daemon/commands/terminal.h"
+#include "daemon/numbers/statistics.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char about[] =
+    "Writes the statistics of a spec's numeric outputs as JSON: those that its batches are\n"
+    "normalised by. A spec's `stats` and Python's Normalizer take the file.\n\n"
+    "  robocached stats spec.yaml -o stats.json\n";
+
+typedef struct job {
+    const char *spec_path, *output;
+    bool measure;
+    rc_engine engine;
+    rc_spec_input input;
+    rc_spec spec;
+    rc_progress progress;
+    rc_index index;
+    rc_designs designs;
+    rc_statistics *statistics;
+    rc_arena arena;
+} job;
+
+static bool is_at(const char *path, const struct stat *file) {
+    struct stat own;
+    return stat(path, &own) == 0 && own.st_dev == file->st_dev && own.st_ino == file->st_ino;
+}
+
+/* Earlier statistics are replaced, but a slip of the hand must not cost the spec or the data. */
+static bool check_output(const job *j, rc_error *error) {
+    struct stat file;
+    if (!j->output || stat(j->output, &file) != 0)
+        return true;
+    bool is_input = is_at(j->spec_path, &file);
+    for (int32_t e = 0; e < j->index.episode_count; e++) {
+        const rc_file_version *data = &j->index.episodes[e].file->version;
+        is_input |= data->device == file.st_dev && data->inode == file.st_ino;
+    }
+    return (!is_input && S_ISREG(file.st_mode)) ||
+           rc_fail(error, RC_ERROR_USAGE, "%s is %s; give -o another name", j->output,
+                   is_input ? "one of the inputs" : "not a file");
+}
+
+static bool index_spec(job *j, rc_error *error) {
+    const rc_wire_open *request = &j->input.request;
+    if (!rc_spec_input_read(j->spec_path, &j->input, error) ||
+        !rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
+                       request->base_dir, &j->spec, error))
+        return false;
+    rc_bar_start("indexing", &j->progress);
+    bool ok = rc_index_build(j->engine.store, &j->spec, &j->progress, &j->index, error);
+    rc_bar_stop();
+    return ok;
+}
+
+/* The scales are of no use here, but what is wrong with them is. */
+static bool measure(job *j, const char **text, rc_error *error) {
+    rc_census_tools tools = {j->engine.store, j->engine.pool, &j->progress};
+    rc_bar_start("measuring", &j->progress);
+    bool ok = rc_designs_open(&j->spec, &j->index, &j->arena, &j->designs, error) &&
+              rc_statistics_open(&j->designs, tools, !j->measure, &j->statistics, error) &&
+              rc_statistics_scale(j->statistics, &j->index, error) &&
+              rc_statistics_text(j->statistics, text, error);
+    rc_bar_stop();
+    for (size_t i = 0; i < j->index.warnings.count; i++)
+        rc_say("warning: %s", j->index.warnings.names[i]);
+    return ok;
+}
+
+static bool write_text(job *j, const char *text, rc_error *error) {
+    if (!j->output)
+        return (puts(text) >= 0 && fflush(stdout) == 0) ||
+               rc_fail(error, RC_ERROR_RESOURCE, "cannot write to stdout: %s", strerror(errno));
+    const char *lines = rc_arena_format(&j->arena, "%s\n", text);
+    if (!lines)
+        return rc_fail_memory(error);
+    return rc_make_parents(j->output, error) &&
+           rc_output_write(j->output, lines, strlen(lines), true, error);
+}
 
 int rc_command_stats(int argc, char **argv) {
-    (void)argc;
-    return rc_usage_error("this version has no command '%s'", argv[0]);
+    job j = {0};
+    rc_engine_options options = {.gpu = RC_DEVICE_CPU};
+    const rc_flag flags[] = {
+        {"output", "FILE", "where to write; by default to stdout", rc_flag_text, &j.output},
+        {"measure", NULL, "measure the data even where the spec names a statistics file",
+         rc_flag_on, &j.measure},
+        {"threads", "N", "by default one for each core", rc_flag_count, &options.threads},
+        {0},
+    };
+    rc_usage usage = {.about = about, .flags = flags, .operand = "SPEC"};
+    int status = rc_parse_flags(argc, argv, &usage);
+    if (status != RC_FLAGS_PARSED)
+        return status;
+    j.spec_path = usage.operands[0];
+
+    rc_error error;
+    const char *text;
+    bool ok = rc_engine_open(&options, &j.engine, &error) && index_spec(&j, &error) &&
+              check_output(&j, &error) && measure(&j, &text, &error) &&
+              write_text(&j, text, &error);
+    rc_statistics_close(j.statistics);
+    rc_arena_free(&j.arena);
+    rc_index_free(&j.index);
+    rc_spec_free(&j.spec);
+    rc_spec_input_free(&j.input);
+    rc_engine_close(&j.engine);
+    return ok ? RC_EXIT_OK : rc_say_error(&error);
 }

@@ -30,7 +30,9 @@ bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_erro
               rc_backend_open_cpu(engine->pool, &engine->host.backend, error) &&
               open_cache(&engine->host, options->host_memory, "--host-memory", error) &&
               open_device(options, engine, error) && rc_store_open(&engine->store, error);
-    if (!ok)
+    if (ok)
+        rc_store_use_pool(engine->store, engine->pool);
+    else
         rc_engine_close(engine);
     return ok;
 }

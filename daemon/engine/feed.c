@@ -77,8 +77,8 @@ static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error
 }
 
 static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *error) {
-    rc_surveyor surveyor = {feed->engine->store, feed->engine->pool, progress};
-    return rc_statistics_open(&feed->designs, surveyor, true, &feed->statistics, error) &&
+    rc_census_tools tools = {feed->engine->store, feed->engine->pool, progress};
+    return rc_statistics_open(&feed->designs, tools, true, &feed->statistics, error) &&
            rc_statistics_scale(feed->statistics, &feed->index, error);
 }
 

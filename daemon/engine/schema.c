@@ -125,7 +125,7 @@ static void take_design(builder *b, const rc_design *design, rc_output *output,
                         rc_wire_tensor *tensor) {
     b->forms[output->first_form + design->example->item] = design->form;
     output->width = (int32_t)design->row.elements;
-    output->run = rc_row_columns(&design->row);
+    output->run = (int32_t)rc_row_last_axis(&design->row);
     for (int axis = 0; axis < design->row.rank; axis++)
         add_axis(tensor, design->row.shape[axis]);
 }

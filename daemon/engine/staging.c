@@ -1,5 +1,7 @@
 #include "daemon/engine/staging.h"
 
+#include "daemon/base/fault.h"
+
 #include <stdlib.h>
 
 typedef struct rc_staged_read {
@@ -53,28 +55,26 @@ bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows r
 
 typedef struct reading {
     const rc_staging *staging;
-    atomic_bool failed;
-    rc_error *error; /* written by the first thread to fail */
+    rc_first_fault fault;
 } reading;
 
 static void read_some(void *context, int64_t begin, int64_t end) {
     reading *work = context;
     rc_error error;
-    for (int64_t i = begin; i < end && !work->failed; i++) {
+    for (int64_t i = begin; i < end && !work->fault.failed; i++) {
         const staged_read *read = &work->staging->reads[i];
         if (!rc_stream_read(work->staging->engine->store, read->stream, read->rows, read->out,
-                            &error) &&
-            !atomic_exchange(&work->failed, true))
-            *work->error = error;
+                            &error))
+            rc_first_fault_set(&work->fault, &error);
     }
 }
 
 bool rc_staging_read(rc_staging *staging, rc_error *error) {
-    reading work = {.staging = staging, .error = error};
+    reading work = {.staging = staging, .fault.error = error};
     if (staging->read_count > 0)
         rc_pool_run(staging->engine->pool, (int64_t)staging->read_count, 1, read_some, &work);
     staging->read_count = 0;
-    return !work.failed;
+    return !work.fault.failed;
 }
 
 static bool upload_range(rc_staging *staging, size_t begin, size_t end, rc_error *error) {

@@ -42,7 +42,7 @@ static bool measure_parts(rc_workshop shop, rc_design *design) {
                                 rc_shape_text(first->shape, first->rank).text,
                                 spec_of(shop, design, stream)->name,
                                 rc_shape_text(row->shape, row->rank).text);
-        columns[part] = rc_row_columns(row);
+        columns[part] = (int32_t)rc_row_last_axis(row);
     }
     design->lines = (int32_t)(first->elements / columns[0]);
     design->form.part_columns = columns;
@@ -154,7 +154,7 @@ static bool shape_row(rc_workshop shop, rc_design *design) {
     row->rank += row->rank == 0 && (output->from_list || pad_to);
     if (row->rank > 0)
         row->shape[row->rank - 1] = pad_to ? pad_to : columns;
-    row->elements = (int64_t)design->lines * rc_row_columns(row);
+    row->elements = (int64_t)design->lines * rc_row_last_axis(row);
     return row->elements <= INT32_MAX || fail_too_wide(shop, design);
 }
 
@@ -207,11 +207,11 @@ bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_ep
 bool rc_kinds_form(rc_workshop shop, const rc_stream_spec *stream, const rc_row_type *row,
                    rc_form *form) {
     int32_t *columns = rc_arena_array(shop.arena, 1, sizeof *columns);
-    rc_design design = {
-        .from.columns = rc_arena_array(shop.arena, (size_t)rc_row_columns(row), sizeof(rc_column))};
+    rc_design design = {.from.columns = rc_arena_array(shop.arena, (size_t)rc_row_last_axis(row),
+                                                       sizeof(rc_column))};
     if (!columns || !design.from.columns)
         return rc_fail_memory(shop.error);
-    *columns = rc_row_columns(row);
+    *columns = (int32_t)rc_row_last_axis(row);
     *form = (rc_form){.part_columns = columns, .part_count = 1};
     rc_cell *drafts;
     return rc_line_add(shop, &design.from, stream, row, 0) &&

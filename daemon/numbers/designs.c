@@ -2,16 +2,13 @@
 
 #include <string.h>
 
-static bool is_image(const rc_stream *stream) {
-    return rc_row_is_image(&stream->view.row);
-}
-
 /* The first of the output's streams that is an image in some item, or -1. */
 static int32_t find_image(const rc_designs *designs, const rc_output_spec *output) {
     for (int32_t item = 0; item < designs->spec->item_count; item++)
         for (int32_t part = 0; designs->examples[item] && part < rc_output_part_count(output);
              part++)
-            if (is_image(&designs->examples[item]->streams[rc_output_stream(output, part)]))
+            if (rc_row_is_image(
+                    &designs->examples[item]->streams[rc_output_stream(output, part)].view.row))
                 return rc_output_stream(output, part);
     return -1;
 }
@@ -33,8 +30,8 @@ static bool parts_differ(const rc_designs *designs, const rc_output_spec *output
     const rc_stream *first = designs->index->episodes[0].streams;
     for (int32_t item = 0; item < designs->spec->item_count; item++)
         for (int32_t i = 0; designs->examples[item] && i < output->from_count; i++)
-            if (designs->examples[item]->streams[output->from[i]].view.row.elements !=
-                first[output->from[i]].view.row.elements)
+            if (!rc_row_same_shape(&designs->examples[item]->streams[output->from[i]].view.row,
+                                   &first[output->from[i]].view.row))
                 return true;
     return false;
 }

@@ -28,7 +28,7 @@ static bool declare(rc_workshop shop, const rc_stream_spec *stream, const rc_kin
 
 bool rc_line_add(rc_workshop shop, rc_line *line, const rc_stream_spec *stream,
                  const rc_row_type *row, int32_t part) {
-    int32_t width = rc_row_columns(row);
+    int32_t width = (int32_t)rc_row_last_axis(row);
     rc_column *columns = line->columns + line->count;
     line->count += width;
     for (int32_t i = 0; i < width; i++)

@@ -22,10 +22,6 @@ typedef struct rc_workshop {
     rc_error *error;
 } rc_workshop;
 
-static inline int32_t rc_row_columns(const rc_row_type *row) {
-    return row->rank > 0 ? (int32_t)row->shape[row->rank - 1] : 1;
-}
-
 /* Appends the columns of a stream, to a line that has room for them. */
 bool rc_line_add(rc_workshop shop, rc_line *line, const rc_stream_spec *stream,
                  const rc_row_type *row, int32_t part);

@@ -44,8 +44,15 @@ static const rc_stream_spec *stream_spec(const rc_spec *spec, const rc_design *d
 static json_t *record_stream(const rc_spec *spec, const rc_design *design, int32_t part) {
     const rc_stream_spec *stream =
         stream_spec(spec, design, rc_output_stream(design->output, part));
-    return json_pack("{s:s, s:s, s:o}", "name", stream->name, "path", stream->path, "columns",
-                     list_stream_columns(stream->columns));
+    const rc_source_spec *source = &stream->source;
+    json_t *fields = source->field_count ? json_array() : json_null();
+    for (size_t i = 0; i < source->field_count; i++)
+        fields = append(fields, json_string(source->fields[i]));
+    return json_pack("{s:s, s:s, s:o, s:o, s:s?}", "name", stream->name, "path", source->path,
+                     "fields", fields, "columns", list_stream_columns(source->columns), "constant",
+                     source->constant == RC_CONSTANT_FIRST  ? "first"
+                     : source->constant == RC_CONSTANT_LAST ? "last"
+                                                            : NULL);
 }
 
 static json_t *record_kinds(rc_line line) {
@@ -81,7 +88,7 @@ static const char *step_stream(const rc_spec *spec, const rc_design *design) {
     bool foreign = output->hz == 0 && spec->anchors.stream >= 0;
     for (int32_t part = 0; part < rc_output_part_count(output); part++)
         foreign &= rc_output_stream(output, part) != spec->anchors.stream;
-    return foreign ? stream_spec(spec, design, spec->anchors.stream)->path : NULL;
+    return foreign ? stream_spec(spec, design, spec->anchors.stream)->source.path : NULL;
 }
 
 static json_t *record_window(const rc_spec *spec, const rc_design *design) {

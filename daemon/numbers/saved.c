@@ -3,6 +3,7 @@
 #include "daemon/numbers/saved.h"
 
 #include "daemon/base/log.h"
+#include "daemon/base/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,10 +11,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
-enum { FORMAT_VERSION = 1, LOCK_PAUSE_US = 20000, LONGEST_ENDING = 16 };
+enum { FORMAT_VERSION = 1, LOCK_PAUSE_US = 20000 };
 
 typedef struct header {
     char text[64];
@@ -22,7 +23,7 @@ typedef struct header {
 static header header_of(const rc_saved *saved, const char *text, size_t size) {
     header line;
     snprintf(line.text, sizeof line.text, "robocached saved %d %016" PRIx64 "\n", FORMAT_VERSION,
-             (uint64_t)XXH3_64bits_withSeed(text, size, saved->key.low64 ^ saved->key.high64));
+             (uint64_t)XXH3_64bits_withSeed(text, size, saved->key.low ^ saved->key.high));
     return line;
 }
 
@@ -34,23 +35,9 @@ static bool find_path(rc_saved *saved) {
         if (root && *root)
             return snprintf(saved->path, sizeof saved->path,
                             "%s%s/statistics/%016" PRIx64 "%016" PRIx64, root, places[i][1],
-                            (uint64_t)saved->key.high64,
-                            (uint64_t)saved->key.low64) < PATH_MAX - LONGEST_ENDING;
+                            saved->key.high, saved->key.low) < PATH_MAX;
     }
     return false;
-}
-
-/* A failure shows when a file is made there. */
-static void make_folders(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
-static void add_ending(const rc_saved *saved, const char *ending, char path[PATH_MAX]) {
-    snprintf(path, PATH_MAX, "%.*s%s", PATH_MAX - LONGEST_ENDING, saved->path, ending);
 }
 
 static json_t *load(const rc_saved *saved) {
@@ -69,7 +56,7 @@ static json_t *load(const rc_saved *saved) {
     return value;
 }
 
-bool rc_saved_open(rc_saved *saved, XXH128_hash_t key, const atomic_bool *cancelled, json_t **value,
+bool rc_saved_open(rc_saved *saved, rc_identity key, const atomic_bool *cancelled, json_t **value,
                    rc_error *error) {
     *saved = (rc_saved){.key = key, .lock = -1};
     *value = NULL;
@@ -79,10 +66,10 @@ bool rc_saved_open(rc_saved *saved, XXH128_hash_t key, const atomic_bool *cancel
     }
     if ((*value = load(saved)))
         return true;
-    char path[PATH_MAX];
-    add_ending(saved, ".lock", path);
-    make_folders(path);
-    saved->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    char path[sizeof saved->path + sizeof ".lock"];
+    snprintf(path, sizeof path, "%s.lock", saved->path);
+    if (rc_make_parents(path, NULL))
+        saved->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     while (saved->lock >= 0 && flock(saved->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
         if (*cancelled)
             return rc_fail(error, RC_INTERRUPTED, "the wait for the statistics was cancelled");
@@ -92,26 +79,15 @@ bool rc_saved_open(rc_saved *saved, XXH128_hash_t key, const atomic_bool *cancel
     return true;
 }
 
-static bool write_entry(const rc_saved *saved, const char *text) {
-    char path[PATH_MAX];
-    add_ending(saved, ".XXXXXX", path);
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool ok = dprintf(fd, "%s%s", header_of(saved, text, strlen(text)).text, text) > 0;
-    ok = close(fd) == 0 && ok && rename(path, saved->path) == 0;
-    int cause = errno;
-    if (!ok)
-        unlink(path);
-    errno = cause;
-    return ok;
-}
-
 void rc_saved_put(const rc_saved *saved, const json_t *value) {
-    char *text = saved->path[0] ? json_dumps(value, JSON_COMPACT) : NULL;
-    if (text && !write_entry(saved, text))
-        rc_log("cannot save statistics as %s: %s; set RC_CACHE_DIR to a folder that can be written",
-               saved->path, strerror(errno));
+    char *text = saved->path[0] ? json_dumps(value, JSON_COMPACT) : NULL, *entry;
+    if (text && asprintf(&entry, "%s%s", header_of(saved, text, strlen(text)).text, text) >= 0) {
+        rc_error error;
+        if (!rc_output_write(saved->path, entry, strlen(entry), true, &error))
+            rc_log("cannot save statistics: %s; RC_CACHE_DIR can name another folder",
+                   error.message);
+        free(entry);
+    }
     free(text);
 }
 

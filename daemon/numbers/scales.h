@@ -2,7 +2,7 @@
 #ifndef RC_NUMBERS_SCALES_H
 #define RC_NUMBERS_SCALES_H
 
-#include "daemon/numbers/survey.h"
+#include "daemon/numbers/census.h"
 
 /* Fills the design's scales. `file` is where the numbers came from, or NULL if they were measured.
  * Columns that cannot be scaled are named in a warning to `warned`, unless that is NULL. */

@@ -18,7 +18,7 @@ typedef struct answer {
 struct rc_statistics {
     rc_designs *designs;
     const rc_spec *spec;
-    rc_surveyor surveyor;
+    rc_census_tools tools;
     bool use_files;
     rc_stats_file *files; /* each item's own, and last the spec's */
     answer **answers;     /* for each output NULL, or an array over the items */
@@ -30,14 +30,13 @@ struct rc_statistics {
     rc_arena arena;
 };
 
-bool rc_statistics_open(rc_designs *designs, rc_surveyor surveyor, bool use_files,
+bool rc_statistics_open(rc_designs *designs, rc_census_tools tools, bool use_files,
                         rc_statistics **opened, rc_error *error) {
     const rc_spec *spec = designs->spec;
     rc_statistics *s = calloc(1, sizeof *s);
     if (!s)
         return rc_fail_memory(error);
-    *s = (rc_statistics){
-        .designs = designs, .spec = spec, .surveyor = surveyor, .use_files = use_files};
+    *s = (rc_statistics){.designs = designs, .spec = spec, .tools = tools, .use_files = use_files};
     s->files = rc_arena_array(&s->arena, (size_t)spec->item_count + 1, sizeof *s->files);
     s->answers = rc_arena_array(&s->arena, (size_t)spec->output_count, sizeof(answer *));
     bool ok = (s->files && s->answers) || rc_fail_memory(error);
@@ -74,11 +73,11 @@ static bool find_training(rc_statistics *s, int32_t output, rc_designs **trainin
         rc_designs opened;
         s->train_spec = *s->spec;
         s->train_spec.holdout.validation = false;
-        s->surveyor.progress->done = 0;
-        s->surveyor.progress->total = 0;
+        s->tools.progress->done = 0;
+        s->tools.progress->total = 0;
         rc_index_free(&s->train_index);
-        if (!rc_index_build(s->surveyor.store, &s->train_spec, s->surveyor.progress,
-                            &s->train_index, error) ||
+        if (!rc_index_build(s->tools.store, &s->train_spec, s->tools.progress, &s->train_index,
+                            error) ||
             !rc_designs_open(&s->train_spec, &s->train_index, &s->arena, &opened, error))
             return false;
         s->train_designs = opened;
@@ -123,9 +122,8 @@ static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *er
                             "the train part has no episode to give the statistics of %s; give it "
                             "a statistics file",
                             design->title);
-    rc_survey survey = {design->output->name, training->index, members, design->form.columns};
-    return rc_recall_or_survey(s->surveyor, spec, &survey, &s->arena, &answers[item].findings,
-                               error);
+    rc_census census = {design->output->name, training->index, members, design->form.columns};
+    return rc_recall_or_measure(s->tools, spec, &census, &s->arena, &answers[item].findings, error);
 }
 
 /* An output that is not normalised takes nothing from a file, so there the file may lack it. */

@@ -3,14 +3,14 @@
 #ifndef RC_NUMBERS_STATISTICS_H
 #define RC_NUMBERS_STATISTICS_H
 
+#include "daemon/numbers/census.h"
 #include "daemon/numbers/designs.h"
-#include "daemon/numbers/survey.h"
 
 typedef struct rc_statistics rc_statistics;
 
-/* `designs` and what `surveyor` holds outlive the statistics. Without `use_files` the spec's
+/* `designs` and what `tools` holds outlive the statistics. Without `use_files` the spec's
  * statistics files are not read, and all is measured. */
-bool rc_statistics_open(rc_designs *designs, rc_surveyor surveyor, bool use_files,
+bool rc_statistics_open(rc_designs *designs, rc_census_tools tools, bool use_files,
                         rc_statistics **statistics, rc_error *error);
 void rc_statistics_close(rc_statistics *statistics);
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from support import poses, reference, robots
-from support.c_client import Client, Fault, Status, assert_same_bytes
+from support.c_client import Client, Fault, Status, assert_same_bytes, join
 from support.daemon import Daemon
 from support.files import write
 
@@ -20,15 +20,15 @@ def test_random_stages_equal_the_reference(seed, tmp_path, read_epoch):
 
 
 def test_cache_size_kernel_threads_and_back_end_change_no_byte(tmp_path, backend, monkeypatch):
-    specs = [robots.random_case(seed, tmp_path) for seed in range(100, 107)]
+    specs = [robots.random_case(seed, tmp_path, seconds=40) for seed in range(100, 107)]
 
     def serve(*flags):
         monkeypatch.setenv("RC_CACHE_DIR", str(tmp_path / "".join(flags)))
         with Daemon(*flags) as daemon:
             epochs = []
             for spec in specs:
-                with Client(spec, 1, endpoint=daemon.endpoint, slots=1) as client:
-                    epochs.append(client.epoch())
+                with Client(spec, 1, endpoint=daemon.endpoint, slots=1, shuffle=True) as client:
+                    epochs.append(join([client.next() for _ in range(100)]))
             made, cached = np.sum([daemon.cache_use(i + 1) for i in range(len(specs))], axis=0)
         return epochs, cached / made
 

@@ -39,7 +39,7 @@ def stats_of(connect_cpu):
 
 @pytest.fixture
 def own_daemon(tmp_path, monkeypatch):
-    """With a cache folder of its own. `measure` gives a spec's statistics, and its new surveys."""
+    """With a cache folder of its own. `measure` gives statistics, and how many were new."""
     monkeypatch.setenv("RC_CACHE_DIR", str(tmp_path / "cache"))
     with Daemon("--cpu") as daemon:
 
@@ -201,7 +201,7 @@ def test_all_that_decides_the_statistics_is_in_their_key(tmp_path, own_daemon):
     changes += [{"streams": {"x": stream | keys}} for keys in streams]
     changes += [plain_spec(path, **window | keys) for keys in outputs]
     first = [own_daemon.measure(base | change) for change in changes]
-    assert [surveys for _, surveys in first] == [1] * len(changes)
+    assert [measured for _, measured in first] == [1] * len(changes)
     assert len({str(stats["outputs"]["x"]["std"]) for stats, _ in first}) == len(changes)
     assert [own_daemon.measure(base | c) for c in changes] == [(stats, 0) for stats, _ in first]
     assert (
@@ -283,8 +283,8 @@ def test_a_cache_folder_that_cannot_be_written_costs_only_time(tmp_path, own_dae
     (tmp_path / "cache").write_text("in the way")
     spec = plain_spec(write(tmp_path / "a.h5", {"x": [1.0, 4.0]}))
     for _ in range(2):
-        stats, surveys = own_daemon.measure(spec)
-        assert (stats["outputs"]["x"]["std"], surveys) == ([1.5], 1)
+        stats, measured = own_daemon.measure(spec)
+        assert (stats["outputs"]["x"]["std"], measured) == ([1.5], 1)
     assert "cannot save statistics" in own_daemon.log
 
 

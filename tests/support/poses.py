@@ -7,10 +7,8 @@ from . import stages
 
 
 def walk(rng, count, step=0.5):
-    rotations = [Rotation.random(rng=rng)]
-    for turn in rng.normal(0, step, (count - 1, 3)):
-        rotations.append(Rotation.from_rotvec(turn) * rotations[-1])
-    return Rotation.concatenate(rotations)
+    angles = rng.uniform(-np.pi, np.pi, 3) + rng.normal(0, step, (count, 3)).cumsum(0)
+    return Rotation.from_euler("zyz", angles)
 
 
 def hard_rotations(rng):

@@ -16,11 +16,11 @@ def maybe(rng, chance, **entries):
     return entries if rng.random() < chance else {}
 
 
-def add_stream(rng, arrays, name, make_rows, kinds):
+def add_stream(rng, arrays, seconds, name, make_rows, kinds):
     hz, stamped = rng.uniform(8, 25), rng.random() < 0.6
     dtype = pick(rng, "f4", "f8")
     for group in GROUPS:
-        count = int(rng.uniform(1, 1.6) * hz)
+        count = int(rng.uniform(1, 1.6) * seconds * hz)
         arrays[f"{group}/{name}"] = make_rows(count).astype(dtype)
         steps = rng.uniform(0.5, 1.5, count) * rng.choice([1, 5], count, p=[0.95, 0.05])
         arrays[f"{group}/{name}_t"] = np.cumsum(steps) / hz
@@ -32,7 +32,7 @@ def add_stream(rng, arrays, name, make_rows, kinds):
     )
 
 
-def random_streams(rng, arrays, kind):
+def random_streams(rng, arrays, seconds, kind):
     """`pose` and `goal` are a position, a rotation, an angle and a flag; the rest make one too."""
     size = stages.SIZES[kind]
 
@@ -54,7 +54,7 @@ def random_streams(rng, arrays, kind):
         "turn": (rotations, {":": kind}),
         "tail": (tail, {0: "angle", 1: "discrete"}),
     }
-    return {name: add_stream(rng, arrays, name, *maker) for name, maker in makers.items()}
+    return {name: add_stream(rng, arrays, seconds, name, *maker) for name, maker in makers.items()}
 
 
 def random_relative(rng, size):
@@ -97,10 +97,10 @@ def random_output(rng, size, clip):
     )
 
 
-def random_case(seed, folder, clip=True):
+def random_case(seed, folder, clip=True, seconds=1):
     rng, arrays = np.random.default_rng(seed), {}
     kind = list(stages.SIZES)[seed % len(stages.SIZES)]
-    streams = random_streams(rng, arrays, kind)
+    streams = random_streams(rng, arrays, seconds, kind)
     anchors = pick(rng, {"hz": rng.uniform(5, 15)}, {"stream": pick(rng, "pose", "x")})
     return {
         "data": write(folder / f"robot{seed}.h5", arrays),

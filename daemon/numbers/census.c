@@ -1,6 +1,6 @@
 /* The values come in waves of pieces. Threads first share out a wave's pieces, to make them, and
  * then its columns, to count them. */
-#include "daemon/numbers/survey.h"
+#include "daemon/numbers/census.h"
 
 #include "daemon/base/text.h"
 #include "daemon/numbers/piece.h"
@@ -12,9 +12,9 @@
 
 enum { PIECE_VALUES = 1 << 17, WAVE_VALUES = 1 << 22, WAVE_PIECES = 4096 };
 
-typedef struct surveying {
-    rc_surveyor surveyor;
-    const rc_survey *survey;
+typedef struct counting {
+    rc_census_tools tools;
+    const rc_census *census;
     rc_tally *tallies;
     double *wave;
     int64_t wave_room, wave_used;
@@ -24,13 +24,13 @@ typedef struct surveying {
     const char **infinities;
     rc_arena *arena; /* of the findings */
     rc_arena scratch;
-} surveying;
+} counting;
 
 static void fill_pieces(void *context, int64_t begin, int64_t end) {
-    surveying *s = context;
+    counting *s = context;
     rc_error error;
     for (int64_t i = begin; i < end; i++)
-        s->failed[i] = !rc_piece_fill(s->surveyor.store, &s->pieces[i], &error);
+        s->failed[i] = !rc_piece_fill(s->tools.store, &s->pieces[i], &error);
 }
 
 /* NULL if the piece has none. */
@@ -42,7 +42,7 @@ static const double *values_of(const rc_piece *piece, int64_t column) {
 }
 
 static void count_columns(void *context, int64_t begin, int64_t end) {
-    surveying *s = context;
+    counting *s = context;
     for (int64_t column = begin; column < end; column++) {
         rc_tally tally = s->tallies[column]; /* apart from its neighbours' cache lines */
         for (const rc_piece *piece = s->pieces; piece < s->pieces + s->piece_count; piece++)
@@ -52,7 +52,7 @@ static void count_columns(void *context, int64_t begin, int64_t end) {
     }
 }
 
-static const char *find_infinity(const surveying *s, int32_t column) {
+static const char *find_infinity(const counting *s, int32_t column) {
     for (const rc_piece *piece = s->pieces; piece < s->pieces + s->piece_count; piece++) {
         const double *values = values_of(piece, column);
         for (int64_t i = 0; values && i < piece->count * piece->depth; i++)
@@ -62,13 +62,13 @@ static const char *find_infinity(const surveying *s, int32_t column) {
     return NULL;
 }
 
-static bool note_infinities(surveying *s, rc_error *error) {
-    for (int32_t column = 0; column < s->survey->columns; column++) {
+static bool note_infinities(counting *s, rc_error *error) {
+    for (int32_t column = 0; column < s->census->columns; column++) {
         const rc_tally *tally = &s->tallies[column];
         if (tally->min > -INFINITY && tally->max < INFINITY)
             continue;
         if (!s->infinities)
-            s->infinities = rc_arena_array(s->arena, (size_t)s->survey->columns, sizeof(char *));
+            s->infinities = rc_arena_array(s->arena, (size_t)s->census->columns, sizeof(char *));
         if (s->infinities && !s->infinities[column])
             s->infinities[column] = find_infinity(s, column);
         if (!s->infinities || !s->infinities[column])
@@ -77,25 +77,25 @@ static bool note_infinities(surveying *s, rc_error *error) {
     return true;
 }
 
-static bool run_wave(surveying *s, rc_error *error) {
-    rc_pool *pool = s->surveyor.pool;
-    if (s->surveyor.progress->cancelled)
+static bool run_wave(counting *s, rc_error *error) {
+    rc_pool *pool = s->tools.pool;
+    if (s->tools.progress->cancelled)
         return rc_fail(error, RC_INTERRUPTED, "the statistics were cancelled");
     rc_pool_run(pool, s->piece_count, 1, fill_pieces, s);
     /* Once more and in order, so that the fault that is reported is the first. */
     for (int32_t i = 0; i < s->piece_count; i++)
-        if (s->failed[i] && !rc_piece_fill(s->surveyor.store, &s->pieces[i], error))
+        if (s->failed[i] && !rc_piece_fill(s->tools.store, &s->pieces[i], error))
             return false;
-    rc_pool_run(pool, s->survey->columns, s->survey->columns / 256 + 1, count_columns, s);
+    rc_pool_run(pool, s->census->columns, s->census->columns / 256 + 1, count_columns, s);
     bool ok = note_infinities(s, error);
     for (int32_t i = 0; i < s->piece_count; i++)
-        s->surveyor.progress->done += (uint64_t)s->pieces[i].count;
+        s->tools.progress->done += (uint64_t)s->pieces[i].count;
     s->piece_count = 0;
     s->wave_used = 0;
     return ok;
 }
 
-static bool add_pieces(surveying *s, rc_piece rest, rc_error *error) {
+static bool add_pieces(counting *s, rc_piece rest, rc_error *error) {
     int64_t unit = rest.columns * rest.depth, most = PIECE_VALUES / unit + 1;
     while (rest.count > 0) {
         rc_piece piece = rest;
@@ -113,28 +113,28 @@ static bool add_pieces(surveying *s, rc_piece rest, rc_error *error) {
 }
 
 /* Returns the most values that a column can have, and sizes the wave and the progress. */
-static int64_t size_up(surveying *s) {
-    const rc_index *index = s->survey->index;
+static int64_t size_up(counting *s) {
+    const rc_index *index = s->census->index;
     int64_t most = 0;
     s->wave_room = WAVE_VALUES;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
-        const rc_design *design = s->survey->designs[e->item];
+        const rc_design *design = s->census->designs[e->item];
         int64_t longest = 0;
         for (int32_t part = 0; design && part < rc_piece_count(design); part++) {
             rc_piece whole = rc_piece_whole(design, e, part);
             int64_t unit = whole.columns * whole.depth, length = whole.count * whole.depth;
             longest = length > longest ? length : longest;
             s->wave_room = unit > s->wave_room ? unit : s->wave_room;
-            s->surveyor.progress->total += (uint64_t)whole.count;
+            s->tools.progress->total += (uint64_t)whole.count;
         }
         most += longest;
     }
     return most;
 }
 
-static bool prepare(surveying *s, rc_error *error) {
+static bool prepare(counting *s, rc_error *error) {
     int64_t most = size_up(s);
-    size_t columns = (size_t)s->survey->columns, room = rc_tally_room(most);
+    size_t columns = (size_t)s->census->columns, room = rc_tally_room(most);
     double bytes = ((double)columns * (double)room + (double)s->wave_room) * sizeof(double);
     if (bytes > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2)
         return rc_fail(error, RC_ERROR_RESOURCE,
@@ -153,10 +153,10 @@ static bool prepare(surveying *s, rc_error *error) {
     return true;
 }
 
-static bool count_episodes(surveying *s, rc_error *error) {
-    const rc_index *index = s->survey->index;
+static bool count_episodes(counting *s, rc_error *error) {
+    const rc_index *index = s->census->index;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
-        const rc_design *design = s->survey->designs[e->item];
+        const rc_design *design = s->census->designs[e->item];
         for (int32_t part = 0; design && part < rc_piece_count(design); part++)
             if (!add_pieces(s, rc_piece_whole(design, e, part), error))
                 return false;
@@ -165,13 +165,13 @@ static bool count_episodes(surveying *s, rc_error *error) {
 }
 
 /* JSON has neither NaN nor infinity, so those are null. Adding 0 turns -0 into 0. */
-static json_t *list_measures(surveying *s) {
+static json_t *list_measures(counting *s) {
     json_t *numbers = json_object();
     int failures = 0;
     for (int i = 0; i < RC_MEASURE_COUNT; i++)
         failures |= json_object_set_new(numbers, rc_measure_names[i], json_array());
     failures |= json_object_set_new(numbers, "count", json_array());
-    for (int32_t column = 0; column < s->survey->columns; column++) {
+    for (int32_t column = 0; column < s->census->columns; column++) {
         double measures[RC_MEASURE_COUNT];
         rc_tally_finish(&s->tallies[column], measures);
         for (int i = 0; i < RC_MEASURE_COUNT; i++)
@@ -187,11 +187,11 @@ static json_t *list_measures(surveying *s) {
     return NULL;
 }
 
-bool rc_survey_run(rc_surveyor surveyor, const rc_survey *survey, rc_arena *arena,
-                   rc_findings *findings, rc_error *error) {
-    surveying s = {.surveyor = surveyor, .survey = survey, .arena = arena};
-    surveyor.progress->done = 0;
-    surveyor.progress->total = 0;
+bool rc_census_take(rc_census_tools tools, const rc_census *census, rc_arena *arena,
+                    rc_findings *findings, rc_error *error) {
+    counting s = {.tools = tools, .census = census, .arena = arena};
+    tools.progress->done = 0;
+    tools.progress->total = 0;
     bool ok = prepare(&s, error) && count_episodes(&s, error);
     *findings = (rc_findings){ok ? list_measures(&s) : NULL, s.infinities};
     rc_arena_free(&s.scratch);

@@ -1,7 +1,7 @@
-/* A survey measures one output over the episodes of some items. Its result is the same at any
+/* A census measures one output over the episodes of some items. Its result is the same at any
  * thread count, since the data alone decides how values are cut and in which order they count. */
-#ifndef RC_NUMBERS_SURVEY_H
-#define RC_NUMBERS_SURVEY_H
+#ifndef RC_NUMBERS_CENSUS_H
+#define RC_NUMBERS_CENSUS_H
 
 #include "daemon/dataset/store.h"
 #include "daemon/numbers/design.h"
@@ -10,18 +10,18 @@
 #include <jansson.h>
 
 /* What measuring works with. */
-typedef struct rc_surveyor {
+typedef struct rc_census_tools {
     rc_store *store;
     rc_pool *pool;
     rc_progress *progress;
-} rc_surveyor;
+} rc_census_tools;
 
-typedef struct rc_survey {
+typedef struct rc_census {
     const char *name; /* of the output */
     const rc_index *index;
     const rc_design *const *designs; /* for each item; NULL leaves it out */
     int32_t columns;                 /* of all those designs */
-} rc_survey;
+} rc_census;
 
 typedef struct rc_findings {
     json_t *numbers; /* as in a statistics file; the caller owns it */
@@ -29,7 +29,7 @@ typedef struct rc_findings {
     const char **infinities;
 } rc_findings;
 
-bool rc_survey_run(rc_surveyor surveyor, const rc_survey *survey, rc_arena *arena,
-                   rc_findings *findings, rc_error *error);
+bool rc_census_take(rc_census_tools tools, const rc_census *census, rc_arena *arena,
+                    rc_findings *findings, rc_error *error);
 
 #endif
