@@ -7,6 +7,12 @@
 
 enum { MAX_STREAMS = 5, MAX_STEPS = 16 };
 
+enum { MAX_COLUMNS = 16, POSE_COLUMNS = 10 };
+
+/* Under POSE, the one output is a position, a quaternion and a gripper. It is taken relative to
+ * the second stream by se3, rewritten as rot6d and normalised. */
+typedef enum stages { PLAIN, NORMALISED, POSE } stages;
+
 /* Each output is one stream, which has recorded stamps at about 30 Hz. */
 typedef struct burst {
     const char *name;
@@ -16,18 +22,23 @@ typedef struct burst {
         int32_t width; /* 0 ends the list */
         rc_dtype dtype;
     } streams[MAX_STREAMS];
+    stages stages;
 } burst;
 
 /* clang-format off */
 static const burst bursts[] = {
     {"32×256 windows, 5 outputs of 16 steps × 2 to 14", 32, 256, 16, 1000, 400, RC_FLOAT32,
-     {{14, RC_FLOAT64}, {7, RC_FLOAT32}, {3, RC_FLOAT64}, {4, RC_FLOAT32}, {2, RC_FLOAT64}}},
+     {{14, RC_FLOAT64}, {7, RC_FLOAT32}, {3, RC_FLOAT64}, {4, RC_FLOAT32}, {2, RC_FLOAT64}}, PLAIN},
+    {"the same, normalised", 32, 256, 16, 1000, 400, RC_FLOAT32,
+     {{14, RC_FLOAT64}, {7, RC_FLOAT32}, {3, RC_FLOAT64}, {4, RC_FLOAT32}, {2, RC_FLOAT64}}, NORMALISED},
+    {"32×256 windows of 16 poses: slerp, se3, rot6d, normalised", 32, 256, 16, 1000, 400, RC_FLOAT32,
+     {{8, RC_FLOAT32}, {8, RC_FLOAT32}}, POSE},
     {"8×256 samples, 2 cameras × 2 frames of 84×84×3", 8, 256, 2, 100, 200, RC_UINT8,
-     {{84 * 84 * 3, RC_UINT8}, {84 * 84 * 3, RC_UINT8}}},
+     {{84 * 84 * 3, RC_UINT8}, {84 * 84 * 3, RC_UINT8}}, PLAIN},
     {"the same, 2×256 samples, to float32", 2, 256, 2, 100, 200, RC_FLOAT32,
-     {{84 * 84 * 3, RC_UINT8}, {84 * 84 * 3, RC_UINT8}}},
+     {{84 * 84 * 3, RC_UINT8}, {84 * 84 * 3, RC_UINT8}}, PLAIN},
     {"2×64 samples, 1 frame of 480×640×3", 2, 64, 1, 10, 100, RC_UINT8,
-     {{480 * 640 * 3, RC_UINT8}}},
+     {{480 * 640 * 3, RC_UINT8}}, PLAIN},
 };
 /* clang-format on */
 
@@ -36,6 +47,10 @@ typedef struct layout {
     rc_output outputs[MAX_STREAMS];
     rc_part parts[MAX_STREAMS];
     int32_t steps[MAX_STEPS];
+    rc_form forms[MAX_STREAMS];
+    rc_cell cells[MAX_COLUMNS];
+    rc_scale scales[MAX_COLUMNS];
+    int32_t widths[MAX_STREAMS];
     size_t slot_bytes;
     size_t moved_bytes; /* every output row, and one source row for each */
 } layout;
@@ -54,29 +69,62 @@ static int64_t take_bytes(layout *shape, size_t bytes) {
     return (int64_t)(shape->slot_bytes - set_stride(bytes));
 }
 
+static void add_stages(stages which, layout *shape, int32_t number) {
+    rc_output *output = &shape->outputs[number];
+    rc_form *form = &shape->forms[number];
+    for (int32_t i = 0; i < MAX_COLUMNS; i++) {
+        shape->cells[i] = (rc_cell){.own = {i}, .column = i};
+        shape->scales[i] = (rc_scale){0.1, 0.9, INFINITY};
+    }
+    *form = (rc_form){shape->cells, shape->scales, &shape->widths[number], output->width, 0, 1,
+                      output->width};
+    output->staged = true;
+    output->first_form = shape->recipe.form_count++;
+    if (which != POSE)
+        return;
+    for (uint8_t i = 0; i < 4; i++) {
+        rc_source source = {i, 0, i == 3 ? RC_KIND_QUAT_XYZW : RC_KIND_PLAIN};
+        shape->cells[i] = (rc_cell){
+            source, source, i, RC_RELATIVE_SE3, i, i == 3 ? RC_KIND_ROT6D : RC_KIND_PLAIN, true};
+    }
+    shape->cells[4] = (rc_cell){.own = {7}, .column = POSE_COLUMNS - 1};
+    *form = (rc_form){shape->cells, shape->scales, shape->widths, 5, 4, 2, POSE_COLUMNS};
+    output->base_count = 1;
+    output->width = output->run = POSE_COLUMNS;
+}
+
+static void add_output(const burst *work, layout *shape, int32_t number) {
+    size_t targets = (size_t)work->batch * work->steps, out_size = rc_dtype_size(work->out);
+    int32_t width = work->streams[number].width;
+    rc_output *output = &shape->outputs[shape->recipe.output_count++];
+    *output = (rc_output){.hz = 30,
+                          .step_count = work->steps,
+                          .first_part = number,
+                          .part_count = 1,
+                          .width = width,
+                          .run = width,
+                          .dtype = work->out};
+    if (work->stages != PLAIN)
+        add_stages(work->stages, shape, number);
+    output->offset = take_bytes(shape, targets * output->width * out_size);
+    output->mask_offset = take_bytes(shape, targets);
+    shape->moved_bytes +=
+        work->batches * targets *
+        (width * rc_dtype_size(work->streams[number].dtype) + output->width * out_size);
+}
+
 static void lay_out(const burst *work, layout *shape) {
-    size_t targets = (size_t)work->batch * work->steps;
-    int32_t count = 0;
-    for (; count < MAX_STREAMS && work->streams[count].width; count++) {
-        int32_t width = work->streams[count].width;
-        size_t out_size = rc_dtype_size(work->out),
-               size = rc_dtype_size(work->streams[count].dtype);
-        shape->parts[count] = (rc_part){width, width, 0};
-        shape->outputs[count] = (rc_output){.hz = 30,
-                                            .step_count = work->steps,
-                                            .first_part = count,
-                                            .part_count = 1,
-                                            .width = width,
-                                            .run = width,
-                                            .dtype = work->out};
-        shape->outputs[count].offset = take_bytes(shape, targets * width * out_size);
-        shape->outputs[count].mask_offset = take_bytes(shape, targets);
-        shape->moved_bytes += work->batches * targets * width * (size + out_size);
+    shape->recipe = (rc_recipe){shape->outputs,         shape->parts,
+                                shape->steps,           .step_count = work->steps,
+                                .timestamp_offset = -1, .forms = shape->forms};
+    for (int32_t i = 0; i < MAX_STREAMS && work->streams[i].width; i++) {
+        shape->widths[i] = work->streams[i].width;
+        shape->parts[shape->recipe.part_count++] = (rc_part){shape->widths[i], shape->widths[i], 0};
+        if (i == 0 || work->stages != POSE)
+            add_output(work, shape, i);
     }
     for (int32_t i = 0; i < work->steps; i++)
         shape->steps[i] = i;
-    shape->recipe = (rc_recipe){
-        shape->outputs, shape->parts, shape->steps, count, count, work->steps, 0, 0, -1, NULL, 0};
     shape->recipe.episode_index_offset = take_bytes(shape, work->batch * sizeof(int64_t));
     shape->recipe.frame_index_offset = take_bytes(shape, work->batch * sizeof(int64_t));
 }

@@ -169,7 +169,8 @@ RC_SHARED void rc_cell_rotation(const rc_cell *cell, const rc_reading *readings,
 /* NaN stays NaN. */
 RC_SHARED double rc_scaled(double value, const rc_scale *scale) {
     value = (value - scale->centre) * scale->factor;
-    return value > scale->bound ? scale->bound : value < -scale->bound ? -scale->bound : value;
+    value = value > scale->bound ? scale->bound : value;
+    return value < -scale->bound ? -scale->bound : value;
 }
 
 RC_SHARED void rc_cell_store(const rc_form *form, int32_t column, double value,

@@ -6,6 +6,7 @@
 #include "kernels/shared.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 #define RC_PI 3.14159265358979323846
 

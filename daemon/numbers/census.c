@@ -15,6 +15,7 @@ enum { PIECE_VALUES = 1 << 17, WAVE_VALUES = 1 << 22, WAVE_PIECES = 4096 };
 typedef struct counting {
     rc_census_tools tools;
     const rc_census *census;
+    rc_row_writer *write_row;
     rc_tally *tallies;
     double *wave;
     int64_t wave_room, wave_used;
@@ -30,7 +31,7 @@ static void fill_pieces(void *context, int64_t begin, int64_t end) {
     counting *s = context;
     rc_error error;
     for (int64_t i = begin; i < end; i++)
-        s->failed[i] = !rc_piece_fill(s->tools.store, &s->pieces[i], &error);
+        s->failed[i] = !rc_piece_fill(s->tools.store, s->write_row, &s->pieces[i], &error);
 }
 
 /* NULL if the piece has none. */
@@ -84,7 +85,7 @@ static bool run_wave(counting *s, rc_error *error) {
     rc_pool_run(pool, s->piece_count, 1, fill_pieces, s);
     /* Once more and in order, so that the fault that is reported is the first. */
     for (int32_t i = 0; i < s->piece_count; i++)
-        if (s->failed[i] && !rc_piece_fill(s->tools.store, &s->pieces[i], error))
+        if (s->failed[i] && !rc_piece_fill(s->tools.store, s->write_row, &s->pieces[i], error))
             return false;
     rc_pool_run(pool, s->census->columns, s->census->columns / 256 + 1, count_columns, s);
     bool ok = note_infinities(s, error);
@@ -189,7 +190,11 @@ static json_t *list_measures(counting *s) {
 
 bool rc_census_take(rc_census_tools tools, const rc_census *census, rc_arena *arena,
                     rc_findings *findings, rc_error *error) {
-    counting s = {.tools = tools, .census = census, .arena = arena};
+    rc_row_writer *avx2 = rc_row_writer_avx2();
+    counting s = {.tools = tools,
+                  .census = census,
+                  .write_row = avx2 ? avx2 : rc_row_write_portable,
+                  .arena = arena};
     tools.progress->done = 0;
     tools.progress->total = 0;
     bool ok = prepare(&s, error) && count_episodes(&s, error);

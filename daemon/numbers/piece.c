@@ -64,9 +64,12 @@ static bool fill_rows(rc_store *store, const rc_piece *piece, rc_window window, 
     readings[piece->part] =
         rc_reading_of(rows, stream->view.row.dtype, window.lines,
                       window.form->part_columns[piece->part], (rc_pick){0}, false);
-    for (int32_t i = 0; i < window.form->cell_count; i++)
-        if (window.form->cells[i].own.part == piece->part)
-            rc_cpu_write_cells(&window, i, 1, sheet_of(piece));
+    const rc_cell *cells = window.form->cells;
+    for (int32_t first = 0, end = 0; first < window.form->cell_count; first = ++end) {
+        while (end < window.form->cell_count && cells[end].own.part == piece->part)
+            end++;
+        rc_cpu_write_cells(&window, first, end - first, sheet_of(piece));
+    }
     return true;
 }
 
@@ -139,12 +142,15 @@ static bool fill_windows(rc_store *store, const rc_piece *piece, rc_window windo
     return true;
 }
 
-bool rc_piece_fill(rc_store *store, const rc_piece *piece, rc_error *error) {
+bool rc_piece_fill(rc_store *store, rc_row_writer *write_row, const rc_piece *piece,
+                   rc_error *error) {
     const rc_design *design = piece->design;
     rc_form unscaled = design->form;
     unscaled.scales = NULL;
-    rc_window window = {
-        .form = &unscaled, .part_count = design->output->from_count, .lines = design->lines};
+    rc_window window = {.form = &unscaled,
+                        .part_count = design->output->from_count,
+                        .lines = design->lines,
+                        .write_row = write_row};
     rc_arena scratch = {0};
     bool ok =
         (has_windows(design) ? fill_windows : fill_rows)(store, piece, window, &scratch, error);

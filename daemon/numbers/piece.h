@@ -5,6 +5,7 @@
 
 #include "daemon/dataset/store.h"
 #include "daemon/numbers/design.h"
+#include "kernels/cpu/row.h"
 
 typedef struct rc_piece {
     const rc_design *design;
@@ -21,7 +22,8 @@ int32_t rc_piece_count(const rc_design *design);
 rc_piece rc_piece_whole(const rc_design *design, const rc_episode *episode, int32_t part);
 
 /* Writes its `values`. */
-bool rc_piece_fill(rc_store *store, const rc_piece *piece, rc_error *error);
+bool rc_piece_fill(rc_store *store, rc_row_writer *write_row, const rc_piece *piece,
+                   rc_error *error);
 
 /* Names the file, and the row or window, behind value `index` of a column. NULL without memory. */
 const char *rc_piece_place(const rc_piece *piece, int64_t index, rc_arena *arena);

@@ -12,7 +12,7 @@ static int64_t tail_kept(int64_t most) {
 }
 
 static int64_t tail_room(int64_t kept) {
-    return kept + kept / 2;
+    return 2 * kept;
 }
 
 size_t rc_tally_room(int64_t most) {
@@ -54,15 +54,17 @@ static double select_rank(double *values, int64_t count, int64_t rank) {
 }
 
 static void offer(rc_tail *tail, int64_t kept, double sign, const double *values, int64_t count) {
-    for (int64_t i = 0; i < count; i++) {
-        if (!(sign * values[i] < tail->limit))
-            continue;
-        tail->values[tail->count++] = sign * values[i];
-        if (tail->count == tail_room(kept)) {
-            tail->limit = select_rank(tail->values, tail->count, kept - 1);
-            tail->count = kept;
+    rc_tail own = *tail;
+    for (int64_t i = 0, room = tail_room(kept); i < count; i++) {
+        /* Stored in any case, since a branch here could not be predicted. */
+        own.values[own.count] = sign * values[i];
+        own.count += sign * values[i] < own.limit;
+        if (own.count == room) {
+            own.limit = select_rank(own.values, own.count, kept - 1);
+            own.count = kept;
         }
     }
+    *tail = own;
 }
 
 /* Two passes over the block, and then Chan's rule to join it with the blocks before. */

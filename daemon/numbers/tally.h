@@ -1,4 +1,4 @@
-/* The exact statistics of one column, in one pass and in memory for 3% of its values. The result
+/* The exact statistics of one column, in one pass and in memory for 4% of its values. The result
  * depends only on the values and on how they were cut into calls. */
 #ifndef RC_NUMBERS_TALLY_H
 #define RC_NUMBERS_TALLY_H

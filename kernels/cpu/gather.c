@@ -132,7 +132,8 @@ static int32_t write_staged_steps(const gathering *work, const rc_sample *sample
                         .bases = bases,
                         .step_count = count < room ? count : room,
                         .part_count = parts,
-                        .lines = output->width / output->run};
+                        .lines = output->width / output->run,
+                        .write_row = work->write_row};
     for (int32_t b = 0; b < output->base_count; b++) {
         const rc_track *track = &sample->tracks[output->first_part + parts + b];
         bases[b] =

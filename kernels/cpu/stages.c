@@ -1,5 +1,7 @@
 #include "kernels/cpu/stages.h"
 
+enum { LONGEST_RUN = 256 };
+
 /* Steps are the inner loop, so that a base is worked out once. */
 RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, bool turns,
                           rc_sheet sheet) {
@@ -22,12 +24,93 @@ RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, bool tur
     }
 }
 
+/* The rest of this file gives the same bits for runs of plain numbers, a vector at a time. */
+
+static bool follows(rc_source next, rc_source source) {
+    return next.kind == RC_KIND_PLAIN && next.part == source.part &&
+           next.column == source.column + 1;
+}
+
+static int32_t run_length(const rc_cell *cell, int32_t most) {
+    bool relative = cell->relative != RC_RELATIVE_NONE;
+    if (cell->own.kind != RC_KIND_PLAIN || (relative && cell->base.kind != RC_KIND_PLAIN))
+        return 1;
+    int32_t count = 1;
+    for (; count < most && count < LONGEST_RUN; count++, cell++)
+        if (!follows(cell[1].own, cell->own) || cell[1].relative != cell->relative ||
+            (relative && !follows(cell[1].base, cell->base)))
+            break;
+    return count;
+}
+
+RC_SHARED void read_run(const rc_window *window, rc_source source, const rc_reading *readings,
+                        int32_t line, int32_t count, double *values) {
+    rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
+    window->write_row(&blend, count, values);
+}
+
+RC_SHARED void finish_run(const rc_cell *cell, const rc_scale *scales, bool blank, int32_t count,
+                          double *restrict values, double *restrict base) {
+    if (cell->relative == RC_RELATIVE_DELTA) {
+        for (int32_t i = 0; i < count; i++) {
+            double value = values[i];
+            values[i] -= base[i];
+            base[i] = value;
+        }
+    } else if (cell->relative) {
+        for (int32_t i = 0; i < count; i++)
+            values[i] -= base[i];
+    }
+    if (blank)
+        memset(values, 0, count * sizeof *values);
+    for (int32_t i = 0; scales && i < count; i++)
+        values[i] = rc_scaled(values[i], &scales[cell->column + i]);
+}
+
+static void write_run(const rc_window *window, const rc_cell *cell, int32_t count, rc_sheet sheet) {
+    const rc_scale *scales = window->form->scales;
+    bool dense = sheet.column_stride == 1, unchanged = dense && !scales && !cell->computed;
+    bool from_before = cell->relative == RC_RELATIVE_DELTA && window->before;
+    int64_t size = rc_element_size(sheet.dtype);
+    double values[LONGEST_RUN], base[LONGEST_RUN];
+    for (int32_t line = 0; line < window->lines; line++) {
+        if (cell->relative)
+            read_run(window, from_before ? cell->own : cell->base,
+                     from_before ? window->before : window->bases, line, count, base);
+        for (int64_t step = 0; step < window->step_count; step++) {
+            const rc_reading *readings = window->readings + step * window->part_count;
+            int64_t first = sheet.first + step * sheet.step_stride + line * sheet.line_stride +
+                            cell->column * sheet.column_stride;
+            char *out = (char *)sheet.memory + first * size;
+            bool blank = readings[cell->own.part].blank;
+            if (unchanged && blank) {
+                memset(out, 0, (size_t)(count * size));
+            } else if (unchanged) {
+                rc_blend blend = rc_source_blend(cell->own, readings, line, sheet.dtype);
+                window->write_row(&blend, count, out);
+            } else {
+                read_run(window, cell->own, readings, line, count, values);
+                finish_run(cell, scales, blank, count, values, base);
+                if (dense)
+                    window->write_row(&(rc_blend){values, NULL, 0, RC_FLOAT64, sheet.dtype}, count,
+                                      out);
+                for (int64_t i = 0; !dense && i < count; i++)
+                    rc_store_double(out, sheet.dtype, i * sheet.column_stride, values[i]);
+            }
+        }
+    }
+}
+
 void rc_cpu_write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
     const rc_form *form = window->form;
-    for (int32_t i = first; i < first + count; i++) {
-        if (i < form->turn_count)
-            write_cell(window, &form->cells[i], true, sheet);
+    for (int32_t i = first, run; i < first + count; i += run) {
+        const rc_cell *cell = &form->cells[i];
+        run = i < form->turn_count ? 1 : run_length(cell, first + count - i);
+        if (run > 1)
+            write_run(window, cell, run, sheet);
+        else if (i < form->turn_count)
+            write_cell(window, cell, true, sheet);
         else
-            write_cell(window, &form->cells[i], false, sheet);
+            write_cell(window, cell, false, sheet);
     }
 }

@@ -3,6 +3,7 @@
 #define RC_KERNELS_CPU_STAGES_H
 
 #include "kernels/cell.h"
+#include "kernels/cpu/row.h"
 
 /* Consecutive steps of one sample. */
 typedef struct rc_window {
@@ -11,6 +12,7 @@ typedef struct rc_window {
     const rc_reading *before;   /* the own parts a step earlier; NULL at the output's first step */
     const rc_reading *bases;
     int32_t step_count, part_count, lines;
+    rc_row_writer *write_row;
 } rc_window;
 
 /* Where a window goes. `first` and the strides are in elements. */

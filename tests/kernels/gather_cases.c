@@ -11,6 +11,13 @@
     OUTPUT(BFLOAT16, 5, 17, {PART(width, from, LINEAR, JITTERED)}, .pad_zero = true), \
     OUTPUT(FLOAT32, 5, 17, {PART(width, from, LINEAR, JITTERED)}, .pad_zero = true), \
     OUTPUT(FLOAT64, 5, 17, {PART(width, from, LINEAR, JITTERED)})
+#define POSE(to, steps, from, lines, columns) \
+    OUTPUT(to, steps, 23, {PART((lines) * (columns), from, LINEAR, WITH_GAPS, .run = (columns)), \
+                           PART((lines) * (columns), FLOAT32, LINEAR, JITTERED, .run = (columns))}, \
+           .pad_zero = (steps) % 2)
+#define POSES(from) \
+    POSE(FLOAT64, 16, from, 1, 18), POSE(FLOAT32, 35, from, 1, 23), POSE(FLOAT32, 2, from, 1, 18), \
+    POSE(FLOAT64, 1, from, 3, 18), POSE(BFLOAT16, 5, from, 1, 300), POSE(FLOAT16, 3, from, 1, 18)
 
 const gather_case gather_cases[] = {
     {"low-dimensional windows", 96, 32, 200, JITTERED, false, {
@@ -62,6 +69,9 @@ const gather_case gather_cases[] = {
     {"thousands of steps", 3, 2, 3000, JITTERED, false, {
         OUTPUT(FLOAT32, 2501, 31, {PART(3, FLOAT64, LINEAR, WITH_GAPS)}, .pad_zero = true),
         OUTPUT(BFLOAT16, 1000, 0, {PART(2, FLOAT32, LINEAR, JITTERED)})}},
+    {"poses and their bases", 12, 5, 30, JITTERED, false, {
+        POSES(FLOAT32), POSES(FLOAT64), POSES(FLOAT16), POSE(FLOAT64, 3, FLOAT32, 70, 18)}},
+    {"poses that are not finite", 7, 7, 30, FIXED_RATE, true, {POSES(FLOAT32), POSES(FLOAT64)}},
     {.name = "labels alone", .samples = 70, .batch = 33, .rows = 5},
     {"no samples", 0, 4, 5, FIXED_RATE, false, {KEEP(FLOAT32, 3)}},
 };

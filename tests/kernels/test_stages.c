@@ -1,0 +1,190 @@
+/* Staged outputs on the gather's table of cases. tests/e2e compares their values with SciPy. */
+#include "kernels/trig.h"
+#include "tests/kernels/reference.h"
+#include "tests/kernels/scene.h"
+
+#include <string.h>
+
+Test(cpu_kernels, trigonometry_is_as_good_as_the_librarys) {
+    uint64_t seed = 1;
+    for (int i = 0; i < 200000; i++) {
+        double x = random_between(&seed, -1, 1) * pow(10, i % 16 - 12);
+        double y = i % 3 ? random_between(&seed, -2, 2) * x : random_between(&seed, -1, 1);
+        x = i % 7 ? x : RC_PI / 4 * (i % 33 - 16);
+        rc_sincos got = rc_sincos_of(x);
+        require(fabsl(got.sin - sinl(x)) < 1e-15 * fmin(1, fabs(x) + 1e-300) &&
+                    fabsl(got.cos - cosl(x)) < 1e-15,
+                "sine or cosine of %a", x);
+        require(fabsl(rc_atan2(y, x) - atan2l(y, x)) <= 1e-15 * fminl(1, fabsl(atan2l(y, x))),
+                "arctangent of %a and %a", y, x);
+    }
+    cr_assert(rc_atan2(0, 0) == 0 && isnan(rc_atan2(NAN, 0)) && isnan(rc_atan2(0, NAN)));
+    cr_assert(isnan(rc_sincos_of(INFINITY).sin) && isnan(rc_sincos_of(NAN).cos));
+}
+
+typedef struct staged_scene {
+    scene *world;
+    rc_form forms[MAX_OUTPUTS * EPISODES];
+} staged_scene;
+
+/* A form that copies the columns of the output's parts. */
+static rc_form plain_form(const scene *world, const rc_output *output) {
+    int32_t *columns = host_alloc(MAX_PARTS * sizeof *columns);
+    rc_cell *cells = host_alloc(output->run * sizeof *cells);
+    rc_form form = {.cells = cells, .part_columns = columns, .part_count = output->part_count};
+    for (int16_t p = 0; p < output->part_count; p++) {
+        columns[p] = world->parts[output->first_part + p].run;
+        for (int32_t i = 0; i < columns[p]; i++)
+            cells[form.cell_count++] = (rc_cell){.own = {i, p}, .column = form.columns++};
+    }
+    return form;
+}
+
+/* A position, a rotation, an angle, a discrete column and plain ones, relative to the last part. */
+static void add_stages(rc_form *form, int variant, bool backwards) {
+    rc_cell *cells = (rc_cell *)form->cells;
+    int stored = RC_KIND_QUAT_XYZW + variant % 7, written = RC_KIND_QUAT_XYZW + variant / 2 % 7;
+    int relative = variant % 4, size = rc_kind_columns(stored);
+    bool se3 = relative == RC_RELATIVE_SE3;
+    form->cell_count = form->columns = 0;
+    for (int32_t i = 0; i < form->part_columns[0]; i += i == 3 ? size : 1) {
+        uint8_t kind = i == 3 ? stored : i == 3 + size ? RC_KIND_ANGLE : i == 4 + size;
+        rc_cell *cell = &cells[form->cell_count++];
+        *cell = (rc_cell){.own = {i, 0, kind},
+                          .base = {i, 0, kind},
+                          .column = form->columns,
+                          .relative = se3 && i > 3 ? RC_RELATIVE_DELTA : relative,
+                          .axis = se3 && i <= 3 ? i : 0,
+                          .kind = i == 3 && relative ? written : kind,
+                          .computed = relative};
+        form->columns += rc_kind_columns(cell->kind);
+    }
+    form->turn_count = se3 ? 4 : 1;
+    if (!se3) {
+        rc_cell rotation = cells[3];
+        memmove(cells + 1, cells, 3 * sizeof *cells);
+        cells[0] = rotation;
+    }
+    for (int32_t i = form->turn_count, j = form->cell_count - 1; backwards && i < j; i++, j--) {
+        rc_cell first = cells[i];
+        cells[i] = cells[j];
+        cells[j] = first;
+    }
+    rc_scale *scales = variant % 3 ? host_alloc(form->columns * sizeof *scales) : NULL;
+    for (int32_t i = 0; scales && i < form->columns; i++)
+        scales[i] = (rc_scale){0.1 * i, 1.0 / (i + 1), i % 2 ? 1 : INFINITY};
+    form->scales = scales;
+}
+
+/* Stages every output but each third, so that plain ones lie between them. With `full`, an output
+ * of two parts takes the second as its base, and each episode has other stages. */
+static void stage(staged_scene *staged, const gather_case *test, bool full, bool backwards) {
+    scene *world = staged->world = scene_make(test);
+    rc_recipe *recipe = &world->recipe;
+    recipe->forms = staged->forms;
+    for (int32_t o = 0; o < recipe->output_count; o++) {
+        rc_output *output = &world->outputs[o];
+        output->staged = o % 3 != 2;
+        output->first_form = recipe->form_count;
+        for (int e = 0; output->staged && e < EPISODES; e++) {
+            rc_form *form = &staged->forms[recipe->form_count++];
+            *form = plain_form(world, output);
+            world->tracks[e][output->first_part].form = e;
+            if (full)
+                add_stages(form, recipe->form_count, backwards);
+        }
+        if (full && output->staged) {
+            output->part_count = output->base_count = 1;
+            output->has_delta = true;
+        }
+    }
+}
+
+static void unstage(staged_scene *staged) {
+    for (int32_t i = 0; i < staged->world->recipe.form_count; i++) {
+        free((void *)staged->forms[i].cells);
+        free((void *)staged->forms[i].scales);
+        free((void *)staged->forms[i].part_columns);
+    }
+    scene_free(staged->world);
+}
+
+/* Frees both. */
+static void require_same(const scene *world, char *got, char *wanted) {
+    uint64_t poison[1];
+    memset(poison, POISON, sizeof poison);
+    for (int32_t i = 0; i < world->test->samples; i++) {
+        for (const rc_output *o = world->outputs; o < world->outputs + world->recipe.output_count;
+             o++) {
+            size_t count = (size_t)o->step_count * o->width, size = rc_dtype_size(o->dtype);
+            size_t at = i / world->test->batch * world->slot_bytes + o->offset +
+                        i % world->test->batch * count * size;
+            for (size_t j = 0; j < count; j++) {
+                uint64_t bits = bits_at(got + at, o->dtype, j);
+                require(is_same(o->dtype, bits, bits_at(wanted + at, o->dtype, j)) &&
+                            (size < 4 || bits != bits_at(poison, o->dtype, 0)),
+                        "%s: sample %d, output %d, element %zu", world->test->name, i,
+                        (int)(o - world->outputs), j);
+            }
+            memcpy(got + at, wanted + at, count * size);
+        }
+    }
+    require(memcmp(got, wanted, world->bytes) == 0, "%s: a mask, a label or a stray byte differs",
+            world->test->name);
+    free(got);
+    free(wanted);
+}
+
+static void check_plain_forms(device *on) {
+    device *cpu = open_cpu();
+    for (const gather_case *test = gather_cases; test < gather_cases + gather_case_count; test++) {
+        staged_scene staged;
+        stage(&staged, test, false, false);
+        scene *plain = scene_make(test);
+        for (rc_kernel kernel = RC_KERNEL_OPTIMIZED; kernel <= RC_KERNEL_BASELINE; kernel++)
+            require_same(plain,
+                         scene_gather(staged.world, on, kernel, kernel == RC_KERNEL_BASELINE),
+                         scene_gather(plain, cpu, RC_KERNEL_BASELINE, false));
+        scene_free(plain);
+        unstage(&staged);
+    }
+    close_device(cpu);
+    close_device(on);
+}
+
+/* Against the CPU with the cells in reverse, which keeps it from taking them in vectors. */
+static void check_all_stages(device *on) {
+    device *cpu = open_cpu();
+    int checked = 0;
+    for (const gather_case *test = gather_cases; test < gather_cases + gather_case_count; test++) {
+        if (strncmp(test->name, "poses", 5) != 0)
+            continue;
+        staged_scene staged, backwards;
+        stage(&staged, test, true, false);
+        stage(&backwards, test, true, true);
+        require_same(staged.world, scene_gather(staged.world, on, RC_KERNEL_OPTIMIZED, false),
+                     scene_gather(backwards.world, cpu, RC_KERNEL_BASELINE, false));
+        unstage(&staged);
+        unstage(&backwards);
+        checked++;
+    }
+    cr_assert_eq(checked, 2);
+    close_device(cpu);
+    close_device(on);
+}
+
+Test(cpu_kernels, forms_that_copy_give_a_plain_outputs_bytes) {
+    check_plain_forms(open_cpu());
+}
+
+Test(cuda_kernels, forms_that_copy_give_a_plain_outputs_bytes) {
+    check_plain_forms(open_gpu());
+}
+
+Test(cpu_kernels, stages_give_the_same_bytes_in_vectors) {
+    check_all_stages(open_cpu());
+}
+
+Test(cuda_kernels, stages_give_the_cpus_bytes) {
+    check_all_stages(open_gpu());
+}
