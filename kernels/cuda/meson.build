@@ -41,15 +41,15 @@ cuda_runtime = declare_dependency(
   compile_args: cuda_include_args,
   dependencies: [cudart, libdl, threads, cc.find_library('rt'), cc.find_library('stdc++')])
 
-nvcc_without_archs = [nvcc, '-std=c++17', '-O3', '-lineinfo',
+nvcc_base = [nvcc, '-std=c++17', '-O3',
   '-fmad=false', # as on the host, so that both round alike
   '-Xcompiler=-fPIC,-fvisibility=hidden,-ffp-contract=off,-Wall,-Wextra',
   '-I' + meson.project_source_root(), '-I' + meson.project_source_root() / 'proto',
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 if get_option('werror')
-  nvcc_without_archs += ['-Werror=all-warnings', '-Xcompiler=-Werror']
+  nvcc_base += ['-Werror=all-warnings', '-Xcompiler=-Werror']
 endif
-nvcc_command = nvcc_without_archs
+nvcc_command = nvcc_base + '-lineinfo'
 archs = get_option('gpu_archs') # Meson reserves the option names that start with cuda_
 foreach arch : archs
   nvcc_command += '-gencode=arch=compute_@0@,code=sm_@0@'.format(arch)

@@ -71,11 +71,15 @@ RC_SHARED float rc_gelu(float x) {
     return rc_multiply_add(-size, rc_exp2(sum), rc_relu(x));
 }
 
-RC_SHARED float rc_activate(rc_activation activation, float x) {
-    return activation == RC_ACTIVATION_RELU   ? rc_relu(x)
-           : activation == RC_ACTIVATION_GELU ? rc_gelu(x)
-           : activation == RC_ACTIVATION_SILU ? rc_silu(x)
-                                              : x;
+/* The same with a shorter fit, within 4e-6. */
+RC_SHARED float rc_gelu_for_halves(float x) {
+    float size = fabsf(x) < 16 ? fabsf(x) : 16;
+    float sum = rc_multiply_add(-0.000410496286f, size, 0.00672326144f);
+    sum = rc_multiply_add(sum, size, -0.0512401909f);
+    sum = rc_multiply_add(sum, size, -0.46019426f);
+    sum = rc_multiply_add(sum, size, -1.15090299f);
+    sum = rc_multiply_add(sum, size, -1);
+    return rc_multiply_add(-size, rc_exp2(sum), rc_relu(x));
 }
 
 /* What a softmax subtracts from a row whose largest value is `peak`, and what it then multiplies

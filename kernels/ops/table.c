@@ -2,15 +2,21 @@
 
 #include <string.h>
 
+#ifdef RC_HAVE_CUDA
+#define IF_CUDA(kernel) kernel
+#else
+#define IF_CUDA(kernel) NULL
+#endif
+
 enum { OTHER = 1, WEIGHT = 2, KEYS = 4 };
 
 static const rc_op_entry table[RC_OP_COUNT] = {
-    [RC_OP_SILU_MUL] = {"silu_mul", OTHER, rc_cpu_silu_mul},
-    [RC_OP_RELU_SCALE] = {"relu_scale", 0, rc_cpu_relu_scale},
-    [RC_OP_LAYER_NORM] = {"layer_norm", 0, rc_cpu_layer_norm},
-    [RC_OP_SOFTMAX] = {"softmax", 0, rc_cpu_softmax},
-    [RC_OP_LINEAR] = {"linear", WEIGHT, rc_cpu_linear},
-    [RC_OP_ATTENTION] = {"attention", KEYS, rc_cpu_attention},
+    [RC_OP_SILU_MUL] = {"silu_mul", OTHER, rc_cpu_silu_mul, IF_CUDA(rc_cuda_silu_mul)},
+    [RC_OP_RELU_SCALE] = {"relu_scale", 0, rc_cpu_relu_scale, IF_CUDA(rc_cuda_relu_scale)},
+    [RC_OP_LAYER_NORM] = {"layer_norm", 0, rc_cpu_layer_norm, IF_CUDA(rc_cuda_layer_norm)},
+    [RC_OP_SOFTMAX] = {"softmax", 0, rc_cpu_softmax, IF_CUDA(rc_cuda_softmax)},
+    [RC_OP_LINEAR] = {"linear", WEIGHT, rc_cpu_linear, IF_CUDA(rc_cuda_linear)},
+    [RC_OP_ATTENTION] = {"attention", KEYS, rc_cpu_attention, IF_CUDA(rc_cuda_attention)},
 };
 
 const rc_op_entry *rc_op_find(rc_op op) {

@@ -17,11 +17,14 @@ typedef bool rc_cuda_kernel(const rc_cuda_op *call, rc_error *error);
 
 rc_cpu_kernel rc_cpu_silu_mul, rc_cpu_relu_scale, rc_cpu_layer_norm, rc_cpu_softmax, rc_cpu_linear,
     rc_cpu_attention;
+rc_cuda_kernel rc_cuda_silu_mul, rc_cuda_relu_scale, rc_cuda_layer_norm, rc_cuda_softmax,
+    rc_cuda_linear, rc_cuda_attention;
 
 typedef struct rc_op_entry {
     const char *name;
     unsigned needs; /* the arrays that it cannot do without, beside `x` and `out` */
     rc_cpu_kernel *cpu;
+    rc_cuda_kernel *cuda; /* NULL in a build without CUDA */
 } rc_op_entry;
 
 const rc_op_entry *rc_op_find(rc_op op);

@@ -195,6 +195,10 @@ static void compare(const trial *t, const void *out, int64_t rows, const char *n
     double slack = 1e-6, least = dtype == RC_FLOAT16 ? 0x1p-24 : 1e-30;
     if (t->job.op == RC_OP_ATTENTION) /* tensor cores take the weights in the job's type */
         slack = 4e-6 + (t->on->backend->is_gpu ? rounding : 0);
+    if (t->traits & LIBRARY && t->job.activation > RC_ACTIVATION_RELU) /* rounded before it too */
+        slack += t->on->backend->is_gpu ? rounding : 0;
+    if (t->job.activation == RC_ACTIVATION_GELU && dtype != RC_FLOAT32)
+        least = 4e-6;
     expected *wanted = host_alloc((size_t)t->job.width * sizeof *wanted);
     for (int64_t row = 0; row < rows; row++) {
         expect_row(&t->twin, row, wanted);
@@ -275,6 +279,18 @@ Test(cpu_kernels, ops_linear) {
 
 Test(cpu_kernels, ops_attention) {
     check_attention(open_cpu());
+}
+
+Test(cuda_kernels, ops_on_rows) {
+    check_row_ops(open_gpu());
+}
+
+Test(cuda_kernels, ops_linear) {
+    check_linear(open_gpu());
+}
+
+Test(cuda_kernels, ops_attention) {
+    check_attention(open_gpu());
 }
 
 static void expect_refusal(device *on, rc_op_job job, const char *message) {
