@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from robocached import Error, ops
+from robocached import Error, _arrays, ops
 
 ROUNDING = {"float16": 2**-11, "bfloat16": 2**-8, "float32": 0, "float64": 0}
 
@@ -149,7 +149,7 @@ def test_cuda_runs_in_the_callers_stream_without_a_wait():
 @pytest.mark.gpu
 def test_a_cuda_graph_captures_it():
     arguments = [torch.from_numpy(x).cuda() for x in inputs()]
-    ops._backend.cache_clear()  # as if this were the process's first call
+    _arrays._backend.cache_clear()  # as if this were the process's first call
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         got = ops.resample_trajectories(*arguments)

@@ -37,6 +37,7 @@ static PyMethodDef functions[] = {
     {"open_backend", rc_py_open_backend, METH_VARARGS, NULL},
     {"resample", rc_py_resample, METH_VARARGS, NULL},
     {"resolve_ranks", resolve_ranks, METH_VARARGS, NULL},
+    {"run_op", (PyCFunction)(void (*)(void))rc_py_run_op, METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
 

@@ -18,5 +18,6 @@ PyObject *rc_py_client_type(void);
 PyObject *rc_py_capsule(PyObject *module, PyObject *arguments);
 PyObject *rc_py_open_backend(PyObject *module, PyObject *arguments);
 PyObject *rc_py_resample(PyObject *module, PyObject *arguments);
+PyObject *rc_py_run_op(PyObject *module, PyObject *arguments, PyObject *keywords);
 
 #endif

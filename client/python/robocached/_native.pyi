@@ -32,6 +32,7 @@ class Client:
     def next(self, allocate: _Allocate, /) -> bool: ...
     # `frames` is the address of `count` pairs of int64.
     def get(self, frames: int, count: int, allocate: _Allocate, /) -> bool: ...
+    def stats(self, progress: Callable[[int, int], None] | None, /) -> str: ...
     def save(self) -> str: ...
     def load(self, state: str, /) -> None: ...
     def set_epoch(self, epoch: int, /) -> None: ...
@@ -60,4 +61,34 @@ def resample(
     dtype: str,
     time_dtype: str,
     /,
+) -> None: ...
+
+# kernels/ops/job.h gives the meanings. An operand is an address, then the strides of its rows and,
+# in attention, of its heads and items.
+def run_op(
+    backend: object,
+    stream: int,
+    op: str,
+    dtype: str,
+    rows: int,
+    width: int,
+    x: tuple[int, ...],
+    out: tuple[int, ...],
+    /,
+    *,
+    depth: int = ...,
+    other: tuple[int, ...] = ...,
+    other_rows: int = ...,
+    weight: int = ...,
+    bias: int = ...,
+    number: float = ...,
+    activation: str = ...,
+    items: int = ...,
+    heads: int = ...,
+    key_count: int = ...,
+    keys: tuple[int, ...] = ...,
+    values: tuple[int, ...] = ...,
+    is_pad: int = ...,
+    scratch: int = ...,
+    scratch_bytes: int = ...,
 ) -> None: ...

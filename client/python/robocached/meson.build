@@ -1,7 +1,8 @@
 # The package is assembled whole in the build folder, so that tests import it from there.
 package_dir = python.get_install_dir(pure: false) / 'robocached'
 package_files = [
-  '__init__.py', '__main__.py', '_cuda.py', '_dlpack.py', '_errors.py', '_frameworks.py',
+  '__init__.py', '__main__.py', '_arrays.py',
+  '_cuda.py', '_dlpack.py', '_errors.py', '_frameworks.py',
   '_loader.py', '_native.pyi', '_normalizer.py', '_progress.py', '_relative.py', '_rotations.py',
   '_spec.py', '_stages.py', 'ops.py', 'py.typed']
 foreach file : package_files
@@ -15,7 +16,7 @@ executable('robocached-daemon', main_source, dependencies: modules['commands'],
 
 # By hand, since Meson knows the stable ABI only from 1.3 on.
 shared_module('_native',
-  '../native/client.c', '../native/dlpack.c', '../native/module.c', '../native/resample.c',
+  '../native/client.c', '../native/dlpack.c', '../native/kernels.c', '../native/module.c',
   name_prefix: '',
   name_suffix: 'abi3.so',
   c_args: '-DPy_LIMITED_API=0x030A0000',
