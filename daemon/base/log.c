@@ -7,7 +7,15 @@
 #include <string.h>
 #include <time.h>
 
+static bool muted;
+
+void rc_log_mute(void) {
+    muted = true;
+}
+
 void rc_log(const char *format, ...) {
+    if (muted)
+        return;
     char message[2560], line[4 * sizeof message + 32];
     va_list arguments;
     va_start(arguments, format);

@@ -125,7 +125,10 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
     rc_engine_options engine = {.gpu = RC_DEVICE_ANY, .kernel = RC_KERNEL_AUTO};
     bool cpu = false, help = false, version = false;
     const rc_flag of_engine[] = {
-        {"gpu", "N", "use this GPU (default: GPU 0, else the CPU)", rc_flag_count, &engine.gpu},
+        {"gpu", "N",
+         usage->prefers_cpu ? "use this GPU (default: the CPU)"
+                            : "use this GPU (default: GPU 0, else the CPU)",
+         rc_flag_count, &engine.gpu},
         {"cpu", NULL, "use the CPU", rc_flag_on, &cpu},
         {"gpu-memory", "SIZE", "at most this much, such as 512M or 20G (default: 8G)", parse_size,
          &engine.gpu_memory},
@@ -155,7 +158,7 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
         puts("robocached " RC_VERSION);
     else if (cpu && engine.gpu != RC_DEVICE_ANY)
         return rc_usage_error("give --gpu or --cpu, not both");
-    if (cpu)
+    if (cpu || (usage->prefers_cpu && engine.gpu == RC_DEVICE_ANY))
         engine.gpu = RC_DEVICE_CPU;
     if (usage->engine)
         *usage->engine = engine;

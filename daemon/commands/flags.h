@@ -23,6 +23,7 @@ typedef struct rc_usage {
     const char *about;         /* for --help, with an example */
     const rc_flag *flags;      /* they end with a zeroed one */
     rc_engine_options *engine; /* if set, it takes the engine's flags too */
+    bool prefers_cpu;          /* unless --gpu is given */
     const char *operand;       /* if set, it needs one, which --help calls this */
     bool takes_many;
     /* The operands that were given. */

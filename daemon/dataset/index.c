@@ -19,9 +19,16 @@ bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...) {
                         error);
 }
 
-bool rc_indexer_skip(rc_indexer *indexer, const char *what, rc_error *error) {
-    return indexer->spec->skip_bad_episodes && error->status == RC_ERROR_DATA &&
-           rc_index_warn(indexer->index, error, "skipped %s: %s", what, error->message);
+bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error) {
+    const rc_index_listener *listener = indexer->progress->listener;
+    if (error->status != RC_ERROR_DATA)
+        return false;
+    if (listener)
+        listener->hear(listener->context, what->item, what->file, what->file ? &what->place : NULL,
+                       error);
+    return listener || (indexer->spec->skip_bad_episodes &&
+                        rc_index_warn(indexer->index, error, "skipped %s: %s",
+                                      what->file ? what->name : "a file", error->message));
 }
 
 bool rc_indexer_advance(rc_indexer *indexer, rc_error *error) {
@@ -39,7 +46,7 @@ static bool open_episodes(rc_indexer *indexer, rc_found_list found, rc_error *er
         rc_episode *episode = &index->episodes[index->episode_count];
         if (rc_open_episode(indexer, &found.episodes[i], episode, error))
             index->episode_count++;
-        else if (!rc_indexer_skip(indexer, found.episodes[i].name, error))
+        else if (!rc_indexer_skip(indexer, &found.episodes[i], error))
             return false;
         if (!rc_indexer_advance(indexer, error))
             return false;
@@ -83,7 +90,9 @@ static bool keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *erro
                      own->array.file->path, own->array.path,
                      rc_shape_text(own->row.shape, own->row.rank).text, usual->array.file->path,
                      usual->array.path, rc_shape_text(usual->row.shape, usual->row.rank).text);
-        if (!rc_indexer_skip(indexer, episodes[i].name, error))
+        rc_found odd = {episodes[i].item, episodes[i].file, episodes[i].place,
+                        .name = episodes[i].name};
+        if (!rc_indexer_skip(indexer, &odd, error))
             return false;
     }
     return true;

@@ -30,10 +30,19 @@ typedef struct rc_index {
     rc_arena arena;
 } rc_index;
 
+/* Hears of each bad file or episode, which is then left out whatever `bad_episodes` says. For a
+ * whole file, `file` and `place` are NULL. */
+typedef struct rc_index_listener {
+    void (*hear)(void *context, int32_t item, const rc_file *file, const rc_place *place,
+                 const rc_error *fault);
+    void *context;
+} rc_index_listener;
+
 /* Another thread may watch it, and set `cancelled`. */
 typedef struct rc_progress {
     atomic_ullong done, total;
     atomic_bool cancelled;
+    const rc_index_listener *listener; /* or NULL */
 } rc_progress;
 
 /* On failure nothing is left to free. */

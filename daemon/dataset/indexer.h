@@ -30,8 +30,9 @@ typedef struct rc_found_list {
     size_t count;
 } rc_found_list;
 
-/* Turns a fault in the data into a warning, if the spec says to skip such. */
-bool rc_indexer_skip(rc_indexer *indexer, const char *what, rc_error *error);
+/* Turns a fault in the data into a warning, if the spec says to skip such. Of a whole file, `what`
+ * has only the item. */
+bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error);
 
 /* Counts one piece of work as done. Fails once the indexing is cancelled. */
 bool rc_indexer_advance(rc_indexer *indexer, rc_error *error);

@@ -152,11 +152,12 @@ static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, r
         const char *path = files.paths.names[i];
         if (!list_file(indexer, &item, path, path + files.root_length, list, error)) {
             list->count = before;
-            if (selects_beyond(item.spec, seen) && spec->skip_bad_episodes) {
+            if (selects_beyond(item.spec, seen) &&
+                (spec->skip_bad_episodes || indexer->progress->listener)) {
                 rc_error_prefix(error, "`select` cannot count episodes past a bad file");
                 return false;
             }
-            if (!rc_indexer_skip(indexer, "a file", error))
+            if (!rc_indexer_skip(indexer, &(rc_found){.item = index}, error))
                 return false;
         }
         indexer->progress->total += list->count - before;
