@@ -126,6 +126,16 @@ rc_short_text rc_size_text(uint64_t bytes) {
     return result;
 }
 
+rc_short_text rc_number_text(double number) {
+    rc_short_text result;
+    for (int precision = 15; precision <= 17; precision++) {
+        snprintf(result.text, sizeof result.text, "%.*g", precision, number);
+        if (strtod(result.text, NULL) == number)
+            break;
+    }
+    return result;
+}
+
 rc_short_text rc_shape_text(const int64_t *shape, int rank) {
     rc_short_text result = {"["};
     for (int axis = 0; axis <= rank; axis++) {

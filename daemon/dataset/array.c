@@ -146,17 +146,25 @@ static bool lies_as_in_memory(hid_t type) {
     return same;
 }
 
+/* Their sources cannot be watched, and HDF5 reads a missing one as zeros. */
+const char *rc_storage_fault(hid_t creation) {
+    return H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0
+               ? "is a virtual dataset or uses external storage, which robocached cannot read; "
+                 "copy it into the file with h5repack"
+               : NULL;
+}
+
 static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t space, rc_array *array,
                        rc_error *error) {
     hid_t creation = H5Dget_create_plist(dataset);
     H5D_layout_t layout = H5Pget_layout(creation);
-    /* Their sources cannot be watched, and HDF5 reads a missing one as zeros. */
-    if (layout == H5D_VIRTUAL || H5Pget_external_count(creation) > 0)
-        array->fault = "is a virtual dataset or uses external storage, which robocached cannot "
-                       "read; copy it into the file with h5repack";
+    const char *own_fault = array->fault;
+    array->fault = rc_storage_fault(creation);
     rc_chunking chunking = {.element = H5Tget_size(type)};
-    bool direct = read_pipeline(tree->arena, creation, array, &chunking.pipeline) &&
-                  !array->fault && lies_as_in_memory(type);
+    bool direct = read_pipeline(tree->arena, creation, array, &chunking.pipeline);
+    array->is_unreadable = array->fault != NULL;
+    array->fault = array->fault ? array->fault : own_fault;
+    direct = direct && !array->fault && lies_as_in_memory(type);
     if (direct && layout == H5D_CONTIGUOUS)
         array->offset = contiguous_offset(dataset);
     bool ok = !direct || layout != H5D_CHUNKED || array->whole ||

@@ -23,11 +23,14 @@ void rc_store_run(const rc_store *store, int64_t count, int64_t grain, rc_pool_b
 bool rc_plugins_register(void);
 
 typedef struct rc_hdf5_reason {
-    char text[256];
+    char text[1024];
 } rc_hdf5_reason;
 
 /* The root cause of the HDF5 call that has just failed. */
 rc_hdf5_reason rc_hdf5_why(void);
+
+/* From a dataset's creation list: why its bytes cannot be trusted, or NULL. */
+const char *rc_storage_fault(hid_t creation);
 
 /* Closes any kind of identifier, and ignores a negative one. */
 void rc_hdf5_close(hid_t id);

@@ -96,14 +96,14 @@ static int compare_rows(const void *a, const void *b, void *ticks) {
     return at_x != at_y ? (at_x < at_y ? -1 : 1) : (x > y) - (x < y);
 }
 
-/* The spacing of a narrow float type at this clock's largest stamp, in ticks; otherwise 0. */
-static long double resolution(rc_dtype precision, long double first, long double last) {
-    int bits = precision == RC_FLOAT32    ? 23
-               : precision == RC_FLOAT16  ? 10
-               : precision == RC_BFLOAT16 ? 7
-                                          : 0;
+long double rc_stamps_resolution(const rc_stamps *stamps, long double first, long double last) {
+    static const int fraction_bits[RC_DTYPE_COUNT] = {
+        [RC_FLOAT16] = 10, [RC_BFLOAT16] = 7, [RC_FLOAT32] = 23, [RC_FLOAT64] = 52};
+    int bits = fraction_bits[stamps->source.row.dtype];
     long double largest = fmaxl(fabsl(first), fabsl(last));
-    return bits && largest > 0 ? ldexpl(1, ilogbl(largest) - bits) : 0;
+    return !bits || stamps->nanos.array.rows ? 1
+           : largest > 0                     ? ldexpl(1, ilogbl(largest) - bits)
+                                             : 0;
 }
 
 static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, int32_t rows,
@@ -114,9 +114,10 @@ static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, 
         return true;
     long double first = stamps->ticks[timeline->file_rows[0]];
     long double last = stamps->ticks[timeline->file_rows[timeline->clock.count - 1]];
-    long double step = resolution(stamps->source.row.dtype, first, last);
+    long double step = rc_stamps_resolution(stamps, first, last);
     /* Rounding made these repeats, so dropping them would drop real rows. */
-    if (step > (last - first) / (rows - 1))
+    if (rc_dtype_is_float(stamps->source.row.dtype) && stamps->source.row.dtype != RC_FLOAT64 &&
+        step > (last - first) / (rows - 1))
         return rc_array_fail(
             array, error,
             "the clock repeats in %d of %d rows, first at row %d, because %s "
@@ -131,13 +132,25 @@ static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, 
     return true;
 }
 
+/* Whole seconds are exact in every unit, and what they leave is small. */
+static long double split_off_seconds(rc_instant origin, long double *fraction) {
+    long double whole = floorl(rc_instant_seconds(origin));
+    origin.ticks -= whole * (long double)origin.per_second;
+    *fraction = rc_instant_seconds(origin);
+    return whole;
+}
+
+long double rc_stamps_ticks_at(const rc_stamps *stamps, rc_instant origin, double seconds) {
+    long double unit = (long double)stamps->per_second, fraction;
+    long double whole = split_off_seconds(origin, &fraction);
+    return whole * unit + (fraction + seconds) * unit;
+}
+
 /* Fills the timeline from `order`, which it compacts. Returns the first row that repeats. */
 static int32_t narrow(const rc_stamps *stamps, int32_t *order, int32_t rows, rc_instant origin,
                       double latency, double *seconds, int32_t *count) {
-    /* Whole seconds are exact in every unit, and what they leave is small. */
-    long double unit = (long double)stamps->per_second, whole = floorl(rc_instant_seconds(origin));
-    origin.ticks -= whole * (long double)origin.per_second;
-    long double fraction = rc_instant_seconds(origin);
+    long double unit = (long double)stamps->per_second, fraction;
+    long double whole = split_off_seconds(origin, &fraction);
     int32_t first_repeat = -1;
     *count = 0;
     for (int32_t i = 0; i < rows; i++) {

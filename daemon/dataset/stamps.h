@@ -43,4 +43,10 @@ bool rc_stamps_timeline(const rc_stamps *stamps, int32_t rows, rc_instant origin
 
 long double rc_instant_seconds(rc_instant instant);
 
+/* The way back: `seconds` from `origin`, in the stamps' own ticks. */
+long double rc_stamps_ticks_at(const rc_stamps *stamps, rc_instant origin, double seconds);
+
+/* The least step, in ticks, that their type holds anywhere between these two. */
+long double rc_stamps_resolution(const rc_stamps *stamps, long double first, long double last);
+
 #endif

@@ -3,6 +3,7 @@
 #include "daemon/base/text.h"
 
 #include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ static const struct place {
     const char *attribute;
     const char *keys[2];
 } places[] = {
+    {RATE, RC_RECORD_ATTRIBUTE, {"hz"}},
     {RATE, "fps", {NULL}},
     {RATE, "hz", {NULL}},
     {RATE, "env_info", {"control_freq"}},               /* robosuite */
@@ -97,4 +99,49 @@ bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *abo
         return rc_fail_memory(error);
     return rc_stated_read(tree, "", &above->stated, error) &&
            (length == 0 || rc_stated_read(tree, above->parent, &above->stated, error));
+}
+
+/* In place of parsing and printing, which would change what else Python has written there. Of the
+ * numbers under this key at any depth, it finds the one whose change shows. NULL without memory. */
+static const char *rewrite_json(rc_arena *scratch, const char *json, const struct place *place,
+                                double hz) {
+    const char *key = rc_arena_format(scratch, "\"%s\"", place->keys[place->keys[1] != NULL]);
+    for (const char *at = json; key && (at = strstr(at, key));) {
+        at += strlen(key);
+        at += strspn(at, " \t\r\n:\"");
+        const char *changed =
+            rc_arena_format(scratch, "%.*s%s%s", (int)(at - json), json, rc_number_text(hz).text,
+                            at + strspn(at, "0123456789.eE+-"));
+        const char *value = changed;
+        if (!changed || !look_inside(scratch, place->keys, &value))
+            return NULL;
+        if (value && strtod(value, NULL) == hz)
+            return changed;
+    }
+    return key ? json : NULL;
+}
+
+bool rc_stated_rewrite(const rc_tree *tree, const rc_replica *replica, const char *path, double hz,
+                       rc_error *error) {
+    for (const struct place *place = places; place < places + sizeof places / sizeof *places;
+         place++) {
+        rc_stated stated = {0};
+        const char *text;
+        if (place->fact == RATE && !read_place(tree, tree->arena, path, place, &stated, error))
+            return false;
+        if (stated.hz == 0 || stated.hz == hz)
+            continue;
+        if (!place->keys[0]) {
+            if (!rc_replica_set_number(replica, path, place->attribute, hz, error))
+                return false;
+            continue;
+        }
+        if (!rc_tree_attribute(tree, path, place->attribute, &text, error))
+            return false;
+        if (!(text = rewrite_json(tree->arena, text, place, hz)))
+            return rc_fail_memory(error);
+        if (!rc_replica_set_text(replica, path, place->attribute, text, error))
+            return false;
+    }
+    return true;
 }

@@ -2,7 +2,10 @@
 #ifndef RC_DATASET_STATED_H
 #define RC_DATASET_STATED_H
 
-#include "daemon/dataset/tree.h"
+#include "daemon/dataset/replica.h"
+
+/* On the root of a resampled file: JSON that says how it was made. */
+#define RC_RECORD_ATTRIBUTE "robocached_resample"
 
 typedef struct rc_stated {
     double hz;        /* 0 if not stated */
@@ -21,5 +24,10 @@ typedef struct rc_inheritance {
 /* What the root and the parent of `group` state. */
 bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *above,
                      rc_error *error);
+
+/* Makes each attribute of `path` that states a rate state `hz`, in the replica of the tree's file.
+ */
+bool rc_stated_rewrite(const rc_tree *tree, const rc_replica *replica, const char *path, double hz,
+                       rc_error *error);
 
 #endif

@@ -10,7 +10,7 @@ static bool same_text(const char *a, const char *b) {
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-static bool same_time(const rc_time_spec *a, const rc_time_spec *b) {
+bool rc_same_time(const rc_time_spec *a, const rc_time_spec *b) {
     if (!a || !b || !same_text(a->path, b->path) || !same_text(a->nanos, b->nanos) ||
         a->per_second != b->per_second || a->column.count != b->column.count)
         return false;
@@ -21,7 +21,7 @@ static bool same_time(const rc_time_spec *a, const rc_time_spec *b) {
 static bool find_stamps(rc_timing *timing, rc_draft *d, rc_error *error) {
     const rc_time_spec *time = d->spec->clock.time;
     for (const rc_draft *other = timing->drafts; other < d; other++)
-        if (same_time(time, other->spec->clock.time)) {
+        if (rc_same_time(time, other->spec->clock.time)) {
             d->stamps = other->stamps;
             return true;
         }

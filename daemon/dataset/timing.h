@@ -25,6 +25,9 @@ typedef struct rc_timing {
     bool in_seconds, one_clock;
 } rc_timing;
 
+/* False if either is NULL. */
+bool rc_same_time(const rc_time_spec *a, const rc_time_spec *b);
+
 bool rc_timing_settle(rc_timing *timing, rc_error *error);
 
 /* t0 + k/hz, over the span that all the streams cover. */

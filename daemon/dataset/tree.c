@@ -77,24 +77,43 @@ static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, vo
     return to->out_of_memory ? -1 : 0;
 }
 
-bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,
-                  rc_error *error) {
+typedef enum reach { OWN, OWN_AS_MADE, DEEP } reach;
+
+static bool list_links(const rc_tree *tree, const char *group, reach how, rc_names *list,
+                       rc_error *error) {
     *list = (rc_names){0};
     hid_t file;
     if (!rc_store_enter(tree->store, tree->file, &file, error))
         return false;
     listing to = {list, tree->arena, false};
-    herr_t result = deep ? H5Lvisit_by_name(file, rc_hdf5_path(group), H5_INDEX_NAME,
-                                            H5_ITER_NATIVE, add_link, &to, H5P_DEFAULT)
-                         : H5Literate_by_name(file, rc_hdf5_path(group), H5_INDEX_NAME,
-                                              H5_ITER_NATIVE, NULL, add_link, &to, H5P_DEFAULT);
+    const char *path = rc_hdf5_path(group);
+    herr_t result = -1;
+    if (how == OWN_AS_MADE)
+        result = H5Literate_by_name(file, path, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, add_link,
+                                    &to, H5P_DEFAULT);
+    if (how == DEEP)
+        result =
+            H5Lvisit_by_name(file, path, H5_INDEX_NAME, H5_ITER_NATIVE, add_link, &to, H5P_DEFAULT);
+    else if (result < 0 && list->count == 0)
+        result = H5Literate_by_name(file, path, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, &to,
+                                    H5P_DEFAULT);
     bool ok = result >= 0 || (to.out_of_memory ? rc_fail_memory(error)
                                                : rc_fail(error, RC_ERROR_DATA,
                                                          "%s: cannot list %s: %s", tree->file->path,
                                                          rc_hdf5_path(group), rc_hdf5_why().text));
     rc_store_leave(tree->store);
+    return ok;
+}
+
+bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,
+                  rc_error *error) {
+    bool ok = list_links(tree, group, deep ? DEEP : OWN, list, error);
     rc_names_sort(*list);
     return ok;
+}
+
+bool rc_tree_list_as_made(const rc_tree *tree, const char *group, rc_names *list, rc_error *error) {
+    return list_links(tree, group, OWN_AS_MADE, list, error);
 }
 
 bool rc_tree_match(const rc_tree *tree, const char *group, const char *pattern,

@@ -47,6 +47,9 @@ bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *na
 bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,
                   rc_error *error);
 
+/* The links in a group: in the order of their making, if the file has kept that. */
+bool rc_tree_list_as_made(const rc_tree *tree, const char *group, rc_names *list, rc_error *error);
+
 /* An attribute that holds one text or number, as text. NULL if there is no such attribute. */
 bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, const char **text,
                        rc_error *error);

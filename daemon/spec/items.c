@@ -82,8 +82,8 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
     item.weight = rc_read_number(reader, rc_read_key(reader, value, "weight"), 0, 1e15, -1);
     item.layout = read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
     rc_stream_list own = rc_read_streams(reader, rc_read_key(reader, value, "streams"), uses);
-    rc_clock_spec clock = rc_read_clock(reader, value, common->clock);
-    item.streams = rc_resolve_streams(reader, uses, own, common->streams, clock);
+    item.clock = rc_read_clock(reader, value, common->clock);
+    rc_resolve_streams(reader, uses, own, common->streams, &item);
     return item;
 }
 

@@ -29,9 +29,8 @@ double rc_read_rate(rc_reader *reader, rc_value value);
 rc_clock_spec rc_read_clock(rc_reader *reader, rc_value map, rc_clock_spec fallback);
 rc_stream_list rc_read_streams(rc_reader *reader, rc_value map, const rc_stream_uses *uses);
 int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *uses);
-const rc_stream_spec *rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses,
-                                         rc_stream_list own, rc_stream_list common,
-                                         rc_clock_spec clock);
+void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream_list own,
+                        rc_stream_list common, rc_item_spec *item);
 
 /* outputs.c */
 void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses);

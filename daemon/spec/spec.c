@@ -41,7 +41,7 @@ static rc_holdout_spec read_holdout(rc_reader *reader, rc_value map) {
     return holdout;
 }
 
-static void read_root(rc_reader *reader, rc_value root) {
+static void read_root(rc_reader *reader, rc_value root, bool needs_outputs) {
     /* First, since a later version's keys would be unknown here. */
     rc_value version = rc_read_key(reader, root, "version");
     if (rc_read_integer(reader, version, 1, INT32_MAX, 1) != 1)
@@ -53,7 +53,8 @@ static void read_root(rc_reader *reader, rc_value root) {
 
     rc_spec *spec = reader->spec;
     rc_stream_uses uses = {0};
-    rc_read_outputs(reader, rc_read_required(reader, root, "outputs"), &uses);
+    if (needs_outputs || rc_read_key(reader, root, "outputs").node)
+        rc_read_outputs(reader, rc_read_required(reader, root, "outputs"), &uses);
     spec->anchors = read_anchors(reader, rc_read_key(reader, root, "anchors"), &uses);
     spec->stream_count = uses.count;
     rc_read_items(reader, root, &uses);
@@ -63,20 +64,30 @@ static void read_root(rc_reader *reader, rc_value root) {
                                              RC_WORDS("error", "skip"), 0);
 }
 
-bool rc_spec_parse(const void *text, size_t size, const char *name, const char *base_dir,
-                   rc_spec *spec, rc_error *error) {
+static bool parse(const void *text, size_t size, const char *name, const char *base_dir,
+                  bool needs_outputs, rc_spec *spec, rc_error *error) {
     *spec = (rc_spec){0};
     rc_reader reader = {.spec = spec, .error = error};
     spec->name = rc_reader_join(&reader, name, "");
     spec->base_dir = rc_reader_join(&reader, base_dir, "");
     rc_value root;
     if (!reader.failed && rc_reader_open(&reader, size ? text : "", size, &root)) {
-        read_root(&reader, root);
+        read_root(&reader, root, needs_outputs);
         rc_reader_close(&reader);
     }
     if (reader.failed)
         rc_spec_free(spec);
     return !reader.failed;
+}
+
+bool rc_spec_parse(const void *text, size_t size, const char *name, const char *base_dir,
+                   rc_spec *spec, rc_error *error) {
+    return parse(text, size, name, base_dir, true, spec, error);
+}
+
+bool rc_spec_parse_data(const void *text, size_t size, const char *name, const char *base_dir,
+                        rc_spec *spec, rc_error *error) {
+    return parse(text, size, name, base_dir, false, spec, error);
 }
 
 void rc_spec_free(rc_spec *spec) {

@@ -59,6 +59,9 @@ typedef struct rc_stream_spec {
     int line;
 } rc_stream_spec;
 
+/* A PATH as it stands, with no clock yet. */
+rc_stream_spec rc_plain_stream(const char *name, int line);
+
 typedef enum rc_layout_kind {
     RC_LAYOUT_DETECT,
     RC_LAYOUT_FILE,
@@ -96,7 +99,10 @@ typedef struct rc_item_spec {
     double weight;     /* negative without weights */
     const char *stats; /* its own statistics file, as written; or NULL */
     rc_layout_spec layout;
-    const rc_stream_spec *streams; /* the streams in use, as this item defines them */
+    const rc_stream_spec *streams;   /* the streams in use, as this item defines them */
+    const rc_stream_spec *described; /* all that `streams` describes for it, in use or not */
+    size_t described_count;
+    rc_clock_spec clock; /* of any other stream */
     int line;
 } rc_item_spec;
 
@@ -133,6 +139,9 @@ typedef struct rc_spec {
 /* On failure nothing is left to free. */
 bool rc_spec_parse(const void *text, size_t size, const char *name, const char *base_dir,
                    rc_spec *spec, rc_error *error);
+/* The same for a spec that may have no outputs. */
+bool rc_spec_parse_data(const void *text, size_t size, const char *name, const char *base_dir,
+                        rc_spec *spec, rc_error *error);
 void rc_spec_free(rc_spec *spec);
 
 /* An RC_ERROR_SPEC whose message starts with the spec's name and the line. */

@@ -49,7 +49,7 @@ rc_clock_spec rc_read_clock(rc_reader *reader, rc_value map, rc_clock_spec fallb
     return clock.time || hz.node ? clock : fallback;
 }
 
-static rc_stream_spec plain_stream(const char *name, int line) {
+rc_stream_spec rc_plain_stream(const char *name, int line) {
     return (rc_stream_spec){.name = name,
                             .source.path = name,
                             .max_gap = INFINITY,
@@ -85,7 +85,7 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
                          "tolerance", "unsorted", "channels", "kinds", "fields", "constant"),
                 NULL);
     rc_stream_spec stream =
-        plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
+        rc_plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
     read_source(reader, map, &stream.source);
     stream.clock = rc_read_clock(reader, map, stream.clock);
     stream.latency = rc_read_number(reader, rc_read_key(reader, map, "latency"), -longest_seconds,
@@ -152,17 +152,30 @@ int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *use
     return uses->count++;
 }
 
-const rc_stream_spec *rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses,
-                                         rc_stream_list own, rc_stream_list common,
-                                         rc_clock_spec clock) {
+static rc_stream_spec with_clock(rc_stream_spec stream, rc_clock_spec fallback) {
+    if (!stream.clock.time && stream.clock.hz == 0)
+        stream.clock = fallback;
+    return stream;
+}
+
+void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream_list own,
+                        rc_stream_list common, rc_item_spec *item) {
+    rc_stream_spec *all = rc_reader_array(reader, own.count + common.count, sizeof *all);
+    rc_stream_list described = {all, 0};
+    for (size_t i = 0; all && i < own.count + common.count; i++) {
+        const rc_stream_spec *stream =
+            i < own.count ? &own.streams[i] : &common.streams[i - own.count];
+        if (i < own.count || !find_stream(own, stream->name))
+            all[described.count++] = with_clock(*stream, item->clock);
+    }
     rc_stream_spec *streams = rc_reader_array(reader, (size_t)uses->count, sizeof *streams);
     for (int32_t i = 0; streams && i < uses->count; i++) {
-        const rc_stream_spec *described = find_stream(own, uses->names[i]);
-        if (!described)
-            described = find_stream(common, uses->names[i]);
-        streams[i] = described ? *described : plain_stream(uses->names[i], uses->lines[i]);
-        if (!streams[i].clock.time && streams[i].clock.hz == 0)
-            streams[i].clock = clock;
+        const rc_stream_spec *found = find_stream(described, uses->names[i]);
+        streams[i] = found
+                         ? *found
+                         : with_clock(rc_plain_stream(uses->names[i], uses->lines[i]), item->clock);
     }
-    return streams;
+    item->streams = streams;
+    item->described = all;
+    item->described_count = described.count;
 }
