@@ -66,14 +66,15 @@ static bool add_path(rc_arena *arena, rc_file_list *list, const char *path, rc_e
     return rc_names_add(&list->paths, rc_arena_format(arena, "%s", path), arena, error);
 }
 
-static bool has_hdf5_ending(const char *name) {
-    const char *ending = strrchr(name, '.');
+bool rc_has_hdf5_ending(const char *path) {
+    const char *ending = strrchr(path, '.');
     return ending && (strcasecmp(ending, ".h5") == 0 || strcasecmp(ending, ".hdf5") == 0 ||
                       strcasecmp(ending, ".hdf") == 0);
 }
 
 /* Hidden entries are left out: they hold macOS's `._` companions, checkpoints and the trash. */
-static bool add_folder(rc_arena *arena, rc_file_list *list, const char *folder, rc_error *error) {
+static bool add_below(rc_arena *arena, rc_file_list *list, const char *folder, bool hdf5,
+                      rc_error *error) {
     FTS *walk = fts_open((char *const[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, NULL);
     if (!walk)
         return rc_file_fail(folder, error);
@@ -87,11 +88,18 @@ static bool add_folder(rc_arena *arena, rc_file_list *list, const char *folder, 
             errno = entry->fts_errno;
             ok = rc_file_fail(entry->fts_path, error);
         } else if (kind != FTS_D && kind != FTS_DP && kind != FTS_DC &&
-                   has_hdf5_ending(entry->fts_name)) {
+                   rc_has_hdf5_ending(entry->fts_name) == hdf5) {
             ok = add_path(arena, list, entry->fts_path, error);
         }
     }
     fts_close(walk);
+    return ok;
+}
+
+bool rc_files_other(const char *folder, rc_arena *arena, rc_names *paths, rc_error *error) {
+    rc_file_list list = {0};
+    bool ok = add_below(arena, &list, folder, false, error);
+    rc_names_sort(*paths = list.paths);
     return ok;
 }
 
@@ -121,7 +129,7 @@ static bool add_matches(rc_arena *arena, rc_file_list *list, const char *start, 
     bool ok = glob(pattern, GLOB_NOSORT, NULL, &matches) != GLOB_NOSPACE || rc_fail_memory(error);
     for (size_t i = 0; ok && i < matches.gl_pathc; i++) {
         const char *match = matches.gl_pathv[i];
-        ok = is_folder(match) ? add_folder(arena, list, match, error)
+        ok = is_folder(match) ? add_below(arena, list, match, true, error)
                               : add_path(arena, list, match, error);
     }
     globfree(&matches);
@@ -158,7 +166,8 @@ bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, r
         ok = add_matches(arena, list, start, pattern, error);
     } else if (S_ISDIR(status.st_mode)) {
         list->root_length = length > 1 ? length + 1 : length;
-        ok = add_folder(arena, list, path, error);
+        list->is_folder = true;
+        ok = add_below(arena, list, path, true, error);
     } else {
         list->root_length = folder_length(path, length);
         list->named = true;

@@ -22,11 +22,17 @@ typedef struct rc_file_list {
     rc_names paths;
     size_t root_length; /* of the leading folders that the pattern itself names */
     bool named;         /* the pattern is the path of its one file */
+    bool is_folder;     /* or of a folder */
 } rc_file_list;
 
 /* The files that a file, folder or glob names, in natural order; at least one. */
 bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, rc_file_list *list,
                    rc_error *error);
+
+/* The other files below a folder, which ends in its slash. */
+bool rc_files_other(const char *folder, rc_arena *arena, rc_names *paths, rc_error *error);
+
+bool rc_has_hdf5_ending(const char *path);
 
 bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error);
 

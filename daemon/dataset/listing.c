@@ -71,8 +71,7 @@ static bool is_selected(item_listing *item, const char *name, const char *alias)
 /* The stream by which a layout is detected. */
 static const char *first_stream(const rc_spec *spec, const rc_item_spec *item) {
     for (int32_t i = 0; i < spec->stream_count; i++)
-        if (item->streams[i].source.constant == RC_CONSTANT_DEFAULT &&
-            !strchr(item->streams[i].source.path, '@'))
+        if (rc_source_has_clock(&item->streams[i].source))
             return item->streams[i].source.path;
     return item->streams[0].source.path;
 }

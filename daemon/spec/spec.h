@@ -45,6 +45,9 @@ typedef struct rc_source_spec {
     rc_constant constant;
 } rc_source_spec;
 
+/* As far as the spec alone can tell: a name may hold '@' without being an attribute's. */
+bool rc_source_has_clock(const rc_source_spec *source);
+
 typedef struct rc_stream_spec {
     const char *name;
     rc_source_spec source;

@@ -58,6 +58,10 @@ rc_stream_spec rc_plain_stream(const char *name, int line) {
                             .line = line};
 }
 
+bool rc_source_has_clock(const rc_source_spec *source) {
+    return source->constant == RC_CONSTANT_DEFAULT && !strchr(source->path, '@');
+}
+
 static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source) {
     rc_value path = rc_read_key(reader, map, "path"), list = rc_read_key(reader, map, "fields");
     if (path.node)

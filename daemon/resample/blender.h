@@ -1,0 +1,21 @@
+/* Runs the gather kernel, on the engine's device, for rows that the host has chosen. */
+#ifndef RC_RESAMPLE_BLENDER_H
+#define RC_RESAMPLE_BLENDER_H
+
+#include "daemon/engine/engine.h"
+#include "daemon/resample/course.h"
+
+typedef struct rc_blenders rc_blenders;
+
+rc_blenders *rc_blenders_open(rc_engine *engine, const rc_spec *spec); /* NULL without memory */
+void rc_blenders_close(rc_blenders *blenders);
+
+/* Writes `count` rows of the course's type. The picks point into `rows` and never go back. Any
+ * thread may call it. */
+bool rc_blenders_run(rc_blenders *blenders, const rc_course *course, const void *rows,
+                     const rc_pick *picks, int32_t count, void *out, rc_error *error);
+
+/* Whether the course's kinds suit its rows. */
+bool rc_blenders_check(const rc_blenders *blenders, const rc_course *course, rc_error *error);
+
+#endif

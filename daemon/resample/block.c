@@ -1,0 +1,181 @@
+/* Puts rows of a new dataset together in memory. */
+#include "daemon/resample/blender.h"
+#include "daemon/resample/fill.h"
+
+#include "kernels/pick.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Ticks of one piece, and their place in the block. */
+typedef struct stretch {
+    rc_run *run;
+    const rc_piece *piece;
+    int32_t first_tick, count;
+    char *rows;
+    /* Room for `count` of each, and twice as many in `list`. */
+    rc_pick *picks;
+    int32_t *list;
+} stretch;
+
+static void *allocate(size_t count, size_t size) {
+    return calloc(count + 1, size ? size : 1);
+}
+
+/* Lists the rows to read, with each blend's two side by side, and points the picks into the list.
+ */
+static rc_rows choose_rows(const stretch *s, const rc_course *course, bool *blends) {
+    int32_t count = 0, *list = s->list;
+    *blends = false;
+    for (int32_t i = 0; i < s->count; i++) {
+        rc_choice choice = rc_course_choose(course, s->first_tick + i);
+        bool two = choice.weight != 0;
+        int32_t row = i > 0 ? s->picks[i - 1].row : 0;
+        bool again = i > 0 && list[row] == choice.before &&
+                     (!two || row + 1 == count || list[row + 1] == choice.after);
+        if (!again && (count == 0 || list[count - 1] != choice.before))
+            list[count++] = choice.before;
+        row = again ? row : count - 1;
+        if (two && row + 1 == count)
+            list[count++] = choice.after;
+        s->picks[i] = (rc_pick){choice.weight, row, RC_COVER_REAL};
+        *blends |= two;
+    }
+    return (rc_rows){list, 0, count};
+}
+
+static bool apply_course(const stretch *s, const rc_course *course, rc_error *error) {
+    const rc_view *view = &course->stream.view;
+    size_t size = rc_row_bytes(&view->row);
+    bool blends;
+    rc_rows rows = choose_rows(s, course, &blends);
+    char *sources = allocate((size_t)rows.count, size);
+    char *out = view->cells ? allocate((size_t)s->count, size) : s->rows;
+    bool ok = sources && out ? rc_view_read(s->run->store, view, rows, sources, error)
+                             : rc_fail_memory(error);
+    for (int32_t i = 0; ok && !blends && i < s->count; i++)
+        memcpy(out + i * size, sources + s->picks[i].row * size, size);
+    ok = ok && (!blends ||
+                rc_blenders_run(s->run->blenders, course, sources, s->picks, s->count, out, error));
+    if (ok && view->cells)
+        rc_view_put(view, out, s->count, s->rows);
+    if (view->cells)
+        free(out);
+    free(sources);
+    return ok;
+}
+
+/* A stamp that is on its tick stays as it is, bit for bit. */
+static long double new_stamp(const rc_piece *piece, const rc_course *course, int32_t tick) {
+    const rc_stamps *stamps = course->stamps;
+    long double own =
+        rc_stamps_ticks_at(stamps, piece->origin, rc_clock_time(&course->ticks, tick));
+    int32_t row = rc_course_choose(course, tick).before;
+    long double old = row < stamps->source.array.rows ? stamps->ticks[row] : own;
+    return fabsl(old - own) > course->stream.precision * (long double)stamps->per_second ? own
+                                                                                         : old;
+}
+
+static bool apply_restamp(const stretch *s, rc_restamp restamp, size_t row_bytes, rc_error *error) {
+    const rc_stamps *stamps = restamp.course->stamps;
+    const rc_view *view = restamp.is_nanos ? &stamps->nanos : &stamps->source;
+    int64_t unit = restamp.course->spec.clock.time->per_second;
+    long double scale = (long double)stamps->per_second / (long double)(unit ? unit : 1);
+    for (int32_t i = 0; i < s->count; i++) {
+        long double stamp = new_stamp(s->piece, restamp.course, s->first_tick + i);
+        if (stamps->nanos.array.rows) {
+            long double first_half = floorl(roundl(stamp) / scale);
+            stamp = restamp.is_nanos ? roundl(stamp) - first_half * scale : first_half;
+        }
+        uint64_t element;
+        if (!rc_element_set(&element, view->row.dtype, 0, stamp))
+            return rc_array_fail(&view->array, error,
+                                 "is %s, which cannot hold the new stamp %.0Lf",
+                                 rc_dtype_name(view->row.dtype), stamp);
+        rc_view_put(view, &element, 1, s->rows + i * row_bytes);
+    }
+    return true;
+}
+
+static bool make_stretch(const stretch *s, const rc_sink *sink, rc_error *error) {
+    const rc_piece *piece = s->piece;
+    const rc_course *courses = piece->courses;
+    bool ok = true;
+    if (piece->course_count == 1 || courses[1].stream.view.cells) {
+        for (int32_t i = 0; i < s->count; i++)
+            s->list[i] = rc_course_choose(courses, s->first_tick + i).before;
+        ok = rc_sink_read_source(sink, &courses->stream.view.array, (rc_rows){s->list, 0, s->count},
+                                 s->rows, error);
+    }
+    for (int32_t i = 1; ok && i < piece->course_count; i++)
+        ok = apply_course(s, &courses[i], error);
+    for (int32_t i = 0; ok && i < piece->restamp_count; i++)
+        ok = apply_restamp(s, piece->restamps[i], sink->row_bytes, error);
+    return ok;
+}
+
+static bool make_rows(rc_run *run, const rc_filling *filling, int32_t first, int32_t count,
+                      char *rows, rc_error *error) {
+    stretch s = {.run = run,
+                 .piece = rc_series_piece(filling->series, first),
+                 .picks = allocate((size_t)count, sizeof *s.picks),
+                 .list = allocate((size_t)count, 2 * sizeof *s.list)};
+    bool ok = (s.picks && s.list) || rc_fail_memory(error);
+    for (int32_t done = 0; ok && done < count; done += s.count, s.piece++) {
+        int32_t into = first + done - s.piece->first_row;
+        s.first_tick = s.piece->first_tick + into;
+        s.count = s.piece->rows - into < count - done ? s.piece->rows - into : count - done;
+        s.rows = rows + done * filling->sink.row_bytes;
+        ok = make_stretch(&s, &filling->sink, error);
+    }
+    free(s.list);
+    free(s.picks);
+    return ok;
+}
+
+static bool make_across(rc_run *run, const rc_series *series, char *rows, rc_error *error) {
+    const rc_array *array = series->array;
+    size_t size = rc_dtype_size(array->row.dtype);
+    char *old = allocate((size_t)array->rows, rc_row_bytes(&array->row));
+    bool ok = old ? rc_array_read(run->store, array, (rc_rows){NULL, 0, array->rows}, old, error)
+                  : rc_fail_memory(error);
+    for (int32_t tick = 0; ok && tick < series->length; tick++) {
+        int32_t chosen = rc_course_choose(series->pieces->courses, tick).before;
+        for (int64_t row = 0; row < array->rows; row++)
+            memcpy(rows + (row * series->length + tick) * size,
+                   old + (row * array->row.elements + chosen) * size, size);
+    }
+    free(old);
+    return ok;
+}
+
+static bool make_values(const rc_series *series, char *rows, rc_error *error) {
+    rc_dtype dtype = series->array->row.dtype;
+    for (size_t i = 0; i < (size_t)series->length; i++)
+        if (!rc_element_set(rows, dtype, i, (long double)series->values[i]) ||
+            rc_element_at(rows, dtype, i) != (long double)series->values[i])
+            return rc_array_fail(series->array, error,
+                                 "is %s, which cannot hold the new row number %lld",
+                                 rc_dtype_name(dtype), (long long)series->values[i]);
+    return true;
+}
+
+bool rc_block_write(rc_run *run, const rc_filling *filling, int32_t first, int32_t count,
+                    rc_error *error) {
+    const rc_series *series = filling->series;
+    const rc_sink *sink = &filling->sink;
+    /* The block, a course's result, and two sources for each of its rows. */
+    size_t memory = 4 * (size_t)count * (sink->row_bytes + sizeof(rc_pick));
+    rc_run_take_memory(run, memory);
+    char *rows = allocate((size_t)count, sink->row_bytes);
+    bool ok = !rows               ? rc_fail_memory(error)
+              : series->values    ? make_values(series, rows, error)
+              : series->is_across ? make_across(run, series, rows, error)
+                                  : make_rows(run, filling, first, count, rows, error);
+    ok = ok && rc_sink_write(sink, first, count, rows, error);
+    if (rows)
+        rc_sink_release(sink, rows, count);
+    free(rows);
+    rc_run_return_memory(run, memory);
+    return ok;
+}

@@ -1,0 +1,25 @@
+/* Writes a dataset again with all its streams on one clock. See docs/resample.md. */
+#ifndef RC_RESAMPLE_CONVERSION_H
+#define RC_RESAMPLE_CONVERSION_H
+
+#include "daemon/dataset/index.h"
+#include "daemon/engine/engine.h"
+
+typedef struct rc_conversion {
+    rc_engine *engine;
+    const rc_spec *spec;
+    const char *spec_path; /* or NULL */
+    const char *settings;  /* the spec's text or the flags, for the record */
+    double hz;
+    const char *output;
+    bool force;
+    rc_progress *progress; /* counts the sources' bytes */
+    void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)));
+    /* The results, after a failure too. */
+    atomic_ullong files, earlier_files, episodes, rows_before, rows_after;
+} rc_conversion;
+
+/* After a failure the process must end by _exit; see rc_replica_close. */
+bool rc_conversion_run(rc_conversion *conversion, rc_error *error);
+
+#endif

@@ -1,0 +1,61 @@
+#include "daemon/resample/course.h"
+
+#include "kernels/pick.h"
+
+static double time_of(const rc_course *course, int32_t tick) {
+    return rc_clock_time(&course->ticks, (int64_t)tick + (course->role == RC_ROLE_NEXT));
+}
+
+rc_choice rc_course_choose(const rc_course *course, int32_t tick) {
+    const rc_stream *stream = &course->stream;
+    const rc_timeline *timeline = &stream->timeline;
+    if (tick == course->length - 1 && (course->role == RC_ROLE_LAST || course->ends_in_nan))
+        return (rc_choice){.before = course->ends_in_nan
+                                         ? stream->view.array.rows - 1
+                                         : rc_timeline_row(timeline, timeline->clock.count - 1)};
+    rc_track track = {.clock = timeline->clock,
+                      .tolerance = stream->tolerance,
+                      .max_gap = stream->max_gap,
+                      .interp = course->spec.kinds.count && course->blends
+                                    ? rc_staged_interp(stream->interp)
+                                    : stream->interp};
+    rc_pick pick = rc_pick_at(&track, (rc_target){time_of(course, tick), false});
+    /* A flag of the first or the last row is set once, however many ticks that row lasts. */
+    int32_t last = timeline->clock.count - 1;
+    if (course->role == RC_ROLE_FIRST)
+        pick.row = tick == 0 ? 0 : pick.row == 0 && last > 0 ? 1 : pick.row;
+    if (course->role == RC_ROLE_LAST && pick.row == last && last > 0)
+        pick.row--;
+    return (rc_choice){rc_timeline_row(timeline, pick.row),
+                       pick.weight != 0 ? rc_timeline_row(timeline, pick.row + 1) : 0, pick.weight};
+}
+
+bool rc_course_advance(rc_course *course, rc_arena *arena, rc_error *error) {
+    rc_clock *clock = &course->stream.timeline.clock;
+    if (!clock->stamps) {
+        clock->start += 1 / clock->rate;
+        return true;
+    }
+    int32_t last = clock->count - 1;
+    double *stamps = rc_arena_array(arena, (size_t)clock->count, sizeof *stamps);
+    if (!stamps)
+        return rc_fail_memory(error);
+    for (int32_t row = 0; row < last; row++)
+        stamps[row] = clock->stamps[row + 1];
+    /* No stamp says when the last step ended, so it is as long as the others. */
+    stamps[last] = clock->stamps[last] + (last ? (clock->stamps[last] - clock->stamps[0]) / last
+                                               : 1 / course->ticks.rate);
+    double tick = time_of(course, course->length - 1);
+    if (fabs(stamps[last] - tick) <= 2 * course->stream.precision && tick > clock->stamps[last])
+        stamps[last] = tick;
+    clock->stamps = stamps;
+    return true;
+}
+
+int32_t rc_course_lead(const rc_course *course) {
+    double start = rc_timeline_start(&course->stream.timeline) - course->stream.tolerance;
+    int32_t lead = 0;
+    while (lead < course->length - 1 && time_of(course, lead) < start)
+        lead++;
+    return lead;
+}

@@ -1,0 +1,131 @@
+#include "daemon/resample/fill.h"
+
+#include "daemon/base/fault.h"
+
+#include <stdlib.h>
+
+enum { BLOCK_BYTES = 4 << 20, LARGEST_SLAB = 96 << 20, MOST_ROWS = 1 << 16 };
+
+/* Rows of variable length have no size to go by; a frame may take a megabyte. */
+enum { MOST_VARIABLE_ROWS = 64 };
+
+/* The chunk at each end of a block of columns is inflated twice, so a block has several. */
+enum { LEAST_SLABS = 16 };
+
+const rc_piece *rc_series_piece(const rc_series *series, int32_t row) {
+    const rc_piece *piece = series->pieces;
+    for (size_t span = series->piece_count; span > 1; span -= span / 2)
+        piece += piece[span / 2].first_row <= row ? span / 2 : 0;
+    return piece;
+}
+
+static bool only_takes_rows(const rc_series *series) {
+    bool only = series->pieces && !series->is_across;
+    for (size_t i = 0; only && i < series->piece_count; i++) {
+        const rc_piece *piece = &series->pieces[i];
+        only = piece->course_count == 1 && piece->restamp_count == 0 &&
+               rc_chunks_are_alike(series->array, &piece->courses->stream.view.array);
+    }
+    return only;
+}
+
+static int64_t clamp(int64_t value, int64_t least, int64_t most) {
+    return value > most ? (most > least ? most : least) : value < least ? least : value;
+}
+
+static void cut_into_blocks(rc_filling *filling) {
+    const rc_sink *sink = &filling->sink;
+    int64_t most_slabs = (sink->is_variable ? MOST_VARIABLE_ROWS : MOST_ROWS) / sink->slab_rows;
+    int64_t all_slabs = ((int64_t)sink->rows + sink->slab_rows - 1) / sink->slab_rows;
+    int64_t slabs = all_slabs;
+    filling->block_columns = 1;
+    if (filling->by_columns) {
+        int64_t chunks = BLOCK_BYTES / (int64_t)rc_sink_chunk_bytes(sink);
+        slabs =
+            clamp(chunks > LEAST_SLABS ? chunks : LEAST_SLABS, 1, clamp(all_slabs, 1, most_slabs));
+        filling->block_columns = clamp(chunks / slabs, 1, rc_sink_columns(sink));
+    } else if (filling->series->pieces && !filling->series->is_across) {
+        slabs =
+            clamp(BLOCK_BYTES / (int64_t)(sink->row_bytes * sink->slab_rows + 1), 1, most_slabs);
+    }
+    filling->block_rows = (int32_t)clamp(slabs * sink->slab_rows, 1, INT32_MAX);
+}
+
+bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_replica *replica,
+                     rc_arena *arena, rc_error *error) {
+    *filling = (rc_filling){.series = series, .by_columns = only_takes_rows(series)};
+    bool ok =
+        rc_sink_open(&filling->sink, replica, series->array, series->is_across, series->length,
+                     filling->by_columns ? SIZE_MAX : LARGEST_SLAB, arena, error);
+    if (ok)
+        cut_into_blocks(filling);
+    return ok;
+}
+
+static int64_t column_groups(const rc_filling *filling) {
+    return filling->by_columns ? (rc_sink_columns(&filling->sink) - 1) / filling->block_columns + 1
+                               : 1;
+}
+
+static bool copy_columns(rc_run *run, const rc_filling *filling, int64_t group, int32_t first,
+                         int32_t count, rc_error *error) {
+    rc_origin *origins = malloc((size_t)count * sizeof *origins);
+    if (!origins)
+        return rc_fail_memory(error);
+    const rc_piece *piece = rc_series_piece(filling->series, first);
+    for (int32_t i = 0; i < count; i++) {
+        piece += first + i == piece->first_row + piece->rows;
+        int32_t tick = first + i - piece->first_row + piece->first_tick;
+        origins[i] = (rc_origin){&piece->courses->stream.view.array,
+                                 rc_course_choose(piece->courses, tick).before};
+    }
+    const rc_sink *sink = &filling->sink;
+    int64_t column = group * filling->block_columns;
+    /* A chunk on each side, both inflated and not. */
+    size_t memory = 4 * rc_sink_chunk_bytes(sink);
+    rc_run_take_memory(run, memory);
+    bool ok = rc_sink_copy_columns(sink, column,
+                                   clamp(column + filling->block_columns, 1, rc_sink_columns(sink)),
+                                   first, count, origins, error);
+    rc_run_return_memory(run, memory);
+    free(origins);
+    return ok;
+}
+
+typedef struct work {
+    rc_run *run;
+    const rc_filling *fillings;
+    uint64_t weight; /* of one task */
+    rc_first_fault fault;
+} work;
+
+static void do_tasks(void *context, int64_t begin, int64_t end) {
+    work *w = context;
+    const rc_filling *filling = w->fillings;
+    for (int64_t task = begin; task < end && !w->fault.failed; task++) {
+        while (task >= filling->end_task)
+            filling++;
+        int64_t own = task - (filling == w->fillings ? 0 : filling[-1].end_task);
+        int32_t first = (int32_t)(own / column_groups(filling) * filling->block_rows);
+        int32_t count = (int32_t)clamp(filling->sink.rows - first, 1, filling->block_rows);
+        rc_error error;
+        if (!rc_run_goes_on(w->run, &error) ||
+            !(filling->by_columns ? copy_columns(w->run, filling, own % column_groups(filling),
+                                                 first, count, &error)
+                                  : rc_block_write(w->run, filling, first, count, &error)))
+            rc_first_fault_set(&w->fault, &error);
+        w->run->asked->progress->done += w->weight;
+    }
+}
+
+bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weight,
+                 rc_error *error) {
+    int64_t tasks = 0;
+    for (rc_filling *f = fillings; f < fillings + count; f++) {
+        int64_t blocks = f->sink.row_bytes ? (f->sink.rows - 1) / f->block_rows + 1 : 0;
+        f->end_task = tasks += blocks * column_groups(f);
+    }
+    work w = {run, fillings, tasks ? weight / (uint64_t)tasks : 0, {.error = error}};
+    rc_pool_run(run->asked->engine->pool, tasks, 1, do_tasks, &w);
+    return !w.fault.failed;
+}

@@ -1,0 +1,263 @@
+#include "daemon/resample/plan.h"
+
+#include "daemon/dataset/timing.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* One episode's courses, in the order of the drafts. */
+typedef struct episode {
+    rc_planning *planning;
+    rc_timing timing;
+    rc_course *courses;
+} episode;
+
+static bool check_clock(const episode *e, const rc_course *course, rc_error *error) {
+    const rc_array *array = &course->stream.view.array;
+    if (course->spec.clock.time || course->spec.clock.hz > 0 || e->timing.stated_hz > 0)
+        return true;
+    if (e->planning->roster->description_count == 0)
+        return rc_fail(error, RC_ERROR_SPEC,
+                       "%s states no rate; give the rate at which it was recorded with --from-hz, "
+                       "or its timestamps with --time (in a spec: `hz` or `time`)",
+                       array->file->path);
+    return rc_fail(error, RC_ERROR_SPEC,
+                   "%s: %s has no clock; give the spec `hz` or `time`, or under `streams` give "
+                   "this one either, or `constant: whole` to copy it",
+                   array->file->path, array->path);
+}
+
+/* One row of NaN at the end pads T rows to T+1. More are a sensor that fell silent, and stay. */
+static bool open_member(episode *e, int32_t first, int32_t end, rc_error *error) {
+    int32_t rows = 0;
+    for (int32_t i = first; i < end; i++) {
+        rc_course *course = &e->courses[i];
+        rc_view *view = &course->stream.view;
+        *course = e->planning->drafts[i];
+        if (!rc_place_narrow(e->timing.place, &view->array, error) ||
+            !check_clock(e, course, error))
+            return false;
+        if (i == first && view->array.fault)
+            rows = view->array.rows;
+        else if (i == first && !rc_view_count_rows(e->timing.lasting.store, view, &rows, error))
+            return false;
+        course->ends_in_nan = rows > 0 && rows == view->array.rows - 1;
+        view->array.busy = true;
+        e->timing.drafts[i] = (rc_draft){&course->spec, &course->stream,
+                                         view->array.rows - course->ends_in_nan, NULL, 0};
+    }
+    return true;
+}
+
+/* Its rows beyond the shortest stream on its clock. */
+static int32_t surplus(const episode *e, int32_t index) {
+    const rc_draft *own = &e->timing.drafts[index];
+    int32_t shortest = own->rows;
+    for (const rc_draft *d = e->timing.drafts; d < e->timing.drafts + e->timing.count; d++)
+        if (d->stamps == own->stamps && d->hz == own->hz && d->rows < shortest)
+            shortest = d->rows;
+    return own->stream->view.array.rows - shortest;
+}
+
+static bool set_ticks(episode *e, rc_error *error) {
+    const rc_planning *p = e->planning;
+    rc_clock ticks;
+    if (!rc_timing_settle(&e->timing, error) ||
+        !rc_timing_ticks(&e->timing, p->run->asked->hz, &ticks, error))
+        return false;
+    int32_t most = 0;
+    for (int32_t i = 0; e->timing.place->divider && i < e->timing.count; i++)
+        most = surplus(e, i) > most ? surplus(e, i) : most;
+    for (size_t m = 0; m < p->roster->count; m++) {
+        for (int32_t first = p->first_draft[m], i = first; i < p->first_draft[m + 1]; i++) {
+            rc_course *course = &e->courses[i];
+            course->ticks = ticks;
+            course->stamps = e->timing.drafts[i].stamps;
+            course->length = ticks.count + (e->timing.place->divider ? most : surplus(e, first));
+            if (course->role == RC_ROLE_NEXT && !rc_course_advance(course, p->tree.arena, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool check_resolution(const episode *e, const rc_course *course, rc_error *error) {
+    const rc_stamps *stamps = course->stamps;
+    double start = course->ticks.start, hz = course->ticks.rate;
+    long double step =
+        rc_stamps_resolution(
+            stamps, rc_stamps_ticks_at(stamps, e->timing.origin, start),
+            rc_stamps_ticks_at(stamps, e->timing.origin, start + course->length / hz)) /
+        (long double)stamps->per_second;
+    return step * hz <= 1 + 1e-9 ||
+           rc_array_fail(&stamps->source.array, error,
+                         "resolves only %.3Lg s, so it cannot hold the stamps of %g Hz", step, hz);
+}
+
+/* Each clock once, by the dataset's own course where that is on it. */
+static bool add_restamps(const episode *e, const rc_array *array, rc_piece *piece,
+                         rc_error *error) {
+    rc_restamp *list = NULL;
+    for (int32_t i = -piece->course_count; i < e->timing.count; i++) {
+        const rc_course *course = i < 0 ? &piece->courses[piece->course_count + i] : &e->courses[i];
+        for (int is_nanos = 0; course->stamps && course->role == RC_ROLE_NONE && is_nanos < 2;
+             is_nanos++) {
+            const char *object =
+                (is_nanos ? &course->stamps->nanos : &course->stamps->source)->array.object;
+            bool is_new = object && strcmp(object, array->object) == 0;
+            for (int32_t j = 0; j < piece->restamp_count; j++)
+                is_new &= list[j].course->stamps != course->stamps || list[j].is_nanos != is_nanos;
+            if (!is_new)
+                continue;
+            if (!check_resolution(e, course, error))
+                return false;
+            if (!(list = rc_arena_grow(e->planning->tree.arena, list, (size_t)piece->restamp_count,
+                                       sizeof *list)))
+                return rc_fail_memory(error);
+            list[piece->restamp_count++] = (rc_restamp){course, is_nanos};
+        }
+    }
+    piece->restamps = list;
+    return true;
+}
+
+static bool append(const episode *e, rc_series *series, rc_piece piece, rc_error *error) {
+    if (piece.rows >= INT32_MAX - series->length)
+        return rc_array_fail(series->array, error, "would have 2^31 or more rows");
+    series->pieces =
+        rc_arena_grow(e->planning->tree.arena, series->pieces, series->piece_count, sizeof piece);
+    if (!series->pieces)
+        return rc_fail_memory(error);
+    piece.first_row = series->length;
+    series->pieces[series->piece_count++] = piece;
+    series->length += piece.rows;
+    return true;
+}
+
+static rc_piece whole_piece(const episode *e, const rc_member *member) {
+    const int32_t *first = &e->planning->first_draft[member - e->planning->roster->members];
+    return (rc_piece){.rows = e->courses[*first].length,
+                      .courses = &e->courses[*first],
+                      .course_count = first[1] - first[0],
+                      .origin = e->timing.origin};
+}
+
+/* What next_obs lacks before its first row is in obs. */
+static bool add_stream(const episode *e, const rc_member *member, rc_series *series,
+                       rc_error *error) {
+    rc_piece own = whole_piece(e, member);
+    const rc_member *partner = rc_plan_partner(e->planning->roster, member);
+    if (partner && (own.first_tick = rc_course_lead(own.courses)) > 0) {
+        rc_piece lead = whole_piece(e, partner);
+        lead.first_tick = 1;
+        lead.rows = own.first_tick;
+        own.rows -= lead.rows;
+        if (!append(e, series, lead, error))
+            return false;
+    }
+    return add_restamps(e, series->array, &own, error) && append(e, series, own, error);
+}
+
+static bool add_if_across(const episode *e, const rc_member *member, rc_series *series,
+                          rc_error *error) {
+    const rc_array *array = series->array;
+    size_t partner;
+    if (rc_role_of(member->entry->name, &partner) != RC_ROLE_ACROSS || array->fault ||
+        array->row.rank != 1 || e->timing.place->divider)
+        return true;
+    const rc_planning *p = e->planning;
+    for (const rc_member *m = p->roster->members; m < p->roster->members + p->roster->count; m++) {
+        const rc_array *frames = &m->entry->array;
+        if (!m->is_stream || frames->row.dtype != RC_UINT8 || frames->rows != array->row.elements ||
+            whole_piece(e, m).courses->stream.view.row.elements < 4)
+            continue;
+        series->is_across = true;
+        return append(e, series, whole_piece(e, m), error);
+    }
+    return true;
+}
+
+bool rc_plan_episode(rc_planning *p, const rc_place *place, rc_lengths *lengths, rc_error *error) {
+    const rc_roster *roster = p->roster;
+    int32_t count = p->first_draft[roster->count];
+    if (count == 0)
+        return rc_array_fail(&roster->principal->entry->array, error,
+                             "is no stream, and nor is any dataset beside it");
+    episode e = {
+        .planning = p,
+        .timing = {.spec = p->run->asked->spec,
+                   .place = place,
+                   .lasting = p->tree,
+                   .scratch = p->tree,
+                   .stated_hz = p->stated_hz,
+                   .drafts = rc_arena_array(p->tree.arena, (size_t)count, sizeof(rc_draft)),
+                   .count = count},
+        .courses = rc_arena_array(p->tree.arena, (size_t)count, sizeof(rc_course))};
+    bool ok = (e.timing.drafts && e.courses) || rc_fail_memory(error);
+    for (size_t m = 0; ok && m < roster->count; m++)
+        ok = open_member(&e, p->first_draft[m], p->first_draft[m + 1], error);
+    ok = ok && set_ticks(&e, error);
+    for (size_t m = 0; ok && m < roster->count; m++)
+        ok = (roster->members[m].is_stream ? add_stream : add_if_across)(&e, &roster->members[m],
+                                                                         &p->series[m], error);
+    if (!ok)
+        return false;
+    const rc_course *principal =
+        roster->principal->is_stream ? whole_piece(&e, roster->principal).courses : e.courses;
+    *lengths = (rc_lengths){principal->stream.view.array.rows, principal->length,
+                            principal->stamps ? 0 : principal->stream.timeline.clock.rate};
+    return true;
+}
+
+typedef enum boundary { ENDS, STARTS, LAST_ROWS, LENGTHS, BOUNDARIES } boundary;
+
+/* Starts may go on to where one more episode would start. */
+static int64_t boundary_of(boundary kind, int64_t start, int64_t length) {
+    return kind == ENDS        ? start + length
+           : kind == STARTS    ? start
+           : kind == LAST_ROWS ? start + length - 1
+                               : length;
+}
+
+static bool try_boundaries(boundary kind, const rc_lengths *lengths, size_t count,
+                           const long double *old, int32_t rows, int64_t *values) {
+    int64_t before = 0, after = 0;
+    bool matches = (size_t)rows == count || kind == STARTS;
+    for (size_t i = 0; matches && i < (size_t)rows; i++) {
+        rc_lengths own = i < count ? lengths[i] : (rc_lengths){0};
+        matches = old[i] == (long double)boundary_of(kind, before, own.before);
+        values[i] = boundary_of(kind, after, own.after);
+        before += own.before, after += own.after;
+    }
+    return matches;
+}
+
+bool rc_plan_boundaries(rc_planning *p, const rc_lengths *lengths, size_t count, rc_error *error) {
+    for (size_t m = 0; m < p->roster->count; m++) {
+        rc_series *series = &p->series[m];
+        rc_view view = {.array = *series->array, .row = series->array->row};
+        size_t rows = (size_t)view.array.rows;
+        /* Where every episode has one row, the ends are as long as the streams. */
+        bool divides = p->layout->kind == RC_LAYOUT_ENDS &&
+                       strcmp(p->layout->paths[0], view.array.object) == 0;
+        if ((series->pieces && !divides) || view.array.fault ||
+            view.array.holds != RC_HOLDS_NUMBERS || view.row.elements != 1 ||
+            (rows != count && rows != count + 1))
+            continue;
+        long double *old = rc_arena_array(p->tree.arena, rows, sizeof *old);
+        int64_t *values = rc_arena_array(p->tree.arena, rows, sizeof *values);
+        if (!old || !values)
+            return rc_fail_memory(error);
+        if (!rc_view_read_column(p->tree.store, &view, old, error))
+            return false;
+        /* Returns and such can be whole numbers too. */
+        bool counts = divides || strcasestr(view.array.object, "len") ||
+                      strcasestr(view.array.object, "step");
+        for (boundary kind = ENDS; kind < BOUNDARIES && !series->values; kind++)
+            if ((kind != LENGTHS || counts) && (counts || !rc_dtype_is_float(view.row.dtype)) &&
+                try_boundaries(kind, lengths, count, old, view.array.rows, values))
+                *series = (rc_series){series->array, .length = view.array.rows, .values = values};
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Brings the attributes that state lengths and rates up to date. */
+#ifndef RC_RESAMPLE_RESTATE_H
+#define RC_RESAMPLE_RESTATE_H
+
+#include "daemon/dataset/replica.h"
+#include "daemon/resample/plan.h"
+
+/* Of one episode or dataset, or summed over several episodes. */
+typedef struct rc_totals {
+    int64_t before, after;
+    int64_t episodes, left_out;
+    double hz; /* before; 0 unless they all had that rate */
+} rc_totals;
+
+void rc_totals_add(rc_totals *totals, rc_lengths lengths);
+
+/* For the group or dataset at `path`, which the replica has with its old attributes. */
+bool rc_restate(const rc_run *run, const rc_replica *replica, const char *path, rc_totals totals,
+                rc_error *error);
+
+#endif

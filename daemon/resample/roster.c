@@ -1,0 +1,168 @@
+#include "daemon/resample/roster.h"
+
+#include "daemon/dataset/conventions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct rc_tally {
+    const char *name;
+    int seen, fitted;
+    bool has_rows; /* more than one, in some episode */
+} tally;
+
+typedef struct reading {
+    const rc_tree *tree;
+    const rc_place *place;
+    rc_roster *roster;
+} reading;
+
+static tally *find_tally(const rc_census *census, const char *name) {
+    for (size_t i = 0; i < census->count; i++)
+        if (strcmp(census->tallies[i].name, name) == 0)
+            return &census->tallies[i];
+    return NULL;
+}
+
+bool rc_census_add(rc_census *census, const rc_roster *roster, rc_arena *arena, rc_error *error) {
+    for (const rc_member *m = roster->members; m < roster->members + roster->count; m++) {
+        tally *own = find_tally(census, m->entry->name);
+        if (!own) {
+            const char *name = rc_arena_format(arena, "%s", m->entry->name);
+            tally *tallies = rc_arena_grow(arena, census->tallies, census->count, sizeof *own);
+            if (!name || !tallies)
+                return rc_fail_memory(error);
+            census->tallies = tallies;
+            own = &tallies[census->count++];
+            own->name = name;
+        }
+        own->seen++;
+        own->fitted += m->fits;
+        own->has_rows |= m->entry->array.rows > 1;
+    }
+    return true;
+}
+
+const rc_member *rc_roster_find(const rc_roster *roster, const char *name) {
+    for (size_t i = 0; i < roster->count; i++)
+        if (strcmp(roster->members[i].entry->name, name) == 0)
+            return &roster->members[i];
+    return NULL;
+}
+
+/* Gives NULL for an attribute. */
+static bool find_member(const reading *r, const char *path, rc_member **member, const char **field,
+                        rc_error *error) {
+    rc_address address;
+    if (!rc_place_find(r->tree, r->place, path, &address, error))
+        return false;
+    *member = NULL;
+    *field = address.field;
+    for (size_t i = 0; !address.attribute && i < r->roster->count; i++)
+        if (strcmp(r->roster->members[i].entry->array.object, address.object) == 0)
+            *member = &r->roster->members[i];
+    return *member || address.attribute ||
+           rc_fail(error, RC_ERROR_DATA,
+                   "%s: %s is not where '%s' should lie; spell it as `inspect` does",
+                   r->tree->file->path, address.object, path);
+}
+
+static bool add_clock(const reading *r, const rc_time_spec *time, const rc_stream_spec *timed,
+                      rc_error *error) {
+    const char *paths[] = {time->path, time->nanos}, *field;
+    for (int i = 0; i < 2 && paths[i]; i++) {
+        rc_member *member;
+        if (!find_member(r, paths[i], &member, &field, error))
+            return false;
+        if (!member)
+            return rc_fail(error, RC_ERROR_DATA,
+                           "%s: the stamps %s are an attribute, which cannot be resampled",
+                           r->tree->file->path, paths[i]);
+        member->is_named = true;
+        member->time = member->time ? member->time : time;
+        if (!member->timed && member->time == time)
+            member->timed = timed;
+        if (!timed && i == 0)
+            r->roster->principal = member;
+    }
+    return true;
+}
+
+static bool add_stream(const reading *r, const rc_item_spec *item, const rc_stream_spec *spec,
+                       bool is_described, rc_error *error) {
+    rc_roster *roster = r->roster;
+    rc_member *member;
+    const char *field;
+    if (!find_member(r, spec->source.path, &member, &field, error))
+        return false;
+    if (!member || spec->source.constant != RC_CONSTANT_DEFAULT) {
+        if (member)
+            member->is_constant |= spec->source.constant == RC_CONSTANT_WHOLE;
+        return true;
+    }
+    member->is_named = true;
+    if (!roster->principal && !spec->clock.time && spec->clock.hz == item->clock.hz)
+        roster->principal = member;
+    if (!is_described)
+        return true;
+    roster->descriptions[roster->description_count++] = (rc_description){spec, member, field};
+    return !spec->clock.time || add_clock(r, spec->clock.time, spec, error);
+}
+
+static bool add_named(const reading *r, const rc_spec *spec, const rc_item_spec *item,
+                      rc_error *error) {
+    bool ok = !item->clock.time || add_clock(r, item->clock.time, NULL, error);
+    for (size_t i = 0; ok && i < item->described_count; i++)
+        ok = add_stream(r, item, &item->described[i], true, error);
+    for (int32_t i = 0; ok && i < spec->stream_count; i++)
+        ok = add_stream(r, item, &item->streams[i], false, error);
+    return ok;
+}
+
+/* The actions give the length that files state, so they lead wherever they are about as long. */
+static void choose_principal(const rc_contents *contents, rc_roster *roster) {
+    const rc_entry *likely = rc_contents_principal(contents);
+    if (likely &&
+        (!roster->principal || abs(roster->principal->entry->array.rows - likely->array.rows) <= 1))
+        roster->principal = &roster->members[likely - contents->entries];
+}
+
+static bool is_stream(const rc_member *member, const rc_census *census) {
+    const tally *own = find_tally(census, member->entry->name);
+    size_t partner;
+    if (member->is_named || member->is_constant || member->entry->array.is_single)
+        return member->is_named;
+    if (rc_role_of(member->entry->name, &partner) == RC_ROLE_ACROSS &&
+        member->entry->array.row.rank == 1)
+        return false;
+    /* A tie goes to the stream, which is then an error where it does not fit. */
+    return !own            ? member->fits
+           : own->has_rows ? 2 * own->fitted >= own->seen
+                           : own->fitted == own->seen;
+}
+
+bool rc_roster_read(const rc_tree *tree, const rc_spec *spec, const rc_item_spec *item,
+                    const rc_place *place, const rc_contents *contents, const rc_census *census,
+                    rc_roster *roster, rc_error *error) {
+    *roster = (rc_roster){
+        .members = rc_arena_array(tree->arena, contents->count, sizeof(rc_member)),
+        .count = contents->count,
+        .descriptions = rc_arena_array(tree->arena, item->described_count, sizeof(rc_description))};
+    if (!roster->members || !roster->descriptions)
+        return rc_fail_memory(error);
+    for (size_t i = 0; i < contents->count; i++)
+        roster->members[i].entry = &contents->entries[i];
+    if (!add_named(&(reading){tree, place, roster}, spec, item, error))
+        return false;
+    choose_principal(contents, roster);
+    if (!roster->principal)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s has no dataset with rows", tree->file->path,
+                       place->name ? place->name : "the file");
+    int32_t rows = place->divider ? place->all_rows : roster->principal->entry->array.rows;
+    for (rc_member *m = roster->members; m < roster->members + roster->count; m++) {
+        int32_t own = m->entry->array.rows;
+        m->fits = own > 0 && (place->divider ? own == rows : abs(own - rows) <= 1);
+        m->is_stream = is_stream(m, census);
+    }
+    return true;
+}

@@ -1,0 +1,50 @@
+/* Which of an episode's datasets are streams, and what the spec says of each. */
+#ifndef RC_RESAMPLE_ROSTER_H
+#define RC_RESAMPLE_ROSTER_H
+
+#include "daemon/dataset/contents.h"
+#include "daemon/spec/spec.h"
+
+typedef struct rc_member {
+    const rc_entry *entry;
+    const rc_stream_spec
+        *timed;               /* if it holds stamps: a stream on their clock, if one is described */
+    const rc_time_spec *time; /* the clock that it holds; or NULL */
+    bool is_named;            /* by the spec, as a stream or a clock */
+    bool is_constant;         /* by the spec */
+    bool fits;                /* it has the episode's length, to within a row */
+    bool is_stream;
+} rc_member;
+
+/* A stream that the spec describes. */
+typedef struct rc_description {
+    const rc_stream_spec *spec;
+    const rc_member *member;
+    const char *field;
+} rc_description;
+
+typedef struct rc_roster {
+    rc_member *members; /* in the order of the contents */
+    size_t count;
+    rc_description *descriptions;
+    size_t description_count;
+    const rc_member *principal; /* whose length is the episode's */
+} rc_roster;
+
+/* How often each name has had its episode's length, in a few episodes. Starts out zeroed. */
+typedef struct rc_census {
+    struct rc_tally *tallies;
+    size_t count;
+} rc_census;
+
+/* One episode cannot tell a stream from a constant that happens to be as long; `census` can. */
+bool rc_roster_read(const rc_tree *tree, const rc_spec *spec, const rc_item_spec *item,
+                    const rc_place *place, const rc_contents *contents, const rc_census *census,
+                    rc_roster *roster, rc_error *error);
+
+bool rc_census_add(rc_census *census, const rc_roster *roster, rc_arena *arena, rc_error *error);
+
+/* By its PATH; or NULL. */
+const rc_member *rc_roster_find(const rc_roster *roster, const char *name);
+
+#endif

@@ -1,0 +1,193 @@
+#include "daemon/resample/run.h"
+
+#include "daemon/base/output.h"
+#include "daemon/base/text.h"
+#include "daemon/dataset/array.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum { LARGEST = 256 << 20 };
+
+typedef struct sidecar {
+    rc_run *run;
+    rc_arena arena;
+    const char *source;
+} sidecar;
+
+/* Anything else, such as a video, may have rows that would no longer match. */
+static bool is_text(const char *path) {
+    static const char *const endings[] = {".json", ".xml", ".yaml", ".yml", ".toml", ".txt", ".md"};
+    const char *ending = strrchr(rc_last_part(path), '.');
+    for (size_t i = 0; ending && i < sizeof endings / sizeof *endings; i++)
+        if (strcasecmp(ending, endings[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool read_whole(const char *path, rc_arena *arena, char **bytes, size_t *size,
+                       rc_error *error) {
+    const rc_file *file;
+    if (!rc_file_stat(path, arena, &file, error))
+        return false;
+    *size = file->version.size;
+    if (*size > LARGEST)
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s is over %s; move it away, or name only the HDF5 files", path,
+                       rc_size_text(LARGEST).text);
+    if (!(*bytes = rc_arena_array(arena, *size + 1, 1)))
+        return rc_fail_memory(error);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return rc_file_fail(path, error);
+    const char *fault = rc_file_read(fd, *bytes, *size, 0);
+    close(fd);
+    return !fault || rc_fail(error, RC_ERROR_DATA, "%s: %s", path, fault);
+}
+
+static const char *with_ending(rc_arena *arena, const char *path, const char *ending) {
+    const char *dot = strrchr(rc_last_part(path), '.');
+    return rc_arena_format(arena, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path,
+                           ending);
+}
+
+/* The actions of a group in a new file, or -1 where there is no such group. */
+static json_int_t steps_of(const rc_tree *tree, const char *group) {
+    const char *path = group ? rc_tree_join(tree, group, "actions") : NULL;
+    rc_array array;
+    rc_error ignored;
+    return path && rc_array_open(tree, path, NULL, false, &array, &ignored) ? array.rows : -1;
+}
+
+/* ManiSkill lists each episode's steps. */
+static bool restate_episodes(const rc_tree *tree, json_t *root) {
+    json_t *episodes = json_object_get(root, "episodes");
+    bool changed = false;
+    for (size_t i = json_array_size(episodes); i-- > 0;) {
+        json_t *episode = json_array_get(episodes, i), *id = json_object_get(episode, "episode_id");
+        json_t *steps = json_object_get(episode, "elapsed_steps");
+        if (!json_is_integer(id) || !json_is_integer(steps))
+            continue;
+        json_int_t now = steps_of(tree, rc_arena_format(tree->arena, "traj_%" JSON_INTEGER_FORMAT,
+                                                        json_integer_value(id)));
+        changed |= now != json_integer_value(steps);
+        if (now < 0)
+            json_array_remove(episodes, i);
+        else
+            json_integer_set(steps, now);
+    }
+    return changed;
+}
+
+/* Minari gives the totals. */
+static bool restate_totals(const rc_tree *tree, json_t *root) {
+    json_t *steps = json_object_get(root, "total_steps"),
+           *episodes = json_object_get(root, "total_episodes");
+    rc_names groups;
+    rc_error ignored;
+    if (!json_is_integer(steps) ||
+        !rc_tree_match(tree, "", "episode_*", rc_star_match, &groups, &ignored) || !groups.count)
+        return false;
+    json_int_t total = 0, old = json_integer_value(steps);
+    for (size_t i = 0; i < groups.count; i++)
+        total += steps_of(tree, groups.names[i]);
+    json_integer_set(steps, total);
+    json_integer_set(episodes, (json_int_t)groups.count);
+    return total != old;
+}
+
+static bool restate(sidecar *s, const char *data, char **bytes, size_t *size, rc_error *error) {
+    rc_tree tree = {s->run->store, NULL, &s->arena};
+    json_error_t fault;
+    if (!data || !rc_file_stat(data, &s->arena, &tree.file, NULL))
+        return true;
+    json_t *root = json_loadb(*bytes, *size, 0, &fault);
+    if (!root)
+        s->run->asked->say(
+            "warning: %s is not JSON (%s), so any lengths in its copy are the old ones", s->source,
+            fault.text);
+    bool changed = restate_episodes(&tree, root);
+    changed |= restate_totals(&tree, root);
+    char *dumped = changed ? json_dumps(root, JSON_INDENT(2)) : NULL;
+    json_decref(root);
+    if (changed && (*bytes = dumped ? rc_arena_format(&s->arena, "%s\n", dumped) : NULL))
+        *size = strlen(*bytes);
+    free(dumped);
+    return *bytes || rc_fail_memory(error);
+}
+
+/* `data` is the new HDF5 file that it may speak of. */
+static bool copy(rc_run *run, const char *source, const char *output, const char *data,
+                 rc_error *error) {
+    sidecar s = {.run = run, .source = source};
+    char *bytes, *old;
+    size_t size, old_size;
+    bool ok = read_whole(source, &s.arena, &bytes, &size, error) &&
+              restate(&s, data, &bytes, &size, error);
+    bool exists = access(output, F_OK) == 0;
+    if (ok && !(exists && read_whole(output, &s.arena, &old, &old_size, NULL) && old_size == size &&
+                memcmp(old, bytes, size) == 0))
+        ok = exists && !run->asked->force
+                 ? rc_fail(error, RC_ERROR_DATA, "%s exists; --force overwrites it", output)
+                 : rc_make_parents(output, error) &&
+                       rc_output_write(output, bytes, size, exists, error);
+    rc_arena_free(&s.arena);
+    return ok;
+}
+
+static const char *data_beside(rc_arena *arena, const char *output) {
+    const char *name = rc_last_part(output), *ending = strrchr(name, '.');
+    if (strcmp(name, "metadata.json") == 0)
+        return rc_arena_format(arena, "%.*smain_data.hdf5", (int)(name - output), output);
+    return ending && strcmp(ending, ".json") == 0 ? with_ending(arena, output, ".h5") : NULL;
+}
+
+static bool copy_namesake(rc_run *run, const rc_target_file *target, rc_arena *arena,
+                          rc_error *error) {
+    const char *source = with_ending(arena, target->source, ".json"),
+               *output = with_ending(arena, target->output, ".json");
+    const rc_file *own, *other;
+    if (!source || !output)
+        return rc_fail_memory(error);
+    if (!target->is_done || !rc_file_stat(source, arena, &own, NULL))
+        return true;
+    bool is_input = rc_file_stat(output, arena, &other, NULL) &&
+                    own->version.inode == other->version.inode &&
+                    own->version.device == other->version.device;
+    return is_input ? rc_fail(error, RC_ERROR_USAGE,
+                              "%s is an input, and those are never overwritten", output)
+                    : copy(run, source, output, target->output, error);
+}
+
+static bool copy_folder(rc_run *run, const rc_target_files *targets, const char *folder,
+                        rc_arena *arena, rc_error *error) {
+    rc_names others;
+    const char *output = run->asked->output;
+    bool ok = rc_files_other(folder, arena, &others, error);
+    for (size_t i = 0; ok && i < others.count; i++) {
+        const char *name = others.names[i] + strlen(targets->source_folder);
+        const char *to =
+            rc_arena_format(arena, "%s%s%s", output, *rc_last_part(output) ? "/" : "", name);
+        if (is_text(name))
+            ok = to ? copy(run, others.names[i], to, data_beside(arena, to), error)
+                    : rc_fail_memory(error);
+        else
+            rc_run_remark(run, RC_REMARK_UNREAD, name);
+    }
+    return ok;
+}
+
+bool rc_sidecars_copy(rc_run *run, const rc_target_files *targets, rc_error *error) {
+    rc_arena arena = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < targets->folders.count; i++)
+        ok = copy_folder(run, targets, targets->folders.names[i], &arena, error);
+    for (size_t i = 0; ok && targets->folders.count == 0 && i < targets->count; i++)
+        ok = copy_namesake(run, &targets->list[i], &arena, error);
+    rc_arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,40 @@
+/* A unit: a group of the file and the episodes in it, planned and then written. An episode with a
+ * group of its own is one; all episodes of any other layout are one together. */
+#ifndef RC_RESAMPLE_UNIT_H
+#define RC_RESAMPLE_UNIT_H
+
+#include "daemon/dataset/layout.h"
+#include "daemon/resample/restate.h"
+
+/* One source file, and what its units share. */
+typedef struct rc_source_file {
+    rc_run *run;
+    const rc_item_spec *item;
+    rc_tree tree;
+    rc_layout_spec layout;
+    rc_places places;
+    const rc_census *census;
+    rc_contents *contents;       /* for each place, where they come from one listing; or NULL */
+    rc_lengths *lengths;         /* for each place; zeroed where it is left out */
+    rc_file_version overwritten; /* what --force will replace; otherwise zeroed */
+} rc_source_file;
+
+/* source.c: finds the file's episodes. `census` is that of the item's files of one episode. */
+bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_census *census,
+                    rc_arena *arena, rc_source_file *source, rc_error *error);
+bool rc_source_roster(const rc_source_file *source, size_t place, rc_arena *arena,
+                      rc_roster *roster, rc_error *error);
+
+/* Of a few of its episodes, spread over it. */
+bool rc_source_count(const rc_source_file *source, rc_census *census, rc_arena *arena,
+                     rc_error *error);
+
+/* unit.c: writes `count` places from `first` on. The replica has their group. */
+bool rc_unit_write(const rc_source_file *source, size_t first, size_t count,
+                   const rc_replica *replica, rc_error *error);
+
+/* file.c */
+bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_census *census,
+                     rc_error *error);
+
+#endif
