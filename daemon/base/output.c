@@ -66,6 +66,16 @@ void rc_output_abandon(rc_output_file *file) {
     close(file->fd);
 }
 
+bool rc_output_claim(rc_output_file *file, uint64_t size, rc_error *error) {
+    if (size <= file->claimed)
+        return true;
+    bool ok = fallocate(file->fd, 0, (off_t)file->claimed, (off_t)(size - file->claimed)) == 0 ||
+              (errno != ENOSPC && errno != EDQUOT && errno != EFBIG) ||
+              fail_writing(file->path, error);
+    file->claimed = ok ? size : file->claimed;
+    return ok;
+}
+
 bool rc_output_append(rc_output_file *file, const void *bytes, size_t size, rc_error *error) {
     for (size_t done = 0; done < size;) {
         ssize_t wrote = write(file->fd, (const char *)bytes + done, size - done);

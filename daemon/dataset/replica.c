@@ -147,6 +147,14 @@ static bool check_copyable(const rc_replica *replica, const char *path, hid_t da
     return ok;
 }
 
+/* H5Ocopy crashes where a write fails, so the disk's room is claimed first. */
+static bool claim_room(const rc_replica *replica, hid_t object, rc_error *error) {
+    enum { FOR_ALIGNMENT = 4096 };
+    hsize_t used = 0, size = H5Iget_type(object) == H5I_DATASET ? H5Dget_storage_size(object) : 0;
+    H5Fget_filesize(replica->handle, &used);
+    return rc_output_claim(replica->output, used + size + FOR_ALIGNMENT, error);
+}
+
 static bool copy_object(const rc_replica *replica, const char *path, rc_error *error) {
     hid_t file;
     if (!rc_store_enter(replica->store, replica->source, &file, error))
@@ -154,6 +162,7 @@ static bool copy_object(const rc_replica *replica, const char *path, rc_error *e
     hid_t old = H5Oopen(file, path, H5P_DEFAULT), options = H5Pcreate(H5P_OBJECT_COPY);
     hid_t own = H5I_INVALID_HID;
     bool ok = (H5Iget_type(old) != H5I_DATASET || check_copyable(replica, path, old, error)) &&
+              claim_room(replica, old, error) &&
               ((H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG) >= 0 &&
                 H5Ocopy(old, ".", replica->handle, path, options, H5P_DEFAULT) >= 0 &&
                 (own = H5Oopen(replica->handle, path, H5P_DEFAULT)) >= 0) ||
