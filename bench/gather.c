@@ -73,7 +73,7 @@ static void add_stages(stages which, layout *shape, int32_t number) {
     rc_output *output = &shape->outputs[number];
     rc_form *form = &shape->forms[number];
     for (int32_t i = 0; i < MAX_COLUMNS; i++) {
-        shape->cells[i] = (rc_cell){.own = {i}, .column = i};
+        shape->cells[i] = (rc_cell){.own.column = i, .column = i};
         shape->scales[i] = (rc_scale){0.1, 0.9, INFINITY};
     }
     *form = (rc_form){shape->cells, shape->scales, &shape->widths[number], output->width, 0, 1,
@@ -87,7 +87,7 @@ static void add_stages(stages which, layout *shape, int32_t number) {
         shape->cells[i] = (rc_cell){
             source, source, i, RC_RELATIVE_SE3, i, i == 3 ? RC_KIND_ROT6D : RC_KIND_PLAIN, true};
     }
-    shape->cells[4] = (rc_cell){.own = {7}, .column = POSE_COLUMNS - 1};
+    shape->cells[4] = (rc_cell){.own.column = 7, .column = POSE_COLUMNS - 1};
     *form = (rc_form){shape->cells, shape->scales, shape->widths, 5, 4, 2, POSE_COLUMNS};
     output->base_count = 1;
     output->width = output->run = POSE_COLUMNS;

@@ -72,20 +72,36 @@ RC_SHARED double rc_whole_turn(int kind) {
 
 RC_SHARED double rc_number_at(rc_source source, const rc_reading *readings, int32_t line) {
     rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
-    double a = rc_load_double(blend.a, blend.from, 0);
+    const void *other = blend.weight == 0 ? blend.a : blend.b;
+    double a, b;
+    if (blend.from == RC_FLOAT32)
+        a = *(const float *)blend.a, b = *(const float *)other;
+    else if (blend.from == RC_FLOAT64)
+        a = *(const double *)blend.a, b = *(const double *)other;
+    else
+        a = rc_load_double(blend.a, blend.from, 0), b = rc_load_double(other, blend.from, 0);
     if (blend.weight == 0)
         return a;
-    double b = rc_load_double(blend.b, blend.from, 0);
     if (source.kind == RC_KIND_PLAIN)
         return rc_lerp_double(a, b, blend.weight);
     double arc = rc_wrap(b - a, rc_whole_turn(source.kind));
     return rc_later_is_nearer(blend.weight) ? b - (1 - blend.weight) * arc : a + blend.weight * arc;
 }
 
-RC_SHARED void rc_load_rotation(const void *row, rc_dtype dtype, int kind, double *values) {
+RC_SHARED void rc_load_columns(const void *row, rc_dtype dtype, int count, double *values) {
     RC_UNROLL
     for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
-        values[i] = i < rc_kind_columns(kind) ? rc_load_double(row, dtype, i) : 0;
+        values[i] = i < count ? rc_load_double(row, dtype, i) : 0;
+}
+
+/* With a constant for the usual types, their loads need no switch and are under way together. */
+RC_SHARED void rc_load_rotation(const void *row, rc_dtype dtype, int kind, double *values) {
+    if (dtype == RC_FLOAT32)
+        rc_load_columns(row, RC_FLOAT32, rc_kind_columns(kind), values);
+    else if (dtype == RC_FLOAT64)
+        rc_load_columns(row, RC_FLOAT64, rc_kind_columns(kind), values);
+    else
+        rc_load_columns(row, dtype, rc_kind_columns(kind), values);
 }
 
 /* Also leaves the stored numbers of the nearer row in `near`. */
@@ -107,7 +123,8 @@ RC_SHARED rc_quat rc_rotation_at(rc_source source, const rc_reading *readings, i
 }
 
 /* `readings` are the bases'; or if `own`, the output's own parts', for a delta after the first.
- * `turns` says whether the cell is among its form's first turn_count, here and below. */
+ * A pose's first cell gives the base of all four. `turns` says whether the cell is among its form's
+ * first turn_count, here and below. */
 RC_SHARED rc_base rc_cell_base(const rc_cell *cell, bool turns, const rc_reading *readings,
                                bool own, int32_t line) {
     rc_base base = {{0, 0, 0}, {0, 0, 0, 1}};
@@ -150,7 +167,7 @@ RC_SHARED double rc_cell_position(const rc_cell *cell, const rc_reading *reading
 
 RC_SHARED void rc_cell_rotation(const rc_cell *cell, const rc_reading *readings, int32_t line,
                                 const rc_base *base, double *values) {
-    double near[RC_MAX_KIND_COLUMNS];
+    double near[RC_MAX_KIND_COLUMNS] = {0};
     if (!cell->computed) {
         rc_blend blend = rc_source_blend(cell->own, readings, line, RC_FLOAT64);
         if (blend.weight == 0) {

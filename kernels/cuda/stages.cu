@@ -11,7 +11,7 @@
 namespace {
 
 constexpr uint32_t THREADS = 128;
-constexpr uint32_t MOST_TARGETS = 64;                       /* in a block */
+constexpr uint32_t MOST_TARGETS = 128;                      /* in a block */
 constexpr uint32_t BLOCK_ELEMENTS = 2048;                   /* of output, at most */
 constexpr uint32_t MOST_READINGS = 2 * RC_MAX_STAGED_PARTS; /* in a block */
 constexpr int OUTPUTS_PER_LAUNCH = 16;                      /* they travel as kernel arguments */
@@ -46,6 +46,14 @@ struct Tile {
     uint32_t slice;
 };
 
+/* Both ends of the rows, which for narrow ones is all of them. */
+__device__ __forceinline__ void prefetch(const rc_reading &reading) {
+    int64_t bytes = (int64_t)reading.width * rc_element_size((rc_dtype)reading.dtype);
+    const char *last = reading.row + (reading.weight != 0 ? 2 * bytes : bytes) - 1;
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(reading.row));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(last));
+}
+
 __device__ __forceinline__ void pick_rows(const Work &work, const Tile &tile, int64_t first) {
     const rc_output &output = tile.blocks.output;
     uint32_t own = threadIdx.x % tile.blocks.targets, slot = threadIdx.x / tile.blocks.targets;
@@ -64,8 +72,9 @@ __device__ __forceinline__ void pick_rows(const Work &work, const Tile &tile, in
                            ? rc_gather_base_pick(sample, track)
                            : rc_gather_pick(&work.recipe, &output, sample, track,
                                             slot < parts ? step : max(step - 1, 0));
-        tile.readings[own * tile.blocks.readings + slot] =
-            rc_gather_reading(&output, form, part, track, pick);
+        rc_reading reading = rc_gather_reading(&output, form, part, track, pick);
+        tile.readings[own * tile.blocks.readings + slot] = reading;
+        prefetch(reading);
     }
 }
 
@@ -77,6 +86,7 @@ __device__ __forceinline__ void write_mask(const Tile &tile, uint32_t own) {
     rc_gather_write_mask(&tile.blocks.output, target.sample, target.step, padding);
 }
 
+/* A pose's first cell brings the other three with it, since they share their base. */
 template <bool Turns>
 __device__ __forceinline__ void write_cell(const Tile &tile, uint32_t own, uint32_t line,
                                            const rc_cell *cell) {
@@ -87,7 +97,9 @@ __device__ __forceinline__ void write_cell(const Tile &tile, uint32_t own, uint3
     rc_base base = rc_cell_base(
         cell, Turns, readings + output.part_count + (before ? output.base_count : 0), before, line);
     rc_line_place place = {target.row, (int64_t)line * output.run, 1, (rc_dtype)output.dtype};
-    rc_cell_write(&target.form, cell, Turns, readings, line, &base, place);
+    do
+        rc_cell_write(&target.form, cell, Turns, readings, line, &base, place);
+    while (Turns && cell->relative == RC_RELATIVE_SE3 && cell++->axis < 3);
 }
 
 /* A thread for each element of the row: it takes one of the numbers, and its own zero padding. */
@@ -118,7 +130,8 @@ __device__ __forceinline__ void write_turns(const Tile &tile) {
     uint32_t turns = form.turn_count, count = output.width / output.run * turns;
     for (uint32_t i = tile.slice * sharers + threadIdx.x / tile.blocks.targets; i < count;
          i += tile.blocks.slices * sharers)
-        write_cell<true>(tile, own, i / turns, &form.cells[i % turns]);
+        if (form.cells[i % turns].axis == 0)
+            write_cell<true>(tile, own, i / turns, &form.cells[i % turns]);
 }
 
 /* Rotations take most of the registers, so a recipe without any has a kernel without them. */

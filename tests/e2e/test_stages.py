@@ -83,6 +83,16 @@ def test_the_base_is_read_at_the_anchor(keys, last, tmp_path, read_epoch):
     assert_array_equal(got["act_is_pad"][-1], [0, 0, 1])
 
 
+def test_a_constant_is_a_base_and_counts_once_in_its_statistics(tmp_path, read_epoch):
+    path = write(tmp_path / "a.h5", {"data/demo_0/x": [1.0, 2, 4], "data/demo_1/x": [5.0, 8]})
+    outputs = {"way": {"from": "x", "relative": {"to": "goal"}}}
+    outputs["goal"] = {"from": "goal", "normalize": "mean_std"}
+    streams = {"goal": {"path": "x", "constant": "last"}}
+    got = read_epoch({"data": path, "streams": streams, "outputs": outputs})
+    assert_array_equal(got["way"], [-3, -2, 0, -3, 0])
+    assert_array_equal(got["goal"], [-1, -1, -1, 1, 1])
+
+
 def test_a_small_move_far_from_zero_keeps_its_digits(tmp_path, read_epoch):
     path = write(tmp_path / "a.h5", {"x": 5e6 + np.arange(4) / 1000})
     output = {"from": "x", "steps": [1], "relative": {"to": "x", "mode": "subtract"}}

@@ -35,7 +35,8 @@ static rc_form plain_form(const scene *world, const rc_output *output) {
     for (int16_t p = 0; p < output->part_count; p++) {
         columns[p] = world->parts[output->first_part + p].run;
         for (int32_t i = 0; i < columns[p]; i++)
-            cells[form.cell_count++] = (rc_cell){.own = {i, p}, .column = form.columns++};
+            cells[form.cell_count++] =
+                (rc_cell){.own = {i, p, RC_KIND_PLAIN}, .column = form.columns++};
     }
     return form;
 }
