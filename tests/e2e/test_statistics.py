@@ -5,6 +5,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -98,7 +99,7 @@ def test_the_thread_count_changes_no_digit(tmp_path, monkeypatch):
     assert_statistics(answers[0]["outputs"]["x"], of_rows(np.vstack(windows).reshape(-1, 5)))
 
 
-def test_every_numeric_output_has_statistics_and_no_image_is_read(tmp_path, connect_cpu):
+def test_every_numeric_output_has_statistics_and_no_image_has(tmp_path, connect_cpu):
     arrays = {"x": np.arange(9.0), "flag": np.arange(9) > 5, "cam": np.ones((9, 4, 4, 3), "u1")}
     path = write(tmp_path / "a.h5", arrays)
     with connect_cpu({"data": path, "outputs": {k: {"from": k} for k in arrays}}) as client:
@@ -369,3 +370,11 @@ def test_a_file_is_refused_by_a_spec_with_other_stages_before_it(tmp_path, conne
     with connect_cpu(spec(relative=None)) as client:
         file.write_text(json.dumps(client.stats()))
     connect_cpu(spec(relative=None, steps=[5], pad="zero") | {"stats": file}).close()
+
+
+def test_real_flat_episodes_equal_numpy(sample_data, stats_of):
+    path = sample_data / "d4rl/maze2d_umaze.hdf5"
+    with h5py.File(path) as file:
+        rows = file["observations"][()]
+    entry = stats_of({"data": path, "outputs": {"x": {"from": "observations"}}})["outputs"]["x"]
+    assert_statistics(entry, of_rows(rows))
