@@ -71,6 +71,10 @@ const char *rc_segment_memory(const rc_segment *segment) {
     return atomic_load_explicit(&segment->memory, memory_order_acquire);
 }
 
+size_t rc_segment_bytes(const rc_segment *segment) {
+    return segment->bytes;
+}
+
 static size_t footprint(const rc_cache *cache, size_t bytes) {
     size_t unit = cache->backend->granularity;
     return (bytes + unit - 1) / unit * unit;
@@ -178,7 +182,7 @@ rc_segment *rc_cache_hold(rc_cache *cache, rc_segment_key key, size_t bytes, siz
     rc_segment **link = &cache->buckets[key.low % BUCKETS];
     while (*link && ((*link)->key.low != key.low || (*link)->key.high != key.high))
         link = &(*link)->next_in_bucket;
-    if (!*link && (*link = calloc(1, sizeof **link))) {
+    if (!*link && bytes > 0 && (*link = calloc(1, sizeof **link))) {
         (*link)->key = key;
         (*link)->bytes = footprint(cache, bytes);
         (*link)->rank = rank + 1; /* 0 is a reservation's */

@@ -31,9 +31,11 @@ size_t rc_cache_limit(const rc_cache *cache);
 bool rc_cache_reserve(rc_cache *cache, size_t bytes, rc_error *error);
 void rc_cache_unreserve(rc_cache *cache, size_t bytes);
 
-/* NULL without host memory. A segment that nobody holds is kept until its room is needed. */
+/* NULL without host memory. A segment that nobody holds is kept until its room is needed. With
+ * `bytes` 0 only a segment that the cache knows already is held. */
 rc_segment *rc_cache_hold(rc_cache *cache, rc_segment_key key, size_t bytes, size_t rank);
 void rc_cache_drop(rc_cache *cache, rc_segment *segment);
+size_t rc_segment_bytes(const rc_segment *segment); /* at least as many as were asked for */
 
 /* Memory for the caller to fill and then announce with rc_cache_end_load. NULL if the segment is
  * resident, is being loaded or does not fit. */

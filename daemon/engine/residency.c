@@ -26,9 +26,10 @@ static rc_residence *residence_of(const rc_residency *r, const wish *w, int32_t 
     return rc_residency_entry(r, episode, w->stream, w->content);
 }
 
+/* JPEGs stay compressed, in a cache of their own. */
 static size_t unit_bytes(const rc_stream *stream, rc_content content) {
     if (content == RC_CONTENT_ROWS)
-        return rc_row_bytes(&stream->view.row);
+        return stream->view.is_jpeg ? 0 : rc_row_bytes(&stream->view.row);
     return stream->timeline.clock.stamps ? sizeof(double) : 0;
 }
 
