@@ -2,6 +2,8 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
+#include "daemon/engine/augment.h"
+#include "daemon/engine/frames.h"
 #include "daemon/engine/planner.h"
 #include "daemon/engine/ring.h"
 #include "daemon/engine/tuner.h"
@@ -32,9 +34,11 @@ struct rc_feed {
     rc_residency residency;
     rc_staging staging;
     rc_planner planner;
+    rc_frames frames;
     rc_ring ring;
     rc_gatherer *gatherer;
-    rc_kernel kernel; /* RC_KERNEL_AUTO until it has been measured */
+    rc_kernel kernel;                     /* RC_KERNEL_AUTO until it has been measured */
+    uint64_t samples, samples_from_files; /* made so far */
     rc_wire_opened description;
 };
 
@@ -86,13 +90,16 @@ static bool open_buffers(rc_feed *feed, const rc_wire_open *request, rc_error *e
     rc_engine *engine = feed->engine;
     size_t budget = rc_cache_limit(engine->device.cache), host = rc_cache_limit(engine->host.cache);
     size_t staging = (budget < host ? budget : host) / STAGING_SHARE_OF_BUDGET;
-    staging = (staging < STAGING_BYTES ? staging : STAGING_BYTES) + feed->planner.sample_bytes;
+    staging = (staging < STAGING_BYTES ? staging : STAGING_BYTES) + feed->planner.sample_bytes +
+              feed->frames.load.largest_raw;
     /* A loader that has just been closed may not have given its memory back yet. */
     for (int tries = 1;; tries++) {
         if (rc_staging_open(&feed->staging, engine, staging, error) &&
+            rc_frames_open_buffers(&feed->frames, error) &&
             rc_ring_open(&feed->ring, engine, (rc_delivery)request->delivery,
                          feed->schema.slot_bytes, request->slots, error))
             return true;
+        rc_frames_close_buffers(&feed->frames);
         rc_staging_close(&feed->staging);
         if (error->status != RC_ERROR_RESOURCE || tries == MEMORY_TRIES)
             return false;
@@ -104,6 +111,8 @@ static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *er
     rc_tier device = feed->engine->device;
     return rc_planner_init(&feed->planner, &feed->index, &feed->schema, &feed->residency,
                            &feed->staging, &feed->arena, error) &&
+           rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
+                          &feed->residency, feed->batch_size, error) &&
            open_buffers(feed, request, error) &&
            rc_residency_open(&feed->residency, device.cache, &feed->index, &feed->spec,
                              &feed->arena, error) &&
@@ -142,6 +151,8 @@ static bool describe(rc_feed *feed, rc_error *error) {
     rc_log("%s: %s has %" PRIu64 " samples in %d episodes; %u slots of %s", feed->label,
            feed->spec.name, index->samples, index->episode_count, feed->ring.slots,
            rc_size_text(feed->ring.slot_bytes).text);
+    if (feed->frames.rounds.decoder)
+        rc_log("%s: JPEGs are decoded by %s", feed->label, feed->frames.rounds.decoder->name);
     return true;
 }
 
@@ -180,12 +191,14 @@ static rc_kernel kernel_in_use(const rc_feed *feed) {
 void rc_feed_close(rc_feed *feed) {
     if (!feed)
         return;
-    const rc_planner *planner = &feed->planner;
-    if (planner->samples > 0)
+    if (feed->samples > 0)
         rc_log("%s: made %" PRIu64 " samples with the %s kernel, %" PRIu64 " of them wholly from "
                "the cache",
-               feed->label, planner->samples, rc_kernel_name(kernel_in_use(feed)),
-               planner->samples - planner->staged_samples);
+               feed->label, feed->samples, rc_kernel_name(kernel_in_use(feed)),
+               feed->samples - feed->samples_from_files);
+    if (feed->frames.rounds.decoded > 0)
+        rc_log("%s: decoded %" PRIu64 " JPEGs", feed->label, feed->frames.rounds.decoded);
+    rc_frames_close(&feed->frames);
     rc_staging_close(&feed->staging);
     if (feed->gatherer)
         feed->engine->device.backend->ops->gatherer_close(feed->gatherer);
@@ -213,19 +226,23 @@ int rc_feed_ring_fd(const rc_feed *feed) {
 }
 
 bool rc_feed_can_warm(rc_feed *feed) {
-    return rc_residency_can_load(&feed->residency);
+    return rc_residency_can_load(&feed->residency) || rc_jpeg_cache_can_load(&feed->frames.jpegs);
 }
 
 void rc_feed_warm(rc_feed *feed) {
-    rc_residency_load(&feed->residency, &feed->staging);
+    if (rc_residency_can_load(&feed->residency))
+        rc_residency_load(&feed->residency, &feed->staging);
+    else
+        rc_jpeg_cache_load(&feed->frames.jpegs);
 }
 
 uint32_t rc_feed_burst(rc_feed *feed) {
     if (rc_feed_can_warm(feed))
         return 1;
     size_t staged = feed->staging.bytes / feed->planner.sample_bytes / feed->batch_size;
-    if (staged > feed->ring.slots || rc_residency_is_whole(&feed->residency))
-        return feed->ring.slots;
+    uint32_t most = rc_frames_burst(&feed->frames, feed->ring.slots);
+    if (staged > most || rc_residency_is_whole(&feed->residency))
+        return most;
     return staged ? (uint32_t)staged : 1;
 }
 
@@ -267,6 +284,30 @@ static bool launch(rc_feed *feed, bool settled, rc_error *error) {
     return device->ops->gather(queue, feed->gatherer, plan, kernel_in_use(feed), error);
 }
 
+static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_error *error) {
+    rc_sample_id id = feed->drawn[place];
+    rc_frame_sample sample = {
+        .episode = id.episode,
+        .anchor = feed->index.episodes[id.episode].first_anchor + id.sample,
+        .slot = rc_ring_slot(&feed->ring, fill->slot),
+        .place = (int32_t)place,
+    };
+    bool from_files = false;
+    if (!rc_planner_add(&feed->planner, id.episode, sample.anchor, sample.slot, sample.place,
+                        &from_files, error))
+        return false;
+    if (feed->frames.per_sample > 0) {
+        sample.key = fill->frames ? rc_augment_key_of_anchor(id.episode, sample.anchor)
+                                  : rc_augment_key(fill->seed, fill->epoch,
+                                                   (fill->first + place) % feed->index.samples);
+        if (!rc_frames_add(&feed->frames, &sample, &from_files, error))
+            return false;
+    }
+    feed->samples++;
+    feed->samples_from_files += from_files;
+    return true;
+}
+
 static bool queue_fills(rc_feed *feed, rc_fill *fills, bool settled, rc_error *error) {
     rc_planner *planner = &feed->planner;
     rc_queue *queue = feed->staging.queue;
@@ -274,7 +315,6 @@ static bool queue_fills(rc_feed *feed, rc_fill *fills, bool settled, rc_error *e
     for (const rc_fill *fill = fills; fill; fill = fill->next) {
         if (!draw(feed, fill, error))
             return false;
-        char *slot = rc_ring_slot(&feed->ring, fill->slot);
         for (uint32_t i = 0; i < fill->count; i++) {
             if (!rc_planner_has_room(planner)) {
                 if (!launch(feed, settled, error) ||
@@ -282,13 +322,11 @@ static bool queue_fills(rc_feed *feed, rc_fill *fills, bool settled, rc_error *e
                     return false;
                 rc_planner_begin(planner);
             }
-            rc_sample_id id = feed->drawn[i];
-            int32_t anchor = feed->index.episodes[id.episode].first_anchor + id.sample;
-            if (!rc_planner_add(planner, id.episode, anchor, slot, (int32_t)i, error))
+            if (!add_sample(feed, fill, i, error))
                 return false;
         }
     }
-    if (!launch(feed, settled, error))
+    if (!launch(feed, settled, error) || !rc_frames_write(&feed->frames, error))
         return false;
     for (rc_fill *fill = fills; fill; fill = fill->next)
         if (!rc_ring_deliver(&feed->ring, queue, fill->slot, &fill->payload, error))
@@ -300,7 +338,9 @@ bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error) {
     rc_tier device = feed->engine->device;
     bool settled = !rc_feed_can_warm(feed);
     rc_cache_enter(device.cache);
+    rc_frames_begin(&feed->frames);
     bool ok = queue_fills(feed, fills, settled, error);
+    rc_frames_end(&feed->frames);
     /* After a failure too: queued work may still read the cache and write the payloads. */
     ok = device.backend->ops->wait(feed->staging.queue, NULL, ok ? error : NULL) && ok;
     rc_cache_leave(device.cache);

@@ -1,4 +1,4 @@
 sources = files(
-  'buffer.c', 'engine.c', 'feed.c', 'planner.c', 'residency.c', 'ring.c', 'schema.c', 'staging.c',
-  'tuner.c')
+  'augment.c', 'buffer.c', 'cameras.c', 'engine.c', 'feed.c', 'frames.c', 'jpeg_cache.c',
+  'planner.c', 'residency.c', 'ring.c', 'rounds.c', 'schema.c', 'staging.c', 'tuner.c')
 needs = [modules['numbers'], modules['cache']]

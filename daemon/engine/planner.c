@@ -110,7 +110,8 @@ static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t
     return rc_staging_add_read(staging, stream, rows, out, error);
 }
 
-static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, rc_error *error) {
+static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, bool *from_files,
+                         rc_error *error) {
     const rc_episode *episode = &planner->index->episodes[index];
     const rc_recipe *recipe = &planner->schema->recipe;
     const rc_residency *residency = planner->residency;
@@ -122,7 +123,7 @@ static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, rc_
         known->anchor_stamps =
             rc_residency_find(residency, index, episode->anchor_stream, RC_CONTENT_STAMPS);
     bool has_anchors = known->anchor_stamps || !episode->anchors.clock.stamps;
-    bool shareable = true, staged = false;
+    bool shareable = true;
 
     for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++) {
         for (int32_t part = o->first_part; part < end_of_parts(o); part++) {
@@ -145,21 +146,20 @@ static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, rc_
                 continue;
             }
             shareable = false;
-            staged |= !track->rows;
+            *from_files |= !track->rows;
             if (!pick_on_host(planner, episode, anchor, o, part, track, error))
                 return false;
         }
     }
     known->plan_number = shareable ? planner->plan_number : 0;
-    planner->staged_samples += staged;
     return true;
 }
 
 bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *slot, int32_t place,
-                    rc_error *error) {
+                    bool *from_files, rc_error *error) {
     const known_episode *known = &planner->known[episode];
     if (known->plan_number != planner->plan_number &&
-        !write_tracks(planner, episode, anchor, error))
+        !write_tracks(planner, episode, anchor, from_files, error))
         return false;
     const rc_episode *source = &planner->index->episodes[episode];
     const rc_clock *clock = &source->anchors.clock;
@@ -175,7 +175,6 @@ bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *
         .timestamp =
             clock->stamps ? clock->stamps[anchor] - clock->stamps[0] : anchor / clock->rate,
     };
-    planner->samples++;
     return true;
 }
 

@@ -11,10 +11,9 @@ typedef struct rc_planner {
     const rc_schema *schema;
     const rc_residency *residency;
     rc_staging *staging;
-    size_t sample_bytes;              /* the most staging that one sample can take */
-    struct rc_known_episode *known;   /* for each episode, its tracks in the current plan */
-    uint64_t plan_number;             /* tells the current plan's entries from older ones */
-    uint64_t samples, staged_samples; /* so far; the latter needed rows from their files */
+    size_t sample_bytes;            /* the most staging that one sample can take */
+    struct rc_known_episode *known; /* for each episode, its tracks in the current plan */
+    uint64_t plan_number;           /* tells the current plan's entries from older ones */
 } rc_planner;
 
 /* The caller then opens `staging`, with at least `sample_bytes`. */
@@ -25,8 +24,9 @@ bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema
 /* From here until the plan's kernel has ended, the caller stays inside the cache. */
 void rc_planner_begin(rc_planner *planner);
 bool rc_planner_has_room(const rc_planner *planner);
+/* Sets `from_files` if the sample needs rows that are not resident. */
 bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *slot, int32_t place,
-                    rc_error *error);
+                    bool *from_files, rc_error *error);
 
 /* Reads the staged rows and queues the plan's copy to the device. */
 bool rc_planner_finish(rc_planner *planner, rc_plan *plan, rc_error *error);

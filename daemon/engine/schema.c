@@ -176,6 +176,36 @@ static int64_t place(builder *b, rc_wire_tensor tensor) {
     return (int64_t)tensor.offset;
 }
 
+/* The output's tensor, so far without the axes of its row. */
+static rc_wire_tensor window_of(const rc_output_spec *spec, const char *name, rc_dtype dtype) {
+    rc_wire_tensor tensor = {.name = name, .dtype = dtype};
+    if (spec->has_steps)
+        add_axis(&tensor, spec->step_count);
+    return tensor;
+}
+
+static int64_t place_mask(builder *b, const rc_output_spec *spec) {
+    return spec->mask_name ? place(b, window_of(spec, spec->mask_name, RC_BOOL)) : -1;
+}
+
+static bool add_images(builder *b, const rc_output_spec *spec, rc_error *error) {
+    rc_image_output *output;
+    if (!rc_cameras_add(&b->schema->cameras, b->designs, spec, &output, error))
+        return false;
+    rc_wire_tensor tensor = window_of(spec, spec->name, output->dtype);
+    if (spec->from_list)
+        add_axis(&tensor, spec->from_count);
+    if (spec->image.stages.chw)
+        add_axis(&tensor, output->shape.channels);
+    add_axis(&tensor, output->shape.height);
+    add_axis(&tensor, output->shape.width);
+    if (!spec->image.stages.chw)
+        add_axis(&tensor, output->shape.channels);
+    output->offset = place(b, tensor);
+    output->mask_offset = place_mask(b, spec);
+    return true;
+}
+
 static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output, rc_error *error) {
     rc_recipe *recipe = &b->schema->recipe;
     rc_dtype dtype;
@@ -199,16 +229,11 @@ static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output
     for (int32_t part = 0; part < rc_output_part_count(spec); part++)
         b->part_streams[recipe->part_count++] = rc_output_stream(spec, part);
 
-    rc_wire_tensor mask = {.name = spec->mask_name, .dtype = RC_BOOL};
-    if (spec->has_steps)
-        add_axis(&mask, spec->step_count);
-    rc_wire_tensor tensor = mask;
-    tensor.name = spec->name;
-    tensor.dtype = output->dtype;
+    rc_wire_tensor tensor = window_of(spec, spec->name, dtype);
     if (!shape_rows(b, spec, output, &tensor, error))
         return false;
     output->offset = place(b, tensor);
-    output->mask_offset = spec->mask_name ? place(b, mask) : -1;
+    output->mask_offset = place_mask(b, spec);
     return true;
 }
 
@@ -245,14 +270,18 @@ bool rc_schema_build(const rc_designs *designs, rc_index *index, uint32_t batch_
                  .part_streams = rc_arena_array(arena, parts, sizeof *b.part_streams),
                  .steps = rc_arena_array(arena, steps, sizeof *b.steps)};
     *schema = (rc_schema){
-        .recipe = {outputs, b.parts, b.steps, .output_count = spec->output_count, .forms = b.forms},
+        .recipe = {outputs, b.parts, b.steps, .forms = b.forms},
         .part_streams = b.part_streams,
         .tensors = rc_arena_array(arena, 2 * count + 3, sizeof *schema->tensors),
     };
     if (!outputs || !b.parts || !b.forms || !b.part_streams || !b.steps || !schema->tensors)
         return rc_fail_memory(error);
-    for (size_t i = 0; i < count; i++)
-        if (!add_output(&b, &spec->outputs[i], &outputs[i], error))
+    if (!rc_cameras_check_streams(designs, error))
+        return false;
+    for (const rc_output_spec *output = spec->outputs; output < spec->outputs + count; output++)
+        if (rc_cameras_take(designs, output)
+                ? !add_images(&b, output, error)
+                : !add_output(&b, output, &outputs[schema->recipe.output_count++], error))
             return false;
     add_indexes(&b);
     return schema->slot_bytes <= largest_slot ||

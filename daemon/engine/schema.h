@@ -2,11 +2,12 @@
 #ifndef RC_ENGINE_SCHEMA_H
 #define RC_ENGINE_SCHEMA_H
 
-#include "daemon/numbers/designs.h"
+#include "daemon/engine/cameras.h"
 #include "proto/wire.h"
 
 typedef struct rc_schema {
-    rc_recipe recipe;
+    rc_recipe recipe;            /* the gather's outputs */
+    rc_cameras cameras;          /* the image kernel's */
     const int32_t *part_streams; /* the stream in use behind each of the recipe's parts */
     rc_wire_tensor *tensors;
     uint32_t tensor_count;

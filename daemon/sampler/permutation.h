@@ -6,7 +6,15 @@
 #include <stdint.h>
 
 /* Keeps the draws of one seed apart. */
-typedef enum rc_draw { RC_DRAW_EPOCH = 1, RC_DRAW_ITEM = 2, RC_DRAW_HOLDOUT = 3 } rc_draw;
+typedef enum rc_draw {
+    RC_DRAW_EPOCH = 1,
+    RC_DRAW_ITEM = 2,
+    RC_DRAW_HOLDOUT = 3,
+    RC_DRAW_SAMPLE = 4,
+    RC_DRAW_ANCHOR = 5,
+    RC_DRAW_CROP = 6,
+    RC_DRAW_JITTER = 7
+} rc_draw;
 
 uint64_t rc_random_key(uint64_t seed, rc_draw purpose, uint64_t counter);
 

@@ -2,6 +2,7 @@
 #ifndef RC_SPEC_OUTPUTS_H
 #define RC_SPEC_OUTPUTS_H
 
+#include "daemon/spec/images.h"
 #include "daemon/spec/stages.h"
 
 typedef struct rc_output_spec {
@@ -17,6 +18,7 @@ typedef struct rc_output_spec {
     double hz; /* 0 counts in anchors */
     int dtype; /* rc_dtype; negative for the default */
     rc_stages_spec stages;
+    rc_image_spec image;
     int line;
 } rc_output_spec;
 

@@ -1,0 +1,46 @@
+/* The outputs that the image kernel writes: those with an image stage, a JPEG or a stream in BGR.
+ * Other images are only copied, which the gather does. */
+#ifndef RC_ENGINE_CAMERAS_H
+#define RC_ENGINE_CAMERAS_H
+
+#include "daemon/numbers/designs.h"
+
+/* One output's stages for frames of one shape. */
+typedef struct rc_camera {
+    rc_image_recipe recipe;
+    const char *tables; /* on the host */
+} rc_camera;
+
+/* Its tensor is [batch, steps, streams, ...shape], without the axes that the spec does not ask for.
+ */
+typedef struct rc_image_output {
+    const rc_output_spec *spec;
+    rc_dtype dtype;
+    rc_frame_shape shape;
+    const int32_t *cameras;      /* [item][stream of `from`], as indexes of rc_cameras.cameras */
+    uint64_t name_key;           /* keeps its random draws apart from other outputs' */
+    int64_t offset, mask_offset; /* as in rc_output; the schema sets them */
+} rc_image_output;
+
+/* Starts out zeroed. */
+typedef struct rc_cameras {
+    rc_image_output *outputs;
+    rc_camera *cameras;
+    int32_t output_count, camera_count;
+} rc_cameras;
+
+/* Refuses `channels: bgr` on a stream that is no image. */
+bool rc_cameras_check_streams(const rc_designs *designs, rc_error *error);
+
+bool rc_cameras_take(const rc_designs *designs, const rc_output_spec *spec);
+
+/* Refuses stages that the streams cannot take. `added` is valid until the next call. */
+bool rc_cameras_add(rc_cameras *all, const rc_designs *designs, const rc_output_spec *spec,
+                    rc_image_output **added, rc_error *error);
+
+static inline rc_frame_shape rc_stream_frame_shape(const rc_stream *stream) {
+    const int64_t *axes = stream->view.row.shape;
+    return (rc_frame_shape){(int32_t)axes[0], (int32_t)axes[1], (int32_t)axes[2]};
+}
+
+#endif

@@ -1,0 +1,169 @@
+#include "daemon/engine/frames.h"
+
+#include "daemon/engine/augment.h"
+#include "kernels/pick.h"
+
+#include <stdlib.h>
+
+/* Of frames to read or decode. A burst's first batch waits for its last. */
+enum { BURST_BYTES = 64 << 20 };
+
+static size_t weigh_episode(rc_frames *self, const rc_episode *episode) {
+    size_t sample_bytes = 0;
+    for (int32_t o = 0; o < self->cameras->output_count; o++) {
+        const rc_output_spec *spec = self->cameras->outputs[o].spec;
+        for (int32_t i = 0; i < spec->from_count; i++) {
+            const rc_view *view = &episode->streams[spec->from[i]].view;
+            size_t bytes = rc_row_bytes(&view->row);
+            size_t *largest = view->is_jpeg ? &self->load.largest_jpeg : &self->load.largest_raw;
+            *largest = bytes > *largest ? bytes : *largest;
+            sample_bytes += (bytes + sizeof(rc_frame)) * (size_t)spec->step_count;
+        }
+    }
+    return sample_bytes;
+}
+
+bool rc_frames_open(rc_frames *self, rc_engine *engine, const rc_designs *designs,
+                    const rc_cameras *cameras, const rc_residency *residency, uint32_t batch_size,
+                    rc_error *error) {
+    const rc_index *index = designs->index;
+    *self = (rc_frames){.engine = engine,
+                        .index = index,
+                        .spec = designs->spec,
+                        .cameras = cameras,
+                        .residency = residency};
+    for (int32_t o = 0; o < cameras->output_count; o++) {
+        const rc_output_spec *spec = cameras->outputs[o].spec;
+        self->per_sample += (size_t)spec->step_count * (size_t)spec->from_count;
+    }
+    for (int32_t e = 0; e < index->episode_count; e++) {
+        size_t bytes = weigh_episode(self, &index->episodes[e]) * batch_size;
+        self->load.batch_bytes = bytes > self->load.batch_bytes ? bytes : self->load.batch_bytes;
+    }
+    return rc_jpeg_cache_open(&self->jpegs, engine, designs, error);
+}
+
+void rc_frames_close(rc_frames *self) {
+    rc_frames_close_buffers(self);
+    rc_jpeg_cache_close(&self->jpegs);
+    free(self->uses);
+    *self = (rc_frames){0};
+}
+
+bool rc_frames_open_buffers(rc_frames *self, rc_error *error) {
+    return self->per_sample == 0 || rc_rounds_open(&self->rounds, self->engine, self->cameras,
+                                                   &self->jpegs, self->load, error);
+}
+
+void rc_frames_close_buffers(rc_frames *self) {
+    rc_rounds_close(&self->rounds);
+}
+
+uint32_t rc_frames_burst(const rc_frames *self, uint32_t most) {
+    if (self->per_sample == 0 ||
+        (!self->load.largest_jpeg && rc_residency_is_whole(self->residency)))
+        return most;
+    size_t batches = BURST_BYTES / self->load.batch_bytes + 1;
+    return batches < most ? (uint32_t)batches : most;
+}
+
+/* On the CPU the caller is in the host's cache already. */
+static bool enters_host_cache(const rc_frames *self) {
+    return self->load.largest_jpeg && self->engine->host.cache != self->engine->device.cache;
+}
+
+void rc_frames_begin(rc_frames *self) {
+    self->use_count = 0;
+    if (enters_host_cache(self))
+        rc_cache_enter(self->engine->host.cache);
+}
+
+void rc_frames_end(rc_frames *self) {
+    if (enters_host_cache(self))
+        rc_cache_leave(self->engine->host.cache);
+}
+
+/* Points the frame at its pixels on the device, or else notes their source. Returns whether that is
+ * in a cache. */
+static bool find_source(const rc_frames *self, int32_t episode, int32_t stream, int32_t row,
+                        rc_frame_use *use) {
+    const rc_view *view = &self->index->episodes[episode].streams[stream].view;
+    const uint8_t *rows =
+        view->is_jpeg ? NULL : rc_residency_find(self->residency, episode, stream, RC_CONTENT_ROWS);
+    if (rows) {
+        use->frame.pixels = rows + row * view->row.elements;
+        return true;
+    }
+    use->stream = stream;
+    use->episode = episode;
+    use->row = row;
+    rc_jpeg jpeg = {0};
+    if (view->is_jpeg)
+        rc_jpeg_cache_find(&self->jpegs, episode, stream, row, &jpeg);
+    return jpeg.bytes;
+}
+
+static rc_pick pick_frame(const rc_stream *stream, rc_target target) {
+    rc_track track = {.clock = stream->timeline.clock,
+                      .tolerance = stream->tolerance,
+                      .max_gap = stream->max_gap,
+                      .interp = (uint8_t)stream->interp};
+    return rc_pick_at(&track, target);
+}
+
+/* Lists one frame for each stream. The first writes the mask for all. */
+static bool add_step(rc_frames *self, const rc_image_output *output, const rc_frame_sample *sample,
+                     int32_t step, rc_jitter jitter) {
+    const rc_output_spec *spec = output->spec;
+    const rc_episode *episode = &self->index->episodes[sample->episode];
+    rc_target target =
+        rc_target_of(&episode->anchors.clock, sample->anchor, spec->steps[step], spec->hz);
+    int64_t place = (int64_t)sample->place * spec->step_count + step;
+    size_t frame_bytes = rc_frame_bytes(output->shape) * rc_dtype_size(output->dtype);
+    char *out = sample->slot + output->offset + place * spec->from_count * frame_bytes;
+    rc_frame_use *uses = self->uses + self->use_count;
+    bool cached = true;
+    for (int32_t i = 0; i < spec->from_count; i++) {
+        int32_t stream = spec->from[i];
+        rc_pick pick = pick_frame(&episode->streams[stream], target);
+        uses[i] = (rc_frame_use){
+            .frame = {.out = out + i * frame_bytes,
+                      .jitter = jitter,
+                      .bgr = self->spec->items[episode->item].streams[stream].bgr},
+            .camera = output->cameras[episode->item * spec->from_count + i],
+            .stream = -1,
+        };
+        rc_draw_crop(output, sample->key, step, &self->cameras->cameras[uses[i].camera].recipe,
+                     &uses[i].frame);
+        uses[0].frame.is_pad |= pick.cover != RC_COVER_REAL;
+        if (!spec->pad_zero || pick.cover != RC_COVER_OUTSIDE)
+            cached &= find_source(self, sample->episode, stream, pick.row, &uses[i]);
+    }
+    if (output->mask_offset >= 0)
+        uses[0].frame.mask = (uint8_t *)sample->slot + output->mask_offset + place;
+    self->use_count += (size_t)spec->from_count;
+    return cached;
+}
+
+bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, bool *from_files,
+                   rc_error *error) {
+    if (self->use_count + self->per_sample > self->use_capacity) {
+        size_t capacity = 2 * (self->use_count + self->per_sample);
+        rc_frame_use *uses = realloc(self->uses, capacity * sizeof *uses);
+        if (!uses)
+            return rc_fail_memory(error);
+        self->uses = uses;
+        self->use_capacity = capacity;
+    }
+    for (int32_t o = 0; o < self->cameras->output_count; o++) {
+        const rc_image_output *output = &self->cameras->outputs[o];
+        rc_jitter jitter = rc_draw_jitter(output, sample->key);
+        for (int32_t step = 0; step < output->spec->step_count; step++)
+            *from_files |= !add_step(self, output, sample, step, jitter);
+    }
+    return true;
+}
+
+bool rc_frames_write(rc_frames *self, rc_error *error) {
+    return self->use_count == 0 || rc_rounds_run(&self->rounds, self->uses, self->use_count, error);
+}

@@ -1,0 +1,53 @@
+/* Makes the image outputs of a burst of batches. The host picks each frame by the gather's own rule
+ * and draws its augmentation; the list then goes through the image kernel. */
+#ifndef RC_ENGINE_FRAMES_H
+#define RC_ENGINE_FRAMES_H
+
+#include "daemon/engine/residency.h"
+#include "daemon/engine/rounds.h"
+
+/* Starts out zeroed, and may be closed in that state. Without image outputs it does nothing. */
+typedef struct rc_frames {
+    rc_engine *engine;
+    const rc_index *index;
+    const rc_spec *spec;
+    const rc_cameras *cameras;
+    const rc_residency *residency;
+    rc_frame_load load;
+    size_t per_sample;
+    rc_jpeg_cache jpegs;
+    rc_rounds rounds;
+    rc_frame_use *uses;
+    size_t use_count, use_capacity;
+} rc_frames;
+
+typedef struct rc_frame_sample {
+    int32_t episode, anchor;
+    char *slot;
+    int32_t place;
+    uint64_t key; /* of its augmentation */
+} rc_frame_sample;
+
+/* `residency` need not be open yet. */
+bool rc_frames_open(rc_frames *self, rc_engine *engine, const rc_designs *designs,
+                    const rc_cameras *cameras, const rc_residency *residency, uint32_t batch_size,
+                    rc_error *error);
+void rc_frames_close(rc_frames *self);
+
+/* The second part of opening, which may be tried again when memory is short. */
+bool rc_frames_open_buffers(rc_frames *self, rc_error *error);
+void rc_frames_close_buffers(rc_frames *self);
+
+/* How many batches are worth making at once, of `most`. */
+uint32_t rc_frames_burst(const rc_frames *self, uint32_t most);
+
+/* All four are called inside the device's cache. Ending follows every beginning. */
+void rc_frames_begin(rc_frames *self);
+/* Sets `from_files` if the sample needs a frame that no cache holds. */
+bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, bool *from_files,
+                   rc_error *error);
+/* Returns when the frames and their masks are in their slots. */
+bool rc_frames_write(rc_frames *self, rc_error *error);
+void rc_frames_end(rc_frames *self);
+
+#endif

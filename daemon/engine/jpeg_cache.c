@@ -1,0 +1,220 @@
+#include "daemon/engine/jpeg_cache.h"
+
+#include "daemon/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PIECE_BYTES = 16 << 20, PIECES_IN_BUDGET = 16 };
+enum { USUAL_RATIO = 8, USUAL_HEADER_BYTES = 1024, ROWS_PER_READ = 16 };
+
+/* One stream's JPEGs. */
+typedef struct rc_reel {
+    int64_t *starts;   /* the number of each episode's first, and then how many there are */
+    uint8_t *verdicts; /* by number */
+    size_t usual_bytes;
+    int64_t piece_rows;
+    size_t first_piece;
+} reel;
+
+/* Its segment holds an offset from its own start for each JPEG and for the end, and then them. */
+typedef struct rc_piece {
+    rc_segment *segment; /* NULL until its size is known */
+    int32_t stream, first_episode;
+    int64_t first, end; /* numbers */
+    bool unreadable;
+} piece;
+
+/* Some rows of one episode, out of a piece. */
+typedef struct run {
+    const rc_stream *stream;
+    rc_rows rows;
+    rc_blobs jpegs;
+} run;
+
+typedef struct loading {
+    rc_store *store;
+    run *runs;
+    int32_t run_count;
+    size_t header_bytes, bytes;
+} loading;
+
+static bool cut_pieces(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
+    reel *own = &self->reels[stream];
+    int64_t total = own->starts[self->index->episode_count];
+    size_t bytes = rc_cache_limit(self->engine->host.cache) / PIECES_IN_BUDGET;
+    own->piece_rows = (int64_t)((bytes < PIECE_BYTES ? bytes : PIECE_BYTES) / own->usual_bytes) + 1;
+    own->first_piece = self->piece_count;
+    int32_t episode = 0;
+    for (int64_t first = 0; first < total; first += own->piece_rows) {
+        piece *pieces = rc_arena_grow(arena, self->pieces, self->piece_count, sizeof *pieces);
+        if (!pieces)
+            return false;
+        while (own->starts[episode + 1] <= first)
+            episode++;
+        int64_t end = first + own->piece_rows < total ? first + own->piece_rows : total;
+        pieces[self->piece_count++] = (piece){NULL, stream, episode, first, end, false};
+        self->pieces = pieces;
+    }
+    return true;
+}
+
+static bool open_reel(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
+    const rc_index *index = self->index;
+    reel *own = &self->reels[stream];
+    for (int32_t e = 0; e < index->episode_count; e++) {
+        const rc_stream *each = &index->episodes[e].streams[stream];
+        size_t usual = rc_row_bytes(&each->view.row) / USUAL_RATIO + USUAL_HEADER_BYTES;
+        if (each->view.is_jpeg && usual > own->usual_bytes)
+            own->usual_bytes = usual;
+    }
+    if (own->usual_bytes == 0)
+        return true;
+    if (!(own->starts = rc_arena_array(arena, (size_t)index->episode_count + 1, sizeof(int64_t))))
+        return false;
+    for (int32_t e = 0; e < index->episode_count; e++) {
+        const rc_stream *each = &index->episodes[e].streams[stream];
+        own->starts[e + 1] = own->starts[e] + (each->view.is_jpeg ? each->timeline.clock.count : 0);
+    }
+    own->verdicts = rc_arena_array(arena, (size_t)own->starts[index->episode_count], 1);
+    return own->verdicts && cut_pieces(self, stream, arena);
+}
+
+bool rc_jpeg_cache_open(rc_jpeg_cache *self, rc_engine *engine, const rc_designs *designs,
+                        rc_error *error) {
+    const rc_spec *spec = designs->spec;
+    *self = (rc_jpeg_cache){
+        .engine = engine,
+        .index = designs->index,
+        .reels = rc_arena_array(designs->arena, (size_t)spec->stream_count, sizeof(reel)),
+        .pass_version = rc_cache_version(engine->host.cache),
+    };
+    bool ok = self->reels;
+    for (const rc_output_spec *o = spec->outputs; o < spec->outputs + spec->output_count; o++)
+        for (const int32_t *stream = o->from; ok && stream < o->from + o->from_count; stream++)
+            ok = self->reels[*stream].starts || open_reel(self, *stream, designs->arena);
+    return ok || rc_fail_memory(error);
+}
+
+void rc_jpeg_cache_close(rc_jpeg_cache *self) {
+    for (size_t i = 0; i < self->piece_count; i++)
+        if (self->pieces[i].segment)
+            rc_cache_drop(self->engine->host.cache, self->pieces[i].segment);
+    *self = (rc_jpeg_cache){0};
+}
+
+static const char *memory_of(const piece *p) {
+    return p->segment ? rc_segment_memory(p->segment) : NULL;
+}
+
+void rc_jpeg_cache_find(const rc_jpeg_cache *self, int32_t episode, int32_t stream, int32_t row,
+                        rc_jpeg *jpeg) {
+    const reel *own = &self->reels[stream];
+    int64_t number = own->starts[episode] + row;
+    const piece *p = &self->pieces[own->first_piece + (size_t)(number / own->piece_rows)];
+    const char *memory = memory_of(p);
+    jpeg->verdict = &own->verdicts[number];
+    if (memory) {
+        const size_t *offsets = (const size_t *)memory + (number - p->first);
+        jpeg->bytes = (const uint8_t *)memory + offsets[0];
+        jpeg->size = offsets[1] - offsets[0];
+    }
+}
+
+bool rc_jpeg_cache_can_load(rc_jpeg_cache *self) {
+    if (self->piece_count == 0)
+        return false;
+    uint64_t version = rc_cache_version(self->engine->host.cache);
+    if (self->next_piece == self->piece_count && version != self->pass_version) {
+        self->next_piece = 0;
+        self->pass_version = version;
+    }
+    while (self->next_piece < self->piece_count && (self->pieces[self->next_piece].unreadable ||
+                                                    memory_of(&self->pieces[self->next_piece])))
+        self->next_piece++;
+    return self->next_piece < self->piece_count;
+}
+
+/* Lists the piece's runs, and returns its key. `work->runs` has room for one a row. */
+static rc_segment_key list_runs(const rc_jpeg_cache *self, const piece *p, loading *work) {
+    const int64_t *starts = self->reels[p->stream].starts;
+    rc_identity key = {0};
+    for (int32_t e = p->first_episode; starts[e] < p->end; e++) {
+        int64_t first = starts[e] > p->first ? starts[e] : p->first;
+        int64_t end = starts[e + 1] < p->end ? starts[e + 1] : p->end;
+        const rc_stream *stream = &self->index->episodes[e].streams[p->stream];
+        rc_rows rows = {NULL, (int32_t)(first - starts[e]), (int32_t)(end - first)};
+        rc_stream_identity(stream, &key);
+        rc_identity_add(&key, (int32_t[]){rows.first, rows.count}, 2 * sizeof(int32_t));
+        for (int32_t done = 0; done < rows.count; done += ROWS_PER_READ)
+            work->runs[work->run_count++] =
+                (run){.stream = stream, .rows = rc_rows_part(rows, done, ROWS_PER_READ)};
+    }
+    return (rc_segment_key){key.low, key.high};
+}
+
+static bool read_run(void *context, int64_t index, rc_error *error) {
+    const loading *work = context;
+    run *own = &work->runs[index];
+    return rc_stream_read_jpegs(work->store, own->stream, own->rows, &own->jpegs, error);
+}
+
+static bool read_piece(const rc_jpeg_cache *self, piece *p, loading *work) {
+    rc_error error;
+    p->unreadable = !rc_pool_try(self->engine->pool, work->run_count, read_run, work, NULL, &error);
+    if (p->unreadable) {
+        rc_log("left some JPEGs out of the cache: %s", error.message);
+        return false;
+    }
+    work->bytes = work->header_bytes;
+    for (const run *each = work->runs; each < work->runs + work->run_count; each++)
+        work->bytes += each->jpegs.offsets[each->rows.count];
+    return true;
+}
+
+static void write_piece(const loading *work, char *memory) {
+    size_t *offsets = (size_t *)memory, at = work->header_bytes;
+    for (const run *each = work->runs; each < work->runs + work->run_count; each++) {
+        for (int32_t i = 0; i < each->rows.count; i++)
+            *offsets++ = at + each->jpegs.offsets[i];
+        memcpy(memory + at, each->jpegs.bytes, each->jpegs.offsets[each->rows.count]);
+        at += each->jpegs.offsets[each->rows.count];
+    }
+    *offsets = at;
+}
+
+/* Returns false if there is no room for the piece, or somebody else is loading it. */
+static bool load_piece(const rc_jpeg_cache *self, piece *p, loading *work) {
+    rc_cache *cache = self->engine->host.cache;
+    rc_segment_key key = list_runs(self, p, work);
+    size_t rank = self->reels[p->stream].usual_bytes;
+    if (!p->segment && !(p->segment = rc_cache_hold(cache, key, 0, rank))) {
+        if (!read_piece(self, p, work))
+            return true;
+        p->segment = rc_cache_hold(cache, key, work->bytes, rank);
+    }
+    char *memory = p->segment ? rc_cache_begin_load(cache, p->segment) : NULL;
+    if (!memory)
+        return memory_of(p);
+    bool filled =
+        (work->bytes || read_piece(self, p, work)) && work->bytes <= rc_segment_bytes(p->segment);
+    if (filled)
+        write_piece(work, memory);
+    rc_cache_end_load(cache, p->segment, filled);
+    return true;
+}
+
+void rc_jpeg_cache_load(rc_jpeg_cache *self) {
+    if (!rc_jpeg_cache_can_load(self))
+        return;
+    piece *p = &self->pieces[self->next_piece++];
+    size_t rows = (size_t)(p->end - p->first);
+    loading work = {.store = self->engine->store,
+                    .runs = malloc(rows * sizeof(run)),
+                    .header_bytes = (rows + 1) * sizeof(size_t)};
+    if (!work.runs || !load_piece(self, p, &work))
+        self->next_piece = self->piece_count;
+    for (int32_t i = 0; i < work.run_count; i++)
+        rc_blobs_free(&work.runs[i].jpegs);
+    free(work.runs);
+}

@@ -1,0 +1,243 @@
+#include "daemon/engine/rounds.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A hardware decoder needs some dozens of frames at once to reach its rate. */
+enum { RAW_BYTES = 16 << 20, JPEG_BYTES = 64 << 20, FEWEST_FRAMES = 256 };
+enum { SHARE_OF_BUDGET = 16, BATCHES_AT_MOST = 4, WORTH_A_SECOND_BUFFER = 4 << 20 };
+
+/* A JPEG's place in its file, and its bytes if they had to come from there. */
+typedef struct origin {
+    const rc_stream *stream;
+    int32_t row;
+    rc_blobs read;
+} origin;
+
+/* JPEGs are decoded into the front of its staging buffer. All that is uploaded lies at the back. */
+typedef struct round_work {
+    rc_rounds *rounds;
+    rc_staging *staging;
+    rc_frame_use *uses;
+    size_t count;
+    rc_jpeg *jpegs;
+    origin *origins;
+    int32_t jpeg_count;
+} round_work;
+
+static size_t least_of(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static bool open_decoder(rc_rounds *self, rc_frame_load load, rc_error *error) {
+    rc_tier device = self->engine->device;
+    rc_decoder_options options = {.pool = self->engine->pool,
+                                  .frame_bytes = load.largest_jpeg,
+                                  .spare_bytes = rc_cache_limit(device.cache) / SHARE_OF_BUDGET};
+    return device.backend->ops->decoder_open(device.backend, &options, &self->decoder, error) &&
+           rc_buffer_open(&self->decoder_memory, device, RC_BUFFER_COUNTED,
+                          self->decoder->device_bytes, error);
+}
+
+bool rc_rounds_open(rc_rounds *self, rc_engine *engine, const rc_cameras *cameras,
+                    const rc_jpeg_cache *jpegs, rc_frame_load load, rc_error *error) {
+    *self = (rc_rounds){.engine = engine, .cameras = cameras, .jpegs = jpegs};
+    for (int32_t i = 0; i < cameras->camera_count; i++)
+        self->table_bytes += cameras->cameras[i].recipe.table_bytes;
+    size_t share =
+        least_of(rc_cache_limit(engine->device.cache), rc_cache_limit(engine->host.cache)) /
+        SHARE_OF_BUDGET;
+    size_t bytes = least_of(least_of(share, load.largest_jpeg ? JPEG_BYTES : RAW_BYTES),
+                            BATCHES_AT_MOST * load.batch_bytes);
+    size_t largest = load.largest_raw > load.largest_jpeg ? load.largest_raw : load.largest_jpeg;
+    /* Decoding keeps the host waiting, so only raw frames gain by a second buffer. */
+    bool overlap =
+        engine->device.backend->is_gpu && load.largest_raw && bytes >= WORTH_A_SECOND_BUFFER;
+    self->staging_count = overlap ? 2 : 1;
+    bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_frame);
+    for (int i = 0; i < self->staging_count; i++)
+        if (!rc_staging_open(&self->stagings[i], engine, bytes, error))
+            return false;
+    return !load.largest_jpeg || open_decoder(self, load, error);
+}
+
+void rc_rounds_close(rc_rounds *self) {
+    for (int i = 0; i < self->staging_count; i++)
+        rc_staging_close(&self->stagings[i]);
+    if (self->decoder)
+        self->engine->device.backend->ops->decoder_close(self->decoder);
+    rc_buffer_close(&self->decoder_memory);
+    *self = (rc_rounds){0};
+}
+
+static int compare_sources(const void *a, const void *b) {
+    const rc_frame_use *x = a, *y = b;
+    if (x->stream != y->stream)
+        return x->stream - y->stream;
+    return x->episode != y->episode ? x->episode - y->episode : x->row - y->row;
+}
+
+static const rc_stream *source_of(const rc_rounds *self, const rc_frame_use *use) {
+    return &self->jpegs->index->episodes[use->episode].streams[use->stream];
+}
+
+/* How many of the uses fit in a round, and how many JPEGs they have. The uses of one source are
+ * parted only if they do not fit even alone. */
+static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) {
+    size_t room = work->staging->bytes - work->rounds->table_bytes, whole = 0;
+    for (size_t i = 0; i < left; i++) {
+        const rc_frame_use *use = &work->uses[i];
+        size_t bytes = sizeof(rc_frame);
+        if (use->stream < 0) {
+            whole = i;
+        } else if (i == 0 || compare_sources(use - 1, use) != 0) {
+            const rc_view *view = &source_of(work->rounds, use)->view;
+            whole = i;
+            bytes += rc_staging_align(rc_row_bytes(&view->row));
+            *jpegs += view->is_jpeg;
+        }
+        if (bytes > room)
+            return whole ? whole : i;
+        room -= bytes;
+    }
+    return left;
+}
+
+static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
+    rc_staging *staging = work->staging;
+    const rc_stream *stream = source_of(work->rounds, use);
+    size_t bytes = rc_staging_align(rc_row_bytes(&stream->view.row));
+    uint8_t *host = stream->view.is_jpeg ? rc_staging_take_front(staging, bytes)
+                                         : rc_staging_take_back(staging, bytes);
+    uint8_t *pixels = rc_staging_on_device(staging, host);
+    use->frame.pixels = pixels;
+    if (!stream->view.is_jpeg)
+        return rc_staging_add_read(staging, stream, (rc_rows){NULL, use->row, 1}, host, error);
+    work->origins[work->jpeg_count] = (origin){.stream = stream, .row = use->row};
+    rc_jpeg *jpeg = &work->jpegs[work->jpeg_count++];
+    *jpeg =
+        (rc_jpeg){.shape = rc_stream_frame_shape(stream), .pixels = pixels, .host_pixels = host};
+    rc_jpeg_cache_find(work->rounds->jpegs, use->episode, use->stream, use->row, jpeg);
+    return true;
+}
+
+static bool place_sources(round_work *work, rc_error *error) {
+    for (rc_frame_use *use = work->uses; use < work->uses + work->count; use++) {
+        if (use->stream < 0)
+            continue;
+        if (use > work->uses && compare_sources(use - 1, use) == 0)
+            use->frame.pixels = use[-1].frame.pixels;
+        else if (!place_source(work, use, error))
+            return false;
+    }
+    return true;
+}
+
+static bool read_jpeg(void *context, int64_t index, rc_error *error) {
+    const round_work *work = context;
+    rc_jpeg *jpeg = &work->jpegs[index];
+    origin *from = &work->origins[index];
+    if (jpeg->bytes)
+        return true;
+    if (!rc_stream_read_jpegs(work->rounds->engine->store, from->stream,
+                              (rc_rows){NULL, from->row, 1}, &from->read, error))
+        return false;
+    jpeg->bytes = from->read.bytes;
+    jpeg->size = from->read.offsets[1];
+    return true;
+}
+
+static bool decode(round_work *work, rc_error *error) {
+    rc_rounds *self = work->rounds;
+    rc_jpeg_list list = {work->jpegs, work->jpeg_count, 0};
+    if (list.count == 0)
+        return true;
+    if (!rc_pool_try(self->engine->pool, list.count, read_jpeg, work, NULL, error))
+        return false;
+    self->decoded += (uint64_t)list.count;
+    if (self->engine->device.backend->ops->decode(self->decoder, &list, error))
+        return true;
+    if (error->status == RC_ERROR_DATA) {
+        const origin *from = &work->origins[list.damaged];
+        rc_stream_blame(from->stream, from->row, error);
+    }
+    return false;
+}
+
+/* Writes a job for each camera. Its `frames` are still the host's. */
+static void write_jobs(const round_work *work, rc_image_job *jobs) {
+    const rc_cameras *cameras = work->rounds->cameras;
+    for (size_t i = 0; i < work->count; i++)
+        jobs[work->uses[i].camera].count++;
+    for (int32_t c = 0; c < cameras->camera_count; c++) {
+        const rc_camera *camera = &cameras->cameras[c];
+        if (jobs[c].count == 0)
+            continue;
+        void *tables = rc_staging_take_back(work->staging, camera->recipe.table_bytes);
+        memcpy(tables, camera->tables, camera->recipe.table_bytes);
+        rc_frame *frames = rc_staging_take_back(work->staging, jobs[c].count * sizeof *frames);
+        jobs[c] =
+            (rc_image_job){camera->recipe, rc_staging_on_device(work->staging, tables), frames, 0};
+    }
+    for (const rc_frame_use *use = work->uses; use < work->uses + work->count; use++)
+        jobs[use->camera].frames[jobs[use->camera].count++] = use->frame;
+}
+
+static bool launch(const round_work *work, rc_error *error) {
+    _Static_assert(sizeof(rc_frame) % RC_STAGING_ALIGNMENT == 0, "count_fitting adds no padding");
+    rc_backend *device = work->rounds->engine->device.backend;
+    rc_staging *staging = work->staging;
+    int32_t count = work->rounds->cameras->camera_count;
+    rc_image_job *jobs = calloc((size_t)count, sizeof *jobs);
+    if (!jobs)
+        return rc_fail_memory(error);
+    write_jobs(work, jobs);
+    staging->front = 0; /* the decoder has put those pixels on the device */
+    bool ok = rc_staging_upload(staging, error);
+    for (rc_image_job *job = jobs; ok && job < jobs + count; job++) {
+        if (job->count == 0)
+            continue;
+        job->frames = rc_staging_on_device(staging, job->frames);
+        ok = device->ops->transform(device, device->ops->queue_stream(staging->queue), job, error);
+    }
+    free(jobs);
+    return ok;
+}
+
+/* Takes as many of the `left` uses as fit. The staging buffer is idle. */
+static bool run_round(round_work *work, size_t left, rc_error *error) {
+    size_t jpegs = 0;
+    rc_staging_reset(work->staging);
+    work->count = count_fitting(work, left, &jpegs);
+    work->jpegs = calloc(jpegs + 1, sizeof *work->jpegs);
+    work->origins = calloc(jpegs + 1, sizeof *work->origins);
+    bool ok = ((work->jpegs && work->origins) || rc_fail_memory(error)) &&
+              place_sources(work, error) && rc_staging_read(work->staging, error) &&
+              decode(work, error) && launch(work, error);
+    for (int32_t i = 0; i < work->jpeg_count; i++)
+        rc_blobs_free(&work->origins[i].read);
+    free(work->origins);
+    free(work->jpegs);
+    return ok;
+}
+
+bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *error) {
+    const rc_backend_ops *ops = self->engine->device.backend->ops;
+    for (size_t i = 0; i < count; i++) {
+        if (uses[i].stream >= 0) {
+            qsort(uses, count, sizeof *uses, compare_sources);
+            break;
+        }
+    }
+    bool ok = true;
+    int turns = 0;
+    for (size_t done = 0; ok && done < count; turns++) {
+        round_work work = {self, &self->stagings[turns % self->staging_count], .uses = uses + done};
+        ok = (turns < self->staging_count || ops->wait(work.staging->queue, NULL, error)) &&
+             run_round(&work, count - done, error);
+        done += work.count;
+    }
+    for (int i = 0; i < self->staging_count && i < turns; i++)
+        ok = ops->wait(self->stagings[i].queue, NULL, ok ? error : NULL) && ok;
+    return ok;
+}

@@ -1,0 +1,47 @@
+/* Carries a list of frames through the image kernel, in rounds that each fit a staging buffer.
+ *
+ * Frames that are not on the device are sorted by their source first. So each source is read or
+ * decoded once however often the list uses it, and however small the buffer is. */
+#ifndef RC_ENGINE_ROUNDS_H
+#define RC_ENGINE_ROUNDS_H
+
+#include "daemon/engine/cameras.h"
+#include "daemon/engine/jpeg_cache.h"
+#include "daemon/engine/staging.h"
+
+typedef struct rc_frame_use {
+    rc_frame frame;
+    int32_t camera;
+    int32_t stream, episode, row; /* its source; `stream` is -1 if the frame needs none */
+} rc_frame_use;
+
+/* What the sources of an index's image outputs come to. */
+typedef struct rc_frame_load {
+    size_t largest_raw, largest_jpeg; /* decoded; 0 where there is none */
+    size_t batch_bytes;               /* the most that one batch can need, decoded */
+} rc_frame_load;
+
+/* Starts out zeroed, and may be closed in that state. */
+typedef struct rc_rounds {
+    rc_engine *engine;
+    const rc_cameras *cameras;
+    const rc_jpeg_cache *jpegs; /* and with it the index */
+    rc_decoder *decoder;        /* NULL without JPEGs */
+    rc_buffer decoder_memory;
+    /* On a GPU the host fills one while the device works on the other. */
+    rc_staging stagings[2];
+    int staging_count;
+    size_t table_bytes; /* of all cameras */
+    uint64_t decoded;   /* JPEGs so far */
+} rc_rounds;
+
+/* Close it after a failure too. */
+bool rc_rounds_open(rc_rounds *self, rc_engine *engine, const rc_cameras *cameras,
+                    const rc_jpeg_cache *jpegs, rc_frame_load load, rc_error *error);
+void rc_rounds_close(rc_rounds *self);
+
+/* Reorders `uses`, and returns when the device has done with them, after a failure too. The caller
+ * is inside both caches. */
+bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *error);
+
+#endif

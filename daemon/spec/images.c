@@ -1,0 +1,138 @@
+#include "daemon/spec/images_reader.h"
+#include "daemon/spec/stages_reader.h"
+
+#include <math.h>
+
+enum { LONGEST_SIDE = 1 << 14, LARGEST_FACTOR = 100 };
+
+static rc_image_size read_size(rc_reader *reader, rc_value map) {
+    rc_value size = rc_read_required(reader, map, "size");
+    if (!rc_value_is_list(size) || rc_read_list(reader, size) != 2) {
+        rc_reader_fail(reader, size, "size must be [height, width]");
+        return (rc_image_size){0};
+    }
+    int64_t height = rc_read_integer(reader, rc_read_item(reader, size, 0), 1, LONGEST_SIDE, 1);
+    int64_t width = rc_read_integer(reader, rc_read_item(reader, size, 1), 1, LONGEST_SIDE, 1);
+    return (rc_image_size){(int32_t)height, (int32_t)width};
+}
+
+static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
+    rc_read_map(reader, map, RC_WORDS("size", "mode", "per"), NULL);
+    image->stages.crop = read_size(reader, map);
+    image->random_crop =
+        rc_read_choice(reader, rc_read_key(reader, map, "mode"), RC_WORDS("center", "random"), 0);
+    image->crop_per_frame =
+        rc_read_choice(reader, rc_read_key(reader, map, "per"), RC_WORDS("sample", "frame"), 0);
+}
+
+static void read_resize(rc_reader *reader, rc_value map, rc_image_stages *stages) {
+    rc_read_map(reader, map, RC_WORDS("size", "mode", "antialias"), NULL);
+    stages->resize = read_size(reader, map);
+    stages->letterbox = rc_read_choice(reader, rc_read_key(reader, map, "mode"),
+                                       RC_WORDS("stretch", "letterbox"), 0);
+    stages->antialias = rc_read_bool(reader, rc_read_key(reader, map, "antialias"), true);
+}
+
+/* As torchvision has it: a number is the distance from `neutral` either way, and a pair the range
+ * itself. */
+static rc_range read_range(rc_reader *reader, rc_value value, double neutral, rc_range bounds) {
+    if (!rc_value_is_list(value)) {
+        double reach = rc_read_number(reader, value, 0, bounds.most, 0);
+        return (rc_range){fmax(neutral - reach, bounds.least), neutral + reach};
+    }
+    double ends[] = {neutral, neutral};
+    size_t count = rc_read_list(reader, value);
+    for (size_t i = 0; count == 2 && i < count; i++)
+        ends[i] = rc_read_number(reader, rc_read_item(reader, value, i), bounds.least, bounds.most,
+                                 neutral);
+    if (count != 2 || ends[0] > ends[1])
+        rc_reader_fail(reader, value, "%s must be a number or [least, most]", value.key);
+    return (rc_range){ends[0], ends[1]};
+}
+
+static bool varies(rc_range range, double neutral) {
+    return range.least != neutral || range.most != neutral;
+}
+
+static void read_jitter(rc_reader *reader, rc_value map, rc_image_spec *image) {
+    const rc_range factors = {0, LARGEST_FACTOR}, turns = {-0.5, 0.5};
+    rc_read_map(reader, map, RC_WORDS("brightness", "contrast", "saturation", "hue"), NULL);
+    image->brightness = read_range(reader, rc_read_key(reader, map, "brightness"), 1, factors);
+    image->contrast = read_range(reader, rc_read_key(reader, map, "contrast"), 1, factors);
+    image->saturation = read_range(reader, rc_read_key(reader, map, "saturation"), 1, factors);
+    image->hue = read_range(reader, rc_read_key(reader, map, "hue"), 0, turns);
+    image->stages.contrast = varies(image->contrast, 1);
+    image->stages.jitter = varies(image->brightness, 1) || image->stages.contrast ||
+                           varies(image->saturation, 1) || varies(image->hue, 0);
+}
+
+/* One number serves all channels. */
+static void read_channels(rc_reader *reader, rc_value list, double least, double *values,
+                          rc_image_spec *image) {
+    size_t count = rc_read_list(reader, list);
+    if (count > RC_MAX_CHANNELS ||
+        (count > 1 && image->channels && count != (size_t)image->channels))
+        rc_reader_fail(reader, list, "mean and std are each one number, or one for each channel");
+    for (size_t c = 0; c < RC_MAX_CHANNELS && count > 0; c++)
+        values[c] = rc_read_number(reader, rc_read_item(reader, list, c % count), least, 1e6, 1);
+    if (count > 1)
+        image->channels = (int32_t)count;
+}
+
+static void read_normalize(rc_reader *reader, rc_value value, rc_image_spec *image) {
+    static const struct {
+        double mean[RC_MAX_CHANNELS], std[RC_MAX_CHANNELS];
+        int32_t channels;
+    } presets[] = {
+        {{0, 0, 0, 0}, {1, 1, 1, 1}, 0},
+        {{0.5, 0.5, 0.5, 0.5}, {0.5, 0.5, 0.5, 0.5}, 0},
+        {{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}, 3},
+    };
+    rc_image_stages *stages = &image->stages;
+    stages->normalize = true;
+    if (!rc_value_is_map(value)) {
+        int preset = rc_read_choice(reader, value, RC_WORDS("unit", "signed", "imagenet"), 0);
+        memcpy(stages->mean, presets[preset].mean, sizeof stages->mean);
+        memcpy(stages->std, presets[preset].std, sizeof stages->std);
+        image->channels = presets[preset].channels;
+        return;
+    }
+    rc_read_map(reader, value, RC_WORDS("mean", "std"), NULL);
+    read_channels(reader, rc_read_required(reader, value, "mean"), -1e6, stages->mean, image);
+    read_channels(reader, rc_read_required(reader, value, "std"), 1e-6, stages->std, image);
+    for (int c = 0; c < RC_MAX_CHANNELS; c++)
+        if (fabs(stages->mean[c]) > 1)
+            rc_reader_fail(reader, value,
+                           "mean and std describe levels scaled to [0, 1], so a mean cannot be %g; "
+                           "divide both by 255",
+                           stages->mean[c]);
+}
+
+rc_image_spec rc_read_image(rc_reader *reader, rc_value map) {
+    rc_image_spec image = {0};
+    for (const char *const *key = RC_WORDS("flip_vertical", "crop", "resize", "jitter", "axes");
+         *key && !image.key; key++)
+        image.key = rc_read_key(reader, map, *key).node ? *key : NULL;
+    rc_value crop = rc_read_key(reader, map, "crop"), resize = rc_read_key(reader, map, "resize");
+    rc_value normalize = rc_read_key(reader, map, "normalize");
+    image.stages.flip_vertical =
+        rc_read_bool(reader, rc_read_key(reader, map, "flip_vertical"), false);
+    if (crop.node)
+        read_crop(reader, crop, &image);
+    if (resize.node)
+        read_resize(reader, resize, &image.stages);
+    read_jitter(reader, rc_read_key(reader, map, "jitter"), &image);
+    if (rc_normalize_is_for_images(reader, normalize)) {
+        read_normalize(reader, normalize, &image);
+        image.key = image.key ? image.key : "normalize";
+    }
+    image.stages.chw =
+        rc_read_choice(reader, rc_read_key(reader, map, "axes"), RC_WORDS("hwc", "chw"), 0);
+    return image;
+}
+
+bool rc_image_spec_acts(const rc_image_spec *image) {
+    const rc_image_stages *stages = &image->stages;
+    return stages->flip_vertical || stages->crop.height || stages->resize.height ||
+           stages->jitter || stages->normalize || stages->chw;
+}
