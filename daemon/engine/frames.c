@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* Of frames to read or decode. A burst's first batch waits for its last. */
-enum { BURST_BYTES = 64 << 20 };
+enum { CPU_BURST_BYTES = 64 << 20, GPU_BURST_BYTES = 256 << 20 };
 
 static size_t weigh_episode(rc_frames *self, const rc_episode *episode) {
     size_t sample_bytes = 0;
@@ -50,9 +50,9 @@ void rc_frames_close(rc_frames *self) {
     *self = (rc_frames){0};
 }
 
-bool rc_frames_open_buffers(rc_frames *self, rc_error *error) {
-    return self->per_sample == 0 || rc_rounds_open(&self->rounds, self->engine, self->cameras,
-                                                   &self->jpegs, self->load, error);
+bool rc_frames_open_buffers(rc_frames *self, rc_queue *queue, rc_error *error) {
+    return self->per_sample == 0 || rc_rounds_open(&self->rounds, self->engine, queue,
+                                                   self->cameras, &self->jpegs, self->load, error);
 }
 
 void rc_frames_close_buffers(rc_frames *self) {
@@ -63,7 +63,8 @@ uint32_t rc_frames_burst(const rc_frames *self, uint32_t most) {
     if (self->per_sample == 0 ||
         (!self->load.largest_jpeg && rc_residency_is_whole(self->residency)))
         return most;
-    size_t batches = BURST_BYTES / self->load.batch_bytes + 1;
+    size_t bytes = self->engine->device.backend->is_gpu ? GPU_BURST_BYTES : CPU_BURST_BYTES;
+    size_t batches = bytes / self->load.batch_bytes + 1;
     return batches < most ? (uint32_t)batches : most;
 }
 

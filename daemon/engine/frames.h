@@ -35,7 +35,7 @@ bool rc_frames_open(rc_frames *self, rc_engine *engine, const rc_designs *design
 void rc_frames_close(rc_frames *self);
 
 /* The second part of opening, which may be tried again when memory is short. */
-bool rc_frames_open_buffers(rc_frames *self, rc_error *error);
+bool rc_frames_open_buffers(rc_frames *self, rc_queue *queue, rc_error *error);
 void rc_frames_close_buffers(rc_frames *self);
 
 /* How many batches are worth making at once, of `most`. */
@@ -46,7 +46,8 @@ void rc_frames_begin(rc_frames *self);
 /* Sets `from_files` if the sample needs a frame that no cache holds. */
 bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, bool *from_files,
                    rc_error *error);
-/* Returns when the frames and their masks are in their slots. */
+/* Later work in the queue finds the frames and their masks in their slots. The caller waits for the
+ * queue, after a failure too, before it begins again. */
 bool rc_frames_write(rc_frames *self, rc_error *error);
 void rc_frames_end(rc_frames *self);
 

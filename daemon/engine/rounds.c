@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A hardware decoder needs some dozens of frames at once to reach its rate. */
-enum { RAW_BYTES = 16 << 20, JPEG_BYTES = 64 << 20, FEWEST_FRAMES = 256 };
+enum { RAW_BYTES = 16 << 20, JPEG_BYTES = 96 << 20, FEWEST_FRAMES = 256 };
 enum { SHARE_OF_BUDGET = 16, BATCHES_AT_MOST = 4, WORTH_A_SECOND_BUFFER = 4 << 20 };
 
 /* A JPEG's place in its file, and its bytes if they had to come from there. */
@@ -23,6 +23,7 @@ typedef struct round_work {
     rc_jpeg *jpegs;
     origin *origins;
     int32_t jpeg_count;
+    bool reads_files; /* for some JPEG */
 } round_work;
 
 static size_t least_of(size_t a, size_t b) {
@@ -39,7 +40,7 @@ static bool open_decoder(rc_rounds *self, rc_frame_load load, rc_error *error) {
                           self->decoder->device_bytes, error);
 }
 
-bool rc_rounds_open(rc_rounds *self, rc_engine *engine, const rc_cameras *cameras,
+bool rc_rounds_open(rc_rounds *self, rc_engine *engine, rc_queue *queue, const rc_cameras *cameras,
                     const rc_jpeg_cache *jpegs, rc_frame_load load, rc_error *error) {
     *self = (rc_rounds){.engine = engine, .cameras = cameras, .jpegs = jpegs};
     for (int32_t i = 0; i < cameras->camera_count; i++)
@@ -50,13 +51,11 @@ bool rc_rounds_open(rc_rounds *self, rc_engine *engine, const rc_cameras *camera
     size_t bytes = least_of(least_of(share, load.largest_jpeg ? JPEG_BYTES : RAW_BYTES),
                             BATCHES_AT_MOST * load.batch_bytes);
     size_t largest = load.largest_raw > load.largest_jpeg ? load.largest_raw : load.largest_jpeg;
-    /* Decoding keeps the host waiting, so only raw frames gain by a second buffer. */
-    bool overlap =
-        engine->device.backend->is_gpu && load.largest_raw && bytes >= WORTH_A_SECOND_BUFFER;
+    bool overlap = engine->device.backend->is_gpu && bytes >= WORTH_A_SECOND_BUFFER;
     self->staging_count = overlap ? 2 : 1;
     bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_frame);
     for (int i = 0; i < self->staging_count; i++)
-        if (!rc_staging_open(&self->stagings[i], engine, bytes, error))
+        if (!rc_staging_open(&self->stagings[i], engine, i == 0 ? queue : NULL, bytes, error))
             return false;
     return !load.largest_jpeg || open_decoder(self, load, error);
 }
@@ -118,6 +117,7 @@ static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
     *jpeg =
         (rc_jpeg){.shape = rc_stream_frame_shape(stream), .pixels = pixels, .host_pixels = host};
     rc_jpeg_cache_find(work->rounds->jpegs, use->episode, use->stream, use->row, jpeg);
+    work->reads_files |= !jpeg->bytes;
     return true;
 }
 
@@ -152,7 +152,8 @@ static bool decode(round_work *work, rc_error *error) {
     rc_jpeg_list list = {work->jpegs, work->jpeg_count, 0};
     if (list.count == 0)
         return true;
-    if (!rc_pool_try(self->engine->pool, list.count, read_jpeg, work, NULL, error))
+    if (work->reads_files &&
+        !rc_pool_try(self->engine->pool, list.count, read_jpeg, work, NULL, error))
         return false;
     self->decoded += (uint64_t)list.count;
     if (self->engine->device.backend->ops->decode(self->decoder, &list, error))
@@ -237,7 +238,7 @@ bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *
              run_round(&work, count - done, error);
         done += work.count;
     }
-    for (int i = 0; i < self->staging_count && i < turns; i++)
+    for (int i = 1; i < self->staging_count && i < turns; i++)
         ok = ops->wait(self->stagings[i].queue, NULL, ok ? error : NULL) && ok;
     return ok;
 }

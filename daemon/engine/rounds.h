@@ -28,7 +28,8 @@ typedef struct rc_rounds {
     const rc_jpeg_cache *jpegs; /* and with it the index */
     rc_decoder *decoder;        /* NULL without JPEGs */
     rc_buffer decoder_memory;
-    /* On a GPU the host fills one while the device works on the other. */
+    /* On a GPU the host fills one while the device works on the other. The first has the caller's
+     * queue, so that a burst of resident frames wakes the GPU only once. */
     rc_staging stagings[2];
     int staging_count;
     size_t table_bytes; /* of all cameras */
@@ -36,12 +37,12 @@ typedef struct rc_rounds {
 } rc_rounds;
 
 /* Close it after a failure too. */
-bool rc_rounds_open(rc_rounds *self, rc_engine *engine, const rc_cameras *cameras,
+bool rc_rounds_open(rc_rounds *self, rc_engine *engine, rc_queue *queue, const rc_cameras *cameras,
                     const rc_jpeg_cache *jpegs, rc_frame_load load, rc_error *error);
 void rc_rounds_close(rc_rounds *self);
 
-/* Reorders `uses`, and returns when the device has done with them, after a failure too. The caller
- * is inside both caches. */
+/* Reorders `uses`. What is not done on return is in the caller's queue, which the caller waits for
+ * before the next call. It is inside both caches. */
 bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *error);
 
 #endif

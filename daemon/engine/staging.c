@@ -10,10 +10,12 @@ typedef struct rc_staged_read {
     void *out;
 } staged_read;
 
-bool rc_staging_open(rc_staging *staging, rc_engine *engine, size_t bytes, rc_error *error) {
+bool rc_staging_open(rc_staging *staging, rc_engine *engine, rc_queue *queue, size_t bytes,
+                     rc_error *error) {
     rc_backend *device = engine->device.backend;
-    *staging = (rc_staging){.engine = engine, .bytes = rc_staging_align(bytes)};
-    if (!device->ops->queue_open(device, &staging->queue, error) ||
+    *staging = (rc_staging){
+        .engine = engine, .queue = queue, .owns_queue = !queue, .bytes = rc_staging_align(bytes)};
+    if ((!queue && !device->ops->queue_open(device, &staging->queue, error)) ||
         !rc_buffer_open(&staging->on_device, engine->device, RC_BUFFER_PRIVATE, staging->bytes,
                         error) ||
         (device->is_gpu &&
@@ -25,7 +27,7 @@ bool rc_staging_open(rc_staging *staging, rc_engine *engine, size_t bytes, rc_er
 }
 
 void rc_staging_close(rc_staging *staging) {
-    if (staging->queue)
+    if (staging->owns_queue && staging->queue)
         staging->engine->device.backend->ops->queue_close(staging->queue);
     rc_buffer_close(&staging->on_host);
     rc_buffer_close(&staging->on_device);

@@ -11,6 +11,7 @@ enum { RC_STAGING_ALIGNMENT = 16 };
 typedef struct rc_staging {
     rc_engine *engine;
     rc_queue *queue;
+    bool owns_queue;
     rc_buffer on_device, on_host;
     char *host;
     size_t bytes;
@@ -19,8 +20,9 @@ typedef struct rc_staging {
     size_t read_count, read_capacity;
 } rc_staging;
 
-/* Close it after a failure too. */
-bool rc_staging_open(rc_staging *staging, rc_engine *engine, size_t bytes, rc_error *error);
+/* It opens a queue of its own if `queue` is NULL. Close it after a failure too. */
+bool rc_staging_open(rc_staging *staging, rc_engine *engine, rc_queue *queue, size_t bytes,
+                     rc_error *error);
 void rc_staging_close(rc_staging *staging);
 
 void rc_staging_reset(rc_staging *staging);
