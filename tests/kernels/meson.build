@@ -1,7 +1,7 @@
 test_kernels_sources = files(
   'gather_cases.c', 'harness.c', 'reference.c', 'scene.c',
   'test_backend.c', 'test_convert.c', 'test_gather.c', 'test_large.c', 'test_pool.c',
-  'test_resample.c',
+  'test_resample.c', 'test_stages.c',
   'op_reference.c', 'test_ops.c',
   'image_reference.c', 'test_decoder.c', 'test_images.c')
 if have_cuda

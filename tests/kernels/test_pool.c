@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -107,4 +108,24 @@ Test(pool, refuses_a_negative_size) {
     rc_error error;
     cr_assert_not(rc_pool_open(-1, &pool, &error));
     cr_assert_eq(error.status, RC_ERROR_USAGE);
+}
+
+static bool fail_from_seventy(void *context, int64_t index, rc_error *error) {
+    ((bool *)context)[index] = true;
+    return index < 70 || rc_fail(error, RC_ERROR_DATA, "task %d", (int)index);
+}
+
+Test(pool, reports_the_lowest_task_that_fails) {
+    rc_pool *pool;
+    rc_error error;
+    cr_assert(rc_pool_open(4, &pool, &error));
+    for (int trial = 0; trial < 50; trial++) {
+        bool ran[100] = {false};
+        int32_t failed;
+        require(!rc_pool_try(pool, 100, fail_from_seventy, ran, &failed, &error) && failed == 70 &&
+                    strcmp(error.message, "task 70") == 0 && !memchr(ran, false, 70),
+                "%s", error.message);
+        require(rc_pool_try(pool, 70, fail_from_seventy, ran, NULL, &error), "%s", error.message);
+    }
+    rc_pool_close(pool);
 }
