@@ -77,26 +77,31 @@ static bool open_lanes(gpu_decoder *self, const rc_decoder_options *options, siz
     return true;
 }
 
-/* A lack of memory is an error rather than a reason to fall back, which would change pixels. And
- * nvJPEG's back end with Huffman decoding on the GPU is not used: its pixels depend on how many
+/* nvJPEG's back end with Huffman decoding on the GPU is not used: its pixels depend on how many
  * frames share a call. */
+static bool start_nvjpeg(gpu_decoder *self, bool *hardware, rc_error *error) {
+    int status =
+        *hardware ? create_handle(self, RC_NVJPEG_BACKEND_HARDWARE) : RC_NVJPEG_ARCH_MISMATCH;
+    *hardware = status == RC_NVJPEG_SUCCESS;
+    if (!*hardware && status != RC_NVJPEG_ALLOCATOR_FAILURE)
+        status = create_handle(self, RC_NVJPEG_BACKEND_HYBRID);
+    return rc_nvjpeg_ok(status, "start", error);
+}
+
+/* A lack of memory is an error rather than a reason to fall back, which would change pixels. */
 static bool open_nvjpeg(gpu_decoder *self, const rc_decoder_options *options, rc_error *error) {
     rc_error absence;
-    if (!rc_nvjpeg_load(&self->library, &absence)) {
+    bool hardware = !options->shun_hardware;
+    if (!rc_nvjpeg_load(&self->library, &absence) || !start_nvjpeg(self, &hardware, &absence)) {
         snprintf(self->base.name, sizeof self->base.name, "libjpeg-turbo, since %.400s",
                  absence.message);
-        return true;
+        return absence.status != RC_ERROR_RESOURCE ||
+               rc_fail(error, absence.status, "%s", absence.message);
     }
-    int status = options->shun_hardware ? RC_NVJPEG_ARCH_MISMATCH
-                                        : create_handle(self, RC_NVJPEG_BACKEND_HARDWARE);
-    bool hardware = status == RC_NVJPEG_SUCCESS;
-    if (!hardware && status != RC_NVJPEG_ALLOCATOR_FAILURE)
-        status = create_handle(self, RC_NVJPEG_BACKEND_HYBRID);
     snprintf(self->base.name, sizeof self->base.name, "nvJPEG %s the hardware decoder",
              hardware ? "with" : "without");
     self->call_size = hardware ? HARDWARE_CALL : SOFTWARE_CALL;
-    return rc_nvjpeg_ok(status, "start", error) &&
-           open_lanes(self, options, hardware ? HARDWARE_LANES : SOFTWARE_LANES, error);
+    return open_lanes(self, options, hardware ? HARDWARE_LANES : SOFTWARE_LANES, error);
 }
 
 bool rc_gpu_decoder_open(rc_backend *backend, const rc_decoder_options *options,
