@@ -8,9 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The hardware gains little from a second lane, and nothing from more. Without it each lane keeps a
- * core busy with Huffman codes, and needs memory for every frame of a call. */
-enum { HARDWARE_LANES = 2, HARDWARE_CALL = 128, SOFTWARE_LANES = 16, SOFTWARE_CALL = 8 };
+/* The hardware is fastest with one lane and long calls. Without it each lane keeps a core busy with
+ * Huffman codes, and needs memory for every frame of a call. */
+enum { HARDWARE_LANES = 1, HARDWARE_CALL = 128, SOFTWARE_LANES = 8, SOFTWARE_CALL = 8 };
 
 /* A bound on what nvJPEG allocates for a lane: so many decoded frames, and a little more. */
 enum { LANE_FRAMES = 32, LANE_BYTES = 4 << 20 };
