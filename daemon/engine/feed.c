@@ -94,7 +94,7 @@ static bool open_buffers(rc_feed *feed, const rc_wire_open *request, rc_error *e
               feed->frames.load.largest_raw;
     /* A loader that has just been closed may not have given its memory back yet. */
     for (int tries = 1;; tries++) {
-        if (rc_staging_open(&feed->staging, engine, NULL, staging, error) &&
+        if (rc_staging_open(&feed->staging, engine, staging, error) &&
             rc_frames_open_buffers(&feed->frames, feed->staging.queue, error) &&
             rc_ring_open(&feed->ring, engine, (rc_delivery)request->delivery,
                          feed->schema.slot_bytes, request->slots, error))

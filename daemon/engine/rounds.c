@@ -55,7 +55,7 @@ bool rc_rounds_open(rc_rounds *self, rc_engine *engine, rc_queue *queue, const r
     self->staging_count = overlap ? 2 : 1;
     bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_frame);
     for (int i = 0; i < self->staging_count; i++)
-        if (!rc_staging_open(&self->stagings[i], engine, i == 0 ? queue : NULL, bytes, error))
+        if (!rc_staging_open_in(&self->stagings[i], engine, i == 0 ? queue : NULL, bytes, error))
             return false;
     return !load.largest_jpeg || open_decoder(self, load, error);
 }

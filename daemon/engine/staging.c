@@ -10,8 +10,12 @@ typedef struct rc_staged_read {
     void *out;
 } staged_read;
 
-bool rc_staging_open(rc_staging *staging, rc_engine *engine, rc_queue *queue, size_t bytes,
-                     rc_error *error) {
+bool rc_staging_open(rc_staging *staging, rc_engine *engine, size_t bytes, rc_error *error) {
+    return rc_staging_open_in(staging, engine, NULL, bytes, error);
+}
+
+bool rc_staging_open_in(rc_staging *staging, rc_engine *engine, rc_queue *queue, size_t bytes,
+                        rc_error *error) {
     rc_backend *device = engine->device.backend;
     *staging = (rc_staging){
         .engine = engine, .queue = queue, .owns_queue = !queue, .bytes = rc_staging_align(bytes)};

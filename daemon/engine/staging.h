@@ -20,9 +20,11 @@ typedef struct rc_staging {
     size_t read_count, read_capacity;
 } rc_staging;
 
-/* It opens a queue of its own if `queue` is NULL. Close it after a failure too. */
-bool rc_staging_open(rc_staging *staging, rc_engine *engine, rc_queue *queue, size_t bytes,
-                     rc_error *error);
+/* Close it after a failure too. */
+bool rc_staging_open(rc_staging *staging, rc_engine *engine, size_t bytes, rc_error *error);
+/* The same, with the caller's queue in place of its own, unless that is NULL. */
+bool rc_staging_open_in(rc_staging *staging, rc_engine *engine, rc_queue *queue, size_t bytes,
+                        rc_error *error);
 void rc_staging_close(rc_staging *staging);
 
 void rc_staging_reset(rc_staging *staging);
