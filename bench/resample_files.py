@@ -19,7 +19,7 @@ import h5py
 import numpy as np
 
 CORES = len(os.sched_getaffinity(0))
-FROM_HZ, TO_HZ, ROUNDS = 50, 30, 3
+FROM_HZ, TO_HZ, ROUNDS = 50, 30, 2
 
 
 def frames(rng: np.random.Generator, rows: int, height: int, width: int) -> np.ndarray:
@@ -167,7 +167,9 @@ def measure(command: list[str], source: Path, alone: bool) -> dict[str, object]:
     )
     on_cpu = partial(robocached, [*command[:2], "--cpu"], source)
     row["robocached --cpu s"], _ = best_time(on_cpu, source.with_name("cpu"), ROUNDS)
-    row[f"script x{CORES} s"], _ = best_time(partial(script, source, processes=CORES), theirs, 2)
+    row[f"script x{CORES} s"], _ = best_time(
+        partial(script, source, processes=CORES), theirs, ROUNDS
+    )
     if alone:
         row["script x1 s"], _ = best_time(partial(script, source, processes=1), theirs, 1)
     names = os.listdir(theirs)
@@ -181,9 +183,9 @@ def main() -> None:
     scale = 8 if "--small" in flags else 1
     command = [program, "resample", *(flag for flag in flags if flag != "--small")]
     small = {"demos": 10, "rows": 200, "size": (84, 84), "by_frame": False}
-    large = {"demos": 1, "rows": 200, "size": (480, 640), "files": 16 // scale}
+    large = {"demos": 1, "rows": 100, "size": (480, 640), "files": 16 // scale}
     datasets = {
-        "one file, 84x84": small | {"files": 1, "copies": 24 // scale},
+        "one file, 84x84": small | {"files": 1, "copies": 16 // scale},
         "a file an episode, 480x640": large | {"by_frame": False},
         "the same, a chunk a frame": large | {"by_frame": True},
     }
@@ -192,7 +194,7 @@ def main() -> None:
         make_dataset(folder / "in", **shape)
         print(json.dumps({name: measure(command, folder / "in", alone=index == 0)}), flush=True)
         shutil.rmtree(folder)
-    for copies in (8 // scale * 2, 80 // scale * 2):
+    for copies in (8 // scale, 80 // scale):
         make_dataset(folder / "in", **small, files=1, copies=copies)
         seconds, peak = best_time(
             partial(robocached, command, folder / "in"), folder / "out", ROUNDS
