@@ -63,6 +63,7 @@ rc_op rc_op_named(const char *name);
 rc_activation rc_activation_named(const char *name);
 
 const char *rc_op_name(rc_op op);
+extern const char *const rc_activation_names[]; /* ends in NULL */
 
 #ifdef __cplusplus
 }

@@ -19,6 +19,8 @@ static const rc_op_entry table[RC_OP_COUNT] = {
     [RC_OP_ATTENTION] = {"attention", KEYS, rc_cpu_attention, IF_CUDA(rc_cuda_attention)},
 };
 
+const char *const rc_activation_names[] = {"none", "relu", "gelu", "silu", NULL};
+
 const rc_op_entry *rc_op_find(rc_op op) {
     return &table[op];
 }
@@ -35,9 +37,8 @@ rc_op rc_op_named(const char *name) {
 }
 
 rc_activation rc_activation_named(const char *name) {
-    static const char *const names[RC_ACTIVATION_COUNT] = {"none", "relu", "gelu", "silu"};
     rc_activation activation = 0;
-    while (activation < RC_ACTIVATION_COUNT && strcmp(names[activation], name) != 0)
+    while (activation < RC_ACTIVATION_COUNT && strcmp(rc_activation_names[activation], name) != 0)
         activation++;
     return activation;
 }

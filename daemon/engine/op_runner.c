@@ -1,0 +1,195 @@
+#include "daemon/engine/op_runner.h"
+
+#include "kernels/convert.h"
+
+#include <stdlib.h>
+
+enum { ALIGNMENT = 256 };
+
+static size_t aligned_bytes(int64_t elements, rc_dtype dtype) {
+    return ((size_t)elements * rc_dtype_size(dtype) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+/* An `other` shorter than a row of its op is repeated to fill one. */
+static int64_t elements_on_device(const rc_op_link *link, rc_op_array which) {
+    int64_t stored = link->arrays[which] ? link->arrays[which]->row.elements : 0;
+    return which == RC_ARRAY_OTHER && stored > 0 && stored < link->width_in ? link->width_in
+                                                                            : stored;
+}
+
+/* A number that is not finite would spoil every sample, so it is refused. */
+static bool convert(const rc_view *view, const void *stored, rc_dtype dtype, int64_t count,
+                    void *converted, rc_error *error) {
+    for (int64_t i = 0; i < count; i++) {
+        double value = rc_load_double(stored, view->row.dtype, i % view->row.elements);
+        rc_store_double(converted, dtype, i, value);
+        if (!isfinite(rc_load_float(converted, dtype, i)))
+            return rc_array_fail(
+                &view->array, error, "holds %g in row %ld, which is no finite %s", value,
+                (long)(view->row.rank ? i / (view->row.elements / view->row.shape[0]) : 0),
+                rc_dtype_name(dtype));
+    }
+    return true;
+}
+
+static bool upload(rc_engine *engine, const rc_view *view, rc_dtype dtype, int64_t count, void *to,
+                   rc_error *error) {
+    rc_backend *device = engine->device.backend;
+    size_t bytes = (size_t)count * rc_dtype_size(dtype);
+    void *stored = malloc(rc_row_bytes(&view->row)), *converted = malloc(bytes);
+    rc_queue *queue = NULL;
+    bool ok = ((stored && converted) || rc_fail_memory(error)) &&
+              rc_view_read(engine->store, view, (rc_rows){.count = 1}, stored, error) &&
+              convert(view, stored, dtype, count, converted, error) &&
+              device->ops->queue_open(device, &queue, error) &&
+              device->ops->copy(queue, to, converted, bytes, error) &&
+              device->ops->wait(queue, NULL, error);
+    if (queue)
+        device->ops->queue_close(queue);
+    free(stored);
+    free(converted);
+    return ok;
+}
+
+/* Takes the link's arrays from `*free_memory`. */
+static bool prepare(rc_engine *engine, const rc_op_link *link, rc_dtype dtype, char **free_memory,
+                    rc_op_job *job, rc_error *error) {
+    void *arrays[RC_ARRAY_COUNT] = {0};
+    for (rc_op_array i = 0; i < RC_ARRAY_COUNT; i++) {
+        int64_t count = elements_on_device(link, i);
+        if (count > 0 &&
+            !upload(engine, link->arrays[i], dtype, count, arrays[i] = *free_memory, error))
+            return false;
+        *free_memory += aligned_bytes(count, dtype);
+    }
+    *job = (rc_op_job){.op = link->spec->op,
+                       .dtype = dtype,
+                       .rows = link->rows,
+                       .width = link->width_out,
+                       .depth = link->spec->op == RC_OP_LINEAR ? link->width_in : 0,
+                       .x.row_stride = link->width_in,
+                       .out.row_stride = link->width_out,
+                       .other = {.data = arrays[RC_ARRAY_OTHER], .row_stride = link->width_in},
+                       .other_rows = elements_on_device(link, RC_ARRAY_OTHER) / link->width_in,
+                       .weight = arrays[RC_ARRAY_WEIGHT],
+                       .bias = arrays[RC_ARRAY_BIAS],
+                       .number = link->spec->number,
+                       .activation = link->spec->activation,
+                       .heads = link->spec->heads};
+    return true;
+}
+
+/* The ops write the two scratch buffers in turn, and the last one writes the slot, unless that is
+ * also what it reads. */
+static bool writes_scratch(const rc_op_chain *chain, int32_t link) {
+    return link == 0 || link < chain->count - 1;
+}
+
+typedef struct needs {
+    size_t links, array_bytes, scratch_bytes[2];
+} needs;
+
+static needs measure(const rc_op_runner *runner, uint32_t batch_size) {
+    needs total = {0};
+    for (const rc_op_chain *chain = runner->chains; chain < runner->chains + runner->chain_count;
+         chain++) {
+        for (int32_t i = 0; i < chain->count; i++, total.links++) {
+            const rc_op_link *link = &chain->links[i];
+            for (rc_op_array which = 0; which < RC_ARRAY_COUNT; which++)
+                total.array_bytes += aligned_bytes(elements_on_device(link, which), chain->dtype);
+            size_t result = aligned_bytes(batch_size * link->rows * link->width_out, chain->dtype);
+            if (writes_scratch(chain, i) && result > total.scratch_bytes[i % 2])
+                total.scratch_bytes[i % 2] = result;
+        }
+    }
+    return total;
+}
+
+bool rc_op_runner_open(rc_op_runner *runner, rc_engine *engine, const rc_op_chain *chains,
+                       int32_t chain_count, uint32_t batch_size, rc_error *error) {
+    *runner = (rc_op_runner){.chains = chains, .chain_count = chain_count};
+    needs total = measure(runner, batch_size);
+    if (total.links == 0)
+        return true;
+    rc_op_job *job = runner->jobs = calloc(total.links, sizeof *job);
+    if (!job)
+        return rc_fail_memory(error);
+    if (!rc_buffer_open(&runner->memory, engine->device, RC_BUFFER_PRIVATE,
+                        total.array_bytes + total.scratch_bytes[0] + total.scratch_bytes[1],
+                        error)) {
+        rc_error_prefix(error, "the weights and results of the ops");
+        return false;
+    }
+    char *free_memory = runner->memory.memory.base;
+    for (const rc_op_chain *chain = chains; chain < chains + chain_count; chain++)
+        for (int32_t i = 0; i < chain->count; i++)
+            if (!prepare(engine, &chain->links[i], chain->dtype, &free_memory, job++, error))
+                return false;
+    runner->scratch[0] = free_memory;
+    runner->scratch[1] = free_memory + total.scratch_bytes[0];
+    return true;
+}
+
+void rc_op_runner_close(rc_op_runner *runner) {
+    rc_buffer_close(&runner->memory);
+    free(runner->jobs);
+    *runner = (rc_op_runner){0};
+}
+
+/* The `part`-th stretch of the input's rows, each as wide as the result. */
+static rc_operand input_part(const rc_op_job *job, int part) {
+    rc_operand operand = job->x;
+    operand.data = (char *)operand.data + part * job->width * rc_dtype_size(job->dtype);
+    return operand;
+}
+
+/* A row holds q, k and v, each with its heads side by side. */
+static void split_heads(rc_op_job *job, uint32_t samples) {
+    int64_t head = job->width / job->heads;
+    job->x.head_stride = job->out.head_stride = head;
+    job->x.item_stride = job->rows * job->x.row_stride;
+    job->out.item_stride = job->rows * job->out.row_stride;
+    job->keys = input_part(job, 1);
+    job->values = input_part(job, 2);
+    job->width = job->depth = head;
+    job->items = samples;
+    job->key_count = job->rows;
+}
+
+static bool queue_chain(const rc_op_runner *runner, const rc_op_chain *chain, const rc_op_job *jobs,
+                        rc_queue *queue, char *slot, uint32_t samples, rc_error *error) {
+    rc_backend *device = runner->memory.tier.backend;
+    char *tensor = slot + chain->offset, *latest = tensor;
+    size_t bytes = 0;
+    for (int32_t i = 0; i < chain->count; i++) {
+        rc_op_job job = jobs[i];
+        bytes = samples * job.rows * job.width * rc_dtype_size(job.dtype);
+        job.x.data = latest;
+        job.out.data = latest = writes_scratch(chain, i) ? runner->scratch[i % 2] : tensor;
+        if (job.op == RC_OP_ATTENTION) {
+            split_heads(&job, samples);
+            job.is_pad = (const uint8_t *)slot + chain->mask_offset;
+        } else {
+            job.rows *= samples;
+        }
+        if (job.op == RC_OP_SILU_MUL) {
+            job.other = input_part(&job, 1);
+            job.other_rows = job.rows;
+        }
+        if (!device->ops->run_op(device, device->ops->queue_stream(queue), &job, error))
+            return false;
+    }
+    return latest == tensor || device->ops->copy(queue, tensor, latest, bytes, error);
+}
+
+bool rc_op_runner_queue(const rc_op_runner *runner, rc_queue *queue, char *slot, uint32_t samples,
+                        rc_error *error) {
+    for (int32_t i = 0, first_job = 0; i < runner->chain_count; i++) {
+        const rc_op_chain *chain = &runner->chains[i];
+        if (chain->count > 0 &&
+            !queue_chain(runner, chain, runner->jobs + first_job, queue, slot, samples, error))
+            return false;
+        first_job += chain->count;
+    }
+    return true;
+}
