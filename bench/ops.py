@@ -57,7 +57,7 @@ def layer_norm_cases() -> Iterator[Case]:
 
 
 def softmax_cases() -> Iterator[Case]:
-    for shape in (131072, 256), (32768, 1024), (151296, 197), (1792, 32064):
+    for shape in (131072, 256), (32768, 1024), (153600, 50), (151296, 197), (1792, 32064):
         yield Case(size(*shape), [shape], ops.softmax, lambda x: x.softmax(-1))
 
 

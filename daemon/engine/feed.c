@@ -4,6 +4,7 @@
 #include "daemon/base/text.h"
 #include "daemon/engine/augment.h"
 #include "daemon/engine/frames.h"
+#include "daemon/engine/op_runner.h"
 #include "daemon/engine/planner.h"
 #include "daemon/engine/ring.h"
 #include "daemon/engine/tuner.h"
@@ -35,6 +36,7 @@ struct rc_feed {
     rc_staging staging;
     rc_planner planner;
     rc_frames frames;
+    rc_op_runner ops;
     rc_ring ring;
     rc_gatherer *gatherer;
     rc_kernel kernel;                     /* RC_KERNEL_AUTO until it has been measured */
@@ -94,13 +96,16 @@ static bool open_buffers(rc_feed *feed, const rc_wire_open *request, rc_error *e
               feed->frames.load.largest_raw;
     /* A loader that has just been closed may not have given its memory back yet. */
     for (int tries = 1;; tries++) {
-        if (rc_staging_open(&feed->staging, engine, staging, error) &&
+        if (rc_op_runner_open(&feed->ops, engine, feed->schema.chains,
+                              feed->schema.recipe.output_count, feed->batch_size, error) &&
+            rc_staging_open(&feed->staging, engine, staging, error) &&
             rc_frames_open_buffers(&feed->frames, feed->staging.queue, error) &&
             rc_ring_open(&feed->ring, engine, (rc_delivery)request->delivery,
                          feed->schema.slot_bytes, request->slots, error))
             return true;
         rc_frames_close_buffers(&feed->frames);
         rc_staging_close(&feed->staging);
+        rc_op_runner_close(&feed->ops);
         if (error->status != RC_ERROR_RESOURCE || tries == MEMORY_TRIES)
             return false;
         usleep(MEMORY_PAUSE_US);
@@ -114,6 +119,7 @@ static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *er
            rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
                           &feed->residency, feed->batch_size, error) &&
            open_buffers(feed, request, error) &&
+           rc_op_runner_load(&feed->ops, feed->engine, error) &&
            rc_residency_open(&feed->residency, device.cache, &feed->index, &feed->spec,
                              &feed->arena, error) &&
            device.backend->ops->gatherer_open(device.backend, &feed->schema.recipe, &feed->gatherer,
@@ -172,8 +178,8 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
                             request->base_dir, &feed->spec, error) &&
               rc_index_build(engine->store, &feed->spec, progress, &feed->index, error) &&
               rc_designs_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
-              rc_schema_build(&feed->designs, &feed->index, feed->batch_size, &feed->arena,
-                              &feed->schema, error) &&
+              rc_schema_build(&feed->designs, &feed->index, engine->store, feed->batch_size,
+                              &feed->arena, &feed->schema, error) &&
               open_sampler(feed, stride, request->shuffle, error) &&
               open_statistics(feed, progress, error) && open_device(feed, request, error) &&
               describe(feed, error);
@@ -200,6 +206,7 @@ void rc_feed_close(rc_feed *feed) {
         rc_log("%s: decoded %" PRIu64 " JPEGs", feed->label, feed->frames.rounds.decoded);
     rc_frames_close(&feed->frames);
     rc_staging_close(&feed->staging);
+    rc_op_runner_close(&feed->ops);
     if (feed->gatherer)
         feed->engine->device.backend->ops->gatherer_close(feed->gatherer);
     rc_ring_close(&feed->ring);
@@ -329,7 +336,9 @@ static bool queue_fills(rc_feed *feed, rc_fill *fills, bool settled, rc_error *e
     if (!launch(feed, settled, error) || !rc_frames_write(&feed->frames, error))
         return false;
     for (rc_fill *fill = fills; fill; fill = fill->next)
-        if (!rc_ring_deliver(&feed->ring, queue, fill->slot, &fill->payload, error))
+        if (!rc_op_runner_queue(&feed->ops, queue, rc_ring_slot(&feed->ring, fill->slot),
+                                fill->count, error) ||
+            !rc_ring_deliver(&feed->ring, queue, fill->slot, &fill->payload, error))
             return false;
     return true;
 }

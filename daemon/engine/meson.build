@@ -1,4 +1,5 @@
 sources = files(
   'augment.c', 'buffer.c', 'cameras.c', 'engine.c', 'feed.c', 'frames.c', 'jpeg_cache.c',
-  'planner.c', 'residency.c', 'ring.c', 'rounds.c', 'schema.c', 'staging.c', 'tuner.c')
+  'op_chain.c', 'op_runner.c', 'planner.c', 'residency.c', 'ring.c', 'rounds.c', 'schema.c',
+  'staging.c', 'tuner.c')
 needs = [modules['numbers'], modules['cache']]

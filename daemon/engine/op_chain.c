@@ -147,17 +147,28 @@ static bool plan_link(planning *p, rc_op_link *link, rc_error *error) {
     return true;
 }
 
-bool rc_op_chain_plan(const rc_spec *spec, const rc_output_spec *output, rc_store *store,
-                      rc_arena *arena, rc_wire_tensor *tensor, rc_op_chain *chain,
-                      rc_error *error) {
-    rc_op_link *links = rc_arena_array(arena, (size_t)output->ops.count, sizeof *links);
+bool rc_op_chain_check_streams(const rc_designs *designs, rc_error *error) {
+    const rc_spec *spec = designs->spec;
+    for (int32_t i = 0; i < spec->output_count; i++) {
+        const rc_output_spec *output = &spec->outputs[i];
+        if (output->ops.count > 0 && !rc_designs_is_numeric(designs, i))
+            return rc_spec_fail(spec, output->line, error,
+                                "'%s' holds images, and ops are for numbers", output->name);
+    }
+    return true;
+}
+
+bool rc_op_chain_plan(const rc_designs *designs, const rc_output_spec *output, rc_store *store,
+                      rc_wire_tensor *tensor, rc_op_chain *chain, rc_error *error) {
+    rc_op_link *links = rc_arena_array(designs->arena, (size_t)output->ops.count, sizeof *links);
     if (!links)
         return rc_fail_memory(error);
     *chain = (rc_op_chain){.links = links,
                            .count = output->ops.count,
                            .dtype = tensor->dtype,
                            .room = rc_tensor_sample_bytes(tensor)};
-    planning p = {spec, output, store, arena, (int64_t *)tensor->shape, tensor->rank};
+    planning p = {designs->spec, output, store, designs->arena, (int64_t *)tensor->shape,
+                  tensor->rank};
     for (int32_t i = 0; i < chain->count; i++) {
         links[i].spec = &output->ops.list[i];
         chain->needs_mask |= links[i].spec->op == RC_OP_ATTENTION;

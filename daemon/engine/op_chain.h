@@ -3,6 +3,7 @@
 #define RC_ENGINE_OP_CHAIN_H
 
 #include "daemon/dataset/view.h"
+#include "daemon/numbers/designs.h"
 #include "proto/wire.h"
 
 typedef struct rc_op_link {
@@ -21,8 +22,11 @@ typedef struct rc_op_chain {
     int64_t offset, mask_offset; /* for the caller to set */
 } rc_op_chain;
 
+/* Refuses ops on images. */
+bool rc_op_chain_check_streams(const rc_designs *designs, rc_error *error);
+
 /* `tensor` comes with the type and shape that enter the ops, and leaves with the result's. */
-bool rc_op_chain_plan(const rc_spec *spec, const rc_output_spec *output, rc_store *store,
-                      rc_arena *arena, rc_wire_tensor *tensor, rc_op_chain *chain, rc_error *error);
+bool rc_op_chain_plan(const rc_designs *designs, const rc_output_spec *output, rc_store *store,
+                      rc_wire_tensor *tensor, rc_op_chain *chain, rc_error *error);
 
 #endif

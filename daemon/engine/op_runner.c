@@ -36,7 +36,7 @@ static bool upload(rc_engine *engine, const rc_view *view, rc_dtype dtype, int64
                    rc_error *error) {
     rc_backend *device = engine->device.backend;
     size_t bytes = (size_t)count * rc_dtype_size(dtype);
-    void *stored = malloc(rc_row_bytes(&view->row)), *converted = malloc(bytes);
+    void *stored = malloc(rc_row_bytes(&view->row)), *converted = calloc(bytes, 1);
     rc_queue *queue = NULL;
     bool ok = ((stored && converted) || rc_fail_memory(error)) &&
               rc_view_read(engine->store, view, (rc_rows){.count = 1}, stored, error) &&
@@ -111,8 +111,7 @@ bool rc_op_runner_open(rc_op_runner *runner, rc_engine *engine, const rc_op_chai
     needs total = measure(runner, batch_size);
     if (total.links == 0)
         return true;
-    rc_op_job *job = runner->jobs = calloc(total.links, sizeof *job);
-    if (!job)
+    if (!(runner->jobs = calloc(total.links, sizeof *runner->jobs)))
         return rc_fail_memory(error);
     if (!rc_buffer_open(&runner->memory, engine->device, RC_BUFFER_PRIVATE,
                         total.array_bytes + total.scratch_bytes[0] + total.scratch_bytes[1],
@@ -120,13 +119,19 @@ bool rc_op_runner_open(rc_op_runner *runner, rc_engine *engine, const rc_op_chai
         rc_error_prefix(error, "the weights and results of the ops");
         return false;
     }
+    runner->scratch[0] = (char *)runner->memory.memory.base + total.array_bytes;
+    runner->scratch[1] = runner->scratch[0] + total.scratch_bytes[0];
+    return true;
+}
+
+bool rc_op_runner_load(rc_op_runner *runner, rc_engine *engine, rc_error *error) {
     char *free_memory = runner->memory.memory.base;
-    for (const rc_op_chain *chain = chains; chain < chains + chain_count; chain++)
+    rc_op_job *job = runner->jobs;
+    for (const rc_op_chain *chain = runner->chains; chain < runner->chains + runner->chain_count;
+         chain++)
         for (int32_t i = 0; i < chain->count; i++)
             if (!prepare(engine, &chain->links[i], chain->dtype, &free_memory, job++, error))
                 return false;
-    runner->scratch[0] = free_memory;
-    runner->scratch[1] = free_memory + total.scratch_bytes[0];
     return true;
 }
 

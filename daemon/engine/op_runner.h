@@ -15,10 +15,13 @@ typedef struct rc_op_runner {
     char *scratch[2];
 } rc_op_runner;
 
-/* Reads the arrays and puts them on the device. Close it after a failure too. */
+/* Takes its memory. Close it after a failure too. */
 bool rc_op_runner_open(rc_op_runner *runner, rc_engine *engine, const rc_op_chain *chains,
                        int32_t chain_count, uint32_t batch_size, rc_error *error);
 void rc_op_runner_close(rc_op_runner *runner);
+
+/* Reads the arrays and puts them on the device. */
+bool rc_op_runner_load(rc_op_runner *runner, rc_engine *engine, rc_error *error);
 
 /* Every call must use the same queue, since all slots share the scratch. */
 bool rc_op_runner_queue(const rc_op_runner *runner, rc_queue *queue, char *slot, uint32_t samples,

@@ -11,6 +11,7 @@ typedef struct builder {
     const rc_spec *spec;
     const rc_designs *designs;
     rc_index *index;
+    rc_store *store;
     uint32_t batch_size;
     rc_schema *schema;
     rc_part *parts;
@@ -27,11 +28,22 @@ static const rc_row_type *row_of(const rc_episode *example, int32_t stream) {
     return &example->streams[stream].view.row;
 }
 
+static bool choose_dtype_for_ops(const builder *b, const rc_output_spec *output, rc_dtype *dtype,
+                                 rc_error *error) {
+    *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype : RC_FLOAT32;
+    return (rc_dtype_is_float(*dtype) && *dtype != RC_FLOAT64) ||
+           rc_spec_fail(b->spec, output->line, error,
+                        "'%s' would be %s, but its ops take float32, float16 or bfloat16",
+                        output->name, rc_dtype_name(*dtype));
+}
+
 /* A type that is no float can only be copied, so nothing is ever rounded or wrapped into one. */
 static bool choose_dtype(const builder *b, const rc_output_spec *output, rc_dtype *dtype,
                          rc_error *error) {
     *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype
                                 : row_of(b->index->episodes, output->from[0])->dtype;
+    if (output->ops.count > 0)
+        return choose_dtype_for_ops(b, output, dtype, error);
     if (output->dtype >= 0 && rc_dtype_is_float(*dtype))
         return true;
     const char *stage = rc_stages_computing(&output->stages);
@@ -163,17 +175,27 @@ static bool shape_rows(builder *b, const rc_output_spec *spec, rc_output *output
     return true;
 }
 
-/* Returns the tensor's offset. An overflow shows as a slot that is too large. */
-static int64_t place(builder *b, rc_wire_tensor tensor) {
+/* Returns the offset of room for `bytes` of each sample. An overflow shows as a slot that is too
+ * large. */
+static int64_t reserve(builder *b, uint64_t bytes) {
     rc_schema *schema = b->schema;
-    uint64_t bytes = rc_tensor_sample_bytes(&tensor);
+    size_t offset = schema->slot_bytes;
     bytes =
         (bytes > largest_slot ? largest_slot + 1 : bytes * b->batch_size) + TENSOR_ALIGNMENT - 1;
-    tensor.offset = schema->slot_bytes;
-    schema->tensors[schema->tensor_count++] = tensor;
     if (schema->slot_bytes <= largest_slot)
         schema->slot_bytes += bytes - bytes % TENSOR_ALIGNMENT;
+    return (int64_t)offset;
+}
+
+/* Returns the tensor's offset. */
+static int64_t place_in(builder *b, rc_wire_tensor tensor, uint64_t room) {
+    tensor.offset = (uint64_t)reserve(b, room);
+    b->schema->tensors[b->schema->tensor_count++] = tensor;
     return (int64_t)tensor.offset;
+}
+
+static int64_t place(builder *b, rc_wire_tensor tensor) {
+    return place_in(b, tensor, rc_tensor_sample_bytes(&tensor));
 }
 
 /* The output's tensor, so far without the axes of its row. */
@@ -230,10 +252,14 @@ static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output
         b->part_streams[recipe->part_count++] = rc_output_stream(spec, part);
 
     rc_wire_tensor tensor = window_of(spec, spec->name, dtype);
-    if (!shape_rows(b, spec, output, &tensor, error))
+    rc_op_chain *chain = &b->schema->chains[output - recipe->outputs];
+    if (!shape_rows(b, spec, output, &tensor, error) ||
+        !rc_op_chain_plan(b->designs, spec, b->store, &tensor, chain, error))
         return false;
-    output->offset = place(b, tensor);
-    output->mask_offset = place_mask(b, spec);
+    output->offset = chain->offset = place_in(b, tensor, chain->room);
+    output->mask_offset = chain->mask_offset = chain->needs_mask && !spec->mask_name
+                                                   ? reserve(b, (uint64_t)spec->step_count)
+                                                   : place_mask(b, spec);
     return true;
 }
 
@@ -250,8 +276,8 @@ static void add_indexes(builder *b) {
         in_seconds ? place(b, (rc_wire_tensor){.name = "timestamp", .dtype = RC_FLOAT64}) : -1;
 }
 
-bool rc_schema_build(const rc_designs *designs, rc_index *index, uint32_t batch_size,
-                     rc_arena *arena, rc_schema *schema, rc_error *error) {
+bool rc_schema_build(const rc_designs *designs, rc_index *index, rc_store *store,
+                     uint32_t batch_size, rc_arena *arena, rc_schema *schema, rc_error *error) {
     const rc_spec *spec = designs->spec;
     size_t count = (size_t)spec->output_count, parts = 0, steps = 0, forms = 0;
     for (size_t i = 0; i < count; i++) {
@@ -263,6 +289,7 @@ bool rc_schema_build(const rc_designs *designs, rc_index *index, uint32_t batch_
     builder b = {.spec = spec,
                  .designs = designs,
                  .index = index,
+                 .store = store,
                  .batch_size = batch_size,
                  .schema = schema,
                  .parts = rc_arena_array(arena, parts, sizeof *b.parts),
@@ -271,12 +298,14 @@ bool rc_schema_build(const rc_designs *designs, rc_index *index, uint32_t batch_
                  .steps = rc_arena_array(arena, steps, sizeof *b.steps)};
     *schema = (rc_schema){
         .recipe = {outputs, b.parts, b.steps, .forms = b.forms},
+        .chains = rc_arena_array(arena, count, sizeof *schema->chains),
         .part_streams = b.part_streams,
         .tensors = rc_arena_array(arena, 2 * count + 3, sizeof *schema->tensors),
     };
-    if (!outputs || !b.parts || !b.forms || !b.part_streams || !b.steps || !schema->tensors)
+    if (!outputs || !b.parts || !b.forms || !b.part_streams || !b.steps || !schema->tensors ||
+        !schema->chains)
         return rc_fail_memory(error);
-    if (!rc_cameras_check_streams(designs, error))
+    if (!rc_cameras_check_streams(designs, error) || !rc_op_chain_check_streams(designs, error))
         return false;
     for (const rc_output_spec *output = spec->outputs; output < spec->outputs + count; output++)
         if (rc_cameras_take(designs, output)

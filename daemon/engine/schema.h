@@ -3,11 +3,12 @@
 #define RC_ENGINE_SCHEMA_H
 
 #include "daemon/engine/cameras.h"
-#include "proto/wire.h"
+#include "daemon/engine/op_chain.h"
 
 typedef struct rc_schema {
     rc_recipe recipe;            /* the gather's outputs */
     rc_cameras cameras;          /* the image kernel's */
+    rc_op_chain *chains;         /* one for each of the gather's outputs */
     const int32_t *part_streams; /* the stream in use behind each of the recipe's parts */
     rc_wire_tensor *tensors;
     uint32_t tensor_count;
@@ -15,7 +16,7 @@ typedef struct rc_schema {
 } rc_schema;
 
 /* The recipe takes the designs' forms as they are then. `index` is the designs' own. */
-bool rc_schema_build(const rc_designs *designs, rc_index *index, uint32_t batch_size,
-                     rc_arena *arena, rc_schema *schema, rc_error *error);
+bool rc_schema_build(const rc_designs *designs, rc_index *index, rc_store *store,
+                     uint32_t batch_size, rc_arena *arena, rc_schema *schema, rc_error *error);
 
 #endif

@@ -64,9 +64,9 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
     rc_output_spec output = {.name = rc_reader_join(reader, map.key, ""), .line = map.line};
     rc_read_map(reader, map,
                 RC_WORDS("from", "steps", "hz", "pad", "mask", "dtype", "relative", "rotation",
-                         "normalize", "pad_to", "flip_vertical", "crop", "resize", "jitter",
-                         "axes"),
-                RC_WORDS("ops"));
+                         "normalize", "pad_to", "flip_vertical", "crop", "resize", "jitter", "axes",
+                         "ops"),
+                NULL);
     read_from(reader, rc_read_required(reader, map, "from"), uses, &output);
     read_steps(reader, rc_read_key(reader, map, "steps"), &output);
     output.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
@@ -78,6 +78,7 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
                                RC_WORDS("float32", "float16", "bfloat16", "float64", "uint8"), -1);
     output.dtype = dtype < 0 ? -1 : (int)dtypes[dtype];
     output.stages = rc_read_stages(reader, map, uses);
+    output.ops = rc_read_ops(reader, rc_read_key(reader, map, "ops"));
     output.image = rc_read_image(reader, map);
     return output;
 }

@@ -3,6 +3,7 @@
 #define RC_SPEC_OUTPUTS_H
 
 #include "daemon/spec/images.h"
+#include "daemon/spec/ops.h"
 #include "daemon/spec/stages.h"
 
 typedef struct rc_output_spec {
@@ -18,6 +19,7 @@ typedef struct rc_output_spec {
     double hz; /* 0 counts in anchors */
     int dtype; /* rc_dtype; negative for the default */
     rc_stages_spec stages;
+    rc_ops_spec ops;
     rc_image_spec image;
     int line;
 } rc_output_spec;

@@ -32,6 +32,9 @@ int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *use
 void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream_list own,
                         rc_stream_list common, rc_item_spec *item);
 
+/* ops.c */
+rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list);
+
 /* outputs.c */
 void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses);
 

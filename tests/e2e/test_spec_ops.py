@@ -38,7 +38,7 @@ SHAPES = {
 def folder(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("ops"), np.random.default_rng(0)
     arrays = {}
-    for episode, rows in enumerate([70, 9, 33]):
+    for episode, rows in enumerate([45, 9, 12]):
         arrays[f"data/demo_{episode}/x"] = rng.normal(size=(rows, 24)).astype(np.float32)
         arrays[f"data/demo_{episode}/count"] = rng.integers(-5, 5, rows, np.int16)
         arrays[f"data/demo_{episode}/image"] = np.zeros((rows, 4, 4, 3), np.uint8)
@@ -87,10 +87,10 @@ def expect(op, x, is_pad, folder, dtype):
             axes = tuple(range(-weight.ndim, 0))
             spread = np.sqrt(x.var(axes, keepdims=True) + given("eps", 1e-5))
             return (x - x.mean(axes, keepdims=True)) / spread * weight + given("bias", 0)
-    q, k, v = np.moveaxis(x.reshape(*x.shape[:2], 3, op["heads"], -1), 2, 0)
-    scores = np.einsum("bqhd,bkhd->bhqk", q, k) / np.sqrt(q.shape[-1])
+    q, k, v = x.reshape(*x.shape[:2], 3, op["heads"], -1).transpose(2, 0, 3, 1, 4)
+    scores = q @ k.swapaxes(2, 3) / np.sqrt(q.shape[-1])
     weights = softmax(np.where(is_pad[:, None, None], -np.inf, scores))
-    return np.einsum("bhqk,bkhd->bqhd", weights, v).reshape(*x.shape[:2], -1)
+    return (weights @ v).swapaxes(1, 2).reshape(*x.shape[:2], -1)
 
 
 ALONE = [
@@ -132,7 +132,7 @@ def assert_op(got, op, x, is_pad, folder, dtype):
 @pytest.mark.parametrize("dtype", ROUNDING)
 def test_each_op_alone(folder, read_epoch, dtype):
     outputs = {f"op{i}": {"ops": [op], "dtype": dtype} for i, op in enumerate(ALONE)}
-    got = read_epoch(spec_of(folder, x={"dtype": dtype}, **outputs), base_dir=str(folder))
+    got = read_epoch(spec_of(folder, x={"dtype": dtype}, **outputs), base_dir=str(folder), slots=2)
     for name, op in zip(outputs, ALONE, strict=True):
         assert got[name].dtype == got["x"].dtype
         assert_op(got[name], op, got["x"], got["x_is_pad"], folder, dtype)
@@ -143,7 +143,7 @@ def test_each_op_alone(folder, read_epoch, dtype):
 def test_ops_follow_each_other_and_the_other_stages(folder, read_epoch, dtype):
     stages = {"dtype": dtype, "normalize": "mean_std", "relative": {"to": "x"}}
     outputs = {f"after{n}": stages | {"ops": BLOCK[:n] or None} for n in range(len(BLOCK) + 1)}
-    got = read_epoch(spec_of(folder, **outputs), base_dir=str(folder))
+    got = read_epoch(spec_of(folder, **outputs), base_dir=str(folder), slots=2)
     for n, op in enumerate(BLOCK):
         assert_op(got[f"after{n + 1}"], op, got[f"after{n}"], got["after0_is_pad"], folder, dtype)
 
@@ -169,15 +169,15 @@ def test_integers_become_float32(folder, read_epoch):
 def test_batch_size_ranks_and_threads_change_no_byte(folder, connect, backend_flags):
     outputs = {dtype: {"ops": BLOCK, "dtype": dtype} for dtype in ROUNDING}
     outputs |= {f"op{i}": {"ops": [op], "dtype": "float16"} for i, op in enumerate(ALONE)}
-    spec, base = spec_of(folder, **outputs), {"base_dir": str(folder)}
-    with connect(spec, 112, **base) as client:
+    spec, base = spec_of(folder, **outputs), {"base_dir": str(folder), "slots": 3}
+    with connect(spec, 66, **base) as client:
         wanted = client.epoch()
         assert_same_bytes(client.get([(0, 41)]), {k: v[41:42] for k, v in wanted.items()})
     with connect(spec, 1, rank=1, world=2, **base) as client:
         assert_same_bytes(client.epoch(), {k: v[1::2] for k, v in wanted.items()})
     with (
         Daemon(*backend_flags, "--threads=5") as other,
-        Client(spec, 13, endpoint=other.endpoint, slots=3, **base) as client,
+        Client(spec, 13, endpoint=other.endpoint, **base) as client,
     ):
         assert_same_bytes(join(client.batches()), wanted)
 
@@ -230,10 +230,10 @@ def one(op, **keys):
 )
 def test_a_wrong_op_is_refused_at_its_line(folder, connect_cpu, output, message):
     with pytest.raises(Fault, match=rf"line \d+: .*{re.escape(message)}"):
-        connect_cpu(spec_of(folder, x=output), base_dir=str(folder))
+        connect_cpu(spec_of(folder, x=output), base_dir=str(folder), slots=2)
 
 
 def test_a_weight_that_overflows_its_type_is_refused(folder, connect_cpu):
     spec = spec_of(folder, x=one("linear", weight=array("huge")) | {"dtype": "float16"})
     with pytest.raises(Fault, match=r"weights.h5.*huge.*100000 in row 1, .* no finite float16"):
-        connect_cpu(spec, base_dir=str(folder))
+        connect_cpu(spec, base_dir=str(folder), slots=2)
