@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #if __has_include(<cublasLt.h>)
 
@@ -48,25 +47,24 @@ void rc_blas_close(rc_blas *blas) {
     free(blas);
 }
 
-static bool find(void *library, const char *symbol, void *function) {
-    void *found = dlsym(library, symbol);
-    memcpy(function, &found, sizeof found);
-    return found;
-}
+static const rc_symbol_place functions[] = {
+    {"cublasLtCreate", offsetof(rc_blas, create)},
+    {"cublasLtDestroy", offsetof(rc_blas, destroy)},
+    {"cublasLtMatmulDescInit_internal", offsetof(rc_blas, init_product)},
+    {"cublasLtMatmulDescSetAttribute", offsetof(rc_blas, set_product)},
+    {"cublasLtMatrixLayoutInit_internal", offsetof(rc_blas, init_layout)},
+    {"cublasLtMatmulPreferenceInit_internal", offsetof(rc_blas, init_preference)},
+    {"cublasLtMatmulPreferenceSetAttribute", offsetof(rc_blas, set_preference)},
+    {"cublasLtMatmulAlgoGetHeuristic", offsetof(rc_blas, choose)},
+    {"cublasLtMatmul", offsetof(rc_blas, multiply)},
+};
 
 /* By this name the loader also finds the copy that a framework has brought into the process. */
 static void load(rc_blas *blas) {
     void *library = dlopen(LIBRARY_NAME(CUBLAS_VER_MAJOR), RTLD_NOW | RTLD_LOCAL);
     cublasLtHandle_t handle;
-    if (library && find(library, "cublasLtCreate", &blas->create) &&
-        find(library, "cublasLtDestroy", &blas->destroy) &&
-        find(library, "cublasLtMatmulDescInit_internal", &blas->init_product) &&
-        find(library, "cublasLtMatmulDescSetAttribute", &blas->set_product) &&
-        find(library, "cublasLtMatrixLayoutInit_internal", &blas->init_layout) &&
-        find(library, "cublasLtMatmulPreferenceInit_internal", &blas->init_preference) &&
-        find(library, "cublasLtMatmulPreferenceSetAttribute", &blas->set_preference) &&
-        find(library, "cublasLtMatmulAlgoGetHeuristic", &blas->choose) &&
-        find(library, "cublasLtMatmul", &blas->multiply) &&
+    if (library &&
+        !rc_find_symbols(library, functions, sizeof functions / sizeof *functions, blas) &&
         blas->create(&handle) == CUBLAS_STATUS_SUCCESS)
         blas->handle = handle;
 }
