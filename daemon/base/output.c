@@ -27,7 +27,7 @@ bool rc_output_begin(rc_output_file *file, const char *path, rc_error *error) {
     errno = ENAMETOOLONG;
     if (snprintf(file->partial, sizeof file->partial, "%.*s.%s.partial", (int)(name - path), path,
                  name) >= (int)sizeof file->partial ||
-        (file->fd = open(file->partial, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) < 0)
+        (file->fd = open(file->partial, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) < 0)
         return fail_writing(path, error);
     bool taken =
         (flock(file->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || !is_still_there(file);
@@ -64,16 +64,6 @@ bool rc_output_finish(rc_output_file *file, bool replace, rc_error *error) {
 void rc_output_abandon(rc_output_file *file) {
     unlink(file->partial);
     close(file->fd);
-}
-
-bool rc_output_claim(rc_output_file *file, uint64_t size, rc_error *error) {
-    if (size <= file->claimed)
-        return true;
-    bool ok = fallocate(file->fd, 0, (off_t)file->claimed, (off_t)(size - file->claimed)) == 0 ||
-              (errno != ENOSPC && errno != EDQUOT && errno != EFBIG) ||
-              fail_writing(file->path, error);
-    file->claimed = ok ? size : file->claimed;
-    return ok;
 }
 
 bool rc_output_append(rc_output_file *file, const void *bytes, size_t size, rc_error *error) {

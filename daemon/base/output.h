@@ -7,13 +7,11 @@
 
 #include <limits.h>
 #include <stddef.h>
-#include <stdint.h>
 
 typedef struct rc_output_file {
     const char *path;
     char partial[PATH_MAX]; /* write here, by name or through `fd` */
     int fd;
-    uint64_t claimed;
 } rc_output_file;
 
 /* `path` outlives it. After success, end it with one of the next two. */
@@ -22,10 +20,6 @@ bool rc_output_begin(rc_output_file *file, const char *path, rc_error *error);
 /* Waits for the disk. Unless `replace`, it fails if something has come to be at the path. */
 bool rc_output_finish(rc_output_file *file, bool replace, rc_error *error);
 void rc_output_abandon(rc_output_file *file);
-
-/* Makes sure of the room for its first `size` bytes, where the file system can. It may then be that
- * long. */
-bool rc_output_claim(rc_output_file *file, uint64_t size, rc_error *error);
 
 bool rc_output_append(rc_output_file *file, const void *bytes, size_t size, rc_error *error);
 

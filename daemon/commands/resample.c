@@ -14,7 +14,6 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 static const char about[] =
     "Writes a dataset again with every stream on one clock, in the layout that it came in.\n"
@@ -164,8 +163,7 @@ static int convert(rc_conversion *conversion, const rc_engine_options *options) 
         rc_say("%llu file%s whole; the same command carries on from there", conversion->files,
                conversion->files == 1 ? " is" : "s are");
     }
-    if (!ok)
-        _exit(status);
+
     rc_engine_close(&engine);
     conversion->engine = NULL;
     return status;

@@ -6,24 +6,69 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TASK_BYTES = 512 << 10 };
+/* Chunks are placed in batches: the library is then taken seldom, and the disk gets long writes. */
+enum { TASK_BYTES = 512 << 10, BATCH_BYTES = 512 << 10, BATCH_CHUNKS = 64 };
+
+typedef struct made_chunk {
+    rc_stored_chunk stored;
+    int64_t address; /* -1 if HDF5 has written it after all */
+} made_chunk;
 
 typedef struct chunk_writer {
     const rc_sink *sink;
     rc_coder coder;
-    rc_scratch chunk;
+    rc_scratch chunk, batch;
+    made_chunk made[BATCH_CHUNKS]; /* their bytes lie in `batch`, one after another */
+    int count;
+    size_t bytes;
 } chunk_writer;
 
-static bool place(const rc_sink *sink, int64_t number, rc_span bytes, uint32_t skipped,
-                  rc_error *error) {
-    hsize_t origin[H5S_MAX_RANK];
-    rc_chunking_origin(sink->chunking, number, origin);
+static bool find_addresses(chunk_writer *w, rc_error *error) {
+    const rc_sink *sink = w->sink;
+    rc_outlet *outlet = sink->replica->outlet;
+    bool ok = true;
     rc_store_lock(sink->replica->store);
-    bool ok =
-        H5Dwrite_chunk(sink->dataset, H5P_DEFAULT, skipped, origin, bytes.size, bytes.data) >= 0 ||
-        rc_writing_fail(sink->replica, sink->path, error);
+    for (made_chunk *m = w->made; ok && m < w->made + w->count; m++) {
+        hsize_t origin[H5S_MAX_RANK];
+        rc_chunking_origin(sink->chunking, m->stored.number, origin);
+        outlet->held_back = m->stored.bytes;
+        outlet->address = -1;
+        ok = H5Dwrite_chunk(sink->dataset, H5P_DEFAULT, m->stored.skipped, origin,
+                            m->stored.bytes.size, m->stored.bytes.data) >= 0 ||
+             rc_writing_fail(sink->replica, sink->path, error);
+        m->address = outlet->address;
+    }
+    outlet->held_back = (rc_span){0};
     rc_store_leave(sink->replica->store);
     return ok;
+}
+
+static bool write_batch(chunk_writer *w, rc_error *error) {
+    bool ok = w->count == 0 || find_addresses(w, error);
+    for (const made_chunk *m = w->made, *next; ok && m < w->made + w->count; m = next) {
+        rc_span run = m->stored.bytes;
+        for (next = m + 1; m->address >= 0 && next < w->made + w->count &&
+                           next->address == m->address + (int64_t)run.size;
+             next++)
+            run.size += next->stored.bytes.size;
+        if (m->address >= 0)
+            rc_outlet_write(w->sink->replica->outlet, run, m->address);
+    }
+    w->count = 0;
+    w->bytes = 0;
+    return ok && rc_writing_check(w->sink->replica, error);
+}
+
+static bool place(chunk_writer *w, rc_stored_chunk chunk, rc_error *error) {
+    size_t size = chunk.bytes.size;
+    if ((w->count == BATCH_CHUNKS || w->bytes + size > BATCH_BYTES) && !write_batch(w, error))
+        return false;
+    if (!rc_scratch_reserve(&w->batch, size > BATCH_BYTES ? size : BATCH_BYTES))
+        return rc_fail_memory(error);
+    chunk.bytes.data = memcpy(w->batch.data + w->bytes, chunk.bytes.data, size);
+    w->made[w->count++].stored = chunk;
+    w->bytes += size;
+    return true;
 }
 
 static bool encode_and_place(chunk_writer *w, int64_t number, rc_error *error) {
@@ -32,12 +77,15 @@ static bool encode_and_place(chunk_writer *w, int64_t number, rc_error *error) {
     const char *fault = rc_pipeline_encode(&w->coder, &sink->chunking->pipeline, &bytes);
     return fault ? rc_fail(error, RC_ERROR_RESOURCE, "cannot write %s into %s: %s", sink->path,
                            sink->replica->output->path, fault)
-                 : place(sink, number, bytes, 0, error);
+                 : place(w, (rc_stored_chunk){number, bytes, 0}, error);
 }
 
-static void close_writer(chunk_writer *w) {
+static bool close_writer(chunk_writer *w, bool ok, rc_error *error) {
+    ok = ok && write_batch(w, error);
     rc_coder_close(&w->coder);
     free(w->chunk.data);
+    free(w->batch.data);
+    return ok;
 }
 
 static int32_t rows_in_slab(const rc_sink *sink, int64_t slab) {
@@ -67,8 +115,7 @@ static void write_tiles(void *context, int64_t begin, int64_t end) {
                               rows_in_slab(sink, job->first_slab + slab), w.chunk.data);
         ok = encode_and_place(&w, job->first_slab * chunking->columns + task, &error);
     }
-    close_writer(&w);
-    if (!ok)
+    if (!close_writer(&w, ok, &error))
         rc_first_fault_set(&job->fault, &error);
 }
 
@@ -145,7 +192,7 @@ static bool copy_chunk(column_copier *c, int64_t slab, int64_t column, const rc_
                error))
         return false;
     if (stored.bytes.data)
-        return place(sink, number, stored.bytes, stored.skipped, error);
+        return place(&c->writer, (rc_stored_chunk){number, stored.bytes, stored.skipped}, error);
 
     uint8_t *out = rc_scratch_reserve(&c->writer.chunk, sink->chunking->bytes);
     if (!out)
@@ -177,6 +224,5 @@ bool rc_sink_copy_columns(const rc_sink *sink, int64_t first_column, int64_t end
             ok = copy_chunk(&c, (first + done) / sink->slab_rows, column, origins + done, error);
     ok = c.reader.array ? rc_chunk_reader_close(&c.reader, ok, error) : ok;
     free(c.source.data);
-    close_writer(&c.writer);
-    return ok;
+    return close_writer(&c.writer, ok, error);
 }

@@ -23,7 +23,7 @@ void rc_store_run(const rc_store *store, int64_t count, int64_t grain, rc_pool_b
 bool rc_plugins_register(void);
 
 typedef struct rc_hdf5_reason {
-    char text[1024];
+    char text[256];
 } rc_hdf5_reason;
 
 /* The root cause of the HDF5 call that has just failed. */

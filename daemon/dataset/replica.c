@@ -1,6 +1,5 @@
 #include "daemon/dataset/writing.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,16 +7,17 @@
 
 enum { DEEPEST = 64, COPY_BYTES = 1 << 16 };
 
+bool rc_writing_check(const rc_replica *replica, rc_error *error) {
+    int failure = replica->outlet->failure;
+    return !failure || rc_fail(error, RC_ERROR_RESOURCE, "cannot write %s: %s",
+                               replica->output->path, strerror(failure));
+}
+
 void rc_writing_error(const rc_replica *replica, const char *path, rc_error *error) {
-    /* HDF5 buries a system call's error among its addresses. */
-    rc_hdf5_reason reason = rc_hdf5_why();
-    const char *number = strstr(reason.text, "errno = ");
-    if (number)
-        rc_error_set(error, RC_ERROR_RESOURCE, "cannot write %s: %s", replica->output->path,
-                     strerror((int)strtol(number + strlen("errno = "), NULL, 10)));
-    else
-        rc_error_set(error, RC_ERROR_RESOURCE, "cannot write %s of %s into %s: %s",
-                     rc_hdf5_path(path), replica->source->path, replica->output->path, reason.text);
+    if (rc_writing_check(replica, error))
+        rc_error_set(error, RC_ERROR_DATA, "%s: %s: cannot be carried into %s: %s",
+                     replica->source->path, rc_hdf5_path(path), replica->output->path,
+                     rc_hdf5_why().text);
 }
 
 bool rc_refuse_references(const rc_replica *replica, const char *path, hid_t type,
@@ -53,7 +53,7 @@ static bool create_file(rc_replica *replica, hid_t source, hsize_t *user_block, 
                                                     : H5F_LIBVER_EARLIEST;
     bool ok = (H5Pset_userblock(creation, *user_block) >= 0 &&
                H5Pset_libver_bounds(access, oldest, H5F_LIBVER_LATEST) >= 0 &&
-               H5Pset_file_locking(access, false, true) >= 0 &&
+               rc_outlet_attach(replica->outlet, access) &&
                (replica->handle =
                     H5Fcreate(replica->output->partial, H5F_ACC_TRUNC, creation, access)) >= 0) ||
               rc_writing_fail(replica, "", error);
@@ -84,11 +84,14 @@ static bool copy_user_block(const rc_replica *replica, hsize_t size, rc_error *e
 
 bool rc_replica_open(rc_replica *replica, rc_store *store, const rc_file *source,
                      rc_output_file *output, rc_error *error) {
-    *replica = (rc_replica){store, source, output, H5I_INVALID_HID};
+    *replica = (rc_replica){store, source, output, calloc(1, sizeof(rc_outlet)), H5I_INVALID_HID};
+    if (!replica->outlet)
+        return rc_fail_memory(error);
+    replica->outlet->fd = output->fd;
     hid_t file;
     hsize_t user_block = 0;
     if (!rc_store_enter(store, source, &file, error))
-        return false;
+        return rc_replica_close(replica, false, error);
     bool ok = create_file(replica, file, &user_block, error);
     rc_store_leave(store);
     ok = ok && (user_block == 0 || copy_user_block(replica, user_block, error));
@@ -96,14 +99,13 @@ bool rc_replica_open(rc_replica *replica, rc_store *store, const rc_file *source
 }
 
 bool rc_replica_close(rc_replica *replica, bool ok, rc_error *error) {
-    /* Closing a file that cannot be written leaves HDF5 with a handle that is half freed. */
-    if (replica->handle < 0 || (!ok && error->status == RC_ERROR_RESOURCE))
-        return false;
     rc_store_lock(replica->store);
-    if (H5Fflush(replica->handle, H5F_SCOPE_LOCAL) < 0 || H5Fclose(replica->handle) < 0)
+    if (replica->handle >= 0 && H5Fclose(replica->handle) < 0 && ok)
         ok = rc_writing_fail(replica, "", error);
     rc_store_leave(replica->store);
-    return ok && rc_file_check(replica->source, -1, error);
+    ok = ok && rc_writing_check(replica, error) && rc_file_check(replica->source, -1, error);
+    free(replica->outlet);
+    return ok;
 }
 
 bool rc_replica_add_group(const rc_replica *replica, const char *group, rc_error *error) {
@@ -147,14 +149,6 @@ static bool check_copyable(const rc_replica *replica, const char *path, hid_t da
     return ok;
 }
 
-/* H5Ocopy crashes where a write fails, so the disk's room is claimed first. */
-static bool claim_room(const rc_replica *replica, hid_t object, rc_error *error) {
-    enum { FOR_ALIGNMENT = 4096 };
-    hsize_t used = 0, size = H5Iget_type(object) == H5I_DATASET ? H5Dget_storage_size(object) : 0;
-    H5Fget_filesize(replica->handle, &used);
-    return rc_output_claim(replica->output, used + size + FOR_ALIGNMENT, error);
-}
-
 static bool copy_object(const rc_replica *replica, const char *path, rc_error *error) {
     hid_t file;
     if (!rc_store_enter(replica->store, replica->source, &file, error))
@@ -162,7 +156,7 @@ static bool copy_object(const rc_replica *replica, const char *path, rc_error *e
     hid_t old = H5Oopen(file, path, H5P_DEFAULT), options = H5Pcreate(H5P_OBJECT_COPY);
     hid_t own = H5I_INVALID_HID;
     bool ok = (H5Iget_type(old) != H5I_DATASET || check_copyable(replica, path, old, error)) &&
-              claim_room(replica, old, error) &&
+
               ((H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG) >= 0 &&
                 H5Ocopy(old, ".", replica->handle, path, options, H5P_DEFAULT) >= 0 &&
                 (own = H5Oopen(replica->handle, path, H5P_DEFAULT)) >= 0) ||
@@ -172,7 +166,7 @@ static bool copy_object(const rc_replica *replica, const char *path, rc_error *e
     rc_hdf5_close(options);
     rc_hdf5_close(old);
     rc_store_leave(replica->store);
-    return ok;
+    return ok && rc_writing_check(replica, error);
 }
 
 /* Does nothing to a hard link, nor to an external one unless `external`. */

@@ -1,5 +1,5 @@
 /* A new HDF5 file in the likeness of an old one. Paths are the same in both. Any thread may call
- * these. A failure to write is RC_ERROR_RESOURCE. */
+ * these. A failure of the disk is RC_ERROR_RESOURCE. */
 #ifndef RC_DATASET_REPLICA_H
 #define RC_DATASET_REPLICA_H
 
@@ -10,6 +10,7 @@ typedef struct rc_replica {
     rc_store *store;
     const rc_file *source;
     rc_output_file *output;
+    struct rc_outlet *outlet;
     int64_t handle; /* an hid_t */
 } rc_replica;
 
@@ -17,8 +18,7 @@ typedef struct rc_replica {
 bool rc_replica_open(rc_replica *replica, rc_store *store, const rc_file *source,
                      rc_output_file *output, rc_error *error);
 
-/* Fails if `ok` is false too. After any RC_ERROR_RESOURCE, HDF5 may hold objects that it cannot
- * close, so the process must end by _exit. */
+/* Fails if `ok` is false too. */
 bool rc_replica_close(rc_replica *replica, bool ok, rc_error *error);
 
 typedef enum rc_treatment {

@@ -107,11 +107,11 @@ bool rc_sink_open(rc_sink *sink, const rc_replica *replica, const rc_array *sour
 }
 
 bool rc_sink_close(rc_sink *sink, bool ok, rc_error *error) {
-    if (!sink->replica || (!ok && error->status == RC_ERROR_RESOURCE))
+    if (!sink->replica)
         return ok;
     rc_store_lock(sink->replica->store);
     rc_hdf5_close(sink->type);
-    if (sink->dataset >= 0 && H5Dclose(sink->dataset) < 0)
+    if (sink->dataset >= 0 && H5Dclose(sink->dataset) < 0 && ok)
         ok = rc_writing_fail(sink->replica, sink->path, error);
     rc_store_leave(sink->replica->store);
     *sink = (rc_sink){0};
@@ -158,5 +158,5 @@ bool rc_sink_write(const rc_sink *sink, int32_t first, int32_t count, const void
     rc_hdf5_close(given);
     rc_hdf5_close(space);
     rc_store_leave(sink->replica->store);
-    return ok;
+    return ok && rc_writing_check(sink->replica, error);
 }

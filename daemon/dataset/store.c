@@ -53,8 +53,9 @@ void rc_hdf5_close(hid_t id) {
 }
 
 void rc_store_lock(rc_store *store) {
+    static _Thread_local bool is_quiet; /* a thread-safe HDF5 keeps that for each thread */
     pthread_mutex_lock(&store->lock);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* a thread-safe HDF5 keeps this for each thread */
+    is_quiet = is_quiet || H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0;
 }
 
 void rc_store_leave(rc_store *store) {

@@ -2,12 +2,15 @@
 #ifndef RC_DATASET_WRITING_H
 #define RC_DATASET_WRITING_H
 
-#include "daemon/dataset/library.h"
+#include "daemon/dataset/outlet.h"
 #include "daemon/dataset/replica.h"
 
 /* The error for the HDF5 call that has just failed. */
 void rc_writing_error(const rc_replica *replica, const char *path, rc_error *error);
 #define rc_writing_fail(...) (rc_writing_error(__VA_ARGS__), false)
+
+/* Fails if any write so far has. */
+bool rc_writing_check(const rc_replica *replica, rc_error *error);
 
 /* Both with the library taken. */
 bool rc_attributes_copy(const rc_replica *replica, const char *path, hid_t from, hid_t to,

@@ -19,7 +19,6 @@ typedef struct rc_conversion {
     atomic_ullong files, earlier_files, episodes, rows_before, rows_after;
 } rc_conversion;
 
-/* After a failure the process must end by _exit; see rc_replica_close. */
 bool rc_conversion_run(rc_conversion *conversion, rc_error *error);
 
 #endif

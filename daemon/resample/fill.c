@@ -81,8 +81,8 @@ static bool copy_columns(rc_run *run, const rc_filling *filling, int64_t group, 
     }
     const rc_sink *sink = &filling->sink;
     int64_t column = group * filling->block_columns;
-    /* A chunk on each side, both inflated and not. */
-    size_t memory = 4 * rc_sink_chunk_bytes(sink);
+    /* A chunk on each side, both inflated and not, and one on its way to the disk. */
+    size_t memory = 5 * rc_sink_chunk_bytes(sink);
     rc_run_take_memory(run, memory);
     bool ok = rc_sink_copy_columns(sink, column,
                                    clamp(column + filling->block_columns, 1, rc_sink_columns(sink)),

@@ -1,4 +1,4 @@
-"""Every dataset of every sample file is served as h5py reads it, or refused for the right reason."""
+"""Every dataset of the sample files is served as h5py reads it, or refused with its reason."""
 
 import h5py
 import numpy as np

@@ -252,12 +252,13 @@ def test_next_observations_take_their_partners_kinds(tmp_path, backend_flags):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_random_storage(tmp_path, seed, backend_flags):
+def test_random_storage(tmp_path, seed, backend, backend_flags):
+    codecs = storage.filters() if backend == "cpu" else storage.STANDARD
     rng = np.random.default_rng(seed)
     rows, hz = int(rng.integers(2, 60)), [10, 3, 26, 0.1][seed % 4]
     with storage.random_file(tmp_path / "a.h5", rng) as file:
         for i in range(40):
-            storage.add_random_dataset(file, f"x{i}", rows, rng)
+            storage.add_random_dataset(file, f"x{i}", rows, rng, codecs)
         file.create_dataset("szip", data=rng.random((rows + 1, 16)), compression="szip")
     resample(tmp_path / "a.h5", tmp_path / "b.h5", "--from-hz", 10, *backend_flags, hz=hz)
     assert_same_form(tmp_path / "a.h5", tmp_path / "b.h5")

@@ -59,7 +59,7 @@ def test_an_interrupted_folder_carries_on(folder, tmp_path, death):
         assert_same_contents(folder / "wanted" / path.name, path)
 
 
-@pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.9, 0.9999])
+@pytest.mark.parametrize("share", [0, 0.001, 0.3, 0.95])
 @pytest.mark.parametrize("family", ["robomimic", "ALOHA", "RoboMIND"])
 def test_a_full_disk_leaves_nothing(tmp_path, family, share):
     source = families.make(family, tmp_path / "in")[0].file

@@ -35,7 +35,7 @@ def test_random_storage_reads_as_h5dread_reads_it(tmp_path, connect_cpu, uncache
     rows = int(rng.integers(1, 60))
     with storage.random_file(path, rng) as file:
         for i in range(30):
-            storage.add_random_dataset(file, f"x{i}", rows, rng)
+            storage.add_random_dataset(file, f"x{i}", rows, rng, storage.filters())
         file["t"] = rng.permutation(rows).astype("f8")
     with h5py.File(path) as file:
         outputs = exactly(file, file)

@@ -7,13 +7,18 @@ import pytest
 DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", ">i2", ">f4"]
 
 
+STANDARD = [
+    {},
+    {"compression": "gzip"},
+    {"compression": "gzip", "compression_opts": 0},
+    {"compression": "lzf"},
+]
+
+
 def filters():
     plugins = pytest.importorskip("hdf5plugin")
     return [
-        {},
-        {"compression": "gzip"},
-        {"compression": "gzip", "compression_opts": 0},
-        {"compression": "lzf"},
+        *STANDARD,
         dict(plugins.Zstd()),
         dict(plugins.Blosc("lz4")),
         dict(plugins.Blosc("zstd", 3, plugins.Blosc.BITSHUFFLE)),
@@ -26,7 +31,7 @@ def random_file(path, rng):
     return h5py.File(path, "w", libver=libver, userblock_size=int(rng.choice([0, 0, 1024])))
 
 
-def add_random_dataset(group, name, rows, rng):
+def add_random_dataset(group, name, rows, rng, codecs):
     """Of any shape, type, chunks and filters; some compress and some do not, some have holes."""
     shape = (rows, *rng.integers(1, 8, rng.integers(4)).tolist())
     dtype = np.dtype(rng.choice(DTYPES))
@@ -35,7 +40,7 @@ def add_random_dataset(group, name, rows, rng):
     storage = {}
     if rng.random() < 0.9:
         grows = rng.random(len(shape)) < rng.choice([0, 0.5])
-        storage = rng.choice(filters()) | {
+        storage = rng.choice(codecs) | {
             "chunks": tuple(int(rng.choice([1, n, rng.integers(1, n + 1)])) for n in shape),
             "maxshape": tuple(
                 rng.choice([None, n + 9]) if g else n for g, n in zip(grows, shape, strict=True)
