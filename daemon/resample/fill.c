@@ -53,13 +53,9 @@ static void cut_into_blocks(rc_filling *filling) {
 
 bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_replica *replica,
                      rc_arena *arena, rc_error *error) {
-    *filling = (rc_filling){.series = series, .by_columns = only_takes_rows(series)};
-    bool ok =
-        rc_sink_open(&filling->sink, replica, series->array, series->is_across, series->length,
-                     filling->by_columns ? SIZE_MAX : LARGEST_SLAB, arena, error);
-    if (ok)
-        cut_into_blocks(filling);
-    return ok;
+    *filling = (rc_filling){.series = series};
+    return rc_sink_open(&filling->sink, replica, series->array, series->is_across, series->length,
+                        only_takes_rows(series) ? SIZE_MAX : LARGEST_SLAB, arena, error);
 }
 
 static int64_t column_groups(const rc_filling *filling) {
@@ -106,8 +102,9 @@ static void do_tasks(void *context, int64_t begin, int64_t end) {
         while (task >= filling->end_task)
             filling++;
         int64_t own = task - (filling == w->fillings ? 0 : filling[-1].end_task);
-        int32_t first = (int32_t)(own / column_groups(filling) * filling->block_rows);
-        int32_t count = (int32_t)clamp(filling->sink.rows - first, 1, filling->block_rows);
+        int32_t first =
+            filling->written + (int32_t)(own / column_groups(filling) * filling->block_rows);
+        int32_t count = (int32_t)clamp(filling->end_row - first, 1, filling->block_rows);
         rc_error error;
         if (!rc_run_goes_on(w->run, &error) ||
             !(filling->by_columns ? copy_columns(w->run, filling, own % column_groups(filling),
@@ -122,10 +119,21 @@ bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weigh
                  rc_error *error) {
     int64_t tasks = 0;
     for (rc_filling *f = fillings; f < fillings + count; f++) {
-        int64_t blocks = f->sink.row_bytes ? (f->sink.rows - 1) / f->block_rows + 1 : 0;
+        int32_t planned =
+            f->series->pieces && !f->series->is_across ? f->series->length : f->sink.rows;
+        f->end_row = planned == f->sink.rows ? planned : planned - planned % f->sink.slab_rows;
+        f->end_row = f->end_row > f->written ? f->end_row : f->written;
+        f->by_columns = only_takes_rows(f->series);
+        cut_into_blocks(f);
+        int64_t blocks =
+            f->sink.row_bytes
+                ? ((int64_t)f->end_row - f->written + f->block_rows - 1) / f->block_rows
+                : 0;
         f->end_task = tasks += blocks * column_groups(f);
     }
     work w = {run, fillings, tasks ? weight / (uint64_t)tasks : 0, {.error = error}};
     rc_pool_run(run->asked->engine->pool, tasks, 1, do_tasks, &w);
+    for (rc_filling *f = fillings; f < fillings + count; f++)
+        f->written = f->end_row;
     return !w.fault.failed;
 }

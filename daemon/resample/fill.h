@@ -10,7 +10,8 @@ typedef struct rc_filling {
     const rc_series *series;
     rc_sink sink;
     bool by_columns; /* see rc_sink_copy_columns */
-    int32_t block_rows;
+    int32_t written; /* rows so far */
+    int32_t block_rows, end_row;
     int64_t block_columns, end_task;
 } rc_filling;
 
@@ -18,7 +19,8 @@ typedef struct rc_filling {
 bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_replica *replica,
                      rc_arena *arena, rc_error *error);
 
-/* Adds about `weight` to the run's progress. */
+/* Writes on, as far as each series has been planned and in whole slabs. Adds about `weight` to the
+ * run's progress. */
 bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weight, rc_error *error);
 
 /* block.c: makes `count` rows of a series in memory, and writes them. */

@@ -123,6 +123,8 @@ static bool add_restamps(const episode *e, const rc_array *array, rc_piece *piec
 }
 
 static bool append(const episode *e, rc_series *series, rc_piece piece, rc_error *error) {
+    if (series->values)
+        return true;
     if (piece.rows >= INT32_MAX - series->length)
         return rc_array_fail(series->array, error, "would have 2^31 or more rows");
     series->pieces =

@@ -10,6 +10,10 @@
 /* An open dataset costs HDF5 some 25 KiB. */
 enum { OPEN_AT_ONCE = 128 };
 
+/* Flat arrays may hold millions of episodes, so those are planned a window at a time: once for
+ * their lengths, and again as they are written. */
+enum { WINDOW_EPISODES = 1024, WINDOW_ROWS = 1 << 21 };
+
 typedef struct planned {
     const rc_series *series;
     bool is_left_out;
@@ -19,6 +23,9 @@ typedef struct unit {
     const rc_source_file *source;
     const rc_replica *replica;
     rc_arena arena;
+    rc_roster roster; /* the last that was read; flat arrays have only one */
+    rc_planning planning;
+    rc_arena window;
     planned *planned; /* in the end, sorted by path */
     size_t count, streams;
     uint64_t weight;
@@ -47,30 +54,66 @@ static bool read_stated_hz(const rc_tree *tree, const char *group, double *hz, r
     return ok;
 }
 
-/* Episodes that share their datasets share a roster too. */
-static bool plan_places(unit *u, size_t first, size_t count, rc_error *error) {
+/* Plans episodes from `first` on, whose results start at `row`, until a window is full and reaches
+ * `least_row`. Gives the episode after them. */
+static bool plan_window(unit *u, size_t first, int32_t row, int64_t least_row, size_t *end,
+                        rc_error *error) {
     const rc_source_file *source = u->source;
-    const rc_place *places = source->places.list + first;
-    rc_roster roster;
-    rc_planning p = {source->run,
-                     {source->tree.store, source->tree.file, &u->arena},
-                     source->item,
-                     &source->layout,
-                     .roster = &roster};
-    bool ok = read_stated_hz(&p.tree, places->group, &p.stated_hz, error) &&
-              rc_source_roster(source, first, &u->arena, &roster, error) &&
-              rc_plan_draft(&p, error);
-    for (int32_t i = 0; ok && i < p.first_draft[roster.count]; i++)
-        ok = rc_blenders_check(source->run->blenders, &p.drafts[i], error);
-    for (size_t i = 0; ok && i < count; i++)
+    rc_planning *p = &u->planning;
+    rc_arena_free(&u->window);
+    p->tree.arena = &u->window;
+    for (size_t m = 0; m < u->roster.count; m++)
+        if (p->series[m].pieces)
+            p->series[m] = (rc_series){p->series[m].array, .length = row};
+    bool ok = true;
+    int64_t read = 0, reached = row;
+    for (*end = first;
+         ok && *end < source->places.count &&
+         (reached < least_row || (*end - first < WINDOW_EPISODES && read < WINDOW_ROWS));
+         ++*end) {
         ok = rc_run_goes_on(source->run, error) &&
-             rc_plan_episode(&p, &places[i], &source->lengths[first + i], error);
-    ok = ok && (!places->divider || rc_plan_boundaries(&p, source->lengths, count, error));
-    for (size_t m = 0; ok && m < roster.count; m++) {
-        const rc_member *member = &roster.members[m];
-        if (p.series[m].length == 0 && member->entry->array.rows > 1 && !member->is_constant)
+             rc_plan_episode(p, &source->places.list[*end], &source->lengths[*end], error);
+        read += source->lengths[*end].before;
+        reached += source->lengths[*end].after;
+    }
+    p->tree.arena = &u->arena;
+    return ok;
+}
+
+static bool plan_flat(unit *u, rc_error *error) {
+    const rc_source_file *source = u->source;
+    int32_t row = 0;
+    for (size_t first = 0, end; first < source->places.count;) {
+        if (!plan_window(u, first, row, 0, &end, error))
+            return false;
+        while (first < end)
+            row += source->lengths[first++].after;
+    }
+    return rc_plan_boundaries(&u->planning, source->lengths, source->places.count, error);
+}
+
+static bool plan_place(unit *u, size_t index, rc_error *error) {
+    const rc_source_file *source = u->source;
+    const rc_place *place = &source->places.list[index];
+    rc_planning *p = &u->planning;
+    *p = (rc_planning){source->run,
+                       {source->tree.store, source->tree.file, &u->arena},
+                       source->item,
+                       &source->layout,
+                       .roster = &u->roster};
+    bool ok = rc_run_goes_on(source->run, error) &&
+              read_stated_hz(&p->tree, place->group, &p->stated_hz, error) &&
+              rc_source_roster(source, index, &u->arena, &u->roster, error) &&
+              rc_plan_draft(p, error);
+    for (int32_t i = 0; ok && i < p->first_draft[u->roster.count]; i++)
+        ok = rc_blenders_check(source->run->blenders, &p->drafts[i], error);
+    ok = ok && (place->divider ? plan_flat(u, error)
+                               : rc_plan_episode(p, place, &source->lengths[index], error));
+    for (size_t m = 0; ok && m < u->roster.count; m++) {
+        const rc_member *member = &u->roster.members[m];
+        if (p->series[m].length == 0 && member->entry->array.rows > 1 && !member->is_constant)
             rc_run_remark(source->run, RC_REMARK_COPIED, member->entry->name);
-        ok = keep(u, (planned){&p.series[m], false}, error);
+        ok = keep(u, (planned){&p->series[m], false}, error);
     }
     return ok;
 }
@@ -99,8 +142,8 @@ static bool plan(unit *u, size_t first, size_t count, rc_error *error) {
     const rc_place *places = source->places.list;
     /* Without an episode of flat arrays, what lists the episodes would be wrong. */
     bool may_skip = places->name && !places->divider;
-    for (size_t i = first, step = places->divider ? count : 1; i < first + count; i += step)
-        if (!plan_places(u, i, step, error) &&
+    for (size_t i = first; i < first + (places->divider ? 1 : count); i++)
+        if (!plan_place(u, i, error) &&
             !(may_skip && rc_run_skips(source->run, places[i].name, error) &&
               leave_out(u, i, error)))
             return false;
@@ -109,10 +152,35 @@ static bool plan(unit *u, size_t first, size_t count, rc_error *error) {
     return true;
 }
 
+/* Each dataset takes the whole slabs that a window holds. The next starts where the first has
+ * stopped. */
+static bool fill_flat(unit *u, uint64_t weight, rc_error *error) {
+    const rc_source_file *source = u->source;
+    size_t first = 0, end = 0;
+    for (int64_t row = 0, slab = 0; end < source->places.count;) {
+        for (const rc_filling *f = u->fillings; f < u->fillings + u->open; f++)
+            slab = f->series->pieces && f->sink.slab_rows > slab ? f->sink.slab_rows : slab;
+        size_t before = end;
+        int64_t least = INT32_MAX;
+        if (!plan_window(u, first, (int32_t)row, row + 2 * slab + source->lengths[first].after,
+                         &end, error) ||
+            !rc_fill_all(source->run, u->fillings, u->open,
+                         weight / source->places.count * (end > before ? end - before : 0), error))
+            return false;
+        for (const rc_filling *f = u->fillings; f < u->fillings + u->open; f++)
+            least = f->series->pieces && f->written < least ? f->written : least;
+        for (; first < end && row + source->lengths[first].after <= least; first++)
+            row += source->lengths[first].after;
+    }
+    return true;
+}
+
 static bool fill(unit *u, bool ok, rc_error *error) {
     rc_run *run = u->source->run;
-    ok = ok && rc_fill_all(run, u->fillings, u->open,
-                           u->weight * u->open / (u->streams + !u->streams), error);
+    uint64_t weight = u->weight * u->open / (u->streams + !u->streams);
+    ok = ok &&
+         (u->source->places.list->divider ? fill_flat(u, weight, error)
+                                          : rc_fill_all(run, u->fillings, u->open, weight, error));
     for (rc_filling *f = u->fillings; f < u->fillings + u->open; f++) {
         const rc_series *series = f->series;
         const rc_course *course = series->pieces ? series->pieces->courses : NULL;
@@ -156,6 +224,7 @@ bool rc_unit_write(const rc_source_file *source, size_t first, size_t count,
         ok = fill(&u, rc_replica_copy(replica, place->group, visit, &u, error), error) &&
              (!*place->group || rc_restate(source->run, replica, place->group, totals, error));
     }
+    rc_arena_free(&u.window);
     rc_arena_free(&u.arena);
     return ok;
 }

@@ -287,6 +287,25 @@ def test_streams_that_take_many_blocks(tmp_path, backend_flags):
             assert_values(file["x"][()], at_times(rows, np.arange(len(rows)) / 10, targets, interp))
 
 
+def test_flat_arrays_of_very_many_episodes(tmp_path):
+    lengths = np.random.default_rng(0).integers(1, 5, 5000)
+    rows = np.arange(lengths.sum())
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["episode_ends"], file["plain"] = lengths.cumsum(), rows
+        file.create_dataset("picked", data=rows, chunks=(777,), compression="gzip")
+        file.create_dataset("blended", data=rows * 1.0, chunks=(3001,))
+    resample(tmp_path / "a.h5", tmp_path / "b.h5", "--from-hz", 1, hz=2)
+    starts = lengths.cumsum() - lengths
+    wanted = np.concatenate(
+        [s + np.arange(2 * n - 1) / 2 for s, n in zip(starts, lengths, strict=True)]
+    )
+    with h5py.File(tmp_path / "b.h5") as file:
+        assert_array_equal(file["episode_ends"], (2 * lengths - 1).cumsum())
+        assert_array_equal(file["blended"], wanted)
+        assert_array_equal(file["picked"], wanted // 1)
+        assert_array_equal(file["plain"], wanted // 1)
+
+
 def test_links_order_and_user_block(tmp_path):
     write(tmp_path / "in/other.h5", {"y": np.arange(4.0)})
     with h5py.File(tmp_path / "in/a.h5", "w", userblock_size=512, track_order=True) as file:
