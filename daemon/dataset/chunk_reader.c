@@ -86,6 +86,18 @@ static bool fail_chunk(const rc_array *array, int64_t number, const char *reason
                         error);
 }
 
+static bool read_stored(hid_t dataset, const hsize_t *origin, uint32_t *skipped, void *out,
+                        size_t size) {
+#if H5_VERS_MAJOR >= 2
+    size_t needed = size;
+    return H5Dread_chunk2(dataset, H5P_DEFAULT, origin, skipped, out, &needed) >= 0 &&
+           needed == size;
+#else
+    (void)size;
+    return H5Dread_chunk(dataset, H5P_DEFAULT, origin, skipped, out) >= 0;
+#endif
+}
+
 /* HDF5 fails alike for a chunk that was never written and for a damaged index, so both count as
  * absent here. H5Dread then tells them apart. */
 static bool fetch_from_library(rc_chunk_reader *reader, rc_stored_chunk *chunk, rc_error *error) {
@@ -98,7 +110,7 @@ static bool fetch_from_library(rc_chunk_reader *reader, rc_stored_chunk *chunk, 
     bool found = H5Dget_chunk_storage_size(dataset, origin, &size) >= 0 && size > 0 &&
                  size <= array->holder->version.size;
     uint8_t *bytes = found ? rc_scratch_reserve(&reader->stored, size) : NULL;
-    if (bytes && H5Dread_chunk(dataset, H5P_DEFAULT, origin, &chunk->skipped, bytes) >= 0)
+    if (bytes && read_stored(dataset, origin, &chunk->skipped, bytes, size))
         chunk->bytes = (rc_span){bytes, size};
     rc_store_leave(reader->store);
     return !found || bytes || rc_fail_memory(error);

@@ -206,7 +206,7 @@ def test_only_rank_0_on_a_terminal_shows_progress(tmp_path, numpy_loader, monkey
         return text
 
     copies = 8
-    while b"robocached: indexing [" not in (text := shown(copies, 0)):  # until it takes long enough
+    while b"robocached: opening [" not in (text := shown(copies, 0)):  # until it takes long enough
         copies *= 2
         assert copies < 2048
     assert text.endswith(b"\r\x1b[Kend\r\n")

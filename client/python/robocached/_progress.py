@@ -1,4 +1,4 @@
-"""A progress bar for the indexing."""
+"""A progress bar for the indexing and the statistics."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ def progress_bar(wanted: bool) -> Iterator[Callable[[int, int], None] | None]:
         drawn = True
         bar = ("#" * (WIDTH * done // total)).ljust(WIDTH, ".")
         print(
-            f"\rrobocached: indexing [{bar}] {done}/{total}\x1b[K", end="", file=stream, flush=True
+            f"\rrobocached: opening [{bar}] {done}/{total}\x1b[K", end="", file=stream, flush=True
         )
 
     try:
