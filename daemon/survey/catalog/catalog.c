@@ -1,0 +1,297 @@
+/* Goes through the files. Episodes are opened one after another until they make a wave, whose
+ * readings run on all threads and are then summed in order. */
+#include "daemon/survey/catalog/roll.h"
+
+#include "daemon/base/text.h"
+#include "daemon/dataset/stated.h"
+#include "daemon/survey/catalog/divisions.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The store keeps twice as many files open. */
+enum { WAVE_FILES = 16, WAVE_EPISODES = 256, WAVE_BYTES = 32 << 20 };
+enum { EPISODES_WITH_FRAMES = 8, PROGRESS_OF_A_FILE = 1 << 20 };
+
+typedef struct visit {
+    rc_roll *roll;
+    rc_listed *episode;
+    rc_readings readings;
+    const char *principal;
+    uint64_t progress;
+} visit;
+
+typedef struct walk {
+    rc_catalog *catalog;
+    rc_store *store;
+    rc_pool *pool;
+    rc_progress *progress;
+    rc_listed **last_link;
+    rc_pen wave;
+    rc_arena files; /* what the wave's episodes need of their files */
+    visit visits[WAVE_EPISODES];
+    int visit_count, file_count;
+    rc_reading **readings;
+} walk;
+
+typedef struct open_file {
+    int32_t dataset;
+    const char *path, *relative;
+    rc_tree tree;
+    rc_division division;
+    rc_inheritance above;
+    rc_roll *roll; /* NULL until an episode has been opened */
+} open_file;
+
+static bool run_reading(void *context, int64_t index, rc_error *error) {
+    walk *w = context;
+    return rc_reading_run(w->store, w->readings[index], error);
+}
+
+static bool run_wave(walk *w, rc_error *error) {
+    const visit *end = w->visits + w->visit_count;
+    size_t count = 0;
+    for (const visit *v = w->visits; v < end; v++)
+        count += v->readings.count;
+    bool ok = (w->readings = rc_pen_array(&w->wave, count, sizeof(rc_reading *))) ||
+              rc_fail_memory(error);
+    count = 0;
+    for (const visit *v = w->visits; ok && v < end; v++)
+        for (size_t i = 0; i < v->readings.count; i++)
+            w->readings[count++] = &v->readings.list[i];
+    ok = ok && rc_pool_try(w->pool, (int32_t)count, run_reading, w, NULL, error);
+    for (const visit *v = w->visits; ok && v < end; v++) {
+        rc_compare_lengths(&w->wave, v->readings, v->roll->collection.episode_count,
+                           v->episode->length, v->principal);
+        rc_roll_add(&w->catalog->pen, v->roll, v->episode, v->readings);
+        w->progress->done += v->progress;
+    }
+    for (size_t i = 0; i < count; i++)
+        rc_arena_free(&w->readings[i]->pen.arena);
+    rc_arena_free(&w->wave.arena);
+    w->visit_count = 0;
+    return ok && rc_pen_check(&w->wave, error);
+}
+
+/* Goes on after a fault in the data. */
+static bool note_fault(walk *w, rc_symptom symptom, const char *file, const rc_error *error) {
+    rc_pen *pen = &w->catalog->pen;
+    if (error->status == RC_ERROR_DATA)
+        rc_warnings_add(pen, &w->catalog->faults,
+                        (rc_warning){symptom, .text = rc_pen_copy(pen, error->message),
+                                     .spot = {file, NULL, -1}});
+    return error->status == RC_ERROR_DATA;
+}
+
+/* Listing the whole file again for each suffix would take quadratic time. */
+static bool take_suffixed(walk *w, const open_file *file, const char *suffix, rc_contents *own) {
+    *own = (rc_contents){0};
+    for (size_t i = 0; i < file->division.contents.count; i++) {
+        rc_entry entry = file->division.contents.entries[i];
+        const char *end = strrchr(entry.name, '_');
+        if (!end || strcmp(end, suffix) != 0)
+            continue;
+        if (!(own->entries = rc_pen_grow(&w->wave, own->entries, own->count, sizeof entry)))
+            return false;
+        entry.name = rc_pen_format(&w->wave, "%.*s", (int)(end - entry.name), entry.name);
+        own->entries[own->count++] = entry;
+    }
+    return true;
+}
+
+static bool list_contents(walk *w, const open_file *file, const rc_tree *tree,
+                          const rc_place *place, rc_contents *contents, rc_error *error) {
+    if (*place->suffix)
+        return take_suffixed(w, file, place->suffix, contents) || rc_fail_memory(error);
+    *contents =
+        (rc_contents){file->division.contents.entries, .count = file->division.contents.count};
+    rc_node_kind kind = RC_NODE_GROUP;
+    if (*place->group && !rc_tree_kind(tree, place->group, &kind, error))
+        return false;
+    if (kind != RC_NODE_GROUP)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s is a link that leads nowhere", file->path,
+                       place->group);
+    return !*place->group || rc_contents_list(tree, place, (rc_names){0}, contents, error);
+}
+
+static void note_dangling(walk *w, const open_file *file, rc_names links) {
+    rc_sighting own = {0};
+    if (links.count)
+        rc_sighting_note(&own, (rc_spot){file->path, links.names[0], -1}, (int64_t)links.count, 0);
+    rc_sighting_add(&w->catalog->pen, &file->roll->dangling, &own);
+}
+
+/* robomimic's loader believes this attribute. */
+static void check_stated_length(walk *w, const rc_tree *tree, const rc_place *place,
+                                const visit *v) {
+    const char *text;
+    if (!*place->group || !rc_tree_attribute(tree, place->group, "num_samples", &text, NULL) ||
+        !text || strtod(text, NULL) == v->episode->length)
+        return;
+    rc_sighting own = {.detail = rc_pen_format(&w->wave, "says %.0f where %s has %s",
+                                               strtod(text, NULL), v->principal,
+                                               rc_pen_count(&w->wave, v->episode->length, "row"))};
+    rc_sighting_note(&own, (rc_spot){v->episode->file, place->group, -1}, 1, 0);
+    rc_sighting_add(&w->catalog->pen, &v->roll->miscounted, &own);
+}
+
+static bool is_simulated(const rc_tree *tree) {
+    rc_array sim;
+    return rc_array_open(tree, "", "sim", true, &sim, NULL) && !sim.fault &&
+           rc_element_at(sim.values, sim.row.dtype, 0) != 0;
+}
+
+static bool join_collection(walk *w, open_file *file, const visit *first, rc_error *error) {
+    rc_pen *pen = &w->catalog->pen;
+    if (!(file->roll = rc_roll_find(w->catalog, &file->division.layout, first->readings)))
+        return rc_fail_memory(error);
+    rc_collection *collection = &file->roll->collection;
+    if (!collection->principal)
+        collection->principal = rc_pen_copy(pen, first->principal);
+    rc_pen_add(pen, &collection->files, file->path);
+    collection->simulated_files += is_simulated(&file->tree);
+    note_dangling(w, file, file->division.contents.dangling);
+    rc_error fault;
+    return rc_read_splits(pen, &file->tree, file->division.places, file->roll, &fault) ||
+           note_fault(w, RC_SYMPTOM_BAD_FILE, file->path, &fault) ||
+           rc_fail(error, fault.status, "%s", fault.message);
+}
+
+static rc_listed *list_episode(walk *w, const open_file *file, const rc_place *place,
+                               rc_stated stated, int32_t length) {
+    rc_pen *pen = &w->catalog->pen;
+    rc_listed *episode = rc_pen_array(pen, 1, sizeof *episode);
+    const char *name = rc_place_name(place, file->relative, &w->wave.arena);
+    if (!episode || !name)
+        return NULL;
+    *episode = (rc_listed){
+        file->dataset,  length, file->path, rc_pen_copy(pen, name), rc_pen_copy(pen, stated.task),
+        .hz = stated.hz};
+    *w->last_link = episode;
+    w->last_link = &episode->next;
+    return episode;
+}
+
+static bool open_episode(walk *w, open_file *file, const rc_place *place, rc_error *error) {
+    rc_tree tree = {w->store, file->tree.file, &w->wave.arena};
+    rc_contents contents;
+    if (!list_contents(w, file, &tree, place, &contents, error) ||
+        !rc_stated_above(&file->tree, place->group, &file->above, error))
+        return false;
+    const rc_entry *principal = rc_contents_principal(&contents);
+    if (!principal)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s has no rows", file->path,
+                       place->name ? place->name : "the file");
+    rc_stated stated = file->above.stated;
+    visit v = {.principal = principal->name,
+               .progress = PROGRESS_OF_A_FILE / file->division.places.count};
+    if ((*place->group && !rc_stated_read(&tree, place->group, &stated, error)) ||
+        !rc_readings_open(&w->wave, &tree, place, &contents, &v.readings, error) ||
+        (!file->roll && !join_collection(w, file, &v, error)))
+        return false;
+    v.roll = file->roll;
+    v.episode =
+        list_episode(w, file, place, stated, place->divider ? place->rows : principal->array.rows);
+    if (!v.episode)
+        return rc_fail_memory(error);
+    for (size_t i = 0; i < v.readings.count; i++)
+        v.readings.list[i].wants_frames = v.roll->opened < EPISODES_WITH_FRAMES;
+    v.roll->opened++;
+    note_dangling(w, file, contents.dangling);
+    check_stated_length(w, &tree, place, &v);
+    w->visits[w->visit_count++] = v;
+    return true;
+}
+
+static bool visit_division(walk *w, open_file file, rc_error *error) {
+    for (size_t i = 0; i < file.division.places.count; i++) {
+        if (!open_episode(w, &file, &file.division.places.list[i], error) &&
+            !note_fault(w, RC_SYMPTOM_BAD_EPISODE, file.path, error))
+            return false;
+        if ((w->visit_count == WAVE_EPISODES || w->wave.arena.bytes > WAVE_BYTES) &&
+            !run_wave(w, error))
+            return false;
+    }
+    return true;
+}
+
+static bool visit_file(walk *w, open_file file, rc_error *error) {
+    rc_divisions divisions;
+    if (!rc_file_stat(file.path, file.tree.arena, &file.tree.file, error) ||
+        !rc_divisions_find(&file.tree, &divisions, error)) {
+        w->progress->done += PROGRESS_OF_A_FILE;
+        return note_fault(w, RC_SYMPTOM_BAD_FILE, file.path, error);
+    }
+    w->progress->total += (divisions.count - 1) * PROGRESS_OF_A_FILE;
+    for (size_t i = 0; i < divisions.count; i++) {
+        file.division = divisions.list[i];
+        if (!visit_division(w, file, error))
+            return false;
+    }
+    if (++w->file_count % WAVE_FILES != 0)
+        return true;
+    bool ok = run_wave(w, error);
+    rc_arena_free(&w->files);
+    return ok;
+}
+
+static bool visit_paths(walk *w, rc_names paths, const char *folder, rc_error *error) {
+    rc_pen *pen = &w->catalog->pen;
+    rc_file_list *lists = rc_pen_array(pen, paths.count, sizeof *lists);
+    if (!lists)
+        return rc_fail_memory(error);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *path = paths.names[i] + (strncmp(paths.names[i], "./", 2) == 0 ? 2 : 0);
+        if (!rc_files_find(folder, strcmp(path, ".") == 0 ? "" : path, &pen->arena, &lists[i],
+                           error)) {
+            lists[i].paths.count = 0;
+            if (!note_fault(w, RC_SYMPTOM_BAD_FILE, paths.names[i], error))
+                return false;
+        }
+        w->progress->total += lists[i].paths.count * PROGRESS_OF_A_FILE;
+    }
+    for (size_t i = 0; i < paths.count; i++) {
+        for (size_t j = 0; j < lists[i].paths.count; j++) {
+            const char *path = lists[i].paths.names[j];
+            open_file file = {(int32_t)i, path, path + lists[i].root_length,
+                              .tree = {w->store, NULL, &w->files}};
+            if (!visit_file(w, file, error))
+                return false;
+        }
+    }
+    return run_wave(w, error);
+}
+
+bool rc_catalog_build(rc_names paths, int threads, rc_progress *progress, rc_catalog *catalog,
+                      rc_error *error) {
+    *catalog = (rc_catalog){0};
+    walk w = {.catalog = catalog, .progress = progress, .last_link = &catalog->episodes};
+    char *folder = getcwd(NULL, 0);
+    bool ok = (folder || rc_file_fail("the working directory", error)) &&
+              rc_pool_open(threads, &w.pool, error) && rc_store_open(&w.store, error) &&
+              visit_paths(&w, paths, folder, error) && rc_pen_check(&catalog->pen, error);
+    for (rc_collection *each = catalog->collections; ok && each; each = each->next) {
+        rc_roll_close(&catalog->pen, (rc_roll *)each);
+        rc_roll_judge(&catalog->pen, (rc_roll *)each);
+    }
+    rc_store_close(w.store);
+    if (w.pool)
+        rc_pool_close(w.pool);
+    rc_arena_free(&w.wave.arena);
+    rc_arena_free(&w.files);
+    free(folder);
+    return ok && rc_pen_check(&catalog->pen, error);
+}
+
+void rc_catalog_free(rc_catalog *catalog) {
+    rc_arena_free(&catalog->pen.arena);
+}
+
+bool rc_catalog_has_fault(const rc_catalog *catalog) {
+    for (const rc_collection *each = catalog->collections; each; each = each->next)
+        for (size_t i = 0; i < each->warnings.count; i++)
+            if (each->warnings.list[i].symptom == RC_SYMPTOM_UNREADABLE)
+                return true;
+    return catalog->faults.count > 0;
+}

@@ -1,0 +1,94 @@
+#include "daemon/survey/catalog/profile.h"
+
+#include <math.h>
+#include <string.h>
+
+const double rc_full_turn[] = {[RC_RADIANS] = 2 * M_PI, [RC_DEGREES] = 360};
+
+rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example) {
+    rc_profile total = {
+        .path = rc_pen_copy(pen, example->path),
+        .pattern = rc_pen_copy(pen, example->pattern),
+        .matter = example->matter,
+        .refusal = rc_pen_copy(pen, example->refusal),
+        .row = example->row,
+        .outside = example->outside,
+        .least_rows = INT32_MAX,
+        .clock = {rc_pen_copy(pen, example->clock.owner), rc_pen_copy(pen, example->clock.nanos),
+                  example->clock.is_first_column, .shortest_step = INFINITY},
+    };
+    if (example->columns)
+        total.columns = rc_pen_array(pen, (size_t)example->column_count, sizeof *total.columns);
+    total.column_count = total.columns ? example->column_count : 0;
+    for (int32_t i = 0; i < total.column_count; i++) {
+        const rc_column_profile *column = &example->columns[i];
+        total.columns[i] = (rc_column_profile){rc_pen_copy(pen, column->field), column->is_float,
+                                               .is_clock = column->is_clock};
+    }
+    return total;
+}
+
+bool rc_profile_same_form(const rc_profile *a, const rc_profile *b) {
+    if (a->matter != b->matter || a->column_count != b->column_count || a->outside != b->outside)
+        return false;
+    for (int32_t i = 0; a->matter == RC_MATTER_TABLE && i < a->column_count; i++)
+        if (strcmp(a->columns[i].field, b->columns[i].field) != 0)
+            return false;
+    return a->matter == RC_MATTER_OTHER || rc_row_same_shape(&a->row, &b->row);
+}
+
+void rc_column_note(rc_column_profile *column, double finite_value) {
+    if (column->distinct == 0) {
+        column->least = column->most = finite_value;
+        column->distinct = 1;
+    } else if (finite_value != column->least && finite_value != column->most) {
+        column->distinct += column->distinct < 3;
+        column->least = finite_value < column->least ? finite_value : column->least;
+        column->most = finite_value > column->most ? finite_value : column->most;
+    }
+}
+
+static void add_column(rc_pen *pen, rc_column_profile *total, const rc_column_profile *more) {
+    if (more->distinct > 0) {
+        rc_column_note(total, more->least);
+        rc_column_note(total, more->most);
+    }
+    total->distinct = more->distinct == 3 ? 3 : total->distinct;
+    total->moves |= more->moves; total->has_nan |= more->has_nan;
+    total->has_infinity |= more->has_infinity;
+    total->norm_error = fmax(total->norm_error, more->norm_error);
+    for (int turn = 0; turn < RC_TURNS; turn++) {
+        rc_sighting_add(pen, &total->jumps[turn], &more->jumps[turn]);
+        total->swings[turn] += more->swings[turn];
+    }
+}
+
+static void add_clock(rc_clock_profile *total, const rc_clock_profile *more) {
+    total->largest = fmax(total->largest, more->largest);
+    if (more->steps == 0)
+        return;
+    total->span += more->span;
+    total->steps += more->steps;
+    total->shortest_step = fmin(total->shortest_step, more->span / (double)more->steps);
+    total->longest_step = fmax(total->longest_step, more->span / (double)more->steps);
+}
+
+void rc_profile_add(rc_pen *pen, rc_profile *total, const rc_profile *more) {
+    if (strcmp(total->path, more->path) != 0)
+        total->path = total->pattern;
+    total->mixed_types |= total->row.dtype != more->row.dtype;
+    total->episodes++;
+    total->rows += more->rows;
+    total->clocked += more->clocked;
+    total->lengths += more->lengths;
+    total->least_rows = more->rows < total->least_rows ? (int32_t)more->rows : total->least_rows;
+    total->most_rows = more->rows > total->most_rows ? (int32_t)more->rows : total->most_rows;
+    rc_sighting_add(pen, &total->present, &more->present);
+    for (int i = 0; i < 3; i++)
+        rc_sighting_add(pen, &total->offsets[i], &more->offsets[i]);
+    for (int i = 0; i < RC_SYMPTOM_COUNT; i++)
+        rc_sighting_add(pen, &total->sightings[i], &more->sightings[i]);
+    for (int32_t i = 0; i < total->column_count; i++)
+        add_column(pen, &total->columns[i], &more->columns[i]);
+    add_clock(&total->clock, &more->clock);
+}

@@ -1,0 +1,83 @@
+/* What has been seen of one stream, in one episode or summed over many. */
+#ifndef RC_SURVEY_PROFILE_H
+#define RC_SURVEY_PROFILE_H
+
+#include "daemon/dataset/row.h"
+#include "daemon/survey/catalog/symptoms.h"
+
+typedef enum rc_matter {
+    RC_MATTER_NUMBERS,
+    RC_MATTER_TABLE, /* its numeric fields are its columns */
+    RC_MATTER_IMAGE,
+    RC_MATTER_JPEG,
+    RC_MATTER_CLOCK,
+    RC_MATTER_NANOS, /* the second half of a clock */
+    RC_MATTER_OTHER  /* what no spec can read */
+} rc_matter;
+
+enum { RC_RADIANS, RC_DEGREES, RC_TURNS };
+extern const double rc_full_turn[RC_TURNS];
+
+/* One place along the last axis. */
+typedef struct rc_column_profile {
+    const char *field; /* of a table; otherwise NULL */
+    bool is_float, is_clock;
+    bool has_nan, has_infinity;
+ bool moves; /* within an episode */
+    int distinct;       /* finite values, counted up to 3 */
+    double least, most; /* of those */
+    double norm_error;  /* the farthest from 1 that its square and the next three's add up to */
+    rc_sighting jumps[RC_TURNS]; /* of nearly a full turn */
+    int64_t swings[RC_TURNS];    /* of over a quarter, but less */
+} rc_column_profile;
+
+typedef struct rc_clock_profile {
+    const char *owner; /* the table or array that it is a column of; or NULL */
+    const char *nanos; /* or NULL */
+    bool is_first_column;
+    double largest; /* stamp */
+    double span;    /* of its `steps`, which are those that are no gaps */
+    int64_t steps;
+    double shortest_step, longest_step; /* of the episodes' means */
+} rc_clock_profile;
+
+typedef struct rc_profile {
+    const char *path;    /* a PATH that names it in every episode that has it */
+    const char *pattern; /* the same with `*` for serial numbers, where that names it alone */
+    rc_matter matter;
+    const char *refusal; /* why it is RC_MATTER_OTHER */
+    rc_row_type row;
+    bool mixed_types;
+    bool outside; /* it lies beside flat arrays, with another length */
+    bool fixed;   /* its first axis is not time; known at the end */
+
+    int64_t episodes, rows;
+    int64_t clocked;  /* the episodes in which a clock has its length */
+    uint64_t lengths; /* a hash, equal for streams that are equally long in each episode */
+    int32_t least_rows, most_rows;
+    rc_sighting offsets[3]; /* one row less than the episode, as many, and one more */
+    rc_sighting present;
+    rc_sighting sightings[RC_SYMPTOM_COUNT];
+
+    rc_column_profile *columns; /* NULL unless every row was read */
+    int32_t column_count;
+    rc_clock_profile clock;
+} rc_profile;
+
+/* Makes a total of nothing, with the form of `example`. */
+rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example);
+bool rc_profile_same_form(const rc_profile *a, const rc_profile *b);
+void rc_profile_add(rc_pen *pen, rc_profile *total, const rc_profile *more);
+
+void rc_column_note(rc_column_profile *column, double finite_value);
+
+/* Whether it is a clock inside another stream, and so no dataset. */
+static inline bool rc_profile_is_inner(const rc_profile *profile) {
+    return profile->clock.owner != NULL;
+}
+
+static inline bool rc_profile_is_image(const rc_profile *profile) {
+    return profile->matter == RC_MATTER_IMAGE || profile->matter == RC_MATTER_JPEG;
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* robomimic's splits: lists of episodes' names under mask/. */
+#include "daemon/survey/catalog/roll.h"
+
+#include "daemon/survey/catalog/naming.h"
+
+#include <string.h>
+
+static void count_split(rc_pen *pen, rc_collection *collection, const char *name, size_t members) {
+    size_t at = 0;
+    while (at < collection->split_count && strcmp(collection->splits[at].name, name) != 0)
+        at++;
+    if (at == collection->split_count) {
+        rc_split *splits = rc_pen_grow(pen, collection->splits, at, sizeof *splits);
+        if (!splits)
+            return;
+        collection->splits = splits;
+        splits[collection->split_count++] = (rc_split){rc_pen_copy(pen, name), 0};
+    }
+    collection->splits[at].episodes += (int64_t)members;
+}
+
+/* Notes the members that are in `others`, or with `inside` false those that are not. */
+static void note_members(rc_pen *pen, rc_spot spot, rc_names members, rc_names others, bool inside,
+                         rc_sighting *total) {
+    rc_sighting own = {0};
+    for (size_t row = 0; row < members.count; row++) {
+        if (rc_names_contain(others, members.names[row]) != inside)
+            continue;
+        spot.row = (int32_t)row;
+        own.detail = own.times ? own.detail : members.names[row];
+        rc_sighting_note(&own, spot, 1, 0);
+    }
+    rc_sighting_add(pen, total, &own);
+}
+
+bool rc_read_splits(rc_pen *pen, const rc_tree *tree, rc_places places, rc_roll *roll,
+                    rc_error *error) {
+    rc_node_kind kind;
+    rc_names splits = {0}, episodes = {0}, train = {0};
+    if (!rc_tree_kind(tree, "mask", &kind, error) ||
+        (kind == RC_NODE_GROUP && !rc_tree_list(tree, "mask", false, &splits, error)))
+        return false;
+    for (size_t i = 0; splits.count && i < places.count; i++)
+        if (places.list[i].name &&
+            !rc_names_add(&episodes, places.list[i].name, tree->arena, error))
+            return false;
+    rc_names_sort(episodes);
+    if (rc_names_contain(splits, "train") && rc_tree_strings(tree, "mask/train", &train, NULL))
+        rc_names_sort(train);
+    for (size_t i = 0; i < splits.count; i++) {
+        const char *name = splits.names[i];
+        rc_spot spot = {tree->file->path, rc_tree_join(tree, "mask", name), -1};
+        rc_names members;
+        if (!spot.dataset)
+            return rc_fail_memory(error);
+        /* What is no list of names is no split: `mask` may as well hold segmentations. */
+        if (!rc_tree_strings(tree, spot.dataset, &members, NULL))
+            continue;
+        count_split(pen, &roll->collection, name, members.count);
+        note_members(pen, spot, members, episodes, false, &roll->strange_split);
+        if (rc_name_has(name, "val valid validation test") && !strchr(name, '_'))
+            note_members(pen, spot, members, train, true, &roll->shared_split);
+    }
+    return true;
+}

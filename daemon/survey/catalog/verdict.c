@@ -1,0 +1,245 @@
+/* Puts what has been seen into words. */
+#include "daemon/survey/catalog/roll.h"
+
+#include "daemon/survey/catalog/hints.h"
+
+#include <string.h>
+
+enum { MOST_LISTED_RANGES = 8, SHARE_OF_MEDIAN = 5, FEWEST_ROWS = 3 };
+
+typedef struct judge {
+    rc_pen *pen;
+    rc_collection *collection;
+    const rc_profile *stream;
+    const char *name;
+    const rc_hint *hints;
+} judge;
+
+static void warn(const judge *j, rc_symptom symptom, const rc_sighting *seen, const char *text) {
+    rc_warning warning = {symptom, j->name, text, .spot.row = -1};
+    if (seen) {
+        warning.episodes = j->stream && j->stream->outside ? 0 : seen->episodes;
+        warning.spot = seen->spot;
+    }
+    rc_warnings_add(j->pen, &j->collection->warnings, warning);
+}
+
+typedef bool column_test(const judge *j, int32_t column);
+
+static const char *range_text(const judge *j, int32_t first, int32_t end) {
+    const char *from = j->stream->columns[first].field, *to = j->stream->columns[end - 1].field;
+    if (from)
+        return strcmp(from, to) == 0 ? from : rc_pen_format(j->pen, "%s to %s", from, to);
+    return end - first == 1 ? rc_pen_format(j->pen, "%d", first)
+                            : rc_pen_format(j->pen, "%d:%d", first, end);
+}
+
+/* "columns 0, 3:7", "field x", "every column"; empty for none. Ranges are cut at `longest`. */
+static const char *columns_text(const judge *j, column_test *test, int32_t longest) {
+    int32_t width = j->stream->column_count, count = 0, ranges = 0;
+    const char *list = "", *noun = j->stream->matter == RC_MATTER_TABLE ? "field" : "column";
+    for (int32_t first = 0, end; first<width; first = end> first ? end : first + 1) {
+        for (end = first; end < width && end - first < longest && test(j, end);)
+            end++;
+        count += end - first;
+        if (end > first && ranges++ < MOST_LISTED_RANGES)
+            list = rc_pen_join(j->pen, list, ", ", range_text(j, first, end));
+    }
+    if (count == 0 || (count == width && longest == INT32_MAX))
+        return count == 0   ? ""
+               : width == 1 ? "its one column"
+                            : rc_pen_format(j->pen, "every %s", noun);
+    return rc_pen_format(j->pen, "%s%s %s%s", noun, count > 1 ? "s" : "", list,
+                         ranges > MOST_LISTED_RANGES
+                             ? rc_pen_format(j->pen, " and others (%d of %d)", count, width)
+                             : "");
+}
+
+static bool has_nan(const judge *j, int32_t column) {
+    return j->stream->columns[column].has_nan;
+}
+
+static bool has_infinity(const judge *j, int32_t column) {
+    return j->stream->columns[column].has_infinity;
+}
+
+static bool is_constant(const judge *j, int32_t column) {
+    return j->stream->columns[column].distinct == 1 && !j->stream->columns[column].is_clock;
+}
+
+static bool is_quaternion(const judge *j, int32_t column) {
+    return j->hints[column] == RC_HINT_QUATERNION || j->hints[column] == RC_HINT_QUATERNION_REST;
+}
+
+static bool is_radians(const judge *j, int32_t column) {
+    return j->hints[column] == RC_HINT_RADIANS;
+}
+
+static bool is_degrees(const judge *j, int32_t column) {
+    return j->hints[column] == RC_HINT_DEGREES;
+}
+
+static void judge_jumps(const judge *j, int turn, column_test *test) {
+    rc_sighting largest = {0};
+    int64_t times = 0;
+    for (int32_t i = 0; i < j->stream->column_count; i++) {
+        const rc_sighting *jumps = &j->stream->columns[i].jumps[turn];
+        times += test(j, i) ? jumps->times : 0;
+        largest = test(j, i) && jumps->size > largest.size ? *jumps : largest;
+    }
+    largest.episodes = 0; /* each column has counted its own */
+    if (times)
+        warn(j, RC_SYMPTOM_JUMP, &largest,
+             rc_pen_format(j->pen, "%s in %s, of up to %.4g, like %s",
+                           rc_pen_count(j->pen, times, "jump"), columns_text(j, test, INT32_MAX),
+                           largest.size, turn == RC_RADIANS ? "radians" : "degrees"));
+}
+
+static void judge_columns(judge *j) {
+    const rc_profile *stream = j->stream;
+    if (!stream->columns || stream->fixed || !(j->hints = rc_column_hints(j->pen, stream)))
+        return;
+    judge_jumps(j, RC_RADIANS, is_radians);
+    judge_jumps(j, RC_DEGREES, is_degrees);
+    const char *text = columns_text(j, is_quaternion, 4);
+    if (*text)
+        warn(j, RC_SYMPTOM_QUATERNION, NULL, text);
+    text = columns_text(j, is_constant, INT32_MAX);
+    if (*text && stream->column_count == 1)
+        text = rc_pen_format(j->pen, "always %g", stream->columns->least);
+    if (*text && stream->rows > 1 && stream->row.dtype != RC_BOOL)
+        warn(j, RC_SYMPTOM_CONSTANT, NULL, text);
+}
+
+static const char *rows_of(const judge *j, const rc_sighting *seen) {
+    return rc_pen_format(j->pen, "%s of %s", rc_pen_number(j->pen, seen->times),
+                         rc_pen_count(j->pen, j->stream->rows, "row"));
+}
+
+static const char *values_text(const judge *j, const rc_sighting *seen, column_test *test) {
+    return j->stream->column_count == 1 ? rows_of(j, seen)
+                                        : rc_pen_format(j->pen, "%s, in %s", rows_of(j, seen),
+                                                        columns_text(j, test, INT32_MAX));
+}
+
+/* NULL where it is no cause for a warning. */
+static const char *sighting_text(const judge *j, rc_symptom symptom, const rc_sighting *seen) {
+    rc_pen *pen = j->pen;
+    const rc_profile *stream = j->stream;
+    const char *span = rc_clock_span_text(pen, stream, seen->size);
+    switch (symptom) {
+    case RC_SYMPTOM_MISSING:
+        return rc_profile_is_inner(stream) ? NULL : rc_pen_format(pen, "not in %s", seen->detail);
+    case RC_SYMPTOM_LENGTH:
+        return stream->fixed ? NULL : seen->detail;
+    case RC_SYMPTOM_COARSE_STAMPS:
+        return rc_pen_format(pen, "%s resolves only %s at %.4g%s", rc_dtype_name(stream->row.dtype),
+                             span, stream->clock.largest,
+                             rc_epoch_unit(stream->clock.largest) ? ", an epoch time" : "");
+    case RC_SYMPTOM_BACKWARD_STAMPS:
+        return rc_pen_format(pen, "%s, by up to %s", rows_of(j, seen), span);
+    case RC_SYMPTOM_GAP:
+        return rc_pen_format(pen, "%s of %s%s, at %s", rc_pen_count(pen, seen->times, "gap"),
+                             seen->times > 1 ? "up to " : "", span,
+                             rc_clock_rate_text(pen, stream));
+    case RC_SYMPTOM_NAN:
+        return values_text(j, seen, has_nan);
+    case RC_SYMPTOM_INFINITY:
+        return values_text(j, seen, has_infinity);
+    case RC_SYMPTOM_ALL_NAN:
+        return "every row";
+    case RC_SYMPTOM_TRAILING_NAN:
+        return seen->size == 1
+                   ? "the last row"
+                   : rc_pen_format(pen, "up to %s", rc_pen_count(pen, (int64_t)seen->size, "row"));
+    case RC_SYMPTOM_FROZEN:
+        return stream->fixed ? NULL : "the first, middle and last are the same";
+    default:
+        return seen->detail ? seen->detail : rows_of(j, seen);
+    }
+}
+
+/* T+1 rows are usual, but not in some episodes only. */
+static void judge_offsets(const judge *j) {
+    static const char *const words[] = {"one row less than", "as many rows as",
+                                        "one row more than"};
+    const rc_profile *stream = j->stream;
+    int usual = 1;
+    for (int i = 0; i < 3; i++)
+        usual = stream->offsets[i].episodes > stream->offsets[usual].episodes ? i : usual;
+    if (stream->fixed || stream->clocked == stream->episodes || stream->matter >= RC_MATTER_CLOCK)
+        return;
+    for (int i = 0; i < 3; i++)
+        if (i != usual && stream->offsets[i].episodes)
+            warn(j, RC_SYMPTOM_LENGTH, &stream->offsets[i],
+                 rc_pen_format(j->pen, "%s %s, unlike in most episodes", words[i],
+                               j->collection->principal));
+}
+
+/* Longer than any list of episodes' ends, so it may have been meant to be divided too. */
+static void judge_outside(const judge *j) {
+    const rc_collection *collection = j->collection;
+    const rc_profile *stream = j->stream;
+    if (stream->outside && stream->matter != RC_MATTER_OTHER &&
+        2 * stream->rows > collection->rows && stream->rows != collection->episode_count)
+        warn(j, RC_SYMPTOM_LENGTH, &stream->present,
+             rc_pen_format(j->pen, "%s where %s divides %s",
+                           rc_pen_count(j->pen, stream->rows, "row"), collection->layout.paths[0],
+                           rc_pen_number(j->pen, collection->rows)));
+}
+
+static void judge_stream(judge j) {
+    const rc_profile *stream = j.stream;
+    j.name = stream->clock.is_first_column ? rc_pen_format(j.pen, "%s, column 0", stream->path)
+                                           : stream->path;
+    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_COUNT; symptom++) {
+        const rc_sighting *seen = &stream->sightings[symptom];
+        const char *text = seen->episodes ? sighting_text(&j, symptom, seen) : NULL;
+        if (text)
+            warn(&j, symptom, seen, text);
+    }
+    judge_offsets(&j);
+    judge_outside(&j);
+    judge_columns(&j);
+}
+
+static void judge_lengths(const judge *j) {
+    const rc_collection *collection = j->collection;
+    int32_t limit = (collection->median + SHARE_OF_MEDIAN - 1) / SHARE_OF_MEDIAN;
+    limit = limit > FEWEST_ROWS ? limit : FEWEST_ROWS;
+    const rc_listed *shortest = NULL;
+    int64_t count = 0;
+    for (const rc_listed *e = collection->episodes; e; e = e->next_in_collection) {
+        count += e->length < limit;
+        shortest = !shortest && e->length == collection->shortest ? e : shortest;
+    }
+    if (count && shortest)
+        warn(j, RC_SYMPTOM_SHORT, &(rc_sighting){count, .spot = {shortest->file, NULL, -1}},
+             rc_pen_format(j->pen, "under %d rows, down to %d in %s", limit, shortest->length,
+                           shortest->name));
+}
+
+static void judge_split(const judge *j, rc_sighting seen, const char *fault) {
+    seen.episodes = 0;
+    if (seen.times)
+        warn(j, RC_SYMPTOM_SPLIT, &seen,
+             rc_pen_format(j->pen, "%s %s, such as %s", rc_pen_count(j->pen, seen.times, "name"),
+                           fault, seen.detail));
+}
+
+void rc_roll_judge(rc_pen *pen, rc_roll *roll) {
+    rc_collection *collection = &roll->collection;
+    judge j = {pen, collection, NULL, NULL, NULL};
+    for (size_t i = 0; i < collection->stream_count; i++)
+        judge_stream((judge){pen, collection, &collection->streams[i], NULL, NULL});
+    judge_lengths(&j);
+    judge_split(&j, roll->strange_split, "of no episode");
+    judge_split(&j, roll->shared_split, "also in mask/train");
+    roll->dangling.episodes = 0;
+    if (roll->dangling.times)
+        warn(&j, RC_SYMPTOM_DANGLING, &roll->dangling,
+             rc_pen_count(pen, roll->dangling.times, "link"));
+    j.name = "@num_samples";
+    if (roll->miscounted.times)
+        warn(&j, RC_SYMPTOM_LENGTH, &roll->miscounted, roll->miscounted.detail);
+}

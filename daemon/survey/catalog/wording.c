@@ -1,0 +1,37 @@
+/* How layouts and streams are written. */
+#include "daemon/survey/catalog/catalog.h"
+
+const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout) {
+    const char *paths = "", *name = rc_layout_name(layout->kind);
+    for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
+        paths = rc_pen_join(pen, paths, ", ", rc_pen_yaml(pen, layout->paths[i]));
+    return !*paths                           ? name
+           : layout->kind == RC_LAYOUT_FLAGS ? rc_pen_format(pen, "{%s: [%s]}", name, paths)
+                                             : rc_pen_format(pen, "{%s: %s}", name, paths);
+}
+
+static const char *rows_text(rc_pen *pen, const rc_profile *stream) {
+    static const char *const near[] = {"T-1", "T", "T+1"};
+    for (int i = 0; i < 3 && !stream->fixed; i++)
+        if (2 * stream->offsets[i].episodes > stream->episodes)
+            return near[i];
+    return stream->least_rows == stream->most_rows
+               ? rc_pen_format(pen, "%d", stream->most_rows)
+               : rc_pen_format(pen, "%d to %d", stream->least_rows, stream->most_rows);
+}
+
+const char *rc_stream_shape_text(rc_pen *pen, const rc_profile *stream) {
+    if (stream->most_rows == 0)
+        return "";
+    const char *axes = rows_text(pen, stream);
+    for (int axis = 0; stream->matter != RC_MATTER_TABLE && axis < stream->row.rank; axis++)
+        axes = rc_pen_format(pen, "%s, %ld", axes, stream->row.shape[axis]);
+    return rc_pen_format(pen, "[%s]", axes);
+}
+
+const char *rc_stream_type_text(const rc_profile *stream) {
+    return stream->matter == RC_MATTER_TABLE   ? "table"
+           : stream->matter == RC_MATTER_JPEG  ? "JPEG"
+           : stream->matter == RC_MATTER_OTHER ? "other"
+                                               : rc_dtype_name(stream->row.dtype);
+}

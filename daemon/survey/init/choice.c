@@ -1,0 +1,267 @@
+#include "daemon/survey/init/choice.h"
+
+#include "daemon/base/text.h"
+#include "daemon/dataset/conventions.h"
+#include "daemon/survey/catalog/hints.h"
+#include "daemon/survey/catalog/naming.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { MOST_TAKEN = 24, MOST_OFFERED = 12 };
+
+typedef struct chooser {
+    rc_pen *pen;
+    rc_choice *choice;
+    rc_candidate *end;
+} chooser;
+
+/* Those in which a loader would refuse the stream. */
+static int64_t bad_episodes(const rc_profile *stream) {
+    static const rc_symptom refused[] = {RC_SYMPTOM_MISSING, RC_SYMPTOM_SHAPE, RC_SYMPTOM_ALL_NAN};
+    int64_t count = 0;
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+        count += stream->sightings[refused[i]].episodes;
+    return count;
+}
+
+/* Leaving them out loses less than leaving the stream out. */
+static bool are_few(const rc_collection *collection, int64_t episodes) {
+    return 10 * episodes <= collection->episode_count ||
+           (episodes == 1 && collection->episode_count > 2);
+}
+
+bool rc_clock_is_sound(const rc_profile *clock) {
+    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_REPEATED_STAMPS; symptom++)
+        if (clock->sightings[symptom].episodes)
+            return false;
+    return clock->sightings[RC_SYMPTOM_REPEATED_STAMPS].size <= 0.1 && clock->clock.steps > 0;
+}
+
+static bool is_usable(const rc_collection *collection, const rc_profile *stream) {
+    bool has_columns = stream->matter != RC_MATTER_TABLE;
+    for (int32_t i = 0; i < stream->column_count; i++)
+        has_columns |= rc_column_is_taken(&stream->columns[i]);
+    bool is_principal = strcmp(stream->path, collection->principal) == 0;
+    int64_t bad = bad_episodes(stream);
+    return has_columns && rc_is_utf8(stream->path) &&
+           (is_principal
+                ? bad < collection->episode_count
+                : are_few(collection, bad) && !stream->sightings[RC_SYMPTOM_UNREADABLE].episodes);
+}
+
+/* Higher for a clock in the stream's own table, and then in the innermost group around it. */
+static size_t nearness(const rc_profile *stream, const rc_profile *clock) {
+    if (clock->clock.owner && strcmp(clock->clock.owner, stream->pattern) == 0)
+        return SIZE_MAX;
+    size_t folder = (size_t)(rc_last_part(clock->path) - clock->path);
+    return !clock->clock.owner && strncmp(stream->path, clock->path, folder) == 0 ? 1 + folder : 0;
+}
+
+static bool is_ready(const rc_profile *clock) {
+    return clock && rc_clock_is_sound(clock) && rc_clock_unit(clock).is_stated &&
+           !clock->clock.is_first_column && rc_is_utf8(clock->path);
+}
+
+/* NULL where several are equally near, unless they are fields of its own table. */
+static const rc_profile *nearest_clock(const rc_collection *c, const rc_profile *stream) {
+    const rc_profile *best = NULL;
+    bool tied = false;
+    for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++) {
+        if (clock->matter != RC_MATTER_CLOCK || clock->lengths != stream->lengths)
+            continue;
+        size_t own = nearness(stream, clock), other = best ? nearness(stream, best) : 0;
+        bool is_finer =
+            own == SIZE_MAX && is_ready(clock) && (clock->clock.nanos || !is_ready(best));
+        if (!best || own > other || is_finer) {
+            best = clock;
+            tied = false;
+        } else {
+            tied |= own == other && own != SIZE_MAX;
+        }
+    }
+    return tied ? NULL : best;
+}
+
+static rc_purpose purpose_of(rc_pen *pen, const rc_profile *stream) {
+    const char *path = stream->path,
+               *top = rc_pen_format(pen, "%.*s", (int)strcspn(path, "/"), path);
+    size_t partner;
+    rc_role role = rc_role_of(path, &partner);
+    if (strcmp(path, "rewards") == 0 || strcmp(path, "dones") == 0)
+        return RC_PURPOSE_OUTCOME;
+    if (role != RC_ROLE_NONE || rc_name_has(top, "next info infos"))
+        return RC_PURPOSE_OTHER;
+    if (rc_profile_is_image(stream))
+        return RC_PURPOSE_IMAGE;
+    if (stream->row.dtype == RC_BOOL)
+        return RC_PURPOSE_OTHER;
+    if (rc_name_has(top, "obs observation observations"))
+        return RC_PURPOSE_OBSERVATION;
+    return rc_name_has(path, "action actions command commands cmd") ? RC_PURPOSE_ACTION
+                                                                    : RC_PURPOSE_OTHER;
+}
+
+/* Without anything called an observation, the floats that have no other purpose stand in. */
+static void find_observations(const chooser *c) {
+    for (const rc_candidate *each = c->choice->candidates; each < c->end; each++)
+        if (each->purpose == RC_PURPOSE_OBSERVATION)
+            return;
+    for (rc_candidate *each = c->choice->candidates; each < c->end; each++) {
+        size_t partner;
+        const rc_profile *stream = each->stream;
+        if (each->purpose == RC_PURPOSE_OTHER && rc_dtype_is_float(stream->row.dtype) &&
+            rc_role_of(stream->path, &partner) == RC_ROLE_NONE &&
+            !rc_name_has(stream->path, "next info infos reward rewards"))
+            each->purpose = RC_PURPOSE_OBSERVATION;
+    }
+}
+
+static bool is_name_free(const chooser *c, const char *name) {
+    for (const rc_candidate *other = c->choice->candidates; other < c->end; other++)
+        if (other->name && strcmp(other->name, name) == 0)
+            return false;
+    const char *mask = strstr(name, "_is_pad");
+    return !(mask && !mask[strlen("_is_pad")]) && strcmp(name, "timestamp") != 0 &&
+           strcmp(name, "episode_index") != 0 && strcmp(name, "frame_index") != 0;
+}
+
+/* `observations/images/cam-top` gives `cam_top`. */
+static const char *output_name(const chooser *c, const char *path) {
+    static const char *const dull[] = {"obs/", "observation/", "observations/", "data/", "images/"};
+    for (size_t i = 0; i < sizeof dull / sizeof *dull; i++)
+        path += strncmp(path, dull[i], strlen(dull[i])) == 0 ? strlen(dull[i]) : 0;
+    char *word = rc_pen_array(c->pen, strlen(path) + 1, 1), *end = word;
+    if (!word)
+        return "";
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        if (isalnum(*at) || *at >= 0x80)
+            *end++ = (char)*at;
+        else if (end > word && end[-1] != '_')
+            *end++ = '_';
+    if (end > word && end[-1] == '_')
+        end[-1] = '\0';
+    const char *stem = *word ? word : "stream", *name = stem;
+    for (int number = 2; !is_name_free(c, name) && !c->pen->dry; number++)
+        name = rc_pen_format(c->pen, "%s_%d", stem, number);
+    return name;
+}
+
+static void sort_by_purpose(const chooser *c) {
+    for (rc_candidate *next = c->choice->candidates; next < c->end; next++)
+        for (rc_candidate *at = next; at > c->choice->candidates && at[-1].purpose > at->purpose;
+             at--) {
+            rc_candidate later = at[-1];
+            at[-1] = *at;
+            *at = later;
+        }
+}
+
+/* In how many episodes it is not `shortest` or one more rows longer than the episode. */
+static int64_t misfits(const rc_profile *stream, int shortest) {
+    return stream->episodes - stream->offsets[shortest + 1].episodes -
+           stream->offsets[shortest + 2].episodes;
+}
+
+static const rc_candidate *find_lead(const chooser *c) {
+    const rc_candidate *best = NULL;
+    int best_rank = -1;
+    for (const rc_candidate *each = c->choice->candidates; each < c->end; each++) {
+        const rc_profile *stream = each->stream;
+        int rank = 8 * (each->purpose == RC_PURPOSE_ACTION) +
+                   4 * (each->purpose < RC_PURPOSE_ACTION) +
+                   2 * (stream->offsets[1].episodes == stream->episodes) +
+                   (strcmp(stream->path, c->choice->collection->principal) == 0);
+        if (rank > best_rank)
+            best = each, best_rank = rank;
+    }
+    return best;
+}
+
+/* The episodes in which its rows cannot be counted along with the lead's. */
+static int64_t out_of_step(const rc_choice *choice, const rc_profile *stream, int shortest) {
+    const rc_profile *lead = choice->lead->stream;
+    if (stream->lengths == lead->lengths)
+        return 0;
+    return misfits(stream, shortest) + misfits(lead, shortest);
+}
+
+static bool is_wanted(const rc_choice *choice, const rc_candidate *candidate, bool outcomes) {
+    return candidate == choice->lead || candidate->purpose <= RC_PURPOSE_ACTION ||
+           (outcomes && candidate->purpose == RC_PURPOSE_OUTCOME);
+}
+
+/* Clocks are named only if their units are stated, and if that costs no stream. */
+static bool should_time(const chooser *c, bool by_rows, int shortest) {
+    const rc_choice *choice = c->choice;
+    bool gains = !by_rows;
+    for (const rc_candidate *each = choice->candidates; each < c->end; each++) {
+        if (!is_wanted(choice, each, false))
+            continue;
+        bool in_step = are_few(choice->collection, out_of_step(choice, each->stream, shortest));
+        if (in_step && !is_ready(each->clock))
+            return false;
+        gains |= !in_step && is_ready(each->clock);
+    }
+    return gains;
+}
+
+/* Streams may have T and T+1 rows, or T-1 and T, whichever suits more of them. */
+static int shortest_offset(const chooser *c) {
+    int64_t balance = 0;
+    for (const rc_candidate *each = c->choice->candidates; each < c->end; each++)
+        balance += each->stream->offsets[2].episodes - each->stream->offsets[0].episodes;
+    return balance < 0 ? -1 : 0;
+}
+
+static void settle(const chooser *c, bool by_rows, bool outcomes) {
+    rc_choice *choice = c->choice;
+    int shortest = shortest_offset(c), counts[RC_STANDING_NEEDS_CLOCK + 1] = {0};
+    choice->timed = should_time(c, by_rows, shortest);
+    for (rc_candidate *each = choice->candidates; each < c->end; each++) {
+        int64_t misfit = choice->timed ? 0 : out_of_step(choice, each->stream, shortest);
+        bool fits = choice->timed ? is_ready(each->clock) : are_few(choice->collection, misfit);
+        bool wanted = is_wanted(choice, each, outcomes) &&
+                      (counts[RC_STANDING_TAKEN] < MOST_TAKEN || each == choice->lead);
+        each->standing = !fits    ? RC_STANDING_NEEDS_CLOCK
+                         : wanted ? RC_STANDING_TAKEN
+                                  : RC_STANDING_SPARE;
+        each->is_listed =
+            counts[each->standing]++ < MOST_OFFERED || each->standing == RC_STANDING_TAKEN;
+        if (each->standing != RC_STANDING_TAKEN)
+            continue;
+        int64_t bad = bad_episodes(each->stream) + misfit;
+        choice->bad_episodes = bad > choice->bad_episodes ? bad : choice->bad_episodes;
+        choice->several_clocks |= choice->timed && each->clock != choice->lead->clock;
+        choice->has_actions |= each->purpose == RC_PURPOSE_ACTION;
+    }
+}
+
+bool rc_choose(rc_pen *pen, const rc_collection *collection, bool by_rows, bool outcomes,
+               rc_choice *choice, rc_error *error) {
+    *choice = (rc_choice){.collection = collection};
+    if (!(choice->candidates = rc_pen_array(pen, collection->stream_count, sizeof(rc_candidate))))
+        return rc_fail_memory(error);
+    for (size_t i = 0; i < collection->stream_count; i++) {
+        const rc_profile *stream = &collection->streams[i];
+        if (stream->fixed || stream->matter >= RC_MATTER_CLOCK)
+            continue;
+        if (is_usable(collection, stream))
+            choice->candidates[choice->count++] = (rc_candidate){
+                stream, nearest_clock(collection, stream), .purpose = purpose_of(pen, stream)};
+        else
+            rc_pen_add(pen, &choice->unusable, stream->path);
+    }
+    chooser c = {pen, choice, choice->candidates + choice->count};
+    find_observations(&c);
+    sort_by_purpose(&c);
+    if (!(choice->lead = find_lead(&c)))
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s has no stream of numbers or images that a spec could use; see "
+                       "`robocached inspect --all`",
+                       collection->files.names[0]);
+    for (rc_candidate *each = choice->candidates; each < c.end; each++)
+        each->name = output_name(&c, each->stream->path);
+    settle(&c, by_rows, outcomes);
+    return rc_pen_check(pen, error);
+}

@@ -1,0 +1,260 @@
+#include "daemon/survey/init/init.h"
+
+#include "daemon/survey/init/draft.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_NAMED_FILES = 20, MOST_NAMED_STREAMS = 4 };
+
+typedef struct writer {
+    rc_spec_draft draft;
+    rc_starter *starter;
+    const rc_catalog *catalog;
+    const rc_collection *collection;
+    const rc_preset *preset;
+    rc_pen *pen;
+    FILE *out;
+} writer;
+
+static void remark(const writer *w, const char *text) {
+    rc_pen_add(w->pen, &w->starter->remarks, text);
+}
+
+static const char *few_names(rc_pen *pen, rc_names names) {
+    const char *text = "";
+    for (size_t i = 0; i < names.count && i < MOST_NAMED_STREAMS; i++)
+        text = rc_pen_join(pen, text, ", ", names.names[i]);
+    return names.count > MOST_NAMED_STREAMS
+               ? rc_pen_format(pen, "%s and %zu more", text, names.count - MOST_NAMED_STREAMS)
+               : text;
+}
+
+/* Relative paths would start at the spec's file, whose place is not known here. Links stay. */
+static const char *absolute_path(rc_pen *pen, const char *path) {
+    if (path[0] == '/' || strncmp(path, "~/", 2) == 0)
+        return path;
+    while (path[0] == '.' && (!path[1] || path[1] == '/'))
+        path += 1 + strspn(path + 1, "/");
+    char *folder = getcwd(NULL, 0);
+    pen->dry |= !folder;
+    path = rc_pen_join(pen, folder ? folder : "", "/", path);
+    free(folder);
+    return path;
+}
+
+static int64_t count_other_files(const writer *w) {
+    int64_t count = 0;
+    for (const rc_collection *c = w->catalog->collections; c; c = c->next)
+        for (size_t i = 0; c != w->collection && i < c->files.count; i++)
+            count += !rc_names_contain(w->collection->files, c->files.names[i]);
+    return count;
+}
+
+static void write_splits(const writer *w, const char *path) {
+    const rc_collection *c = w->collection;
+    rc_names names = {0};
+    const char *first = c->split_count ? c->splits->name : NULL;
+    for (size_t i = 0; i < c->split_count; i++) {
+        rc_pen_add(w->pen, &names, c->splits[i].name);
+        first = strcmp(c->splits[i].name, "train") == 0 ? c->splits[i].name : first;
+    }
+    if (first && path)
+        rc_pen_line(w->pen, w->out, "# data: [{path: %s, split: %s}]  # instead; the splits are %s",
+                    rc_pen_yaml(w->pen, path), rc_pen_yaml(w->pen, first),
+                    few_names(w->pen, names));
+    else if (c->episode_count > 1)
+        fputs("# holdout: {fraction: 0.1, part: train}\n", w->out);
+}
+
+static bool write_data(const writer *w, const char *path, rc_error *error) {
+    rc_pen *pen = w->pen;
+    const rc_collection *c = w->collection;
+    int64_t others = count_other_files(w);
+    bool by_name = others > 0 && c->files.count <= MOST_NAMED_FILES;
+    rc_names paths = by_name ? c->files : (rc_names){&path, 1};
+    if (paths.count > 1)
+        fputs("data:\n", w->out);
+    for (size_t i = 0; i < paths.count; i++) {
+        if (!rc_is_utf8(paths.names[i]))
+            return rc_fail(error, RC_ERROR_DATA,
+                           "a spec is UTF-8, and the path %s is not; rename it", paths.names[i]);
+        rc_pen_line(pen, w->out, paths.count == 1 ? "data: %s" : "  - %s",
+                    rc_pen_yaml(pen, paths.names[i]));
+    }
+    write_splits(w, paths.count == 1 ? paths.names[0] : NULL);
+    rc_pen_line(pen, w->out, "layout: %s", rc_layout_text(pen, &c->layout));
+    if (others)
+        remark(w, rc_pen_format(pen, "the spec leaves out %s with another layout or other streams",
+                                rc_pen_count(pen, others, "file")));
+    bool has_bad = w->catalog->faults.count > 0 || w->draft.choice->bad_episodes > 0;
+    if (has_bad || (others && !by_name))
+        fputs("bad_episodes: skip  # `robocached check` names what this leaves out\n", w->out);
+    if (has_bad)
+        remark(w, "some files or episodes are bad, so the spec says `bad_episodes: skip`");
+    return true;
+}
+
+static void write_anchors(const writer *w) {
+    rc_pen *pen = w->pen;
+    const rc_choice *choice = w->draft.choice;
+    const rc_preset *preset = w->preset;
+    const char *stream =
+        rc_pen_format(pen, "stream: %s", rc_pen_yaml(pen, choice->lead->stream->path));
+    bool needs_clock = false;
+    for (size_t i = 0; i < choice->count; i++)
+        needs_clock |= choice->candidates[i].standing == RC_STANDING_NEEDS_CLOCK;
+    const char *keys = choice->several_clocks || needs_clock ? stream : "";
+    /* Less one for a last row of NaN. */
+    bool fits = preset->skip_first + preset->skip_last < w->collection->longest - 1;
+    if (fits && preset->skip_first)
+        keys =
+            rc_pen_join(pen, keys, ", ", rc_pen_format(pen, "skip_first: %d", preset->skip_first));
+    if (fits && preset->skip_last)
+        keys = rc_pen_join(pen, keys, ", ", rc_pen_format(pen, "skip_last: %d", preset->skip_last));
+    if (!fits && preset->skip_last)
+        remark(w, rc_pen_format(pen,
+                                "no episode is long enough for skip_last: %d, as %s has it, so the "
+                                "spec pads instead",
+                                preset->skip_last, preset->name));
+    if (*keys)
+        rc_pen_line(pen, w->out, "anchors: {%s}", keys);
+    if (!preset->name && (choice->timed || w->collection->least_hz > 0))
+        fprintf(w->out, "# anchors: {hz: RATE}  # %sto resample\n", *keys ? "instead, " : "");
+}
+
+static void write_output(const writer *w, const rc_candidate *candidate, int name_width) {
+    rc_pen *pen = w->pen;
+    const rc_profile *stream = candidate->stream;
+    bool acts = candidate->purpose == RC_PURPOSE_ACTION ||
+                (candidate->purpose == RC_PURPOSE_OUTCOME && w->preset->outcomes);
+    const char *keys = rc_pen_join(pen, rc_pen_yaml(pen, stream->path), ", ",
+                                   acts ? w->preset->action : w->preset->observation);
+    if (stream->mixed_types)
+        keys = rc_pen_join(pen, keys, ", ", "dtype: float32");
+    rc_pen_line(pen, w->out, "  %s%-*s {from: %s}",
+                candidate->standing == RC_STANDING_TAKEN ? "" : "# ", name_width,
+                rc_pen_format(pen, "%s:", rc_pen_yaml(pen, candidate->name)), keys);
+}
+
+/* Returns their paths. */
+static rc_names write_outputs_of(const writer *w, rc_standing standing, const char *heading) {
+    const rc_choice *choice = w->draft.choice;
+    const rc_candidate *end = choice->candidates + choice->count;
+    rc_names paths = {0};
+    size_t width = 0, unlisted = 0;
+    for (const rc_candidate *each = choice->candidates; each < end; each++)
+        if (each->standing == standing && each->is_listed && strlen(each->name) >= width)
+            width = strlen(each->name) + 1;
+    for (const rc_candidate *each = choice->candidates; each < end; each++) {
+        if (each->standing != standing)
+            continue;
+        if (paths.count == 0)
+            fputs(heading, w->out);
+        rc_pen_add(w->pen, &paths, each->stream->path);
+        if (each->is_listed)
+            write_output(w, each, (int)width);
+        unlisted += !each->is_listed;
+    }
+    if (unlisted)
+        fprintf(w->out, "  # And %zu more, which `robocached inspect --all` lists.\n", unlisted);
+    return paths;
+}
+
+static void write_outputs(const writer *w) {
+    rc_pen *pen = w->pen;
+    const rc_choice *choice = w->draft.choice;
+    fputc('\n', w->out);
+    for (const char *line = w->preset->notes; *line; line += *line == '\n') {
+        int length = (int)strcspn(line, "\n");
+        fprintf(w->out, "# %.*s\n", length, line);
+        line += length;
+    }
+    write_anchors(w);
+    write_outputs_of(w, RC_STANDING_TAKEN, "outputs:\n");
+    if (w->preset->name && !choice->has_actions) {
+        fprintf(w->out, "  # action: {from: PATH, %s}\n", w->preset->action);
+        remark(w, "no stream is named like actions; give their PATH in the output `action`");
+    }
+    write_outputs_of(w, RC_STANDING_SPARE, "  # Also there:\n");
+    rc_names waiting = write_outputs_of(
+        w, RC_STANDING_NEEDS_CLOCK,
+        choice->timed
+            ? "  # These need their entries under `streams`:\n"
+            : "  # These need their entries under `streams`, and `hz` or `time` above:\n");
+    if (waiting.count)
+        remark(w, rc_pen_format(pen,
+                                "the spec leaves out %s until you give the clock and unit, or the "
+                                "rate, in its comments",
+                                few_names(pen, waiting)));
+    if (choice->unusable.count)
+        rc_pen_line(pen, w->out, "  # Not usable as they are: %s.",
+                    few_names(pen, choice->unusable));
+}
+
+static void remark_on_warnings(const writer *w) {
+    const rc_warnings *warnings = &w->collection->warnings;
+    const char *titles = "";
+    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_JUMP; symptom++) {
+        bool seen = false;
+        for (size_t i = 0; i < warnings->count; i++)
+            seen |= warnings->list[i].symptom == symptom;
+        titles = rc_pen_join(w->pen, titles, "; ", seen ? rc_symptoms[symptom].title : "");
+    }
+    if (*titles)
+        remark(w, rc_pen_format(w->pen, "see `robocached inspect` for: %s", titles));
+}
+
+static bool write_spec(writer *w, const char *path, rc_error *error) {
+    const rc_collection *c = w->collection;
+    fprintf(w->out, "# For %s, %s in all. Next: robocached check SPEC\n", rc_pen_count(w->pen, c->episode_count, "episode"), rc_pen_count(w->pen, c->rows, "row"));
+    if (!write_data(w, absolute_path(w->pen, path), error))
+        return false;
+    rc_draft_clock(&w->draft);
+    rc_draft_streams(&w->draft);
+    write_outputs(w);
+    remark_on_warnings(w);
+    return true;
+}
+
+bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_preset *preset,
+                      rc_starter *starter, rc_error *error) {
+    *starter = (rc_starter){0};
+    const rc_collection *largest = catalog->collections;
+    for (const rc_collection *c = largest; c; c = c->next)
+        largest = c->rows > largest->rows ? c : largest;
+    rc_pen *pen = &starter->pen;
+    rc_choice choice;
+    if (!largest)
+        return rc_fail(error, RC_ERROR_DATA, "%s", catalog->faults.list->text);
+    if (!rc_choose(pen, largest, preset->name, preset->outcomes, &choice, error))
+        return false;
+    FILE *out = open_memstream(&starter->text, &starter->size);
+    if (!out)
+        return rc_fail_memory(error);
+    writer w = {
+        {pen, out, &choice}, starter, catalog, largest, rc_preset_for(preset, largest), pen, out};
+    bool ok = write_spec(&w, path, error);
+    pen->dry |= fclose(out) != 0;
+    return ok && rc_pen_check(pen, error);
+}
+
+bool rc_starter_try(const rc_starter *starter, rc_progress *progress, rc_error *error) {
+    rc_spec spec;
+    rc_store *store = NULL;
+    rc_index index;
+    if (!rc_spec_parse(starter->text, starter->size, "the spec", "/", &spec, error))
+        return false;
+    bool ok = rc_store_open(&store, error) && rc_index_build(store, &spec, progress, &index, error);
+    if (ok)
+        rc_index_free(&index);
+    rc_store_close(store);
+    rc_spec_free(&spec);
+    return ok;
+}
+
+void rc_starter_free(rc_starter *starter) {
+    free(starter->text);
+    rc_arena_free(&starter->pen.arena);
+}

@@ -1,0 +1,187 @@
+/* Clocks and streams: what the files state is written, and what they only suggest is offered. */
+#include "daemon/survey/init/draft.h"
+
+#include "daemon/survey/catalog/hints.h"
+
+#include <string.h>
+
+enum { MOST_OFFERED_CLOCKS = 4 };
+
+static const char *time_text(rc_pen *pen, const rc_profile *clock) {
+    const char *path = rc_pen_yaml(pen, clock->path);
+    rc_unit unit = rc_clock_unit(clock);
+    if (clock->clock.is_first_column)
+        return rc_pen_format(pen, "time: {path: %s, column: 0}", path);
+    if (unit.per_second == 1 && rc_dtype_is_float(clock->row.dtype))
+ return rc_pen_format(pen, "time: %s", path);
+if (clock->clock.nanos) path = rc_pen_format(pen, "%s, nanos: %s", path, rc_pen_yaml(pen, clock->clock.nanos));
+    return rc_pen_format(pen, "time: {path: %s, unit: %s}", path, unit.name);
+}
+
+static const char *flaw_of(const rc_profile *clock) {
+    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_GAP; symptom++)
+        if (clock->sightings[symptom].episodes)
+            return rc_symptoms[symptom].title;
+    return "no steps";
+}
+
+/* With a remark on its rate and its unit. */
+static const char *clock_line(rc_pen *pen, const rc_profile *clock) {
+    rc_unit unit = rc_clock_unit(clock);
+    const char *rate = rc_clock_rate_text(pen, clock), *line = time_text(pen, clock);
+    if (!rc_clock_is_sound(clock))
+        return rc_pen_format(pen, "%s  # not sound: %s", line, flaw_of(clock));
+    if (!unit.per_second)
+        return rc_pen_format(pen, "%s  # %s; UNIT is s, ms, us or ns", line, rate);
+    return unit.is_stated ? rc_pen_format(pen, "%s  # %s", line, rate)
+ : rc_pen_format(pen, "%s  # %s, if its unit is %s", line, rate, unit.name);
+}
+
+/* Those of the stream's length, the nearest first. */
+static rc_names clock_offers(const rc_spec_draft *d, const rc_candidate *candidate) {
+    const rc_collection *c = d->choice->collection;
+    rc_names offers = {0};
+    if (candidate->clock)
+        rc_pen_add(d->pen, &offers, clock_line(d->pen, candidate->clock));
+    for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++)
+        if (!candidate->clock && clock->matter == RC_MATTER_CLOCK &&
+            clock->lengths == candidate->stream->lengths && offers.count < MOST_OFFERED_CLOCKS)
+            rc_pen_add(d->pen, &offers, clock_line(d->pen, clock));
+    return offers;
+}
+
+void rc_draft_clock(const rc_spec_draft *d) {
+    const rc_choice *choice = d->choice;
+    const rc_collection *c = choice->collection;
+    if (choice->timed) {
+        rc_pen_line(d->pen, d->out, "%s", clock_line(d->pen, choice->lead->clock));
+        return;
+    }
+    rc_names offers = clock_offers(d, choice->lead);
+    if (c->least_hz > 0 && c->least_hz == c->most_hz)
+        fprintf(d->out, "# The files state a rate of %g Hz.\n", c->least_hz);
+    else if (c->least_hz > 0)
+        fprintf(d->out, "# The files state rates of %g to %g Hz.\n", c->least_hz, c->most_hz);
+    else
+        fprintf(d->out,
+                "# Steps count rows. For anything in seconds, give the rate of recording%s:\n# hz: "
+                "RATE\n",
+                offers.count ? ", or a clock" : "");
+    for (size_t i = 0; i < offers.count; i++)
+        rc_pen_line(d->pen, d->out, "# %s", offers.names[i]);
+}
+
+typedef struct entry {
+    rc_pen *pen;
+    rc_names lines;
+} entry;
+
+static void add(entry *e, const char *line) {
+    rc_pen_add(e->pen, &e->lines, line);
+}
+
+static void add_fields(entry *e, const rc_profile *table) {
+    const char *fields = "", *last = "";
+    for (int32_t i = 0; i < table->column_count; i++) {
+        const rc_column_profile *column = &table->columns[i];
+        if (rc_column_is_taken(column) && strcmp(column->field, last) != 0)
+            fields = rc_pen_join(e->pen, fields, ", ", rc_pen_yaml(e->pen, last = column->field));
+    }
+    add(e, rc_pen_format(e->pen, "fields: [%s]", fields));
+}
+
+/* Columns count among those that the stream keeps. */
+static const char *kinds_text(rc_pen *pen, const rc_profile *stream, const rc_hint *hints,
+                              const char *quaternion) {
+    const char *text = "", *const kinds[] = {[RC_HINT_QUATERNION] = quaternion,
+                                             [RC_HINT_RADIANS] = "angle",
+                                             [RC_HINT_DEGREES] = "angle_deg",
+                                             [RC_HINT_TWO_VALUES] = "discrete"};
+    for (int32_t i = 0, at = 0; i < stream->column_count;
+         at += rc_column_is_taken(&stream->columns[i++])) {
+        if (!kinds[hints[i]])
+            continue;
+        const char *columns = hints[i] == RC_HINT_QUATERNION
+                                  ? rc_pen_format(pen, "%d:%d", at, at + 4)
+                                  : rc_pen_format(pen, "%d", at);
+        text = rc_pen_join(pen, text, ", ",
+                           rc_pen_format(pen, "\"%s\": %s", columns, kinds[hints[i]]));
+    }
+    return text;
+}
+
+static void offer_kinds(entry *e, const rc_profile *stream) {
+    const rc_hint *hints = stream->columns ? rc_column_hints(e->pen, stream) : NULL;
+    bool seen[RC_HINT_TWO_VALUES + 1] = {false};
+    for (int32_t i = 0; hints && i < stream->column_count; i++)
+        seen[hints[i]] = true;
+    const char *signs =
+        seen[RC_HINT_QUATERNION] ? "have length 1, like a quaternion of either order" : "";
+    if (seen[RC_HINT_RADIANS] || seen[RC_HINT_DEGREES])
+        signs = rc_pen_join(e->pen, signs, ", or ", "jump by a full turn");
+    if (seen[RC_HINT_TWO_VALUES])
+        signs = rc_pen_join(e->pen, signs, ", or ", "take only two values, like a gripper");
+    if (!hints || !*signs)
+        return;
+    add(e, rc_pen_format(e->pen, "# These columns %s:", signs));
+    add(e, rc_pen_format(e->pen, "# kinds: {%s}", kinds_text(e->pen, stream, hints, "quat_xyzw")));
+    if (seen[RC_HINT_QUATERNION])
+        add(e,
+            rc_pen_format(e->pen, "# kinds: {%s}", kinds_text(e->pen, stream, hints, "quat_wxyz")));
+}
+
+static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *candidate) {
+    const rc_choice *choice = d->choice;
+    const rc_profile *clock = candidate->clock;
+    if (candidate->standing == RC_STANDING_NEEDS_CLOCK) {
+        rc_names offers = clock_offers(d, candidate);
+        add(e, offers.count ? offers.names[0] : "hz: RATE");
+        return;
+    }
+    if (candidate->standing == RC_STANDING_SPARE) {
+ if (choice->timed && candidate->stream->lengths != choice->lead->stream->lengths)
+   add(e, clock_line(e->pen, clock));
+ return;
+}
+if (clock && clock != choice->lead->clock) add(e, rc_pen_join(e->pen, choice->timed ? "" : "#", " ", clock_line(e->pen, clock)));
+    const rc_sighting *gaps = clock ? &clock->sightings[RC_SYMPTOM_GAP] : NULL;
+    if (choice->timed && gaps && gaps->times)
+        add(e, rc_pen_format(
+                   e->pen, "# max_gap: %.2g  # else it is interpolated across gaps of up to %s",
+                   2.5 / rc_clock_hz(clock), rc_clock_span_text(e->pen, clock, gaps->size)));
+}
+
+static rc_names entry_lines(const rc_spec_draft *d, const rc_candidate *candidate) {
+    entry e = {d->pen, {0}};
+    const rc_profile *stream = candidate->stream;
+    bool is_taken = candidate->standing == RC_STANDING_TAKEN;
+    if (stream->matter == RC_MATTER_TABLE)
+        add_fields(&e, stream);
+    add_clock(&e, d, candidate);
+    if (is_taken)
+        offer_kinds(&e, stream);
+    if (is_taken && stream->matter == RC_MATTER_JPEG && stream->row.shape[2] == 3)
+        add(&e, "# channels: bgr  # if `robocached preview` shows red and blue swapped");
+    return e.lines;
+}
+
+void rc_draft_streams(const rc_spec_draft *d) {
+    const rc_choice *choice = d->choice;
+    bool started = false, any_taken = false;
+    for (size_t i = 0; i < choice->count; i++)
+        any_taken |= choice->candidates[i].standing == RC_STANDING_TAKEN &&
+                     entry_lines(d, &choice->candidates[i]).count;
+    for (size_t i = 0; i < choice->count; i++) {
+        const rc_candidate *candidate = &choice->candidates[i];
+        rc_names lines = candidate->is_listed ? entry_lines(d, candidate) : (rc_names){0};
+        if (lines.count == 0)
+            continue;
+        if (!started)
+            fputs(any_taken ? "\nstreams:\n" : "\n# streams:\n", d->out);
+        started = true;
+        const char *mark = candidate->standing == RC_STANDING_TAKEN ? "" : "# ";
+        rc_pen_line(d->pen, d->out, "  %s%s:", mark, rc_pen_yaml(d->pen, candidate->stream->path));
+        for (size_t line = 0; line < lines.count; line++)
+            rc_pen_line(d->pen, d->out, "  %s  %s", mark, lines.names[line]);
+    }
+}

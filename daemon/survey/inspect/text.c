@@ -1,0 +1,255 @@
+#include "daemon/survey/inspect/inspect.h"
+
+#include "daemon/base/text.h"
+#include "daemon/survey/catalog/hints.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_STREAMS = 50, MOST_OF_A_KIND = 5, MOST_FAULTS = 20, MOST_NAMES = 8, LONGEST_TASK = 80 };
+
+typedef struct printer {
+    rc_pen pen;
+    FILE *out;
+    bool all;
+    const rc_collection *collection; /* or NULL */
+    size_t folder_length;            /* of what its files' paths share */
+} printer;
+
+static size_t shared_folder(rc_names files) {
+    const char *first = files.names[0];
+    size_t length = strlen(first);
+    for (size_t i = 1; i < files.count; i++)
+        while (strncmp(first, files.names[i], length) != 0)
+            length--;
+    while (length > 0 && first[length - 1] != '/')
+        length--;
+    return length;
+}
+
+static const char *list_text(printer *p, rc_names items) {
+    size_t shown = p->all || items.count <= MOST_NAMES ? items.count : MOST_NAMES - 1;
+    const char *text = "";
+    for (size_t i = 0; i < shown; i++)
+        text = rc_pen_join(&p->pen, text, ", ", items.names[i]);
+    return shown < items.count
+               ? rc_pen_format(&p->pen, "%s and %zu more", text, items.count - shown)
+               : text;
+}
+
+static const char *episodes_text(printer *p) {
+    rc_pen *pen = &p->pen;
+    const rc_collection *c = p->collection;
+    const char *count = rc_pen_number(pen, c->episode_count);
+    const char *longest = rc_pen_count(pen, c->longest, "row");
+    if (c->episode_count == 1)
+        return rc_pen_format(pen, "1, of T = %s", longest);
+    const char *lengths =
+        c->shortest == c->longest
+            ? longest
+            : rc_pen_format(pen, "%s to %s (median %s)", rc_pen_number(pen, c->shortest), longest,
+                            rc_pen_number(pen, c->median));
+    return rc_pen_format(pen, "%s, of T = %s; %s in all", count, lengths,
+                         rc_pen_number(pen, c->rows));
+}
+
+static const char *rate_text(printer *p) {
+    const rc_collection *c = p->collection;
+    if (c->most_hz > 0 && c->least_hz == c->most_hz)
+        return rc_pen_format(&p->pen, "%g Hz, as stated", c->most_hz);
+    if (c->most_hz > 0)
+        return c->least_hz > 0
+                   ? rc_pen_format(&p->pen, "%g to %g Hz, as stated", c->least_hz, c->most_hz)
+                   : rc_pen_format(&p->pen, "some episodes state %g Hz, and some none", c->most_hz);
+    for (size_t i = 0; i < c->stream_count; i++)
+        if (c->streams[i].matter == RC_MATTER_CLOCK)
+            return "none stated; see the clocks below";
+    return "none stated, and no stamps found; give `hz` for anything in seconds";
+}
+
+static const char *tasks_text(printer *p) {
+    rc_names tasks = {0};
+    for (const rc_listed *e = p->collection->episodes; e; e = e->next_in_collection)
+        if (e->task)
+            rc_pen_add(&p->pen, &tasks, e->task);
+    if (tasks.count == 0)
+        return "";
+    const char *first = tasks.names[0];
+    int length = (int)strnlen(first, LONGEST_TASK);
+    while ((first[length] & 0xc0) == 0x80 && length > 0)
+        length--;
+    rc_names_sort(tasks);
+    int64_t others = 0;
+    for (size_t i = 1; i < tasks.count; i++)
+        others += strcmp(tasks.names[i - 1], tasks.names[i]) != 0;
+    return rc_pen_join(
+        &p->pen, rc_pen_format(&p->pen, "\"%.*s%s\"", length, first, first[length] ? "..." : ""),
+        " and ", others ? rc_pen_count(&p->pen, others, "other") : "");
+}
+
+static void print_summary(printer *p) {
+    rc_pen *pen = &p->pen;
+    const rc_collection *c = p->collection;
+    const char *first = c->files.names[0];
+    if (c->files.count == 1)
+        rc_pen_line(pen, p->out, "%s", first);
+    else
+        rc_pen_line(pen, p->out, "%.*s: %s, from %s to %s", (int)p->folder_length, first,
+                    rc_pen_count(pen, (int64_t)c->files.count, "file"), first + p->folder_length,
+                    c->files.names[c->files.count - 1] + p->folder_length);
+    rc_names splits = {0}, cells = {0};
+    for (const rc_split *split = c->splits; split < c->splits + c->split_count; split++)
+        rc_pen_add(pen, &splits,
+                   rc_pen_format(pen, "%s (%s)", split->name, rc_pen_number(pen, split->episodes)));
+    const char *facts[][2] = {{"layout", rc_layout_text(pen, &c->layout)},
+                              {"episodes", episodes_text(p)},
+                              {"rate", rate_text(p)},
+                              {"splits", list_text(p, splits)},
+                              {"task", tasks_text(p)}};
+    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
+        for (int cell = 0; cell < 2 && *facts[i][1]; cell++)
+            rc_pen_add(pen, &cells, facts[i][cell]);
+    rc_pen_table(pen, p->out, cells, 2);
+}
+
+static const char *values_text(printer *p, const rc_profile *stream) {
+    double least = INFINITY, most = -INFINITY;
+    for (int32_t i = 0; i < stream->column_count; i++) {
+        const rc_column_profile *column = &stream->columns[i];
+        least = column->distinct ? fmin(least, column->least) : least;
+        most = column->distinct ? fmax(most, column->most) : most;
+    }
+    int digits = rc_dtype_is_float(stream->row.dtype) ? 4 : 15;
+    return !stream->columns ? ""
+           : least > most   ? "no finite value"
+           : least == most  ? rc_pen_format(&p->pen, "always %.*g", digits, most)
+                            : rc_pen_format(&p->pen, "%.*g to %.*g", digits, least, digits, most);
+}
+
+static const char *fields_text(printer *p, const rc_profile *table) {
+    rc_names fields = {0};
+    for (int32_t i = 0; i < table->column_count; i++)
+        if (i == 0 || strcmp(table->columns[i].field, table->columns[i - 1].field) != 0)
+            rc_pen_add(&p->pen, &fields, table->columns[i].field);
+    return list_text(p, fields);
+}
+
+static const char *clock_text(printer *p, const rc_profile *clock) {
+    rc_unit unit = rc_clock_unit(clock);
+    const char *rate = rc_clock_rate_text(&p->pen, clock);
+    if (!unit.per_second)
+        return rc_pen_format(&p->pen, "clock: %s; %s", rate, unit.why);
+    return rc_pen_format(&p->pen, "clock: %s %s %s (%s)", rate, unit.is_stated ? "in" : "if in",
+                         unit.name, unit.why);
+}
+
+static const char *note_text(printer *p, const rc_profile *stream) {
+    switch (stream->matter) {
+    case RC_MATTER_NUMBERS:
+        return values_text(p, stream);
+    case RC_MATTER_TABLE:
+        return fields_text(p, stream);
+    case RC_MATTER_CLOCK:
+        return clock_text(p, stream);
+    case RC_MATTER_NANOS:
+        return "the second half of a clock";
+    case RC_MATTER_OTHER:
+        return stream->refusal;
+    default:
+        return "images";
+    }
+}
+
+/* What is no time series only gets its name, unless all is asked for. */
+static void print_streams(printer *p) {
+    rc_pen *pen = &p->pen;
+    const rc_collection *c = p->collection;
+    rc_names cells = {0}, fixed = {0};
+    int64_t listed = 0;
+    for (const rc_profile *s = c->streams; s < c->streams + c->stream_count; s++) {
+        if (s->fixed && !p->all)
+            rc_pen_add(pen, &fixed, rc_pen_join(pen, s->path, " ", rc_stream_shape_text(pen, s)));
+        if (!p->all && (s->fixed || listed++ >= MOST_STREAMS))
+            continue;
+        rc_pen_add(pen, &cells,
+                   rc_pen_join(pen, s->path, ", ", s->clock.is_first_column ? "column 0" : ""));
+        rc_pen_add(pen, &cells, rc_stream_type_text(s));
+        rc_pen_add(pen, &cells, rc_stream_shape_text(pen, s));
+        rc_pen_add(pen, &cells, note_text(p, s));
+    }
+    fputc('\n', p->out);
+    rc_pen_table(pen, p->out, cells, 4);
+    if (listed > MOST_STREAMS)
+        rc_pen_line(pen, p->out, "  and %s more, which --all lists",
+                    rc_pen_number(pen, listed - MOST_STREAMS));
+    if (fixed.count > 3 && !p->all)
+        rc_pen_line(pen, p->out, "  Not over time: %s, %s and %zu more, which --all lists",
+                    fixed.names[0], fixed.names[1], fixed.count - 2);
+    else if (fixed.count)
+        rc_pen_line(pen, p->out, "  Not over time: %s", list_text(p, fixed));
+}
+
+/* Leaves out what the heading and the stream's name have said. */
+static const char *spot_text(printer *p, const rc_warning *warning) {
+    const rc_collection *c = p->collection;
+    rc_spot spot = warning->spot;
+    if (!c || !spot.file)
+        return "";
+    const char *text = c->files.count > 1 ? spot.file + p->folder_length : "";
+    if (spot.dataset && (*text || !warning->stream || strcmp(spot.dataset, warning->stream) != 0))
+        text = rc_pen_join(&p->pen, text, ": ", spot.dataset);
+    if (spot.row >= 0)
+        text = rc_pen_join(&p->pen, text, ", ", rc_pen_format(&p->pen, "row %d", spot.row));
+    return *text ? rc_pen_format(&p->pen, "see %s", text) : "";
+}
+
+static void print_warning(printer *p, const rc_warning *warning) {
+    rc_pen *pen = &p->pen;
+    int64_t all = p->collection ? p->collection->episode_count : 0;
+    const char *share = warning->episodes == 0 || all < 2 ? ""
+                        : warning->episodes == all
+                            ? "every episode"
+                            : rc_pen_format(pen, "%s of %s", rc_pen_number(pen, warning->episodes),
+                                            rc_pen_count(pen, all, "episode"));
+    const char *where = rc_pen_join(pen, share, "; ", spot_text(p, warning));
+    rc_pen_line(pen, p->out, "    %s%s",
+                rc_pen_join(pen, warning->stream ? warning->stream : "", ": ", warning->text),
+                *where ? rc_pen_format(pen, " (%s)", where) : "");
+}
+
+static void print_warnings(printer *p, rc_warnings warnings, int64_t most) {
+    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_COUNT; symptom++) {
+        int64_t count = 0;
+        for (const rc_warning *w = warnings.list; w < warnings.list + warnings.count; w++) {
+            if (w->symptom != symptom)
+                continue;
+            if (count++ == 0)
+                rc_pen_line(&p->pen, p->out, "  %s: %s; %s",
+                            symptom <= RC_SYMPTOM_UNREADABLE ? "fault" : "warning",
+                            rc_symptoms[symptom].title, rc_symptoms[symptom].advice);
+            if (count <= most || p->all)
+                print_warning(p, w);
+        }
+        if (count > most && !p->all)
+            rc_pen_line(&p->pen, p->out, "    and %s more, which --all lists",
+                        rc_pen_number(&p->pen, count - most));
+    }
+}
+
+bool rc_inspect_print(const rc_catalog *catalog, bool all, FILE *out, rc_error *error) {
+    printer p = {.out = out, .all = all};
+    for (p.collection = catalog->collections; p.collection; p.collection = p.collection->next) {
+        p.folder_length = shared_folder(p.collection->files);
+        print_summary(&p);
+        print_streams(&p);
+        fputs(p.collection->warnings.count ? "\n" : "\n  Nothing looks wrong.\n", out);
+        print_warnings(&p, p.collection->warnings, MOST_OF_A_KIND);
+        if (p.collection->next || catalog->faults.count)
+            fputc('\n', out);
+    }
+    if (catalog->faults.count)
+        fputs("Left out\n", out);
+    print_warnings(&p, catalog->faults, MOST_FAULTS);
+    rc_arena_free(&p.pen.arena);
+    return rc_pen_check(&p.pen, error);
+}
