@@ -1,8 +1,25 @@
+fs = import('fs')
+
+page_script = ''
+foreach part : ['elements', 'charts', 'cards', 'page']
+  page_script += fs.read('preview/page' / part + '.js')
+endforeach
+page = fs.read('preview/page/page.html')
+page = page.replace('{{style}}', fs.read('preview/page/page.css')).replace('{{script}}', page_script)
+# As a C string, in which two question marks could start a trigraph.
+page = page.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replace('\n', '\\n"\n"')
+
 sources = files(
-  'pen.c', 'steps.c',
-  'catalog/catalog.c', 'catalog/divisions.c', 'catalog/hints.c', 'catalog/lengths.c', 'catalog/naming.c',
-  'catalog/pace.c', 'catalog/profile.c', 'catalog/reading.c', 'catalog/roll.c', 'catalog/splits.c',
-  'catalog/symptoms.c', 'catalog/values.c', 'catalog/verdict.c', 'catalog/wording.c',
+  'pen.c', 'steps.c', 'trial.c',
+  'catalog/catalog.c', 'catalog/divisions.c', 'catalog/hints.c', 'catalog/lengths.c',
+  'catalog/naming.c', 'catalog/pace.c', 'catalog/profile.c', 'catalog/reading.c', 'catalog/roll.c',
+  'catalog/splits.c', 'catalog/symptoms.c', 'catalog/values.c', 'catalog/verdict.c',
+  'catalog/wording.c',
+  'check/audit.c', 'check/check.c', 'check/report.c',
   'init/choice.c', 'init/init.c', 'init/presets.c', 'init/streams.c',
-  'inspect/json.c', 'inspect/text.c')
+  'inspect/json.c', 'inspect/text.c',
+  'preview/encoding.c', 'preview/frames.c', 'preview/page.c', 'preview/preview.c',
+  'preview/probes.c', 'preview/selection.c', 'preview/sources.c', 'preview/windows.c')
+sources += configure_file(
+  input: 'preview/page/text.c.in', output: 'page_text.c', configuration: {'PAGE': page})
 needs = [modules['engine']]

@@ -1,0 +1,174 @@
+#include "daemon/survey/check/audit.h"
+
+#include "kernels/image/jpeg.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_TASKS = 1024, TASK_BYTES = 4 << 20, TASK_JPEGS = 32 };
+
+typedef struct rc_audit_task {
+    const rc_stream *stream;
+    rc_stream_audit *total, own;
+    rc_rows rows;
+    rc_pen pen;
+    rc_names faults;
+    int32_t run_end; /* the row after the last that failed */
+    int32_t run_rows;
+    const char *run_fault;
+} task;
+
+typedef struct reader {
+    rc_store *store;
+    task *task;
+    void *buffer; /* for all of the task's rows, or one frame */
+    rc_error *error;
+} reader;
+
+/* Where HDF5 reads for us, each row of a bad chunk fails on its own, so neighbours are merged. */
+static bool note_fault(const reader *r, int32_t first, int32_t count) {
+    task *t = r->task;
+    const rc_view *view = &t->stream->view;
+    if (r->error->status != RC_ERROR_DATA)
+        return false;
+    if (t->faults.count && first == t->run_end && !view->is_jpeg && !view->array.chunking) {
+        t->run_rows += count;
+    } else {
+        rc_pen_add(&t->pen, &t->faults, t->run_fault = rc_pen_copy(&t->pen, r->error->message));
+        t->run_rows = 0;
+    }
+    t->run_end = first + count;
+    return true;
+}
+
+static void end_run(task *t) {
+    if (t->run_rows && !t->pen.dry)
+        t->faults.names[t->faults.count - 1] =
+            rc_pen_format(&t->pen, "%s; nor the next %s", t->run_fault,
+                          rc_pen_count(&t->pen, t->run_rows, "row"));
+    t->run_rows = 0;
+}
+
+static double float_at(const void *values, rc_dtype dtype, size_t index) {
+    return dtype == RC_FLOAT32   ? ((const float *)values)[index]
+           : dtype == RC_FLOAT64 ? ((const double *)values)[index]
+                                 : (double)rc_element_at(values, dtype, index);
+}
+
+static void note_values(const reader *r, rc_rows rows) {
+    const rc_stream *stream = r->task->stream;
+    const rc_view *view = &stream->view;
+    size_t at = 0;
+    for (int32_t i = 0; rc_dtype_is_float(view->row.dtype) && i < rows.count; i++) {
+        bool nan = false, infinite = false;
+        for (size_t end = at + (size_t)view->row.elements; at < end; at++) {
+            double value = float_at(r->buffer, view->row.dtype, at);
+            nan |= isnan(value) != 0;
+            infinite |= isinf(value) != 0;
+        }
+        rc_spot spot = {view->array.file->path, view->array.path,
+                        view->array.first_row + rc_timeline_row(&stream->timeline, rows.first + i)};
+        if (nan)
+            rc_sighting_note(&r->task->own.nans, spot, 1, 0);
+        if (infinite)
+            rc_sighting_note(&r->task->own.infinities, spot, 1, 0);
+    }
+}
+
+static bool read_rows(const reader *r, int32_t first, int32_t count, rc_error *error) {
+    return rc_stream_read(r->store, r->task->stream, (rc_rows){NULL, first, count}, r->buffer, error);
+}
+
+/* A chunk's fault names all its rows, so where both ends fail alike, they share one. */
+static bool is_one_fault(const reader *r, int32_t first, int32_t count) {
+    rc_error last;
+    return count == 1 ||
+           (!read_rows(r, first + count - 1, 1, &last) && !read_rows(r, first, 1, r->error) &&
+            strcmp(last.message, r->error->message) == 0);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): it halves `count` */
+static bool read_numbers(const reader *r, int32_t first, int32_t count) {
+    if (read_rows(r, first, count, r->error)) {
+        end_run(r->task);
+        note_values(r, (rc_rows){NULL, first, count});
+        return true;
+    }
+    if (is_one_fault(r, first, count))
+        return note_fault(r, first, count);
+    return read_numbers(r, first, count / 2) && read_numbers(r, first + count / 2, count - count / 2);
+}
+
+static bool read_jpeg(const reader *r, int32_t row) {
+    const rc_stream *stream = r->task->stream;
+    const int64_t *axes = stream->view.row.shape;
+    rc_frame_shape shape = {(int32_t)axes[0], (int32_t)axes[1], (int32_t)axes[2]};
+    rc_blobs jpeg;
+    bool ok = rc_stream_read_jpegs(r->store, stream, (rc_rows){NULL, row, 1}, &jpeg, r->error);
+    if (ok && !(ok = rc_jpeg_decode(jpeg.bytes, jpeg.offsets[1], shape, r->buffer, r->error)))
+        rc_stream_blame(stream, row, r->error);
+    r->task->own.bytes += ok ? jpeg.offsets[1] : 0;
+    rc_blobs_free(&jpeg);
+    return ok || note_fault(r, row, 1);
+}
+
+static bool run_task(void *context, int64_t index, rc_error *error) {
+    rc_audit *audit = context;
+    task *t = &audit->tasks[index];
+    const rc_view *view = &t->stream->view;
+    size_t bytes = rc_row_bytes(&view->row) * (view->is_jpeg ? 1 : (size_t)t->rows.count);
+    reader r = {audit->store, t, malloc(bytes), error};
+    bool ok = r.buffer || rc_fail_memory(error);
+    for (int32_t i = 0; ok && view->is_jpeg && i < t->rows.count; i++)
+        ok = read_jpeg(&r, t->rows.first + i);
+    if (ok && !view->is_jpeg) {
+        ok = read_numbers(&r, t->rows.first, t->rows.count);
+        end_run(t);
+        t->own.bytes = bytes;
+    }
+    free(r.buffer);
+    if (audit->progress)
+        audit->progress->done += (uint64_t)t->rows.count;
+    return ok && rc_pen_check(&t->pen, error);
+}
+
+void rc_audit_note(rc_audit *audit, size_t since, const char *fault) {
+    for (size_t i = since; i < audit->faults.count; i++)
+        if (strcmp(audit->faults.names[i], fault) == 0)
+            return;
+    rc_pen_add(audit->pen, &audit->faults, rc_pen_copy(audit->pen, fault));
+}
+
+bool rc_audit_flush(rc_audit *audit, rc_error *error) {
+    /* A chunk may reach into the next task, and with flat arrays into the next episodes. */
+    enum { REMEMBERED = 64 };
+    bool ok = rc_pool_try(audit->pool, audit->task_count, run_task, audit, NULL, error);
+    for (task *t = audit->tasks; t && t < audit->tasks + audit->task_count; t++) {
+        for (size_t i = 0; i < t->faults.count; i++)
+            rc_audit_note(audit, audit->faults.count > REMEMBERED ? audit->faults.count - REMEMBERED : 0,
+                          t->faults.names[i]);
+        t->total->rows += t->rows.count;
+        t->total->bytes += t->own.bytes;
+        rc_sighting_add(audit->pen, &t->total->nans, &t->own.nans);
+        rc_sighting_add(audit->pen, &t->total->infinities, &t->own.infinities);
+        rc_arena_free(&t->pen.arena);
+    }
+    audit->task_count = 0;
+    return ok && rc_pen_check(audit->pen, error);
+}
+
+bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *total, rc_error *error) {
+    if (!audit->tasks && !(audit->tasks = rc_pen_array(audit->pen, MOST_TASKS, sizeof(task))))
+        return rc_fail_memory(error);
+    const rc_view *view = &stream->view;
+    int32_t block = view->is_jpeg ? TASK_JPEGS : (int32_t)(TASK_BYTES / rc_row_bytes(&view->row)) + 1;
+    rc_rows all = {NULL, 0, stream->timeline.clock.count};
+    for (int64_t done = 0; done < all.count; done += block) {
+        if (audit->task_count == MOST_TASKS && !rc_audit_flush(audit, error))
+            return false;
+        audit->tasks[audit->task_count++] =
+            (task){stream, total, .rows = rc_rows_part(all, (int32_t)done, block)};
+    }
+    return true;
+}

@@ -1,0 +1,121 @@
+#include "daemon/survey/check/check.h"
+
+static bool note_or_fail(rc_check *check, size_t since, const rc_error *error) {
+    if (error->status == RC_ERROR_DATA)
+        rc_audit_note(&check->audit, since, error->message);
+    return error->status != RC_ERROR_RESOURCE;
+}
+
+static bool probe_clock(rc_check *check, const rc_tree *tree, const rc_place *place,
+                        const rc_stream_spec *spec, int32_t rows, rc_error *error) {
+    rc_stamps stamps;
+    rc_instant earliest;
+    rc_timeline timeline;
+    if (!rc_stamps_read(tree, place, &check->spec, spec->clock.time, &stamps, error))
+        return false;
+    rows = rows < stamps.source.array.rows ? rows : stamps.source.array.rows;
+    return rc_stamps_check(&stamps, rows, spec->sort, &earliest, error) &&
+           rc_stamps_timeline(&stamps, rows, earliest, 0, tree->arena, &timeline, error);
+}
+
+/* Indexing leaves an episode at its first fault, so each of its streams is tried alone. */
+static bool probe_stream(rc_check *check, const rc_tree *tree, const rc_place *place,
+                         const rc_stream_spec *spec, size_t since, rc_error *error) {
+    rc_stream stream = {0};
+    rc_stream_audit total = {0};
+    int32_t *rows = &stream.timeline.clock.count;
+    if (!rc_view_open(tree, place, &spec->source, &stream.view, error))
+        return note_or_fail(check, since, error);
+    if (!rc_view_count_rows(tree->store, &stream.view, rows, NULL))
+        *rows = stream.view.array.rows;
+    bool has_stamps = spec->clock.time && !stream.view.array.whole &&
+                      spec->source.constant == RC_CONSTANT_DEFAULT;
+    if (has_stamps && *rows > 0 && !probe_clock(check, tree, place, spec, *rows, error) &&
+        !note_or_fail(check, since, error))
+        return false;
+    return rc_audit_add(&check->audit, &stream, &total, error) && rc_audit_flush(&check->audit, error);
+}
+
+static void hear(void *context, int32_t item, const rc_file *file, const rc_place *place,
+                 const rc_error *fault) {
+    rc_check *check = context;
+    size_t since = check->audit.faults.count;
+    if (check->spec.skip_bad_episodes) {
+        rc_pen_add(&check->pen, &check->skipped, rc_pen_copy(&check->pen, fault->message));
+        return;
+    }
+    rc_audit_note(&check->audit, since, fault->message);
+    for (int32_t i = 0; file && i < check->spec.stream_count && !check->trouble.status; i++) {
+        rc_arena scratch = {0};
+        rc_error error;
+        if (!probe_stream(check, &(rc_tree){check->engine->store, file, &scratch}, place,
+                          &check->spec.items[item].streams[i], since, &error))
+            check->trouble = error;
+        rc_arena_free(&scratch);
+    }
+}
+
+static void ignore(void *context, int32_t item, const rc_file *file, const rc_place *place,
+                   const rc_error *fault) {
+    (void)context, (void)item, (void)file, (void)place, (void)fault;
+}
+
+bool rc_check_index(rc_check *check, rc_error *error) {
+    const rc_wire_open *request = check->request;
+    check->audit = (rc_audit){&check->pen, check->engine->store, .pool = check->engine->pool};
+    check->listener = (rc_index_listener){hear, check};
+    check->progress.listener = &check->listener;
+    if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
+                       request->base_dir, &check->spec, error))
+        return false;
+    bool ok = rc_index_build(check->engine->store, &check->spec, &check->progress, &check->index,
+                             error);
+    if (check->trouble.status)
+        return rc_fail(error, check->trouble.status, "%s", check->trouble.message);
+    if (!ok && error->status == RC_ERROR_DATA && check->audit.faults.count + check->skipped.count) {
+        rc_audit_note(&check->audit, 0, error->message);
+        ok = true;
+    }
+    return ok && rc_pen_check(&check->pen, error);
+}
+
+bool rc_check_rows(rc_check *check, rc_error *error) {
+    const rc_index *index = &check->index;
+    int32_t count = check->spec.stream_count;
+    if (!(check->streams = rc_pen_array(&check->pen, (size_t)count, sizeof *check->streams)))
+        return rc_fail_memory(error);
+    check->audit.progress = &check->progress;
+    check->progress.done = check->progress.total = 0;
+    for (int32_t e = 0; e < index->episode_count; e++)
+        for (int32_t i = 0; i < count; i++)
+            check->progress.total += (uint64_t)index->episodes[e].streams[i].timeline.clock.count;
+    for (int32_t e = 0; e < index->episode_count; e++)
+        for (int32_t i = 0; i < count; i++)
+            if (!rc_audit_add(&check->audit, &index->episodes[e].streams[i], &check->streams[i], error))
+                return false;
+    return rc_audit_flush(&check->audit, error);
+}
+
+bool rc_check_feed(rc_check *check, rc_error *error) {
+    const rc_index *index = &check->index;
+    int32_t episode = 0;
+    while (episode < index->episode_count && index->episodes[episode].samples == 0)
+        episode++;
+    check->listener.hear = ignore;
+    check->progress.done = check->progress.total = 0;
+    if (episode == index->episode_count ||
+        (rc_trial_open(&check->trial, check->engine, *check->request, &check->progress, error) &&
+         rc_trial_take(&check->trial, index, episode, index->episodes[episode].first_anchor, error)))
+        return true;
+    /* Statistics and samples read rows too, and would only repeat one of the faults. */
+    if (error->status == RC_ERROR_DATA && check->audit.faults.count == 0)
+        rc_audit_note(&check->audit, 0, error->message);
+    return error->status == RC_ERROR_DATA;
+}
+
+void rc_check_free(rc_check *check) {
+    rc_trial_close(&check->trial);
+    rc_index_free(&check->index);
+    rc_spec_free(&check->spec);
+    rc_arena_free(&check->pen.arena);
+}

@@ -1,0 +1,202 @@
+#include "daemon/survey/check/check.h"
+
+#include "daemon/base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum { MOST_PICKS = 1 << 20, MOST_OF_A_KIND = 20, MOST_KINDS = 64 };
+
+static void print_samples(rc_check *check, FILE *out) {
+    rc_pen *pen = &check->pen;
+    const rc_index *index = &check->index;
+    const rc_episode *end = index->episodes + index->episode_count;
+    int64_t files = 0, idle = 0;
+    for (const rc_episode *e = index->episodes; e < end; e++) {
+        files += e == index->episodes || e[-1].file != e->file;
+        idle += e->samples == 0;
+    }
+    rc_pen_line(pen, out, "%s: %s from %s in %s%s", check->spec.name,
+                rc_pen_count(pen, (int64_t)index->samples, "sample"),
+                rc_pen_count(pen, index->episode_count, "episode"), rc_pen_count(pen, files, "file"),
+                idle ? rc_pen_format(pen, "; %s too short to give any", rc_pen_count(pen, idle, "episode")) : "");
+    double weights = 0;
+    for (int32_t item = 0; index->weights && item < check->spec.item_count; item++)
+        weights += index->weights[item];
+    rc_names cells = {0};
+    const rc_episode *e = index->episodes;
+    for (int32_t item = 0; check->spec.item_count > 1 && item < check->spec.item_count; item++) {
+        int64_t samples = 0;
+        for (; e < end && e->item == item; e++)
+            samples += e->samples;
+        double share = index->weights ? index->weights[item] / weights
+                                      : (double)samples / (double)index->samples;
+        rc_pen_add(pen, &cells, check->spec.items[item].path);
+        rc_pen_add(pen, &cells, rc_pen_count(pen, samples, "sample"));
+        rc_pen_add(pen, &cells, rc_pen_format(pen, "%.3g%% of the draws", 100 * share));
+    }
+    rc_pen_table(pen, out, cells, 3);
+}
+
+static bool is_padding(const rc_episode *episode, const rc_output_spec *output, int32_t anchor,
+                       int32_t step) {
+    rc_target target = rc_step_target(episode, output, anchor, step);
+    for (int32_t i = 0; i < output->from_count; i++)
+        if (rc_stream_pick(&episode->streams[output->from[i]], target).cover != RC_COVER_REAL)
+            return true;
+    return false;
+}
+
+/* Over all samples, or of very many over an even choice. */
+static const char *padding_text(rc_check *check, const rc_output_spec *output) {
+    const rc_index *index = &check->index;
+    uint64_t most = MOST_PICKS / (uint64_t)output->step_count, padded = 0, first = 0;
+    uint64_t count = index->samples < most ? index->samples : most;
+    const rc_episode *episode = index->episodes;
+    for (uint64_t i = 0; i < count; i++) {
+        /* Anywhere in its stretch, so as not to fall in step with episodes of one length. */
+        uint64_t from = i * index->samples / count, to = (i + 1) * index->samples / count;
+        uint64_t sample = from + XXH3_64bits(&i, sizeof i) % (to - from);
+        for (; sample >= first + (uint64_t)episode->samples; episode++)
+            first += (uint64_t)episode->samples;
+        for (int32_t step = 0; step < output->step_count; step++)
+            padded += is_padding(episode, output, episode->first_anchor + (int32_t)(sample - first), step);
+    }
+    return padded == 0 ? ""
+                       : rc_pen_format(&check->pen, "%s%.3g%% padding", count < index->samples ? "about " : "",
+                                       100 * (double)padded / (double)(count * (uint64_t)output->step_count));
+}
+
+/* Returns the bytes of a sample. */
+static uint64_t print_tensors(rc_check *check, int batch_size, FILE *out) {
+    rc_pen *pen = &check->pen;
+    const rc_wire_opened *description = check->trial.description;
+    rc_names cells = {0};
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < description->tensor_count; i++) {
+        const rc_wire_tensor *tensor = &description->tensors[i];
+        int64_t shape[RC_MAX_RANK + 1] = {batch_size};
+        memcpy(shape + 1, tensor->shape, sizeof tensor->shape);
+        const char *padding = "";
+        for (int32_t o = 0; o < check->spec.output_count; o++)
+            if (strcmp(check->spec.outputs[o].name, tensor->name) == 0)
+                padding = padding_text(check, &check->spec.outputs[o]);
+        rc_pen_add(pen, &cells, tensor->name);
+        rc_pen_add(pen, &cells, rc_dtype_name(tensor->dtype));
+        rc_pen_add(pen, &cells, rc_pen_copy(pen, rc_shape_text(shape, tensor->rank + 1).text));
+        rc_pen_add(pen, &cells, padding);
+        bytes += rc_tensor_sample_bytes(tensor);
+    }
+    fprintf(out, "\nA batch of %d\n", batch_size);
+    rc_pen_table(pen, out, cells, 4);
+    return bytes;
+}
+
+static const char *rate_text(rc_check *check, int32_t stream) {
+    const rc_index *index = &check->index;
+    double seconds = 0, steps = 0;
+    bool has_stamps = false;
+    for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
+        const rc_timeline *timeline = &e->streams[stream].timeline;
+        if (!e->in_seconds)
+            return "no rate";
+        seconds += rc_timeline_end(timeline) - rc_timeline_start(timeline);
+        steps += timeline->clock.count - 1;
+        has_stamps |= timeline->clock.stamps != NULL;
+    }
+    return steps == 0 ? "" : rc_pen_format(&check->pen, "%.4g Hz%s", steps / seconds, has_stamps ? " by its stamps" : "");
+}
+
+/* Adds their bytes to `raw` and to `jpegs`. */
+static void print_streams(rc_check *check, FILE *out, uint64_t *raw, uint64_t *jpegs) {
+    rc_pen *pen = &check->pen;
+    rc_names cells = {0};
+    for (int32_t i = 0; i < check->spec.stream_count; i++) {
+        const rc_stream *example = &check->index.episodes->streams[i];
+        const rc_stream_audit *read = &check->streams[i];
+        *(example->view.is_jpeg ? jpegs : raw) += read->bytes;
+        *raw += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
+        rc_pen_add(pen, &cells, check->spec.items->streams[i].name);
+        rc_pen_add(pen, &cells, rc_pen_count(pen, read->rows, "row"));
+        rc_pen_add(pen, &cells, rc_pen_format(pen, "%s%s", rc_size_text(read->bytes).text,
+                                              example->view.is_jpeg ? " of JPEG" : ""));
+        rc_pen_add(pen, &cells, rc_stream_interp_name(example));
+        rc_pen_add(pen, &cells, example->is_constant ? "" : rate_text(check, i));
+    }
+    fputs("\nStreams\n", out);
+    rc_pen_table(pen, out, cells, 5);
+}
+
+void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
+    if (check->index.episode_count == 0)
+        return;
+    print_samples(check, out);
+    uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0, raw = 0, jpegs = 0;
+    print_streams(check, out, &raw, &jpegs);
+    fputs("\nMemory\n", out);
+    if (sample)
+        fprintf(out, "  a batch   %s\n", rc_size_text(sample * (uint64_t)batch_size).text);
+    fprintf(out, "  all rows  %s in the device's cache", rc_size_text(raw).text);
+    if (jpegs)
+        fprintf(out, ", and %s of JPEGs in the host's", rc_size_text(jpegs).text);
+    fputs("\n\n", out);
+}
+
+/* Faults are of a kind if they differ only in their numbers, and in their file, which comes first. */
+static uint64_t kind_of(const char *fault) {
+    const char *reason = strstr(fault, ": ");
+    uint64_t hash = 0;
+    for (const char *c = reason ? reason : rc_last_part(fault); *c; c++)
+        if (!isdigit((unsigned char)*c))
+            hash = XXH3_64bits_withSeed(c, 1, hash);
+    return hash;
+}
+
+static void print_faults(rc_pen *pen, const char *label, rc_names faults, bool all, FILE *out) {
+    struct {
+        uint64_t hash;
+        size_t count;
+    } kinds[MOST_KINDS] = {0};
+    int64_t hidden = 0;
+    for (size_t i = 0; i < faults.count; i++) {
+        uint64_t hash = kind_of(faults.names[i]);
+        int at = 0;
+        while (at < MOST_KINDS - 1 && kinds[at].count && kinds[at].hash != hash)
+            at++;
+        kinds[at].hash = hash;
+        if (kinds[at].count++ < MOST_OF_A_KIND || all)
+            rc_pen_line(pen, out, "%s: %s", label, faults.names[i]);
+        else
+            hidden++;
+    }
+    if (hidden)
+        fprintf(out, "%s: and %s more like those, which --all lists\n", label, rc_pen_number(pen, hidden));
+}
+
+static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *seen, const char *what,
+                           FILE *out) {
+    rc_pen *pen = &check->pen;
+    if (seen->times)
+        rc_pen_line(pen, out, "warning: %s: %s: row %d holds %s, which reaches the batch; so %s of '%s'",
+                    seen->spot.file, seen->spot.dataset, seen->spot.row, what,
+                    seen->times > 1 ? rc_pen_format(pen, "do %s", rc_pen_count(pen, seen->times - 1, "more row"))
+                                    : "does no other row",
+                    check->spec.items->streams[stream].name);
+    return seen->times > 0;
+}
+
+size_t rc_check_print_findings(rc_check *check, bool all, FILE *out) {
+    const rc_wire_opened *description = check->trial.description;
+    rc_names warnings = description ? (rc_names){description->warnings, description->warning_count}
+                                    : check->index.warnings;
+    size_t count = warnings.count + check->skipped.count;
+    print_faults(&check->pen, "warning", warnings, all, out);
+    for (int32_t i = 0; check->streams && i < check->spec.stream_count; i++) {
+        count += print_values(check, i, &check->streams[i].nans, "NaN", out);
+        count += print_values(check, i, &check->streams[i].infinities, "infinity", out);
+    }
+    print_faults(&check->pen, "skipped", check->skipped, all, out);
+    print_faults(&check->pen, "fault", check->audit.faults, all, out);
+    return count;
+}

@@ -1,0 +1,147 @@
+#include "daemon/survey/preview/preview.h"
+
+#include "daemon/survey/preview/encoding.h"
+#include "daemon/survey/preview/probes.h"
+#include "daemon/survey/preview/scene.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { USUAL_EPISODES = 3, MOST_ITEMS = 6 };
+
+static void add_episode(rc_preview *p, int32_t episode) {
+    for (int i = 0; i < p->episode_count; i++)
+        if (p->episodes[i] == episode)
+            return;
+    p->episodes[p->episode_count++] = episode;
+}
+
+/* A name comes before a number that looks the same. */
+static bool add_wanted(rc_preview *p, const char *wanted, rc_error *error) {
+    const rc_index *index = &p->index;
+    long episode = 0;
+    while (episode < index->episode_count && strcmp(index->episodes[episode].name, wanted) != 0)
+        episode++;
+    if (episode == index->episode_count && !wanted[strspn(wanted, "0123456789")])
+        episode = strtol(wanted, NULL, 10);
+    if (episode >= index->episode_count)
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "there is no episode '%s'; give a name such as %s, or a number from 0 to %d",
+                       wanted, index->episodes->name, index->episode_count - 1);
+    add_episode(p, (int32_t)episode);
+    return index->episodes[episode].samples > 0 ||
+           rc_fail(error, RC_ERROR_USAGE, "the episode '%s' is too short to give a sample", wanted);
+}
+
+/* The first, the middle and the last that have samples; of a mixture, each item's first. */
+static void choose_episodes(rc_preview *p) {
+    const rc_index *index = &p->index;
+    int32_t count = 0, seen = 0, item = -1;
+    for (int32_t e = 0; e < index->episode_count; e++)
+        count += index->episodes[e].samples > 0;
+    for (int32_t e = 0; e < index->episode_count && p->episode_count < MOST_ITEMS; e++) {
+        if (index->episodes[e].samples == 0)
+            continue;
+        bool chosen = index->episodes[e].item != item;
+        for (int32_t i = 0; p->spec.item_count == 1 && i < USUAL_EPISODES; i++)
+            chosen |= seen == rc_spread(i, USUAL_EPISODES, count);
+        if (chosen)
+            add_episode(p, e);
+        item = index->episodes[e].item;
+        seen++;
+    }
+}
+
+static bool open_trial(rc_preview *p, rc_error *error) {
+    rc_wire_open probed = *p->request;
+    char *text;
+    size_t size = 0;
+    bool ok = rc_add_probes(&p->spec, probed.spec, p->index.episodes, &text, &size, error);
+    probed.spec = (rc_bytes){text, (uint32_t)size};
+    /* A message should have the user's own line numbers. */
+    if (ok && !(ok = rc_trial_open(&p->trial, p->engine, probed, &p->progress, error)) &&
+        error->status == RC_ERROR_SPEC)
+        ok = rc_trial_open(&p->trial, p->engine, *p->request, &p->progress, error);
+    free(text);
+    return ok;
+}
+
+bool rc_preview_open(rc_preview *p, rc_error *error) {
+    const rc_wire_open *request = p->request;
+    if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
+                       request->base_dir, &p->spec, error) ||
+        !rc_index_build(p->engine->store, &p->spec, &p->progress, &p->index, error))
+        return false;
+    for (size_t i = 0; i < p->wanted.count; i++)
+        if (!add_wanted(p, p->wanted.names[i], error))
+            return false;
+    if (p->wanted.count == 0)
+        choose_episodes(p);
+    p->progress.done = p->progress.total = 0;
+    return open_trial(p, error);
+}
+
+static json_t *scene_json(rc_scene *scene, json_t *streams, json_t *outputs) {
+    rc_pen *pen = &scene->pen;
+    const rc_episode *episode = scene->episode;
+    size_t count = (size_t)scene->sample_count;
+    double *times = rc_pen_array(pen, 2 * count, sizeof *times);
+    if (!times)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        times[i] = rc_clock_time(&episode->anchors.clock, scene->anchors[i]);
+        times[count + i] = rc_episode_frame(episode, scene->anchors[i]);
+    }
+    return json_pack("{si so so so sb si so so sO sO}", "index", (int)(episode - scene->index->episodes),
+                     "name", rc_pen_json(pen, episode->name), "file", rc_pen_json(pen, episode->file->path),
+                     "task", rc_pen_json(pen, episode->task), "inSeconds", episode->in_seconds, "samples",
+                     episode->samples, "times", rc_encode_numbers(times, count), "frames",
+                     rc_encode_numbers(times + count, count), "streams", streams, "outputs", outputs);
+}
+
+static bool draw_episode(rc_preview *p, int32_t episode, json_t *episodes, rc_error *error) {
+    rc_scene scene = {.store = p->engine->store,
+                      .spec = &p->spec,
+                      .index = &p->index,
+                      .episode = &p->index.episodes[episode],
+                      .trial = &p->trial};
+    json_t *streams = json_array(), *outputs = json_array();
+    bool ok = rc_scene_choose_samples(&scene, error) && rc_scene_sources(&scene, streams, error) &&
+              rc_scene_windows(&scene, outputs, error);
+    if (ok)
+        rc_pen_append(&scene.pen, episodes, scene_json(&scene, streams, outputs));
+    json_decref(streams);
+    json_decref(outputs);
+    rc_arena_free(&scene.pen.arena);
+    p->progress.done++;
+    return ok && rc_pen_check(&scene.pen, error);
+}
+
+bool rc_preview_draw(rc_preview *p, rc_error *error) {
+    const rc_wire_opened *description = p->trial.description;
+    rc_pen pen = {0};
+    json_t *episodes = json_array(), *warnings = json_array();
+    /* The feed's warnings start with the index's, whose line numbers are the user's own. */
+    for (size_t i = 0; i < description->warning_count; i++)
+        rc_pen_append(&pen, warnings,
+                      rc_pen_json(&pen, i < p->index.warnings.count ? p->index.warnings.names[i]
+                                                                    : description->warnings[i]));
+    p->data = json_pack("{so sI si so so}", "spec", rc_pen_json(&pen, p->spec.name), "samples",
+                        (json_int_t)p->index.samples, "episodeCount", p->index.episode_count,
+                        "warnings", warnings, "episodes", episodes);
+    pen.dry |= !p->data;
+    rc_arena_free(&pen.arena);
+    p->progress.done = 0;
+    p->progress.total = (uint64_t)p->episode_count;
+    bool ok = rc_pen_check(&pen, error);
+    for (int i = 0; ok && i < p->episode_count; i++)
+        ok = draw_episode(p, p->episodes[i], episodes, error);
+    return ok;
+}
+
+void rc_preview_free(rc_preview *p) {
+    json_decref(p->data);
+    rc_trial_close(&p->trial);
+    rc_index_free(&p->index);
+    rc_spec_free(&p->spec);
+}

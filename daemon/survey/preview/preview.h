@@ -1,0 +1,28 @@
+/* What a page shows of a spec: a few episodes, from their files' rows to the model's tensors. */
+#ifndef RC_SURVEY_PREVIEW_H
+#define RC_SURVEY_PREVIEW_H
+
+#include "daemon/survey/pen.h"
+#include "daemon/survey/trial.h"
+
+enum { RC_MOST_PREVIEWED = 16 };
+
+/* Set the first three and zero the rest. Then take the steps in order, until one fails. */
+typedef struct rc_preview {
+    rc_engine *engine;
+    const rc_wire_open *request;
+    rc_names wanted;      /* episodes, by name or number; with none it chooses a few */
+    rc_progress progress; /* each step starts it anew */
+    rc_spec spec;
+    rc_index index;
+    int32_t episodes[RC_MOST_PREVIEWED];
+    int episode_count;
+    rc_trial trial;
+    json_t *data; /* for the page */
+} rc_preview;
+
+bool rc_preview_open(rc_preview *preview, rc_error *error);
+bool rc_preview_draw(rc_preview *preview, rc_error *error);
+void rc_preview_free(rc_preview *preview);
+
+#endif

@@ -1,0 +1,54 @@
+#include "daemon/survey/trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool rc_trial_open(rc_trial *trial, rc_engine *engine, rc_wire_open request, rc_progress *progress,
+                   rc_error *error) {
+    request.slots = 1;
+    if (!rc_feed_open(engine, &request, "trial", progress, &trial->feed, error))
+        return false;
+    trial->description = rc_feed_description(trial->feed);
+    return true;
+}
+
+void rc_trial_close(rc_trial *trial) {
+    rc_feed_close(trial->feed);
+    free(trial->sample);
+    *trial = (rc_trial){0};
+}
+
+bool rc_trial_take(rc_trial *trial, const rc_index *index, int32_t episode, int32_t anchor,
+                   rc_error *error) {
+    if (index->fingerprint != trial->description->fingerprint)
+        return rc_fail(error, RC_ERROR_DATA, "the files have changed meanwhile; try again");
+    rc_wire_frame frame = {(uint64_t)episode,
+                           (uint64_t)rc_episode_frame(&index->episodes[episode], anchor)};
+    rc_fill fill = {.count = 1, .frames = &frame};
+    bool ok = rc_feed_fill(trial->feed, &fill, error);
+    free(trial->sample);
+    trial->sample = fill.payload;
+    return ok;
+}
+
+const rc_wire_tensor *rc_trial_tensor(const rc_trial *trial, const char *name) {
+    for (uint32_t i = 0; name && i < trial->description->tensor_count; i++)
+        if (strcmp(trial->description->tensors[i].name, name) == 0)
+            return &trial->description->tensors[i];
+    return NULL;
+}
+
+rc_pick rc_stream_pick(const rc_stream *stream, rc_target target) {
+    rc_track track = {.clock = stream->timeline.clock,
+                      .tolerance = stream->tolerance,
+                      .max_gap = stream->max_gap,
+                      .interp = (uint8_t)stream->interp};
+    return rc_pick_at(&track, target);
+}
+
+const char *rc_stream_interp_name(const rc_stream *stream) {
+    return stream->is_constant                    ? "constant"
+           : stream->interp == RC_INTERP_LINEAR   ? "linear"
+           : stream->interp == RC_INTERP_PREVIOUS ? "previous"
+                                                  : "nearest";
+}
