@@ -41,7 +41,8 @@ int rc_command_check(int argc, char **argv) {
     int batch_size = 64;
     bool all = false, strict = false;
     const rc_flag flags[] = {
-        {"batch-size", "N", "for the shapes and the memory, up to 4096 (default: 64)", parse_batch_size, &batch_size},
+        {"batch-size", "N", "for the shapes and the memory, up to 4096 (default: 64)",
+         parse_batch_size, &batch_size},
         {"all", NULL, "list all faults, however many are of one kind", rc_flag_on, &all},
         {"strict", NULL, "exit with 1 on a warning too", rc_flag_on, &strict},
         {0},

@@ -9,7 +9,8 @@
 
 static const char about[] =
     "usage: robocached preview SPEC -o FILE.html [FLAGS]\n\n"
-    "Writes one page that works offline. For a few episodes it shows the recorded rows against the\n"
+    "Writes one page that works offline. For a few episodes it shows the recorded rows against "
+    "the\n"
     "resampled windows, gaps and padding, and frames as the model gets them.\n\n"
     "Example:\n"
     "  robocached preview spec.yaml -o preview.html --episode demo_7\n";

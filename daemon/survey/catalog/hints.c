@@ -51,10 +51,10 @@ const rc_hint *rc_column_hints(rc_pen *pen, const rc_profile *profile) {
     for (int32_t i = 0; hints && i < profile->column_count; i++) {
         const rc_column_profile *column = &profile->columns[i];
         if (!hints[i] && column->is_float && !column->is_clock)
-            hints[i] = wraps(column, RC_RADIANS)   ? RC_HINT_RADIANS
-                       : wraps(column, RC_DEGREES) ? RC_HINT_DEGREES
+            hints[i] = wraps(column, RC_RADIANS)                ? RC_HINT_RADIANS
+                       : wraps(column, RC_DEGREES)              ? RC_HINT_DEGREES
                        : column->distinct == 2 && column->moves ? RC_HINT_TWO_VALUES
-                                                   : RC_HINT_NONE;
+                                                                : RC_HINT_NONE;
     }
     return hints;
 }

@@ -1,8 +1,6 @@
 /* Whether an episode's streams fit together. */
 #include "daemon/survey/catalog/reading.h"
 
-
-
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -24,7 +22,7 @@ void rc_compare_lengths(rc_pen *pen, rc_readings readings, int64_t episode, int3
                         const char *principal) {
     for (rc_reading *r = readings.list; r < readings.list + readings.count; r++) {
         rc_profile *profile = &r->profile;
-        
+
         int64_t offset = profile->rows - length;
         profile->lengths = XXH3_64bits_withSeed(&profile->rows, sizeof profile->rows, episode);
         if (profile->outside || r->view.array.is_single || r->is_across)

@@ -54,7 +54,8 @@ static void add_column(rc_pen *pen, rc_column_profile *total, const rc_column_pr
         rc_column_note(total, more->most);
     }
     total->distinct = more->distinct == 3 ? 3 : total->distinct;
-    total->moves |= more->moves; total->has_nan |= more->has_nan;
+    total->moves |= more->moves;
+    total->has_nan |= more->has_nan;
     total->has_infinity |= more->has_infinity;
     total->norm_error = fmax(total->norm_error, more->norm_error);
     for (int turn = 0; turn < RC_TURNS; turn++) {

@@ -23,7 +23,7 @@ typedef struct rc_column_profile {
     const char *field; /* of a table; otherwise NULL */
     bool is_float, is_clock;
     bool has_nan, has_infinity;
- bool moves; /* within an episode */
+    bool moves;         /* within an episode */
     int distinct;       /* finite values, counted up to 3 */
     double least, most; /* of those */
     double norm_error;  /* the farthest from 1 that its square and the next three's add up to */

@@ -148,11 +148,11 @@ static bool open_entry(const opener *o, const rc_place *place, const rc_entry *e
     if (reading.profile.outside && place->first_row > 0)
         return true;
     size_t partner;
-if ((reading.is_across = rc_role_of(entry->name, &partner) == RC_ROLE_ACROSS)) {
- reading.profile.refusal = "has time as its second axis";
- return add(o, &reading);
-}
-if (!array->fault && array->holds == RC_HOLDS_TABLE)
+    if ((reading.is_across = rc_role_of(entry->name, &partner) == RC_ROLE_ACROSS)) {
+        reading.profile.refusal = "has time as its second axis";
+        return add(o, &reading);
+    }
+    if (!array->fault && array->holds == RC_HOLDS_TABLE)
         return open_table(o, &reading);
     rc_error refusal;
     if (rc_view_choose(o->tree, NULL, &everything, &reading.view, &refusal))

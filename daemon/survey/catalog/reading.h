@@ -12,8 +12,8 @@ typedef struct rc_reading {
     rc_view view;
     rc_view nanos;             /* zeroed for a clock in one part */
     const rc_view_cell *cells; /* of a table, for each column */
-    bool is_across; /* time is its second axis */
- bool wants_frames;         /* to compare three of them */
+    bool is_across;            /* time is its second axis */
+    bool wants_frames;         /* to compare three of them */
     bool discarded;            /* a first column that has turned out to be no clock */
     rc_pen pen;                /* its own, for what it writes while it runs */
 } rc_reading;

@@ -38,7 +38,8 @@ static int64_t widen(const scan *s, const char *stored) {
 }
 
 static void note_step(const scan *s, rc_column_profile *column, int32_t row, double step) {
-    column->moves |= step > 1e-3; for (int turn = 0; turn < RC_TURNS && step > rc_full_turn[turn] / 4; turn++) {
+    column->moves |= step > 1e-3;
+    for (int turn = 0; turn < RC_TURNS && step > rc_full_turn[turn] / 4; turn++) {
         if (step < 0.9 * rc_full_turn[turn])
             column->swings[turn]++;
         else

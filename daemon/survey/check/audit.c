@@ -77,7 +77,8 @@ static void note_values(const reader *r, rc_rows rows) {
 }
 
 static bool read_rows(const reader *r, int32_t first, int32_t count, rc_error *error) {
-    return rc_stream_read(r->store, r->task->stream, (rc_rows){NULL, first, count}, r->buffer, error);
+    return rc_stream_read(r->store, r->task->stream, (rc_rows){NULL, first, count}, r->buffer,
+                          error);
 }
 
 /* A chunk's fault names all its rows, so where both ends fail alike, they share one. */
@@ -97,7 +98,8 @@ static bool read_numbers(const reader *r, int32_t first, int32_t count) {
     }
     if (is_one_fault(r, first, count))
         return note_fault(r, first, count);
-    return read_numbers(r, first, count / 2) && read_numbers(r, first + count / 2, count - count / 2);
+    return read_numbers(r, first, count / 2) &&
+           read_numbers(r, first + count / 2, count - count / 2);
 }
 
 static bool read_jpeg(const reader *r, int32_t row) {
@@ -146,7 +148,8 @@ bool rc_audit_flush(rc_audit *audit, rc_error *error) {
     bool ok = rc_pool_try(audit->pool, audit->task_count, run_task, audit, NULL, error);
     for (task *t = audit->tasks; t && t < audit->tasks + audit->task_count; t++) {
         for (size_t i = 0; i < t->faults.count; i++)
-            rc_audit_note(audit, audit->faults.count > REMEMBERED ? audit->faults.count - REMEMBERED : 0,
+            rc_audit_note(audit,
+                          audit->faults.count > REMEMBERED ? audit->faults.count - REMEMBERED : 0,
                           t->faults.names[i]);
         t->total->rows += t->rows.count;
         t->total->bytes += t->own.bytes;
@@ -158,11 +161,13 @@ bool rc_audit_flush(rc_audit *audit, rc_error *error) {
     return ok && rc_pen_check(audit->pen, error);
 }
 
-bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *total, rc_error *error) {
+bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *total,
+                  rc_error *error) {
     if (!audit->tasks && !(audit->tasks = rc_pen_array(audit->pen, MOST_TASKS, sizeof(task))))
         return rc_fail_memory(error);
     const rc_view *view = &stream->view;
-    int32_t block = view->is_jpeg ? TASK_JPEGS : (int32_t)(TASK_BYTES / rc_row_bytes(&view->row)) + 1;
+    int32_t block =
+        view->is_jpeg ? TASK_JPEGS : (int32_t)(TASK_BYTES / rc_row_bytes(&view->row)) + 1;
     rc_rows all = {NULL, 0, stream->timeline.clock.count};
     for (int64_t done = 0; done < all.count; done += block) {
         if (audit->task_count == MOST_TASKS && !rc_audit_flush(audit, error))

@@ -25,7 +25,8 @@ typedef struct rc_audit {
 } rc_audit;
 
 /* `stream` and `total` stay until the audit has been flushed. Only a want of resources fails. */
-bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *total, rc_error *error);
+bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *total,
+                  rc_error *error);
 bool rc_audit_flush(rc_audit *audit, rc_error *error);
 
 /* Unless it is among those from `since` on. */

@@ -33,7 +33,8 @@ static bool probe_stream(rc_check *check, const rc_tree *tree, const rc_place *p
     if (has_stamps && *rows > 0 && !probe_clock(check, tree, place, spec, *rows, error) &&
         !note_or_fail(check, since, error))
         return false;
-    return rc_audit_add(&check->audit, &stream, &total, error) && rc_audit_flush(&check->audit, error);
+    return rc_audit_add(&check->audit, &stream, &total, error) &&
+           rc_audit_flush(&check->audit, error);
 }
 
 static void hear(void *context, int32_t item, const rc_file *file, const rc_place *place,
@@ -68,8 +69,8 @@ bool rc_check_index(rc_check *check, rc_error *error) {
     if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
                        request->base_dir, &check->spec, error))
         return false;
-    bool ok = rc_index_build(check->engine->store, &check->spec, &check->progress, &check->index,
-                             error);
+    bool ok =
+        rc_index_build(check->engine->store, &check->spec, &check->progress, &check->index, error);
     if (check->trouble.status)
         return rc_fail(error, check->trouble.status, "%s", check->trouble.message);
     if (!ok && error->status == RC_ERROR_DATA && check->audit.faults.count + check->skipped.count) {
@@ -91,7 +92,8 @@ bool rc_check_rows(rc_check *check, rc_error *error) {
             check->progress.total += (uint64_t)index->episodes[e].streams[i].timeline.clock.count;
     for (int32_t e = 0; e < index->episode_count; e++)
         for (int32_t i = 0; i < count; i++)
-            if (!rc_audit_add(&check->audit, &index->episodes[e].streams[i], &check->streams[i], error))
+            if (!rc_audit_add(&check->audit, &index->episodes[e].streams[i], &check->streams[i],
+                              error))
                 return false;
     return rc_audit_flush(&check->audit, error);
 }
@@ -105,7 +107,8 @@ bool rc_check_feed(rc_check *check, rc_error *error) {
     check->progress.done = check->progress.total = 0;
     if (episode == index->episode_count ||
         (rc_trial_open(&check->trial, check->engine, *check->request, &check->progress, error) &&
-         rc_trial_take(&check->trial, index, episode, index->episodes[episode].first_anchor, error)))
+         rc_trial_take(&check->trial, index, episode, index->episodes[episode].first_anchor,
+                       error)))
         return true;
     /* Statistics and samples read rows too, and would only repeat one of the faults. */
     if (error->status == RC_ERROR_DATA && check->audit.faults.count == 0)

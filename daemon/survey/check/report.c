@@ -17,10 +17,12 @@ static void print_samples(rc_check *check, FILE *out) {
         files += e == index->episodes || e[-1].file != e->file;
         idle += e->samples == 0;
     }
-    rc_pen_line(pen, out, "%s: %s from %s in %s%s", check->spec.name,
-                rc_pen_count(pen, (int64_t)index->samples, "sample"),
-                rc_pen_count(pen, index->episode_count, "episode"), rc_pen_count(pen, files, "file"),
-                idle ? rc_pen_format(pen, "; %s too short to give any", rc_pen_count(pen, idle, "episode")) : "");
+    rc_pen_line(
+        pen, out, "%s: %s from %s in %s%s", check->spec.name,
+        rc_pen_count(pen, (int64_t)index->samples, "sample"),
+        rc_pen_count(pen, index->episode_count, "episode"), rc_pen_count(pen, files, "file"),
+        idle ? rc_pen_format(pen, "; %s too short to give any", rc_pen_count(pen, idle, "episode"))
+             : "");
     double weights = 0;
     for (int32_t item = 0; index->weights && item < check->spec.item_count; item++)
         weights += index->weights[item];
@@ -61,11 +63,14 @@ static const char *padding_text(rc_check *check, const rc_output_spec *output) {
         for (; sample >= first + (uint64_t)episode->samples; episode++)
             first += (uint64_t)episode->samples;
         for (int32_t step = 0; step < output->step_count; step++)
-            padded += is_padding(episode, output, episode->first_anchor + (int32_t)(sample - first), step);
+            padded += is_padding(episode, output, episode->first_anchor + (int32_t)(sample - first),
+                                 step);
     }
-    return padded == 0 ? ""
-                       : rc_pen_format(&check->pen, "%s%.3g%% padding", count < index->samples ? "about " : "",
-                                       100 * (double)padded / (double)(count * (uint64_t)output->step_count));
+    return padded == 0
+               ? ""
+               : rc_pen_format(
+                     &check->pen, "%s%.3g%% padding", count < index->samples ? "about " : "",
+                     100 * (double)padded / (double)(count * (uint64_t)output->step_count));
 }
 
 /* Returns the bytes of a sample. */
@@ -105,7 +110,9 @@ static const char *rate_text(rc_check *check, int32_t stream) {
         steps += timeline->clock.count - 1;
         has_stamps |= timeline->clock.stamps != NULL;
     }
-    return steps == 0 ? "" : rc_pen_format(&check->pen, "%.4g Hz%s", steps / seconds, has_stamps ? " by its stamps" : "");
+    return steps == 0 ? ""
+                      : rc_pen_format(&check->pen, "%.4g Hz%s", steps / seconds,
+                                      has_stamps ? " on average" : "");
 }
 
 /* Adds their bytes to `raw` and to `jpegs`. */
@@ -119,8 +126,9 @@ static void print_streams(rc_check *check, FILE *out, uint64_t *raw, uint64_t *j
         *raw += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
         rc_pen_add(pen, &cells, check->spec.items->streams[i].name);
         rc_pen_add(pen, &cells, rc_pen_count(pen, read->rows, "row"));
-        rc_pen_add(pen, &cells, rc_pen_format(pen, "%s%s", rc_size_text(read->bytes).text,
-                                              example->view.is_jpeg ? " of JPEG" : ""));
+        rc_pen_add(pen, &cells,
+                   rc_pen_format(pen, "%s%s", rc_size_text(read->bytes).text,
+                                 example->view.is_jpeg ? " of JPEG" : ""));
         rc_pen_add(pen, &cells, rc_stream_interp_name(example));
         rc_pen_add(pen, &cells, example->is_constant ? "" : rate_text(check, i));
     }
@@ -132,7 +140,8 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
     if (check->index.episode_count == 0)
         return;
     print_samples(check, out);
-    uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0, raw = 0, jpegs = 0;
+    uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0, raw = 0,
+             jpegs = 0;
     print_streams(check, out, &raw, &jpegs);
     fputs("\nMemory\n", out);
     if (sample)
@@ -143,7 +152,8 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
     fputs("\n\n", out);
 }
 
-/* Faults are of a kind if they differ only in their numbers, and in their file, which comes first. */
+/* Faults are of a kind if they differ only in their numbers, and in their file, which comes first.
+ */
 static uint64_t kind_of(const char *fault) {
     const char *reason = strstr(fault, ": ");
     uint64_t hash = 0;
@@ -171,16 +181,19 @@ static void print_faults(rc_pen *pen, const char *label, rc_names faults, bool a
             hidden++;
     }
     if (hidden)
-        fprintf(out, "%s: and %s more like those, which --all lists\n", label, rc_pen_number(pen, hidden));
+        fprintf(out, "%s: and %s more like those, which --all lists\n", label,
+                rc_pen_number(pen, hidden));
 }
 
-static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *seen, const char *what,
-                           FILE *out) {
+static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *seen,
+                           const char *what, FILE *out) {
     rc_pen *pen = &check->pen;
     if (seen->times)
-        rc_pen_line(pen, out, "warning: %s: %s: row %d holds %s, which reaches the batch; so %s of '%s'",
+        rc_pen_line(pen, out,
+                    "warning: %s: %s: row %d holds %s, which reaches the batch; so %s of '%s'",
                     seen->spot.file, seen->spot.dataset, seen->spot.row, what,
-                    seen->times > 1 ? rc_pen_format(pen, "do %s", rc_pen_count(pen, seen->times - 1, "more row"))
+                    seen->times > 1 ? rc_pen_format(pen, "do %s",
+                                                    rc_pen_count(pen, seen->times - 1, "more row"))
                                     : "does no other row",
                     check->spec.items->streams[stream].name);
     return seen->times > 0;

@@ -208,7 +208,9 @@ static void remark_on_warnings(const writer *w) {
 
 static bool write_spec(writer *w, const char *path, rc_error *error) {
     const rc_collection *c = w->collection;
-    fprintf(w->out, "# For %s, %s in all. Next: robocached check SPEC\n", rc_pen_count(w->pen, c->episode_count, "episode"), rc_pen_count(w->pen, c->rows, "row"));
+    fprintf(w->out, "# For %s, %s in all. Next: robocached check SPEC\n",
+            rc_pen_count(w->pen, c->episode_count, "episode"),
+            rc_pen_count(w->pen, c->rows, "row"));
     if (!write_data(w, absolute_path(w->pen, path), error))
         return false;
     rc_draft_clock(&w->draft);

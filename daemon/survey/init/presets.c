@@ -10,7 +10,8 @@ enum { PLAIN, ROBOMIMIC, DIFFUSION_POLICY, ACT, UMI, NAMED_COUNT };
     "It scales images to [0, 1]: add `normalize: unit, axes: chw`."
 
 static const rc_preset presets[] = {
-    [PLAIN] = {NULL, "", "steps: {count: 16}", .notes = "Any output may take a window, as in `steps: [-1, 0]`, and `normalize`."},
+    [PLAIN] = {NULL, "", "steps: {count: 16}",
+               .notes = "Any output may take a window, as in `steps: [-1, 0]`, and `normalize`."},
     [ROBOMIMIC] =
         {"robomimic", "steps: {count: 10}", "steps: {count: 10}", .outcomes = true,
          .notes = "As robomimic's SequenceDataset with frame_stack F = 1 and seq_length S = 10.\n"

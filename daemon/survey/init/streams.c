@@ -13,8 +13,9 @@ static const char *time_text(rc_pen *pen, const rc_profile *clock) {
     if (clock->clock.is_first_column)
         return rc_pen_format(pen, "time: {path: %s, column: 0}", path);
     if (unit.per_second == 1 && rc_dtype_is_float(clock->row.dtype))
- return rc_pen_format(pen, "time: %s", path);
-if (clock->clock.nanos) path = rc_pen_format(pen, "%s, nanos: %s", path, rc_pen_yaml(pen, clock->clock.nanos));
+        return rc_pen_format(pen, "time: %s", path);
+    if (clock->clock.nanos)
+        path = rc_pen_format(pen, "%s, nanos: %s", path, rc_pen_yaml(pen, clock->clock.nanos));
     return rc_pen_format(pen, "time: {path: %s, unit: %s}", path, unit.name);
 }
 
@@ -33,8 +34,9 @@ static const char *clock_line(rc_pen *pen, const rc_profile *clock) {
         return rc_pen_format(pen, "%s  # not sound: %s", line, flaw_of(clock));
     if (!unit.per_second)
         return rc_pen_format(pen, "%s  # %s; UNIT is s, ms, us or ns", line, rate);
-    return unit.is_stated ? rc_pen_format(pen, "%s  # %s", line, rate)
- : rc_pen_format(pen, "%s  # %s, if its unit is %s", line, rate, unit.name);
+    return unit.is_stated
+               ? rc_pen_format(pen, "%s  # %s", line, rate)
+               : rc_pen_format(pen, "%s  # %s, if its unit is %s", line, rate, unit.name);
 }
 
 /* Those of the stream's length, the nearest first. */
@@ -139,11 +141,12 @@ static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *cand
         return;
     }
     if (candidate->standing == RC_STANDING_SPARE) {
- if (choice->timed && candidate->stream->lengths != choice->lead->stream->lengths)
-   add(e, clock_line(e->pen, clock));
- return;
-}
-if (clock && clock != choice->lead->clock) add(e, rc_pen_join(e->pen, choice->timed ? "" : "#", " ", clock_line(e->pen, clock)));
+        if (choice->timed && candidate->stream->lengths != choice->lead->stream->lengths)
+            add(e, clock_line(e->pen, clock));
+        return;
+    }
+    if (clock && clock != choice->lead->clock)
+        add(e, rc_pen_join(e->pen, choice->timed ? "" : "#", " ", clock_line(e->pen, clock)));
     const rc_sighting *gaps = clock ? &clock->sightings[RC_SYMPTOM_GAP] : NULL;
     if (choice->timed && gaps && gaps->times)
         add(e, rc_pen_format(

@@ -4,8 +4,9 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
+#include <turbojpeg.h>
 
-enum { CHUNK_FRAME_BYTES = 12, HEADER_BYTES = 13, DEFLATE_LEVEL = 4 };
+enum { CHUNK_FRAME_BYTES = 12, HEADER_BYTES = 13, DEFLATE_LEVEL = 4, JPEG_QUALITY = 88 };
 
 static json_t *base64(const uint8_t *bytes, size_t size) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -47,14 +48,15 @@ static void filter_rows(const uint8_t *pixels, rc_frame_shape shape, uint8_t *ou
     }
 }
 
-json_t *rc_encode_frame(const uint8_t *pixels, rc_frame_shape shape) {
+static json_t *encode_png(const uint8_t *pixels, rc_frame_shape shape) {
     static const uint8_t signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
     static const uint8_t colour_types[] = {[1] = 0, [3] = 2, [4] = 6};
     size_t size = (size_t)shape.height * (1 + (size_t)shape.width * (size_t)shape.channels);
     struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(DEFLATE_LEVEL);
     size_t bound = libdeflate_zlib_compress_bound(NULL, size);
     uint8_t *rows = malloc(size);
-    uint8_t *png = calloc(1, sizeof signature + (size_t)3 * CHUNK_FRAME_BYTES + HEADER_BYTES + bound);
+    uint8_t *png =
+        calloc(1, sizeof signature + (size_t)3 * CHUNK_FRAME_BYTES + HEADER_BYTES + bound);
     json_t *json = NULL;
     if (deflater && rows && png) {
         filter_rows(pixels, shape, rows);
@@ -71,4 +73,21 @@ json_t *rc_encode_frame(const uint8_t *pixels, rc_frame_shape shape) {
     free(png);
     free(rows);
     return json;
+}
+
+static json_t *encode_jpeg(const uint8_t *pixels, rc_frame_shape shape) {
+    tjhandle encoder = tjInitCompress();
+    unsigned char *jpeg = NULL;
+    unsigned long size = 0;
+    bool grey = shape.channels == 1;
+    bool ok = encoder && tjCompress2(encoder, pixels, shape.width, 0, shape.height, grey ? TJPF_GRAY : TJPF_RGB,
+        &jpeg, &size, grey ? TJSAMP_GRAY : TJSAMP_444, JPEG_QUALITY, 0) == 0;
+    json_t *json = ok ? base64(jpeg, size) : NULL;
+    tjFree(jpeg);
+    if (encoder) tjDestroy(encoder);
+    return json;
+}
+
+json_t *rc_encode_frame(const uint8_t *pixels, rc_frame_shape shape) {
+    return (rc_frame_is_exact(shape) ? encode_png : encode_jpeg)(pixels, shape);
 }

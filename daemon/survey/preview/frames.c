@@ -13,7 +13,8 @@ static void to_levels(const char *frame, rc_dtype dtype, rc_frame_shape shape,
     for (size_t pixel = 0; pixel < pixels; pixel++) {
         for (size_t c = 0; c < channels; c++) {
             size_t at = stages->chw ? c * pixels + pixel : pixel * channels + c;
-            double value = dtype == RC_UINT8 ? (uint8_t)frame[at] : (double)rc_element_at(frame, dtype, at);
+            double value =
+                dtype == RC_UINT8 ? (uint8_t)frame[at] : (double)rc_element_at(frame, dtype, at);
             range[0] = value < range[0] ? value : range[0];
             range[1] = value > range[1] ? value : range[1];
             if (stages->normalize)

@@ -26,10 +26,11 @@ bool rc_page_check_path(const char *path, const char *spec_path, rc_error *error
         return true;
     const char *ending = strrchr(path, '.');
     bool is_page = ending && (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0);
-    bool is_spec = stat(spec_path, &spec) == 0 && spec.st_dev == file.st_dev && spec.st_ino == file.st_ino;
-    const char *what = is_spec                  ? "the spec"
-                       : !S_ISREG(file.st_mode) ? "not a file"
-                       : rc_file_is_hdf5(path)  ? "HDF5 data"
+    bool is_spec =
+        stat(spec_path, &spec) == 0 && spec.st_dev == file.st_dev && spec.st_ino == file.st_ino;
+    const char *what = is_spec                            ? "the spec"
+                       : !S_ISREG(file.st_mode)           ? "not a file"
+                       : rc_file_is_hdf5(path)            ? "HDF5 data"
                        : !is_page || starts_as_json(path) ? "there already, and is no page"
                                                           : NULL;
     return !what || rc_fail(error, RC_ERROR_USAGE, "%s is %s; give -o another name", path, what);

@@ -92,11 +92,12 @@ static json_t *scene_json(rc_scene *scene, json_t *streams, json_t *outputs) {
         times[i] = rc_clock_time(&episode->anchors.clock, scene->anchors[i]);
         times[count + i] = rc_episode_frame(episode, scene->anchors[i]);
     }
-    return json_pack("{si so so so sb si so so sO sO}", "index", (int)(episode - scene->index->episodes),
-                     "name", rc_pen_json(pen, episode->name), "file", rc_pen_json(pen, episode->file->path),
-                     "task", rc_pen_json(pen, episode->task), "inSeconds", episode->in_seconds, "samples",
-                     episode->samples, "times", rc_encode_numbers(times, count), "frames",
-                     rc_encode_numbers(times + count, count), "streams", streams, "outputs", outputs);
+    return json_pack(
+        "{si so so so sb si so so sO sO}", "index", (int)(episode - scene->index->episodes), "name",
+        rc_pen_json(pen, episode->name), "file", rc_pen_json(pen, episode->file->path), "task",
+        rc_pen_json(pen, episode->task), "inSeconds", episode->in_seconds, "samples",
+        episode->samples, "times", rc_encode_numbers(times, count), "frames",
+        rc_encode_numbers(times + count, count), "streams", streams, "outputs", outputs);
 }
 
 static bool draw_episode(rc_preview *p, int32_t episode, json_t *episodes, rc_error *error) {

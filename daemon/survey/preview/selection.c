@@ -1,12 +1,14 @@
 /* Which samples and rows of an episode the page has room for. */
 #include "daemon/survey/preview/scene.h"
 
+#include "daemon/survey/preview/encoding.h"
 #include "daemon/survey/preview/probes.h"
 #include "daemon/survey/steps.h"
 
 #include <stdlib.h>
 
-enum { MOST_SAMPLES = 200, FEWEST_SAMPLES = 3, MOST_NUMBERS = 200000, MOST_FRAME_BYTES = 6 << 20 };
+enum { MOST_SAMPLES = 400, FEWEST_SAMPLES = 3, MOST_NUMBERS = 200000, MOST_FRAME_BYTES = 3 << 20 };
+enum { PNG_RATIO = 2, JPEG_RATIO = 10 }; /* as for a camera's frames */
 enum { MOST_WHOLE_NUMBERS = 60000, OVERVIEW_ROWS = 600, MOST_WINDOW_ROWS = 4000, MOST_GAPS = 2000 };
 
 static int32_t clamp(int64_t value, int32_t least, int32_t most) {
@@ -14,7 +16,8 @@ static int32_t clamp(int64_t value, int32_t least, int32_t most) {
 }
 
 static bool is_shown_whole(const rc_stream *stream) {
-    int64_t columns = rc_row_is_image(&stream->view.row) ? 0 : rc_shown_columns(stream->view.row.elements);
+    int64_t columns =
+        rc_row_is_image(&stream->view.row) ? 0 : rc_shown_columns(stream->view.row.elements);
     return stream->timeline.clock.count * (columns + 2) <= MOST_WHOLE_NUMBERS;
 }
 
@@ -23,7 +26,8 @@ static rc_rows rows_around(const rc_scene *scene, const rc_output_spec *output,
                            const rc_stream *stream, int32_t anchor) {
     int64_t first = INT32_MAX, last = 0;
     for (int32_t step = 0; step < output->step_count; step++) {
-        int32_t row = rc_stream_pick(stream, rc_step_target(scene->episode, output, anchor, step)).row;
+        int32_t row =
+            rc_stream_pick(stream, rc_step_target(scene->episode, output, anchor, step)).row;
         first = row < first ? row : first;
         last = row > last ? row : last;
     }
@@ -37,17 +41,22 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
     for (int32_t o = 0; o < scene->spec->output_count; o++) {
         const rc_output_spec *output = &scene->spec->outputs[o];
         const rc_wire_tensor *tensor = rc_trial_tensor(scene->trial, output->name);
-        int64_t row = (int64_t)(rc_tensor_sample_bytes(tensor) / rc_dtype_size(tensor->dtype)) / output->step_count;
+        int64_t row = (int64_t)(rc_tensor_sample_bytes(tensor) / rc_dtype_size(tensor->dtype)) /
+                      output->step_count;
         bool is_image = rc_output_is_image(output, episode);
-        *frame_bytes += is_image ? row * rc_shown_steps_of_frames(output) : 0;
+        if (is_image)
+ *frame_bytes += row * rc_shown_steps_of_frames(output) / (rc_frame_is_exact(rc_scene_frame_shape(scene, output)) ? PNG_RATIO : JPEG_RATIO);
         *numbers += (int64_t)output->step_count * (2 + (is_image ? 0 : rc_shown_columns(row)));
         for (int32_t i = 0; i < output->from_count; i++) {
             const rc_stream *stream = &episode->streams[output->from[i]];
             int64_t columns = 2 + (is_image ? 0 : rc_shown_columns(stream->view.row.elements));
             *numbers += output->step_count * columns;
             if (!is_shown_whole(stream))
-                *numbers += columns * clamp(rows_around(scene, output, stream, episode->first_anchor + episode->samples / 2).count,
-                                            0, MOST_WINDOW_ROWS);
+                *numbers +=
+                    columns * clamp(rows_around(scene, output, stream,
+                                                episode->first_anchor + episode->samples / 2)
+                                        .count,
+                                    0, MOST_WINDOW_ROWS);
         }
     }
 }
@@ -91,21 +100,24 @@ static bool add_gap_anchor(rc_scene *scene, const rc_stream *stream, rc_error *e
 }
 
 static int compare_rows(const void *a, const void *b) {
-    return (*(const int32_t *)a > *(const int32_t *)b) - (*(const int32_t *)a < *(const int32_t *)b);
+    return (*(const int32_t *)a > *(const int32_t *)b) -
+           (*(const int32_t *)a < *(const int32_t *)b);
 }
 
 bool rc_scene_choose_samples(rc_scene *scene, rc_error *error) {
     const rc_episode *episode = scene->episode;
     int64_t numbers = 1, frame_bytes = 1;
     measure_sample(scene, &numbers, &frame_bytes);
-    int32_t count = clamp(clamp(MOST_NUMBERS / numbers, FEWEST_SAMPLES, MOST_SAMPLES), 1, episode->samples);
+    int32_t count =
+        clamp(clamp(MOST_NUMBERS / numbers, FEWEST_SAMPLES, MOST_SAMPLES), 1, episode->samples);
     size_t room = (size_t)count + (size_t)scene->spec->stream_count;
     scene->anchors = rc_pen_array(&scene->pen, room, sizeof *scene->anchors);
     scene->has_frames = rc_pen_array(&scene->pen, room, sizeof *scene->has_frames);
     if (!scene->anchors || !scene->has_frames)
         return rc_fail_memory(error);
     for (int32_t i = 0; i < count; i++)
-        scene->anchors[scene->sample_count++] = episode->first_anchor + rc_spread(i, count, episode->samples);
+        scene->anchors[scene->sample_count++] =
+            episode->first_anchor + rc_spread(i, count, episode->samples);
     for (int32_t i = 0; i < scene->spec->stream_count; i++)
         if (!add_gap_anchor(scene, &episode->streams[i], error))
             return false;
@@ -115,7 +127,8 @@ bool rc_scene_choose_samples(rc_scene *scene, rc_error *error) {
         if (scene->anchors[i] != scene->anchors[count - 1])
             scene->anchors[count++] = scene->anchors[i];
     scene->sample_count = count;
-    int32_t with_frames = clamp(clamp(MOST_FRAME_BYTES / frame_bytes, FEWEST_SAMPLES, INT32_MAX), 1, count);
+    int32_t with_frames =
+        clamp(clamp(MOST_FRAME_BYTES / frame_bytes, FEWEST_SAMPLES, INT32_MAX), 1, count);
     for (int32_t i = 0; i < with_frames; i++)
         scene->has_frames[rc_spread(i, with_frames, count)] = true;
     return true;
@@ -132,8 +145,10 @@ static void mark_windows(const rc_scene *scene, int32_t stream, bool *marks) {
         const rc_output_spec *output = &scene->spec->outputs[o];
         for (int32_t part = 0; part < output->from_count; part++)
             for (int32_t i = 0; output->from[part] == stream && i < scene->sample_count; i++)
-                mark(marks, rows_around(scene, output, &scene->episode->streams[stream], scene->anchors[i]),
-                     MOST_WINDOW_ROWS);
+                mark(
+                    marks,
+                    rows_around(scene, output, &scene->episode->streams[stream], scene->anchors[i]),
+                    MOST_WINDOW_ROWS);
     }
 }
 

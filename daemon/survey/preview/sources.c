@@ -18,7 +18,8 @@ static bool read_values(rc_scene *scene, const rc_stream *stream, rc_rows rows, 
         ok = rc_stream_read(scene->store, stream, part, stored, error);
         for (int64_t i = 0; ok && i < part.count; i++)
             for (int32_t column = 0; column < columns; column++)
-                *values++ = (double)rc_element_at(stored, row->dtype, (size_t)(i * row->elements + column));
+                *values++ =
+                    (double)rc_element_at(stored, row->dtype, (size_t)(i * row->elements + column));
     }
     free(stored);
     return ok;
@@ -27,12 +28,16 @@ static bool read_values(rc_scene *scene, const rc_stream *stream, rc_rows rows, 
 static const char *column_label(rc_pen *pen, const rc_stream_spec *spec, const rc_row_type *row,
                                 int32_t element) {
     int64_t width = rc_row_last_axis(row), column = element % width, start, stop;
-    bool has_fields = spec->source.field_count == (size_t)row->elements && !spec->source.columns.count;
+    bool has_fields =
+        spec->source.field_count == (size_t)row->elements && !spec->source.columns.count;
     const char *label = has_fields ? spec->source.fields[element]
-                        : row->rank > 1 ? rc_pen_format(pen, "line %ld, column %ld", element / width, column)
-                                        : rc_pen_format(pen, "column %ld", column);
-    for (const rc_kind_spec *kind = spec->kinds.entries; kind && kind < spec->kinds.entries + spec->kinds.count; kind++)
-        if (rc_column_range_resolve(kind->columns, width, &start, &stop) && column >= start && column < stop)
+                        : row->rank > 1
+                            ? rc_pen_format(pen, "line %ld, column %ld", element / width, column)
+                            : rc_pen_format(pen, "column %ld", column);
+    for (const rc_kind_spec *kind = spec->kinds.entries;
+         kind && kind < spec->kinds.entries + spec->kinds.count; kind++)
+        if (rc_column_range_resolve(kind->columns, width, &start, &stop) && column >= start &&
+            column < stop)
             return rc_pen_format(pen, "%s (%s)", label, rc_kind_names[kind->kind]);
     return label;
 }
@@ -56,7 +61,8 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
     const rc_row_type *row = &stream->view.row;
     int32_t columns = rc_row_is_image(row) ? 0 : rc_shown_columns(row->elements);
     rc_rows rows, gaps;
-    if (!rc_scene_choose_rows(scene, index, &rows, error) || !rc_scene_find_gaps(scene, stream, &gaps, error))
+    if (!rc_scene_choose_rows(scene, index, &rows, error) ||
+        !rc_scene_find_gaps(scene, stream, &gaps, error))
         return false;
     size_t count = (size_t)rows.count;
     double *times = rc_pen_array(pen, count * (1 + (size_t)columns), sizeof *times);
@@ -69,14 +75,15 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
     json_t *labels = json_array();
     for (int32_t i = 0; i < columns; i++)
         rc_pen_append(pen, labels, rc_pen_json(pen, column_label(pen, spec, row, i)));
-    rc_pen_append(pen, streams,
-                  json_pack("{so so ss si sI sf sf sf so so so so}", "name", rc_pen_json(pen, spec->name),
-                            "dataset", rc_pen_json(pen, stream->view.array.path), "interp",
-                            rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
-                            (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
-                            rc_timeline_end(timeline), "latency", spec->latency, "labels", labels, "gaps",
-                            gaps_json(pen, stream, gaps), "times", rc_encode_numbers(times, count),
-                            "values", rc_encode_numbers(times + count, count * (size_t)columns)));
+    rc_pen_append(
+        pen, streams,
+        json_pack("{so so ss si sI sf sf sf so so so so}", "name", rc_pen_json(pen, spec->name),
+                  "dataset", rc_pen_json(pen, stream->view.array.path), "interp",
+                  rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
+                  (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
+                  rc_timeline_end(timeline), "latency", spec->latency, "labels", labels, "gaps",
+                  gaps_json(pen, stream, gaps), "times", rc_encode_numbers(times, count), "values",
+                  rc_encode_numbers(times + count, count * (size_t)columns)));
     return rc_pen_check(pen, error);
 }
 

@@ -27,7 +27,8 @@ static record open_record(rc_scene *scene, const rc_output_spec *output, const c
     record r = {.tensor = rc_trial_tensor(scene->trial, name)};
     if (!r.tensor)
         return r;
-    r.width = (int64_t)(rc_tensor_sample_bytes(r.tensor) / rc_dtype_size(r.tensor->dtype)) / output->step_count;
+    r.width = (int64_t)(rc_tensor_sample_bytes(r.tensor) / rc_dtype_size(r.tensor->dtype)) /
+              output->step_count;
     r.columns = rc_shown_columns(r.width);
     r.values = rc_pen_array(&scene->pen, (size_t)scene->sample_count * (size_t)output->step_count,
                             (size_t)r.columns * sizeof *r.values);
@@ -37,8 +38,9 @@ static record open_record(rc_scene *scene, const rc_output_spec *output, const c
 static void extend_record(const rc_scene *scene, const rc_output_spec *output, record *r) {
     for (int64_t step = 0; r->tensor && step < output->step_count; step++)
         for (int32_t column = 0; column < r->columns; column++)
-            r->values[r->count++] = (double)rc_element_at(scene->trial->sample + r->tensor->offset,
-                                                          r->tensor->dtype, (size_t)(step * r->width + column));
+            r->values[r->count++] =
+                (double)rc_element_at(scene->trial->sample + r->tensor->offset, r->tensor->dtype,
+                                      (size_t)(step * r->width + column));
 }
 
 static json_t *record_json(const record *r) {
@@ -65,7 +67,8 @@ static void extend_window(rc_scene *scene, int32_t sample, window *w) {
         extend_record(scene, w->spec, &w->probes[part]);
     if (w->frames)
         rc_pen_append(&scene->pen, w->frames,
-                      scene->has_frames[sample] ? rc_scene_frames(scene, w->spec, w->range) : json_null());
+                      scene->has_frames[sample] ? rc_scene_frames(scene, w->spec, w->range)
+                                                : json_null());
 }
 
 typedef enum fact { TARGET, COVER, ROW, STAMP } fact;
@@ -73,7 +76,8 @@ typedef enum fact { TARGET, COVER, ROW, STAMP } fact;
 static json_t *facts_json(rc_scene *scene, const rc_output_spec *output, int32_t part, fact what) {
     const rc_stream *stream = &scene->episode->streams[output->from[part]];
     size_t count = 0;
-    double *facts = rc_pen_array(&scene->pen, (size_t)scene->sample_count, (size_t)output->step_count * sizeof *facts);
+    double *facts = rc_pen_array(&scene->pen, (size_t)scene->sample_count,
+                                 (size_t)output->step_count * sizeof *facts);
     for (int32_t i = 0; facts && i < scene->sample_count; i++) {
         for (int32_t step = 0; step < output->step_count; step++) {
             rc_target target = rc_step_target(scene->episode, output, scene->anchors[i], step);
@@ -92,9 +96,11 @@ static json_t *parts_json(rc_scene *scene, const window *w) {
     for (int32_t part = 0; part < w->spec->from_count; part++)
         rc_pen_append(&scene->pen, parts,
                       json_pack("{si so so so so}", "stream", w->spec->from[part], "covers",
-                                facts_json(scene, w->spec, part, COVER), "values", record_json(&w->probes[part]),
-                                "rows", w->frames ? facts_json(scene, w->spec, part, ROW) : json_null(),
-                                "stamps", w->frames ? facts_json(scene, w->spec, part, STAMP) : json_null()));
+                                facts_json(scene, w->spec, part, COVER), "values",
+                                record_json(&w->probes[part]), "rows",
+                                w->frames ? facts_json(scene, w->spec, part, ROW) : json_null(),
+                                "stamps",
+                                w->frames ? facts_json(scene, w->spec, part, STAMP) : json_null()));
     return parts;
 }
 
@@ -123,7 +129,8 @@ static json_t *frames_json(rc_scene *scene, const window *w) {
     for (int32_t i = 0; i < count; i++)
         rc_pen_append(&scene->pen, steps, json_integer(rc_spread(i, count, w->spec->step_count)));
     rc_frame_shape shape = rc_scene_frame_shape(scene, w->spec);
-return json_pack("{so s[ii] sO so}", "steps", steps, "size", shape.height, shape.width, "samples", w->frames, "range", rc_encode_numbers(w->range, 2));
+    return json_pack("{ss so s[ii] sO so}", "format", rc_frame_is_exact(shape) ? "png" : "jpeg", "steps", steps, "size", shape.height, shape.width,
+                     "samples", w->frames, "range", rc_encode_numbers(w->range, 2));
 }
 
 static json_t *window_json(rc_scene *scene, const window *w) {
@@ -135,12 +142,12 @@ static json_t *window_json(rc_scene *scene, const window *w) {
         rc_pen_append(pen, steps, json_integer(spec->steps[i]));
     for (int axis = 0; axis < tensor->rank; axis++)
         rc_pen_append(pen, shape, json_integer((json_int_t)tensor->shape[axis]));
-    return json_pack("{so ss so so sf ss sI si so so so so so}", "name", rc_pen_json(pen, spec->name),
-                     "dtype", rc_dtype_name(tensor->dtype), "shape", shape, "steps", steps, "hz", spec->hz,
-                     "stages", stages_text(pen, spec), "width", (json_int_t)w->values.width, "columns",
-                     w->values.columns, "targets", facts_json(scene, spec, 0, TARGET), "values",
-                     record_json(&w->values), "mask", record_json(&w->mask), "parts", parts_json(scene, w),
-                     "frames", frames_json(scene, w));
+    return json_pack(
+        "{so ss so so sf ss sI si so so so so so}", "name", rc_pen_json(pen, spec->name), "dtype",
+        rc_dtype_name(tensor->dtype), "shape", shape, "steps", steps, "hz", spec->hz, "stages",
+        stages_text(pen, spec), "width", (json_int_t)w->values.width, "columns", w->values.columns,
+        "targets", facts_json(scene, spec, 0, TARGET), "values", record_json(&w->values), "mask",
+        record_json(&w->mask), "parts", parts_json(scene, w), "frames", frames_json(scene, w));
 }
 
 bool rc_scene_windows(rc_scene *scene, json_t *outputs, rc_error *error) {
@@ -152,8 +159,9 @@ bool rc_scene_windows(rc_scene *scene, json_t *outputs, rc_error *error) {
         open_window(scene, o, &windows[o]);
     bool ok = rc_pen_check(&scene->pen, error);
     for (int32_t i = 0; ok && i < scene->sample_count; i++) {
-        ok = rc_trial_take(scene->trial, scene->index, (int32_t)(scene->episode - scene->index->episodes),
-                           scene->anchors[i], error);
+        ok = rc_trial_take(scene->trial, scene->index,
+                           (int32_t)(scene->episode - scene->index->episodes), scene->anchors[i],
+                           error);
         for (int32_t o = 0; ok && o < count; o++)
             extend_window(scene, i, &windows[o]);
     }

@@ -5,7 +5,7 @@ const MOST_LISTED_STEPS = 256;
 
 function rateText(episode, stream) {
   if (stream.interp === "constant" || stream.rows < 2 || !episode.inSeconds) return "";
-  return `${short(1 / typicalStep(stream))} Hz`;
+  return `${short(1 / stream.step, 3)} Hz`;
 }
 
 function joined(...parts) {
@@ -14,7 +14,7 @@ function joined(...parts) {
 
 function clocksCard(episode, state, width) {
   const thinned = episode.times.length < episode.samples;
-  const samples = `${thinned ? `${episode.times.length} of ` : ""}${counted(episode.samples, "sample")}`;
+  const samples = counted(episode.samples, "sample") + (thinned ? `, ${episode.times.length} of them here` : "");
   const facts = joined(`episode_index ${episode.index}`, samples, !episode.inSeconds && "no rate, so time counts rows");
   return html(
     "section",
@@ -39,7 +39,7 @@ function maskStrip(output, sample) {
   return html(
     "div",
     { class: "mask quiet" },
-    html("span", {}, `${name}: ${padded} of ${counted(count, "step")} padding`),
+    html("span", {}, `${name}: ${padded} of ${count} are padding`),
     count <= MOST_LISTED_STEPS && flags.map(cell),
   );
 }
@@ -67,22 +67,21 @@ function partCharts(episode, output, part, state, key) {
   ];
 }
 
+// Time runs to the right, as in the charts.
 function numbersTable(output, sample) {
-  const count = output.steps.length;
-  const row = (i) => {
-    const at = sample * count + i;
-    const values = output.values.subarray(at * output.columns, (at + 1) * output.columns);
-    const cells = Array.from(values, (value) => html("td", {}, short(value)));
-    const padding = isPadding(output, at);
-    const head = html("th", {}, `${padding ? "padding, " : ""}step ${output.steps[i]}`);
-    return html("tr", { class: padding ? "padding" : "" }, head, cells);
+  const first = sample * output.steps.length;
+  const places = range(Math.min(output.steps.length, MOST_LISTED_STEPS));
+  const cell = (tag, i, text) => html(tag, isPadding(output, first + i) ? { class: "padding" } : {}, text);
+  const row = (column) => {
+    const cells = places.map((i) => cell("td", i, short(output.values[(first + i) * output.columns + column])));
+    return html("tr", {}, html("th", {}, `column ${column}`), cells);
   };
-  const heads = range(output.columns).map((i) => html("th", {}, String(i)));
+  const heads = places.map((i) => cell("th", i, String(output.steps[i])));
   return html(
     "table",
     {},
-    html("thead", {}, html("tr", {}, html("th", {}, "column"), heads)),
-    html("tbody", {}, range(Math.min(count, MOST_LISTED_STEPS)).map(row)),
+    html("thead", {}, html("tr", {}, html("th", {}, "step"), heads)),
+    html("tbody", {}, range(output.columns).map(row)),
   );
 }
 
@@ -106,14 +105,14 @@ function lagText(episode, lag) {
   return ms < 0.01 ? "on time" : `${ms} ms ${lag < 0 ? "before" : "after"} the step`;
 }
 
-function figure(episode, output, sample, step, part, png) {
+function figure(episode, output, sample, step, part, picture) {
   const at = sample * output.steps.length + step;
   const stream = episode.streams[part.stream];
   const lag = stream.interp === "constant" ? "constant" : lagText(episode, part.stamps[at] - output.targets[at]);
   const lines = [stream.name, joined(`step ${output.steps[step]}`, `row ${part.rows[at]}`, COVERS[part.covers[at]] || lag)];
   const [height, width] = output.frames.size;
   const zoom = width > 300 ? 300 / width : Math.max(Math.floor(224 / Math.max(width, height)), 1);
-  const image = { src: `data:image/png;base64,${png}`, alt: lines.join(", "), class: zoom > 1 ? "enlarged" : "" };
+  const image = { src: `data:image/${output.frames.format};base64,${picture}`, alt: lines.join(", "), class: zoom > 1 ? "enlarged" : "" };
   return html(
     "figure",
     { class: part.covers[at] ? "padding" : "" },
@@ -134,6 +133,7 @@ function frames(episode, output, state) {
     `values from ${short(levels[0])} to ${short(levels[1])}`,
     output.stages && `after ${output.stages}`,
     output.stages.includes("normalize") && "drawn with the normalisation undone",
+    output.frames.format === "jpeg" && "compressed for this page",
     steps.length < output.steps.length && `${steps.length} of ${output.steps.length} steps`,
   );
   const onclick = () => state.change({ sample });

@@ -64,7 +64,12 @@ function targetsOf(output, sample) {
 }
 
 function typicalStep(stream) {
-  return stream.rows > 1 ? (stream.end - stream.start) / (stream.rows - 1) : 1;
+  if (stream.rows < 2) return 1;
+  if (stream.times.length < stream.rows) return (stream.end - stream.start) / (stream.rows - 1);
+  const steps = stream.times.slice(1).map((time, i) => time - stream.times[i]);
+  const median = steps.slice().sort()[steps.length >> 1];
+  const even = steps.filter((step) => step <= 2.5 * median);
+  return even.reduce((sum, step) => sum + step) / even.length;
 }
 
 function wholeSpan(episode) {
@@ -76,16 +81,18 @@ function wholeSpan(episode) {
 function windowSpan(episode, output, stream, sample) {
   const span = extent([...targetsOf(output, sample), episode.times[sample]]);
   const rows = output.steps.length > 1 ? 2.5 : 6.5;
-  return widen(span, 0.12, rows * typicalStep(stream));
+  return widen(span, 0.12, rows * stream.step);
 }
 
 function timeline(episode, sample, width, choose) {
-  const [left, pitch] = [Math.min(230, width / 3), 24];
+  const longest = Math.max(8, ...episode.streams.map((stream) => stream.name.length));
+  const [left, pitch] = [Math.min(6.6 * longest + 20, width / 3), 24];
   const lanes = episode.streams.filter((stream) => stream.interp !== "constant");
   const bottom = pitch * (lanes.length + 1);
   const span = wholeSpan(episode);
   const x = scale(span, [left, width - 12]);
-  const lane = (i, name, times, extras) => {
+  // Thinned rows would look like gaps, so they become a bar.
+  const lane = (i, name, times, isWhole, extras) => {
     const room = Math.floor(left / 6.6);
     const label = name.length > room ? `…${name.slice(1 - room)}` : name;
     const marks = Array.from(times, (time) => [x(time), pitch * i + 7]);
@@ -93,7 +100,9 @@ function timeline(episode, sample, width, choose) {
       "g",
       {},
       svg("text", { class: "name", x: 0, y: pitch * i + 16 }, label, svg("title", {}, name)),
-      path(marks, "ticks", (point) => `M${point}v10`),
+      isWhole
+        ? path(marks, "ticks", (point) => `M${point}v10`)
+        : band(x, span, extent(times), [pitch * i + 10, pitch * i + 14], "bar"),
       extras,
     );
   };
@@ -101,12 +110,10 @@ function timeline(episode, sample, width, choose) {
     const heights = [pitch * i + 2, pitch * (i + 1) - 2];
     const reaches = episode.outputs
       .filter((output) => output.parts.some((part) => episode.streams[part.stream] === stream))
-      .map((output) => band(x, span, extent(targetsOf(output, sample)), heights, "reach", output.name));
-    // A thinned stream's rows would look like gaps, so it gets a bar.
-    const isWhole = stream.times.length === stream.rows;
-    const bar = !isWhole && band(x, span, [stream.start, stream.end], [heights[0] + 8, heights[1] - 8], "bar");
-    const extras = [bar, ...shading(episode, stream, x, span, heights), ...reaches];
-    return lane(i, stream.name, isWhole ? stream.times : [], extras);
+      .map((output) => extent(targetsOf(output, sample)))
+      .map((reach) => band(x, span, reach, heights, "reach"));
+    const extras = [...shading(episode, stream, x, span, heights), ...reaches];
+    return lane(i, stream.name, stream.times, stream.times.length === stream.rows, extras);
   };
   const onclick = (event) => {
     const box = event.currentTarget.getBoundingClientRect();
@@ -118,7 +125,7 @@ function timeline(episode, sample, width, choose) {
     { class: "timeline", viewBox: `0 0 ${width} ${bottom + 18}`, onclick },
     timeAxis(episode, x, span, [0, bottom], width / 110),
     lanes.map(streamLane),
-    lane(lanes.length, episode.times.length < episode.samples ? "anchors shown" : "anchors", episode.times, []),
+    lane(lanes.length, "anchors", episode.times, episode.times.length === episode.samples, []),
     svg("path", { class: "anchor", d: `M${x(episode.times[sample])} 0V${bottom}` }),
   );
 }
@@ -169,7 +176,10 @@ function chart(episode, output, part, column, { sample, view }) {
 
   const values = [...rows, ...own, ...others].map((point) => point.value);
   const [least, most] = extent(values);
-  const heights = least <= most ? widen([least, most], 0.1, least < most ? 0 : Math.abs(most) / 10 || 1) : [0, 1];
+  // Rounding in the last digits must not fill the chart.
+  const isFlat = most - least <= 1e-12 * Math.max(Math.abs(most), 1);
+  const margin = isFlat ? Math.max(Math.abs(most) / 10, 0.1) : 0;
+  const heights = least <= most ? widen([least, most], 0.1, margin) : [0, 1];
   const [x, y] = [scale(span, [left, right]), scale(heights, [bottom, top])];
   const dots = rows.filter((row) => Number.isFinite(row.value)).map((row) => [x(row.time), y(row.value)]);
   const radius = view === "whole" || own.length > 40 ? 2.4 : 4;
