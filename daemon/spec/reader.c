@@ -1,6 +1,7 @@
 #include "daemon/spec/reader.h"
 
 #include "daemon/base/text.h"
+#include "daemon/spec/strays.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -30,9 +31,16 @@ static void fail_syntax(rc_reader *reader, const yaml_parser_t *parser, const ch
     rc_value at = at_mark(parser->problem_mark);
     const char *problem = parser->problem ? parser->problem : "out of memory";
     if (parser->error == YAML_READER_ERROR) {
-        for (size_t i = 0; i < parser->problem_offset && i < size; i++)
-            at.line += text[i] == '\n';
-        rc_reader_fail(reader, at, "%s; save the spec as UTF-8", problem);
+        at.line = rc_line_at(text, size, parser->problem_offset);
+        bool is_wide =
+            size >= 4 && (!text[0] || (!text[3] && (!text[1] || !text[2])));
+        rc_reader_fail(reader, at, "%s; save the spec as UTF-8",
+                       is_wide ? "this is UTF-32, or UTF-16 with no byte-order mark" : problem);
+        return;
+    }
+    rc_stray stray;
+    if (rc_stray_in_text(text, size, at.line, &stray)) {
+        rc_reader_fail(reader, (rc_value){.line = stray.line}, "%s", stray.advice);
         return;
     }
     bool tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
@@ -58,6 +66,10 @@ static void scan(rc_reader *reader, yaml_parser_t *parser) {
             rc_reader_fail(reader, at_mark(event.start_mark), "nested over %d deep", MAX_DEPTH);
         if (documents > 1)
             rc_reader_fail(reader, at_mark(event.start_mark), "a spec is one YAML document");
+        rc_stray stray;
+        if (type == YAML_SCALAR_EVENT && event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+            rc_stray_in_value((const char *)event.data.scalar.value, &stray))
+            rc_reader_fail(reader, at_mark(event.start_mark), "%s", stray.advice);
         yaml_event_delete(&event);
         if (type == YAML_STREAM_END_EVENT)
             break;
@@ -102,8 +114,12 @@ bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *
     if (reader->failed)
         return false;
     const yaml_node_t *node = yaml_document_get_root_node(&reader->document);
-    *root = node ? value_of(node, "the spec", node) : (rc_value){.key = "the spec", .line = 1};
-    return true;
+    *root = node ? value_of(node, "the spec", node) : (rc_value){.line = 1};
+    if (root->node)
+        return true;
+    rc_reader_fail(reader, *root, "the spec is empty; `robocached init PATH` writes one");
+    rc_reader_close(reader);
+    return false;
 }
 
 void rc_reader_close(rc_reader *reader) {
@@ -199,6 +215,9 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys,
         rc_value entry = rc_read_entry(reader, map, i);
         if (!*entry.key)
             rc_reader_fail(reader, entry, "a key in %s is not a name", map.key);
+        else if (strcmp(entry.key, "<<") == 0)
+            rc_reader_fail(reader, entry,
+                           "YAML's merge key '<<' is not supported; write the keys out");
         else if (find_word(unbuilt, entry.key) >= 0)
             rc_reader_fail(reader, entry, "this version does not support '%s'", entry.key);
         else if (keys && find_word(keys, entry.key) < 0)
@@ -296,6 +315,9 @@ int64_t rc_read_integer(rc_reader *reader, rc_value value, int64_t least, int64_
     char *rest = NULL;
     errno = 0;
     int64_t number = text ? strtoll(text, &rest, 10) : 0;
+    /* Some programs write every number as a float. */
+    if (rest && *rest == '.')
+        rest += rest == text ? 0 : 1 + strspn(rest + 1, "0");
     if (text && rest != text && !*rest && !errno && number >= least && number <= most)
         return number;
     fail_expected(reader, value, "a whole number from %" PRId64 " to %" PRId64, least, most);

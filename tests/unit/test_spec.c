@@ -3,6 +3,7 @@
 #include <criterion/criterion.h>
 #include <math.h>
 #include <string.h>
+#include <uchar.h>
 
 #define START "data: d\noutputs:\n  a: {from: x}\n"
 
@@ -56,11 +57,83 @@ Test(spec, reads_json_and_what_windows_saves) {
     }
 }
 
+Test(spec, keeps_names_that_only_look_odd) {
+    rc_spec spec;
+    rc_error error;
+    cr_assert(parse("# \u201cpasted\u201d\u00a0\ndata: ~/caf\u00e9 10\u202fAM \u2013 l\u2019arm\n"
+                    "streams: {x: {path: \"\u00a0/y\", tolerance: 1e-4}}\n"
+                    "outputs: {a: {from: /x, steps: [-1.0, 2]}}",
+                    &spec, &error),
+              "%s", error.message);
+    cr_assert_str_eq(spec.items[0].path, "~/caf\u00e9 10\u202fAM \u2013 l\u2019arm");
+    cr_assert_str_eq(spec.items[0].streams[0].source.path, "\u00a0/y");
+    cr_assert(spec.items[0].streams[0].tolerance == 1e-4 && spec.outputs[0].steps[0] == -1);
+    rc_spec_free(&spec);
+}
+
+/* Each code is a unit of `width` bytes. */
+static bool parse_wide(const char16_t *codes, size_t width, bool big_endian, rc_spec *spec,
+                       rc_error *error) {
+    uint8_t bytes[1024] = {0};
+    size_t size = 0;
+    for (; *codes; codes++, size += width) {
+        bytes[size + (big_endian ? width - 1 : 0)] = (uint8_t)*codes;
+        bytes[size + (big_endian ? width - 2 : 1)] = (uint8_t)(*codes >> 8);
+    }
+    return rc_spec_parse(bytes, size, "s.yaml", "/", spec, error);
+}
+
+Test(spec, reads_utf16_in_either_order) {
+    static const struct {
+        const char16_t *codes;
+        size_t width;
+        const char *message;
+    } faults[] = {
+        {u"\ufeff# \u010a\r\n" START "hz:\u00a05\nversion: 1", 2,
+         "line 5: there is a no-break space"},
+        {u"\ufeff# \u010a\r\n" START "hz: \x01", 2, "line 5: control characters"},
+        {u"" START, 2, "line 1: this is UTF-32, or UTF-16 with no byte-order mark; save"},
+        {u"\ufeff" START, 4, "line 1: this is UTF-32"},
+    };
+    for (int big_endian = 0; big_endian < 2; big_endian++) {
+        rc_spec spec;
+        rc_error error;
+        cr_assert(parse_wide(u"\ufeffdata: caf\u00e9 \U0001F916\r\noutputs:\r\n  a: {from: x}\r\n",
+                             2, big_endian, &spec, &error),
+                  "%s", error.message);
+        cr_assert_str_eq(spec.items[0].path, "caf\u00e9 \U0001F916");
+        rc_spec_free(&spec);
+        for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+            cr_assert_not(parse_wide(faults[i].codes, faults[i].width, big_endian, &spec, &error));
+            cr_expect(strstr(error.message, faults[i].message), "'%s' lacks '%s'", error.message,
+                      faults[i].message);
+        }
+    }
+}
+
 Test(spec, a_fault_names_its_line) {
     static const struct {
         const char *text, *message;
     } cases[] = {
-        {"", "line 1: the spec needs 'outputs'"},
+        {"", "line 1: the spec is empty"},
+        {"# only a remark\n", "line 1: the spec is empty"},
+        {"data: d", "line 1: the spec needs 'outputs'"},
+        {"```yaml\n" START "```\n", "line 1: this is a Markdown fence"},
+        {START "```\n", "line 4: this is a Markdown fence"},
+        {"{\n  // why\n  \"data\": \"d\"}", "line 2: a comment starts with #"},
+        {"{\\rtf1\\ansi data: d\\par}x", "line 1: this is rich text"},
+        {START "hz:\u00a05\nversion: 1",
+         "line 4: there is a no-break space (U+00A0); type a plain"},
+        {START "hz: 5\u00a0", "line 4: there is a no-break space"},
+        {START "  \u00a0b: {from: x}", "line 4: there is a no-break space"},
+        {START "\u3000b: {from: x}", "line 4: there is a full-width space"},
+        {START "  b: {from: x\u200by}", "line 4: there is an invisible character (U+200B)"},
+        {START "  b: {from: \u201cx\u201d}", "line 4: there is a curly quote"},
+        {START "  b: {from: x, steps: [\u22121]}", "line 4: there is a typographic minus"},
+        {START "hz\uff1a5\nversion: 1", "line 4: there is a full-width colon"},
+        {"# \u00a0\ndata: '\u00a0'\noutputs: {a", "line 4: this is not valid YAML"},
+        {START "  b: &b {from: x}\n  c: {<<: *b}", "line 5: YAML's merge key '<<' is not"},
+        {START "  b: {from: x, steps: [.0]}", "line 4: steps must be a whole number"},
         {"[1]", "line 1: the spec must be a mapping"},
         {"outputs: {a: {from: x}}", "line 1: the spec needs 'data'"},
         {START "anchor: {hz: 1}",

@@ -1,5 +1,7 @@
 #include "daemon/survey/check/check.h"
 
+#include <string.h>
+
 static bool note_or_fail(rc_check *check, size_t since, const rc_error *error) {
     if (error->status == RC_ERROR_DATA)
         rc_audit_note(&check->audit, since, error->message);
@@ -74,7 +76,9 @@ bool rc_check_index(rc_check *check, rc_error *error) {
     if (check->trouble.status)
         return rc_fail(error, check->trouble.status, "%s", check->trouble.message);
     if (!ok && error->status == RC_ERROR_DATA && check->audit.faults.count + check->skipped.count) {
-        rc_audit_note(&check->audit, 0, error->message);
+        /* That none is left is no further fault, unless the others were to be skipped. */
+if (check->audit.faults.count == 0 || !strstr(error->message, "no episode is left"))
+ rc_audit_note(&check->audit, 0, error->message);
         ok = true;
     }
     return ok && rc_pen_check(&check->pen, error);

@@ -185,8 +185,8 @@ static void write_outputs(const writer *w) {
             : "  # These need their entries under `streams`, and `hz` or `time` above:\n");
     if (waiting.count)
         remark(w, rc_pen_format(pen,
-                                "the spec leaves out %s until you give the clock and unit, or the "
-                                "rate, in its comments",
+                                "the spec leaves out %s until you enable the `time` with its "
+                                "`unit`, or the `hz`, that it offers under `streams`",
                                 few_names(pen, waiting)));
     if (choice->unusable.count)
         rc_pen_line(pen, w->out, "  # Not usable as they are: %s.",

@@ -80,11 +80,13 @@ static json_t *encode_jpeg(const uint8_t *pixels, rc_frame_shape shape) {
     unsigned char *jpeg = NULL;
     unsigned long size = 0;
     bool grey = shape.channels == 1;
-    bool ok = encoder && tjCompress2(encoder, pixels, shape.width, 0, shape.height, grey ? TJPF_GRAY : TJPF_RGB,
-        &jpeg, &size, grey ? TJSAMP_GRAY : TJSAMP_444, JPEG_QUALITY, 0) == 0;
+    bool ok = encoder && tjCompress2(encoder, pixels, shape.width, 0, shape.height,
+                                     grey ? TJPF_GRAY : TJPF_RGB, &jpeg, &size,
+                                     grey ? TJSAMP_GRAY : TJSAMP_444, JPEG_QUALITY, 0) == 0;
     json_t *json = ok ? base64(jpeg, size) : NULL;
     tjFree(jpeg);
-    if (encoder) tjDestroy(encoder);
+    if (encoder)
+        tjDestroy(encoder);
     return json;
 }
 

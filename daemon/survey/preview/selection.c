@@ -45,7 +45,9 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
                       output->step_count;
         bool is_image = rc_output_is_image(output, episode);
         if (is_image)
- *frame_bytes += row * rc_shown_steps_of_frames(output) / (rc_frame_is_exact(rc_scene_frame_shape(scene, output)) ? PNG_RATIO : JPEG_RATIO);
+            *frame_bytes +=
+                row * rc_shown_steps_of_frames(output) /
+                (rc_frame_is_exact(rc_scene_frame_shape(scene, output)) ? PNG_RATIO : JPEG_RATIO);
         *numbers += (int64_t)output->step_count * (2 + (is_image ? 0 : rc_shown_columns(row)));
         for (int32_t i = 0; i < output->from_count; i++) {
             const rc_stream *stream = &episode->streams[output->from[i]];

@@ -129,8 +129,9 @@ static json_t *frames_json(rc_scene *scene, const window *w) {
     for (int32_t i = 0; i < count; i++)
         rc_pen_append(&scene->pen, steps, json_integer(rc_spread(i, count, w->spec->step_count)));
     rc_frame_shape shape = rc_scene_frame_shape(scene, w->spec);
-    return json_pack("{ss so s[ii] sO so}", "format", rc_frame_is_exact(shape) ? "png" : "jpeg", "steps", steps, "size", shape.height, shape.width,
-                     "samples", w->frames, "range", rc_encode_numbers(w->range, 2));
+    return json_pack("{ss so s[ii] sO so}", "format", rc_frame_is_exact(shape) ? "png" : "jpeg",
+                     "steps", steps, "size", shape.height, shape.width, "samples", w->frames,
+                     "range", rc_encode_numbers(w->range, 2));
 }
 
 static json_t *window_json(rc_scene *scene, const window *w) {
