@@ -36,8 +36,13 @@ static void take_steps(rc_reading *reading, const long double *ticks, double *st
     /* A clock that counts nanoseconds from 0 passes through the size of epoch seconds. */
     bool from_zero = zeros == 1 && ticks[0] == 0 && rows > 2 && ticks[1] < ticks[rows - 1] * 0.9L;
     bool is_epoch = rc_epoch_unit(*largest) && !from_zero;
+    int32_t end = rows;
+    while (end > 1 && isnan(ticks[end - 1]))
+        steps[--end] = NAN;
+    if (end < rows)
+        rc_reading_note(reading, RC_SYMPTOM_TRAILING_NAN, end, 1, rows - end);
     long double before = NAN;
-    for (int32_t row = 0; row < rows; row++) {
+    for (int32_t row = 0; row < end; row++) {
         steps[row] = NAN;
         if (!isfinite(ticks[row])) {
             rc_reading_note(reading, RC_SYMPTOM_NAN_STAMPS, row, 1, 0);

@@ -138,6 +138,11 @@ static const char *reason_in(const rc_array *array, const char *message) {
     return strlen(message) > place ? message + place : message;
 }
 
+static void note_unreadable(rc_reading *reading, const char *reason) {
+    rc_reading_note(reading, RC_SYMPTOM_UNREADABLE, -1, 1, 0);
+    reading->profile.sightings[RC_SYMPTOM_UNREADABLE].detail = reason;
+}
+
 static bool open_entry(const opener *o, const rc_place *place, const rc_entry *entry) {
     rc_reading reading = {
         .profile = {entry->name, pattern_of(o, entry->name), .matter = RC_MATTER_OTHER},
@@ -160,6 +165,11 @@ static bool open_entry(const opener *o, const rc_place *place, const rc_entry *e
     if (refusal.status != RC_ERROR_DATA)
         return rc_fail(o->error, refusal.status, "%s", refusal.message);
     reading.profile.refusal = rc_pen_copy(o->pen, reason_in(array, refusal.message));
+    /* Text is no fault, but numbers under an unknown filter are, and so are frames that are no
+     * JPEGs. */
+    if (array->rows > 0 &&
+        (array->holds == RC_HOLDS_NUMBERS || strncmp(reading.profile.refusal, "row ", 4) == 0))
+        note_unreadable(&reading, reading.profile.refusal);
     return add(o, &reading);
 }
 
@@ -205,10 +215,8 @@ bool rc_reading_run(rc_store *store, rc_reading *reading, rc_error *error) {
         ok = rc_compare_frames(store, reading, error);
     if (!ok && error->status != RC_ERROR_DATA)
         return false;
-    if (!ok) {
-        rc_reading_note(reading, RC_SYMPTOM_UNREADABLE, -1, 1, 0);
-        profile->sightings[RC_SYMPTOM_UNREADABLE].detail =
-            rc_pen_copy(&reading->pen, reason_in(&reading->view.array, error->message));
-    }
+    if (!ok)
+        note_unreadable(
+            reading, rc_pen_copy(&reading->pen, reason_in(&reading->view.array, error->message)));
     return rc_pen_check(&reading->pen, error);
 }

@@ -147,7 +147,7 @@ static bool is_fixed(const rc_collection *collection, const rc_profile *stream) 
 
 static const char *form_text(rc_pen *pen, const rc_profile *form) {
     if (form->matter == RC_MATTER_OTHER)
-        return rc_pen_format(pen, "what cannot be read (it %s)", form->refusal);
+        return rc_pen_format(pen, "what cannot be read (%s)", form->refusal);
     return rc_pen_format(pen, "%s %s", rc_stream_type_text(form),
                          rc_shape_text(form->row.shape, form->row.rank).text);
 }

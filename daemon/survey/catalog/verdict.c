@@ -105,7 +105,8 @@ static void judge_columns(judge *j) {
     if (*text)
         warn(j, RC_SYMPTOM_QUATERNION, NULL, text);
     text = columns_text(j, is_constant, INT32_MAX);
-    if (*text && stream->column_count == 1)
+    if (*text && stream->column_count == 1 && !stream->columns->has_nan &&
+        !stream->columns->has_infinity)
         text = rc_pen_format(j->pen, "always %g", stream->columns->least);
     if (*text && stream->rows > 1 && stream->row.dtype != RC_BOOL)
         warn(j, RC_SYMPTOM_CONSTANT, NULL, text);

@@ -77,8 +77,8 @@ bool rc_check_index(rc_check *check, rc_error *error) {
         return rc_fail(error, check->trouble.status, "%s", check->trouble.message);
     if (!ok && error->status == RC_ERROR_DATA && check->audit.faults.count + check->skipped.count) {
         /* That none is left is no further fault, unless the others were to be skipped. */
-if (check->audit.faults.count == 0 || !strstr(error->message, "no episode is left"))
- rc_audit_note(&check->audit, 0, error->message);
+        if (check->audit.faults.count == 0 || !strstr(error->message, "no episode is left"))
+            rc_audit_note(&check->audit, 0, error->message);
         ok = true;
     }
     return ok && rc_pen_check(&check->pen, error);

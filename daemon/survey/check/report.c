@@ -190,12 +190,9 @@ static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *s
     rc_pen *pen = &check->pen;
     if (seen->times)
         rc_pen_line(pen, out,
-                    "warning: %s: %s: row %d holds %s, which reaches the batch; so %s of '%s'",
+                    "warning: %s: %s: row %d holds %s, which reaches the batch (%s of '%s' in all)",
                     seen->spot.file, seen->spot.dataset, seen->spot.row, what,
-                    seen->times > 1 ? rc_pen_format(pen, "do %s",
-                                                    rc_pen_count(pen, seen->times - 1, "more row"))
-                                    : "does no other row",
-                    check->spec.items->streams[stream].name);
+                    rc_pen_count(pen, seen->times, "row"), check->spec.items->streams[stream].name);
     return seen->times > 0;
 }
 

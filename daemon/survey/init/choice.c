@@ -35,7 +35,8 @@ bool rc_clock_is_sound(const rc_profile *clock) {
     for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_REPEATED_STAMPS; symptom++)
         if (clock->sightings[symptom].episodes)
             return false;
-    return clock->sightings[RC_SYMPTOM_REPEATED_STAMPS].size <= 0.1 && clock->clock.steps > 0;
+    return clock->sightings[RC_SYMPTOM_REPEATED_STAMPS].size <= 0.1 &&
+           !clock->sightings[RC_SYMPTOM_TRAILING_NAN].episodes && clock->clock.steps > 0;
 }
 
 static bool is_usable(const rc_collection *collection, const rc_profile *stream) {

@@ -107,7 +107,7 @@ static void write_anchors(const writer *w) {
         needs_clock |= choice->candidates[i].standing == RC_STANDING_NEEDS_CLOCK;
     const char *keys = choice->several_clocks || needs_clock ? stream : "";
     /* Less one for a last row of NaN. */
-    bool fits = preset->skip_first + preset->skip_last < w->collection->longest - 1;
+    bool fits = preset->skip_first + preset->skip_last < choice->lead->stream->most_rows - 1;
     if (fits && preset->skip_first)
         keys =
             rc_pen_join(pen, keys, ", ", rc_pen_format(pen, "skip_first: %d", preset->skip_first));

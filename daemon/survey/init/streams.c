@@ -20,8 +20,8 @@ static const char *time_text(rc_pen *pen, const rc_profile *clock) {
 }
 
 static const char *flaw_of(const rc_profile *clock) {
-    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_GAP; symptom++)
-        if (clock->sightings[symptom].episodes)
+    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_COUNT; symptom++)
+        if (clock->sightings[symptom].episodes && symptom != RC_SYMPTOM_GAP)
             return rc_symptoms[symptom].title;
     return "no steps";
 }

@@ -120,10 +120,13 @@ static const char *values_text(printer *p, const rc_profile *stream) {
         most = column->distinct ? fmax(most, column->most) : most;
     }
     int digits = rc_dtype_is_float(stream->row.dtype) ? 4 : 15;
+    bool is_finite =
+        !stream->sightings[RC_SYMPTOM_NAN].times && !stream->sightings[RC_SYMPTOM_INFINITY].times;
     return !stream->columns ? ""
            : least > most   ? "no finite value"
-           : least == most  ? rc_pen_format(&p->pen, "always %.*g", digits, most)
-                            : rc_pen_format(&p->pen, "%.*g to %.*g", digits, least, digits, most);
+           : least == most && is_finite
+               ? rc_pen_format(&p->pen, "always %.*g", digits, most)
+               : rc_pen_format(&p->pen, "%.*g to %.*g", digits, least, digits, most);
 }
 
 static const char *fields_text(printer *p, const rc_profile *table) {

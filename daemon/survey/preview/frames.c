@@ -2,7 +2,6 @@
 #include "daemon/survey/preview/scene.h"
 
 #include "daemon/survey/preview/encoding.h"
-#include "kernels/image/recipe.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -27,12 +26,12 @@ static void to_levels(const char *frame, rc_dtype dtype, rc_frame_shape shape,
 rc_frame_shape rc_scene_frame_shape(const rc_scene *scene, const rc_output_spec *output) {
     const rc_wire_tensor *tensor = rc_trial_tensor(scene->trial, output->name);
     const uint64_t *axes = tensor->shape + tensor->rank - 3;
-    bool chw = false;
+    bool chw = output->image.stages.chw;
     return (rc_frame_shape){(int32_t)axes[chw], (int32_t)axes[1 + chw], (int32_t)axes[chw ? 0 : 2]};
 }
 
 json_t *rc_scene_frames(const rc_scene *scene, const rc_output_spec *output, double range[2]) {
-    const rc_image_stages *stages = &(rc_image_stages){0};
+    const rc_image_stages *stages = &output->image.stages;
     const rc_wire_tensor *tensor = rc_trial_tensor(scene->trial, output->name);
     rc_frame_shape shape = rc_scene_frame_shape(scene, output);
     size_t elements = (size_t)shape.height * (size_t)shape.width * (size_t)shape.channels;

@@ -106,6 +106,7 @@ static json_t *parts_json(rc_scene *scene, const window *w) {
 
 static const char *stages_text(rc_pen *pen, const rc_output_spec *output) {
     const rc_stages_spec *numbers = &output->stages;
+    const rc_image_stages *images = &output->image.stages;
     const struct {
         bool present;
         const char *name;
@@ -114,6 +115,12 @@ static const char *stages_text(rc_pen *pen, const rc_output_spec *output) {
         {numbers->rotation != RC_KIND_PLAIN, "rotation"},
         {numbers->normalize_count > 0, "normalize"},
         {numbers->pad_to > 0, "pad_to"},
+        {output->ops.count > 0, "ops"},
+        {images->flip_vertical, "flip_vertical"},
+        {images->crop.height > 0, "crop"},
+        {images->resize.height > 0, "resize"},
+        {images->jitter, "jitter"},
+        {images->normalize, "normalize"},
     };
     const char *text = "";
     for (size_t i = 0; i < sizeof stages / sizeof *stages; i++)

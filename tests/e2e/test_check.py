@@ -1,0 +1,146 @@
+"""`robocached check` tells what a loader would get, and every fault that it would meet."""
+
+import re
+
+import h5py
+import numpy as np
+import pytest
+
+from support import families
+from support.commands import damage_chunk, save, succeed
+from support.files import stamped, write, write_demos
+
+
+def check(folder, spec, *flags, status=0):
+    return succeed("check", save(folder, spec), *flags, status=status)
+
+
+def lines(result, label):
+    return re.findall(rf"^{label}: (.*)", result.stdout, re.M)
+
+
+def test_samples_shapes_and_memory(tmp_path, backend_flags, read_epoch):
+    families.make("Mobile ALOHA", tmp_path)
+    spec = families.manual_spec("Mobile ALOHA") | {"data": tmp_path}
+    spec["outputs"]["images"] |= {"resize": {"size": [8, 8]}, "normalize": "unit", "axes": "chw"}
+    result = check(tmp_path, spec, "--batch-size", 66, *backend_flags)
+    assert not result.stderr and "66 samples from 3 episodes in 3 files" in result.stdout
+    batch = read_epoch(spec)
+    listed = re.findall(r"^  (\w+) +(\w+) +(\[.*\])", result.stdout, re.M)
+    assert {name: (dtype, shape) for name, dtype, shape in listed} == {
+        name: (str(x.dtype), str(list(x.shape))) for name, x in batch.items()
+    }
+    assert f"{100 * batch['action_is_pad'].mean():.3g}% padding" in result.stdout
+    assert f"a batch   {sum(x.nbytes for x in batch.values()) / 1024:.1f} KiB" in result.stdout
+    assert f"all rows  {66 * 30 * 4 / 1024:.1f} KiB" in result.stdout
+
+
+def test_a_mixture_shows_its_shares(tmp_path):
+    spec = write_demos(tmp_path / "a.h5", [10, 20])
+    write_demos(tmp_path / "b.h5", [5])
+    spec["data"] = [{"path": "a.h5", "weight": 1}, {"path": "b.h5", "weight": 3}]
+    assert re.search(
+        r"a.h5 +30 samples +25% .*\n +b.h5 +5 samples +75%", check(tmp_path, spec).stdout
+    )
+
+
+@pytest.fixture
+def spoilt(tmp_path):
+    """A spec, and each of its faults in the order of their files."""
+    rng = np.random.default_rng(0)
+    for e in range(7):
+        time, jpegs = np.arange(40) / 10, families.jpegs(rng, 40)
+        arrays = {"x": stamped(e, 40, 4 if e == 5 else 3), "y": stamped(e, 40), "time": time}
+        if e == 1:
+            del arrays["x"]
+            time[13] = 0
+        for row in {1: [2], 3: [5, 33]}.get(e, []):
+            jpegs[row] = jpegs[row][:-60] + b"\xff\xd9"
+        write(tmp_path / f"{e}.h5", {"cam": families.ragged(jpegs)})
+        with h5py.File(tmp_path / f"{e}.h5", "a") as file:
+            for name, array in arrays.items():
+                chunks = (10, *array.shape[1:])
+                file.create_dataset(name, data=array, chunks=chunks, compression="gzip")
+    (tmp_path / "2.h5").write_bytes(b"")
+    for chunk in (0, 2):
+        damage_chunk(tmp_path / "4.h5", "y", chunk)
+    outputs = {
+        "x": {"from": "x", "normalize": "mean_std"},
+        "y": {"from": "y"},
+        "c": {"from": "cam"},
+    }
+    return {"data": ".", "layout": "file", "time": "time", "outputs": outputs}, [
+        "1.h5: cam: row 2: ",
+        "1.h5: time: the clock runs backwards at row 13",
+        "1.h5: x: no such dataset",
+        "2.h5 is empty",
+        "3.h5: cam: row 33: ",
+        "3.h5: cam: row 5: ",
+        "4.h5: y: cannot read rows 0 to 9",
+        "4.h5: y: cannot read rows 20 to 29",
+        "5.h5: x has rows of shape [4]",
+    ]
+
+
+def assert_faults(found, wanted):
+    assert len(found) == len(wanted), found
+    for fault, words in zip(sorted(found), wanted, strict=True):
+        assert words in fault
+
+
+def test_every_fault_at_any_thread_count(spoilt, tmp_path):
+    spec, faults = spoilt
+    one, many = (check(tmp_path, spec, "--threads", n, status=1) for n in (1, 5))
+    assert_faults(lines(one, "fault"), faults)
+    assert one.stdout == many.stdout and "9 faults" in one.stderr
+
+
+def test_skip_passes_over_what_indexing_finds(spoilt, tmp_path):
+    spec, faults = spoilt
+    result = check(tmp_path, spec | {"bad_episodes": "skip"}, status=1)
+    assert_faults(lines(result, "skipped"), [faults[2], faults[3], faults[8]])
+    assert_faults(lines(result, "fault"), faults[4:8])
+
+
+def test_rows_that_the_library_reads(tmp_path):
+    rows = stamped(0, 400).astype(">f4")
+    path = write(tmp_path / "a.h5", {"x": rows}, chunks=(100, 3), compression="gzip")
+    damage_chunk(path, "x", 1)
+    result = check(tmp_path, {"data": path, "outputs": {"x": {"from": "x"}}}, status=1)
+    (fault,) = lines(result, "fault")
+    assert "cannot read rows 100 to 100" in fault and "nor the next 99 rows" in fault
+
+
+def test_many_faults_of_a_kind_are_counted(tmp_path):
+    spec = write_demos(tmp_path / "a.h5", [3] * 50) | {"layout": {"groups": "data/*"}}
+    spec["outputs"]["x"]["from"] = "z"
+    result = check(tmp_path, spec, status=1)
+    assert len(lines(result, "fault")) == 21 and "and 30 more" in result.stdout
+    assert "50 faults" in result.stderr
+    assert len(lines(check(tmp_path, spec, "--all", status=1), "fault")) == 50
+
+
+def test_nan_is_a_warning_unless_strict(tmp_path):
+    x = stamped(0, 30)
+    x[[4, 9], 1], x[-1] = np.nan, np.nan
+    spec = {"data": write(tmp_path / "a.h5", {"x": x}), "outputs": {"x": {"from": "x"}}}
+    (warning,) = lines(check(tmp_path, spec), "warning")
+    assert "a.h5: x: row 4 holds NaN" in warning and "2 rows" in warning
+    check(tmp_path, spec, "--strict", status=1)
+    spec["streams"] = {"x": {"columns": [0, 2]}}
+    assert not lines(check(tmp_path, spec, "--strict"), "warning")
+
+
+@pytest.mark.parametrize(
+    ("more", "words"),
+    [
+        ({"step": [0]}, r"line \d+: unknown key 'step'"),
+        ({"hz": 10}, r"line \d+: steps in Hz need a rate"),
+        ({"rotation": "rot6d"}, r"line \d+: .*kind"),
+    ],
+)
+def test_a_fault_in_the_spec(more, words, tmp_path):
+    spec = write_demos(tmp_path / "a.h5", [5])
+    spec["outputs"]["x"] |= more
+    result = check(tmp_path, spec, status=1)
+    assert not result.stdout and re.search(f"spec.yaml, {words}", result.stderr)
