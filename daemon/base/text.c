@@ -136,6 +136,16 @@ rc_short_text rc_number_text(double number) {
     return result;
 }
 
+rc_short_text rc_float_text(float number) {
+    rc_short_text result;
+    for (int precision = 6; precision <= 9; precision++) {
+        snprintf(result.text, sizeof result.text, "%.*g", precision, number);
+        if (strtof(result.text, NULL) == number)
+            break;
+    }
+    return result;
+}
+
 rc_short_text rc_shape_text(const int64_t *shape, int rank) {
     rc_short_text result = {"["};
     for (int axis = 0; axis <= rank; axis++) {

@@ -50,6 +50,17 @@ static bool parse_unit(const char *text, void *target) {
            strcmp(text, "ns") == 0;
 }
 
+typedef struct patterns {
+    const char *list[64];
+    size_t count;
+} patterns;
+
+static bool parse_copy(const char *text, void *target) {
+    patterns *given = target;
+    return given->count < sizeof given->list / sizeof *given->list &&
+           rc_flag_text(text, &given->list[given->count++]);
+}
+
 /* By its ending first, so that a damaged file is told apart from a spec. */
 static bool is_spec(const char *path) {
     struct stat status;
@@ -155,11 +166,13 @@ static int convert(rc_conversion *conversion, const rc_engine_options *options) 
     rc_bar_start("resampling", &progress);
     bool ok = rc_conversion_run(conversion, &error);
     rc_bar_stop();
+    struct stat written;
     int status = ok ? RC_EXIT_OK : rc_say_error(&error);
     if (ok) {
         say_what_the_spec_means(conversion->spec);
         report(conversion, rc_seconds() - start);
-    } else if (conversion->files) {
+    } else if (conversion->files && error.status != RC_ERROR_USAGE &&
+               stat(conversion->output, &written) == 0 && S_ISDIR(written.st_mode)) {
         rc_say("%llu file%s whole; the same command carries on from there", conversion->files,
                conversion->files == 1 ? " is" : "s are");
     }
@@ -185,6 +198,7 @@ static int check_usage(const rc_conversion *conversion, const clock_flags *clock
 int rc_command_resample(int argc, char **argv) {
     rc_engine_options engine;
     clock_flags clock = {.column = -1};
+    patterns copies = {0};
     rc_conversion conversion = {.progress = &progress, .say = rc_say};
     const rc_flag flags[] = {
         {"hz", "F", "the new rate", rc_flag_rate, &conversion.hz},
@@ -198,6 +212,8 @@ int rc_command_resample(int argc, char **argv) {
         {"column", "N", "of those, if the dataset has several", rc_flag_count, &clock.column},
         {"skip-bad", NULL, "leave out bad files and episodes, and name each", rc_flag_on,
          &clock.skip_bad},
+        {"copy", "PATTERN", "datasets or files that are no streams; it may be repeated", parse_copy,
+         &copies},
         {"force", NULL, "overwrite other files, though never an input", rc_flag_on,
          &conversion.force},
         {0},
@@ -216,6 +232,7 @@ int rc_command_resample(int argc, char **argv) {
     rc_error error;
     bool ok = conversion.spec_path ? spec_from_file(input, &spec, &settings, &error)
                                    : spec_from_flags(input, &clock, &spec, &settings, &error);
+    conversion.copies = (rc_names){copies.list, copies.count};
     conversion.spec = &spec;
     conversion.settings = settings;
     status = ok ? convert(&conversion, &engine) : rc_say_error(&error);

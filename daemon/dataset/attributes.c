@@ -86,7 +86,8 @@ static void plan_number(hid_t old, change *c) {
     rc_row_type row = {.elements = 1};
     c->fits = old >= 0 && rc_type_numbers(old, &row) && row.rank == 0 && row.dtype != RC_BOOL &&
               rc_element_set(&c->bytes, row.dtype, 0, c->number) &&
-              rc_element_at(&c->bytes, row.dtype, 0) == c->number;
+              rc_element_at(&c->bytes, row.dtype, 0) ==
+                  (row.dtype == RC_FLOAT32 ? (float)c->number : c->number);
     c->type = c->fits ? rc_type_in_memory(old, false) : H5Tcopy(H5T_NATIVE_DOUBLE);
     if (!c->fits)
         rc_element_set(&c->bytes, RC_FLOAT64, 0, c->number);

@@ -22,7 +22,7 @@ static void list_chunks(hid_t dataset, const rc_chunking *chunking, address *add
     hsize_t count = 0;
     if (H5Sget_simple_extent_ndims(space) == chunking->rank)
         H5Dget_num_chunks(dataset, space, &count);
-    for (hsize_t i = 0; i < count && i < (hsize_t)(chunking->slabs * chunking->columns); i++) {
+    for (hsize_t i = 0; i < count && i < (hsize_t)chunking->slabs * chunking->columns; i++) {
         hsize_t origin[H5S_MAX_RANK], size = 0;
         haddr_t offset = HADDR_UNDEF;
         unsigned skipped = 0;

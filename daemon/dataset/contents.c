@@ -1,11 +1,10 @@
 #include "daemon/dataset/contents.h"
 
-#include "daemon/dataset/library.h"
+#include "daemon/dataset/conventions.h"
 
 #include <string.h>
 
-/* Shorter arrays are as often a calibration as a stream. */
-enum { DEEPEST = 64, TELLING_ROWS = 10 };
+enum { DEEPEST = 64 };
 
 typedef struct walk {
     const rc_tree *tree;
@@ -82,12 +81,15 @@ const rc_entry *rc_contents_principal(const rc_contents *contents) {
         int32_t rows = e->array.rows;
         if (rows == 0)
             continue;
-        if (strcmp(e->name, "actions") == 0 || strcmp(e->name, "action") == 0)
+        if (rc_names_actions(e->name) && !strchr(e->name, '/'))
             return e;
+        bool acts =
+            rc_names_actions(e->name) || (strncmp(e->name, "actions/", strlen("actions/")) == 0 &&
+                                          count_companions(contents, rows) > 1);
         bool numbers = e->array.holds == RC_HOLDS_NUMBERS || e->array.holds == RC_HOLDS_TABLE;
         /* From the weightiest bit down. */
-        uint64_t score = (uint64_t)numbers << 63 | (uint64_t)(rows >= TELLING_ROWS) << 62 |
-                         (uint64_t)(rows > 1) << 61 |
+        uint64_t score = (uint64_t)numbers << 63 | (uint64_t)acts << 62 |
+                         (uint64_t)(rows >= RC_TELLING_ROWS) << 61 | (uint64_t)(rows > 1) << 60 |
                          (uint64_t)count_companions(contents, rows) << 32 | (uint64_t)rows;
         if (score > best_score)
             best = e, best_score = score;

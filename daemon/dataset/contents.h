@@ -4,6 +4,9 @@
 
 #include "daemon/dataset/place.h"
 
+/* Shorter arrays are as often a calibration as a stream. */
+enum { RC_TELLING_ROWS = 10 };
+
 typedef struct rc_entry {
     const char *name; /* its PATH */
     rc_array array;   /* all of it, even where episodes share it; it may have a `fault` */

@@ -7,25 +7,36 @@
 #include <strings.h>
 
 const rc_marker rc_markers[] = {
-    {RC_LAYOUT_ENDS, {"episode_ends"}},
-    {RC_LAYOUT_ENDS, {"meta/episode_ends"}}, /* Diffusion Policy */
-    {RC_LAYOUT_IDS, {"episode_index"}},
-    {RC_LAYOUT_IDS, {"episode_id"}},
-    {RC_LAYOUT_IDS, {"episode_ids"}},
-    {RC_LAYOUT_IDS, {"episode"}},
-    {RC_LAYOUT_IDS, {"traj_id"}},
-    {RC_LAYOUT_IDS, {"trajectory_id"}},
-    {RC_LAYOUT_IDS, {"track_id"}},
-    {RC_LAYOUT_IDS, {"obj_id"}}, /* Flydra */
-    {RC_LAYOUT_STARTS, {"is_first"}},
-    {RC_LAYOUT_STARTS, {"episode_starts"}},
-    {RC_LAYOUT_FLAGS, {"is_last"}},
-    {RC_LAYOUT_FLAGS, {"terminals", "timeouts"}}, /* D4RL */
-    {RC_LAYOUT_FLAGS, {"terminations", "truncations"}},
-    {RC_LAYOUT_FLAGS, {"terminated", "truncated"}},
-    {RC_LAYOUT_FLAGS, {"dones"}},
-    {RC_LAYOUT_FLAGS, {"done"}},
-    {RC_LAYOUT_FLAGS, {"is_terminal"}},
+    {RC_LAYOUT_ENDS, "episode_ends"},
+    {RC_LAYOUT_ENDS, "meta/episode_ends"},
+    {RC_LAYOUT_IDS, "episode_index"},
+    {RC_LAYOUT_IDS, "episode_id"},
+    {RC_LAYOUT_IDS, "episode_ids"},
+    {RC_LAYOUT_IDS, "episode"},
+    {RC_LAYOUT_IDS, "traj_id"},
+    {RC_LAYOUT_IDS, "trajectory_id"},
+    {RC_LAYOUT_IDS, "track_id"},
+    {RC_LAYOUT_IDS, "obj_id"},
+    {RC_LAYOUT_STARTS, "is_first"},
+    {RC_LAYOUT_STARTS, "episode_starts"},
+    {RC_LAYOUT_FLAGS, "terminals"},
+    {RC_LAYOUT_FLAGS, "timeouts"},
+    {RC_LAYOUT_FLAGS, "terminations"},
+    {RC_LAYOUT_FLAGS, "truncations"},
+    {RC_LAYOUT_FLAGS, "terminated"},
+    {RC_LAYOUT_FLAGS, "truncated"},
+    {RC_LAYOUT_FLAGS, "dones"},
+    {RC_LAYOUT_FLAGS, "done"},
+    {RC_LAYOUT_FLAGS, "terminal"},
+    {RC_LAYOUT_FLAGS, "timeout"},
+    {RC_LAYOUT_FLAGS, "termination"},
+    {RC_LAYOUT_FLAGS, "truncation"},
+    {RC_LAYOUT_FLAGS, "is_last"},
+    {RC_LAYOUT_FLAGS, "is_terminal"},
+    {RC_LAYOUT_FLAGS, "is_done"},
+    {RC_LAYOUT_FLAGS, "next.done"},
+    {RC_LAYOUT_LENGTHS, "episode_lengths"},
+    {RC_LAYOUT_LENGTHS, "traj_lengths"},
     {0},
 };
 
@@ -34,11 +45,11 @@ static const struct {
     const char *name;
     rc_role role;
 } roles[] = {
-    {"success", RC_ROLE_LAST}, {"is_success", RC_ROLE_LAST},     {"fail", RC_ROLE_LAST},
-    {"solved", RC_ROLE_LAST},  {"compress_len", RC_ROLE_ACROSS}, /* Mobile ALOHA */
+    {"success", RC_ROLE_LAST},      {"is_success", RC_ROLE_LAST},
+    {"next.success", RC_ROLE_LAST}, {"fail", RC_ROLE_LAST},
+    {"solved", RC_ROLE_LAST},       {"compress_len", RC_ROLE_ACROSS}, /* Mobile ALOHA */
 };
 
-static const char next_prefix[] = "next_";
 static const char *const has_next[] = {"obs", "observation", "observations", "state", "states"};
 
 static const struct {
@@ -57,32 +68,35 @@ static const struct {
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-static bool is_next(const char *path) {
-    if (strncmp(path, next_prefix, strlen(next_prefix)) != 0)
+static bool is_next(const char *part) {
+    if (strncmp(part, RC_NEXT_PREFIX, strlen(RC_NEXT_PREFIX)) != 0)
         return false;
-    path += strlen(next_prefix);
+    part += strlen(RC_NEXT_PREFIX);
     for (size_t i = 0; i < COUNT(has_next); i++)
-        if (strcspn(path, "/") == strlen(has_next[i]) &&
-            strncmp(path, has_next[i], strlen(has_next[i])) == 0)
+        if (strcspn(part, "/") == strlen(has_next[i]) &&
+            strncmp(part, has_next[i], strlen(has_next[i])) == 0)
             return true;
     return false;
 }
 
-rc_role rc_role_of(const char *path, size_t *partner) {
+rc_role rc_role_of(const char *path, size_t *prefix) {
     const char *name = rc_last_part(path);
-    *partner = strlen(next_prefix);
-    if (is_next(path))
-        return RC_ROLE_NEXT;
+    for (*prefix = 0; path + *prefix <= name; *prefix += strcspn(path + *prefix, "/") + 1)
+        if (is_next(path + *prefix))
+            return RC_ROLE_NEXT;
     for (size_t i = 0; i < COUNT(roles); i++)
         if (strcmp(name, roles[i].name) == 0)
             return roles[i].role;
     for (const rc_marker *marker = rc_markers; marker->kind; marker++)
-        for (int i = 0; i < 2 && marker->names[i]; i++)
-            if (strcmp(name, marker->names[i]) == 0)
-                return marker->kind == RC_LAYOUT_FLAGS    ? RC_ROLE_LAST
-                       : marker->kind == RC_LAYOUT_STARTS ? RC_ROLE_FIRST
-                                                          : RC_ROLE_NONE;
+        if (strcmp(name, marker->name) == 0)
+            return marker->kind == RC_LAYOUT_FLAGS    ? RC_ROLE_LAST
+                   : marker->kind == RC_LAYOUT_STARTS ? RC_ROLE_FIRST
+                                                      : RC_ROLE_NONE;
     return RC_ROLE_NONE;
+}
+
+bool rc_names_actions(const char *path) {
+    return strcmp(rc_last_part(path), "actions") == 0 || strcmp(rc_last_part(path), "action") == 0;
 }
 
 rc_series_kind rc_series_kind_of(const char *name) {

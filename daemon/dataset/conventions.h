@@ -7,10 +7,10 @@
 /* Datasets or fields that divide flat arrays into episodes. */
 typedef struct rc_marker {
     rc_layout_kind kind;
-    const char *names[2]; /* flags may come as a pair */
+    const char *name;
 } rc_marker;
 
-/* The surest first. It ends with a row of zeros. */
+/* The surest first; the flags of a file count together. It ends with a row of zeros. */
 extern const rc_marker rc_markers[];
 
 typedef enum rc_role {
@@ -21,8 +21,12 @@ typedef enum rc_role {
     RC_ROLE_ACROSS /* time is its second axis, and it follows the frames */
 } rc_role;
 
-/* For RC_ROLE_NEXT, the partner's PATH is `path + *partner`. */
-rc_role rc_role_of(const char *path, size_t *partner);
+/* For RC_ROLE_NEXT, the partner's PATH is this one without the RC_NEXT_PREFIX at `*prefix`. */
+#define RC_NEXT_PREFIX "next_"
+rc_role rc_role_of(const char *path, size_t *prefix);
+
+/* Whether a PATH ends in "action" or "actions". */
+bool rc_names_actions(const char *path);
 
 typedef enum rc_series_kind {
     RC_SERIES_UNKNOWN,

@@ -39,8 +39,7 @@ static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc
     for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++) {
         const rc_time_spec *time = d->spec->clock.time;
         bool *warned = &indexer->warned_of_unit[d->stream - episode->streams];
-        /* As seconds since 1970, this is beyond the year 5000. */
-        if (!time || time->per_second || time->nanos || !(d->stamps->ticks[0] > 1e11L) || *warned)
+        if (!time || !rc_stamps_lack_unit(d->stamps, time) || *warned)
             continue;
         for (const rc_draft *other = d; other < timing->drafts + timing->count; other++)
             indexer->warned_of_unit[other->stream - episode->streams] |= other->stamps == d->stamps;
@@ -53,9 +52,32 @@ static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc
     return true;
 }
 
+/* Each is legal, but more often a spec for other files, or rows that were set aside and never used.
+ */
+static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const rc_timing *timing,
+                               rc_stated stated, rc_error *error) {
+    const rc_draft *d = timing->drafts;
+    double hz = indexer->spec->items[found->item].clock.hz;
+    if (!indexer->warned_of_rate && hz > 0 && stated.hz > 0 && fabs(hz / stated.hz - 1) > 1e-6) {
+        indexer->warned_of_rate = true;
+        if (!rc_index_warn(indexer->index, error,
+                           "%s states %g Hz, but is read at the spec's %g Hz", found->file->path,
+                           stated.hz, hz))
+            return false;
+    }
+    if (indexer->warned_of_length || !found->place.name || !*found->place.group ||
+        !timing->one_clock || stated.samples <= 0 || stated.samples >= d->rows - 1)
+        return true;
+    indexer->warned_of_length = true;
+    return rc_index_warn(
+        indexer->index, error,
+        "%s: %s has %d rows, and all are served, though its episode's num_samples is %.0f",
+        found->file->path, d->stream->view.array.path, d->rows, stated.samples);
+}
+
 static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *timing,
                          rc_episode *episode, rc_error *error) {
-    rc_stated stated = found->stated;
+    rc_stated stated = {found->stated.hz, found->stated.task, 0};
     if (*found->place.group &&
         !rc_stated_read(&timing->lasting, found->place.group, &stated, error))
         return false;
@@ -73,6 +95,7 @@ static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *
         return false;
     episode->in_seconds = timing->in_seconds;
     return warn_of_units(indexer, timing, episode, error) &&
+           warn_of_statements(indexer, found, timing, stated, error) &&
            rc_place_anchors(indexer, timing, episode, error);
 }
 

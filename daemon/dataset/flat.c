@@ -35,22 +35,28 @@ static bool end_episode(dividing *d, int32_t end, rc_error *error) {
                       : rc_fail_memory(error);
 }
 
+/* Otherwise the marker has a value for each row. */
+static bool lists_episodes(rc_layout_kind kind) {
+    return kind == RC_LAYOUT_ENDS || kind == RC_LAYOUT_LENGTHS;
+}
+
 static bool take_row(dividing *d, int32_t row, long double before, long double value,
                      rc_error *error) {
-    if (d->kind != RC_LAYOUT_ENDS) {
+    if (!lists_episodes(d->kind)) {
         bool starts = row > 0 && (d->kind == RC_LAYOUT_FLAGS    ? before != 0
                                   : d->kind == RC_LAYOUT_STARTS ? value != 0
                                                                 : value != before);
         d->resumes |= starts && (d->kind != RC_LAYOUT_FLAGS || value == 0);
         return !starts || end_episode(d, row, error);
     }
-    d->resumes = row > 0;
-    if (value > d->start && value < INT32_MAX && value == floorl(value))
-        return end_episode(d, (int32_t)value, error);
-    return rc_array_fail(&d->views[0].array, error,
-                         "row %d is %.12Lg, but the ends of episodes are whole numbers that rise "
-                         "from above 0",
-                         row, value);
+    d->resumes = true;
+    long double end = d->kind == RC_LAYOUT_ENDS ? value : d->start + value;
+    if (end > d->start && end < INT32_MAX && end == floorl(end))
+        return end_episode(d, (int32_t)end, error);
+    return rc_array_fail(&d->views[0].array, error, "row %d is %.12Lg, but the %s", row, value,
+                         d->kind == RC_LAYOUT_ENDS
+                             ? "ends of episodes are whole numbers that rise from above 0"
+                             : "lengths of episodes are whole numbers above 0");
 }
 
 /* Of several flags, any that is set counts. */
@@ -75,7 +81,7 @@ static bool read_block(const dividing *d, int32_t first, int32_t count, long dou
 
 static bool divide(dividing *d, rc_error *error) {
     int32_t rows = d->views[0].array.rows;
-    long double *values = malloc(sizeof *values * 2 * BLOCK_ROWS), before = 0;
+    long double *values = calloc((size_t)2 * BLOCK_ROWS, sizeof *values), before = 0;
     bool ok = values || rc_fail_memory(error);
     for (int64_t first = 0; ok && first < rows; first += BLOCK_ROWS) {
         int32_t count = (int32_t)(rows - first < BLOCK_ROWS ? rows - first : BLOCK_ROWS);
@@ -84,7 +90,7 @@ static bool divide(dividing *d, rc_error *error) {
             ok = take_row(d, (int32_t)first + i, before, values[i], error);
     }
     free(values);
-    ok = ok && (d->kind == RC_LAYOUT_ENDS || end_episode(d, rows, error));
+    ok = ok && (lists_episodes(d->kind) || end_episode(d, rows, error));
     for (size_t i = 0; ok && i < d->places->count; i++)
         d->places->list[i].all_rows = d->start;
     return ok;
@@ -119,10 +125,13 @@ static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *er
     return d->view_count > 0 || open_marker(d, layout->paths[0], error);
 }
 
-bool rc_flat_list(const rc_tree *tree, const rc_layout_spec *layout, rc_places *places,
-                  rc_error *error) {
+bool rc_flat_list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
     dividing d = {.tree = tree, .kind = layout->kind, .places = places};
-    return open_markers(&d, layout, error) && divide(&d, error);
+    if (!open_markers(&d, layout, error))
+        return false;
+    for (int i = 0; i < RC_MAX_LAYOUT_PATHS; i++)
+        layout->paths[i] = i < d.view_count ? d.views[i].array.path : NULL;
+    return divide(&d, error);
 }
 
 /* What lies directly in a group, or the fields of a table. */
@@ -175,13 +184,15 @@ static bool try_markers(const rc_tree *tree, const char *holder, rc_layout_spec 
     rc_names members;
     if (!list_members(tree, holder, &members, error))
         return false;
-    for (const rc_marker *marker = rc_markers; marker->kind; marker++) {
+    for (const rc_marker *marker = rc_markers; marker->kind;) {
         rc_layout_spec tried = {.kind = marker->kind};
-        for (int i = 0, count = 0; i < 2 && marker->names[i]; i++) {
-            if (!find_marker(tree, holder, members, marker->names[i], &tried.paths[count], error))
+        int count = 0;
+        do {
+            if (!find_marker(tree, holder, members, marker++->name, &tried.paths[count], error))
                 return false;
             count += tried.paths[count] != NULL;
-        }
+        } while (tried.kind == RC_LAYOUT_FLAGS && marker->kind == tried.kind &&
+                 count < RC_MAX_LAYOUT_PATHS);
         if (!tried.paths[0])
             continue;
         dividing d = {.tree = tree, .kind = tried.kind, .places = places};

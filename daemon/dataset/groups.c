@@ -204,8 +204,12 @@ static bool stands_alone(const rc_tree *tree, rc_names candidates, const char *l
     if (!rc_contents_list(tree, &RC_WHOLE_FILE, series, &beside, error))
         return false;
     *alone = true;
-    for (const rc_entry *e = beside.entries; e < beside.entries + beside.count; e++)
-        *alone &= e->array.holds > RC_HOLDS_TABLE || e->array.rows < 2 || e->array.rows < rows / 2;
+    for (const rc_entry *e = beside.entries; e < beside.entries + beside.count; e++) {
+        int32_t own = e->array.rows;
+        bool is_short = own < 2 || (series.count > 1 && own < rows / 2 && own < RC_TELLING_ROWS);
+        bool is_summary = (size_t)own == series.count && !rc_names_actions(e->name) && own != rows;
+        *alone &= e->array.holds > RC_HOLDS_TABLE || is_short || is_summary;
+    }
     return true;
 }
 
@@ -216,12 +220,14 @@ bool rc_groups_guess(const rc_tree *tree, const char **stream, rc_error *error) 
     if (!list_candidates(tree, &candidates, &has_dataset, error))
         return false;
     const char *refused = "";
-    for (size_t i = 0; i < candidates.count && !*stream; i++) {
-        rc_place place = place_of(candidates.names[i]);
+    /* Twice: those that are named as episodes come first. */
+    for (size_t i = 0; i < 2 * candidates.count && !*stream; i++) {
+        rc_place place = place_of(candidates.names[i % candidates.count]);
         rc_series_kind kind = rc_series_kind_of(place.name);
         rc_node_kind node;
         rc_contents contents = {0};
-        if (!is_numbered(place.group) || kind == RC_SERIES_PARTS ||
+        if (!is_numbered(place.group) ||
+            kind != (i < candidates.count ? RC_SERIES_EPISODES : RC_SERIES_UNKNOWN) ||
             same_series(refused, place.group))
             continue;
         if (!rc_tree_kind(tree, place.group, &node, error) ||
@@ -232,6 +238,8 @@ bool rc_groups_guess(const rc_tree *tree, const char **stream, rc_error *error) 
         bool alone = true;
         if (principal && kind == RC_SERIES_UNKNOWN &&
             !stands_alone(tree, candidates, place.group, principal->array.rows, &alone, error))
+            return false;
+        if (principal && alone && !rc_refuse_hidden_episodes(tree, &contents, error))
             return false;
         if (principal && alone)
             *stream = principal->name;

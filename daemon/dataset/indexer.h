@@ -13,6 +13,7 @@ typedef struct rc_indexer {
     rc_index *index;
     /* For each stream, whether a doubt has been voiced: one episode's example is enough. */
     bool warned_of_unit[RC_MAX_STREAMS], warned_of_span[RC_MAX_STREAMS];
+    bool warned_of_rate, warned_of_length;
 } rc_indexer;
 
 /* An episode that has been found but not yet opened. */

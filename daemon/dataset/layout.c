@@ -1,5 +1,11 @@
 #include "daemon/dataset/layouts.h"
 
+#include "daemon/base/text.h"
+#include "daemon/dataset/conventions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
 bool rc_places_add(rc_places *places, rc_place place, rc_arena *arena, rc_error *error) {
     rc_place *list = rc_arena_grow(arena, places->list, places->count, sizeof place);
     if (!list)
@@ -13,13 +19,46 @@ const char *rc_numbered_name(rc_arena *arena, const char *digits) {
     return rc_arena_format(arena, "episode_%s", digits);
 }
 
+/* For "task_1/demo_2/actions" it is "task_*" and a slash, to which the caller adds a star. */
+static const char *parent_pattern(rc_arena *arena, const char *path) {
+    char *pattern = rc_arena_array(arena, strlen(path) + 1, 1), *end = pattern;
+    int depth = -1;
+    for (const char *c = path; *c; c++)
+        depth += *c == '/';
+    for (const char *c = path; pattern && depth > 0; depth -= *c++ == '/') {
+        if (*c < '0' || *c > '9')
+            *end++ = *c;
+        else if (end == pattern || end[-1] != '*')
+            *end++ = '*';
+    }
+    return pattern ? pattern : "";
+}
+
+/* Groups side by side whose actions differ in length are episodes, whatever they are called. */
+bool rc_refuse_hidden_episodes(const rc_tree *tree, const rc_contents *contents, rc_error *error) {
+    const rc_array *first = NULL;
+    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++) {
+        if (!rc_names_actions(e->name) || !strchr(e->name, '/') || e->array.rows < 2)
+            continue;
+        if (first && abs(first->rows - e->array.rows) > 1)
+            return rc_fail(error, RC_ERROR_DATA,
+                           "%s: %s and %s look like two episodes; say which groups are, in a spec, "
+                           "with a pattern such as layout: {groups: \"%s*\"}",
+                           tree->file->path, first->path, e->array.path,
+                           parent_pattern(tree->arena, first->path));
+        first = first ? first : &e->array;
+    }
+    return true;
+}
+
 static bool guess_stream(const rc_tree *tree, const char **stream, rc_error *error) {
     rc_contents file;
     if (!rc_groups_guess(tree, stream, error))
         return false;
     if (*stream)
         return true;
-    if (!rc_contents_list(tree, &RC_WHOLE_FILE, (rc_names){0}, &file, error))
+    if (!rc_contents_list(tree, &RC_WHOLE_FILE, (rc_names){0}, &file, error) ||
+        !rc_refuse_hidden_episodes(tree, &file, error))
         return false;
     const rc_entry *principal = rc_contents_principal(&file);
     if (!principal)
@@ -61,4 +100,30 @@ bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec *layout, const char 
     default:
         return rc_flat_list(tree, layout, places, error);
     }
+}
+
+static bool same_group(const char *a, const char *b) {
+    size_t length = (size_t)(rc_last_part(a) - a);
+    return length == (size_t)(rc_last_part(b) - b) && strncmp(a, b, length) == 0;
+}
+
+bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
+                          const rc_stream_spec *streams, size_t count, rc_places *places,
+                          rc_error *error) {
+    const rc_stream_spec *first = streams, *end = streams + count;
+    while (first < end - 1 && !rc_source_has_clock(&first->source))
+        first++;
+    bool detects = layout->kind == RC_LAYOUT_DETECT;
+    if (!rc_layout_episodes(tree, layout, first->source.path, places, error))
+        return false;
+    for (const rc_stream_spec *s = first + 1; s < end && detects && layout->kind == RC_LAYOUT_FILE;
+         s++) {
+        rc_places flat = {0};
+        bool is_known = !s->source.field_count && same_group(s->source.path, first->source.path);
+        if (!is_known && rc_source_has_clock(&s->source) &&
+            !rc_flat_detect(tree, s->source.path, layout, &flat, error))
+            return false;
+        *places = flat.count ? flat : *places;
+    }
+    return true;
 }

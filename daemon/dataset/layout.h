@@ -11,9 +11,14 @@ typedef struct rc_places {
 } rc_places;
 
 /* The file's episodes in natural order: at least one. RC_LAYOUT_DETECT is replaced by what was
- * found. Detection tells structures that look alike apart by where the PATH `stream` lies; with
- * NULL it chooses a stream itself. */
+ * found, and markers by their whole paths. Detection tells structures that look alike apart by
+ * where the PATH `stream` lies; with NULL it chooses a stream itself. */
 bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
                         rc_places *places, rc_error *error);
+
+/* The same, by the streams of a spec. Any of them may lie in flat arrays. */
+bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
+                          const rc_stream_spec *streams, size_t count, rc_places *places,
+                          rc_error *error);
 
 #endif

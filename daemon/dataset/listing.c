@@ -68,14 +68,6 @@ static bool is_selected(item_listing *item, const char *name, const char *alias)
     return selected;
 }
 
-/* The stream by which a layout is detected. */
-static const char *first_stream(const rc_spec *spec, const rc_item_spec *item) {
-    for (int32_t i = 0; i < spec->stream_count; i++)
-        if (rc_source_has_clock(&item->streams[i].source))
-            return item->streams[i].source.path;
-    return item->streams[0].source.path;
-}
-
 static bool list_file(rc_indexer *indexer, item_listing *item, const char *path,
                       const char *relative, rc_found_list *list, rc_error *error) {
     rc_tree tree = {indexer->store, NULL, &indexer->index->arena};
@@ -84,8 +76,8 @@ static bool list_file(rc_indexer *indexer, item_listing *item, const char *path,
     rc_names members = {0};
     const char *split = item->spec->split;
     if (!rc_file_stat(path, tree.arena, &tree.file, error) ||
-        !rc_layout_episodes(&tree, &layout, first_stream(indexer->spec, item->spec), &places,
-                            error) ||
+        !rc_layout_of_streams(&tree, &layout, item->spec->streams,
+                              (size_t)indexer->spec->stream_count, &places, error) ||
         (split && !read_split(&tree, split, places, &members, error)))
         return false;
     rc_inheritance above = {0};

@@ -134,10 +134,10 @@ bool rc_place_narrow(const rc_place *place, rc_array *array, rc_error *error) {
     if (!place->divider || array->whole)
         return true;
     if (array->rows != place->all_rows || array->values)
-        return rc_array_fail(
-            array, error,
-            "has %d rows, but %s divides %d into episodes; if it should not, write layout: file",
-            array->rows, place->divider, place->all_rows);
+        return rc_array_fail(array, error,
+                             "has %d rows, but %s divides %d into episodes; if it should not, say "
+                             "where they are with `layout`",
+                             array->rows, place->divider, place->all_rows);
     array->first_row = place->first_row;
     array->rows = place->rows;
     return true;

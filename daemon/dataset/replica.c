@@ -1,6 +1,7 @@
 #include "daemon/dataset/writing.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -133,6 +134,26 @@ bool rc_replica_remove(const rc_replica *replica, const char *path, rc_error *er
     bool ok = H5Lexists(replica->handle, path, H5P_DEFAULT) == 0 ||
               H5Ldelete(replica->handle, path, H5P_DEFAULT) >= 0 ||
               rc_writing_fail(replica, path, error);
+    rc_store_leave(replica->store);
+    return ok;
+}
+
+bool rc_replica_overwrite(const rc_replica *replica, const rc_array *array, const double *values,
+                          rc_error *error) {
+    for (int32_t row = 0; row < array->rows; row++) {
+        uint64_t element;
+        if (!rc_element_set(&element, array->row.dtype, 0, values[row]) ||
+            fabsl(rc_element_at(&element, array->row.dtype, 0) - values[row]) >
+                fmin(1e-7 * fabs(values[row]), 0.1))
+            return rc_array_fail(array, error, "is %s, which cannot hold its new value %g",
+                                 rc_dtype_name(array->row.dtype), values[row]);
+    }
+    rc_store_lock(replica->store);
+    hid_t dataset = H5Dopen2(replica->handle, array->object, H5P_DEFAULT);
+    bool ok = (dataset >= 0 &&
+               H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0) ||
+              rc_writing_fail(replica, array->object, error);
+    rc_hdf5_close(dataset);
     rc_store_leave(replica->store);
     return ok;
 }

@@ -38,6 +38,11 @@ bool rc_replica_copy(const rc_replica *replica, const char *group, rc_replica_vi
 bool rc_replica_add_group(const rc_replica *replica, const char *group, rc_error *error);
 bool rc_replica_remove(const rc_replica *replica, const char *path, rc_error *error);
 
+/* Writes over a dataset of one number a row that it has copied. Fails if its type cannot hold them.
+ */
+bool rc_replica_overwrite(const rc_replica *replica, const rc_array *array, const double *values,
+                          rc_error *error);
+
 /* attributes.c. Each keeps the type that the attribute has, if that can hold the value. */
 bool rc_replica_set_number(const rc_replica *replica, const char *path, const char *name,
                            double value, rc_error *error);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum fact { RATE, TASK } fact;
+typedef enum fact { RATE, TASK, SAMPLES } fact;
 
 /* With `keys`, the attribute is JSON and the fact lies under them. Later rows win. */
 static const struct place {
@@ -20,6 +20,7 @@ static const struct place {
     {RATE, "hz", {NULL}},
     {RATE, "env_info", {"control_freq"}},               /* robosuite */
     {RATE, "env_args", {"env_kwargs", "control_freq"}}, /* robomimic and its relatives */
+    {SAMPLES, "num_samples", {NULL}},
     {TASK, "task", {NULL}},
     {TASK, "language_instruction", {NULL}},
     {TASK, "current_task", {NULL}},                   /* DROID */
@@ -72,9 +73,9 @@ static bool read_place(const rc_tree *view, rc_arena *keep, const char *group,
     if (place->fact == TASK)
         return (stated->task = rc_arena_format(keep, "%s", text)) || rc_fail_memory(error);
     char *rest;
-    double hz = strtod(text, &rest);
-    if (!*rest && hz >= 1e-6 && hz <= 1e9)
-        stated->hz = hz;
+    double number = strtod(text, &rest);
+    if (!*rest && number >= 1e-6 && number <= 1e9)
+        *(place->fact == RATE ? &stated->hz : &stated->samples) = number;
     return true;
 }
 

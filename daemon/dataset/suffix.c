@@ -1,6 +1,9 @@
 /* Episodes that are told apart by the end of their datasets' names: actions_0, actions_1. */
 #include "daemon/dataset/layouts.h"
 
+#include "daemon/dataset/conventions.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 /* "_12", or NULL. */
@@ -60,20 +63,23 @@ bool rc_suffix_detect(const rc_tree *tree, const char *stream, rc_layout_spec *l
     return true;
 }
 
-/* One stem alone, as in joint_1 and joint_2, or a stream with no number, means one episode. */
+/* One stem alone, as in joint_1 and joint_2, or a stream with no number but as many rows, means one
+ * episode. */
 const char *rc_suffix_guess(const rc_tree *tree, const rc_contents *file) {
     const char *first = NULL;
     size_t stem = 0;
+    int32_t rows = 0;
     bool several = false;
     for (const rc_entry *e = file->entries; e < file->entries + file->count; e++) {
         const char *suffix = suffix_of(e->name);
-        if (e->array.holds > RC_HOLDS_TABLE || e->array.rows < 2)
+        if (!suffix || e->array.holds > RC_HOLDS_TABLE || e->array.rows < 2)
             continue;
-        if (!suffix)
-            return NULL;
         if (!first)
-            first = e->name, stem = (size_t)(suffix - e->name);
+            first = e->name, rows = e->array.rows, stem = (size_t)(suffix - e->name);
         several |= (size_t)(suffix - e->name) != stem || strncmp(e->name, first, stem) != 0;
     }
+    for (const rc_entry *e = file->entries; e < file->entries + file->count; e++)
+        several &=
+            suffix_of(e->name) || (abs(e->array.rows - rows) > 1 && !rc_names_actions(e->name));
     return several ? rc_arena_format(tree->arena, "%.*s", (int)stem, first) : NULL;
 }

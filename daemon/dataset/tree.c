@@ -28,6 +28,22 @@ bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
     return true;
 }
 
+bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path) {
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, NULL))
+        return false;
+    bool is_behind = false;
+    char head[PATH_MAX];
+    for (size_t end = 0; path[end] && !is_behind;) {
+        end += 1 + strcspn(path + end + 1, "/");
+        snprintf(head, sizeof head, "%.*s", (int)end, path);
+        H5L_info_t link;
+        is_behind = H5Lget_info(file, head, &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_SOFT;
+    }
+    rc_store_leave(tree->store);
+    return is_behind;
+}
+
 bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const char *group,
                         rc_ancestry *own, bool *is_new, rc_error *error) {
     hid_t file;
@@ -51,6 +67,17 @@ bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const ch
         *is_new &= parent->file != own->file ||
                    memcmp(parent->object, own->object, sizeof own->object) != 0;
     return ok;
+}
+
+bool rc_tree_has_attributes(const rc_tree *tree, const char *path, bool *has, rc_error *error) {
+    hid_t file;
+    if (!rc_store_enter(tree->store, tree->file, &file, error))
+        return false;
+    hid_t object = H5Oopen(file, rc_hdf5_path(path), H5P_DEFAULT);
+    *has = H5Aget_num_attrs(object) > 0;
+    rc_hdf5_close(object);
+    rc_store_leave(tree->store);
+    return true;
 }
 
 bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *name, bool *has,
@@ -188,7 +215,11 @@ static bool read_attribute(const rc_tree *tree, hid_t attribute, const char **te
         *text = list.count ? list.names[0] : NULL;
     } else if ((class == H5T_INTEGER || class == H5T_FLOAT) &&
                H5Aread(attribute, H5T_NATIVE_DOUBLE, &number) >= 0) {
-        *text = rc_arena_format(tree->arena, "%.17g", number);
+        /* A float32 of 29.97 means 29.97. */
+        bool is_narrow = class == H5T_FLOAT && H5Tget_size(type) == sizeof(float);
+        *text = rc_arena_format(
+            tree->arena, "%s",
+            (is_narrow ? rc_float_text((float)number) : rc_number_text(number)).text);
         ok = *text || rc_fail_memory(error);
     }
     rc_hdf5_close(space);

@@ -24,6 +24,9 @@ const char *rc_tree_join(const rc_tree *tree, const char *group, const char *nam
 /* A dangling link is missing. */
 bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error);
 
+/* Whether any part of the path is one. */
+bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path);
+
 /* The paths of the links below `group` that match `pattern` part by part, in natural order. */
 bool rc_tree_match(const rc_tree *tree, const char *group, const char *pattern,
                    bool (*matches)(const char *pattern, const char *name), rc_names *paths,
@@ -40,6 +43,7 @@ typedef struct rc_ancestry {
 bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const char *group,
                         rc_ancestry *own, bool *is_new, rc_error *error);
 
+bool rc_tree_has_attributes(const rc_tree *tree, const char *path, bool *has, rc_error *error);
 bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *name, bool *has,
                            rc_error *error);
 

@@ -50,7 +50,8 @@ static bool apply_course(const stretch *s, const rc_course *course, rc_error *er
     bool blends;
     rc_rows rows = choose_rows(s, course, &blends);
     char *sources = allocate((size_t)rows.count, size);
-    char *out = view->cells ? allocate((size_t)s->count, size) : s->rows;
+    char *own = view->cells ? allocate((size_t)s->count, size) : NULL;
+    char *out = view->cells ? own : s->rows;
     bool ok = sources && out ? rc_view_read(s->run->store, view, rows, sources, error)
                              : rc_fail_memory(error);
     for (int32_t i = 0; ok && !blends && i < s->count; i++)
@@ -59,8 +60,7 @@ static bool apply_course(const stretch *s, const rc_course *course, rc_error *er
                 rc_blenders_run(s->run->blenders, course, sources, s->picks, s->count, out, error));
     if (ok && view->cells)
         rc_view_put(view, out, s->count, s->rows);
-    if (view->cells)
-        free(out);
+    free(own);
     free(sources);
     return ok;
 }
@@ -149,17 +149,6 @@ static bool make_across(rc_run *run, const rc_series *series, char *rows, rc_err
     return ok;
 }
 
-static bool make_values(const rc_series *series, char *rows, rc_error *error) {
-    rc_dtype dtype = series->array->row.dtype;
-    for (size_t i = 0; i < (size_t)series->length; i++)
-        if (!rc_element_set(rows, dtype, i, (long double)series->values[i]) ||
-            rc_element_at(rows, dtype, i) != (long double)series->values[i])
-            return rc_array_fail(series->array, error,
-                                 "is %s, which cannot hold the new row number %lld",
-                                 rc_dtype_name(dtype), (long long)series->values[i]);
-    return true;
-}
-
 bool rc_block_write(rc_run *run, const rc_filling *filling, int32_t first, int32_t count,
                     rc_error *error) {
     const rc_series *series = filling->series;
@@ -168,8 +157,8 @@ bool rc_block_write(rc_run *run, const rc_filling *filling, int32_t first, int32
     size_t memory = 4 * (size_t)count * (sink->row_bytes + sizeof(rc_pick));
     rc_run_take_memory(run, memory);
     char *rows = allocate((size_t)count, sink->row_bytes);
-    bool ok = !rows               ? rc_fail_memory(error)
-              : series->values    ? make_values(series, rows, error)
+    bool ok = !rows ? rc_fail_memory(error)
+
               : series->is_across ? make_across(run, series, rows, error)
                                   : make_rows(run, filling, first, count, rows, error);
     ok = ok && rc_sink_write(sink, first, count, rows, error);

@@ -22,14 +22,19 @@ static bool take_census(work *w, int32_t item, rc_arena *arena, rc_error *error)
         count += w->targets.list[i].item == item;
     bool ok = true, has_many = false;
     for (size_t i = 0; ok && !has_many && count > 1 && i < w->targets.count; i++) {
-        if (w->targets.list[i].item != item || seen++ % ((count - 1) / COUNTED_FILES + 1) != 0)
+        if (w->targets.list[i].item != item || w->targets.list[i].is_copied ||
+            seen++ % ((count - 1) / COUNTED_FILES + 1) != 0)
             continue;
         rc_arena scratch = {0};
         rc_source_file source;
+        rc_census *census = &w->censuses[item], others = {0};
         if (!rc_source_open(w->run, &w->targets.list[i], NULL, &scratch, &source, error))
             ok = error->status == RC_ERROR_DATA;
-        else if (!(has_many = source.layout.kind != RC_LAYOUT_FILE))
-            ok = rc_source_count(&source, &w->censuses[item], arena, error);
+        else if (source.layout.kind == RC_LAYOUT_FILE)
+            ok = rc_source_count(&source, census, arena, error);
+        else
+            has_many = (ok = rc_source_count(&source, &others, &scratch, error));
+        census->has_actions |= others.has_actions;
         rc_arena_free(&scratch);
     }
     return ok;
@@ -44,7 +49,9 @@ static void write_files(void *context, int64_t begin, int64_t end) {
         rc_error error;
         if (target->is_done)
             continue;
-        target->is_done = rc_target_write(w->run, target, &w->censuses[target->item], &error);
+        target->is_done = target->is_copied
+                              ? rc_sidecar_copy(w->run, target->source, target->output, &error)
+                              : rc_target_write(w->run, target, &w->censuses[target->item], &error);
         if (!target->is_done &&
             !(w->targets.source_folder && rc_run_skips(w->run, "a file", &error))) {
             rc_first_fault_set(&w->fault, &error);
@@ -88,6 +95,6 @@ bool rc_conversion_run(rc_conversion *conversion, rc_error *error) {
         rc_run_say_remarks(&run);
     rc_blenders_close(run.blenders);
     rc_arena_free(&arena);
-    rc_arena_free(&run.arena);
+
     return ok;
 }

@@ -12,6 +12,7 @@ typedef struct rc_conversion {
     const char *settings;  /* the spec's text or the flags, for the record */
     double hz;
     const char *output;
+    rc_names copies; /* patterns of the PATHs and files that are no streams */
     bool force;
     rc_progress *progress; /* counts the sources' bytes */
     void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -6,13 +6,21 @@ static double time_of(const rc_course *course, int32_t tick) {
     return rc_clock_time(&course->ticks, (int64_t)tick + (course->role == RC_ROLE_NEXT));
 }
 
+double rc_course_rate(const rc_course *course) {
+    const rc_timeline *timeline = &course->stream.timeline;
+    int32_t steps = timeline->clock.count - 1;
+    return !timeline->clock.stamps ? timeline->clock.rate
+           : steps ? steps / (rc_timeline_end(timeline) - rc_timeline_start(timeline))
+                   : 0;
+}
+
 rc_choice rc_course_choose(const rc_course *course, int32_t tick) {
     const rc_stream *stream = &course->stream;
     const rc_timeline *timeline = &stream->timeline;
     if (tick == course->length - 1 && (course->role == RC_ROLE_LAST || course->ends_in_nan))
-        return (rc_choice){.before = course->ends_in_nan
-                                         ? stream->view.array.rows - 1
-                                         : rc_timeline_row(timeline, timeline->clock.count - 1)};
+        return (rc_choice){.before = stream->view.array.rows - 1};
+    if (tick == 0 && course->role == RC_ROLE_FIRST)
+        return (rc_choice){0};
     rc_track track = {.clock = timeline->clock,
                       .tolerance = stream->tolerance,
                       .max_gap = stream->max_gap,
@@ -22,10 +30,9 @@ rc_choice rc_course_choose(const rc_course *course, int32_t tick) {
     rc_pick pick = rc_pick_at(&track, (rc_target){time_of(course, tick), false});
     /* A flag of the first or the last row is set once, however many ticks that row lasts. */
     int32_t last = timeline->clock.count - 1;
-    if (course->role == RC_ROLE_FIRST)
-        pick.row = tick == 0 ? 0 : pick.row == 0 && last > 0 ? 1 : pick.row;
-    if (course->role == RC_ROLE_LAST && pick.row == last && last > 0)
-        pick.row--;
+    int32_t row = rc_timeline_row(timeline, pick.row);
+    pick.row += course->role == RC_ROLE_FIRST && row == 0 && pick.row < last;
+    pick.row -= course->role == RC_ROLE_LAST && row == stream->view.array.rows - 1 && pick.row > 0;
     return (rc_choice){rc_timeline_row(timeline, pick.row),
                        pick.weight != 0 ? rc_timeline_row(timeline, pick.row + 1) : 0, pick.weight};
 }

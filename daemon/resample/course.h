@@ -11,7 +11,8 @@ typedef struct rc_course {
     const rc_stamps *stamps; /* or NULL */
     rc_role role;
     bool ends_in_nan; /* its last row only pads it */
-    bool blends;      /* otherwise it only ever takes whole rows */
+    bool is_jpeg;
+    bool blends; /* otherwise it only ever takes whole rows */
     rc_clock ticks;
     int32_t
         length; /* of the result: the ticks, and any row that the stream has beyond its fellows */
@@ -22,6 +23,9 @@ typedef struct rc_choice {
     int32_t before, after;
     double weight;
 } rc_choice;
+
+/* The rate of its rows, or with stamps their mean rate; 0 if there is just one. */
+double rc_course_rate(const rc_course *course);
 
 rc_choice rc_course_choose(const rc_course *course, int32_t tick);
 

@@ -2,6 +2,7 @@
 #include "daemon/resample/plan.h"
 
 #include "daemon/dataset/timing.h"
+#include "daemon/resample/leftovers.h"
 
 #include <string.h>
 
@@ -16,7 +17,12 @@ const rc_member *rc_plan_partner(const rc_roster *roster, const rc_member *membe
     size_t at;
     if (rc_role_of(member->entry->name, &at) != RC_ROLE_NEXT)
         return NULL;
-    const rc_member *partner = rc_roster_find(roster, member->entry->name + at);
+    const char *name = member->entry->name;
+    const rc_member *partner = NULL;
+    for (const rc_member *m = roster->members; m < roster->members + roster->count; m++)
+        if (strncmp(m->entry->name, name, at) == 0 &&
+            strcmp(m->entry->name + at, name + at + strlen(RC_NEXT_PREFIX)) == 0)
+            partner = m;
     const rc_array *own = &member->entry->array, *other = partner ? &partner->entry->array : NULL;
     return other && partner->is_stream && own->holds == RC_HOLDS_NUMBERS && !own->fault &&
                    other->holds == own->holds && other->row.dtype == own->row.dtype &&
@@ -69,18 +75,11 @@ static bool add_draft(drafting *d, const rc_stream_spec *spec, const rc_view *vi
     return make_draft(d, spec, view, role, &course, error) && append(d, &course, error);
 }
 
-static bool is_described(const rc_roster *roster, const rc_member *member) {
-    for (size_t i = 0; i < roster->description_count; i++)
-        if (roster->descriptions[i].member == member)
-            return true;
-    return false;
-}
-
 /* Whose descriptions apply: next_obs/x is described by obs/x, unless it has words of its own. */
 static const rc_member *model_of(const drafting *d) {
     const rc_roster *roster = d->planning->roster;
     const rc_member *partner = rc_plan_partner(roster, d->member);
-    return partner && !is_described(roster, d->member) ? partner : d->member;
+    return partner && !d->member->is_described ? partner : d->member;
 }
 
 /* For the columns that no description covers: the clock of one that lies in the same rows. */
@@ -180,13 +179,13 @@ static bool add_described(drafting *d, rc_error *error) {
     return true;
 }
 
-static void doubt_rotations(const drafting *d, const rc_course *course) {
-    static const char *const hints[] = {"quat", "euler", "rotation",    "_rot",
-                                        "rot_", "_ori",  "orientation", "pose"};
-    const char *name = d->member->entry->name;
-    for (size_t i = 0; course->blends && i < sizeof hints / sizeof *hints; i++)
-        if (strcasestr(name, hints[i]) && course->stream.view.row.elements >= 3)
-            rc_run_remark(d->planning->run, RC_REMARK_ROTATION, name);
+/* Depth, grey frames and points stay in step with the colour frames, and are never blended. */
+static bool is_picture(const char *name, const rc_row_type *row) {
+    enum { LEAST_SIDE = 32 };
+    bool is_plane = row->rank == 2 || (row->rank == 3 && row->shape[2] <= 4);
+    bool is_named = strcasestr(name, "depth") || strcasestr(name, "cloud");
+    return rc_row_is_image(row) ||
+           (is_plane && (is_named || (row->shape[0] >= LEAST_SIDE && row->shape[1] >= LEAST_SIDE)));
 }
 
 /* A course of whole rows hides all before it, and if it only picks it is the first. */
@@ -214,23 +213,24 @@ static bool add_member(drafting *d, rc_error *error) {
         !rc_view_find_jpegs(tree->store, &seen, error) && error->status != RC_ERROR_DATA)
         return false;
     /* Pictures that cannot be decoded can still be carried over. */
-    bool is_image = array->holds == RC_HOLDS_RAGGED || seen.is_jpeg ||
-                    (array->holds == RC_HOLDS_NUMBERS && rc_row_is_image(&array->row));
+    bool is_image =
+        array->holds == RC_HOLDS_RAGGED || seen.is_jpeg ||
+        (array->holds == RC_HOLDS_NUMBERS && is_picture(d->member->entry->name, &array->row));
     picking.interp = is_image ? RC_INTERP_NEAREST : RC_INTERP_PREVIOUS;
     rc_role role = role_of(d, NULL);
     int32_t first = d->count;
-    bool has_floats =
-        !array->fault && array->holds == RC_HOLDS_NUMBERS && rc_dtype_is_float(array->row.dtype);
+    bool has_floats = !array->fault && !is_image && array->holds == RC_HOLDS_NUMBERS &&
+                      rc_dtype_is_float(array->row.dtype);
     if (!add_draft(d, &picking, &stored, role, error) ||
         (has_floats && !add_draft(d, &plain, &stored, role, error)) ||
         (array->holds == RC_HOLDS_TABLE && !array->fault && !add_table_drafts(d, &plain, error)))
         return false;
-    int32_t undescribed = d->count;
     if (!add_described(d, error))
         return false;
-    if (d->count == undescribed)
-        doubt_rotations(d, &d->planning->drafts[d->count - 1]);
     drop_hidden(d, first, &stored);
+    d->planning->drafts[first].is_jpeg = seen.is_jpeg;
+    rc_plan_doubt_rotations(d->planning->run, d->member->entry->name, d->planning->drafts + first,
+                            d->count - first);
     return true;
 }
 
@@ -244,10 +244,11 @@ static bool check_left_out(const rc_planning *p, const rc_member *member, rc_err
         if (on_its_own && array->rows == other->rows && array->rows > 1)
             return rc_array_fail(array, error,
                                  "has as many rows as %s, but no clock; under `streams` give it "
-                                 "one, or `constant: whole` to copy it",
-                                 other->path);
+                                 "one, or leave it as it is with --copy '%s'",
+                                 other->path, member->entry->name);
     }
-    return true;
+    return rc_leftover_check(&p->tree, &p->roster->contents, member->entry, member,
+                             p->roster->principal->entry->array.rows, error);
 }
 
 bool rc_plan_draft(rc_planning *p, rc_error *error) {

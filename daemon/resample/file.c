@@ -4,6 +4,7 @@
 #include "daemon/base/fault.h"
 #include "daemon/base/text.h"
 #include "daemon/dataset/stated.h"
+#include "daemon/resample/leftovers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@ typedef struct writing {
     rc_source_file source;
     rc_replica replica;
     rc_names groups, containers; /* of episodes, and those above them; both sorted */
+    rc_names others;             /* the groups around the episodes, those above them too */
+    rc_contents outside;
     rc_first_fault fault;
 } writing;
 
@@ -39,12 +42,39 @@ static bool list_groups(writing *w, rc_error *error) {
 
 static bool visit_outside(void *context, const char *path, rc_node_kind kind,
                           rc_treatment *treatment, rc_error *error) {
-    const writing *w = context;
+    writing *w = context;
     bool is_episode = rc_names_contain(w->groups, path);
     *treatment = is_episode                              ? RC_TREAT_DONE
                  : rc_names_contain(w->containers, path) ? RC_TREAT_FOLLOW
                                                          : RC_TREAT_AS_IS;
-    return !is_episode || kind != RC_NODE_GROUP || rc_replica_add_group(&w->replica, path, error);
+    rc_arena *arena = w->source.tree.arena;
+    if (kind != RC_NODE_GROUP)
+        return true;
+    if (is_episode)
+        return rc_replica_add_group(&w->replica, path, error);
+    return (*treatment == RC_TREAT_AS_IS && rc_tree_is_behind_soft_link(&w->source.tree, path)) ||
+           rc_names_add(&w->others, rc_arena_format(arena, "%s", path), arena, error);
+}
+
+/* What a soft link leads to is seen to where it lies. */
+static bool list_outside(writing *w, rc_error *error) {
+    rc_source_file *source = &w->source;
+    rc_contents all;
+    if (!rc_contents_list(&source->tree, &RC_WHOLE_FILE, w->groups, &all, error))
+        return false;
+    w->outside.entries = all.entries;
+    for (size_t i = 0; i < all.count; i++) {
+        const char *name = all.entries[i].name;
+        bool is_split = strncmp(name, splits, strlen(splits)) == 0 && name[strlen(splits)] == '/';
+        if (!is_split && !rc_tree_is_behind_soft_link(&source->tree, name))
+            w->outside.entries[w->outside.count++] = all.entries[i];
+    }
+    for (const rc_entry *e = w->outside.entries; e < w->outside.entries + w->outside.count; e++)
+        if (!rc_source_takes(source, &e->array, error) ||
+            (!rc_run_copies(source->run, e->name) &&
+             !rc_leftover_check(&source->tree, &w->outside, e, NULL, 0, error)))
+            return false;
+    return true;
 }
 
 static void write_episodes(void *context, int64_t begin, int64_t end) {
@@ -59,27 +89,12 @@ static bool write_units(writing *w, rc_error *error) {
     const rc_places *places = &w->source.places;
     if (!*places->list->group)
         return rc_unit_write(&w->source, 0, places->count, &w->replica, error);
-    if (!list_groups(w, error) || !rc_replica_copy(&w->replica, "", visit_outside, w, error))
+    if (!list_groups(w, error) || !list_outside(w, error) ||
+        !rc_replica_copy(&w->replica, "", visit_outside, w, error))
         return false;
     w->fault.error = error;
     rc_pool_run(w->source.run->asked->engine->pool, (int64_t)places->count, 1, write_episodes, w);
     return !w->fault.failed;
-}
-
-/* Of the episodes below `group`. */
-static rc_totals totals_of(const rc_source_file *source, const char *group) {
-    rc_totals totals = {0};
-    size_t length = strlen(group);
-    for (size_t i = 0; i < source->places.count; i++) {
-        const char *own = source->places.list[i].group;
-        if (length > 0 && (strncmp(own, group, length) != 0 || own[length] != '/'))
-            continue;
-        if (source->lengths[i].after > 0)
-            rc_totals_add(&totals, source->lengths[i]);
-        else
-            totals.left_out++;
-    }
-    return totals;
 }
 
 static bool rewrite_split(writing *w, const char *path, rc_names skipped, rc_error *error) {
@@ -132,13 +147,20 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
     rc_names skipped = {0};
     const char *earlier;
     bool ok = drop_from_splits(w, &skipped, error) &&
-              rc_restate(source->run, &w->replica, "", totals_of(source, ""), error);
-    for (size_t i = 0; ok && i < w->containers.count; i++)
-        ok = rc_restate(source->run, &w->replica, w->containers.names[i],
-                        totals_of(source, w->containers.names[i]), error);
+              rc_restate(source->run, &w->replica, "", rc_source_totals(source, ""), error);
+    for (size_t i = 0; ok && i < w->others.count; i++) {
+        const char *group = w->others.names[i];
+        ok = rc_restate(
+            source->run, &w->replica, group,
+            rc_source_totals(source, rc_names_contain(w->containers, group) ? group : ""), error);
+    }
+    for (size_t i = 0; ok && i < w->outside.count; i++)
+        ok = rc_source_copied(source, &w->replica, &w->outside.entries[i], 0, source->places.count,
+                              error);
     if (!ok || !rc_tree_attribute(&source->tree, "", RC_RECORD_ATTRIBUTE, &earlier, error))
         return false;
-    const char *record = rc_record_text(source->run, target, skipped, earlier, source->tree.arena);
+    const char *record = rc_record_text(source->run, target, skipped, source->has_links, earlier,
+                                        source->tree.arena);
     return record ? rc_replica_set_text(&w->replica, "", RC_RECORD_ATTRIBUTE, record, error)
                   : rc_fail_memory(error);
 }
@@ -146,8 +168,11 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
 static bool write_file(writing *w, const rc_target_file *target, rc_error *error) {
     rc_conversion *asked = w->source.run->asked;
     rc_output_file output;
+    const rc_file *old;
     if (!rc_make_parents(target->output, error) || !rc_output_begin(&output, target->output, error))
         return false;
+    if (rc_file_stat(target->output, w->source.tree.arena, &old, NULL))
+        w->source.overwritten = old->version;
     if (!rc_replica_open(&w->replica, w->source.tree.store, w->source.tree.file, &output, error) ||
         !rc_replica_close(&w->replica, write_units(w, error) && sum_up(w, target, error), error)) {
         rc_output_abandon(&output);
@@ -155,7 +180,7 @@ static bool write_file(writing *w, const rc_target_file *target, rc_error *error
     }
     if (!rc_output_finish(&output, asked->force, error))
         return false;
-    rc_totals totals = totals_of(&w->source, "");
+    rc_totals totals = rc_source_totals(&w->source, "");
     asked->files++;
     asked->episodes += (uint64_t)totals.episodes;
     asked->rows_before += (uint64_t)totals.before;
@@ -167,11 +192,8 @@ bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_census 
                      rc_error *error) {
     rc_arena arena = {0};
     writing w = {0};
-    const rc_file *old;
-    bool ok = rc_source_open(run, target, census, &arena, &w.source, error);
-    if (ok && rc_file_stat(target->output, &arena, &old, NULL))
-        w.source.overwritten = old->version;
-    ok = ok && write_file(&w, target, error);
+    bool ok = rc_source_open(run, target, census, &arena, &w.source, error) &&
+              write_file(&w, target, error);
     rc_arena_free(&arena);
     return ok;
 }

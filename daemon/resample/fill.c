@@ -20,7 +20,7 @@ const rc_piece *rc_series_piece(const rc_series *series, int32_t row) {
 }
 
 static bool only_takes_rows(const rc_series *series) {
-    bool only = series->pieces && !series->is_across;
+    bool only = !series->is_across;
     for (size_t i = 0; only && i < series->piece_count; i++) {
         const rc_piece *piece = &series->pieces[i];
         only = piece->course_count == 1 && piece->restamp_count == 0 &&
@@ -44,7 +44,7 @@ static void cut_into_blocks(rc_filling *filling) {
         slabs =
             clamp(chunks > LEAST_SLABS ? chunks : LEAST_SLABS, 1, clamp(all_slabs, 1, most_slabs));
         filling->block_columns = clamp(chunks / slabs, 1, rc_sink_columns(sink));
-    } else if (filling->series->pieces && !filling->series->is_across) {
+    } else if (!filling->series->is_across) {
         slabs =
             clamp(BLOCK_BYTES / (int64_t)(sink->row_bytes * sink->slab_rows + 1), 1, most_slabs);
     }
@@ -119,8 +119,7 @@ bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weigh
                  rc_error *error) {
     int64_t tasks = 0;
     for (rc_filling *f = fillings; f < fillings + count; f++) {
-        int32_t planned =
-            f->series->pieces && !f->series->is_across ? f->series->length : f->sink.rows;
+        int32_t planned = !f->series->is_across ? f->series->length : f->sink.rows;
         f->end_row = planned == f->sink.rows ? planned : planned - planned % f->sink.slab_rows;
         f->end_row = f->end_row > f->written ? f->end_row : f->written;
         f->by_columns = only_takes_rows(f->series);

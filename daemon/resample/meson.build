@@ -1,4 +1,5 @@
 sources = files(
-  'blender.c', 'block.c', 'conversion.c', 'course.c', 'drafts.c', 'file.c', 'fill.c', 'plan.c',
-  'record.c', 'restate.c', 'roster.c', 'run.c', 'sidecars.c', 'source.c', 'targets.c', 'unit.c')
+  'blender.c', 'block.c', 'conversion.c', 'course.c', 'doubts.c', 'drafts.c', 'file.c', 'fill.c',
+  'leftovers.c', 'plan.c', 'record.c', 'restate.c', 'roster.c', 'run.c', 'sidecars.c', 'source.c',
+  'targets.c', 'unit.c')
 needs = [modules['engine']]

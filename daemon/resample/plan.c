@@ -24,29 +24,82 @@ static bool check_clock(const episode *e, const rc_course *course, rc_error *err
                        array->file->path);
     return rc_fail(error, RC_ERROR_SPEC,
                    "%s: %s has no clock; give the spec `hz` or `time`, or under `streams` give "
-                   "this one either, or `constant: whole` to copy it",
+                   "this one either, or leave it as it is with --copy",
                    array->file->path, array->path);
 }
 
-/* One row of NaN at the end pads T rows to T+1. More are a sensor that fell silent, and stay. */
-static bool open_member(episode *e, int32_t first, int32_t end, rc_error *error) {
-    int32_t rows = 0;
-    for (int32_t i = first; i < end; i++) {
+static bool has_one_nan_row(const episode *e, const rc_view *view, bool *has, rc_error *error) {
+    int32_t rows = view->array.rows;
+    bool ok = view->array.fault || rc_view_count_rows(e->timing.lasting.store, view, &rows, error);
+    *has = rows > 0 && rows == view->array.rows - 1;
+    return ok;
+}
+
+/* Whatever its name, a number that is 0 until the last row tells how the episode ended. */
+static bool marks_the_end(const episode *e, const rc_view *view, bool *marks, rc_error *error) {
+    rc_view part = *view;
+    long double values[256];
+    *marks = !view->array.fault && view->array.holds == RC_HOLDS_NUMBERS &&
+             view->row.elements == 1 && view->array.rows > 2;
+    for (int32_t end = view->array.rows, most = 2; *marks && end > 0;
+         end -= part.array.rows, most = 256) {
+        part.array.rows = end < most ? end : most;
+        part.array.first_row = view->array.first_row + end - part.array.rows;
+        if (!rc_view_read_column(e->timing.lasting.store, &part, values, error))
+            return false;
+        for (int32_t i = 0; i < part.array.rows; i++)
+            *marks &= end - part.array.rows + i == view->array.rows - 1 ? fabsl(values[i]) > 0
+                                                                        : values[i] == 0;
+    }
+    return true;
+}
+
+/* Actions may be padded to T+1 rows by one of NaN, and so may streams as long as they are. */
+static bool find_padded_rows(const episode *e, int32_t *rows, rc_error *error) {
+    const rc_entry *principal = e->planning->roster->principal->entry;
+    rc_view view = {.array = principal->array, .row = principal->array.row};
+    bool is_padded = false;
+    bool ok = !rc_names_actions(principal->name) ||
+              (rc_place_narrow(e->timing.place, &view.array, error) &&
+               has_one_nan_row(e, &view, &is_padded, error));
+    *rows = view.array.rows + !is_padded;
+    return ok;
+}
+
+static bool open_member(episode *e, size_t member, int32_t padded_rows, rc_error *error) {
+    const rc_planning *p = e->planning;
+    bool is_described = p->roster->members[member].is_described || p->roster->members[member].time;
+    bool ends_in_nan = false, is_flag = false;
+    for (int32_t first = p->first_draft[member], i = first; i < p->first_draft[member + 1]; i++) {
         rc_course *course = &e->courses[i];
         rc_view *view = &course->stream.view;
-        *course = e->planning->drafts[i];
+        *course = p->drafts[i];
         if (!rc_place_narrow(e->timing.place, &view->array, error) ||
-            !check_clock(e, course, error))
+            !check_clock(e, course, error) ||
+            (i == first && view->array.rows == padded_rows &&
+             !has_one_nan_row(e, view, &ends_in_nan, error)) ||
+            (i == first && course->role == RC_ROLE_NONE && !is_described &&
+             !marks_the_end(e, view, &is_flag, error)))
             return false;
-        if (i == first && view->array.fault)
-            rows = view->array.rows;
-        else if (i == first && !rc_view_count_rows(e->timing.lasting.store, view, &rows, error))
-            return false;
-        course->ends_in_nan = rows > 0 && rows == view->array.rows - 1;
+        if (is_flag) {
+            course->role = RC_ROLE_LAST;
+            course->spec.interp = RC_INTERP_PREVIOUS;
+        }
+        course->ends_in_nan = ends_in_nan;
         view->array.busy = true;
-        e->timing.drafts[i] = (rc_draft){&course->spec, &course->stream,
-                                         view->array.rows - course->ends_in_nan, NULL, 0};
+        e->timing.drafts[i] =
+            (rc_draft){&course->spec, &course->stream, view->array.rows - ends_in_nan, NULL, 0};
     }
+    return true;
+}
+
+static bool check_units(const episode *e, rc_error *error) {
+    for (const rc_draft *d = e->timing.drafts; d < e->timing.drafts + e->timing.count; d++)
+        if (d->stamps && rc_stamps_lack_unit(d->stamps, d->spec->clock.time))
+            return rc_fail(error, RC_ERROR_SPEC,
+                           "%s: %s starts at %.4Lg, which can hardly be seconds; give its unit",
+                           e->timing.lasting.file->path, d->stamps->source.array.path,
+                           d->stamps->ticks[0]);
     return true;
 }
 
@@ -63,7 +116,7 @@ static int32_t surplus(const episode *e, int32_t index) {
 static bool set_ticks(episode *e, rc_error *error) {
     const rc_planning *p = e->planning;
     rc_clock ticks;
-    if (!rc_timing_settle(&e->timing, error) ||
+    if (!rc_timing_settle(&e->timing, error) || !check_units(e, error) ||
         !rc_timing_ticks(&e->timing, p->run->asked->hz, &ticks, error))
         return false;
     int32_t most = 0;
@@ -123,8 +176,7 @@ static bool add_restamps(const episode *e, const rc_array *array, rc_piece *piec
 }
 
 static bool append(const episode *e, rc_series *series, rc_piece piece, rc_error *error) {
-    if (series->values)
-        return true;
+
     if (piece.rows >= INT32_MAX - series->length)
         return rc_array_fail(series->array, error, "would have 2^31 or more rows");
     series->pieces =
@@ -166,18 +218,26 @@ static bool add_if_across(const episode *e, const rc_member *member, rc_series *
     const rc_array *array = series->array;
     size_t partner;
     if (rc_role_of(member->entry->name, &partner) != RC_ROLE_ACROSS || array->fault ||
-        array->row.rank != 1 || e->timing.place->divider)
+        array->row.rank != 1 || member->is_constant || e->timing.place->divider)
         return true;
-    const rc_planning *p = e->planning;
-    for (const rc_member *m = p->roster->members; m < p->roster->members + p->roster->count; m++) {
-        const rc_array *frames = &m->entry->array;
-        if (!m->is_stream || frames->row.dtype != RC_UINT8 || frames->rows != array->row.elements ||
-            whole_piece(e, m).courses->stream.view.row.elements < 4)
+    const rc_roster *roster = e->planning->roster;
+    rc_piece frames = {0};
+    for (const rc_member *m = roster->members; m < roster->members + roster->count; m++) {
+        const rc_course *own = m->is_stream ? whole_piece(e, m).courses : NULL,
+                        *first = frames.courses;
+        if (!own || !own->is_jpeg || m->entry->array.rows != array->row.elements)
             continue;
-        series->is_across = true;
-        return append(e, series, whole_piece(e, m), error);
+        /* Nothing says which of its rows is which camera's. */
+        if (first &&
+            (own->stamps != first->stamps || own->spec.clock.hz != first->spec.clock.hz ||
+             own->spec.latency != first->spec.latency || own->spec.interp != first->spec.interp))
+            return rc_array_fail(array, error,
+                                 "cannot follow cameras that are taken in different ways; give "
+                                 "them the same clock and latency");
+        frames = whole_piece(e, m);
     }
-    return true;
+    series->is_across = frames.courses != NULL;
+    return !series->is_across || append(e, series, frames, error);
 }
 
 bool rc_plan_episode(rc_planning *p, const rc_place *place, rc_lengths *lengths, rc_error *error) {
@@ -196,9 +256,11 @@ bool rc_plan_episode(rc_planning *p, const rc_place *place, rc_lengths *lengths,
                    .drafts = rc_arena_array(p->tree.arena, (size_t)count, sizeof(rc_draft)),
                    .count = count},
         .courses = rc_arena_array(p->tree.arena, (size_t)count, sizeof(rc_course))};
-    bool ok = (e.timing.drafts && e.courses) || rc_fail_memory(error);
+    int32_t padded_rows = 0;
+    bool ok = e.timing.drafts && e.courses ? find_padded_rows(&e, &padded_rows, error)
+                                           : rc_fail_memory(error);
     for (size_t m = 0; ok && m < roster->count; m++)
-        ok = open_member(&e, p->first_draft[m], p->first_draft[m + 1], error);
+        ok = open_member(&e, m, padded_rows, error);
     ok = ok && set_ticks(&e, error);
     for (size_t m = 0; ok && m < roster->count; m++)
         ok = (roster->members[m].is_stream ? add_stream : add_if_across)(&e, &roster->members[m],
@@ -208,58 +270,7 @@ bool rc_plan_episode(rc_planning *p, const rc_place *place, rc_lengths *lengths,
     const rc_course *principal =
         roster->principal->is_stream ? whole_piece(&e, roster->principal).courses : e.courses;
     *lengths = (rc_lengths){principal->stream.view.array.rows, principal->length,
-                            principal->stamps ? 0 : principal->stream.timeline.clock.rate};
-    return true;
-}
-
-typedef enum boundary { ENDS, STARTS, LAST_ROWS, LENGTHS, BOUNDARIES } boundary;
-
-/* Starts may go on to where one more episode would start. */
-static int64_t boundary_of(boundary kind, int64_t start, int64_t length) {
-    return kind == ENDS        ? start + length
-           : kind == STARTS    ? start
-           : kind == LAST_ROWS ? start + length - 1
-                               : length;
-}
-
-static bool try_boundaries(boundary kind, const rc_lengths *lengths, size_t count,
-                           const long double *old, int32_t rows, int64_t *values) {
-    int64_t before = 0, after = 0;
-    bool matches = (size_t)rows == count || kind == STARTS;
-    for (size_t i = 0; matches && i < (size_t)rows; i++) {
-        rc_lengths own = i < count ? lengths[i] : (rc_lengths){0};
-        matches = old[i] == (long double)boundary_of(kind, before, own.before);
-        values[i] = boundary_of(kind, after, own.after);
-        before += own.before, after += own.after;
-    }
-    return matches;
-}
-
-bool rc_plan_boundaries(rc_planning *p, const rc_lengths *lengths, size_t count, rc_error *error) {
-    for (size_t m = 0; m < p->roster->count; m++) {
-        rc_series *series = &p->series[m];
-        rc_view view = {.array = *series->array, .row = series->array->row};
-        size_t rows = (size_t)view.array.rows;
-        /* Where every episode has one row, the ends are as long as the streams. */
-        bool divides = p->layout->kind == RC_LAYOUT_ENDS &&
-                       strcmp(p->layout->paths[0], view.array.object) == 0;
-        if ((series->pieces && !divides) || view.array.fault ||
-            view.array.holds != RC_HOLDS_NUMBERS || view.row.elements != 1 ||
-            (rows != count && rows != count + 1))
-            continue;
-        long double *old = rc_arena_array(p->tree.arena, rows, sizeof *old);
-        int64_t *values = rc_arena_array(p->tree.arena, rows, sizeof *values);
-        if (!old || !values)
-            return rc_fail_memory(error);
-        if (!rc_view_read_column(p->tree.store, &view, old, error))
-            return false;
-        /* Returns and such can be whole numbers too. */
-        bool counts = divides || strcasestr(view.array.object, "len") ||
-                      strcasestr(view.array.object, "step");
-        for (boundary kind = ENDS; kind < BOUNDARIES && !series->values; kind++)
-            if ((kind != LENGTHS || counts) && (counts || !rc_dtype_is_float(view.row.dtype)) &&
-                try_boundaries(kind, lengths, count, old, view.array.rows, values))
-                *series = (rc_series){series->array, .length = view.array.rows, .values = values};
-    }
+                            rc_course_rate(principal)};
+    rc_plan_doubt_times(p->run, e.courses, count);
     return true;
 }

@@ -29,14 +29,13 @@ typedef struct rc_series {
     rc_piece *pieces; /* none if it is no stream */
     size_t piece_count;
     int32_t length;
-    bool is_across;        /* time is its second axis */
-    const int64_t *values; /* in place of pieces: its new values, where they count the rows */
+    bool is_across; /* time is its second axis */
 } rc_series;
 
 /* An episode's length as its file would state it. */
 typedef struct rc_lengths {
     int32_t before, after;
-    double hz; /* before; 0 with stamps */
+    double hz; /* before; with stamps, their mean rate */
 } rc_lengths;
 
 typedef struct rc_planning {
@@ -59,9 +58,10 @@ bool rc_plan_draft(rc_planning *planning, rc_error *error);
 bool rc_plan_episode(rc_planning *planning, const rc_place *place, rc_lengths *lengths,
                      rc_error *error);
 
-/* For flat arrays: the datasets that list where episodes start or end, or how long they are. */
-bool rc_plan_boundaries(rc_planning *planning, const rc_lengths *lengths, size_t count,
-                        rc_error *error);
+/* doubts.c: of one episode's courses, and of one dataset's. */
+void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count);
+void rc_plan_doubt_rotations(rc_run *run, const char *name, const rc_course *courses,
+                             int32_t count);
 
 /* The member whose rows a RC_ROLE_NEXT member repeats; or NULL. */
 const rc_member *rc_plan_partner(const rc_roster *roster, const rc_member *member);

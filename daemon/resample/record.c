@@ -23,14 +23,18 @@ static json_t *any_text(const char *text) {
 
 /* All that decides the file's contents. */
 static json_t *causes_of(const rc_run *run, const rc_target_file *target) {
-    return json_pack("{s:i, s:f, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz",
-                     run->asked->hz, "settings", any_text(run->asked->settings), "source", "name",
-                     any_text(target->name), "bytes", (json_int_t)target->version.size,
-                     "modified_ns", (json_int_t)target->version.modified_ns);
+    json_t *copies = json_array();
+    for (size_t i = 0; i < run->asked->copies.count; i++)
+        json_array_append_new(copies, any_text(run->asked->copies.names[i]));
+    return json_pack("{s:i, s:f, s:o, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz",
+                     run->asked->hz, "settings", any_text(run->asked->settings), "copy", copies,
+                     "source", "name", any_text(target->name), "bytes",
+                     (json_int_t)target->version.size, "modified_ns",
+                     (json_int_t)target->version.modified_ns);
 }
 
 const char *rc_record_text(const rc_run *run, const rc_target_file *target, rc_names skipped,
-                           const char *earlier, rc_arena *arena) {
+                           bool has_links, const char *earlier, rc_arena *arena) {
     json_t *record = causes_of(run, target), *names = json_array();
     json_t *before = earlier ? json_loads(earlier, 0, NULL) : NULL;
     int failed = 0;
@@ -38,6 +42,7 @@ const char *rc_record_text(const rc_run *run, const rc_target_file *target, rc_n
         failed |= json_array_append_new(names, any_text(skipped.names[i]));
     failed |= json_object_set_new(record, "program", json_string("robocached " RC_VERSION));
     failed |= json_object_set_new(record, "skipped", names);
+    failed |= json_object_set_new(record, "linked", json_boolean(has_links));
     failed |= json_object_set_new(record, "earlier", before ? before : json_null());
     char *dumped = failed ? NULL : json_dumps(record, 0);
     const char *text = dumped ? rc_arena_format(arena, "%s", dumped) : NULL;
@@ -55,7 +60,8 @@ bool rc_record_matches(const rc_run *run, const rc_target_file *target) {
                    rc_tree_attribute(&tree, "", RC_RECORD_ATTRIBUTE, &text, &ignored) && text;
     json_t *record = matches ? json_loads(text, 0, NULL) : NULL, *causes = causes_of(run, target),
            *value;
-    matches = record && causes;
+    /* Nothing tells whether linked files have changed since. */
+    matches = record && causes && !json_is_true(json_object_get(record, "linked"));
     json_object_foreach(causes, key, value) matches &=
         json_equal(value, json_object_get(record, key));
     json_decref(causes);

@@ -9,13 +9,17 @@
 typedef struct rc_totals {
     int64_t before, after;
     int64_t episodes, left_out;
-    double hz; /* before; 0 unless they all had that rate */
+    double hz; /* before; 0 unless they all had about that rate */
 } rc_totals;
 
 void rc_totals_add(rc_totals *totals, rc_lengths lengths);
 
 /* For the group or dataset at `path`, which the replica has with its old attributes. */
-bool rc_restate(const rc_run *run, const rc_replica *replica, const char *path, rc_totals totals,
+bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_totals totals,
                 rc_error *error);
+
+/* The same for a copied dataset that is one number. */
+bool rc_restate_single(rc_run *run, const rc_replica *replica, const rc_array *array,
+                       rc_totals totals, rc_error *error);
 
 #endif

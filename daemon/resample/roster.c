@@ -1,6 +1,7 @@
 #include "daemon/resample/roster.h"
 
 #include "daemon/dataset/conventions.h"
+#include "daemon/resample/leftovers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,9 @@
 typedef struct rc_tally {
     const char *name;
     int seen, fitted;
-    bool has_rows; /* more than one, in some episode */
+    int32_t rows, episode_rows; /* where it was first seen */
+    bool has_rows;              /* more than one, in some episode */
+    bool varies, episodes_vary;
 } tally;
 
 typedef struct reading {
@@ -25,6 +28,7 @@ static tally *find_tally(const rc_census *census, const char *name) {
 }
 
 bool rc_census_add(rc_census *census, const rc_roster *roster, rc_arena *arena, rc_error *error) {
+    census->has_actions |= rc_roster_has_actions(roster);
     for (const rc_member *m = roster->members; m < roster->members + roster->count; m++) {
         tally *own = find_tally(census, m->entry->name);
         if (!own) {
@@ -34,13 +38,23 @@ bool rc_census_add(rc_census *census, const rc_roster *roster, rc_arena *arena, 
                 return rc_fail_memory(error);
             census->tallies = tallies;
             own = &tallies[census->count++];
-            own->name = name;
+            *own = (tally){name, .rows = m->entry->array.rows,
+                           .episode_rows = roster->principal->entry->array.rows};
         }
+        own->varies |= m->entry->array.rows != own->rows;
+        own->episodes_vary |= roster->principal->entry->array.rows != own->episode_rows;
         own->seen++;
         own->fitted += m->fits;
         own->has_rows |= m->entry->array.rows > 1;
     }
     return true;
+}
+
+bool rc_roster_has_actions(const rc_roster *roster) {
+    for (size_t i = 0; i < roster->count; i++)
+        if (strcasestr(roster->members[i].entry->name, "action"))
+            return true;
+    return false;
 }
 
 const rc_member *rc_roster_find(const rc_roster *roster, const char *name) {
@@ -105,6 +119,7 @@ static bool add_stream(const reading *r, const rc_item_spec *item, const rc_stre
         roster->principal = member;
     if (!is_described)
         return true;
+    member->is_described = true;
     roster->descriptions[roster->description_count++] = (rc_description){spec, member, field};
     return !spec->clock.time || add_clock(r, spec->clock.time, spec, error);
 }
@@ -120,15 +135,21 @@ static bool add_named(const reading *r, const rc_spec *spec, const rc_item_spec 
 }
 
 /* The actions give the length that files state, so they lead wherever they are about as long. */
-static void choose_principal(const rc_contents *contents, rc_roster *roster) {
-    const rc_entry *likely = rc_contents_principal(contents);
+static bool choose_principal(rc_arena *arena, rc_roster *roster, rc_error *error) {
+    rc_contents eligible = {.entries = rc_arena_array(arena, roster->count, sizeof(rc_entry))};
+    if (!eligible.entries)
+        return rc_fail_memory(error);
+    for (const rc_member *m = roster->members; m < roster->members + roster->count; m++)
+        if (!m->is_constant)
+            eligible.entries[eligible.count++] = *m->entry;
+    const rc_entry *likely = rc_contents_principal(&eligible);
     if (likely &&
         (!roster->principal || abs(roster->principal->entry->array.rows - likely->array.rows) <= 1))
-        roster->principal = &roster->members[likely - contents->entries];
+        roster->principal = rc_roster_find(roster, likely->name);
+    return true;
 }
 
-static bool is_stream(const rc_member *member, const rc_census *census) {
-    const tally *own = find_tally(census, member->entry->name);
+static bool is_stream(const rc_member *member, const tally *own) {
     size_t partner;
     if (member->is_named || member->is_constant || member->entry->array.is_single)
         return member->is_named;
@@ -141,20 +162,29 @@ static bool is_stream(const rc_member *member, const rc_census *census) {
                            : own->fitted == own->seen;
 }
 
-bool rc_roster_read(const rc_tree *tree, const rc_spec *spec, const rc_item_spec *item,
-                    const rc_place *place, const rc_contents *contents, const rc_census *census,
-                    rc_roster *roster, rc_error *error) {
+bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *item,
+                    const rc_layout_spec *layout, const rc_place *place,
+                    const rc_contents *contents, const rc_census *census, rc_roster *roster,
+                    rc_error *error) {
     *roster = (rc_roster){
+        .contents = *contents,
         .members = rc_arena_array(tree->arena, contents->count, sizeof(rc_member)),
         .count = contents->count,
         .descriptions = rc_arena_array(tree->arena, item->described_count, sizeof(rc_description))};
     if (!roster->members || !roster->descriptions)
         return rc_fail_memory(error);
-    for (size_t i = 0; i < contents->count; i++)
-        roster->members[i].entry = &contents->entries[i];
-    if (!add_named(&(reading){tree, place, roster}, spec, item, error))
+    bool lists = layout->kind == RC_LAYOUT_ENDS || layout->kind == RC_LAYOUT_LENGTHS;
+    for (size_t i = 0; i < contents->count; i++) {
+        const rc_entry *entry = &contents->entries[i];
+        roster->members[i] =
+            (rc_member){.entry = entry,
+                        .is_constant = rc_run_copies(run, entry->name) ||
+                                       (lists && strcmp(entry->name, layout->paths[0]) == 0)};
+    }
+    if (!add_named(&(reading){tree, place, roster}, run->asked->spec, item, error))
         return false;
-    choose_principal(contents, roster);
+    if (!choose_principal(tree->arena, roster, error))
+        return false;
     if (!roster->principal)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s has no dataset with rows", tree->file->path,
                        place->name ? place->name : "the file");
@@ -162,7 +192,10 @@ bool rc_roster_read(const rc_tree *tree, const rc_spec *spec, const rc_item_spec
     for (rc_member *m = roster->members; m < roster->members + roster->count; m++) {
         int32_t own = m->entry->array.rows;
         m->fits = own > 0 && (place->divider ? own == rows : abs(own - rows) <= 1);
-        m->is_stream = is_stream(m, census);
+        const tally *counted = find_tally(census, m->entry->name);
+        m->is_stream = is_stream(m, counted);
+        m->varies = counted && counted->varies;
+        m->stays = counted && counted->episodes_vary && !counted->varies;
     }
     return true;
 }

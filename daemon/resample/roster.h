@@ -3,16 +3,18 @@
 #define RC_RESAMPLE_ROSTER_H
 
 #include "daemon/dataset/contents.h"
-#include "daemon/spec/spec.h"
+#include "daemon/resample/run.h"
 
 typedef struct rc_member {
     const rc_entry *entry;
     const rc_stream_spec
         *timed;               /* if it holds stamps: a stream on their clock, if one is described */
     const rc_time_spec *time; /* the clock that it holds; or NULL */
-    bool is_named;            /* by the spec, as a stream or a clock */
-    bool is_constant;         /* by the spec */
-    bool fits;                /* it has the episode's length, to within a row */
+    bool is_described;
+    bool is_named;      /* by the spec, as a stream or a clock */
+    bool is_constant;   /* by the spec or by --copy, or it lists the episodes */
+    bool stays, varies; /* its length, while the episodes' differ; or whatever they do */
+    bool fits;          /* it has the episode's length, to within a row */
     bool is_stream;
 } rc_member;
 
@@ -24,6 +26,7 @@ typedef struct rc_description {
 } rc_description;
 
 typedef struct rc_roster {
+    rc_contents contents;
     rc_member *members; /* in the order of the contents */
     size_t count;
     rc_description *descriptions;
@@ -35,14 +38,19 @@ typedef struct rc_roster {
 typedef struct rc_census {
     struct rc_tally *tallies;
     size_t count;
+    bool has_actions; /* in some file of the item */
 } rc_census;
 
 /* One episode cannot tell a stream from a constant that happens to be as long; `census` can. */
-bool rc_roster_read(const rc_tree *tree, const rc_spec *spec, const rc_item_spec *item,
-                    const rc_place *place, const rc_contents *contents, const rc_census *census,
-                    rc_roster *roster, rc_error *error);
+bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *item,
+                    const rc_layout_spec *layout, const rc_place *place,
+                    const rc_contents *contents, const rc_census *census, rc_roster *roster,
+                    rc_error *error);
 
 bool rc_census_add(rc_census *census, const rc_roster *roster, rc_arena *arena, rc_error *error);
+
+/* In the name of any dataset or group. */
+bool rc_roster_has_actions(const rc_roster *roster);
 
 /* By its PATH; or NULL. */
 const rc_member *rc_roster_find(const rc_roster *roster, const char *name);

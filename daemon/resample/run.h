@@ -8,10 +8,26 @@
 
 typedef enum rc_remark {
     RC_REMARK_COPIED,
-    RC_REMARK_ROTATION,
+    RC_REMARK_TEXT,
     RC_REMARK_UNREAD,
+    RC_REMARK_DANGLING,
+    RC_REMARK_STALE,
+    RC_REMARK_ROTATION,
+    RC_REMARK_GAP,
+    RC_REMARK_CUT,
     RC_REMARKS
 } rc_remark;
+
+enum { RC_NAMES_SAID = 8 };
+
+/* The weightiest first. One more than is said shows that there are more. */
+typedef struct rc_remarked {
+    struct {
+        char name[256];
+        double weight;
+    } names[RC_NAMES_SAID + 1];
+    int count;
+} rc_remarked;
 
 typedef struct rc_run {
     rc_conversion *asked;
@@ -20,8 +36,7 @@ typedef struct rc_run {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t memory_returned;
     size_t memory_taken;
-    rc_names remarks[RC_REMARKS];
-    rc_arena arena;
+    rc_remarked remarks[RC_REMARKS];
 } rc_run;
 
 /* Waits until the buffers of all threads together leave room for these. */
@@ -29,7 +44,7 @@ void rc_run_take_memory(rc_run *run, size_t bytes);
 void rc_run_return_memory(rc_run *run, size_t bytes);
 
 /* Notes a name for what is said once, at the end. */
-void rc_run_remark(rc_run *run, rc_remark remark, const char *name);
+void rc_run_remark(rc_run *run, rc_remark remark, const char *name, double weight);
 void rc_run_say_remarks(const rc_run *run);
 
 /* Fails once the user has interrupted, or another thread has failed. */
@@ -44,7 +59,8 @@ typedef struct rc_target_file {
     const char *source, *output;
     const char *name; /* of the source, below the folder that all sources share */
     rc_file_version version;
-    bool is_done; /* by an earlier run, or by now */
+    bool is_copied; /* by --copy */
+    bool is_done;   /* by an earlier run, or by now */
 } rc_target_file;
 
 typedef struct rc_target_files {
@@ -57,12 +73,14 @@ typedef struct rc_target_files {
 /* targets.c: refuses, before anything is written, whatever would be overwritten. */
 bool rc_targets_list(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_error *error);
 
-/* record.c. `skipped` are the episodes that were left out. NULL without memory. */
+/* record.c. `skipped` are the episodes that were left out, and `has_links` says that other
+ * files went into it. NULL without memory. */
 const char *rc_record_text(const rc_run *run, const rc_target_file *target, rc_names skipped,
-                           const char *earlier, rc_arena *arena);
+                           bool has_links, const char *earlier, rc_arena *arena);
 bool rc_record_matches(const rc_run *run, const rc_target_file *target);
 
 /* sidecars.c: the small files beside the sources that their loaders also read. */
+bool rc_sidecar_copy(rc_run *run, const char *source, const char *output, rc_error *error);
 bool rc_sidecars_copy(rc_run *run, const rc_target_files *targets, rc_error *error);
 
 #endif

@@ -2,21 +2,23 @@
 
 #include "daemon/base/output.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/array.h"
+#include "daemon/dataset/contents.h"
 
 #include <fcntl.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { LARGEST = 256 << 20 };
+enum { LARGEST = 256 << 20, LARGEST_SPEC = 1 << 20 };
 
 typedef struct sidecar {
     rc_run *run;
     rc_arena arena;
     const char *source;
+    bool is_renewed;
 } sidecar;
 
 /* Anything else, such as a video, may have rows that would no longer match. */
@@ -55,17 +57,29 @@ static const char *with_ending(rc_arena *arena, const char *path, const char *en
                            ending);
 }
 
-/* The actions of a group in a new file, or -1 where there is no such group. */
+/* Of an episode in a new file, or -1 where it has been left out. */
 static json_int_t steps_of(const rc_tree *tree, const char *group) {
-    const char *path = group ? rc_tree_join(tree, group, "actions") : NULL;
-    rc_array array;
+    rc_arena scratch = {0};
+    rc_contents contents;
     rc_error ignored;
-    return path && rc_array_open(tree, path, NULL, false, &array, &ignored) ? array.rows : -1;
+    const rc_entry *principal =
+        group && rc_contents_list(&(rc_tree){tree->store, tree->file, &scratch},
+                                  &(rc_place){.group = group, .suffix = ""}, (rc_names){0},
+                                  &contents, &ignored)
+            ? rc_contents_principal(&contents)
+            : NULL;
+    json_int_t steps = principal ? principal->array.rows : -1;
+    rc_arena_free(&scratch);
+    return steps;
 }
 
 /* ManiSkill lists each episode's steps. */
 static bool restate_episodes(const rc_tree *tree, json_t *root) {
-    json_t *episodes = json_object_get(root, "episodes");
+    rc_names groups;
+    rc_error ignored;
+    bool is_maniskill =
+        rc_tree_match(tree, "", "traj_*", rc_star_match, &groups, &ignored) && groups.count;
+    json_t *episodes = is_maniskill ? json_object_get(root, "episodes") : NULL;
     bool changed = false;
     for (size_t i = json_array_size(episodes); i-- > 0;) {
         json_t *episode = json_array_get(episodes, i), *id = json_object_get(episode, "episode_id");
@@ -112,6 +126,7 @@ static bool restate(sidecar *s, const char *data, char **bytes, size_t *size, rc
             fault.text);
     bool changed = restate_episodes(&tree, root);
     changed |= restate_totals(&tree, root);
+    s->is_renewed = changed;
     char *dumped = changed ? json_dumps(root, JSON_INDENT(2)) : NULL;
     json_decref(root);
     if (changed && (*bytes = dumped ? rc_arena_format(&s->arena, "%s\n", dumped) : NULL))
@@ -120,21 +135,62 @@ static bool restate(sidecar *s, const char *data, char **bytes, size_t *size, rc
     return *bytes || rc_fail_memory(error);
 }
 
+static bool is_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return a && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
+/* Its rates and latencies are those of the old files. */
+static bool is_spec(const char *bytes, size_t size) {
+    rc_spec spec;
+    rc_error ignored;
+    bool parses = size <= LARGEST_SPEC && rc_spec_parse_data(bytes, size, "", "", &spec, &ignored);
+    if (parses)
+        rc_spec_free(&spec);
+    return parses;
+}
+
+static bool put(sidecar *s, const char *output, const char *bytes, size_t size, rc_error *error) {
+    char *old;
+    size_t old_size;
+    bool exists = access(output, F_OK) == 0;
+    if (is_same_file(s->source, output) || is_same_file(s->run->asked->spec_path, output))
+        return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
+                       output);
+    if (exists && read_whole(output, &s->arena, &old, &old_size, NULL) && old_size == size &&
+        memcmp(old, bytes, size) == 0)
+        return true;
+    if (exists && !s->run->asked->force)
+        return rc_fail(error, RC_ERROR_DATA, "%s exists; --force overwrites it", output);
+    return rc_make_parents(output, error) && rc_output_write(output, bytes, size, exists, error);
+}
+
+bool rc_sidecar_copy(rc_run *run, const char *source, const char *output, rc_error *error) {
+    sidecar s = {.run = run, .source = source};
+    char *bytes;
+    size_t size;
+    bool ok =
+        read_whole(source, &s.arena, &bytes, &size, error) && put(&s, output, bytes, size, error);
+    rc_arena_free(&s.arena);
+    return ok;
+}
+
 /* `data` is the new HDF5 file that it may speak of. */
 static bool copy(rc_run *run, const char *source, const char *output, const char *data,
                  rc_error *error) {
     sidecar s = {.run = run, .source = source};
-    char *bytes, *old;
-    size_t size, old_size;
-    bool ok = read_whole(source, &s.arena, &bytes, &size, error) &&
-              restate(&s, data, &bytes, &size, error);
-    bool exists = access(output, F_OK) == 0;
-    if (ok && !(exists && read_whole(output, &s.arena, &old, &old_size, NULL) && old_size == size &&
-                memcmp(old, bytes, size) == 0))
-        ok = exists && !run->asked->force
-                 ? rc_fail(error, RC_ERROR_DATA, "%s exists; --force overwrites it", output)
-                 : rc_make_parents(output, error) &&
-                       rc_output_write(output, bytes, size, exists, error);
+    char *bytes;
+    size_t size;
+    const char *name = rc_last_part(source);
+    bool ok = read_whole(source, &s.arena, &bytes, &size, error);
+    if (ok && is_spec(bytes, size))
+        rc_run_remark(run, RC_REMARK_UNREAD, name, 1);
+    else if (ok &&
+             (ok =
+                  restate(&s, data, &bytes, &size, error) && put(&s, output, bytes, size, error)) &&
+             !s.is_renewed)
+        rc_run_remark(run, RC_REMARK_TEXT, name, 0);
     rc_arena_free(&s.arena);
     return ok;
 }
@@ -143,24 +199,20 @@ static const char *data_beside(rc_arena *arena, const char *output) {
     const char *name = rc_last_part(output), *ending = strrchr(name, '.');
     if (strcmp(name, "metadata.json") == 0)
         return rc_arena_format(arena, "%.*smain_data.hdf5", (int)(name - output), output);
-    return ending && strcmp(ending, ".json") == 0 ? with_ending(arena, output, ".h5") : NULL;
+    const char *data =
+        ending && strcmp(ending, ".json") == 0 ? with_ending(arena, output, ".h5") : NULL;
+    return data && access(data, F_OK) != 0 ? with_ending(arena, output, ".hdf5") : data;
 }
 
 static bool copy_namesake(rc_run *run, const rc_target_file *target, rc_arena *arena,
                           rc_error *error) {
     const char *source = with_ending(arena, target->source, ".json"),
                *output = with_ending(arena, target->output, ".json");
-    const rc_file *own, *other;
     if (!source || !output)
         return rc_fail_memory(error);
-    if (!target->is_done || !rc_file_stat(source, arena, &own, NULL))
-        return true;
-    bool is_input = rc_file_stat(output, arena, &other, NULL) &&
-                    own->version.inode == other->version.inode &&
-                    own->version.device == other->version.device;
-    return is_input ? rc_fail(error, RC_ERROR_USAGE,
-                              "%s is an input, and those are never overwritten", output)
-                    : copy(run, source, output, target->output, error);
+    return !target->is_done || access(source, F_OK) != 0 ||
+           is_same_file(run->asked->spec_path, source) ||
+           copy(run, source, output, target->output, error);
 }
 
 static bool copy_folder(rc_run *run, const rc_target_files *targets, const char *folder,
@@ -176,7 +228,7 @@ static bool copy_folder(rc_run *run, const rc_target_files *targets, const char 
             ok = to ? copy(run, others.names[i], to, data_beside(arena, to), error)
                     : rc_fail_memory(error);
         else
-            rc_run_remark(run, RC_REMARK_UNREAD, name);
+            rc_run_remark(run, RC_REMARK_UNREAD, name, 0);
     }
     return ok;
 }

@@ -2,22 +2,29 @@
 #include "daemon/resample/unit.h"
 
 #include "daemon/base/text.h"
+#include "daemon/resample/leftovers.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { COUNTED_EPISODES = 16 };
 
-/* A stream by which to detect the layout, if the spec names any. */
-static const char *some_stream(const rc_spec *spec, const rc_item_spec *item) {
-    for (size_t i = 0; i < (size_t)spec->stream_count + item->described_count; i++) {
-        const rc_stream_spec *stream = i < (size_t)spec->stream_count
-                                           ? &item->streams[i]
-                                           : &item->described[i - spec->stream_count];
-        if (rc_source_has_clock(&stream->source))
-            return stream->source.path;
+static bool find_layout(const rc_spec *spec, rc_source_file *source, rc_error *error) {
+    const rc_item_spec *item = source->item;
+    size_t used = (size_t)spec->stream_count, count = 0;
+    rc_stream_spec *streams =
+        rc_arena_array(source->tree.arena, used + item->described_count + 1, sizeof *streams);
+    if (!streams)
+        return rc_fail_memory(error);
+    for (size_t i = 0; i < used + item->described_count; i++) {
+        streams[count] = i < used ? item->streams[i] : item->described[i - used];
+        count += rc_source_has_clock(&streams[count].source);
     }
-    return item->clock.time ? item->clock.time->path : NULL;
+    if (item->clock.time)
+        streams[count++] = rc_plain_stream(item->clock.time->path, item->line);
+    return count ? rc_layout_of_streams(&source->tree, &source->layout, streams, count,
+                                        &source->places, error)
+                 : rc_layout_episodes(&source->tree, &source->layout, NULL, &source->places, error);
 }
 
 static int compare_suffix(const void *suffix, const void *place) {
@@ -55,7 +62,7 @@ static bool read_roster(const rc_source_file *source, size_t place, const rc_cen
     const rc_place *own = &source->places.list[place];
     rc_contents contents = source->contents ? source->contents[place] : (rc_contents){0};
     return (source->contents || rc_contents_list(&tree, own, (rc_names){0}, &contents, error)) &&
-           rc_roster_read(&tree, source->run->asked->spec, source->item, own, &contents, census,
+           rc_roster_read(&tree, source->run, source->item, &source->layout, own, &contents, census,
                           roster, error);
 }
 
@@ -88,8 +95,7 @@ bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_census *
     *source =
         (rc_source_file){run, item, {run->store, NULL, arena}, item->layout, .census = census};
     if (!rc_file_stat(target->source, arena, &source->tree.file, error) ||
-        !rc_layout_episodes(&source->tree, &source->layout, some_stream(spec, item),
-                            &source->places, error) ||
+        !find_layout(spec, source, error) ||
         (source->layout.kind == RC_LAYOUT_SUFFIX && !sort_by_suffix(source, error)))
         return false;
     rc_census *own = rc_arena_array(arena, 1, sizeof *own);
@@ -100,4 +106,49 @@ bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_census *
         return true;
     source->census = own;
     return source->places.list->divider || !census || rc_source_count(source, own, arena, error);
+}
+
+rc_totals rc_source_totals(const rc_source_file *source, const char *group) {
+    rc_totals totals = {0};
+    size_t length = strlen(group);
+    for (size_t i = 0; i < source->places.count; i++) {
+        const char *own = source->places.list[i].group;
+        if (length > 0 && (strncmp(own, group, length) != 0 || own[length] != '/'))
+            continue;
+        if (source->lengths[i].after > 0)
+            rc_totals_add(&totals, source->lengths[i]);
+        else
+            totals.left_out++;
+    }
+    return totals;
+}
+
+bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *error) {
+    const rc_file_version *holder = &array->holder->version;
+    if (array->holder != array->file)
+        source->has_links = true;
+    return holder->inode != source->overwritten.inode ||
+           holder->device != source->overwritten.device ||
+           rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
+                   array->holder->path);
+}
+
+bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
+                      const rc_entry *entry, size_t first, size_t count, rc_error *error) {
+    const rc_array *array = &entry->array;
+    rc_layout_kind kind = source->layout.kind;
+    bool is_marker = (kind == RC_LAYOUT_ENDS || kind == RC_LAYOUT_LENGTHS) &&
+                     strcmp(source->layout.paths[0], array->object) == 0;
+    bool renewed = false;
+    if ((count > 1 || is_marker) && !rc_leftover_renew(replica, array, source->lengths + first,
+                                                       count, is_marker, &renewed, error))
+        return false;
+    if (array->rows > 1 && !renewed && !rc_run_copies(source->run, entry->name))
+        rc_run_remark(source->run, RC_REMARK_COPIED, entry->name, array->rows);
+    rc_totals totals = {0};
+    if (count == 1)
+        rc_totals_add(&totals, source->lengths[first]);
+    return renewed || array->rows > 1 ||
+           rc_restate_single(source->run, replica, array,
+                             count == 1 ? totals : rc_source_totals(source, ""), error);
 }

@@ -2,6 +2,8 @@
 #include "daemon/resample/run.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/timing.h"
+#include "daemon/resample/leftovers.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -71,14 +73,30 @@ static int compare_files(const void *a, const void *b) {
                                 : (x->device > y->device) - (x->device < y->device);
 }
 
+static bool read_alike(const rc_item_spec *a, const rc_item_spec *b) {
+    bool alike = a->clock.hz == b->clock.hz &&
+                 (a->clock.time == b->clock.time || rc_same_time(a->clock.time, b->clock.time)) &&
+                 a->layout.kind == b->layout.kind && a->described_count == b->described_count;
+    for (size_t i = 0; alike && i < a->described_count; i++)
+        alike = a->described[i].name == b->described[i].name; /* the same text of the spec */
+    return alike;
+}
+
 /* A spec names a file once for each of its splits. */
-static void drop_repeats(rc_target_files *targets) {
+static bool drop_repeats(const rc_spec *spec, rc_target_files *targets, rc_error *error) {
     qsort(targets->list, targets->count, sizeof *targets->list, compare_sources);
     size_t count = targets->count;
     targets->count = 1;
-    for (size_t i = 1; i < count; i++)
-        if (strcmp(targets->list[i].source, targets->list[targets->count - 1].source) != 0)
-            targets->list[targets->count++] = targets->list[i];
+    for (size_t i = 1; i < count; i++) {
+        const rc_target_file *own = &targets->list[i], *kept = &targets->list[targets->count - 1];
+        if (strcmp(own->source, kept->source) != 0)
+            targets->list[targets->count++] = *own;
+        else if (!read_alike(&spec->items[own->item], &spec->items[kept->item]))
+            return rc_spec_fail(spec, spec->items[own->item].line, error,
+                                "%s is also read in another way, on line %d, but is written once",
+                                own->source, spec->items[kept->item].line);
+    }
+    return true;
 }
 
 /* A later run, and any loader, would take the results for more input. */
@@ -92,8 +110,15 @@ static bool check_apart(rc_names folders, const char *output, rc_arena *arena, r
     return own || rc_fail_memory(error);
 }
 
-static bool name_outputs(const rc_conversion *asked, bool one_file, rc_arena *arena,
+static bool name_outputs(const rc_run *run, bool one_file, rc_arena *arena,
                          rc_target_files *targets, rc_error *error) {
+    const rc_conversion *asked = run->asked;
+    /* Until the folders are there, no check could tell where this leads. */
+    const char *resolved = resolve_folder(arena, asked->output, strlen(asked->output));
+    if (resolved && strstr(resolved, "/../"))
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "%s has '..' after a folder that is not there, and so may be an input",
+                       asked->output);
     struct stat status;
     bool exists = stat(asked->output, &status) == 0, slashed = !*rc_last_part(asked->output);
     bool to_folder = !one_file || slashed || (exists && S_ISDIR(status.st_mode));
@@ -102,6 +127,7 @@ static bool name_outputs(const rc_conversion *asked, bool one_file, rc_arena *ar
                        asked->output);
     for (rc_target_file *t = targets->list; t < targets->list + targets->count; t++) {
         t->name = t->source + strlen(targets->source_folder);
+        t->is_copied = !one_file && rc_run_copies(run, t->name);
         t->output =
             to_folder ? rc_arena_format(arena, "%s%s%s", asked->output, slashed ? "" : "/", t->name)
                       : asked->output;
@@ -133,7 +159,7 @@ static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets
             return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
                            t->output);
         t->is_done = targets->source_folder && rc_record_matches(run, t);
-        if (!t->is_done && !run->asked->force)
+        if (!t->is_done && !t->is_copied && !run->asked->force)
             return rc_fail(error, RC_ERROR_DATA, "%s exists%s; --force overwrites it", t->output,
                            targets->source_folder
                                ? ", and was not made from this input with these settings"
@@ -151,7 +177,7 @@ bool rc_targets_list(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_
             return false;
     if (!targets->list)
         return rc_fail(error, RC_ERROR_SPEC, "%s names no data", spec->name);
-    drop_repeats(targets);
-    return name_outputs(run->asked, all_named && targets->count == 1, arena, targets, error) &&
+    return drop_repeats(spec, targets, error) &&
+           name_outputs(run, all_named && targets->count == 1, arena, targets, error) &&
            check_outputs(run, arena, targets, error);
 }

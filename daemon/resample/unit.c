@@ -1,9 +1,11 @@
 #include "daemon/resample/unit.h"
 
+#include "daemon/base/text.h"
 #include "daemon/dataset/stated.h"
 #include "daemon/resample/blender.h"
 #include "daemon/resample/fill.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,11 +18,13 @@ enum { WINDOW_EPISODES = 1024, WINDOW_ROWS = 1 << 21 };
 
 typedef struct planned {
     const rc_series *series;
+    const rc_entry *entry;
+    size_t place;
     bool is_left_out;
 } planned;
 
 typedef struct unit {
-    const rc_source_file *source;
+    rc_source_file *source;
     const rc_replica *replica;
     rc_arena arena;
     rc_roster roster; /* the last that was read; flat arrays have only one */
@@ -28,17 +32,15 @@ typedef struct unit {
     rc_arena window;
     planned *planned; /* in the end, sorted by path */
     size_t count, streams;
+    rc_names groups; /* below its own */
     uint64_t weight;
     rc_filling fillings[OPEN_AT_ONCE];
     size_t open;
 } unit;
 
 static bool keep(unit *u, planned one, rc_error *error) {
-    const rc_array *array = one.series->array;
-    const rc_file_version *holder = &array->holder->version, *doomed = &u->source->overwritten;
-    if (holder->inode == doomed->inode && holder->device == doomed->device)
-        return rc_fail(error, RC_ERROR_USAGE, "%s is an input: %s links to it", array->holder->path,
-                       array->file->path);
+    if (!rc_source_takes(u->source, one.series->array, error))
+        return false;
     if (!(u->planned = rc_arena_grow(&u->arena, u->planned, u->count, sizeof one)))
         return rc_fail_memory(error);
     u->planned[u->count++] = one;
@@ -46,12 +48,34 @@ static bool keep(unit *u, planned one, rc_error *error) {
     return true;
 }
 
-static bool read_stated_hz(const rc_tree *tree, const char *group, double *hz, rc_error *error) {
+static bool read_stated(const rc_tree *tree, const char *group, rc_stated *stated,
+                        rc_error *error) {
     rc_inheritance above = {0};
-    bool ok = rc_stated_above(tree, group, &above, error) &&
-              (!*group || rc_stated_read(tree, group, &above.stated, error));
-    *hz = above.stated.hz;
-    return ok;
+    bool ok = rc_stated_above(tree, group, &above, error);
+    *stated = (rc_stated){.hz = above.stated.hz};
+    return ok && (!*group || rc_stated_read(tree, group, stated, error));
+}
+
+/* Loaders would take rows that were never recorded, or lose some that were. */
+static bool check_samples(const rc_place *place, const rc_roster *roster, double samples,
+                          rc_error *error) {
+    const rc_array *array = &roster->principal->entry->array;
+    return samples == 0 || fabs(samples - array->rows) <= 1 ||
+           rc_array_fail(array, error,
+                         "has %d rows, but the num_samples of %s is %.0f; make them agree",
+                         array->rows, place->name, samples);
+}
+
+/* Statistics or a calibration in the folder would be mangled. */
+static bool check_is_episode(const rc_source_file *source, const rc_roster *roster,
+                             rc_error *error) {
+    const rc_member *principal = roster->principal;
+    return source->layout.kind != RC_LAYOUT_FILE || !source->census->has_actions ||
+           principal->is_named || rc_roster_has_actions(roster) ||
+           rc_fail(error, RC_ERROR_DATA,
+                   "%s has no actions, unlike the files beside it; if it is no episode, leave it "
+                   "as it is with --copy '*%s'",
+                   source->tree.file->path, rc_last_part(source->tree.file->path));
 }
 
 /* Plans episodes from `first` on, whose results start at `row`, until a window is full and reaches
@@ -89,7 +113,12 @@ static bool plan_flat(unit *u, rc_error *error) {
         while (first < end)
             row += source->lengths[first++].after;
     }
-    return rc_plan_boundaries(&u->planning, source->lengths, source->places.count, error);
+    const char *marker = source->layout.paths[0];
+    bool lists = source->layout.kind == RC_LAYOUT_ENDS || source->layout.kind == RC_LAYOUT_LENGTHS;
+    return !lists || rc_roster_find(&u->roster, marker) ||
+           rc_fail(error, RC_ERROR_DATA,
+                   "%s: %s lists the episodes, and can be renewed only as a dataset of its own",
+                   source->tree.file->path, marker);
 }
 
 static bool plan_place(unit *u, size_t index, rc_error *error) {
@@ -101,20 +130,21 @@ static bool plan_place(unit *u, size_t index, rc_error *error) {
                        source->item,
                        &source->layout,
                        .roster = &u->roster};
+    rc_stated stated = {0};
     bool ok = rc_run_goes_on(source->run, error) &&
-              read_stated_hz(&p->tree, place->group, &p->stated_hz, error) &&
+              read_stated(&p->tree, place->group, &stated, error) &&
               rc_source_roster(source, index, &u->arena, &u->roster, error) &&
-              rc_plan_draft(p, error);
+              check_samples(place, &u->roster, stated.samples, error) &&
+              check_is_episode(source, &u->roster, error) && rc_plan_draft(p, error);
+    p->stated_hz = stated.hz;
     for (int32_t i = 0; ok && i < p->first_draft[u->roster.count]; i++)
         ok = rc_blenders_check(source->run->blenders, &p->drafts[i], error);
     ok = ok && (place->divider ? plan_flat(u, error)
                                : rc_plan_episode(p, place, &source->lengths[index], error));
-    for (size_t m = 0; ok && m < u->roster.count; m++) {
-        const rc_member *member = &u->roster.members[m];
-        if (p->series[m].length == 0 && member->entry->array.rows > 1 && !member->is_constant)
-            rc_run_remark(source->run, RC_REMARK_COPIED, member->entry->name);
-        ok = keep(u, (planned){&p->series[m], false}, error);
-    }
+    for (size_t m = 0; ok && m < u->roster.count; m++)
+        ok = keep(u, (planned){&p->series[m], u->roster.members[m].entry, index, false}, error);
+    for (size_t i = 0; ok && i < u->roster.contents.dangling.count; i++)
+        rc_run_remark(source->run, RC_REMARK_DANGLING, u->roster.contents.dangling.names[i], 0);
     return ok;
 }
 
@@ -126,7 +156,7 @@ static bool leave_out(unit *u, size_t place, rc_error *error) {
         if (!series)
             return rc_fail_memory(error);
         series->array = &source->contents[place].entries[i].array;
-        if (!keep(u, (planned){series, true}, error))
+        if (!keep(u, (planned){series, NULL, place, true}, error))
             return false;
     }
     return true;
@@ -159,7 +189,7 @@ static bool fill_flat(unit *u, uint64_t weight, rc_error *error) {
     size_t first = 0, end = 0;
     for (int64_t row = 0, slab = 0; end < source->places.count;) {
         for (const rc_filling *f = u->fillings; f < u->fillings + u->open; f++)
-            slab = f->series->pieces && f->sink.slab_rows > slab ? f->sink.slab_rows : slab;
+            slab = f->sink.slab_rows > slab ? f->sink.slab_rows : slab;
         size_t before = end;
         int64_t least = INT32_MAX;
         if (!plan_window(u, first, (int32_t)row, row + 2 * slab + source->lengths[first].after,
@@ -168,7 +198,7 @@ static bool fill_flat(unit *u, uint64_t weight, rc_error *error) {
                          weight / source->places.count * (end > before ? end - before : 0), error))
             return false;
         for (const rc_filling *f = u->fillings; f < u->fillings + u->open; f++)
-            least = f->series->pieces && f->written < least ? f->written : least;
+            least = f->written < least ? f->written : least;
         for (; first < end && row + source->lengths[first].after <= least; first++)
             row += source->lengths[first].after;
     }
@@ -183,9 +213,9 @@ static bool fill(unit *u, bool ok, rc_error *error) {
                                           : rc_fill_all(run, u->fillings, u->open, weight, error));
     for (rc_filling *f = u->fillings; f < u->fillings + u->open; f++) {
         const rc_series *series = f->series;
-        const rc_course *course = series->pieces ? series->pieces->courses : NULL;
+
         rc_totals own = {series->array->rows, f->sink.rows, .episodes = 1,
-                         .hz = course && !course->stamps ? course->stream.timeline.clock.rate : 0};
+                         .hz = rc_course_rate(series->pieces->courses)};
         bool restates = f->sink.has_attributes;
         ok = rc_sink_close(&f->sink, ok, error) &&
              (!restates || rc_restate(run, u->replica, series->array->object, own, error));
@@ -198,32 +228,47 @@ static bool fill(unit *u, bool ok, rc_error *error) {
 static bool visit(void *context, const char *path, rc_node_kind kind, rc_treatment *treatment,
                   rc_error *error) {
     unit *u = context;
-    planned key = {&(rc_series){.array = &(rc_array){.object = path}}, false};
+    planned key = {&(rc_series){.array = &(rc_array){.object = path}}, NULL, 0, false};
     const planned *found = kind == RC_NODE_DATASET && u->planned
                                ? bsearch(&key, u->planned, u->count, sizeof key, compare_planned)
                                : NULL;
     bool is_stream = found && found->series->length > 0;
     *treatment = is_stream || (found && found->is_left_out) ? RC_TREAT_DONE : RC_TREAT_FOLLOW;
     if (!is_stream)
-        return true;
+        return kind != RC_NODE_GROUP ||
+               rc_names_add(&u->groups, rc_arena_format(&u->arena, "%s", path), &u->arena, error);
     return rc_filling_open(&u->fillings[u->open++], found->series, u->replica, &u->arena, error) &&
            (u->open < OPEN_AT_ONCE || fill(u, true, error));
 }
 
-bool rc_unit_write(const rc_source_file *source, size_t first, size_t count,
-                   const rc_replica *replica, rc_error *error) {
+/* The root is left to the file. */
+static bool restate(const unit *u, size_t first, size_t count, rc_error *error) {
+    const rc_source_file *source = u->source;
+    const rc_place *place = &source->places.list[first];
+    rc_totals totals = *place->group ? (rc_totals){0} : rc_source_totals(source, "");
+    if (*place->group)
+        rc_totals_add(&totals, source->lengths[first]);
+    bool ok = !*place->group || rc_restate(source->run, u->replica, place->group, totals, error);
+    for (size_t i = 0; ok && i < u->groups.count; i++)
+        ok = rc_restate(source->run, u->replica, u->groups.names[i], totals, error);
+    for (const planned *one = u->planned; ok && one < u->planned + u->count; one++)
+        if (one->series->length == 0 && !one->is_left_out)
+            ok = rc_source_copied(source, u->replica, one->entry, one->place,
+                                  place->divider ? count : 1, error);
+    return ok;
+}
+
+bool rc_unit_write(rc_source_file *source, size_t first, size_t count, const rc_replica *replica,
+                   rc_error *error) {
     const rc_place *place = &source->places.list[first];
     unit u = {source, replica,
               .weight = source->tree.file->version.size / source->places.count * count};
     bool ok = plan(&u, first, count, error);
-    if (ok && *place->group && source->lengths[first].after == 0) {
+    if (ok && *place->group && source->lengths[first].after == 0)
         ok = rc_replica_remove(replica, place->group, error);
-    } else if (ok) {
-        rc_totals totals = {0};
-        rc_totals_add(&totals, source->lengths[first]);
+    else if (ok)
         ok = fill(&u, rc_replica_copy(replica, place->group, visit, &u, error), error) &&
-             (!*place->group || rc_restate(source->run, replica, place->group, totals, error));
-    }
+             restate(&u, first, count, error);
     rc_arena_free(&u.window);
     rc_arena_free(&u.arena);
     return ok;

@@ -17,6 +17,7 @@ typedef struct rc_source_file {
     rc_contents *contents;       /* for each place, where they come from one listing; or NULL */
     rc_lengths *lengths;         /* for each place; zeroed where it is left out */
     rc_file_version overwritten; /* what --force will replace; otherwise zeroed */
+    atomic_bool has_links;       /* to other files, whose data it takes */
 } rc_source_file;
 
 /* source.c: finds the file's episodes. `census` is that of the item's files of one episode. */
@@ -29,9 +30,19 @@ bool rc_source_roster(const rc_source_file *source, size_t place, rc_arena *aren
 bool rc_source_count(const rc_source_file *source, rc_census *census, rc_arena *arena,
                      rc_error *error);
 
+/* Notes a dataset that goes into the new file. Fails if that is about to replace its holder. */
+bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *error);
+
+/* Of the episodes below `group`, as far as they have been planned. */
+rc_totals rc_source_totals(const rc_source_file *source, const char *group);
+
+/* What a copied dataset says of `count` episodes from `first` on is brought up to date. */
+bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
+                      const rc_entry *entry, size_t first, size_t count, rc_error *error);
+
 /* unit.c: writes `count` places from `first` on. The replica has their group. */
-bool rc_unit_write(const rc_source_file *source, size_t first, size_t count,
-                   const rc_replica *replica, rc_error *error);
+bool rc_unit_write(rc_source_file *source, size_t first, size_t count, const rc_replica *replica,
+                   rc_error *error);
 
 /* file.c */
 bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_census *census,

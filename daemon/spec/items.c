@@ -7,8 +7,8 @@ typedef struct inherited {
     rc_stream_list streams;
 } inherited;
 
-static const char *const layout_names[] = {"",       "file", "suffix", "groups", "flags",
-                                           "starts", "ends", "ids",    NULL};
+static const char *const layout_names[] = {"",       "file", "suffix",  "groups", "flags",
+                                           "starts", "ends", "lengths", "ids",    NULL};
 
 const char *rc_layout_name(rc_layout_kind kind) {
     return layout_names[kind];
@@ -17,7 +17,8 @@ const char *rc_layout_name(rc_layout_kind kind) {
 static rc_layout_spec read_layout_map(rc_reader *reader, rc_value map) {
     rc_layout_spec layout = {0};
     if (rc_read_map(reader, map, layout_names + RC_LAYOUT_GROUPS, NULL) != 1)
-        rc_reader_fail(reader, map, "layout takes one of groups, flags, starts, ends and ids");
+        rc_reader_fail(reader, map,
+                       "layout takes one of groups, flags, starts, ends, lengths and ids");
     for (rc_layout_kind kind = RC_LAYOUT_GROUPS; layout_names[kind]; kind++) {
         rc_value paths = rc_read_key(reader, map, layout_names[kind]);
         size_t count = rc_read_list(reader, paths);

@@ -74,10 +74,11 @@ typedef enum rc_layout_kind {
     RC_LAYOUT_FLAGS,
     RC_LAYOUT_STARTS,
     RC_LAYOUT_ENDS,
+    RC_LAYOUT_LENGTHS,
     RC_LAYOUT_IDS
 } rc_layout_kind;
 
-enum { RC_MAX_LAYOUT_PATHS = 8 };
+enum { RC_MAX_LAYOUT_PATHS = 16 };
 
 typedef struct rc_layout_spec {
     rc_layout_kind kind;

@@ -59,7 +59,7 @@ rc_stream_spec rc_plain_stream(const char *name, int line) {
 }
 
 bool rc_source_has_clock(const rc_source_spec *source) {
-    return source->constant == RC_CONSTANT_DEFAULT && !strchr(source->path, '@');
+    return source->constant == RC_CONSTANT_DEFAULT && source->path && !strchr(source->path, '@');
 }
 
 static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source) {

@@ -77,7 +77,8 @@ def test_a_doubtful_layout_must_be_stated(episodes):
         ("dones", [0.0, 0, 1, 0, 0], [0.0, 0, 1, 1, 1]),
         ("is_first", [1, 0, 0, 1, 0], [1, 0, 0, 0, 0]),
         ("traj_id", [2**60] * 3 + [2**60 + 1] * 2, [3] * 5),
-        ("meta/episode_ends", [3, 5], [5]),
+        ("meta/episode_ends", [3, 5], None),
+        ("episode_lengths", [3, 2], None),
     ],
 )
 def test_flat_episodes_are_detected(episodes, group, marker, many, one):
@@ -85,7 +86,8 @@ def test_flat_episodes_are_detected(episodes, group, marker, many, one):
         arrays = {f"{group}obs/x": np.arange(5.0), group + marker: values}
         return episodes(arrays, outputs={"x": {"from": f"{group}obs/x"}}, **layout)
 
-    assert served(one) == served(many, layout="file") == [("a", 5)]
+    assert served(many, layout="file") == [("a", 5)]
+    assert not one or served(one) == [("a", 5)]
     assert served(many) == [("episode_0", 3), ("episode_1", 2)]
 
 
@@ -93,6 +95,26 @@ def test_every_flagged_row_ends_an_episode(episodes):
     arrays = {"x": np.arange(7.0), "a": [1, 1, 0, 0, 0, 0, 0], "b": [0, 1, 0, 1, 0, 0, 0]}
     found = episodes(arrays, layout={"flags": ["absent", "a", "b"]})
     assert [length for _, length in found] == [1, 1, 2, 3]
+
+
+def test_all_flags_count_whichever_stream_comes_first(episodes):
+    arrays = {
+        "d/x": np.arange(6.0),
+        "d/dones": [0, 1, 0, 0, 0, 0],
+        "d/timeouts": [0, 0, 0, 0, 1, 0],
+    }
+    outputs = {"y": {"from": "other/y"}, "x": {"from": "d/x"}}
+    found = episodes(arrays | {"other/y": np.arange(6.0)}, outputs=outputs)
+    assert [length for _, length in found] == [2, 3, 1]
+
+
+def test_what_a_file_states_against_the_spec_is_warned_of(tmp_path, connect_cpu):
+    stated = {"/": {"fps": 10}, "demo_0": {"num_samples": 3}}
+    path = write(tmp_path / "a.h5", {"demo_0/x": np.arange(6.0)}, stated)
+    with connect_cpu({"data": path, "hz": 50} | X) as client:
+        rate, length = client.warnings
+    assert "states 10 Hz, but is read at the spec's 50 Hz" in rate
+    assert "demo_0/x has 6 rows" in length and "num_samples is 3" in length
 
 
 def test_flat_episodes_have_their_own_clocks_and_rows(tmp_path, read_epoch):
@@ -112,7 +134,8 @@ def test_flat_episodes_have_their_own_clocks_and_rows(tmp_path, read_epoch):
     [
         ({}, {"layout": {"flags": ["done", "over"]}}, "done: no such dataset"),
         ({"m": [0, 1, 0]}, {"layout": {"flags": "m"}}, "x: has 4 rows, but m divides 3"),
-        ({"m": [2, 5]}, {"layout": {"ends": "m"}}, "x: has 4 rows, but m divides 5"),
+        ({"episode_ends": [3]}, {}, "x: has 4 rows, but episode_ends divides 3"),
+        ({"m": [2, 3]}, {"layout": {"lengths": "m"}}, "x: has 4 rows, but m divides 5"),
         ({"m": [2, 2, 4]}, {"layout": {"ends": "m"}}, "m: row 1 is 2, but the ends"),
         ({"m": [0, np.nan, 0, 1]}, {"layout": {"ids": "m"}}, "m: marks the episodes, but row 1 is"),
         ({"m": np.ones((4, 2))}, {"layout": {"ids": "m"}}, "m: .* one number a row"),

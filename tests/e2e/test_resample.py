@@ -27,8 +27,6 @@ REGULAR = dict.fromkeys(["robomimic", "MimicGen", "RoboCasa", "LIBERO"], (20, []
 }
 for name in families.FAMILIES.keys() - REGULAR.keys() - {"DROID", "ROS", "sensor log"}:
     REGULAR[name] = (30, ["--from-hz", 30])
-FLAGS = {"dones", "done", "terminals", "timeouts", "terminated", "truncated", "success"}
-FLAGS |= {"terminations", "truncations"}
 
 
 def streams_of(episode):
@@ -58,7 +56,7 @@ def expected(path, streams, steps, old_hz, hz):
     is_image |= rows.dtype.kind == "S" or "rgb_images" in path
     interp = "linear" if rows.dtype.kind == "f" else "nearest" if is_image else "previous"
     result = at_times(rows, np.arange(len(rows)) / old_hz, targets, interp)
-    if path in FLAGS:
+    if rows.dtype.kind in "biu" and not rows[:-1].any():
         result = np.append(np.zeros(count - 1, rows.dtype), rows[-1])
     if path == "actions" and np.isnan(rows[-1]).all():
         result[-1] = np.nan
@@ -273,7 +271,7 @@ def test_random_storage(tmp_path, seed, backend, backend_flags):
 
 def test_streams_that_take_many_blocks(tmp_path, backend_flags):
     rng = np.random.default_rng(0)
-    long, wide = rng.random((150_000, 3), "f4"), rng.random((9, 600, 700), "f4")
+    long, wide = rng.random((150_000, 3), "f4"), rng.random((9, 420_000), "f4")
     frames = rng.integers(0, 9, (200, 120, 160, 3), "u1")
     for name, rows, interp in (
         ("l", long, "linear"),
@@ -336,7 +334,7 @@ SAMPLES = {
     "robohive/random_policy_trace.h5": (12.5, ["--time", "time"]),
     "robosuite/v0_1_baxter_peg.hdf5": (100, ["--from-hz", 100]),
     "robosuite/v1_0_lift_panda.hdf5": (20, ["--time", "states", "--column", 0]),
-    "sensorlog/flydra_pytables.h5": (100, ["--from-hz", 100]),
+    "sensorlog/flydra_pytables.h5": (100, ["--from-hz", 100, "--copy", "kalman*"]),
     "sensorlog/imu_geneactiv.h5": (50, ["--from-hz", 50]),
 }
 for name in ("blosc_bigendian.h5", "float16_special.hdf5", "gzip_lzf_latest.hdf5", "szip.h5"):

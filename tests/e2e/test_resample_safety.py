@@ -91,6 +91,8 @@ def test_an_input_is_never_overwritten(tmp_path):
         (source, tmp_path / "hard.h5"),
         (source, tmp_path / "soft/a.h5"),
         (linking, source),
+        (source, tmp_path / "new/../in/a.h5"),
+        (tmp_path / "in", tmp_path / "new/../in"),
         (tmp_path / "in", tmp_path / "soft"),
         (tmp_path / "in", tmp_path / "in/new/deeper"),
         (tmp_path / "s.yaml", tmp_path / "s.yaml"),
@@ -110,6 +112,16 @@ def test_other_files_are_overwritten_only_by_force(tmp_path):
     assert record_of(output)["hz"] == 5
     resample(source.parent, output.parent, *RATE, "--force", hz=20)
     assert record_of(output)["hz"] == 20
+
+
+def test_a_file_that_links_to_others_is_never_taken_as_done(tmp_path):
+    write(tmp_path / "other.h5", {"x": ROWS})
+    with h5py.File(write(tmp_path / "in/a.h5", {}), "a") as file:
+        file["x"] = h5py.ExternalLink("../other.h5", "/x")
+    resample(tmp_path / "in", tmp_path / "out", *RATE, hz=10)
+    write(tmp_path / "other.h5", {"x": ROWS + 1})
+    resample(tmp_path / "in", tmp_path / "out", *RATE, "--force", hz=10)
+    assert_same_contents(tmp_path / "in/a.h5", tmp_path / "out/a.h5")
 
 
 def test_bad_episodes_are_an_error_or_left_out_by_name(tmp_path):

@@ -1,0 +1,68 @@
+/* What is legal in an episode, but makes up or drops many rows, and so is said. */
+#include "daemon/resample/plan.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A gap is this many usual steps. An episode is cut short if a stream loses this share of its time.
+ */
+static const double gap_steps = 10, lost_share = 0.2;
+
+static void doubt_gaps(rc_run *run, const rc_course *course) {
+    const rc_timeline *timeline = &course->stream.timeline;
+    const rc_clock *clock = &timeline->clock;
+    double longest = 0;
+    int32_t at = 0;
+    for (int32_t row = 1; row < clock->count; row++)
+        if (clock->stamps[row] - clock->stamps[row - 1] > longest)
+            longest = clock->stamps[row] - clock->stamps[row - 1], at = row;
+    double usual =
+        (rc_timeline_end(timeline) - rc_timeline_start(timeline) - longest) / (clock->count - 2);
+    const rc_array *stamps = &course->stamps->source.array;
+    char text[1024];
+    snprintf(text, sizeof text, "%s: %s (%.3g s before row %d)", stamps->file->path, stamps->path,
+             longest, stamps->first_row + rc_timeline_row(timeline, at));
+    if (clock->count > 2 && longest > gap_steps * usual && longest * course->ticks.rate > 2)
+        rc_run_remark(run, RC_REMARK_GAP, text, longest);
+}
+
+void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
+    const rc_course *longest = NULL;
+    double most = 0;
+    for (const rc_course *course = courses; course < courses + count; course++) {
+        const rc_timeline *timeline = &course->stream.timeline;
+        double span = rc_timeline_end(timeline) - rc_timeline_start(timeline);
+        double steps = 2 / course->ticks.rate + 2 * span / timeline->clock.count;
+        double lost = span - (course->ticks.count - 1) / course->ticks.rate;
+        if (lost > steps && lost > lost_share * span && lost > most)
+            most = lost, longest = course;
+        bool is_new = course->stamps && course->blends && course->spec.max_gap > 1e300;
+        for (const rc_course *other = courses; is_new && other < course; other++)
+            is_new =
+                other->stamps != course->stamps || !other->blends || other->spec.max_gap < 1e300;
+        if (is_new)
+            doubt_gaps(run, course);
+    }
+    if (longest) {
+        const rc_array *array = &longest->stream.view.array;
+        char text[1024];
+        snprintf(text, sizeof text, "%s: %s (%.3g s)", array->file->path, array->path, most);
+        rc_run_remark(run, RC_REMARK_CUT, text, most);
+    }
+}
+
+void rc_plan_doubt_rotations(rc_run *run, const char *name, const rc_course *courses,
+                             int32_t count) {
+    static const char *const hints[] = {
+        "quat",        "euler", "rotation",          "_rot", "rot_", "rpy", "yaw", "_ori",
+        "orientation", "pose",  "cartesian_position"};
+    bool blends = false, has_kinds = false, is_hinted = false;
+    for (const rc_course *course = courses; course < courses + count; course++) {
+        blends |= course->blends;
+        has_kinds |= course->spec.kinds.count > 0;
+    }
+    for (size_t i = 0; i < sizeof hints / sizeof *hints; i++)
+        is_hinted |= strcasestr(name, hints[i]) != NULL;
+    if (blends && is_hinted && !has_kinds)
+        rc_run_remark(run, RC_REMARK_ROTATION, name, 0);
+}
