@@ -315,7 +315,7 @@ int64_t rc_read_integer(rc_reader *reader, rc_value value, int64_t least, int64_
     errno = 0;
     int64_t number = text ? strtoll(text, &rest, 10) : 0;
     /* Some programs write every number as a float. */
-    if (rest && *rest == '.')
+    if (text && *rest == '.')
         rest += rest == text ? 0 : 1 + strspn(rest + 1, "0");
     if (text && rest != text && !*rest && !errno && number >= least && number <= most)
         return number;

@@ -57,6 +57,15 @@ const char *rc_pen_join(rc_pen *pen, const char *list, const char *separator, co
     return rc_pen_format(pen, "%s%s%s", list, *list && *item ? separator : "", item);
 }
 
+const char *rc_pen_list(rc_pen *pen, rc_names items, size_t most) {
+    size_t shown = items.count <= most ? items.count : most - 1;
+    const char *text = "";
+    for (size_t i = 0; i < shown; i++)
+        text = rc_pen_join(pen, text, ", ", items.names[i]);
+    return shown < items.count ? rc_pen_format(pen, "%s and %zu more", text, items.count - shown)
+                               : text;
+}
+
 void rc_pen_add(rc_pen *pen, rc_names *list, const char *item) {
     pen->dry |= !rc_names_add(list, item, &pen->arena, NULL);
 }

@@ -27,6 +27,7 @@ const char *rc_pen_format(rc_pen *pen, const char *format, ...)
 
 /* `list`, which may be empty, then `item`. */
 const char *rc_pen_join(rc_pen *pen, const char *list, const char *separator, const char *item);
+const char *rc_pen_list(rc_pen *pen, rc_names items, size_t most); /* "a, b and 7 more" */
 void rc_pen_add(rc_pen *pen, rc_names *list, const char *item);
 
 const char *rc_pen_number(rc_pen *pen, int64_t number);                 /* "12,345" */

@@ -195,8 +195,8 @@ def test_names_stay_text(show, tmp_path):
     assert task in page.each("#warnings li")[0]
 
 
-@pytest.mark.parametrize("family", families.FAMILIES)
-def test_each_family(family, show, tmp_path):
+@pytest.mark.parametrize("family", ["MimicGen", "RoboCasa", "ManiSkill", "Mobile ALOHA", "ROS"])
+def test_families(family, show, tmp_path):
     families.make(family, tmp_path)
     spec = families.manual_spec(family)
     cards = show(spec).each(".output", "e.querySelectorAll('img, .own').length")

@@ -100,7 +100,7 @@ static void note_steps(rc_reading *reading, const double *steps) {
 bool rc_read_pace(rc_store *store, rc_reading *reading, rc_error *error) {
     size_t rows = (size_t)reading->view.array.rows;
     long double *ticks = malloc(rows * sizeof *ticks);
-    double *steps = malloc(rows * sizeof *steps);
+    double *steps = calloc(rows, sizeof *steps);
     bool ok = ticks && steps ? read_ticks(store, reading, ticks, error) : rc_fail_memory(error);
     if (ok) {
         take_steps(reading, ticks, steps);

@@ -106,7 +106,7 @@ void rc_roll_add(rc_pen *pen, rc_roll *roll, rc_listed *episode, rc_readings rea
     for (const rc_reading *r = readings.list; r < readings.list + readings.count; r++) {
         rc_variants *stream = r->discarded ? NULL : enrol(pen, roll, &r->profile);
         rc_profile *form = find_form(stream, &r->profile);
-        if (!form)
+        if (!stream || !form)
             continue;
         note_absence(roll, stream, episode);
         rc_profile_add(pen, form, &r->profile);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_NAMED_FILES = 20, MOST_NAMED_STREAMS = 4 };
+enum { MOST_NAMED_FILES = 20, MOST_NAMES = 5 };
 
 typedef struct writer {
     rc_spec_draft draft;
@@ -20,15 +20,6 @@ typedef struct writer {
 
 static void remark(const writer *w, const char *text) {
     rc_pen_add(w->pen, &w->starter->remarks, text);
-}
-
-static const char *few_names(rc_pen *pen, rc_names names) {
-    const char *text = "";
-    for (size_t i = 0; i < names.count && i < MOST_NAMED_STREAMS; i++)
-        text = rc_pen_join(pen, text, ", ", names.names[i]);
-    return names.count > MOST_NAMED_STREAMS
-               ? rc_pen_format(pen, "%s and %zu more", text, names.count - MOST_NAMED_STREAMS)
-               : text;
 }
 
 /* Relative paths would start at the spec's file, whose place is not known here. Links stay. */
@@ -63,7 +54,7 @@ static void write_splits(const writer *w, const char *path) {
     if (first && path)
         rc_pen_line(w->pen, w->out, "# data: [{path: %s, split: %s}]  # instead; the splits are %s",
                     rc_pen_yaml(w->pen, path), rc_pen_yaml(w->pen, first),
-                    few_names(w->pen, names));
+                    rc_pen_list(w->pen, names, MOST_NAMES));
     else if (c->episode_count > 1)
         fputs("# holdout: {fraction: 0.1, part: train}\n", w->out);
 }
@@ -187,10 +178,10 @@ static void write_outputs(const writer *w) {
         remark(w, rc_pen_format(pen,
                                 "the spec leaves out %s until you enable the `time` with its "
                                 "`unit`, or the `hz`, that it offers under `streams`",
-                                few_names(pen, waiting)));
+                                rc_pen_list(pen, waiting, MOST_NAMES)));
     if (choice->unusable.count)
         rc_pen_line(pen, w->out, "  # Not usable as they are: %s.",
-                    few_names(pen, choice->unusable));
+                    rc_pen_list(pen, choice->unusable, MOST_NAMES));
 }
 
 static void remark_on_warnings(const writer *w) {

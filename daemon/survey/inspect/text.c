@@ -28,13 +28,7 @@ static size_t shared_folder(rc_names files) {
 }
 
 static const char *list_text(printer *p, rc_names items) {
-    size_t shown = p->all || items.count <= MOST_NAMES ? items.count : MOST_NAMES - 1;
-    const char *text = "";
-    for (size_t i = 0; i < shown; i++)
-        text = rc_pen_join(&p->pen, text, ", ", items.names[i]);
-    return shown < items.count
-               ? rc_pen_format(&p->pen, "%s and %zu more", text, items.count - shown)
-               : text;
+    return rc_pen_list(&p->pen, items, p->all ? SIZE_MAX : MOST_NAMES);
 }
 
 static const char *episodes_text(printer *p) {

@@ -12,7 +12,7 @@ json_t *rc_encode_numbers(const double *numbers, size_t count);
 
 /* Small frames keep every level, as PNGs. Large ones become JPEGs, so that many fit in a page. */
 static inline bool rc_frame_is_exact(rc_frame_shape shape) {
-    return (int64_t)shape.height * shape.width <= 128 * 128 || shape.channels == 4 ||
+    return (int64_t)shape.height * shape.width <= 128L * 128 || shape.channels == 4 ||
            shape.height > UINT16_MAX / 2 || shape.width > UINT16_MAX / 2;
 }
 

@@ -28,7 +28,8 @@ static inline int32_t rc_shown_columns(int64_t elements) {
 
 /* Place `i` of `count` that are spread evenly over `total`, from its first to its last. */
 static inline int32_t rc_spread(int32_t i, int32_t count, int32_t total) {
-    return count < 2 ? 0 : (int32_t)((int64_t)i * (total - 1) / (count - 1));
+    int64_t intervals = count - 1L;
+    return (int32_t)(i * (total - 1L) / (intervals > 0 ? intervals : 1));
 }
 
 /* selection.c */

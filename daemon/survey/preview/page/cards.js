@@ -91,7 +91,7 @@ function numbers(output, state, key) {
   const box = html("div", { class: "numbers" });
   const ontoggle = () => {
     state.opened.set(key, details.open);
-    if (details.open) box.replaceChildren(numbersTable(output, state.sample));
+    if (details.open && !box.firstChild) box.replaceChildren(numbersTable(output, state.sample));
   };
   const details = html("details", { ontoggle }, html("summary", {}, title), box);
   details.open = state.opened.get(key) ?? Boolean(output.stages);

@@ -139,14 +139,21 @@ function pointsOf(output, part, stream, column, sample) {
 }
 
 // A line that breaks at NaN.
-function curve(points, x, y) {
+function curve(points, x, y, kind = "curve") {
   let pen = "M";
   const commands = points.map(({ time, value }) => {
     const command = Number.isFinite(value) ? `${pen}${x(time).toFixed(1)} ${y(value).toFixed(1)}` : "";
     pen = command ? "L" : "M";
     return command;
   });
-  return svg("path", { class: "curve", d: commands.join("") });
+  return svg("path", { class: kind, d: commands.join("") });
+}
+
+// Linear steps lie on the line from row to row, which ends wherever rows are lacking.
+function rowLine(stream, rows, x, y) {
+  const isApart = (i) => i > 0 && rows[i].time - rows[i - 1].time > 2.5 * stream.step;
+  const points = rows.flatMap((row, i) => (isApart(i) ? [{ value: NaN }, row] : [row]));
+  return stream.interp === "linear" && curve(points, x, y, "between");
 }
 
 function ring(episode, point, x, y, r, kind) {
@@ -198,6 +205,7 @@ function chart(episode, output, part, column, { sample, view }) {
     levels,
     svg("rect", { class: "grid", x: left, y: top, width: right - left, height: bottom - top }),
     svg("path", { class: "anchor", d: `M${x(anchor)} ${top}V${bottom}` }),
+    view !== "whole" && rowLine(stream, rows, x, y),
     isJoined && curve(others, x, y),
     (!isJoined || view !== "whole") && others.map((point) => ring(episode, point, x, y, radius, "other")),
     curve(own, x, y),

@@ -31,10 +31,13 @@ function draw() {
   byId("position").textContent = joined(`frame_index ${episode.frames[state.sample]}`, time);
   const marks = marked.length < episode.times.length ? marked : [];
   byId("with-frames").replaceChildren(...marks.map((value) => html("option", { value })));
+  const tables = () => Array.from(document.querySelectorAll(".numbers"));
+  const scrolled = tables().map((box) => [box.scrollLeft, box.scrollTop]);
   byId("cards").replaceChildren(
     clocksCard(episode, state, Math.max(byId("cards").clientWidth - 34, 300)),
     ...episode.outputs.map((output, i) => outputCard(episode, output, state, i)),
   );
+  tables().forEach((box, i) => box.scrollTo(...(scrolled[i] ?? [0, 0])));
 }
 
 function change(changes) {
