@@ -17,7 +17,7 @@ static rc_image_size read_size(rc_reader *reader, rc_value map) {
 }
 
 static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
-    rc_read_map(reader, map, RC_WORDS("size", "mode", "per"), NULL);
+    rc_read_map(reader, map, RC_WORDS("size", "mode", "per"));
     image->stages.crop = read_size(reader, map);
     image->random_crop =
         rc_read_choice(reader, rc_read_key(reader, map, "mode"), RC_WORDS("center", "random"), 0);
@@ -26,7 +26,7 @@ static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
 }
 
 static void read_resize(rc_reader *reader, rc_value map, rc_image_stages *stages) {
-    rc_read_map(reader, map, RC_WORDS("size", "mode", "antialias"), NULL);
+    rc_read_map(reader, map, RC_WORDS("size", "mode", "antialias"));
     stages->resize = read_size(reader, map);
     stages->letterbox = rc_read_choice(reader, rc_read_key(reader, map, "mode"),
                                        RC_WORDS("stretch", "letterbox"), 0);
@@ -56,7 +56,7 @@ static bool varies(rc_range range, double neutral) {
 
 static void read_jitter(rc_reader *reader, rc_value map, rc_image_spec *image) {
     const rc_range factors = {0, LARGEST_FACTOR}, turns = {-0.5, 0.5};
-    rc_read_map(reader, map, RC_WORDS("brightness", "contrast", "saturation", "hue"), NULL);
+    rc_read_map(reader, map, RC_WORDS("brightness", "contrast", "saturation", "hue"));
     image->brightness = read_range(reader, rc_read_key(reader, map, "brightness"), 1, factors);
     image->contrast = read_range(reader, rc_read_key(reader, map, "contrast"), 1, factors);
     image->saturation = read_range(reader, rc_read_key(reader, map, "saturation"), 1, factors);
@@ -97,7 +97,7 @@ static void read_normalize(rc_reader *reader, rc_value value, rc_image_spec *ima
         image->channels = presets[preset].channels;
         return;
     }
-    rc_read_map(reader, value, RC_WORDS("mean", "std"), NULL);
+    rc_read_map(reader, value, RC_WORDS("mean", "std"));
     read_channels(reader, rc_read_required(reader, value, "mean"), -1e6, stages->mean, image);
     read_channels(reader, rc_read_required(reader, value, "std"), 1e-6, stages->std, image);
     for (int c = 0; c < RC_MAX_CHANNELS; c++)

@@ -16,7 +16,7 @@ const char *rc_layout_name(rc_layout_kind kind) {
 
 static rc_layout_spec read_layout_map(rc_reader *reader, rc_value map) {
     rc_layout_spec layout = {0};
-    if (rc_read_map(reader, map, layout_names + RC_LAYOUT_GROUPS, NULL) != 1)
+    if (rc_read_map(reader, map, layout_names + RC_LAYOUT_GROUPS) != 1)
         rc_reader_fail(reader, map,
                        "layout takes one of groups, flags, starts, ends, lengths and ids");
     for (rc_layout_kind kind = RC_LAYOUT_GROUPS; layout_names[kind]; kind++) {
@@ -72,8 +72,7 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
     if (rc_value_is_map(value)) {
         rc_read_map(reader, value,
                     RC_WORDS("path", "split", "select", "weight", "layout", "hz", "time", "streams",
-                             "stats"),
-                    NULL);
+                             "stats"));
         path = rc_read_required(reader, value, "path");
     }
     rc_item_spec item = {.path = rc_read_text(reader, path), .line = value.line};

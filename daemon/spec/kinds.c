@@ -5,7 +5,7 @@ const char *const rc_kind_names[] = {"plain",         "discrete",  "angle",  "an
                                      "euler_xyz_deg", "matrix",    "rot6d",  NULL};
 
 rc_kinds_spec rc_read_kinds(rc_reader *reader, rc_value map) {
-    size_t count = rc_read_map(reader, map, NULL, NULL);
+    size_t count = rc_read_map(reader, map, NULL);
     rc_kind_spec *entries = rc_reader_array(reader, count, sizeof *entries);
     for (size_t i = 0; entries && i < count; i++) {
         rc_value entry = rc_read_entry(reader, map, i), key = entry;

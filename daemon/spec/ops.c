@@ -13,7 +13,7 @@ static rc_array_spec read_array(rc_reader *reader, rc_value map) {
     if (!rc_value_is_map(map))
         rc_reader_fail(reader, map, "%s must name an array in HDF5, as {file: FILE, path: PATH}",
                        map.key);
-    rc_read_map(reader, map, RC_WORDS("file", "path"), NULL);
+    rc_read_map(reader, map, RC_WORDS("file", "path"));
     rc_array_spec array = {.key = rc_reader_join(reader, map.key, ""), .line = map.line};
     array.file = rc_read_text(reader, rc_read_required(reader, map, "file"));
     array.path = rc_read_path(reader, rc_read_required(reader, map, "path"));
@@ -21,7 +21,7 @@ static rc_array_spec read_array(rc_reader *reader, rc_value map) {
 }
 
 static void read_relu_scale(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "scale"), NULL);
+    rc_read_map(reader, map, RC_WORDS("op", "scale"));
     rc_value scale = rc_read_required(reader, map, "scale");
     if (rc_value_is_map(scale))
         op->arrays[RC_ARRAY_OTHER] = read_array(reader, scale);
@@ -30,7 +30,7 @@ static void read_relu_scale(rc_reader *reader, rc_value map, rc_op_spec *op) {
 }
 
 static void read_layer_norm(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "weight", "bias", "residual", "eps"), NULL);
+    rc_read_map(reader, map, RC_WORDS("op", "weight", "bias", "residual", "eps"));
     op->arrays[RC_ARRAY_WEIGHT] = read_array(reader, rc_read_key(reader, map, "weight"));
     op->arrays[RC_ARRAY_BIAS] = read_array(reader, rc_read_key(reader, map, "bias"));
     op->arrays[RC_ARRAY_OTHER] = read_array(reader, rc_read_key(reader, map, "residual"));
@@ -39,7 +39,7 @@ static void read_layer_norm(rc_reader *reader, rc_value map, rc_op_spec *op) {
 }
 
 static void read_linear(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "weight", "bias", "activation"), NULL);
+    rc_read_map(reader, map, RC_WORDS("op", "weight", "bias", "activation"));
     op->arrays[RC_ARRAY_WEIGHT] = read_array(reader, rc_read_required(reader, map, "weight"));
     op->arrays[RC_ARRAY_BIAS] = read_array(reader, rc_read_key(reader, map, "bias"));
     op->activation = rc_read_choice(reader, rc_read_key(reader, map, "activation"),
@@ -47,7 +47,7 @@ static void read_linear(rc_reader *reader, rc_value map, rc_op_spec *op) {
 }
 
 static void read_attention(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "heads"), NULL);
+    rc_read_map(reader, map, RC_WORDS("op", "heads"));
     op->heads = (int32_t)rc_read_integer(reader, rc_read_key(reader, map, "heads"), 1, 1 << 16, 1);
 }
 
@@ -68,7 +68,7 @@ static rc_op_spec read_op(rc_reader *reader, rc_value map) {
     else if (op.op == RC_OP_ATTENTION)
         read_attention(reader, map, &op);
     else
-        rc_read_map(reader, map, RC_WORDS("op"), NULL);
+        rc_read_map(reader, map, RC_WORDS("op"));
     return op;
 }
 

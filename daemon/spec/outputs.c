@@ -9,7 +9,7 @@ static int32_t read_step(rc_reader *reader, rc_value value, int32_t fallback) {
 }
 
 static void read_step_range(rc_reader *reader, rc_value map, rc_output_spec *output) {
-    rc_read_map(reader, map, RC_WORDS("start", "count", "stride"), NULL);
+    rc_read_map(reader, map, RC_WORDS("start", "count", "stride"));
     int64_t start = read_step(reader, rc_read_key(reader, map, "start"), 0);
     int64_t count =
         rc_read_integer(reader, rc_read_required(reader, map, "count"), 1, RC_MAX_STEPS, 1);
@@ -65,8 +65,7 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
     rc_read_map(reader, map,
                 RC_WORDS("from", "steps", "hz", "pad", "mask", "dtype", "relative", "rotation",
                          "normalize", "pad_to", "flip_vertical", "crop", "resize", "jitter", "axes",
-                         "ops"),
-                NULL);
+                         "ops"));
     read_from(reader, rc_read_required(reader, map, "from"), uses, &output);
     read_steps(reader, rc_read_key(reader, map, "steps"), &output);
     output.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
@@ -99,7 +98,7 @@ static void check_name(rc_reader *reader, const rc_output_spec *output) {
 }
 
 void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
-    size_t count = rc_read_map(reader, map, NULL, NULL);
+    size_t count = rc_read_map(reader, map, NULL);
     if (count < 1 || count > RC_MAX_OUTPUTS)
         rc_reader_fail(reader, map, "a spec has from 1 to %d outputs", RC_MAX_OUTPUTS);
     rc_output_spec *outputs = rc_reader_array(reader, count, sizeof *outputs);

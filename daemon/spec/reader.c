@@ -178,13 +178,13 @@ __attribute__((format(printf, 3, 4))) static void fail_expected(rc_reader *reade
 
 static size_t word_count(const char *const *words) {
     size_t count = 0;
-    while (words && words[count])
+    while (words[count])
         count++;
     return count;
 }
 
 static int find_word(const char *const *words, const char *word) {
-    for (int i = 0; word && words && words[i]; i++)
+    for (int i = 0; word && words[i]; i++)
         if (strcmp(words[i], word) == 0)
             return i;
     return -1;
@@ -203,8 +203,7 @@ rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index) {
     return value_of(yaml_document_get_node(&reader->document, pair->value), name ? name : "", key);
 }
 
-size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys,
-                   const char *const *unbuilt) {
+size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
     if (map.node && !rc_value_is_map(map))
         fail_expected(reader, map, "a mapping of keys to values");
     size_t size = map_size(map);
@@ -217,8 +216,6 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys,
         else if (strcmp(entry.key, "<<") == 0)
             rc_reader_fail(reader, entry,
                            "YAML's merge key '<<' is not supported; write the keys out");
-        else if (find_word(unbuilt, entry.key) >= 0)
-            rc_reader_fail(reader, entry, "this version does not support '%s'", entry.key);
         else if (keys && find_word(keys, entry.key) < 0)
             rc_reader_fail(reader, entry, "unknown key '%.100s' in %s; did you mean '%s'?",
                            entry.key, map.key, rc_nearest_word(entry.key, keys, word_count(keys)));

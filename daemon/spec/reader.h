@@ -39,9 +39,8 @@ bool rc_value_is_list(rc_value value);
 bool rc_value_is_integer(rc_value value); /* and not in quotes */
 
 /* Checks that `map` is absent or a mapping with no repeated key, and returns its size. Unless
- * `keys` is NULL it may hold only those. `unbuilt`, if given, are refused as such. */
-size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys,
-                   const char *const *unbuilt);
+ * `keys` is NULL it may hold only those. */
+size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys);
 rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index);
 rc_value rc_read_key(rc_reader *reader, rc_value map, const char *key);
 rc_value rc_read_required(rc_reader *reader, rc_value map, const char *key);

@@ -12,7 +12,7 @@ void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *f
 }
 
 static rc_anchor_spec read_anchors(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
-    rc_read_map(reader, map, RC_WORDS("stream", "hz", "skip_first", "skip_last"), NULL);
+    rc_read_map(reader, map, RC_WORDS("stream", "hz", "skip_first", "skip_last"));
     rc_anchor_spec anchors = {.line = map.line};
     anchors.stream = rc_read_stream_use(reader, rc_read_key(reader, map, "stream"), uses);
     anchors.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
@@ -29,7 +29,7 @@ static rc_holdout_spec read_holdout(rc_reader *reader, rc_value map) {
     rc_holdout_spec holdout = {.line = map.line};
     if (!map.node)
         return holdout;
-    rc_read_map(reader, map, RC_WORDS("fraction", "part", "seed"), NULL);
+    rc_read_map(reader, map, RC_WORDS("fraction", "part", "seed"));
     rc_value fraction = rc_read_required(reader, map, "fraction");
     holdout.fraction = rc_read_number(reader, fraction, 0, 1, 0);
     if (holdout.fraction == 0 || holdout.fraction == 1)
@@ -48,8 +48,7 @@ static void read_root(rc_reader *reader, rc_value root, bool needs_outputs) {
         rc_reader_fail(reader, version, "this robocached reads specs of version 1");
     rc_read_map(reader, root,
                 RC_WORDS("version", "data", "holdout", "layout", "hz", "time", "bad_episodes",
-                         "stats", "streams", "anchors", "outputs"),
-                NULL);
+                         "stats", "streams", "anchors", "outputs"));
 
     rc_spec *spec = reader->spec;
     rc_stream_uses uses = {0};

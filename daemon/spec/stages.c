@@ -27,7 +27,7 @@ static int32_t add_base(base_list *bases, int32_t stream) {
 
 static rc_relative_spec read_relative(rc_reader *reader, rc_value map, rc_stream_uses *uses,
                                       base_list *bases) {
-    rc_read_map(reader, map, RC_WORDS("to", "mode", "columns"), NULL);
+    rc_read_map(reader, map, RC_WORDS("to", "mode", "columns"));
     rc_value list = rc_read_required(reader, map, "to");
     size_t count = rc_read_list(reader, list);
     int32_t *to = rc_reader_array(reader, count, sizeof *to);
@@ -61,7 +61,7 @@ static void read_relatives(rc_reader *reader, rc_value list, rc_stream_uses *use
 static rc_normalize_spec read_normalize(rc_reader *reader, rc_value value) {
     rc_value mode = value;
     if (rc_value_is_map(value)) {
-        rc_read_map(reader, value, RC_WORDS("mode", "columns", "eps", "clip"), NULL);
+        rc_read_map(reader, value, RC_WORDS("mode", "columns", "eps", "clip"));
         mode = rc_read_required(reader, value, "mode");
     }
     rc_normalize_spec normalize = {.line = value.line};

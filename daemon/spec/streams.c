@@ -27,7 +27,7 @@ static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
         time->path = rc_read_path(reader, value);
         return time;
     }
-    rc_read_map(reader, value, RC_WORDS("path", "unit", "column", "nanos"), NULL);
+    rc_read_map(reader, value, RC_WORDS("path", "unit", "column", "nanos"));
     time->path = rc_read_path(reader, rc_read_required(reader, value, "path"));
     time->nanos = rc_read_path(reader, rc_read_key(reader, value, "nanos"));
     time->column = rc_read_columns(reader, rc_read_key(reader, value, "column"));
@@ -86,8 +86,7 @@ static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source)
 static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
     rc_read_map(reader, map,
                 RC_WORDS("path", "columns", "time", "hz", "latency", "interp", "max_gap",
-                         "tolerance", "unsorted", "channels", "kinds", "fields", "constant"),
-                NULL);
+                         "tolerance", "unsorted", "channels", "kinds", "fields", "constant"));
     rc_stream_spec stream =
         rc_plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
     read_source(reader, map, &stream.source);
@@ -123,7 +122,7 @@ static int32_t find_use(const rc_stream_uses *uses, const char *name) {
 }
 
 rc_stream_list rc_read_streams(rc_reader *reader, rc_value map, const rc_stream_uses *uses) {
-    size_t count = rc_read_map(reader, map, NULL, NULL);
+    size_t count = rc_read_map(reader, map, NULL);
     rc_stream_spec *streams = rc_reader_array(reader, count, sizeof *streams);
     rc_stream_list list = {streams, 0};
     while (streams && list.count < count) {
