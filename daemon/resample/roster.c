@@ -156,6 +156,8 @@ static bool is_stream(const rc_member *member, const tally *own) {
     if (rc_role_of(member->entry->name, &partner) == RC_ROLE_ACROSS &&
         member->entry->array.row.rank == 1)
         return false;
+    if (own && own->varies && own->fitted > 0 && member->entry->array.rows >= RC_TELLING_ROWS)
+        return true;
     /* A tie goes to the stream, which is then an error where it does not fit. */
     return !own            ? member->fits
            : own->has_rows ? 2 * own->fitted >= own->seen

@@ -243,3 +243,13 @@ def test_other_files_in_the_folder(tmp_path):
     assert json.loads((out / "e0.json").read_text())["episodes"][0]["elapsed_steps"] == 20
     assert "nor copied: spec.yaml" in said and not (out / "spec.yaml").exists()
     assert "any rate or length in them: info.json" in said
+
+
+def test_a_camera_that_dropped_frames_makes_its_episodes_bad(tmp_path):
+    lengths = [(40, 40), (50, 47), (60, 57)]
+    arrays = {f"demo_{e}/actions": rows(steps) for e, (steps, _) in enumerate(lengths)}
+    arrays |= {f"demo_{e}/rgb": frames(seen) for e, (_, seen) in enumerate(lengths)}
+    said = resample(
+        write(tmp_path / "a.h5", arrays), tmp_path / "b.h5", *RATE, "--skip-bad", hz=10
+    ).stderr
+    assert "demo_1/actions has 50 rows and demo_1/rgb has 47" in said and "skipped demo_2" in said
