@@ -26,6 +26,13 @@ static void doubt_gaps(rc_run *run, const rc_course *course) {
         rc_run_remark(run, RC_REMARK_GAP, text, longest);
 }
 
+/* The stamps themselves are written anew. */
+static bool bridges_gaps(const rc_course *course) {
+    const rc_array *array = &course->stream.view.array;
+    return course->stamps && course->blends && course->spec.max_gap > 1e300 &&
+           (array->row.elements > 1 || strcmp(array->object, course->stamps->source.array.object) != 0);
+}
+
 void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
     const rc_course *longest = NULL;
     double most = 0;
@@ -36,10 +43,10 @@ void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
         double lost = span - (course->ticks.count - 1) / course->ticks.rate;
         if (lost > steps && lost > lost_share * span && lost > most)
             most = lost, longest = course;
-        bool is_new = course->stamps && course->blends && course->spec.max_gap > 1e300;
+        bool is_new = bridges_gaps(course);
         for (const rc_course *other = courses; is_new && other < course; other++)
             is_new =
-                other->stamps != course->stamps || !other->blends || other->spec.max_gap < 1e300;
+                other->stamps != course->stamps || !bridges_gaps(other);
         if (is_new)
             doubt_gaps(run, course);
     }

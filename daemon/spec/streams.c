@@ -109,7 +109,7 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
 
 static const rc_stream_spec *find_stream(rc_stream_list list, const char *name) {
     for (size_t i = 0; i < list.count; i++)
-        if (strcmp(list.streams[i].name, name) == 0)
+        if (name && strcmp(list.streams[i].name, name) == 0)
             return &list.streams[i];
     return NULL;
 }

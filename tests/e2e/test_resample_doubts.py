@@ -191,6 +191,8 @@ def test_gaps_cuts_and_rotations_are_warned_of(halved):
     arrays = {"eef_quat": rows(40), "t": np.arange(40) / 20 + 9 * (np.arange(40) >= 30)}
     said, _ = halved(arrays, time="t", streams={"eef_quat": {"tolerance": 0}})
     assert "a.h5: t (9.05 s before row 30)" in said and "need `kinds`: eef_quat" in said
+    said, new = halved(arrays, time="t", streams={"eef_quat": {"max_gap": 1}})
+    assert "gap" not in said and (new["eef_quat"][15:105, 0] == 29).all()
     said, _ = halved(
         arrays | {"b": [0.0, 1], "u": [0.0, 1]}, time="t", streams={"b": {"time": "u"}}
     )
