@@ -126,7 +126,7 @@ def robocached(command: list[str], source: Path, output: Path) -> int:
     # The kernel's own figure for a child would start from this process's.
     while process.poll() is None:
         with open(f"/proc/{process.pid}/status") as status:
-            sizes = [line.split()[1] for line in status if line.startswith(("VmHWM", "VmRSS"))]
+            sizes = [line.split()[1] for line in status if line.startswith("VmHWM")]
         peak = max([peak, *map(int, sizes)])
         time.sleep(0.005)
     assert process.returncode == 0
@@ -194,7 +194,7 @@ def main() -> None:
         make_dataset(folder / "in", **shape)
         print(json.dumps({name: measure(command, folder / "in", alone=index == 0)}), flush=True)
         shutil.rmtree(folder)
-    for copies in (8 // scale, 80 // scale):
+    for copies in (4, 40) if scale == 1 else (1, 10):
         make_dataset(folder / "in", **small, files=1, copies=copies)
         seconds, peak = best_time(
             partial(robocached, command, folder / "in"), folder / "out", ROUNDS

@@ -128,3 +128,12 @@ def read_epoch(connect):
             return client.epoch()
 
     return read
+
+
+@pytest.fixture(scope="session")
+def sequence_dataset():
+    if not os.environ.get("CI"):
+        pytest.importorskip("robomimic")
+    from robomimic.utils.dataset import SequenceDataset
+
+    return SequenceDataset

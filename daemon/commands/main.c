@@ -17,6 +17,7 @@ static const struct {
 enum { COUNT = sizeof commands / sizeof *commands };
 
 int main(int argc, char **argv) {
+    rc_store_prepare();
     if (argc < 2 || argv[1][0] == '-')
         return rc_command_serve(argc, argv);
     const char *names[COUNT];

@@ -1,5 +1,6 @@
 /* What an array holds, and which way its rows are best read. */
 #include "daemon/dataset/chunks.h"
+#include "daemon/dataset/diagnosis.h"
 #include "daemon/dataset/types.h"
 
 #include <limits.h>
@@ -177,7 +178,8 @@ static bool find_holder(const rc_tree *tree, hid_t object, rc_array *array, rc_e
     char path[PATH_MAX] = "";
     H5Fget_name(object, path, sizeof path);
     return strcmp(path, tree->file->path) == 0 ||
-           rc_file_stat(path, tree->arena, &array->holder, error);
+           (rc_file_stat(path, tree->arena, &array->holder, error) &&
+            rc_file_diagnose(array->holder, error));
 }
 
 static bool open_dataset(const rc_tree *tree, rc_array *array, rc_error *error) {

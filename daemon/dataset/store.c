@@ -63,6 +63,12 @@ void rc_store_leave(rc_store *store) {
     pthread_mutex_unlock(&store->lock);
 }
 
+/* Under our lock a recorder's open would fail, after it had emptied the file. Only the variable
+ * also reaches the files that HDF5 opens by itself, behind external links. */
+void rc_store_prepare(void) {
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
+}
+
 bool rc_store_open(rc_store **store, rc_error *error) {
     rc_store *made = calloc(1, sizeof *made);
     if (!made || !(made->shelf = rc_shelf_open(SHELF_BYTES))) {
@@ -72,8 +78,7 @@ bool rc_store_open(rc_store **store, rc_error *error) {
     pthread_mutex_init(&made->lock, NULL);
     rc_store_lock(made);
     made->access = H5Pcreate(H5P_FILE_ACCESS);
-    /* Under our lock a recorder's open would fail, after it had emptied the file. */
-    bool ok = rc_plugins_register() && H5Pset_file_locking(made->access, false, true) >= 0 &&
+    bool ok = rc_plugins_register() &&
               H5Pset_cache(made->access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 0.75) >= 0;
     if (!ok)
         rc_error_set(error, RC_ERROR_RESOURCE, "cannot start HDF5: %s", rc_hdf5_why().text);

@@ -8,6 +8,9 @@
 
 typedef struct rc_store rc_store;
 
+/* Call it first in the process, before it has threads. */
+void rc_store_prepare(void);
+
 bool rc_store_open(rc_store **store, rc_error *error);
 void rc_store_close(rc_store *store);
 

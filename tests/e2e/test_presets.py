@@ -1,6 +1,5 @@
 """The presets of `init` give the windows and masks of the loaders that they are named after."""
 
-import os
 
 import h5py
 import numpy as np
@@ -46,15 +45,6 @@ def assert_samples(got, wanted):
 
 def clamped(rows, length):
     return np.clip(rows, 0, length - 1)
-
-
-@pytest.fixture(scope="module")
-def sequence_dataset():
-    if not os.environ.get("CI"):
-        pytest.importorskip("robomimic")
-    from robomimic.utils.dataset import SequenceDataset
-
-    return SequenceDataset
 
 
 @pytest.mark.slow

@@ -113,6 +113,20 @@ def test_robomimics_lengths_rate_and_splits(tmp_path, read_epoch):
     assert_allclose(got["timestamp"][:3], [0, 0.4, 0.8])
 
 
+@pytest.mark.slow
+def test_robomimics_own_loader_opens_the_result(tmp_path, sequence_dataset):
+    made = families.make("robomimic", tmp_path)
+    resample(made[0].file, path := tmp_path / "new.hdf5", hz=10)
+    theirs = sequence_dataset(
+        str(path), ["agentview_image"], ["actions"], filter_by_attribute="valid"
+    )
+    assert len(theirs) == 16
+    assert_allclose(theirs[3]["actions"][0], made[1].read("actions")[6])
+    assert_array_equal(
+        theirs[3]["next_obs"]["agentview_image"][0], made[1].read("obs/agentview_image")[8]
+    )
+
+
 def test_other_attributes_that_state_lengths_and_rates(tmp_path):
     stated = {"fps": np.int32(10), "dt": 0.1, "length": 8, "rate": 3, "num_steps": 99}
     path = write(tmp_path / "a.h5", {"x": np.arange(9.0)}, {"/": stated})

@@ -91,6 +91,17 @@ def test_an_unknown_filter_is_refused_by_name(tmp_path, connect_cpu):
         connect_cpu({"data": path, "outputs": {"x": {"from": "x"}}})
 
 
+def test_a_linked_file_is_checked_and_never_locked(tmp_path, connect_cpu):
+    spec = {"data": tmp_path, "outputs": {"x": {"from": "x"}}}
+    write(tmp_path / "b.h5", {"x": np.arange(4, dtype=">i4")})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = h5py.ExternalLink("b.h5", "/x")
+    with connect_cpu(spec) as client:
+        assert_array_equal(client.epoch()["x"], [0, 1, 2, 3] * 2)
+        with h5py.File(tmp_path / "b.h5", "a"), pytest.raises(Fault, match=r"b\.h5 is open for"):
+            connect_cpu(spec | {"data": tmp_path / "a.h5"})
+
+
 @pytest.mark.parametrize("flush", ["", "file.flush()"])
 @pytest.mark.parametrize("libver", ["earliest", "v110"])
 def test_a_file_that_was_never_closed(tmp_path, connect_cpu, libver, flush):
