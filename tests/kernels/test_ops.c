@@ -29,7 +29,10 @@ static const op_case row_cases[] = {
     {1, 1, .other_rows = 1},
     {67, 7, WITH_NAN, .other_rows = 67},
     {300, 16, SPACED, .other_rows = 3},
+    {131, 13, SHIFTED | SPACED, .other_rows = 131},
+    {150, 50, WITH_NAN, .other_rows = 4},
     {35, 64, SHIFTED, .other_rows = 35},
+    {7, 1001, SHIFTED, .other_rows = 7},
     {9, 197, SPACED, .other_rows = 1},
     {21, 256, BARE | FAR, .other_rows = 21},
     {13, 768, WITH_NAN, .other_rows = 13},
@@ -39,6 +42,9 @@ static const op_case row_cases[] = {
     {2, 16384, .other_rows = 1},
     {3, 40008, WITH_NAN, .other_rows = 3},
     {2, 33001, BARE | FAR | SPACED, .other_rows = 2},
+    {2, 20011, SHIFTED, .other_rows = 1},
+    {1, 131080, .other_rows = 1},
+    {1, 139267, .other_rows = 1},
 };
 
 static const op_case softmax_cases[] = {
@@ -55,6 +61,7 @@ static const op_case linear_cases[] = {
     {33, 64, SHIFTED, .depth = 128, .activation = RC_ACTIVATION_SILU},
     {400, 24, SPACED | BARE, .depth = 104},
     {130, 216, WITH_NAN, .depth = 200, .activation = RC_ACTIVATION_GELU},
+    {129, 130, SPACED, .depth = 88, .activation = RC_ACTIVATION_RELU},
     {3, 130, .depth = 4096, .activation = RC_ACTIVATION_SILU},
     {65, 72, LIBRARY | SPACED, .depth = 64},
     {65, 72, LIBRARY | WITH_NAN, .depth = 64, .activation = RC_ACTIVATION_RELU},

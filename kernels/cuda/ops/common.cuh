@@ -12,6 +12,14 @@
 /* Elements in the widest load. */
 template <rc_dtype Dtype> constexpr int WIDE = 16 / sizeof(Element<Dtype>);
 
+RC_DEVICE int lane() {
+    return threadIdx.x % WARP;
+}
+
+RC_DEVICE uint32_t shared_address(const void *pointer) {
+    return (uint32_t)__cvta_generic_to_shared(pointer);
+}
+
 /* Calls `body` with the type as a constant. */
 template <typename Body> auto with_half_dtype(rc_dtype dtype, Body body) {
     return dtype == RC_FLOAT16 ? body(std::integral_constant<rc_dtype, RC_FLOAT16>())
@@ -60,13 +68,31 @@ RC_DEVICE void activate(rc_activation activation, Each each) {
         each([](float x) { return rc_silu(x); });
 }
 
-/* launch(), which refuses more blocks than a grid can hold. */
+/* A kernel may have over 48 KB of shared memory only if it has asked. */
+template <typename Kernel> cudaError_t allow_shared(Kernel kernel, int bytes) {
+    return cudaFuncSetAttribute((const void *)kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                bytes);
+}
+
+/* Refuses more blocks than a grid can hold. The attribute may be empty. */
+template <typename... Arguments>
+cudaError_t launch_op(cudaLaunchAttribute attribute, void (*kernel)(Arguments...), int64_t blocks,
+                      int threads, int shared_bytes, cudaStream_t stream, Arguments... arguments) {
+    if (blocks > INT32_MAX)
+        return cudaErrorInvalidConfiguration;
+    cudaLaunchConfig_t config = {dim3((unsigned)blocks),
+                                 dim3(threads),
+                                 (size_t)shared_bytes,
+                                 stream,
+                                 &attribute,
+                                 attribute.id != cudaLaunchAttributeIgnore};
+    return blocks == 0 ? cudaSuccess : cudaLaunchKernelEx(&config, kernel, arguments...);
+}
+
 template <typename... Arguments>
 cudaError_t launch_op(void (*kernel)(Arguments...), int64_t blocks, int threads, int shared_bytes,
                       cudaStream_t stream, Arguments... arguments) {
-    if (blocks > INT32_MAX)
-        return cudaErrorInvalidConfiguration;
-    return launch(kernel, dim3((unsigned)blocks), threads, shared_bytes, stream, arguments...);
+    return launch_op({}, kernel, blocks, threads, shared_bytes, stream, arguments...);
 }
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef RC_KERNELS_CUDA_OPS_MMA_CUH
 #define RC_KERNELS_CUDA_OPS_MMA_CUH
 
+#include "kernels/cuda/ops/fetch.cuh"
 #include "kernels/cuda/ops/sums.cuh"
 
 constexpr int STEP_BYTES = 32;
@@ -22,9 +23,7 @@ RC_DEVICE void fetch_tile(char *tile, int rows, Window from, bool aligned, Skip 
         char *to = tile + row * PITCH<RowBytes> + byte;
         int bytes = row < from.rows && !skip(row) ? in_row : 0;
         if (aligned) {
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)),
-                         "l"(source), "r"(bytes)
-                         : "memory");
+            fetch_piece(to, source, bytes);
         } else {
             *(uint4 *)to = uint4{};
             copy_ragged(to, source, bytes);
@@ -34,16 +33,6 @@ RC_DEVICE void fetch_tile(char *tile, int rows, Window from, bool aligned, Skip 
 
 template <int RowBytes> RC_DEVICE void fetch_tile(char *tile, int rows, Window from, bool aligned) {
     fetch_tile<RowBytes>(tile, rows, from, aligned, [](int) { return false; });
-}
-
-RC_DEVICE void end_fetch_group() {
-    asm volatile("cp.async.commit_group;" ::: "memory");
-}
-
-/* Also a barrier for the block. The `Pending` latest groups may still be on their way. */
-template <int Pending> RC_DEVICE void await_fetches() {
-    asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
-    __syncthreads();
 }
 
 /* Four squares of 8 rows by 16 bytes. Each lane names one row. */

@@ -10,14 +10,6 @@ constexpr int LINE_BYTES = 128, STAGING_BYTES = WARP_ROWS * LINE_BYTES;
 
 template <int Columns> using Sums = float[Columns / BLOCK_COLUMNS][4];
 
-RC_DEVICE int lane() {
-    return threadIdx.x % WARP;
-}
-
-RC_DEVICE uint32_t shared_address(const void *pointer) {
-    return (uint32_t)__cvta_generic_to_shared(pointer);
-}
-
 template <int Blocks, typename Body> RC_DEVICE void each_sum(float (&sums)[Blocks][4], Body body) {
 #pragma unroll
     for (int block = 0; block < Blocks; block++)
@@ -128,12 +120,6 @@ RC_DEVICE void finish_linear(float (&sums)[Blocks][4], const rc_op_job &job, int
     });
     store_sums<Dtype>(sums, staging, window<Dtype>(job.out, job.rows, job.width, top, left),
                       aligned);
-}
-
-/* A kernel may have over 48 KB of shared memory only if it has asked. */
-template <typename Kernel> cudaError_t allow_shared(Kernel kernel, int bytes) {
-    return cudaFuncSetAttribute((const void *)kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                bytes);
 }
 
 #endif

@@ -1,122 +1,96 @@
-/* A team of threads that holds one row in its registers: part of a warp for a short row, and a
- * block for a long one. A row too long even for a block is taken a segment at a time. The team's
- * size depends on the width alone, and so does the order of every sum. */
+/* The threads that hold one row in their registers: part of a warp for a short row, a block for a
+ * longer one, and on Hopper a cluster of blocks. A row too long even for those is taken a segment
+ * at a time. A team's shape depends on the width alone, and so does the order of every sum. */
 #ifndef RC_KERNELS_CUDA_OPS_TEAM_CUH
 #define RC_KERNELS_CUDA_OPS_TEAM_CUH
 
-#include "kernels/cuda/ops/common.cuh"
+#include "kernels/cuda/ops/barrier.cuh"
 
-constexpr int LARGEST_TEAM = 512, SMALL_TEAMS_BLOCK = 128, FEW_SLOTS = 4, MANY_SLOTS = 16;
+#define RC_TOOLKIT_HAS_CLUSTERS (CUDART_VERSION >= 12030)
+#if RC_TOOLKIT_HAS_CLUSTERS && defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+constexpr bool HAS_CLUSTERS = true;
+#else
+constexpr bool HAS_CLUSTERS = false;
+#endif
 
-/* Each member has `Slots` vectors of `Count` elements. Unless `Long`, a row is one segment. */
-template <rc_dtype Dtype, int Count, int Slots, bool Long> struct Team {
-    static constexpr rc_dtype DTYPE = Dtype;
-    static constexpr int SLOTS = Slots, SEGMENT = LARGEST_TEAM * SLOTS;
-    /* Many single elements are bound by instructions, so they go in strips, at constant distances.
-     */
-    static constexpr bool IN_STRIPS = Slots > FEW_SLOTS;
-    static constexpr int STRIP = 16;
-    using Unit = Vector<Dtype, Count>;
-    using Values = float[SLOTS][Count];
+constexpr int LARGEST_BLOCK = 512, LARGEST_CLUSTER = 8;
 
-    int size, member;
-    int first; /* where in a segment the member's first slot lies */
-    int64_t row, segments;
-    int64_t units; /* in the row; none for a team beyond the last row */
+struct TeamShape {
+    int size;         /* the members in one block: a power of two, or whole warps */
+    int teams, shift; /* in one block; and what turns a thread's index into its team's */
+    int blocks, segments;
+};
 
-    static int size_for(int64_t width) {
-        int64_t units = width / Count, size = IN_STRIPS ? STRIP : 1;
-        if (units > WARP * SLOTS)
-            return threads_for(divide_up<int64_t>(units, SLOTS), LARGEST_TEAM);
-        while (size * SLOTS < units || (size < 4 && size * 2 < units))
-            size *= 2;
-        return (int)size;
+/* What a cluster's warps tell each other. It serves two reductions. */
+struct Exchange {
+    static constexpr int TURNS = 2, PARTS = 2, WARPS = LARGEST_CLUSTER * LARGEST_BLOCK / WARP;
+    Barrier arrived[TURNS];
+    float of_warps[TURNS][PARTS][WARPS];
+
+    static RC_DEVICE Exchange &own() {
+        __shared__ Exchange exchange;
+        return exchange;
     }
+};
 
-    RC_DEVICE Team(const rc_op_job &job, int size) : size(size) {
-        int shift = __ffs(size) - 1;
-        member = size > WARP ? threadIdx.x : threadIdx.x & (size - 1);
-        first = IN_STRIPS ? member / STRIP * STRIP * SLOTS + member % STRIP : member;
-        row = size > WARP ? blockIdx.x : ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) >> shift;
-        units = (uint64_t)job.width / Count;
-        segments = Long ? divide_up<uint64_t>(units, SEGMENT) : 1;
-        if (row >= job.rows)
-            row = units = 0;
-    }
+/* Unless `Long`, a team has one block at most, and a row is one segment. */
+template <bool Long> struct Team {
+    static constexpr bool LONG = Long;
 
-    /* The member's first vector of a segment of a row. */
-    RC_DEVICE Unit *start(const void *array, int64_t segment) const {
-        Unit *address = (Unit *)array + (segment * SEGMENT + first);
-        asm volatile("" : "+l"(address)); /* or each slot would compute it again */
-        return address;
-    }
+    int size, blocks, segments;
+    int place;        /* the team's, in its block */
+    int member, rank; /* the thread's place in its block's part of the team, and that block's */
+    int64_t top, row; /* the block's first row; and the team's, which may lie beyond the last */
+    int turn = 0;
 
-    /* Calls body(slot, distance from the start) for the member's slots inside the row. */
-    template <typename Body> RC_DEVICE void each_slot(int64_t segment, Body body) const {
-        int left = (int)min(units - segment * SEGMENT, (int64_t)SEGMENT) - first;
-        int stride = IN_STRIPS ? STRIP : size;
-#pragma unroll
-        for (int slot = 0; slot < SLOTS; slot++)
-            if (slot * stride < left)
-                body(slot, slot * stride);
-    }
-
-    /* Where fillers do no harm, passing over them can cost more than taking them along. */
-    template <bool FillersDoNoHarm = false, typename Body>
-    RC_DEVICE void each_value(int64_t segment, Values &values, Body body) const {
-        if constexpr (FillersDoNoHarm && IN_STRIPS) {
-#pragma unroll
-            for (int slot = 0; slot < SLOTS; slot++)
-                body(values[slot][0]);
-        } else {
-            each_slot(segment, [&](int slot, int) {
-#pragma unroll
-                for (int i = 0; i < Count; i++)
-                    body(values[slot][i]);
-            });
+    RC_DEVICE explicit Team(TeamShape shape)
+        : size(shape.size), blocks(Long ? shape.blocks : 1), segments(Long ? shape.segments : 1) {
+        place = Long ? 0 : threadIdx.x >> shape.shift;
+        member = threadIdx.x - place * size;
+        rank = blockIdx.x % blocks;
+        top = Long ? blockIdx.x / blocks : (uint64_t)blockIdx.x * (unsigned)shape.teams;
+        row = top + place;
+        if constexpr (Long && HAS_CLUSTERS) {
+            if (threadIdx.x < Exchange::TURNS) {
+                Exchange::own().arrived[threadIdx.x].init(1);
+                Barrier::publish_inits();
+            }
+            __syncwarp();
+            asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
         }
     }
 
-    /* Only asks for the vectors, so that all of them are on their way before one is used. Slots
-     * outside the row get `filler`. */
-    RC_DEVICE void fetch(const void *array, int64_t segment, Unit (&vectors)[SLOTS],
-                         float filler = 0) const {
-        float fillers[Count];
-        for (float &value : fillers)
-            value = filler;
-#pragma unroll
-        for (int slot = 0; slot < SLOTS; slot++)
-            vectors[slot] = pack<Dtype>(fillers);
-        const Unit *from = start(array, segment);
-        each_slot(segment, [&](int slot, int at) { vectors[slot] = __ldg(from + at); });
+    /* How many members' shares of the row come before this block's part of a segment. */
+    RC_DEVICE int64_t shares_before(int segment) const {
+        return ((int64_t)segment * blocks + rank) * size;
     }
 
-    /* A long row's result must not push what is still to be read again out of L2. */
-    static RC_DEVICE void store(Unit *to, Unit vector) {
-        __builtin_assume(__isGlobal(to));
-        if (Long)
-            __stcs(to, vector);
-        else
-            *to = vector;
+    /* Gives every member the same result. Joining `nothing` to a value must leave it as it is. */
+    template <int N, typename Join>
+    RC_DEVICE void reduce(float (&parts)[N], float nothing, Join join) {
+        reduce_in_warp(parts, join);
+        if constexpr (Long && HAS_CLUSTERS)
+            reduce_in_cluster(parts, nothing, join);
+        else if (Long || size > WARP)
+            reduce_in_block(parts, join);
     }
 
-    static RC_DEVICE void widen(const Unit (&vectors)[SLOTS], Values &values) {
-#pragma unroll
-        for (int slot = 0; slot < SLOTS; slot++)
-            unpack<Dtype>(vectors[slot], values[slot]);
+    template <int N> RC_DEVICE void sum(float (&parts)[N]) {
+        reduce(parts, 0, [](float a, float b) { return a + b; });
     }
 
-    /* Gives every member the same result. */
-    template <int N, typename Join> RC_DEVICE void reduce(float (&parts)[N], Join join) const {
+  private:
+    template <int N, typename Join> RC_DEVICE void reduce_in_warp(float (&parts)[N], Join join) {
 #pragma unroll
         for (int distance = 1; distance < WARP; distance *= 2)
-            if (distance < size)
+            if (Long || distance < size)
                 for (float &part : parts)
                     part = join(part, __shfl_xor_sync(ALL_LANES, part, distance));
-        if (size <= WARP)
-            return;
-        __shared__ float of_warps[LARGEST_TEAM / WARP][N];
-        for (int i = 0; i < N && member % WARP == 0; i++)
+    }
+
+    template <int N, typename Join> RC_DEVICE void reduce_in_block(float (&parts)[N], Join join) {
+        __shared__ float of_warps[LARGEST_BLOCK / WARP][N];
+        for (int i = 0; i < N && lane() == 0; i++)
             of_warps[member / WARP][i] = parts[i];
         __syncthreads();
         for (int i = 0; i < N; i++)
@@ -128,37 +102,47 @@ template <rc_dtype Dtype, int Count, int Slots, bool Long> struct Team {
         __syncthreads();
     }
 
-    template <int N> RC_DEVICE void sum(float (&parts)[N]) const {
-        reduce(parts, [](float a, float b) { return a + b; });
+    /* Each warp sends to every block, so no block is needed once it has heard from all. */
+    template <int N, typename Join>
+    RC_DEVICE void reduce_in_cluster(float (&parts)[N], float nothing, Join join) {
+        static_assert(N <= Exchange::PARTS);
+        Barrier &arrived = Exchange::own().arrived[turn];
+        auto &of_warps = Exchange::own().of_warps[turn];
+        int warps = blocks * size / WARP;
+        if (turn++ == 0)
+            asm volatile("barrier.cluster.wait;" ::: "memory");
+        if (member == 0)
+            arrived.arrive_expecting(warps * sizeof parts);
+        for (int i = 0; i < N && lane() < blocks; i++)
+            arrived.send(lane(), &of_warps[i][(rank * size + member) / WARP], parts[i]);
+        arrived.wait(0);
+        for (int i = 0; i < N; i++) {
+            parts[i] = nothing;
+#pragma unroll
+            for (int first = 0; first < Exchange::WARPS; first += WARP)
+                if (first + lane() < warps)
+                    parts[i] = join(parts[i], of_warps[i][first + lane()]);
+        }
+        reduce_in_warp(parts, join);
     }
 };
 
-template <typename T> struct Tag { using Type = T; };
+template <rc_dtype Dtype, int Count>
+RC_DEVICE void add_vector(float (&values)[Count], Vector<Dtype, Count> vector) {
+    float terms[Count];
+    unpack<Dtype>(vector, terms);
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        values[i] += terms[i];
+}
 
-/* `kernel_for` takes the Tag of a Team, and gives the kernel that uses that team. */
-template <typename Choice>
-bool launch_teams(const rc_cuda_op *call, Choice kernel_for, rc_error *error) {
-    const rc_op_job &job = *call->job;
-    auto launch_with = [&](auto tag) {
-        int size = decltype(tag)::Type::size_for(job.width);
-        int threads = size > WARP ? size : SMALL_TEAMS_BLOCK;
-        return launch_op(kernel_for(tag), divide_up<int64_t>(job.rows, threads / size), threads, 0,
-                         call->stream, job, size);
-    };
-    cudaError_t status = with_dtype(job.dtype, [&](auto dtype) {
-        constexpr rc_dtype Dtype = dtype.value;
-        using Vectors = Team<Dtype, WIDE<Dtype>, FEW_SLOTS, false>;
-        using Strips = Team<Dtype, 1, MANY_SLOTS, false>;
-        if (rows_are_aligned(job))
-            return job.width <= Vectors::SEGMENT * WIDE<Dtype>
-                       ? launch_with(Tag<Vectors>())
-                       : launch_with(Tag<Team<Dtype, WIDE<Dtype>, FEW_SLOTS, true>>());
-        if (job.width <= Strips::STRIP * FEW_SLOTS)
-            return launch_with(Tag<Team<Dtype, 1, FEW_SLOTS, false>>());
-        return job.width <= Strips::SEGMENT ? launch_with(Tag<Strips>())
-                                            : launch_with(Tag<Team<Dtype, 1, MANY_SLOTS, true>>());
-    });
-    return rc_op_launched(status, error);
+template <rc_dtype Dtype, int Count>
+RC_DEVICE void multiply_by_vector(float (&values)[Count], Vector<Dtype, Count> vector) {
+    float factors[Count];
+    unpack<Dtype>(vector, factors);
+#pragma unroll
+    for (int i = 0; i < Count; i++)
+        values[i] *= factors[i];
 }
 
 #endif

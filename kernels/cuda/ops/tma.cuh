@@ -2,6 +2,7 @@
 #ifndef RC_KERNELS_CUDA_OPS_TMA_CUH
 #define RC_KERNELS_CUDA_OPS_TMA_CUH
 
+#include "kernels/cuda/ops/barrier.cuh"
 #include "kernels/cuda/ops/sums.cuh"
 
 /* Describes an operand in a half type, to be fetched in boxes of `box_rows` rows of `box_bytes`, 64
@@ -33,44 +34,9 @@ static inline bool map_operand(const rc_cuda_op *call, rc_operand operand, int64
                   CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
 }
 
-/* A phase ends when its arrivals and all the bytes that it expects have come. */
-struct Barrier {
-    uint64_t state;
-
-    RC_DEVICE void init(int arrivals) {
-        asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(this)),
-                     "r"(arrivals)
-                     : "memory");
-    }
-
-    static RC_DEVICE void publish_inits() {
-        asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
-    }
-
-    RC_DEVICE void arrive_expecting(int bytes) {
-        asm volatile(
-            "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
-            "r"(bytes)
-            : "memory");
-    }
-
-    /* At this barrier's twin in a block of the cluster. */
-    RC_DEVICE void arrive_in(int block) {
-        asm volatile("{.reg .b32 twin; mapa.shared::cluster.u32 twin, %0, %1;"
-                     "mbarrier.arrive.shared::cluster.b64 _, [twin];}" ::"r"(shared_address(this)),
-                     "r"(block)
-                     : "memory");
-    }
-
-    /* For the end of the latest phase of this parity. A new barrier has an odd one behind it. */
-    RC_DEVICE void wait(int parity) {
-        asm volatile("{.reg .pred ended; AGAIN:"
-                     "mbarrier.try_wait.parity.shared::cta.b64 ended, [%0], %1;"
-                     "@!ended bra AGAIN;}" ::"r"(shared_address(this)),
-                     "r"(parity)
-                     : "memory");
-    }
-};
+RC_DEVICE void prefetch_map(const CUtensorMap &map) {
+    asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
+}
 
 /* A place in a ring of stages, with the parity of its lap. */
 struct Cursor {
