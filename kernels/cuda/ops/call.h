@@ -15,7 +15,8 @@ typedef struct rc_blas rc_blas;
 
 typedef struct rc_op_device {
     int multiprocessors;
-    void *encode_tensor_map; /* the driver's; NULL where the Hopper kernels cannot run */
+    void *encode_tensor_map;   /* the driver's; NULL where the Hopper kernels cannot run */
+    bool starts_kernels_early; /* the driver can, in a graph too */
     rc_blas *blas;
 } rc_op_device;
 

@@ -10,27 +10,55 @@ constexpr int TILE_BYTES = TILE * PITCH<ROW_BYTES>, SHARED_BYTES = STAGES * 2 * 
 struct Layout {
     rc_operand weight;
     bool x_aligned, weight_aligned, out_aligned;
+    int turns, whole_turns;
+};
+
+/* Most tiles lie wholly inside an aligned array. Their fetch needs no checks, which would take a
+ * sixth of the time. */
+struct WholeTiles {
+    static constexpr int PIECES = ROW_BYTES / 16, DOWN = THREADS / PIECES;
+    const char *first; /* this thread's first piece of the first tile */
+
+    template <typename Element> RC_DEVICE WholeTiles(const Element *corner, int64_t stride) {
+        first = (const char *)(corner + threadIdx.x / PIECES * stride) + threadIdx.x % PIECES * 16;
+        asm("" : "+l"(first)); /* or each turn would compute it again */
+    }
+
+    RC_DEVICE void fetch(char *tile, int turn, int64_t pitch) const {
+        tile += threadIdx.x / PIECES * PITCH<ROW_BYTES> + threadIdx.x % PIECES * 16;
+#pragma unroll
+        for (int row = 0; row < TILE; row += DOWN)
+            fetch_piece(tile + row * PITCH<ROW_BYTES>,
+                        first + (int64_t)turn * ROW_BYTES + row * pitch);
+    }
 };
 
 template <rc_dtype Dtype>
 __global__ void __launch_bounds__(THREADS, 2) multiply(rc_op_job job, Layout layout) {
     extern __shared__ __align__(16) char tiles[];
-    constexpr int DEPTH = ROW_BYTES / sizeof(Element<Dtype>);
+    constexpr int SIZE = sizeof(Element<Dtype>), DEPTH = ROW_BYTES / SIZE;
     unsigned across = (unsigned)divide_up<int64_t>(job.width, TILE);
     int64_t top = (int64_t)(blockIdx.x / across) * TILE,
             left = (int64_t)(blockIdx.x % across) * TILE;
     int warp = threadIdx.x / WARP;
     int warp_top = warp / 2 * STACK * WARP_ROWS, warp_left = warp % 2 * WARP_COLUMNS;
-    auto stage = [&](int64_t turn) { return tiles + turn % STAGES * 2 * TILE_BYTES; };
+    auto stage = [&](unsigned turn) { return tiles + turn % STAGES * 2 * TILE_BYTES; };
+    WholeTiles x(row_of<Dtype>(job.x, top), job.x.row_stride);
+    WholeTiles weight(row_of<Dtype>(layout.weight, left), job.depth);
+    int whole_turns = top + TILE <= job.rows && left + TILE <= job.width ? layout.whole_turns : 0;
 
     Sums<WARP_COLUMNS> sums[STACK];
     char *staging = tiles + warp * STAGING_BYTES;
     start_from_bias<Dtype>(sums, job, left + warp_left, staging);
     /* The first turns only fetch. */
-    for (int64_t turn = 1 - STAGES; turn * DEPTH < job.depth; turn++) {
+    for (int turn = 1 - STAGES; turn < layout.turns; turn++) {
         await_fetches<STAGES - 2>();
-        int64_t ahead = turn + STAGES - 1, k = ahead * DEPTH;
-        if (k < job.depth) {
+        int ahead = turn + STAGES - 1;
+        if (ahead < whole_turns) {
+            x.fetch(stage(ahead), ahead, job.x.row_stride * SIZE);
+            weight.fetch(stage(ahead) + TILE_BYTES, ahead, job.depth * SIZE);
+        } else if (ahead < layout.turns) {
+            int64_t k = (int64_t)ahead * DEPTH;
             fetch_tile<ROW_BYTES>(stage(ahead), TILE,
                                   window<Dtype>(job.x, job.rows, job.depth, top, k),
                                   layout.x_aligned);
@@ -55,8 +83,17 @@ __global__ void __launch_bounds__(THREADS, 2) multiply(rc_op_job job, Layout lay
 
 cudaError_t rc_cuda_linear_mma(const rc_cuda_op *call) {
     const rc_op_job &job = *call->job;
-    Layout layout = {weight_rows(job), is_aligned(job, job.x, job.depth),
-                     is_aligned(job, weight_rows(job), 0), is_aligned(job, job.out, job.width)};
+    int64_t bytes = job.depth * rc_element_size(job.dtype);
+    if (bytes / ROW_BYTES > INT32_MAX / 2)
+        return cudaErrorInvalidConfiguration;
+    bool x_aligned = is_aligned(job, job.x, job.depth);
+    bool weight_aligned = is_aligned(job, weight_rows(job), 0);
+    Layout layout = {weight_rows(job),
+                     x_aligned,
+                     weight_aligned,
+                     is_aligned(job, job.out, job.width),
+                     (int)divide_up<int64_t>(bytes, ROW_BYTES),
+                     x_aligned && weight_aligned ? (int)(bytes / ROW_BYTES) : 0};
     auto kernel = with_dtype(job.dtype, [](auto dtype) { return multiply<dtype.value>; });
     int64_t blocks = divide_up<int64_t>(job.rows, TILE) * divide_up<int64_t>(job.width, TILE);
     cudaError_t status = allow_shared(kernel, SHARED_BYTES);

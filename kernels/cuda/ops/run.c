@@ -13,6 +13,9 @@ bool rc_gpu_ops_open(rc_gpu *gpu, const struct cudaDeviceProp *properties, rc_er
     void *driver = properties->major == 9 ? dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL) : NULL;
     if (driver)
         device->encode_tensor_map = dlsym(driver, "cuTensorMapEncodeTiled");
+    int version;
+    device->starts_kernels_early =
+        cudaDriverGetVersion(&version) == cudaSuccess && version >= 12030;
     return true;
 }
 
@@ -37,18 +40,31 @@ bool rc_gpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, rc_e
     return false;
 }
 
+enum { TILE = 128, MANY_ROUNDS = 3 };
+
+/* Whether at most a seventh of the GPU's time goes to empty parts of tiles or of the last round. */
+static bool tiles_fill_gpu(const rc_op_job *job, int64_t round) {
+    int64_t tiles = ((job->rows + TILE - 1) / TILE) * ((job->width + TILE - 1) / TILE);
+    int64_t room = (tiles + round - 1) / round * round * TILE * TILE;
+    return job->rows * job->width >= room - room / 7;
+}
+
 /* Our own kernels win on Hopper once they have tiles for the whole GPU, and sooner where the
- * library needs a second pass to activate. For float32 only that pass gives them the lead. */
+ * library needs a second pass to activate, unless it can split a deep product. float32 without that
+ * pass is left to the library. */
 static bool own_kernel_is_faster(const rc_cuda_op *call) {
-    enum { TILE = 128, MANY_ROUNDS = 3, DEEP = 2048 };
+    enum { SHALLOW = 1024, DEEP = 2048 };
     const rc_op_job *job = call->job;
     int64_t tiles = (job->rows / TILE) * (job->width / TILE), round = call->device->multiprocessors;
-    bool activates = job->activation != RC_ACTIVATION_NONE;
+    bool many = tiles >= MANY_ROUNDS * round;
     if (!call->device->encode_tensor_map)
         return false;
-    if (job->dtype == RC_FLOAT32)
-        return activates && tiles >= MANY_ROUNDS * round && job->depth < DEEP;
-    return tiles >= (activates ? round * 3 / 4 : MANY_ROUNDS * round);
+    if (job->activation == RC_ACTIVATION_NONE)
+        return many && job->dtype != RC_FLOAT32;
+    if (job->dtype != RC_FLOAT32)
+        return (job->depth <= SHALLOW && job->width >= TILE) || tiles >= round * 3 / 4;
+    bool aligned = ((job->depth | job->x.row_stride) & 3) == 0;
+    return (many && job->depth < DEEP) || (aligned && tiles_fill_gpu(job, round));
 }
 
 static bool linear_by_library(const rc_cuda_op *call, cudaError_t *status) {
