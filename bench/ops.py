@@ -47,7 +47,8 @@ def relu_scale_cases() -> Iterator[Case]:
 
 
 def layer_norm_cases() -> Iterator[Case]:
-    for rows, width in (19328, 512), (25216, 768), (49152, 1152), (6528, 2048):
+    usual = (19328, 512), (25216, 768), (49152, 1152), (6528, 2048)
+    for rows, width in *usual, (153600, 50), (30000, 1001), (1792, 32064), (1152, 50257):
         yield Case(
             size(rows, width),
             [(rows, width), (width,), (width,), (rows, width)],
@@ -57,13 +58,15 @@ def layer_norm_cases() -> Iterator[Case]:
 
 
 def softmax_cases() -> Iterator[Case]:
-    for shape in (131072, 256), (32768, 1024), (153600, 50), (151296, 197), (1792, 32064):
+    usual = (131072, 256), (32768, 1024)
+    for shape in *usual, (153600, 50), (151296, 197), (1792, 32064), (1152, 50257):
         yield Case(size(*shape), [shape], ops.softmax, lambda x: x.softmax(-1))
 
 
 def linear_cases() -> Iterator[Case]:
     activations = {"relu": F.relu, "gelu": F.gelu, "silu": F.silu}
     for rows, depth, width in (
+        (256, 1024, 1024),
         (1024, 512, 2048),
         (19328, 512, 3200),
         (25216, 768, 3072),
