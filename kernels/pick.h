@@ -75,7 +75,8 @@ RC_SHARED rc_pick rc_pick_near(const rc_track *track, rc_target target, int32_t 
         else if (track->interp == RC_INTERP_NEAREST_BY_WEIGHT)
             pick.weight = nearer - row;
     }
-    if (target.past_end)
+    /* A constant, known by its infinite tolerance, lies outside no window. */
+    if (target.past_end && isfinite(track->tolerance))
         pick.cover = RC_COVER_OUTSIDE;
     return pick;
 }

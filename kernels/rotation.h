@@ -68,12 +68,20 @@ RC_SHARED void rc_cross(const double *a, const double *b, double *out) {
     out[2] = a[0] * b[1] - a[1] * b[0];
 }
 
-/* The nearest rotation to a matrix that is almost one, up to a factor: the leading eigenvector of
- * the rows below. The row with the largest diagonal is close, and each round comes closer. */
-RC_SHARED rc_quat rc_quat_from_matrix(const double *m) {
-    double normal[3], trace = m[0] + m[4] + m[8];
+/* The determinant of a matrix that is scaled to a rotation's norm is 1 for a rotation, and less for
+ * any other. At this one, an axis is some 25% longer or shorter than it should be. */
+#define RC_LEAST_VOLUME 0.9
+
+/* The nearest rotation to a matrix that is almost a multiple of one: the leading eigenvector of the
+ * rows below. The row with the largest diagonal is close, and each round comes closer. */
+RC_SHARED rc_quat rc_quat_from_matrix(const double *v) {
+    double by = sqrt(3 / (rc_dot3(v, v) + rc_dot3(v + 3, v + 3) + rc_dot3(v + 6, v + 6)));
+    double m[9], normal[3];
+    for (int i = 0; i < 9; i++)
+        m[i] = v[i] * by;
     rc_cross(m, m + 3, normal);
-    if (!(rc_dot3(normal, m + 6) > 0))
+    double volume = rc_dot3(normal, m + 6), trace = m[0] + m[4] + m[8];
+    if (!(volume >= RC_LEAST_VOLUME))
         return rc_quat_of(NAN, NAN, NAN, NAN);
     rc_quat x = {1 - trace + 2 * m[0], m[1] + m[3], m[2] + m[6], m[7] - m[5]};
     rc_quat y = {x.y, 1 - trace + 2 * m[4], m[5] + m[7], m[2] - m[6]};
@@ -82,7 +90,7 @@ RC_SHARED rc_quat rc_quat_from_matrix(const double *m) {
                 : x.x >= y.y && x.x >= z.z             ? x
                 : y.y >= z.z                           ? y
                                                        : z;
-    for (int round = 0; round < 2; round++)
+    for (int rounds = volume > 1 - 1e-9 ? 2 : 12; rounds > 0; rounds--)
         q = rc_quat_of(rc_quat_dot(x, q), rc_quat_dot(y, q), rc_quat_dot(z, q), rc_quat_dot(w, q));
     return q;
 }

@@ -1,5 +1,6 @@
 #include "kernels/image/jpeg.h"
 
+#include "kernels/image/baseline.h"
 #include "kernels/image/markers.h"
 #include "kernels/image/scan.h"
 
@@ -69,10 +70,38 @@ static bool read_colours(const void *bytes, size_t size, bool *usual, rc_error *
     return true;
 }
 
+/* How many coefficients of a pixel's channels get their last bit from the scan just passed. */
+static int64_t count_finished(const rc_walk *scan, bool progressive) {
+    size_t channels = scan->payload_size ? scan->payload[0] : 0;
+    if (scan->payload_size < 2 * channels + 4)
+        return 0;
+    const uint8_t *band = scan->payload + 1 + 2 * channels;
+    int each = !progressive ? RC_COEFFICIENTS : band[2] % 16 == 0 ? band[1] - band[0] + 1 : 0;
+    return (int64_t)channels * each;
+}
+
+/* libjpeg makes a coarser picture of a JPEG that ends between two scans, and does not warn. */
+static bool has_all_scans(const void *bytes, size_t size, int32_t channels, rc_error *error) {
+    rc_walk segments;
+    if (!rc_walk_start(&segments, bytes, size, error))
+        return false;
+    bool progressive = false;
+    for (int64_t left = (int64_t)channels * RC_COEFFICIENTS; left > 0;) {
+        if (!rc_walk_on(&segments, error))
+            return false;
+        if (segments.marker == RC_MARKER_EOI)
+            return rc_fail(error, RC_ERROR_DATA, "the JPEG is cut short: it lacks its last scans");
+        progressive |= segments.marker == RC_MARKER_SOF2 || segments.marker == RC_MARKER_SOF10;
+        left -= segments.marker == RC_MARKER_SOS ? count_finished(&segments, progressive) : 0;
+    }
+    return true;
+}
+
 bool rc_jpeg_vet(const void *bytes, size_t size, rc_frame_shape shape, bool *plain,
                  rc_error *error) {
     return has_shape(bytes, size, shape, error) && rc_scan_check(bytes, size, plain, error) &&
-           (!*plain || read_colours(bytes, size, plain, error));
+           (*plain ? read_colours(bytes, size, plain, error)
+                   : has_all_scans(bytes, size, shape.channels, error));
 }
 
 bool rc_jpeg_decode_vetted(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,

@@ -156,3 +156,14 @@ def test_one_frame_may_have_more_uses_than_a_buffer_holds(
     assert_array_equal(got["x"], np.broadcast_to(got["x"][0, 0], (1, 9000, 1, 1, 3)))
     assert_allclose(got["x"][0, 0, 0, 0].astype(int), decoded([jpeg])[0, 4, 4], 0, 3)
     assert got["x_is_pad"][0, 1:].all()
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_progressive_jpeg_that_ends_between_scans_is_refused(channels, tmp_path, read_epoch):
+    whole = encode(noise(0, 16, 16, channels), progressive=True)
+    scans = [at for at in range(len(whole)) if whole[at : at + 2] == b"\xff\xda"]
+    assert len(scans) > 5
+    for at in scans[1:]:
+        path = write(tmp_path / f"{at}.h5", {"x": padded([whole, whole[:at] + b"\xff\xd9", whole])})
+        with pytest.raises(Fault, match=r"row 1: .*lacks its last scans"):
+            read_epoch({"data": path, "outputs": {"x": {"from": "x"}}})
