@@ -3,6 +3,7 @@
 #include "daemon/commands/flags.h"
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
+#include "daemon/dataset/diagnosis.h"
 #include "daemon/numbers/statistics.h"
 
 #include <errno.h>
@@ -38,14 +39,12 @@ static bool check_output(const job *j, rc_error *error) {
     struct stat file;
     if (!j->output || stat(j->output, &file) != 0)
         return true;
-    bool is_input = is_at(j->spec_path, &file);
-    for (int32_t e = 0; e < j->index.episode_count; e++) {
-        const rc_file_version *data = &j->index.episodes[e].file->version;
-        is_input |= data->device == file.st_dev && data->inode == file.st_ino;
-    }
-    return (!is_input && S_ISREG(file.st_mode)) ||
-           rc_fail(error, RC_ERROR_USAGE, "%s is %s; give -o another name", j->output,
-                   is_input ? "one of the inputs" : "not a file");
+    const char *what = !S_ISREG(file.st_mode)       ? "not a file"
+                       : is_at(j->spec_path, &file) ? "the spec"
+                       : rc_file_is_hdf5(j->output) ? "an HDF5 file"
+                                                    : NULL;
+    return !what ||
+           rc_fail(error, RC_ERROR_USAGE, "%s is %s; give -o another name", j->output, what);
 }
 
 static bool index_spec(job *j, rc_error *error) {
@@ -103,9 +102,8 @@ int rc_command_stats(int argc, char **argv) {
 
     rc_error error;
     const char *text;
-    bool ok = rc_engine_open(&options, &j.engine, &error) && index_spec(&j, &error) &&
-              check_output(&j, &error) && measure(&j, &text, &error) &&
-              write_text(&j, text, &error);
+    bool ok = rc_engine_open(&options, &j.engine, &error) && check_output(&j, &error) &&
+              index_spec(&j, &error) && measure(&j, &text, &error) && write_text(&j, text, &error);
     rc_statistics_close(j.statistics);
     rc_arena_free(&j.arena);
     rc_index_free(&j.index);

@@ -26,9 +26,10 @@ static bool fail_no_image(const rc_spec *spec, int line, const char *key, const 
                           rc_error *error) {
     const rc_row_type *row = &stream->view.row;
     return rc_spec_fail(spec, line, error,
-                        "%s is for images (%s), but %s: %s has %s rows of shape %s", key,
+                        "%s is for images (%s), but %s: %s has %s rows of shape %s%s", key,
                         image_definition, stream->view.array.file->path, stream->view.array.path,
-                        rc_dtype_name(row->dtype), rc_shape_text(row->shape, row->rank).text);
+                        rc_dtype_name(row->dtype), rc_shape_text(row->shape, row->rank).text,
+                        strcmp(key, "normalize") == 0 ? RC_NORMALIZE_NUMBERS_HINT : "");
 }
 
 bool rc_cameras_check_streams(const rc_designs *designs, rc_error *error) {

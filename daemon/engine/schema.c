@@ -1,6 +1,7 @@
 #include "daemon/engine/schema.h"
 
 #include "daemon/base/text.h"
+#include "daemon/engine/dtypes.h"
 
 #include <string.h>
 
@@ -26,69 +27,6 @@ static const char *stream_name(const builder *b, int32_t stream) {
 /* Every episode of an item has the same shapes, though not always the same types. */
 static const rc_row_type *row_of(const rc_episode *example, int32_t stream) {
     return &example->streams[stream].view.row;
-}
-
-static bool choose_dtype_for_ops(const builder *b, const rc_output_spec *output, rc_dtype *dtype,
-                                 rc_error *error) {
-    *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype : RC_FLOAT32;
-    return (rc_dtype_is_float(*dtype) && *dtype != RC_FLOAT64) ||
-           rc_spec_fail(b->spec, output->line, error,
-                        "'%s' would be %s, but its ops take float32, float16 or bfloat16",
-                        output->name, rc_dtype_name(*dtype));
-}
-
-/* A type that is no float can only be copied, so nothing is ever rounded or wrapped into one. */
-static bool choose_dtype(const builder *b, const rc_output_spec *output, rc_dtype *dtype,
-                         rc_error *error) {
-    *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype
-                                : row_of(b->index->episodes, output->from[0])->dtype;
-    if (output->ops.count > 0)
-        return choose_dtype_for_ops(b, output, dtype, error);
-    if (output->dtype >= 0 && rc_dtype_is_float(*dtype))
-        return true;
-    const char *stage = rc_stages_computing(&output->stages);
-    if (stage) {
-        *dtype = RC_FLOAT32;
-        return output->dtype < 0 ||
-               rc_spec_fail(b->spec, output->line, error,
-                            "'%s' would be uint8, which cannot hold the result of %s; give it a "
-                            "float dtype",
-                            output->name, stage);
-    }
-    const rc_stream *different = NULL, *linear = NULL, *long_integers = NULL;
-    bool any_float = false;
-    for (int32_t e = 0; e < b->index->episode_count; e++) {
-        for (int32_t i = 0; i < output->from_count; i++) {
-            const rc_stream *stream = &b->index->episodes[e].streams[output->from[i]];
-            rc_dtype stored = stream->view.row.dtype;
-            any_float |= rc_dtype_is_float(stored);
-            if (!rc_dtype_is_float(stored) && rc_dtype_size(stored) >= 4)
-                long_integers = stream;
-            if (stored != *dtype && !(stored == RC_BOOL && *dtype == RC_UINT8))
-                different = stream;
-            if (stream->interp == RC_INTERP_LINEAR)
-                linear = stream;
-        }
-    }
-    if (output->dtype < 0 && any_float) {
-        *dtype = RC_FLOAT32;
-        return !long_integers ||
-               rc_index_warn(b->index, error,
-                             "'%s' is float32, which holds the integers of %s exactly only up to "
-                             "2^24; give it a dtype to say what you want",
-                             output->name, long_integers->view.array.path);
-    }
-    if (different)
-        return rc_spec_fail(b->spec, output->line, error,
-                            "'%s' would be %s, but %s: %s is %s; give it a float dtype",
-                            output->name, rc_dtype_name(*dtype), different->view.array.file->path,
-                            different->view.array.path, rc_dtype_name(different->view.row.dtype));
-    if (linear)
-        return rc_spec_fail(b->spec, output->line, error,
-                            "'%s' would be %s, which cannot hold the linear interpolation of %s; "
-                            "give it a float dtype",
-                            output->name, rc_dtype_name(*dtype), linear->view.array.path);
-    return true;
 }
 
 static void add_axis(rc_wire_tensor *tensor, int64_t length) {
@@ -231,7 +169,7 @@ static bool add_images(builder *b, const rc_output_spec *spec, rc_error *error) 
 static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output, rc_error *error) {
     rc_recipe *recipe = &b->schema->recipe;
     rc_dtype dtype;
-    if (!choose_dtype(b, spec, &dtype, error))
+    if (!rc_output_dtype(b->designs, spec, b->index, &dtype, error))
         return false;
     *output = (rc_output){.hz = spec->hz,
                           .first_step = recipe->step_count,
@@ -242,9 +180,8 @@ static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output
                           .first_form = recipe->form_count,
                           .dtype = (uint8_t)dtype,
                           .pad_zero = spec->pad_zero,
+                          .has_delta = rc_stages_have_delta(&spec->stages),
                           .staged = b->designs->staged[spec - b->spec->outputs]};
-    for (int32_t i = 0; i < spec->stages.relative_count; i++)
-        output->has_delta |= spec->stages.relative[i].mode == RC_RELATIVE_DELTA;
     recipe->form_count += output->staged ? b->spec->item_count : 0;
     memcpy(b->steps + recipe->step_count, spec->steps, spec->step_count * sizeof *spec->steps);
     recipe->step_count += spec->step_count;

@@ -1,5 +1,7 @@
 #include "daemon/numbers/designs.h"
 
+#include "daemon/numbers/conflicts.h"
+
 #include <string.h>
 
 /* The first of the output's streams that is an image in some item, or -1. */
@@ -85,7 +87,7 @@ bool rc_designs_open(const rc_spec *spec, const rc_index *index, rc_arena *arena
     for (int32_t e = index->episode_count - 1; e >= 0; e--)
         designs->examples[index->episodes[e].item] = &index->episodes[e];
     for (int32_t output = 0; output < spec->output_count; output++)
-        if (!stage(designs, output, error))
+        if (!stage(designs, output, error) || !rc_refuse_conflicts(designs, output, error))
             return false;
     return true;
 }

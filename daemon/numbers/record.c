@@ -1,6 +1,7 @@
 #include "daemon/numbers/record.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 /* Takes both references. Jansson's own functions pass a NULL on, and so does this. */
@@ -82,13 +83,52 @@ static json_t *record_relative(const rc_spec *spec, const rc_design *design, int
                      relation->to.count, "kinds", record_kinds(relation->to));
 }
 
-/* Where steps count the rows of a stream that is not the output's own, its path; else NULL. */
-static const char *step_stream(const rc_spec *spec, const rc_design *design) {
+/* Null for a constant, and for anchors that are ticks of a rate. */
+static json_t *record_clock(const rc_spec *spec, const rc_design *design, int32_t stream) {
+    if (stream < 0 || design->example->streams[stream].is_constant)
+        return json_null();
+    const rc_stream_spec *described = stream_spec(spec, design, stream);
+    const rc_time_spec *time = described->clock.time;
+    if (time)
+        return json_pack("{s:s, s:o, s:I, s:f}", "time", time->path, "column",
+                         list_stream_columns(time->column), "per_second",
+                         (json_int_t)(time->per_second ? time->per_second : 1), "latency",
+                         described->latency);
+    return json_pack("{s:f, s:f}", "hz", design->example->streams[stream].timeline.clock.rate,
+                     "latency", described->latency);
+}
+
+/* Whether each step is simply a row of each stream, whatever their common clock may say. */
+static bool steps_are_rows(const rc_spec *spec, const rc_design *design) {
     const rc_output_spec *output = design->output;
-    bool foreign = output->hz == 0 && spec->anchors.stream >= 0;
-    for (int32_t part = 0; part < rc_output_part_count(output); part++)
-        foreign &= rc_output_stream(output, part) != spec->anchors.stream;
-    return foreign ? stream_spec(spec, design, spec->anchors.stream)->source.path : NULL;
+    json_t *anchors = record_clock(spec, design, design->example->anchor_stream);
+    bool rows = output->hz == 0 && json_is_object(anchors);
+    for (int32_t part = 0; rows && part < rc_output_part_count(output); part++) {
+        json_t *own = record_clock(spec, design, rc_output_stream(output, part));
+        rows = json_is_null(own) || json_equal(own, anchors);
+        json_decref(own);
+    }
+    json_decref(anchors);
+    return rows;
+}
+
+/* All that decides which instants of its streams a relative output's window holds. */
+static json_t *record_clocks(const rc_spec *spec, const rc_design *design) {
+    const rc_output_spec *output = design->output;
+    if (output->stages.relative_count == 0 || steps_are_rows(spec, design))
+        return json_null();
+    json_t *clocks = json_array(), *gaps = json_array(), *tolerances = json_array();
+    for (int32_t part = 0; part < rc_output_part_count(output); part++) {
+        int32_t stream = rc_output_stream(output, part);
+        const rc_stream_spec *own = stream_spec(spec, design, stream);
+        clocks = append(clocks, record_clock(spec, design, stream));
+        gaps = append(gaps, isfinite(own->max_gap) ? json_real(own->max_gap) : json_null());
+        tolerances =
+            append(tolerances, own->tolerance >= 0 ? json_real(own->tolerance) : json_null());
+    }
+    return json_pack("{s:o, s:o, s:o, s:o}", "anchors",
+                     record_clock(spec, design, design->example->anchor_stream), "streams", clocks,
+                     "max_gap", gaps, "tolerance", tolerances);
 }
 
 static json_t *record_window(const rc_spec *spec, const rc_design *design) {
@@ -102,11 +142,11 @@ static json_t *record_window(const rc_spec *spec, const rc_design *design) {
         interp = append(interp, json_string(interps[stream->interp]));
     }
     double hz = output->hz > 0 ? output->hz : spec->anchors.hz;
-    return json_pack(
-        "{s:o, s:o, s:s?, s:s, s:o}", "steps",
-        output->has_steps ? list_integers(output->steps, output->step_count) : json_null(), "hz",
-        hz > 0 ? json_real(hz) : json_null(), "rows_of", step_stream(spec, design), "pad",
-        output->pad_zero ? "zero" : "edge", "interp", interp);
+    return json_pack("{s:o, s:o, s:s, s:o}", "steps",
+                     output->has_steps ? list_integers(output->steps, output->step_count)
+                                       : json_null(),
+                     "hz", hz > 0 ? json_real(hz) : json_null(), "pad",
+                     output->pad_zero ? "zero" : "edge", "interp", interp);
 }
 
 json_t *rc_record_stages(const rc_spec *spec, const rc_design *design) {
@@ -116,9 +156,9 @@ json_t *rc_record_stages(const rc_spec *spec, const rc_design *design) {
         from = append(from, record_stream(spec, design, part));
     for (int32_t i = 0; i < stages->relative_count; i++)
         relative = append(relative, record_relative(spec, design, i));
-    return json_pack("{s:o, s:o, s:o, s:o, s:s?}", "from", from, "kinds",
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:s?}", "from", from, "kinds",
                      record_kinds(design->from), "relative", relative, "window",
-                     record_window(spec, design), "rotation",
+                     record_window(spec, design), "clocks", record_clocks(spec, design), "rotation",
                      stages->rotation ? rc_kind_names[stages->rotation] : NULL);
 }
 
@@ -146,9 +186,10 @@ json_t *rc_record_output(const rc_spec *spec, const rc_design *design) {
     json_t *normalize = json_array();
     for (int32_t i = 0; i < stages->normalize_count; i++)
         normalize = append(normalize, record_normalize(design, &stages->normalize[i]));
-    return json_pack("{s:o, s:o, s:o, s:o}", "shape", record_shape(design), "stages",
+    return json_pack("{s:o, s:o, s:o, s:o, s:b}", "shape", record_shape(design), "stages",
                      rc_record_stages(spec, design), "normalize", normalize, "pad_to",
-                     stages->pad_to ? json_integer(stages->pad_to) : json_null());
+                     stages->pad_to ? json_integer(stages->pad_to) : json_null(), "ops",
+                     design->output->ops.count > 0);
 }
 
 // NOLINTBEGIN(misc-no-recursion): no deeper than our own record
@@ -178,3 +219,34 @@ const char *rc_record_difference(json_t *stages, json_t *ours) {
     return NULL;
 }
 // NOLINTEND(misc-no-recursion)
+
+/* Without a `normalize`, or with a bare mode, a Normalizer scales every column in one way. */
+static bool scales_alike(json_t *theirs, const json_t *ours, const rc_design *design) {
+    if (theirs && !json_is_string(theirs))
+        return json_equal(theirs, ours);
+    const rc_stages_spec *stages = &design->output->stages;
+    const rc_normalize_spec *entry = stages->normalize;
+    bool plain = stages->normalize_count == 1 && entry->eps == RC_DEFAULT_EPS && !entry->clip;
+    for (int32_t column = 0; plain && column < design->form.columns; column++)
+        plain = design->normalize[column] != NULL;
+    return plain &&
+           (!theirs || strcmp(json_string_value(theirs), rc_scaling_names[entry->mode]) == 0);
+}
+
+const char *rc_record_normalizer_difference(json_t *entry, json_t *ours, const rc_design *design) {
+    const rc_output_spec *output = design->output;
+    json_t *stages = json_object_get(entry, "stages"), *own = json_object_get(ours, "stages");
+    const char *key = rc_record_difference(stages, own);
+    if (output->stages.relative_count && !json_object_get(stages, "relative"))
+        key = "relative";
+    if (output->stages.rotation && !json_object_get(stages, "rotation"))
+        key = "rotation";
+    if (key)
+        return key;
+    if (!scales_alike(json_object_get(entry, "normalize"), json_object_get(ours, "normalize"),
+                      design))
+        return "normalize";
+    if (json_number_value(json_object_get(entry, "pad_to")) != output->stages.pad_to)
+        return "pad_to";
+    return json_is_true(json_object_get(entry, "ops")) != (output->ops.count > 0) ? "ops" : NULL;
+}

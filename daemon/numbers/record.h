@@ -17,4 +17,8 @@ json_t *rc_record_output(const rc_spec *spec, const rc_design *design);
  * contradicts nothing. */
 const char *rc_record_difference(json_t *stages, json_t *ours);
 
+/* The first stage that a Normalizer would take otherwise from a file's `entry` than from `ours`,
+ * the design's rc_record_output(); or NULL. */
+const char *rc_record_normalizer_difference(json_t *entry, json_t *ours, const rc_design *design);
+
 #endif

@@ -126,11 +126,16 @@ static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *er
     return rc_recall_or_measure(s->tools, spec, &census, &s->arena, &answers[item].findings, error);
 }
 
+/* Its root is NULL where there is none. */
+static const rc_stats_file *file_of(const rc_statistics *s, int32_t item) {
+    return &s->files[s->files[item].root ? item : s->spec->item_count];
+}
+
 /* An output that is not normalised takes nothing from a file, so there the file may lack it. */
 static bool answer_item(rc_statistics *s, int32_t output, int32_t item, rc_error *error) {
     const rc_design *design = &s->designs->outputs[output][item];
     answer *own = &s->answers[output][item];
-    const rc_stats_file *file = &s->files[s->files[item].root ? item : s->spec->item_count];
+    const rc_stats_file *file = file_of(s, item);
     if (!design->example || own->findings.numbers)
         return true;
     if (!file->root)
@@ -170,13 +175,46 @@ static bool warn_of_split(const rc_statistics *s, const answer *answers, rc_inde
     return true;
 }
 
+static bool warn_of_weight(const rc_spec *spec, const answer *answers, rc_index *index,
+                           bool *warned, rc_error *error) {
+    for (int32_t i = 0; !*warned && i < spec->item_count; i++) {
+        const json_t *numbers = spec->items[i].weight == 0 ? answers[i].findings.numbers : NULL;
+        for (int32_t other = 0; numbers && other < spec->item_count; other++)
+            *warned |= spec->items[other].weight > 0 && answers[other].findings.numbers == numbers;
+        if (*warned)
+            return rc_index_warn(index, error,
+                                 "%s has weight 0 and is never drawn, but it enters the statistics "
+                                 "of the other items; remove it from `data` to leave it out",
+                                 spec->items[i].path);
+    }
+    return true;
+}
+
+/* A file serves any normalize here, but on the robot it stands for the one that it records. */
+static bool warn_of_files(rc_statistics *s, int32_t output, rc_index *index, rc_error *error) {
+    for (int32_t item = 0; item < s->spec->item_count; item++) {
+        const rc_stats_file *file = file_of(s, item);
+        if (!file->root || !s->designs->examples[item] ||
+            !rc_designs_is_numeric(s->designs, output))
+            continue;
+        /* What has no design has no statistics, and may still be served. */
+        if (!rc_designs_need(s->designs, output, error))
+            return error->status == RC_ERROR_SPEC;
+        if (!rc_stats_file_warn((rc_workshop){s->spec, &s->arena, error}, file,
+                                &s->designs->outputs[output][item], index))
+            return false;
+    }
+    return true;
+}
+
 bool rc_statistics_scale(rc_statistics *s, rc_index *index, rc_error *error) {
-    bool warned = false;
+    bool warned_of_split = false, warned_of_weight = false;
     for (int32_t output = 0; output < s->spec->output_count; output++) {
         if (s->spec->outputs[output].stages.normalize_count == 0)
             continue;
         if (!answer_output(s, output, error) ||
-            !warn_of_split(s, s->answers[output], index, &warned, error))
+            !warn_of_split(s, s->answers[output], index, &warned_of_split, error) ||
+            !warn_of_weight(s->spec, s->answers[output], index, &warned_of_weight, error))
             return false;
         for (int32_t item = 0; item < s->spec->item_count; item++) {
             const answer *own = &s->answers[output][item];
@@ -186,6 +224,9 @@ bool rc_statistics_scale(rc_statistics *s, rc_index *index, rc_error *error) {
                 return false;
         }
     }
+    for (int32_t output = 0; output < s->spec->output_count; output++)
+        if (!warn_of_files(s, output, index, error))
+            return false;
     return true;
 }
 
@@ -202,7 +243,8 @@ static json_t *item_entry(const rc_statistics *s, int32_t output, int32_t item) 
     return NULL;
 }
 
-/* The first item's entry; and where the items differ, all of them under `datasets`. */
+/* The first item's entry; and where the items differ or one has none, all of them under `datasets`.
+ */
 static json_t *output_entry(const rc_statistics *s, int32_t output) {
     json_t *datasets = json_array(), *first = NULL;
     int failures = 0;
@@ -210,6 +252,7 @@ static json_t *output_entry(const rc_statistics *s, int32_t output) {
     for (int32_t item = 0; item < s->spec->item_count; item++) {
         failures |= json_array_append_new(datasets, item_entry(s, output, item));
         json_t *entry = json_array_get(datasets, (size_t)item);
+        differ |= !json_is_object(entry);
         if (!json_is_object(entry))
             continue;
         first = first ? first : json_copy(entry);
@@ -225,7 +268,8 @@ static json_t *output_entry(const rc_statistics *s, int32_t output) {
 }
 
 static bool write_text(rc_statistics *s, rc_error *error) {
-    json_t *root = json_pack("{s:i, s:{}}", "version", RC_STATS_VERSION, "outputs");
+    json_t *root = json_pack("{s:i, s:i, s:{}}", "version", RC_STATS_VERSION, "dataset_count",
+                             s->spec->item_count, "outputs");
     bool ok = true;
     for (int32_t output = 0; ok && output < s->spec->output_count; output++)
         ok = !rc_designs_is_numeric(s->designs, output) ||

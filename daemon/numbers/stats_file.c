@@ -149,9 +149,13 @@ static bool copy_numbers(rc_workshop shop, const rc_stats_file *file, const rc_d
            json_object_set(numbers, "count", count) == 0 || rc_fail_memory(shop.error);
 }
 
+static json_t *find_entry(const rc_stats_file *file, const rc_design *design) {
+    return json_object_get(json_object_get(file->root, "outputs"), design->output->name);
+}
+
 bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
                            json_t **numbers) {
-    json_t *entry = json_object_get(json_object_get(file->root, "outputs"), design->output->name);
+    json_t *entry = find_entry(file, design);
     if (!json_is_object(entry))
         return rc_spec_fail(shop.spec, design->output->line, shop.error,
                             "%s has no statistics under outputs.%s", file->path,
@@ -167,4 +171,25 @@ bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc
     else
         json_decref(copy);
     return ok;
+}
+
+bool rc_stats_file_warn(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                        rc_index *warned) {
+    json_t *entry = find_entry(file, design);
+    if (!json_is_object(entry))
+        return true;
+    json_t *ours = rc_record_output(shop.spec, design);
+    if (!ours)
+        return rc_fail_memory(shop.error);
+    /* Where the choice is not clear the first entry stays, and the numbers are refused or unused.
+     */
+    (void)choose_dataset(shop, file, design, json_object_get(ours, "stages"), &entry);
+    const char *key = rc_record_normalizer_difference(entry, ours, design);
+    json_decref(ours);
+    return !key ||
+           rc_index_warn(warned, shop.error,
+                         "%s does not record the '%.50s' that %s has in this spec. The batches "
+                         "follow the spec, so this file does not suit a Normalizer; "
+                         "loader.stats() or `robocached stats` gives one that does",
+                         file->path, key, design->title);
 }

@@ -21,4 +21,8 @@ bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_file *file)
 bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
                            json_t **numbers);
 
+/* Warns if a Normalizer would do with the file's entry what the design does not. */
+bool rc_stats_file_warn(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+                        rc_index *warned);
+
 #endif

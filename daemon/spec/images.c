@@ -23,6 +23,8 @@ static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
         rc_read_choice(reader, rc_read_key(reader, map, "mode"), RC_WORDS("center", "random"), 0);
     image->crop_per_frame =
         rc_read_choice(reader, rc_read_key(reader, map, "per"), RC_WORDS("sample", "frame"), 0);
+    if (image->crop_per_frame && !image->random_crop)
+        rc_reader_fail(reader, map, "per: frame needs mode: random; a centre crop draws nothing");
 }
 
 static void read_resize(rc_reader *reader, rc_value map, rc_image_stages *stages) {
@@ -72,7 +74,9 @@ static void read_channels(rc_reader *reader, rc_value list, double least, double
     size_t count = rc_read_list(reader, list);
     if (count > RC_MAX_CHANNELS ||
         (count > 1 && image->channels && count != (size_t)image->channels))
-        rc_reader_fail(reader, list, "mean and std are each one number, or one for each channel");
+        rc_reader_fail(reader, list,
+                       "an image's mean and std are each one number, or one for each "
+                       "channel" RC_NORMALIZE_NUMBERS_HINT);
     for (size_t c = 0; c < RC_MAX_CHANNELS && count > 0; c++)
         values[c] = rc_read_number(reader, rc_read_item(reader, list, c % count), least, 1e6, 1);
     if (count > 1)
@@ -101,11 +105,11 @@ static void read_normalize(rc_reader *reader, rc_value value, rc_image_spec *ima
     read_channels(reader, rc_read_required(reader, value, "mean"), -1e6, stages->mean, image);
     read_channels(reader, rc_read_required(reader, value, "std"), 1e-6, stages->std, image);
     for (int c = 0; c < RC_MAX_CHANNELS; c++)
-        if (fabs(stages->mean[c]) > 1)
+        if (fabs(stages->mean[c]) > 1 || stages->std[c] > 1)
             rc_reader_fail(reader, value,
-                           "mean and std describe levels scaled to [0, 1], so a mean cannot be %g; "
-                           "divide both by 255",
-                           stages->mean[c]);
+                           "an image's mean and std describe levels scaled to [0, 1], so they "
+                           "cannot be %g and %g; divide both by 255" RC_NORMALIZE_NUMBERS_HINT,
+                           stages->mean[c], stages->std[c]);
 }
 
 rc_image_spec rc_read_image(rc_reader *reader, rc_value map) {

@@ -19,4 +19,9 @@ typedef struct rc_image_spec {
 /* Whether any stage does something. */
 bool rc_image_spec_acts(const rc_image_spec *image);
 
+/* Ends the messages of a `normalize` that is for images, since it may have been meant for numbers.
+ */
+#define RC_NORMALIZE_NUMBERS_HINT                                                                  \
+    "; numbers take mean_std, min_max or quantile, and your own mean and std from a `stats` file"
+
 #endif

@@ -1,7 +1,5 @@
 #include "daemon/spec/stages_reader.h"
 
-static const double default_eps = 1e-4;
-
 const char *const rc_relative_names[] = {"none", "subtract", "se3", "delta", NULL};
 const char *const rc_scaling_names[] = {"mean_std", "min_max", "quantile", NULL};
 
@@ -10,6 +8,13 @@ const char *rc_stages_computing(const rc_stages_spec *stages) {
            : stages->rotation        ? "rotation"
            : stages->normalize_count ? "normalize"
                                      : NULL;
+}
+
+bool rc_stages_have_delta(const rc_stages_spec *stages) {
+    for (int32_t i = 0; i < stages->relative_count; i++)
+        if (stages->relative[i].mode == RC_RELATIVE_DELTA)
+            return true;
+    return false;
 }
 
 typedef struct base_list {
@@ -58,16 +63,36 @@ static void read_relatives(rc_reader *reader, rc_value list, rc_stream_uses *use
     stages->base_count = bases.count;
 }
 
+static bool is_among(const char *word, const char *const *words) {
+    while (*words && strcmp(word, *words) != 0)
+        words++;
+    return *words != NULL;
+}
+
+/* The spec alone does not tell whether the output is an image. */
+static void check_mode(rc_reader *reader, rc_value value) {
+    const char *word =
+        rc_value_is_map(value) || rc_value_is_list(value) ? NULL : rc_read_text(reader, value);
+    if (word && !is_among(word, rc_scaling_names))
+        rc_reader_fail(
+            reader, value,
+            "normalize must be mean_std, min_max or quantile for numbers, and one of unit, "
+            "signed, imagenet or {mean, std} for an image, not '%.50s'",
+            word);
+}
+
 static rc_normalize_spec read_normalize(rc_reader *reader, rc_value value) {
     rc_value mode = value;
     if (rc_value_is_map(value)) {
         rc_read_map(reader, value, RC_WORDS("mode", "columns", "eps", "clip"));
         mode = rc_read_required(reader, value, "mode");
     }
+    check_mode(reader, value);
     rc_normalize_spec normalize = {.line = value.line};
     normalize.mode = rc_read_choice(reader, mode, rc_scaling_names, 0);
     normalize.columns = rc_read_columns(reader, rc_read_key(reader, value, "columns"));
-    normalize.eps = rc_read_number(reader, rc_read_key(reader, value, "eps"), 0, 1e30, default_eps);
+    normalize.eps =
+        rc_read_number(reader, rc_read_key(reader, value, "eps"), 0, 1e30, RC_DEFAULT_EPS);
     normalize.clip = rc_read_bool(reader, rc_read_key(reader, value, "clip"), false);
     if (normalize.clip && normalize.mode == RC_SCALING_MEAN_STD)
         rc_reader_fail(reader, value, "clip bounds min_max and quantile; mean_std has no bounds");
@@ -79,10 +104,7 @@ bool rc_normalize_is_for_images(rc_reader *reader, rc_value value) {
         return !rc_read_key(reader, value, "mode").node &&
                (rc_read_key(reader, value, "mean").node || rc_read_key(reader, value, "std").node);
     const char *word = rc_value_is_list(value) ? NULL : rc_read_text(reader, value);
-    for (const char *const *mode = RC_WORDS("unit", "signed", "imagenet"); word && *mode; mode++)
-        if (strcmp(word, *mode) == 0)
-            return true;
-    return false;
+    return word && is_among(word, RC_WORDS("unit", "signed", "imagenet"));
 }
 
 rc_stages_spec rc_read_stages(rc_reader *reader, rc_value map, rc_stream_uses *uses) {

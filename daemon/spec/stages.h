@@ -14,6 +14,8 @@ typedef struct rc_relative_spec {
 
 typedef enum rc_scaling { RC_SCALING_MEAN_STD, RC_SCALING_MIN_MAX, RC_SCALING_QUANTILE } rc_scaling;
 
+#define RC_DEFAULT_EPS 1e-4
+
 typedef struct rc_normalize_spec {
     rc_scaling mode;
     rc_columns columns;
@@ -39,5 +41,7 @@ extern const char *const rc_scaling_names[];
 
 /* The first stage that turns numbers into others, and so needs a float type; or NULL. */
 const char *rc_stages_computing(const rc_stages_spec *stages);
+
+bool rc_stages_have_delta(const rc_stages_spec *stages);
 
 #endif

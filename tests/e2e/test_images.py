@@ -56,7 +56,7 @@ def test_stages_without_resize_or_jitter_are_exact(tmp_path, read_epoch, channel
     if channels > 1:
         streams["right"]["channels"] = "bgr"
         plain["x"][:, :, 1, ..., :3] = plain["x"][:, :, 1, ..., 2::-1]
-    own = {"mean": [0.1, 0.2, 0.3, 0.4][:channels], "std": [0.5, 1, 2, 0.1][:channels]}
+    own = {"mean": [0.1, 0.2, 0.3, 0.4][:channels], "std": [0.5, 1, 0.7, 0.1][:channels]}
     extra = [{}, {"normalize": own}] + [{"normalize": "imagenet"}] * (channels == 3)
     outputs = named(EXACT + extra, **window)
     got = read_epoch(spec | {"outputs": outputs}, batch_size=5)
@@ -184,6 +184,8 @@ def test_augmentation_is_a_function_of_seed_epoch_position_and_name(grid, connec
         ({"jitter": {"contrast": [1.2, 0.8]}}, r"contrast must be a number or \[least, most\]"),
         ({"jitter": {"brigthness": 0.1}}, "brightness"),
         ({"normalize": {"mean": [123, 116, 103], "std": 58}}, "divide both by 255"),
+        ({"normalize": {"mean": 0.5, "std": 58}}, "divide both by 255"),
+        ({"crop": {"size": [2, 2], "per": "frame"}}, "per: frame needs mode: random"),
         ({"normalize": {"mean": 0.5, "std": 0}}, "std"),
         ({"normalize": {"mean": [0.5] * 3, "std": [1, 1]}}, "one for each channel"),
         ({"normalize": "unit", "dtype": "uint8"}, "cannot be uint8"),
@@ -204,3 +206,11 @@ def test_stages_that_do_not_fit_are_refused(tmp_path, connect_cpu, output, messa
     with pytest.raises(Fault, match=message) as fault:
         connect_cpu({"data": path, "streams": streams, "outputs": {"x": {"from": "rgb"} | output}})
     assert fault.value.status == Status.SPEC
+
+
+@pytest.mark.parametrize("types", [("u1", "f4"), ("f4", "u1"), ("u1", "u2")])
+def test_frames_of_two_types_are_refused(types, tmp_path, connect_cpu):
+    arrays = {f"data/demo_{e}/cam": np.ones((2, 4, 4, 3), own) for e, own in enumerate(types)}
+    output = {"from": "cam", "dtype": "float32"}
+    with pytest.raises(Fault, match=r"mixes images and numbers: .*demo_1/cam is .* as uint8"):
+        connect_cpu({"data": write(tmp_path / "a.h5", arrays), "outputs": {"x": output}})

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation, Slerp
 
+from robocached import Normalizer
 from support import poses, reference, stages
 from support.c_client import Fault, Status
 from support.files import write
@@ -137,6 +138,8 @@ def test_each_line_of_a_row_has_the_kinds(between):
         ("euler_xyz", [0, 0, np.nan]),
         ("matrix", np.zeros(9)),
         ("matrix", -np.eye(3).ravel()),
+        ("matrix", [1, 0.9, 0, 0, 1, 0, 0, 0, 1]),
+        ("matrix", np.diag([3, 0.1, 1]).ravel()),
         ("rot6d", [1, 0, 0, 2, 0, 0]),
     ],
 )
@@ -166,3 +169,51 @@ def test_wrong_kinds_are_refused(kinds, message, tmp_path, connect_cpu):
             {"data": path, "streams": {"x": {"kinds": kinds}}, "outputs": {"x": {"from": "x"}}}
         )
     assert fault.value.status == Status.SPEC
+
+
+@pytest.mark.parametrize("scale", [1e-3, 0.1, 1.05, 32767])
+def test_a_scaled_or_rough_matrix_is_the_nearest_rotation(scale, tmp_path, connect):
+    rng = np.random.default_rng(0)
+    matrices = Rotation.random(200, rng=rng).as_matrix()
+    matrices[100:] += rng.normal(0, 0.07, (100, 3, 3))
+    wanted = Rotation.from_matrix(matrices).as_quat(canonical=True)
+    rows = matrices.reshape(-1, 9) * scale
+    spec = {
+        "data": write(tmp_path / "a.h5", {"x": rows}),
+        "streams": {"x": {"kinds": {":": "matrix"}}},
+        "outputs": {"x": {"from": "x", "rotation": "quat_xyzw", "dtype": "float64"}},
+    }
+    with connect(spec, 64) as client:
+        for got in client.epoch()["x"], Normalizer(client.stats()).apply("x", rows):
+            np.testing.assert_allclose(got, wanted, atol=1e-10)
+
+
+def mixture(folder, *items, **keys):
+    """Each item is its rows and their kinds."""
+    data = [
+        {"path": write(folder / f"{i}.h5", {"x": rows}), "streams": {"x": {"kinds": kinds}}}
+        for i, (rows, kinds) in enumerate(items)
+    ]
+    return {"data": data, "outputs": {"x": {"from": "x"} | keys}}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "mend"),
+    [
+        ({"0:4": "quat_xyzw"}, {"0:4": "quat_wxyz"}, "give the output a `rotation`"),
+        ({"0:3": "rotvec"}, {"1:4": "euler_xyz"}, "give the output a `rotation`"),
+        ({2: "angle"}, {":": "angle_deg"}, "store both in one unit"),
+        ({2: "angle"}, {"0:3": "rotvec"}, "line the items' columns up"),
+    ],
+)
+def test_items_with_other_kinds_in_a_column_are_refused(first, second, mend, tmp_path, connect_cpu):
+    rows = np.ones((3, 4))
+    with pytest.raises(Fault, match=rf"of 'x' is \w+ in .*0\.h5, but \w+ in .*1\.h5; {mend}"):
+        connect_cpu(mixture(tmp_path, (rows, first), (rows, second)))
+
+
+def test_rotation_joins_items_with_other_kinds(tmp_path, read_epoch):
+    rows = Rotation.random(5, rng=np.random.default_rng(0)).as_quat(canonical=True)
+    items = (rows, {":": "quat_xyzw"}), (np.roll(rows, 1, 1), {":": "quat_wxyz"})
+    got = read_epoch(mixture(tmp_path, *items, rotation="quat_xyzw"))["x"]
+    np.testing.assert_allclose(got, np.vstack([rows, rows]), atol=1e-6)

@@ -64,7 +64,6 @@ def test_se3_is_the_product_of_homogeneous_matrices(tmp_path, read_epoch):
     [
         ({"mode": "subtract"}, [-96, -93, -93]),
         ({"mode": "delta"}, [-96, 3, 0]),
-        ({"mode": "delta", "pad": "zero"}, [-96, 3, 0]),
         ({"mode": "subtract", "pad": "zero"}, [-96, -93, 0]),
     ],
 )
@@ -198,6 +197,12 @@ def relative(mode="subtract", to="pose", **keys):
         ),
         ({"normalize": {"mode": "mean_std", "clip": True}}, "clip bounds min_max and quantile"),
         ({"normalize": "zscore"}, "normalize must be mean_std, min_max or quantile"),
+        ({"from": "image", "normalize": "imagnet"}, "imagenet .* for an image, not 'imagnet'"),
+        ({"normalize": {"mean": 0.1, "std": 1}}, "numbers take mean_std.* `stats` file"),
+        ({"normalize": {"mean": 5, "std": 2}}, "numbers take mean_std.* `stats` file"),
+        ({"normalize": {"mean": [0] * 8, "std": [1] * 8}}, "numbers take mean_std.* `stats` file"),
+        (relative("delta") | {"pad": "zero", "steps": [-1, 0]}, "negative or unordered steps"),
+        (relative("delta") | {"pad": "zero", "steps": [0, 2, 1]}, "negative or unordered steps"),
         ({"normalize": "min_max", "dtype": "uint8"}, "cannot hold the result of normalize"),
         ({"from": "image", "normalize": "mean_std"}, "'image' is an image, .* takes unit"),
         (
@@ -213,3 +218,50 @@ def test_wrong_stages_are_refused(keys, message, tmp_path, connect_cpu):
     with pytest.raises(Fault, match=rf"line \d+: .*{message}") as fault:
         connect_cpu(spec | {"outputs": {"x": {"from": "pose"} | keys}})
     assert fault.value.status == Status.SPEC
+
+
+def test_zeroed_deltas_are_refused_where_a_stream_starts_late(tmp_path, connect_cpu):
+    path = write(tmp_path / "a.h5", {"x": [1.0, 2, 4, 8], "y": np.zeros(4)})
+    output = {"from": "x", "steps": [0, 1], "pad": "zero"} | relative("delta", "y")
+    spec = {"data": path, "hz": 1, "streams": {"x": {"latency": -1}}, "outputs": {"x": output}}
+    with pytest.raises(Fault, match="x starts after the first step of 'x', so pad: zero would"):
+        connect_cpu(spec | {"anchors": {"stream": "y"}})
+    with connect_cpu(spec | {"anchors": {"stream": "y", "skip_first": 1}}) as client:
+        assert_array_equal(client.epoch()["x"], [[1, 1], [2, 2], [4, 4]])
+
+
+def test_a_constant_lies_outside_no_window(tmp_path, read_epoch):
+    arrays = {"t": np.arange(4) / 10, "e": [7.0, 8], "cam": np.full((4, 2, 2, 3), 200, "u1")}
+    window = {"steps": [-1, 0, 1], "pad": "zero"}
+    spec = {
+        "data": write(tmp_path / "a.h5", arrays),
+        "layout": "file",
+        "time": "t",
+        "streams": {"e": {"constant": "whole"}, "goal": {"path": "cam", "constant": "last"}},
+        "anchors": {"stream": "cam"},
+        "outputs": {
+            "plain": {"from": "e"} | window,
+            "staged": {"from": "e", "pad_to": 2} | window,
+            "goal": {"from": "goal", "axes": "chw"} | window,
+        },
+    }
+    got = read_epoch(spec)
+    for name, value in {"plain": [7, 8], "staged": [7, 8], "goal": 200}.items():
+        assert (got[name] == value).all() and not got[f"{name}_is_pad"].any()
+
+
+@pytest.mark.parametrize(
+    ("keys", "limits"),
+    [
+        ({"ops": [{"op": "relu_scale", "scale": 1}]}, ["2^24"]),
+        ({"normalize": {"mode": "mean_std", "columns": "1:"}}, ["2^24"]),
+        ({"normalize": {"mode": "mean_std", "columns": 0}}, []),
+        ({"dtype": "float32"}, []),
+        (relative(to=["big", "x"]) | {"dtype": "float64"}, ["2^53"]),
+        ({"from": "x"} | relative(to="big"), ["2^53"]),
+    ],
+)
+def test_integers_that_may_lose_digits_warn(keys, limits, tmp_path, connect_cpu):
+    path = write(tmp_path / "a.h5", {"big": 2**60 + np.arange(4) * 2**20, "x": np.arange(4.0)})
+    with connect_cpu({"data": path, "outputs": {"x": {"from": ["big", "x"]} | keys}}) as client:
+        assert [text.split("only up to ")[1][:4] for text in client.warnings] == limits

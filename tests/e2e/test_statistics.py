@@ -372,6 +372,72 @@ def test_a_file_is_refused_by_a_spec_with_other_stages_before_it(tmp_path, conne
     connect_cpu(spec(relative=None, steps=[5], pad="zero") | {"stats": file}).close()
 
 
+def test_a_file_is_refused_by_a_spec_with_other_clocks(tmp_path, connect_cpu):
+    arrays = {"x": np.arange(99.0), "y": np.arange(9.0), "t": np.arange(9) * 100}
+    path, file = write(tmp_path / "a.h5", arrays), tmp_path / "s.json"
+
+    def spec(anchors="x", x=None, y=None):
+        streams = {"x": {"hz": 100} | (x or {}), "y": {"time": {"path": "t", "unit": "ms"}}}
+        streams["y"] |= y or {}
+        window = plain_spec(path, steps={"count": 4}, relative={"to": "y"})
+        return window | {"layout": "file", "streams": streams, "anchors": {"stream": anchors}}
+
+    with connect_cpu(spec()) as client:
+        file.write_text(json.dumps(client.stats()))
+    with connect_cpu(spec() | {"stats": file}) as client:
+        assert client.warnings == []
+    changes = [{"anchors": "y"}, {"x": {"hz": 50}}, {"x": {"latency": 0.1}}]
+    changes += [{"y": keys} for keys in ({"latency": 0.1}, {"max_gap": 0.05}, {"tolerance": 0.02})]
+    changes += [{"y": {"time": {"path": "t", "unit": "us"}}}, {"y": {"time": None, "hz": 10}}]
+    for change in changes:
+        with pytest.raises(Fault, match="made after other stages: there 'clocks' is"):
+            connect_cpu(spec(**change) | {"stats": file})
+
+
+def test_windows_of_rows_on_one_clock_take_a_file_at_any_rate(tmp_path, stats_of):
+    path = write(tmp_path / "a.h5", {"x": np.arange(9.0) ** 2})
+    spec = plain_spec(path, steps=[0, 1], relative={"to": "x"})
+    stats = stats_of(spec)
+    (tmp_path / "s.json").write_text(json.dumps(stats))
+    assert stats_of(spec | {"hz": 30, "stats": tmp_path / "s.json"}) == stats
+
+
+@pytest.mark.parametrize(
+    ("written", "used", "key"),
+    [
+        ({}, {}, None),
+        ({}, {"normalize": "min_max"}, "normalize"),
+        ({}, {"normalize": {"mode": "mean_std", "columns": 0}}, "normalize"),
+        ({}, {"normalize": {"mode": "mean_std", "eps": 0.1}}, "normalize"),
+        ({"normalize": "min_max"}, {"normalize": {"mode": "min_max", "clip": True}}, "normalize"),
+        ({"normalize": None}, {}, "normalize"),
+        ({}, {"normalize": None}, "normalize"),
+        ({}, {"pad_to": 3}, "pad_to"),
+        ({"normalize": None}, {"normalize": None, "relative": {"to": "x"}}, "relative"),
+        ("by hand", {}, None),
+        ("by hand", {"normalize": {"mode": "mean_std", "columns": 0}}, "normalize"),
+        ("by hand", {"steps": [1], "relative": {"to": "x"}}, "relative"),
+    ],
+)
+def test_a_file_that_would_mislead_a_normalizer_warns(written, used, key, tmp_path, connect_cpu):
+    path, file = write(tmp_path / "a.h5", {"x": np.eye(2)}), tmp_path / "s.json"
+    file.write_text('{"outputs": {"x": {"mean": [0, 0], "std": [1, 1]}}}')
+    if written != "by hand":
+        with connect_cpu(plain_spec(path, **written)) as client:
+            file.write_text(json.dumps(client.stats()))
+    with connect_cpu(plain_spec(path, **used) | {"stats": file}) as client:
+        assert [f"does not record the '{key}'" in w for w in client.warnings] == [True] * bool(key)
+        file.write_text(json.dumps(client.stats()))
+    with connect_cpu(plain_spec(path, **used) | {"stats": file}) as client:
+        assert client.warnings == []
+
+
+def test_an_item_that_is_never_drawn_warns_that_it_is_measured(tmp_path, connect_cpu):
+    data = [{"path": write(tmp_path / f"{i}.h5", {"x": [i, 9.0]}), "weight": i} for i in (1, 0)]
+    with connect_cpu(plain_spec(data)) as client:
+        assert ["0.h5 has weight 0" in warning for warning in client.warnings] == [True]
+
+
 def test_real_flat_episodes_equal_numpy(sample_data, stats_of):
     path = sample_data / "d4rl/maze2d_umaze.hdf5"
     with h5py.File(path) as file:

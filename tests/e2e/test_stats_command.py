@@ -45,8 +45,9 @@ def test_it_gives_the_specs_own_statistics_unless_told_to_measure(spec_file):
     assert json.loads(file.read_text())["outputs"]["x"]["mean"] == [2.5, 7]
 
 
-@pytest.mark.parametrize("name", ["a.h5", "spec.yaml", "."])
+@pytest.mark.parametrize("name", ["a.h5", "unused.weights", "spec.yaml", "."])
 def test_it_replaces_no_input(name, spec_file):
+    write(spec_file.with_name("unused.weights"), {"w": np.eye(2)})
     before = {path: path.read_bytes() for path in spec_file.parent.iterdir()}
     result = run("stats", spec_file, "-o", spec_file.parent / name)
     assert result.returncode == 2 and "another name" in result.stderr

@@ -2,8 +2,10 @@
 
 import copy
 import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,7 +42,7 @@ def comparable(values, kind):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*(constant|no output or anchor)")
+@pytest.mark.filterwarnings("ignore:.*(constant|no output or anchor|has no stage)")
 @pytest.mark.parametrize("seed", range(50, 71))
 def test_apply_gives_the_batch_and_invert_the_input(seed, tmp_path, serve):
     spec = robots.random_case(seed, tmp_path, clip=False)
@@ -55,14 +57,16 @@ def test_apply_gives_the_batch_and_invert_the_input(seed, tmp_path, serve):
     }
     batch, stats = serve(spec)
     normalizer = Normalizer(json.loads(json.dumps(stats)))
-    base = {to: batch[str(to)] for to in ("pose", "goal", joined)}
+    bases = {to: batch[str(to)] for to in ("pose", "goal", joined)}
     kind = spec["streams"]["turn"]["kinds"][":"]
     for name in outputs:
-        raw = batch[f"raw_{name}"]
+        raw, base = batch[f"raw_{name}"], bases if "relative" in outputs[name] else None
         assert_allclose(normalizer.apply(name, raw, base), batch[name], atol=1e-5)
         back = normalizer.invert(name, batch[name], base)
         assert_allclose(comparable(back, kind), comparable(raw, kind), atol=1e-5)
-        one = normalizer.invert(name, batch[name][3], {to: rows[3] for to, rows in base.items()})
+        one = normalizer.invert(
+            name, batch[name][3], base and {to: rows[3] for to, rows in base.items()}
+        )
         assert_allclose(comparable(one, kind), comparable(back[3], kind), atol=1e-12)
 
 
@@ -98,6 +102,8 @@ def test_a_models_rough_rotation_becomes_a_true_one(kind):
         normalizer.invert("x", rough), stages.decode(kind, rough).as_rotvec(), atol=1e-12
     )
     assert np.isnan(normalizer.invert("x", [[0.0] * size, [np.nan] * size])).all()
+    if kind == "matrix":
+        assert np.isnan(normalizer.invert("x", np.diag([3, 0.1, 1]).ravel())).all()
 
 
 @pytest.mark.parametrize("keys", [{}, {"pad_to": 2}])
@@ -133,6 +139,7 @@ def test_the_arguments_are_left_as_they_were():
 
 Z = {"mean": [0, 0], "std": [1, 1]}
 DELTA = Z | {"stages": {"relative": {"to": "y", "mode": "delta"}}}
+SUBTRACT = Z | {"stages": {"relative": {"to": "y"}}}
 TWO = Z | {"stages": {"relative": [{"to": "y", "columns": 0}, {"to": "z", "columns": 1}]}}
 
 
@@ -153,6 +160,13 @@ TWO = Z | {"stages": {"relative": [{"to": "y", "columns": 0}, {"to": "z", "colum
         (DELTA, ("x", np.zeros((3, 2)), [0]), "the base of 'x' must have rows of shape"),
         (DELTA, ("x", np.zeros((3, 2)), np.zeros((3, 2))), "one base for each window"),
         (DELTA, ("x", np.zeros((4, 3, 2)), np.zeros((3, 2))), "one base for each window"),
+        (SUBTRACT, ("x", np.zeros((4, 3, 2)), np.zeros((4, 3, 2))), "one base for each window"),
+        (Z, ("x", [0, 0], [0, 0]), "is not relative in these statistics, so it takes no base"),
+        (Z | {"normalise": "mean_std"}, ("x", [0, 0]), "'normalise' is an unknown key"),
+        (Z | {"normalize": {"mode": "mean_std", "colums": 0}}, ("x", [0, 0]), "'colums' is an"),
+        (Z | {"stages": {"relativ": {"to": "y"}}}, ("x", [0, 0]), "'relativ' is an unknown"),
+        (Z | {"stages": {"relative": {"mod": "delta"}}}, ("x", [0, 0]), "'mod' is an unknown"),
+        (Z | {"stages": {"window": {"step": None}}}, ("x", [0, 0]), "'step' is an unknown"),
         (TWO, ("x", [0, 0], [0, 0]), "give base as a dict"),
     ],
 )
@@ -181,3 +195,75 @@ def test_it_needs_numpy_alone(runtime_dir):
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "[1. 2.]\n[]\n", result.stderr
     assert not list(runtime_dir.iterdir())
+
+
+def test_it_works_without_the_compiled_extension(tmp_path):
+    compiled = shutil.ignore_patterns("*.so*", "*-daemon*", "__pycache__")
+    shutil.copytree(Path(robocached.__file__).parent, tmp_path / "robocached", ignore=compiled)
+    script = (
+        "from robocached import Normalizer\n"
+        f"print(Normalizer({{'outputs': {{'x': {Z}}}}}).apply('x', [1, 2]))\n"
+        "from robocached import Loader"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert result.stdout == "[1. 2.]\n", result.stderr
+    assert "robocached.Loader needs the compiled extension" in result.stderr
+
+
+@pytest.mark.parametrize("rotation", [None, "rot6d", "matrix", "rotvec"])
+def test_zeroed_deltas_at_the_end_hold_the_last_pose(rotation, tmp_path, serve):
+    rng = np.random.default_rng(0)
+    turns = Rotation.random(6, rng=rng).as_quat(canonical=True)
+    rows = np.hstack([rng.normal(size=(6, 1)), turns])
+    output = {"from": "x", "steps": [0, 1, 2], "pad": "zero", "normalize": "mean_std"}
+    output |= {"relative": {"to": "x", "mode": "delta"}, "rotation": rotation}
+    spec = {"data": write(tmp_path / "a.h5", {"x": rows}), "outputs": {"x": output}}
+    batch, stats = serve(spec | {"streams": {"x": {"kinds": {"1:5": "quat_xyzw"}}}})
+    wanted = rows[np.minimum(np.arange(6)[:, None] + np.arange(3), 5)]
+    assert_allclose(Normalizer(stats).invert("x", batch["x"], rows), wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("steps", [None, [0, 1]])
+@pytest.mark.parametrize(("source", "to"), [("flat", "column"), ("column", "flat")])
+def test_one_number_with_and_without_an_axis(source, to, steps, tmp_path, serve):
+    rows = np.random.default_rng(0).normal(size=(2, 5))
+    path = write(tmp_path / "a.h5", {"flat": rows[0], "column": rows[1, :, None]})
+    raw = {"from": source, "steps": steps}
+    outputs = {"x": raw | {"relative": {"to": to}}, "raw": raw, "base": {"from": to}}
+    batch, stats = serve({"data": path, "outputs": outputs})
+    for part in (slice(None), slice(3, 4), 3):
+        got = Normalizer(stats).apply("x", batch["raw"][part], batch["base"][part])
+        assert got.shape == batch["x"][part].shape
+        assert_allclose(got, batch["x"][part], atol=1e-6)
+
+
+def test_no_dataset_gets_the_numbers_of_another(tmp_path, serve):
+    data = []
+    for i, episodes in enumerate([9, 1]):
+        arrays = {f"data/demo_{e}/x": [1.0, 2.0] for e in range(episodes)}
+        file = tmp_path / f"{i}.json"
+        file.write_text(json.dumps({"outputs": {"x": {"mean": 100 * i, "std": 1}}}))
+        data.append({"path": write(tmp_path / f"{i}.h5", arrays), "stats": file})
+    spec, found = {"data": data, "outputs": {"x": {"from": "x", "normalize": "mean_std"}}}, []
+    for part in ("train", "val"):
+        _, stats = serve(spec | {"holdout": {"fraction": 0.2, "part": part}})
+        try:
+            found.append(Normalizer(stats, dataset=1).invert("x", 0))
+        except robocached.Error as error:
+            assert "had no episode" in str(error)
+    assert found == [100]
+    for given, dataset in [(stats, 2), (stats, -1), (stats, "0"), (file, 1)]:
+        with pytest.raises(robocached.Error, match=r"no dataset|must be an index"):
+            Normalizer(given, dataset)
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"), [({}, "has no stage"), ({"ops": [{"op": "softmax"}]}, "has ops")]
+)
+def test_it_says_what_it_leaves_undone(keys, message, tmp_path, serve):
+    path = write(tmp_path / "a.h5", {"x": np.eye(2)})
+    _, stats = serve({"data": path, "outputs": {"x": {"from": "x"} | keys}})
+    with pytest.warns(UserWarning, match=message):
+        assert_array_equal(Normalizer(stats).apply("x", [3, 4]), [3, 4])

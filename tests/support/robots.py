@@ -97,14 +97,25 @@ def random_output(rng, size, clip):
     )
 
 
+def can_zero(output, anchors):
+    """Under delta, no zeroed step may come before a real one."""
+    steps = output.get("steps", {"start": 0})
+    ahead = isinstance(steps, dict) and steps["start"] >= 0 and "hz" in anchors
+    return ahead or all(r["mode"] != "delta" for r in stages.as_list(output.get("relative", [])))
+
+
 def random_case(seed, folder, clip=True, seconds=1):
     rng, arrays = np.random.default_rng(seed), {}
     kind = list(stages.SIZES)[seed % len(stages.SIZES)]
     streams = random_streams(rng, arrays, seconds, kind)
     anchors = pick(rng, {"hz": rng.uniform(5, 15)}, {"stream": pick(rng, "pose", "x")})
-    return {
+    spec = {
         "data": write(folder / f"robot{seed}.h5", arrays),
         "streams": streams,
         "anchors": anchors | maybe(rng, 0.3, skip_first=1, skip_last=1),
         "outputs": {f"out{i}": random_output(rng, stages.SIZES[kind], clip) for i in range(3)},
     }
+    for output in spec["outputs"].values():
+        if not can_zero(output, anchors):
+            output.pop("pad", None)
+    return spec

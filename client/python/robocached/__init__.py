@@ -1,10 +1,29 @@
 """Batches of robot trajectories from HDF5 files, resampled on the GPU."""
 
-from . import ops
-from ._dlpack import DLPackTensor
+import importlib
+from typing import TYPE_CHECKING
+
 from ._errors import Error
-from ._loader import Episode, Loader
-from ._native import version as __version__
 from ._normalizer import Normalizer
 
 __all__ = ["DLPackTensor", "Episode", "Error", "Loader", "Normalizer", "__version__", "ops"]
+
+try:
+    importlib.import_module("._native", __name__)
+except ImportError as _error:
+    _reason = str(_error)
+    if not TYPE_CHECKING:
+
+        def __getattr__(name: str) -> object:
+            if name not in __all__:
+                raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            raise ImportError(
+                f"robocached.{name} needs the compiled extension, which cannot be loaded "
+                f"({_reason}); install robocached on this machine. Normalizer works without it."
+            )
+
+else:
+    from . import ops
+    from ._dlpack import DLPackTensor
+    from ._loader import Episode, Loader
+    from ._native import version as __version__

@@ -1,5 +1,7 @@
 import json
+import numbers
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +15,7 @@ from ._rotations import Floats
 from ._stages import Kinds, Relation, Stages, read_stages
 
 _VERSION = 1
+_BLANK = 0.05  # over what bfloat16 makes of a normalised zero, far under any rotation's largest
 
 Base = ArrayLike | Mapping[Any, ArrayLike] | None
 
@@ -28,8 +31,16 @@ def _load(stats: object) -> Mapping[str, Any]:
         raise WrongTypeError("stats must be what loader.stats() gives, or a file that holds it")
     if stats.get("version", _VERSION) != _VERSION:
         raise WrongValueError(f"this robocached reads statistics of version {_VERSION}")
-    outputs: Mapping[str, Any] = stats["outputs"]
-    return outputs
+    return stats
+
+
+def _check_dataset(dataset: object, stats: Mapping[str, Any]) -> None:
+    if isinstance(dataset, bool) or not isinstance(dataset, numbers.Integral):
+        raise WrongTypeError(f"dataset must be an index into the spec's data, not {dataset!r}")
+    lists = [e.get("datasets") or () for e in stats["outputs"].values() if isinstance(e, Mapping)]
+    count = stats.get("dataset_count", max([1, *map(len, lists)]))
+    if not 0 <= int(dataset) < count:
+        raise WrongValueError(f"there is no dataset {dataset}; these statistics are of {count}")
 
 
 def _floats(what: str, values: ArrayLike) -> Floats:
@@ -66,7 +77,20 @@ def _rewrite(x: Floats, kinds: Kinds, rotation: str | None, back: bool) -> Float
     return np.concatenate([*pieces, x[..., done:]], -1)
 
 
-def _find_base(name: str, stages: Stages, relation: Relation, base: Base, scalar: bool) -> Floats:
+def _fill_blanks(x: Floats, stages: Stages) -> None:
+    """Makes no turn of a relative rotation that `pad: zero` has blanked, in place."""
+    related, shift = {column for r in stages.relations for column in r.columns}, 0
+    for column, declared in stages.kinds.items():
+        if declared in rotations.COLUMNS:
+            kind = stages.rotation or declared
+            cell = x[..., column + shift : column + shift + rotations.COLUMNS[kind]]
+            shift += rotations.COLUMNS[kind] - rotations.COLUMNS[declared]
+            no_turn = rotations.encode(kind, np.array([0.0, 0, 0, 1]))
+            if column in related and no_turn.any():
+                cell[np.abs(cell).max(-1) < _BLANK] = no_turn
+
+
+def _find_base(name: str, stages: Stages, relation: Relation, base: Base) -> Floats:
     key = relation.to[0] if len(relation.to) == 1 else relation.to
     if isinstance(base, Mapping):
         base = base.get(key)
@@ -76,10 +100,7 @@ def _find_base(name: str, stages: Stages, relation: Relation, base: Base, scalar
         )
     if base is None:
         raise WrongValueError(f"'{name}' is relative; give base, the row of {key!r} at the anchor")
-    rows, width = _floats("base", base), relation.width or stages.width
-    rows = rows[..., None] if width == 1 and (scalar or rows.shape[-1:] != (1,)) else rows
-    _check_rows(f"the base of '{name}'", rows, stages, width)
-    return rows
+    return _floats("base", base)
 
 
 def _pass_relations(
@@ -87,20 +108,39 @@ def _pass_relations(
 ) -> None:
     axis = -1 - len(stages.shape or (1,))
     windows = stages.has_steps and x.ndim >= -axis
+    if base is not None and not stages.relations:
+        raise WrongValueError(f"'{name}' is not relative in these statistics, so it takes no base")
     for relation in stages.relations:
-        rows = _find_base(name, stages, relation, base, scalar)
+        rows, width = _find_base(name, stages, relation, base), relation.width or stages.width
+        # A base of one number may have an axis of columns or not, whichever `x` has.
+        if width == 1 and (rows.shape[-1:] != (1,) or (scalar and rows.ndim < x.ndim - windows)):
+            rows = rows[..., None]
+        _check_rows(f"the base of '{name}'", rows, stages, width)
         rows = np.expand_dims(rows, axis) if windows and rows.ndim < x.ndim else rows
         sizes = zip(rows.shape[-2::-1], x.shape[-2::-1], strict=False)
         if (
             rows.ndim > x.ndim
             or any(size not in (1, own) for size, own in sizes)
-            or (windows and relation.mode == "delta" and rows.shape[axis] != 1)
+            or (windows and rows.shape[axis] != 1)
         ):
             raise WrongValueError(
                 f"'{name}' takes one base for each window, so a base of shape {rows.shape} does "
                 f"not suit values of shape {x.shape}"
             )
         action(x, rows, relation, stages.kinds, axis if windows else None)
+
+
+def _warn_of_stages(name: str, stages: Stages) -> None:
+    if stages.has_ops:
+        text = "has ops, which a Normalizer neither runs nor undoes"
+    elif stages.is_idle:
+        text = (
+            "has no stage in these statistics, so its values stay as they are; if its spec "
+            "normalises it now, use what that loader's stats() gives"
+        )
+    else:
+        return
+    warnings.warn(f"'{name}' {text}", stacklevel=4)
 
 
 class Normalizer:
@@ -118,7 +158,10 @@ class Normalizer:
     def __init__(
         self, stats: Mapping[str, Any] | str | os.PathLike[str], dataset: int | None = None
     ) -> None:
-        self._entries = dict(_load(stats))
+        loaded = _load(stats)
+        if dataset is not None:
+            _check_dataset(dataset, loaded)
+        self._entries = dict(loaded["outputs"])
         self._dataset = dataset
         self._read: dict[str, Stages] = {}
 
@@ -131,7 +174,8 @@ class Normalizer:
         chosen = [e for i, e in enumerate(datasets) if e and self._dataset in (i, None)]
         if not chosen:
             raise WrongValueError(
-                f"there are no statistics of '{name}' for dataset {self._dataset}"
+                f"there are no statistics of '{name}' for dataset {self._dataset}, which had no "
+                "episode in the loader that gave them"
             )
         return chosen
 
@@ -148,11 +192,12 @@ class Normalizer:
                     f"'{name}' differs between the datasets; choose one with "
                     "Normalizer(stats, dataset=N)"
                 )
+            _warn_of_stages(name, first)
             self._read[name] = first
         return self._read[name]
 
     def apply(self, name: str, x: ArrayLike, base: Base = None) -> Floats:
-        """From a stream's values to what a batch holds under `name`."""
+        """From a stream's values to what a batch holds under `name`, before any ops."""
         stages, values = self._stages(name), _floats("x", x)
         scalar = _is_scalar(stages, values)
         values = values[..., None] if scalar else values
@@ -167,7 +212,7 @@ class Normalizer:
         return values[..., 0] if scalar and not stages.pad_to else values
 
     def invert(self, name: str, x: ArrayLike, base: Base = None) -> Floats:
-        """From what a batch holds under `name`, or a model predicts, to the stream's values."""
+        """From a batch's or a model's values of `name`, before any ops, to the stream's."""
         stages, values = self._stages(name), _floats("x", x)
         scalar = _is_scalar(stages, values) and (stages.shape == () or not stages.pad_to)
         values = values[..., None] if scalar and not stages.pad_to else values
@@ -176,6 +221,8 @@ class Normalizer:
         _check_rows(f"'{name}'", values, stages, columns if unpadded else stages.pad_to or columns)
         centre, factor, _ = np.array(stages.scales).T
         values = values[..., :columns] / factor + centre
+        if stages.pads_with_zero:
+            _fill_blanks(values, stages)
         values = _rewrite(values, stages.kinds, stages.rotation, back=True)
         _pass_relations(name, stages, values, base, scalar, restore)
         return values[..., 0] if scalar else values

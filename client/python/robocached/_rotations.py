@@ -15,6 +15,7 @@ COLUMNS = {
     "rot6d": 6,
 }
 _GIMBAL_LOCK = 1e-7
+_LEAST_VOLUME = 0.9
 
 
 def _length(vectors: Floats) -> Floats:
@@ -58,9 +59,9 @@ def _canonical(q: Floats) -> Floats:
 
 def _from_matrix(rows: Floats) -> Floats:
     """The nearest rotation, since a model's output is never quite orthogonal."""
-    m = rows.reshape(*rows.shape[:-1], 3, 3)
+    m = np.sqrt(3) * _unit(rows).reshape(*rows.shape[:-1], 3, 3)
     volume = (np.cross(m[..., 0, :], m[..., 1, :]) * m[..., 2, :]).sum(-1)
-    valid = (volume > 0) & np.isfinite(volume)
+    valid = volume >= _LEAST_VOLUME
     m = np.where(valid[..., None, None], m, np.eye(3))
     # Its quaternion is the leading eigenvector of Davenport's matrix.
     trace, turned = np.trace(m, axis1=-2, axis2=-1), np.swapaxes(m, -2, -1)

@@ -1,5 +1,6 @@
 """One output's entry in a statistics file, read into what a Normalizer does with it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -34,6 +35,16 @@ class Stages:
     rotation: str | None
     scales: list[tuple[float, float, float]]  # for each column: centre, factor and bound
     pad_to: int | None
+    pads_with_zero: bool  # known of a relative output only
+    has_ops: bool
+    is_idle: bool  # it has no stage at all
+
+
+def _check_keys(given: Mapping[str, Any], known: str) -> None:
+    """`known` is a pattern for each key, with spaces between them."""
+    for key in given:
+        if not re.fullmatch(known.replace(" ", "|"), key):
+            raise ValueError(f"{key!r} is an unknown key")
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -65,6 +76,7 @@ def _kinds(declared: Mapping[str, str], width: int) -> Kinds:
 
 
 def _relation(entry: Mapping[str, Any], kinds: Kinds, width: int) -> Relation:
+    _check_keys(entry, "to mode columns width kinds")
     mode, columns = entry.get("mode", "subtract"), _columns(entry.get("columns"), width)
     if mode not in ("subtract", "se3", "delta"):
         raise ValueError(f"{mode!r} is no mode of relative")
@@ -94,6 +106,7 @@ def _scales(entry: Mapping[str, Any], width: int) -> list[tuple[float, float, fl
     measures, scales = _measures(entry), [(0.0, 1.0, np.inf)] * width
     for given in _as_list(entry["normalize"] if "normalize" in entry else _only_mode(measures)):
         rule = given if isinstance(given, Mapping) else {"mode": given}
+        _check_keys(rule, "mode columns eps clip")
         first, second = _MEASURES[rule["mode"]]
         is_range = rule["mode"] != "mean_std"
         for column in _columns(rule.get("columns"), width):
@@ -115,6 +128,12 @@ def _scales(entry: Mapping[str, Any], width: int) -> list[tuple[float, float, fl
 def read_stages(entry: Mapping[str, Any]) -> Stages:
     """Raises a built-in error for an entry that makes no sense."""
     stages = entry.get("stages") or {}
+    window = stages.get("window") or {}
+    _check_keys(
+        entry, r"mean std min max q\d\d count shape stages normalize pad_to ops data(sets)?"
+    )
+    _check_keys(stages, "from kinds relative window clocks rotation")
+    _check_keys(window, "steps hz pad interp")
     rotation, declared = stages.get("rotation"), stages.get("kinds") or {}
     growth = sum(COLUMNS[rotation or k] - COLUMNS[k] for k in declared.values() if k in COLUMNS)
     shape = tuple(entry["shape"]) if "shape" in entry else None
@@ -125,13 +144,17 @@ def read_stages(entry: Mapping[str, Any]) -> Stages:
     kinds = _kinds(declared, width)
     if rotation and not COLUMNS.keys() & kinds.values():
         raise ValueError("'rotation' needs a rotation among its 'kinds'")
+    relations = [_relation(r, kinds, width) for r in _as_list(stages.get("relative"))]
     return Stages(
         shape=shape,
         width=width,
         kinds=kinds,
-        relations=[_relation(r, kinds, width) for r in _as_list(stages.get("relative"))],
-        has_steps=(stages.get("window") or {}).get("steps", True) is not None,
+        relations=relations,
+        has_steps=window.get("steps", True) is not None,
         rotation=rotation,
         scales=_scales(entry, width + growth),
         pad_to=entry.get("pad_to"),
+        pads_with_zero=window.get("pad") == "zero",
+        has_ops=bool(entry.get("ops")),
+        is_idle=not (relations or rotation or entry.get("normalize", True) or entry.get("pad_to")),
     )

@@ -225,7 +225,8 @@ def attention(q: _Array, k: _Array, v: _Array, is_pad: _Array | None = None) -> 
         k: [B, H, S, E].
         v: [B, H, S, Ev].
         is_pad: bool [B, S], true for the keys to ignore, whatever they hold. It may have more of
-            the leading axes, or none. Where every key is padding the result is zero.
+            the leading axes, or none, and those of length 1 broadcast. Where every key is padding
+            the result is zero.
 
     Returns:
         [B, H, L, Ev].
@@ -238,7 +239,11 @@ def attention(q: _Array, k: _Array, v: _Array, is_pad: _Array | None = None) -> 
     if is_pad is not None:
         padding = queries.partner("is_pad", is_pad, ("bool",))
         item_axes = max(len(padding.shape) - 1, 0)
-        padding.shaped((*leading[:item_axes], key_count))
+        shape = (*leading[:item_axes], key_count)
+        if len(padding.shape) == len(shape) and padding.shape[-1] == key_count:
+            sizes = zip(padding.shape, shape, strict=True)
+            padding.broadcast(tuple(size if own == 1 else own for own, size in sizes))
+        padding.shaped(shape)
     items, heads = math.prod(leading[:item_axes]), math.prod(leading[item_axes:])
     out = queries.empty((*leading, rows, width))
     _native.run_op(

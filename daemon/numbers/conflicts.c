@@ -1,0 +1,109 @@
+#include "daemon/numbers/conflicts.h"
+
+#include "kernels/pick.h"
+
+/* Levels of 0 to 255 would stand beside floats of 0 to 1. */
+static bool check_image_types(const rc_designs *designs, const rc_output_spec *output,
+                              rc_error *error) {
+    const rc_index *index = designs->index;
+    for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
+        for (const int32_t *s = output->from; s < output->from + output->from_count; s++) {
+            const rc_view *first = &index->episodes[0].streams[*s].view,
+                          *own = &e->streams[*s].view;
+            if (rc_row_is_image(&first->row) == rc_row_is_image(&own->row) ||
+                own->row.dtype == first->row.dtype)
+                continue;
+            return rc_spec_fail(designs->spec, output->line, error,
+                                "'%s' mixes images and numbers: %s: %s is %s, but %s: %s is %s; "
+                                "store all its frames as uint8, or leave those episodes out",
+                                output->name, first->array.file->path, first->array.path,
+                                rc_dtype_name(first->row.dtype), own->array.file->path,
+                                own->array.path, rc_dtype_name(own->row.dtype));
+        }
+    }
+    return true;
+}
+
+/* Rows of other widths are other robots', where one's angles may lie under another's rotation. */
+static bool cells_clash(const rc_cell *a, const rc_cell *b, bool same_width) {
+    return b->kind >= RC_KIND_ANGLE && a->kind != b->kind &&
+           a->column < b->column + rc_kind_columns(b->kind) &&
+           b->column < a->column + rc_kind_columns(a->kind) &&
+           (same_width || rc_kind_is_rotation(a->kind) == rc_kind_is_rotation(b->kind));
+}
+
+static bool fail_kinds(const rc_spec *spec, const rc_design *a, const rc_cell *x,
+                       const rc_design *b, const rc_cell *y, rc_error *error) {
+    bool turns = rc_kind_is_rotation(x->kind), alike = turns == rc_kind_is_rotation(y->kind);
+    return rc_spec_fail(spec, a->output->line, error,
+                        "column %d of '%s' is %s in %s, but %s in %s; %s",
+                        x->column > y->column ? x->column : y->column, a->output->name,
+                        rc_kind_names[x->kind], spec->items[a->example->item].path,
+                        rc_kind_names[y->kind], spec->items[b->example->item].path,
+                        !alike  ? "line the items' columns up with their streams' `columns`"
+                        : turns ? "give the output a `rotation`, which rewrites both as one kind"
+                                : "store both in one unit, or leave these columns out");
+}
+
+static bool check_pair(const rc_spec *spec, const rc_design *a, const rc_design *b,
+                       rc_error *error) {
+    for (const rc_cell *x = a->form.cells; x < a->form.cells + a->form.cell_count; x++)
+        for (int32_t i = 0; x->kind >= RC_KIND_ANGLE && i < b->form.cell_count; i++)
+            if (cells_clash(x, &b->form.cells[i], a->form.columns == b->form.columns))
+                return fail_kinds(spec, a, x, b, &b->form.cells[i], error);
+    return true;
+}
+
+static bool check_kinds(const rc_spec *spec, const rc_design *designs, rc_error *error) {
+    for (const rc_design *b = designs; b < designs + spec->item_count; b++)
+        for (const rc_design *a = designs; b->example && a < b; a++)
+            if (a->example && !check_pair(spec, a, b, error))
+                return false;
+    return true;
+}
+
+/* The first of the output's streams that starts after the episode's first target, or NULL. */
+static const rc_stream *find_late_stream(const rc_output_spec *output, const rc_episode *episode) {
+    if (episode->samples == 0)
+        return NULL;
+    rc_target first =
+        rc_target_of(&episode->anchors.clock, episode->first_anchor, output->steps[0], output->hz);
+    for (int32_t i = 0; i < output->from_count; i++) {
+        const rc_stream *stream = &episode->streams[output->from[i]];
+        if (rc_timeline_start(&stream->timeline) - first.time > stream->tolerance)
+            return stream;
+    }
+    return NULL;
+}
+
+/* A window is the sum of its deltas, so only its last ones can be spared. */
+static bool check_zeroed_deltas(const rc_designs *designs, const rc_output_spec *output,
+                                rc_error *error) {
+    static const char harm[] =
+        "pad: zero would erase a delta that the real steps after it build on";
+    if (!output->pad_zero || output->step_count == 1 || !rc_stages_have_delta(&output->stages))
+        return true;
+    for (int32_t i = 0; i < output->step_count; i++)
+        if (output->steps[i] < (i ? output->steps[i - 1] : 0))
+            return rc_spec_fail(designs->spec, output->line, error,
+                                "'%s' has negative or unordered steps, so %s; use pad: edge",
+                                output->name, harm);
+    const rc_index *index = designs->index;
+    for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
+        const rc_stream *late = find_late_stream(output, e);
+        if (late)
+            return rc_spec_fail(designs->spec, output->line, error,
+                                "%s: %s starts after the first step of '%s', so %s; use pad: edge, "
+                                "or later anchors with skip_first or anchors: {hz: F}",
+                                e->file->path, late->view.array.path, output->name, harm);
+    }
+    return true;
+}
+
+bool rc_refuse_conflicts(const rc_designs *designs, int32_t number, rc_error *error) {
+    const rc_output_spec *output = &designs->spec->outputs[number];
+    return check_image_types(designs, output, error) &&
+           check_zeroed_deltas(designs, output, error) &&
+           (!designs->staged[number] ||
+            check_kinds(designs->spec, designs->outputs[number], error));
+}
