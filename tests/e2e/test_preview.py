@@ -114,7 +114,7 @@ def test_numbers_masks_and_frames_are_the_loaders(show, two_clocks, connect_cpu)
         ({"axes": "chw"}, 0),
         ({"dtype": "float16"}, 0),
         ({"normalize": "imagenet", "axes": "chw", "dtype": "bfloat16"}, 1),
-        ({"normalize": {"mean": 0.3, "std": 2}, "dtype": "float64"}, 0),
+        ({"normalize": {"mean": 0.3, "std": 0.9}, "dtype": "float64"}, 0),
     ],
 )
 def test_frames_come_after_the_stages(more, levels, show, two_clocks, connect_cpu):
