@@ -262,6 +262,42 @@ def test_linear_over_many_tiles_gives_a_row_the_same_bits_in_any_company(dtype, 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", ROUNDING)
+def test_a_row_of_any_width_has_the_same_bits_in_any_place(dtype):
+    make = Maker("cuda", dtype)
+    for width in 7, 14, 25, 50, 197, 577, 1001, 8703, 17409, 32064, 50257, 150001, 150008:
+        rows = max(9, 40000 // width)
+        x, more, weight, bias = make(rows, width), make(rows, width), make(width), make(width)
+        soft, normal = ops.softmax(x), ops.layer_norm(x, weight, bias, more)
+        make.check(soft, wide(x).softmax(-1))
+        make.check(normal, F.layer_norm(wide(x) + wide(more), [width], wide(weight), wide(bias)))
+        for part in slice(1, None), slice(7, 8), slice(2, None, 3):
+            assert torch.equal(ops.softmax(x[part]), soft[part])
+            assert torch.equal(ops.layer_norm(x[part], weight, bias, more[part]), normal[part])
+
+
+@pytest.mark.gpu
+def test_a_linear_that_starts_early_waits_for_its_input():
+    make = Maker("cuda", "bfloat16")
+    x, weight = make(512, 512), make(512, 512, scale=1 / 16)
+
+    def chain(pause):
+        layers = [x]
+        for _ in range(12):
+            layers.append(ops.linear(layers[-1], weight, layers[-1][-1], "relu"))
+            pause()
+        return layers[-1]
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        got = chain(lambda: None)
+    for _ in range(3):
+        x.copy_(make(512, 512))
+        graph.replay()
+        assert torch.equal(got, chain(torch.cuda.synchronize))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ROUNDING)
 @pytest.mark.parametrize("head", [32, 64, 128])
 def test_attention_on_a_full_gpu(dtype, head):
     make = Maker("cuda", dtype)
