@@ -30,7 +30,8 @@ static void doubt_gaps(rc_run *run, const rc_course *course) {
 static bool bridges_gaps(const rc_course *course) {
     const rc_array *array = &course->stream.view.array;
     return course->stamps && course->blends && course->spec.max_gap > 1e300 &&
-           (array->row.elements > 1 || strcmp(array->object, course->stamps->source.array.object) != 0);
+           (array->row.elements > 1 ||
+            strcmp(array->object, course->stamps->source.array.object) != 0);
 }
 
 void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
@@ -45,8 +46,7 @@ void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
             most = lost, longest = course;
         bool is_new = bridges_gaps(course);
         for (const rc_course *other = courses; is_new && other < course; other++)
-            is_new =
-                other->stamps != course->stamps || !bridges_gaps(other);
+            is_new = other->stamps != course->stamps || !bridges_gaps(other);
         if (is_new)
             doubt_gaps(run, course);
     }
