@@ -15,6 +15,11 @@ add_project_arguments(
     '-Wshadow', '-Wvla', '-Wformat=2', '-Wstrict-prototypes', '-Wmissing-prototypes'),
   language: 'c')
 
+if get_option('b_sanitize') != 'none'
+  # UBSan's own checks for null make GCC warn of the paths that they add.
+  add_project_arguments(cc.get_supported_arguments('-Wno-format-overflow'), language: 'c')
+endif
+
 # Sources include each other from the root: "daemon/spec/spec.h".
 root_include = include_directories('.')
 threads = dependency('threads')

@@ -25,6 +25,10 @@ def cache_dir(tmp_path_factory):
         yield
 
 
+# A shell starts its background jobs with SIGINT ignored, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not cuda.driver():
         pytest.skip("no GPU")
