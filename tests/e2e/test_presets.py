@@ -1,6 +1,5 @@
 """The presets of `init` give the windows and masks of the loaders that they are named after."""
 
-
 import h5py
 import numpy as np
 import pytest
