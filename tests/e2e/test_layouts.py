@@ -11,6 +11,7 @@ from support.c_client import Fault
 from support.files import stamped, write
 
 X = {"outputs": {"x": {"from": "x"}}}
+HAS_JPEGS = {"Mobile ALOHA", "RoboTwin", "RoboMIND"}
 STATES_ITS_RATE = {"robomimic", "MimicGen", "RoboCasa", "LIBERO"}
 
 
@@ -24,7 +25,7 @@ def episodes(tmp_path, connect_cpu):
 
 
 @pytest.mark.parametrize("family", families.FAMILIES)
-def test_the_manuals_spec_serves_its_family(family, tmp_path, connect, monkeypatch):
+def test_the_manuals_spec_serves_its_family(family, tmp_path, backend, connect, monkeypatch):
     made, spec = families.make(family, tmp_path), families.manual_spec(family)
     wanted = sources.epoch(made, spec | ({"hz": 20} if family in STATES_ITS_RATE else {}))
     monkeypatch.chdir(tmp_path)
@@ -32,7 +33,12 @@ def test_the_manuals_spec_serves_its_family(family, tmp_path, connect, monkeypat
         with connect(spec | {"layout": layout}, 64) as client:
             assert client.episode_names() == [episode.name for episode in made]
             assert not client.warnings
-            reference.assert_matches(client.epoch(), wanted, spec)
+            got = client.epoch()
+        if backend == "gpu" and family in HAS_JPEGS:  # nvJPEG rounds otherwise than libjpeg
+            (name,) = (name for name in got if name.startswith("image"))
+            np.testing.assert_allclose(got[name].astype(int), wanted[name], atol=3)
+            got[name] = wanted[name]
+        reference.assert_matches(got, wanted, spec)
 
 
 UUIDS = sorted(str(uuid.UUID(int=n * 0x1234567890ABCDEF1234567)) for n in (7, 99991))
