@@ -126,6 +126,12 @@ def test_a_file_by_hand(tmp_path):
     assert_array_equal(by_hand(mean=1, std=2).invert("x", [0, 1, 2]), [1, 3, 5])
 
 
+def test_whole_numbers_may_have_a_point(tmp_path):
+    entry = '{"mean": [1.0, 2.0], "std": [2.0, 4.0], "shape": [2.0], "pad_to": 3.0}'
+    (tmp_path / "s.json").write_text(f'{{"version": 1.0, "outputs": {{"x": {entry}}}}}')
+    assert robocached.Normalizer(tmp_path / "s.json").apply("x", [3, 4]).tolist() == [1, 0.5, 0]
+
+
 def test_the_arguments_are_left_as_they_were():
     x, base = np.ones((2, 3)), np.full(3, 5.0)
     stats = {

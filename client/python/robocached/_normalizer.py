@@ -20,11 +20,17 @@ _BLANK = 0.05  # over what bfloat16 makes of a normalised zero, far under any ro
 Base = ArrayLike | Mapping[Any, ArrayLike] | None
 
 
+def _number(text: str) -> float | int:
+    """Some programs write every number with a point, a shape's and a column's too."""
+    number = float(text)
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
 def _load(stats: object) -> Mapping[str, Any]:
     if isinstance(stats, str | os.PathLike):
         try:
             with open(os.path.expanduser(stats), "rb") as file:
-                stats = json.load(file)
+                stats = json.load(file, parse_float=_number)
         except (OSError, ValueError) as error:
             raise Error(f"cannot read statistics from {stats}: {error}") from None
     if not isinstance(stats, Mapping) or not isinstance(stats.get("outputs"), Mapping):

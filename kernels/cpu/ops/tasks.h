@@ -7,8 +7,10 @@
 #include "kernels/ops/activation.h"
 #include "kernels/ops/table.h"
 
-/* Compiles a function a second time for AVX2, which the loader picks where it can. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+/* Compiles a function a second time for AVX2, which the loader picks where it can. It does so
+ * before ThreadSanitizer has started, which then crashes. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) &&                            \
+    !defined(__SANITIZE_THREAD__)
 #define RC_VECTORISED __attribute__((target_clones("avx2", "default")))
 #else
 #define RC_VECTORISED
