@@ -1,4 +1,5 @@
-/* The first error of a loop that several threads run. */
+/* The first error of a loop that several threads run, where rc_pool_try does not serve: the loop
+ * keeps state over a run of tasks, or one failure makes the others fail. */
 #ifndef RC_BASE_FAULT_H
 #define RC_BASE_FAULT_H
 

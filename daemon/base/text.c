@@ -126,24 +126,22 @@ rc_short_text rc_size_text(uint64_t bytes) {
     return result;
 }
 
-rc_short_text rc_number_text(double number) {
+static rc_short_text shortest_text(double number, bool is_float) {
     rc_short_text result;
-    for (int precision = 15; precision <= 17; precision++) {
+    for (int precision = is_float ? 6 : 15; precision <= (is_float ? 9 : 17); precision++) {
         snprintf(result.text, sizeof result.text, "%.*g", precision, number);
-        if (strtod(result.text, NULL) == number)
+        if ((is_float ? strtof(result.text, NULL) : strtod(result.text, NULL)) == number)
             break;
     }
     return result;
 }
 
+rc_short_text rc_number_text(double number) {
+    return shortest_text(number, false);
+}
+
 rc_short_text rc_float_text(float number) {
-    rc_short_text result;
-    for (int precision = 6; precision <= 9; precision++) {
-        snprintf(result.text, sizeof result.text, "%.*g", precision, number);
-        if (strtof(result.text, NULL) == number)
-            break;
-    }
-    return result;
+    return shortest_text(number, true);
 }
 
 rc_short_text rc_shape_text(const int64_t *shape, int rank) {

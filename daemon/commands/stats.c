@@ -29,20 +29,15 @@ typedef struct job {
     rc_arena arena;
 } job;
 
-static bool is_at(const char *path, const struct stat *file) {
-    struct stat own;
-    return stat(path, &own) == 0 && own.st_dev == file->st_dev && own.st_ino == file->st_ino;
-}
-
 /* Earlier statistics are replaced, but a slip of the hand must not cost the spec or the data. */
 static bool check_output(const job *j, rc_error *error) {
     struct stat file;
     if (!j->output || stat(j->output, &file) != 0)
         return true;
-    const char *what = !S_ISREG(file.st_mode)       ? "not a file"
-                       : is_at(j->spec_path, &file) ? "the spec"
-                       : rc_file_is_hdf5(j->output) ? "an HDF5 file"
-                                                    : NULL;
+    const char *what = !S_ISREG(file.st_mode)                     ? "not a file"
+                       : rc_is_same_file(j->spec_path, j->output) ? "the spec"
+                       : rc_file_is_hdf5(j->output)               ? "an HDF5 file"
+                                                                  : NULL;
     return !what ||
            rc_fail(error, RC_ERROR_USAGE, "%s is %s; give -o another name", j->output, what);
 }

@@ -39,6 +39,12 @@ bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_er
     return true;
 }
 
+bool rc_is_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return a && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
 bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
     struct stat status;
     if ((fd < 0 ? stat(file->path, &status) : fstat(fd, &status)) != 0)

@@ -36,6 +36,9 @@ bool rc_has_hdf5_ending(const char *path);
 
 bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error);
 
+/* Whether both paths lead to one file. `a` may be NULL. */
+bool rc_is_same_file(const char *a, const char *b);
+
 /* Fails if `fd`, or with -1 the file at its path, is no longer what rc_file_stat saw. */
 bool rc_file_check(const rc_file *file, int fd, rc_error *error);
 

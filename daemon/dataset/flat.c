@@ -35,14 +35,9 @@ static bool end_episode(dividing *d, int32_t end, rc_error *error) {
                       : rc_fail_memory(error);
 }
 
-/* Otherwise the marker has a value for each row. */
-static bool lists_episodes(rc_layout_kind kind) {
-    return kind == RC_LAYOUT_ENDS || kind == RC_LAYOUT_LENGTHS;
-}
-
 static bool take_row(dividing *d, int32_t row, long double before, long double value,
                      rc_error *error) {
-    if (!lists_episodes(d->kind)) {
+    if (!rc_layout_lists_episodes(d->kind)) {
         bool starts = row > 0 && (d->kind == RC_LAYOUT_FLAGS    ? before != 0
                                   : d->kind == RC_LAYOUT_STARTS ? value != 0
                                                                 : value != before);
@@ -90,7 +85,7 @@ static bool divide(dividing *d, rc_error *error) {
             ok = take_row(d, (int32_t)first + i, before, values[i], error);
     }
     free(values);
-    ok = ok && (lists_episodes(d->kind) || end_episode(d, rows, error));
+    ok = ok && (rc_layout_lists_episodes(d->kind) || end_episode(d, rows, error));
     for (size_t i = 0; ok && i < d->places->count; i++)
         d->places->list[i].all_rows = d->start;
     return ok;

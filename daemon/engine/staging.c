@@ -1,7 +1,5 @@
 #include "daemon/engine/staging.h"
 
-#include "daemon/base/fault.h"
-
 #include <stdlib.h>
 
 typedef struct rc_staged_read {
@@ -59,28 +57,17 @@ bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows r
     return true;
 }
 
-typedef struct reading {
-    const rc_staging *staging;
-    rc_first_fault fault;
-} reading;
-
-static void read_some(void *context, int64_t begin, int64_t end) {
-    reading *work = context;
-    rc_error error;
-    for (int64_t i = begin; i < end && !work->fault.failed; i++) {
-        const staged_read *read = &work->staging->reads[i];
-        if (!rc_stream_read(work->staging->engine->store, read->stream, read->rows, read->out,
-                            &error))
-            rc_first_fault_set(&work->fault, &error);
-    }
+static bool read_one(void *context, int64_t index, rc_error *error) {
+    const rc_staging *staging = context;
+    const staged_read *read = &staging->reads[index];
+    return rc_stream_read(staging->engine->store, read->stream, read->rows, read->out, error);
 }
 
 bool rc_staging_read(rc_staging *staging, rc_error *error) {
-    reading work = {.staging = staging, .fault.error = error};
-    if (staging->read_count > 0)
-        rc_pool_run(staging->engine->pool, (int64_t)staging->read_count, 1, read_some, &work);
+    bool ok = rc_pool_try(staging->engine->pool, (int32_t)staging->read_count, read_one, staging,
+                          NULL, error);
     staging->read_count = 0;
-    return !work.fault.failed;
+    return ok;
 }
 
 static bool upload_range(rc_staging *staging, size_t begin, size_t end, rc_error *error) {

@@ -1,7 +1,6 @@
 /* Writes one file: what lies around its episodes, then those, then what is said of them all. */
 #include "daemon/resample/unit.h"
 
-#include "daemon/base/fault.h"
 #include "daemon/base/text.h"
 #include "daemon/dataset/stated.h"
 #include "daemon/resample/leftovers.h"
@@ -17,7 +16,6 @@ typedef struct writing {
     rc_names groups, containers; /* of episodes, and those above them; both sorted */
     rc_names others;             /* the groups around the episodes, those above them too */
     rc_contents outside;
-    rc_first_fault fault;
 } writing;
 
 static bool list_groups(writing *w, rc_error *error) {
@@ -77,24 +75,19 @@ static bool list_outside(writing *w, rc_error *error) {
     return true;
 }
 
-static void write_episodes(void *context, int64_t begin, int64_t end) {
+static bool write_episode(void *context, int64_t index, rc_error *error) {
     writing *w = context;
-    rc_error error;
-    for (int64_t i = begin; i < end && !w->fault.failed; i++)
-        if (!rc_unit_write(&w->source, (size_t)i, 1, &w->replica, &error))
-            rc_first_fault_set(&w->fault, &error);
+    return rc_unit_write(&w->source, (size_t)index, 1, &w->replica, error);
 }
 
 static bool write_units(writing *w, rc_error *error) {
     const rc_places *places = &w->source.places;
     if (!*places->list->group)
         return rc_unit_write(&w->source, 0, places->count, &w->replica, error);
-    if (!list_groups(w, error) || !list_outside(w, error) ||
-        !rc_replica_copy(&w->replica, "", visit_outside, w, error))
-        return false;
-    w->fault.error = error;
-    rc_pool_run(w->source.run->asked->engine->pool, (int64_t)places->count, 1, write_episodes, w);
-    return !w->fault.failed;
+    return list_groups(w, error) && list_outside(w, error) &&
+           rc_replica_copy(&w->replica, "", visit_outside, w, error) &&
+           rc_pool_try(w->source.run->asked->engine->pool, (int32_t)places->count, write_episode, w,
+                       NULL, error);
 }
 
 static bool rewrite_split(writing *w, const char *path, rc_names skipped, rc_error *error) {

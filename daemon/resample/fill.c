@@ -1,7 +1,5 @@
 #include "daemon/resample/fill.h"
 
-#include "daemon/base/fault.h"
-
 #include <stdlib.h>
 
 enum { BLOCK_BYTES = 4 << 20, LARGEST_SLAB = 96 << 20, MOST_ROWS = 1 << 16 };
@@ -92,27 +90,23 @@ typedef struct work {
     rc_run *run;
     const rc_filling *fillings;
     uint64_t weight; /* of one task */
-    rc_first_fault fault;
 } work;
 
-static void do_tasks(void *context, int64_t begin, int64_t end) {
-    work *w = context;
+static bool do_task(void *context, int64_t task, rc_error *error) {
+    const work *w = context;
     const rc_filling *filling = w->fillings;
-    for (int64_t task = begin; task < end && !w->fault.failed; task++) {
-        while (task >= filling->end_task)
-            filling++;
-        int64_t own = task - (filling == w->fillings ? 0 : filling[-1].end_task);
-        int32_t first =
-            filling->written + (int32_t)(own / column_groups(filling) * filling->block_rows);
-        int32_t count = (int32_t)clamp(filling->end_row - first, 1, filling->block_rows);
-        rc_error error;
-        if (!rc_run_goes_on(w->run, &error) ||
-            !(filling->by_columns ? copy_columns(w->run, filling, own % column_groups(filling),
-                                                 first, count, &error)
-                                  : rc_block_write(w->run, filling, first, count, &error)))
-            rc_first_fault_set(&w->fault, &error);
-        w->run->asked->progress->done += w->weight;
-    }
+    while (task >= filling->end_task)
+        filling++;
+    int64_t own = task - (filling == w->fillings ? 0 : filling[-1].end_task);
+    int32_t first =
+        filling->written + (int32_t)(own / column_groups(filling) * filling->block_rows);
+    int32_t count = (int32_t)clamp(filling->end_row - first, 1, filling->block_rows);
+    bool ok = rc_run_goes_on(w->run, error) &&
+              (filling->by_columns ? copy_columns(w->run, filling, own % column_groups(filling),
+                                                  first, count, error)
+                                   : rc_block_write(w->run, filling, first, count, error));
+    w->run->asked->progress->done += w->weight;
+    return ok;
 }
 
 bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weight,
@@ -130,9 +124,9 @@ bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weigh
                 : 0;
         f->end_task = tasks += blocks * column_groups(f);
     }
-    work w = {run, fillings, tasks ? weight / (uint64_t)tasks : 0, {.error = error}};
-    rc_pool_run(run->asked->engine->pool, tasks, 1, do_tasks, &w);
+    work w = {run, fillings, tasks ? weight / (uint64_t)tasks : 0};
+    bool ok = rc_pool_try(run->asked->engine->pool, (int32_t)tasks, do_task, &w, NULL, error);
     for (rc_filling *f = fillings; f < fillings + count; f++)
         f->written = f->end_row;
-    return !w.fault.failed;
+    return ok;
 }

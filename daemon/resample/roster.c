@@ -175,7 +175,7 @@ bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *
         .descriptions = rc_arena_array(tree->arena, item->described_count, sizeof(rc_description))};
     if (!roster->members || !roster->descriptions)
         return rc_fail_memory(error);
-    bool lists = layout->kind == RC_LAYOUT_ENDS || layout->kind == RC_LAYOUT_LENGTHS;
+    bool lists = rc_layout_lists_episodes(layout->kind);
     for (size_t i = 0; i < contents->count; i++) {
         const rc_entry *entry = &contents->entries[i];
         roster->members[i] =

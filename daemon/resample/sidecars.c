@@ -9,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LARGEST = 256 << 20, LARGEST_SPEC = 1 << 20 };
@@ -135,12 +134,6 @@ static bool restate(sidecar *s, const char *data, char **bytes, size_t *size, rc
     return *bytes || rc_fail_memory(error);
 }
 
-static bool is_same_file(const char *a, const char *b) {
-    struct stat x, y;
-    return a && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev &&
-           x.st_ino == y.st_ino;
-}
-
 /* Its rates and latencies are those of the old files. */
 static bool is_spec(const char *bytes, size_t size) {
     rc_spec spec;
@@ -155,7 +148,7 @@ static bool put(sidecar *s, const char *output, const char *bytes, size_t size, 
     char *old;
     size_t old_size;
     bool exists = access(output, F_OK) == 0;
-    if (is_same_file(s->source, output) || is_same_file(s->run->asked->spec_path, output))
+    if (rc_is_same_file(s->source, output) || rc_is_same_file(s->run->asked->spec_path, output))
         return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
                        output);
     if (exists && read_whole(output, &s->arena, &old, &old_size, NULL) && old_size == size &&
@@ -211,7 +204,7 @@ static bool copy_namesake(rc_run *run, const rc_target_file *target, rc_arena *a
     if (!source || !output)
         return rc_fail_memory(error);
     return !target->is_done || access(source, F_OK) != 0 ||
-           is_same_file(run->asked->spec_path, source) ||
+           rc_is_same_file(run->asked->spec_path, source) ||
            copy(run, source, output, target->output, error);
 }
 

@@ -136,8 +136,7 @@ bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *er
 bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
                       const rc_entry *entry, size_t first, size_t count, rc_error *error) {
     const rc_array *array = &entry->array;
-    rc_layout_kind kind = source->layout.kind;
-    bool is_marker = (kind == RC_LAYOUT_ENDS || kind == RC_LAYOUT_LENGTHS) &&
+    bool is_marker = rc_layout_lists_episodes(source->layout.kind) &&
                      strcmp(source->layout.paths[0], array->object) == 0;
     bool renewed = false;
     if ((count > 1 || is_marker) && !rc_leftover_renew(replica, array, source->lengths + first,

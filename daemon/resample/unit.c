@@ -18,9 +18,8 @@ enum { WINDOW_EPISODES = 1024, WINDOW_ROWS = 1 << 21 };
 
 typedef struct planned {
     const rc_series *series;
-    const rc_entry *entry;
+    const rc_entry *entry; /* NULL where its episode is left out */
     size_t place;
-    bool is_left_out;
 } planned;
 
 typedef struct unit {
@@ -114,8 +113,7 @@ static bool plan_flat(unit *u, rc_error *error) {
             row += source->lengths[first++].after;
     }
     const char *marker = source->layout.paths[0];
-    bool lists = source->layout.kind == RC_LAYOUT_ENDS || source->layout.kind == RC_LAYOUT_LENGTHS;
-    return !lists || rc_roster_find(&u->roster, marker) ||
+    return !rc_layout_lists_episodes(source->layout.kind) || rc_roster_find(&u->roster, marker) ||
            rc_fail(error, RC_ERROR_DATA,
                    "%s: %s lists the episodes, and can be renewed only as a dataset of its own",
                    source->tree.file->path, marker);
@@ -142,7 +140,7 @@ static bool plan_place(unit *u, size_t index, rc_error *error) {
     ok = ok && (place->divider ? plan_flat(u, error)
                                : rc_plan_episode(p, place, &source->lengths[index], error));
     for (size_t m = 0; ok && m < u->roster.count; m++)
-        ok = keep(u, (planned){&p->series[m], u->roster.members[m].entry, index, false}, error);
+        ok = keep(u, (planned){&p->series[m], u->roster.members[m].entry, index}, error);
     for (size_t i = 0; ok && i < u->roster.contents.dangling.count; i++)
         rc_run_remark(source->run, RC_REMARK_DANGLING, u->roster.contents.dangling.names[i], 0);
     return ok;
@@ -156,7 +154,7 @@ static bool leave_out(unit *u, size_t place, rc_error *error) {
         if (!series)
             return rc_fail_memory(error);
         series->array = &source->contents[place].entries[i].array;
-        if (!keep(u, (planned){series, NULL, place, true}, error))
+        if (!keep(u, (planned){series, NULL, place}, error))
             return false;
     }
     return true;
@@ -213,7 +211,6 @@ static bool fill(unit *u, bool ok, rc_error *error) {
                                           : rc_fill_all(run, u->fillings, u->open, weight, error));
     for (rc_filling *f = u->fillings; f < u->fillings + u->open; f++) {
         const rc_series *series = f->series;
-
         rc_totals own = {series->array->rows, f->sink.rows, .episodes = 1,
                          .hz = rc_course_rate(series->pieces->courses)};
         bool restates = f->sink.has_attributes;
@@ -228,12 +225,12 @@ static bool fill(unit *u, bool ok, rc_error *error) {
 static bool visit(void *context, const char *path, rc_node_kind kind, rc_treatment *treatment,
                   rc_error *error) {
     unit *u = context;
-    planned key = {&(rc_series){.array = &(rc_array){.object = path}}, NULL, 0, false};
+    planned key = {&(rc_series){.array = &(rc_array){.object = path}}, NULL, 0};
     const planned *found = kind == RC_NODE_DATASET && u->planned
                                ? bsearch(&key, u->planned, u->count, sizeof key, compare_planned)
                                : NULL;
     bool is_stream = found && found->series->length > 0;
-    *treatment = is_stream || (found && found->is_left_out) ? RC_TREAT_DONE : RC_TREAT_FOLLOW;
+    *treatment = is_stream || (found && !found->entry) ? RC_TREAT_DONE : RC_TREAT_FOLLOW;
     if (!is_stream)
         return kind != RC_NODE_GROUP ||
                rc_names_add(&u->groups, rc_arena_format(&u->arena, "%s", path), &u->arena, error);
@@ -252,7 +249,7 @@ static bool restate(const unit *u, size_t first, size_t count, rc_error *error) 
     for (size_t i = 0; ok && i < u->groups.count; i++)
         ok = rc_restate(source->run, u->replica, u->groups.names[i], totals, error);
     for (const planned *one = u->planned; ok && one < u->planned + u->count; one++)
-        if (one->series->length == 0 && !one->is_left_out)
+        if (one->series->length == 0 && one->entry)
             ok = rc_source_copied(source, u->replica, one->entry, one->place,
                                   place->divider ? count : 1, error);
     return ok;

@@ -85,6 +85,11 @@ typedef struct rc_layout_spec {
     const char *paths[RC_MAX_LAYOUT_PATHS]; /* the groups' pattern, or the markers; then NULL */
 } rc_layout_spec;
 
+/* Whether its marker has a value for each episode, and not for each row. */
+static inline bool rc_layout_lists_episodes(rc_layout_kind kind) {
+    return kind == RC_LAYOUT_ENDS || kind == RC_LAYOUT_LENGTHS;
+}
+
 /* Its word or key in a spec. */
 const char *rc_layout_name(rc_layout_kind kind);
 

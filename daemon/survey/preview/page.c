@@ -21,14 +21,12 @@ static bool starts_as_json(const char *path) {
 }
 
 bool rc_page_check_path(const char *path, const char *spec_path, rc_error *error) {
-    struct stat file, spec;
+    struct stat file;
     if (stat(path, &file) != 0)
         return true;
     const char *ending = strrchr(path, '.');
     bool is_page = ending && (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0);
-    bool is_spec =
-        stat(spec_path, &spec) == 0 && spec.st_dev == file.st_dev && spec.st_ino == file.st_ino;
-    const char *what = is_spec                            ? "the spec"
+    const char *what = rc_is_same_file(spec_path, path)   ? "the spec"
                        : !S_ISREG(file.st_mode)           ? "not a file"
                        : rc_file_is_hdf5(path)            ? "HDF5 data"
                        : !is_page || starts_as_json(path) ? "there already, and is no page"
