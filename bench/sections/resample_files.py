@@ -1,16 +1,12 @@
 """Times `robocached resample` beside a careful h5py and NumPy script, on gzip files with images.
 
-    python3 bench/resample_files.py build/robocached SCRATCH_FOLDER [--small] [ROBOCACHED FLAGS]
-
 Each result is compared with the script's before its time counts."""
 
-import json
 import os
 import shutil
 import subprocess
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -18,7 +14,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-CORES = len(os.sched_getaffinity(0))
+from harness import CORES, Bench, Row, table
+
+NEEDS_GPU = False
 FROM_HZ, TO_HZ, ROUNDS = 50, 30, 2
 
 
@@ -159,13 +157,13 @@ def megabytes(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.iterdir()) // 10**6
 
 
-def measure(command: list[str], source: Path, alone: bool) -> dict[str, object]:
+def compare(command: list[str], source: Path, alone: bool) -> Row:
     ours, theirs = source.with_name("ours"), source.with_name("theirs")
-    row: dict[str, object] = {"input MB": megabytes(source)}
+    row: Row = {"input MB": megabytes(source)}
     row["robocached s"], row["peak MiB"] = best_time(
         partial(robocached, command, source), ours, ROUNDS
     )
-    on_cpu = partial(robocached, [*command[:2], "--cpu"], source)
+    on_cpu = partial(robocached, [*command, "--cpu"], source)
     row["robocached --cpu s"], _ = best_time(on_cpu, source.with_name("cpu"), ROUNDS)
     row[f"script x{CORES} s"], _ = best_time(
         partial(script, source, processes=CORES), theirs, ROUNDS
@@ -178,10 +176,9 @@ def measure(command: list[str], source: Path, alone: bool) -> dict[str, object]:
     return row | {"our MB": megabytes(ours), "script's MB": megabytes(theirs)}
 
 
-def main() -> None:
-    program, scratch, *flags = sys.argv[1:]
-    scale = 8 if "--small" in flags else 1
-    command = [program, "resample", *(flag for flag in flags if flag != "--small")]
+def measure(bench: Bench, _: None) -> Iterator[Row]:
+    scale = 8 if bench.small else 1
+    command = [str(bench.program), "resample"]
     small = {"demos": 10, "rows": 200, "size": (84, 84), "by_frame": False}
     large = {"demos": 1, "rows": 100, "size": (480, 640), "files": 16 // scale}
     datasets = {
@@ -189,19 +186,19 @@ def main() -> None:
         "a file an episode, 480x640": large | {"by_frame": False},
         "the same, a chunk a frame": large | {"by_frame": True},
     }
-    folder = Path(scratch) / "resample-bench"
+    folder = bench.scratch / "files"
     for index, (name, shape) in enumerate(datasets.items()):
         make_dataset(folder / "in", **shape)
-        print(json.dumps({name: measure(command, folder / "in", alone=index == 0)}), flush=True)
+        yield {"dataset": name} | compare(command, folder / "in", alone=index == 0)
         shutil.rmtree(folder)
     for copies in (4, 40) if scale == 1 else (1, 10):
         make_dataset(folder / "in", **small, files=1, copies=copies)
         seconds, peak = best_time(
             partial(robocached, command, folder / "in"), folder / "out", ROUNDS
         )
-        print(json.dumps({f"{10 * copies} episodes": {"robocached s": seconds, "peak MiB": peak}}))
+        yield {"dataset": f"{10 * copies} episodes", "robocached s": seconds, "peak MiB": peak}
         shutil.rmtree(folder)
 
 
-if __name__ == "__main__":
-    main()
+def tables(rows: list[Row]) -> str:
+    return table(list(rows[0]), ([row.get(key, "") for key in rows[0]] for row in rows))
