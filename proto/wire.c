@@ -123,6 +123,7 @@ static void walk_credit(cursor *c, rc_wire_credit *credit) {
     credit->loans = list(c, &credit->loan_count, credit->loans, sizeof *credit->loans);
     for (uint32_t i = 0; i < credit->loan_count; i++)
         walk_loan(c, &credit->loans[i]);
+    FIELD(c, credit->waited_ns);
 }
 
 static void walk_tensor(cursor *c, rc_wire_tensor *tensor) {
@@ -159,6 +160,7 @@ static void walk_opened(cursor *c, rc_wire_opened *opened) {
     opened->warnings = list(c, &opened->warning_count, opened->warnings, sizeof *opened->warnings);
     for (uint32_t i = 0; i < opened->warning_count; i++)
         text(c, &opened->warnings[i]);
+    FIELD(c, opened->contents);
 }
 
 static void walk_batch(cursor *c, rc_wire_batch *batch) {

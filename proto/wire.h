@@ -86,6 +86,7 @@ typedef struct rc_wire_loan {
 typedef struct rc_wire_credit {
     uint32_t loan_count;
     rc_wire_loan *loans;
+    uint64_t waited_ns; /* for batches, in all, since OPENED */
 } rc_wire_credit;
 
 typedef struct rc_wire_tensor {
@@ -112,6 +113,7 @@ typedef struct rc_wire_opened {
     rc_wire_tensor *tensors;
     rc_wire_episode *episodes;
     const char **warnings;
+    uint64_t contents; /* a hash of whatever decides the batches' bytes */
 } rc_wire_opened;
 
 typedef struct rc_wire_batch {

@@ -15,6 +15,7 @@ static const char about[] =
     "  robocached stats SPEC     write its outputs' statistics\n"
     "  robocached preview SPEC   write a page that shows what the model gets\n"
     "  robocached resample PATH  write a dataset again, on one clock\n"
+    "  robocached keygen NAME    write a pair of keys, for serving other machines\n"
     "\n"
     "Example:\n"
     "  robocached --gpu 0 --gpu-memory 20G\n";

@@ -77,7 +77,7 @@ def test_batches_come_only_against_credit(opened):
     np.testing.assert_array_equal(rows[:, 0], stamped(0, 12)[8:])
     # Had a third batch been sent without credit, it would arrive before the answer to this run.
     opened.send(GET, struct.pack("<IIQQ", 2, 1, 0, 39))
-    opened.send(CREDIT, struct.pack("<III", 1, 1, 1))
+    opened.send(CREDIT, struct.pack("<IIIQ", 1, 1, 1, 0))
     head, rows = opened.batch()
     assert head == (2, 1, 2, 1, 0, 0) and rows[0, 0, 0] == 39
 
@@ -85,8 +85,8 @@ def test_batches_come_only_against_credit(opened):
 @pytest.mark.parametrize(
     ("kind", "body", "message"),
     [
-        (CREDIT, struct.pack("<III", 1, 0, 0), "slot 0 of generation 0 is not on loan"),
-        (CREDIT, struct.pack("<III", 1, 7, 1), "slot 7 of generation 1 is not on loan"),
+        (CREDIT, struct.pack("<IIIQ", 1, 0, 0, 0), "slot 0 of generation 0 is not on loan"),
+        (CREDIT, struct.pack("<IIIQ", 1, 7, 1, 0), "slot 7 of generation 1 is not on loan"),
         (CREDIT, struct.pack("<I", 2**32 - 1), "malformed"),
         (SEEK, struct.pack("<IQQQ", 0, 0, 0, 0), "run 0 does not come after run 0"),
         (SEEK, struct.pack("<IQQQ", 1, 0, 0, 41), "out of range"),
