@@ -4,6 +4,7 @@
 #define RC_SPEC_SPEC_H
 
 #include "daemon/base/arena.h"
+#include "daemon/base/limits.h"
 #include "daemon/spec/kinds.h"
 #include "daemon/spec/outputs.h"
 #include "kernels/plan.h"
@@ -11,8 +12,6 @@
 #include "proto/error.h"
 
 #include <stdint.h>
-
-enum { RC_MAX_STEPS = 1 << 16, RC_MAX_OUTPUTS = 256, RC_MAX_STREAMS = 1024 };
 
 typedef struct rc_time_spec {
     const char *path;
