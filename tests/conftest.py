@@ -29,6 +29,12 @@ def cache_dir(tmp_path_factory):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(config, items):
+    if os.environ.get("RC_STRESS") != "1":
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("stress")])
+        items[:] = [item for item in items if not item.get_closest_marker("stress")]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not cuda.driver():
         pytest.skip("no GPU")
