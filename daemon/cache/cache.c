@@ -26,7 +26,7 @@ struct rc_cache {
     pthread_rwlock_t readers; /* taken before `lock`, and exclusively to evict a held segment */
     pthread_mutex_t lock;     /* guards the rest */
     pthread_cond_t load_ended;
-    size_t reserved, loading, resident;
+    atomic_size_t reserved, loading, resident; /* read without it too */
     rc_segment *residents;
     rc_segment *buckets[BUCKETS];
 };
@@ -53,6 +53,10 @@ bool rc_cache_open(rc_backend *backend, size_t limit, const char *flag, rc_cache
 
 size_t rc_cache_limit(const rc_cache *cache) {
     return cache->limit;
+}
+
+rc_cache_use rc_cache_look(const rc_cache *cache) {
+    return (rc_cache_use){cache->limit, cache->reserved, cache->resident};
 }
 
 uint64_t rc_cache_version(const rc_cache *cache) {

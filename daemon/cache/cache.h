@@ -27,6 +27,12 @@ void rc_cache_close(rc_cache *cache); /* once nothing is held or reserved */
 
 size_t rc_cache_limit(const rc_cache *cache);
 
+typedef struct rc_cache_use {
+    size_t limit, reserved, segments; /* in bytes */
+} rc_cache_use;
+
+rc_cache_use rc_cache_look(const rc_cache *cache); /* never waits */
+
 /* Counts an allocation of `bytes` that the caller makes, rounded as the device will round it. */
 bool rc_cache_reserve(rc_cache *cache, size_t bytes, rc_error *error);
 void rc_cache_unreserve(rc_cache *cache, size_t bytes);

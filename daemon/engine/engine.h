@@ -4,6 +4,7 @@
 
 #include "daemon/cache/cache.h"
 #include "daemon/dataset/store.h"
+#include "daemon/engine/meter.h"
 
 enum { RC_DEVICE_CPU = -1, RC_DEVICE_ANY = -2 };
 
@@ -12,6 +13,7 @@ typedef struct rc_engine_options {
     uint64_t gpu_memory, host_memory; /* 0 for the default */
     int threads;                      /* 0 for one a core */
     rc_kernel kernel;
+    const char *data_root; /* the folder outside which nothing is read; or NULL */
 } rc_engine_options;
 
 /* A place for memory, and its budget. */
@@ -26,6 +28,7 @@ typedef struct rc_engine {
     rc_pool *pool;
     rc_store *store;
     rc_kernel kernel;
+    rc_meter *meter; /* only in the copy that each feed works with */
 } rc_engine;
 
 /* On failure nothing is left to close. */

@@ -21,7 +21,8 @@ enum { STAGING_BYTES = 16 << 20, STAGING_SHARE_OF_BUDGET = 16 };
 enum { MEMORY_TRIES = 40, MEMORY_PAUSE_US = 25000 };
 
 struct rc_feed {
-    rc_engine *engine;
+    rc_engine *engine; /* points at the next */
+    rc_engine metered;
     const char *label;
     rc_arena arena;
     rc_spec spec;
@@ -83,6 +84,7 @@ static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error
 }
 
 static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *error) {
+    rc_meter_enter(feed->engine->meter, RC_STAGE_STATISTICS);
     rc_census_tools tools = {feed->engine->store, feed->engine->pool, progress};
     return rc_statistics_open(&feed->designs, tools, true, &feed->statistics, error) &&
            rc_statistics_scale(feed->statistics, &feed->index, error);
@@ -114,6 +116,7 @@ static bool open_buffers(rc_feed *feed, const rc_wire_open *request, rc_error *e
 
 static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
     rc_tier device = feed->engine->device;
+    rc_meter_enter(feed->engine->meter, RC_STAGE_PLAN);
     return rc_planner_init(&feed->planner, &feed->index, &feed->schema, &feed->residency,
                            &feed->staging, &feed->arena, error) &&
            rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
@@ -163,17 +166,20 @@ static bool describe(rc_feed *feed, rc_error *error) {
 }
 
 bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *label,
-                  rc_progress *progress, rc_feed **opened, rc_error *error) {
+                  rc_progress *progress, rc_meter *meter, rc_feed **opened, rc_error *error) {
     rc_stride stride = {0, request->batch_size, request->rank, request->world, request->drop_last};
     if (!rc_stride_check(&stride, error) || !check_request(engine, request, error))
         return false;
     rc_feed *feed = calloc(1, sizeof *feed);
     if (!feed)
         return rc_fail_memory(error);
-    feed->engine = engine;
+    feed->metered = *engine;
+    feed->metered.meter = meter;
+    feed->engine = &feed->metered;
     feed->label = label;
     feed->batch_size = request->batch_size;
     feed->kernel = engine->kernel;
+    rc_meter_enter(meter, RC_STAGE_INDEX);
     bool ok = rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
                             request->base_dir, &feed->spec, error) &&
               rc_index_build(engine->store, &feed->spec, progress, &feed->index, error) &&
@@ -183,6 +189,7 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
               open_sampler(feed, stride, request->shuffle, error) &&
               open_statistics(feed, progress, error) && open_device(feed, request, error) &&
               describe(feed, error);
+    rc_meter_enter(meter, RC_STAGE_IDLE);
     if (ok)
         *opened = feed;
     else
@@ -225,7 +232,10 @@ const rc_wire_opened *rc_feed_description(const rc_feed *feed) {
 }
 
 bool rc_feed_statistics(rc_feed *feed, const char **text, rc_error *error) {
-    return rc_statistics_text(feed->statistics, text, error);
+    rc_meter_enter(feed->engine->meter, RC_STAGE_STATISTICS);
+    bool ok = rc_statistics_text(feed->statistics, text, error);
+    rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
+    return ok;
 }
 
 int rc_feed_ring_fd(const rc_feed *feed) {
@@ -237,10 +247,12 @@ bool rc_feed_can_warm(rc_feed *feed) {
 }
 
 void rc_feed_warm(rc_feed *feed) {
+    rc_meter_enter(feed->engine->meter, RC_STAGE_READ);
     if (rc_residency_can_load(&feed->residency))
         rc_residency_load(&feed->residency, &feed->staging);
     else
         rc_jpeg_cache_load(&feed->frames.jpegs);
+    rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
 }
 
 uint32_t rc_feed_burst(rc_feed *feed) {
@@ -284,11 +296,30 @@ static bool launch(rc_feed *feed, bool settled, rc_error *error) {
     rc_plan plan;
     if (!rc_planner_finish(&feed->planner, &plan, error))
         return false;
+    rc_meter_enter(feed->engine->meter, RC_STAGE_KERNELS);
     /* While the cache fills, plans are not like those to come. */
     if (feed->kernel == RC_KERNEL_AUTO && settled &&
         !rc_choose_kernel(device, queue, feed->gatherer, plan, feed->label, &feed->kernel, error))
         return false;
     return device->ops->gather(queue, feed->gatherer, plan, kernel_in_use(feed), error);
+}
+
+static bool finish(rc_feed *feed, rc_error *error) {
+    double seconds = 0;
+    rc_meter_enter(feed->engine->meter, RC_STAGE_KERNELS);
+    bool ok = feed->engine->device.backend->ops->wait(feed->staging.queue, &seconds, error);
+    rc_meter_add(feed->engine->meter, RC_COUNT_KERNEL_NS, (uint64_t)(seconds * 1e9));
+    return ok;
+}
+
+static void count_batches(const rc_feed *feed, const rc_fill *fills) {
+    uint64_t samples = 0, sample_bytes = 0;
+    for (; fills; fills = fills->next)
+        samples += fills->count;
+    for (uint32_t i = 0; i < feed->schema.tensor_count; i++)
+        sample_bytes += rc_tensor_sample_bytes(&feed->schema.tensors[i]);
+    rc_meter_add(feed->engine->meter, RC_COUNT_SAMPLES, samples);
+    rc_meter_add(feed->engine->meter, RC_COUNT_BATCH_BYTES, samples * sample_bytes);
 }
 
 static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_error *error) {
@@ -324,8 +355,7 @@ static bool queue_fills(rc_feed *feed, rc_fill *fills, bool settled, rc_error *e
             return false;
         for (uint32_t i = 0; i < fill->count; i++) {
             if (!rc_planner_has_room(planner)) {
-                if (!launch(feed, settled, error) ||
-                    !feed->engine->device.backend->ops->wait(queue, NULL, error))
+                if (!launch(feed, settled, error) || !finish(feed, error))
                     return false;
                 rc_planner_begin(planner);
             }
@@ -351,7 +381,10 @@ bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error) {
     bool ok = queue_fills(feed, fills, settled, error);
     rc_frames_end(&feed->frames);
     /* After a failure too: queued work may still read the cache and write the payloads. */
-    ok = device.backend->ops->wait(feed->staging.queue, NULL, ok ? error : NULL) && ok;
+    ok = finish(feed, ok ? error : NULL) && ok;
     rc_cache_leave(device.cache);
+    if (ok)
+        count_batches(feed, fills);
+    rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
     return ok;
 }

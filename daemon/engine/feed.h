@@ -19,9 +19,9 @@ typedef struct rc_fill {
     struct rc_fill *next;
 } rc_fill;
 
-/* `label` starts the feed's lines in the log. It and `progress` outlive the feed. */
+/* `label` starts the feed's lines in the log. It, `progress` and `meter` outlive the feed. */
 bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *label,
-                  rc_progress *progress, rc_feed **feed, rc_error *error);
+                  rc_progress *progress, rc_meter *meter, rc_feed **feed, rc_error *error);
 void rc_feed_close(rc_feed *feed);
 
 const rc_wire_opened *rc_feed_description(const rc_feed *feed);

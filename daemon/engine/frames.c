@@ -74,7 +74,7 @@ static bool enters_host_cache(const rc_frames *self) {
 }
 
 void rc_frames_begin(rc_frames *self) {
-    self->use_count = 0;
+    self->use_count = self->staged_count = 0;
     if (enters_host_cache(self))
         rc_cache_enter(self->engine->host.cache);
 }
@@ -113,7 +113,7 @@ static rc_pick pick_frame(const rc_stream *stream, rc_target target) {
 }
 
 /* Lists one frame for each stream. The first writes the mask for all. */
-static bool add_step(rc_frames *self, const rc_image_output *output, const rc_frame_sample *sample,
+static void add_step(rc_frames *self, const rc_image_output *output, const rc_frame_sample *sample,
                      int32_t step, rc_jitter jitter) {
     const rc_output_spec *spec = output->spec;
     const rc_episode *episode = &self->index->episodes[sample->episode];
@@ -123,7 +123,6 @@ static bool add_step(rc_frames *self, const rc_image_output *output, const rc_fr
     size_t frame_bytes = rc_frame_bytes(output->shape) * rc_dtype_size(output->dtype);
     char *out = sample->slot + output->offset + place * spec->from_count * frame_bytes;
     rc_frame_use *uses = self->uses + self->use_count;
-    bool cached = true;
     for (int32_t i = 0; i < spec->from_count; i++) {
         int32_t stream = spec->from[i];
         rc_pick pick = pick_frame(&episode->streams[stream], target);
@@ -138,12 +137,11 @@ static bool add_step(rc_frames *self, const rc_image_output *output, const rc_fr
                      &uses[i].frame);
         uses[0].frame.is_pad |= pick.cover != RC_COVER_REAL;
         if (!spec->pad_zero || pick.cover != RC_COVER_OUTSIDE)
-            cached &= find_source(self, sample->episode, stream, pick.row, &uses[i]);
+            self->staged_count += !find_source(self, sample->episode, stream, pick.row, &uses[i]);
     }
     if (output->mask_offset >= 0)
         uses[0].frame.mask = (uint8_t *)sample->slot + output->mask_offset + place;
     self->use_count += (size_t)spec->from_count;
-    return cached;
 }
 
 bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, bool *from_files,
@@ -156,15 +154,26 @@ bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, bool *from_fi
         self->uses = uses;
         self->use_capacity = capacity;
     }
+    size_t staged = self->staged_count;
     for (int32_t o = 0; o < self->cameras->output_count; o++) {
         const rc_image_output *output = &self->cameras->outputs[o];
         rc_jitter jitter = rc_draw_jitter(output, sample->key);
         for (int32_t step = 0; step < output->spec->step_count; step++)
-            *from_files |= !add_step(self, output, sample, step, jitter);
+            add_step(self, output, sample, step, jitter);
     }
+    *from_files |= self->staged_count > staged;
     return true;
 }
 
 bool rc_frames_write(rc_frames *self, rc_error *error) {
-    return self->use_count == 0 || rc_rounds_run(&self->rounds, self->uses, self->use_count, error);
+    if (self->use_count == 0)
+        return true;
+    rc_meter *meter = self->engine->meter;
+    rc_meter_add(meter, RC_COUNT_STAGED_ROWS, self->staged_count);
+    rc_meter_add(meter, RC_COUNT_CACHED_ROWS, self->use_count - self->staged_count);
+    rc_stage before =
+        rc_meter_enter(meter, self->load.largest_jpeg ? RC_STAGE_DECODE : RC_STAGE_KERNELS);
+    bool ok = rc_rounds_run(&self->rounds, self->uses, self->use_count, error);
+    rc_meter_enter(meter, before);
+    return ok;
 }

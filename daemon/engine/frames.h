@@ -19,6 +19,7 @@ typedef struct rc_frames {
     rc_rounds rounds;
     rc_frame_use *uses;
     size_t use_count, use_capacity;
+    size_t staged_count; /* the uses whose source no cache holds */
 } rc_frames;
 
 typedef struct rc_frame_sample {

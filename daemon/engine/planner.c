@@ -19,8 +19,12 @@ static bool is_base(const rc_output *output, int32_t part) {
     return part >= output->first_part + output->part_count;
 }
 
+static size_t steps_of(const rc_output *output, int32_t part) {
+    return is_base(output, part) ? 1 : (size_t)output->step_count;
+}
+
 static size_t window_bytes(const rc_output *output, int32_t part, const rc_stream *stream) {
-    size_t steps = is_base(output, part) ? 1 : (size_t)output->step_count;
+    size_t steps = steps_of(output, part);
     size_t rows = stream->interp == RC_INTERP_LINEAR || output->staged ? 2 * steps : steps;
     size_t present = (size_t)stream->timeline.clock.count;
     return rc_staging_align(steps * sizeof(rc_pick)) +
@@ -43,6 +47,9 @@ bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema
                 bytes += window_bytes(o, part, &streams[schema->part_streams[part]]);
         most = bytes > most ? bytes : most;
     }
+    for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++)
+        for (int32_t part = o->first_part; part < end_of_parts(o); part++)
+            planner->sample_rows += steps_of(o, part);
     planner->sample_bytes =
         most + sizeof(rc_sample) + rc_staging_align((size_t)recipe->part_count * sizeof(rc_track));
     planner->known = rc_arena_array(arena, (size_t)index->episode_count, sizeof *planner->known);
@@ -52,6 +59,8 @@ bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema
 void rc_planner_begin(rc_planner *planner) {
     rc_staging_reset(planner->staging);
     planner->plan_number++;
+    planner->staged_rows = 0;
+    rc_meter_enter(planner->staging->engine->meter, RC_STAGE_PLAN);
 }
 
 bool rc_planner_has_room(const rc_planner *planner) {
@@ -94,7 +103,7 @@ static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t
     const rc_stream *stream = &episode->streams[planner->schema->part_streams[part]];
     bool base = is_base(output, part);
     const int32_t *steps = base ? at_anchor : planner->schema->recipe.steps + output->first_step;
-    size_t count = base ? 1 : (size_t)output->step_count;
+    size_t count = steps_of(output, part);
     rc_pick *picks = rc_staging_take_back(staging, count * sizeof *picks);
     for (size_t i = 0; i < count; i++)
         picks[i] =
@@ -103,6 +112,7 @@ static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t
     track->clock.stamps = NULL;
     if (track->rows)
         return true;
+    planner->staged_rows += count;
     int32_t *list = rc_staging_take_back(staging, 2 * count * sizeof *list);
     rc_rows rows = compact_rows(picks, (int32_t)count, list);
     void *out = rc_staging_take_back(staging, rows.count * rc_row_bytes(&stream->view.row));
@@ -182,5 +192,8 @@ bool rc_planner_finish(rc_planner *planner, rc_plan *plan, rc_error *error) {
     rc_staging *staging = planner->staging;
     *plan = (rc_plan){rc_staging_on_device(staging, staging->host),
                       (int32_t)(staging->front / sizeof(rc_sample))};
+    rc_meter_add(staging->engine->meter, RC_COUNT_STAGED_ROWS, planner->staged_rows);
+    rc_meter_add(staging->engine->meter, RC_COUNT_CACHED_ROWS,
+                 (uint64_t)plan->sample_count * planner->sample_rows - planner->staged_rows);
     return rc_staging_read(staging, error) && rc_staging_upload(staging, error);
 }

@@ -13,6 +13,8 @@ typedef struct rc_planner {
     rc_staging *staging;
     size_t sample_bytes;            /* the most staging that one sample can take */
     struct rc_known_episode *known; /* for each episode, its tracks in the current plan */
+    uint64_t sample_rows;           /* steps in all of a sample's tracks */
+    uint64_t staged_rows;           /* those of the current plan that are not resident */
     uint64_t plan_number;           /* tells the current plan's entries from older ones */
 } rc_planner;
 

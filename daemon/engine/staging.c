@@ -54,6 +54,8 @@ bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows r
         staging->read_capacity = capacity;
     }
     staging->reads[staging->read_count++] = (staged_read){stream, rows, out};
+    rc_meter_add(staging->engine->meter, RC_COUNT_READ_BYTES,
+                 rows.count * rc_row_bytes(&stream->view.row));
     return true;
 }
 
@@ -64,14 +66,19 @@ static bool read_one(void *context, int64_t index, rc_error *error) {
 }
 
 bool rc_staging_read(rc_staging *staging, rc_error *error) {
+    if (staging->read_count == 0)
+        return true;
+    rc_stage before = rc_meter_enter(staging->engine->meter, RC_STAGE_READ);
     bool ok = rc_pool_try(staging->engine->pool, (int32_t)staging->read_count, read_one, staging,
                           NULL, error);
     staging->read_count = 0;
+    rc_meter_enter(staging->engine->meter, before);
     return ok;
 }
 
 static bool upload_range(rc_staging *staging, size_t begin, size_t end, rc_error *error) {
     const char *from = staging->host + begin;
+    rc_meter_add(staging->engine->meter, RC_COUNT_UPLOADED_BYTES, end - begin);
     return begin == end ||
            staging->engine->device.backend->ops->copy(
                staging->queue, rc_staging_on_device(staging, from), from, end - begin, error);

@@ -16,6 +16,7 @@ struct rc_worker {
     uv_async_t *wake;
     pthread_t thread;
     rc_progress progress; /* `cancelled` also stops the worker */
+    rc_meter meter;
     rc_error error;
     rc_measured measured;
 
@@ -111,7 +112,7 @@ static void *run(void *context) {
     rc_worker *worker = context;
     rc_feed *feed = NULL;
     bool opened = rc_feed_open(worker->engine, worker->request, worker->label, &worker->progress,
-                               &feed, &worker->error);
+                               &worker->meter, &feed, &worker->error);
     if (opened) {
         pthread_mutex_lock(&worker->lock);
         worker->news.feed = feed;
@@ -196,6 +197,10 @@ void rc_worker_resume(rc_worker *worker) {
 
 const rc_progress *rc_worker_progress(const rc_worker *worker) {
     return &worker->progress;
+}
+
+const rc_meter *rc_worker_meter(const rc_worker *worker) {
+    return &worker->meter;
 }
 
 void rc_worker_stop(rc_worker *worker) {

@@ -44,6 +44,7 @@ rc_worker_news rc_worker_look(rc_worker *worker);
 void rc_worker_resume(rc_worker *worker);
 
 const rc_progress *rc_worker_progress(const rc_worker *worker);
+const rc_meter *rc_worker_meter(const rc_worker *worker);
 
 void rc_worker_stop(rc_worker *worker); /* does not wait */
 void rc_worker_free(rc_worker *worker); /* once it has ended */

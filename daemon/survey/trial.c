@@ -6,7 +6,7 @@
 bool rc_trial_open(rc_trial *trial, rc_engine *engine, rc_wire_open request, rc_progress *progress,
                    rc_error *error) {
     request.slots = 1;
-    if (!rc_feed_open(engine, &request, "trial", progress, &trial->feed, error))
+    if (!rc_feed_open(engine, &request, "trial", progress, &trial->meter, &trial->feed, error))
         return false;
     trial->description = rc_feed_description(trial->feed);
     return true;

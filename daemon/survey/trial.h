@@ -8,6 +8,7 @@
 /* Starts out zeroed, and may be closed in that state. */
 typedef struct rc_trial {
     rc_feed *feed;
+    rc_meter meter;
     const rc_wire_opened *description;
     char *sample; /* the last that was taken */
 } rc_trial;

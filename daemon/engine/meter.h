@@ -1,0 +1,56 @@
+/* Where one feed's time goes, and what it moves. The feed's thread writes it. Any other may read it
+ * at any time, and never waits for that one. */
+#ifndef RC_ENGINE_METER_H
+#define RC_ENGINE_METER_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* What the feed's thread does or waits for. Filling the cache is reading and uploading too. */
+typedef enum rc_stage {
+    RC_STAGE_IDLE,
+    RC_STAGE_INDEX,
+    RC_STAGE_STATISTICS,
+    RC_STAGE_PLAN,
+    RC_STAGE_READ, /* with the inflating of chunks */
+    RC_STAGE_DECODE,
+    RC_STAGE_UPLOAD,
+    RC_STAGE_KERNELS,
+    RC_STAGE_COUNT
+} rc_stage;
+
+typedef enum rc_count {
+    RC_COUNT_SAMPLES,
+    RC_COUNT_CACHED_ROWS, /* one for each step of each stream in a sample: those from a cache ... */
+    RC_COUNT_STAGED_ROWS, /* ... and those from the files */
+    RC_COUNT_READ_BYTES,  /* of rows from the files, as inflated */
+    RC_COUNT_UPLOADED_BYTES,
+    RC_COUNT_BATCH_BYTES, /* that the kernels have written to slots */
+    RC_COUNT_KERNEL_NS,   /* by the device's own clock */
+    RC_COUNT_COUNT
+} rc_count;
+
+/* Starts out zeroed. */
+typedef struct rc_meter {
+    _Atomic(rc_stage) stage;
+    atomic_llong clocks[RC_STAGE_COUNT];
+    atomic_ullong counts[RC_COUNT_COUNT];
+} rc_meter;
+
+typedef struct rc_meter_reading {
+    rc_stage stage;
+    double seconds[RC_STAGE_COUNT]; /* up to this moment; idle time is not kept */
+    uint64_t counts[RC_COUNT_COUNT];
+} rc_meter_reading;
+
+rc_meter_reading rc_meter_read(const rc_meter *meter);
+const char *rc_stage_name(rc_stage stage); /* "idle", "index" and so on */
+
+/* Returns the stage that it leaves. A stage is also a range for NVIDIA's profilers. */
+rc_stage rc_meter_enter(rc_meter *meter, rc_stage stage);
+
+static inline void rc_meter_add(rc_meter *meter, rc_count count, uint64_t amount) {
+    atomic_fetch_add_explicit(&meter->counts[count], amount, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,9 @@
+/* Named ranges of the calling thread's time, for Nsight. They do nothing in a build without CUDA.
+ */
+#ifndef RC_KERNELS_TRACE_H
+#define RC_KERNELS_TRACE_H
+
+void rc_trace_begin(const char *name);
+void rc_trace_end(void);
+
+#endif
