@@ -49,6 +49,8 @@ typedef struct rc_jpeg_list rc_jpeg_list;
 
 typedef struct rc_backend_ops {
     void (*close)(rc_backend *backend);
+    /* Waits for all work, and fails if the device can take no more from this process. */
+    bool (*check)(rc_backend *backend, rc_error *error);
 
     /* Aligned to 256 bytes. Running out is RC_ERROR_RESOURCE, and the back end stays usable. */
     bool (*alloc)(rc_backend *backend, size_t bytes, void **memory, rc_error *error);

@@ -4,6 +4,7 @@
 
 #include "daemon/cache/cache.h"
 #include "daemon/dataset/store.h"
+#include "daemon/engine/health.h"
 #include "daemon/engine/meter.h"
 
 enum { RC_DEVICE_CPU = -1, RC_DEVICE_ANY = -2 };
@@ -27,6 +28,7 @@ typedef struct rc_engine {
     rc_tier host;
     rc_pool *pool;
     rc_store *store;
+    rc_health *health;
     rc_kernel kernel;
     rc_meter *meter; /* only in the copy that each feed works with */
 } rc_engine;

@@ -294,7 +294,8 @@ static bool launch(rc_feed *feed, bool settled, rc_error *error) {
     const rc_backend *device = feed->engine->device.backend;
     rc_queue *queue = feed->staging.queue;
     rc_plan plan;
-    if (!rc_planner_finish(&feed->planner, &plan, error))
+    if (!rc_planner_finish(&feed->planner, &plan, error) ||
+        !rc_health_rehearse(feed->engine->health, &plan, error))
         return false;
     rc_meter_enter(feed->engine->meter, RC_STAGE_KERNELS);
     /* While the cache fills, plans are not like those to come. */

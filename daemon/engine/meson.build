@@ -1,6 +1,6 @@
 sources = files(
   'augment.c', 'buffer.c', 'cameras.c', 'dtypes.c', 'engine.c', 'feed.c', 'frames.c',
-  'jpeg_cache.c', 'meter.c',
+  'health.c', 'jpeg_cache.c', 'meter.c',
   'op_chain.c', 'op_runner.c', 'planner.c', 'residency.c', 'ring.c', 'rounds.c',
   'schema.c', 'staging.c', 'tuner.c')
 needs = [modules['numbers'], modules['cache']]

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Most low-dimensional datasets load whole in this time, far sooner than batches could stream. */
 static const double head_start_seconds = 0.1;
@@ -56,7 +57,20 @@ static rc_fill *await_work(rc_worker *worker, rc_feed *feed) {
     return fills;
 }
 
+/* Clients then see the daemon die, and resume on its successor. An error would end their runs, and
+ * winding up could hang in a driver that has failed. */
+static void exit_if_device_has_failed(const rc_worker *worker) {
+    rc_error fault;
+    if (rc_health_check(worker->engine->health, &fault))
+        return;
+    rc_log("exiting, since the device has failed and only a new process can use it: %s",
+           fault.message);
+    _exit(EXIT_FAILURE);
+}
+
 static void report(rc_worker *worker, rc_fill *fills, bool ok) {
+    if (!ok)
+        exit_if_device_has_failed(worker);
     pthread_mutex_lock(&worker->lock);
     append(ok ? &worker->news.filled : &worker->news.failed, fills);
     worker->resting = !ok;
@@ -120,6 +134,8 @@ static void *run(void *context) {
         uv_async_send(worker->wake);
         serve(worker, feed);
         rc_feed_close(feed);
+    } else {
+        exit_if_device_has_failed(worker);
     }
     pthread_mutex_lock(&worker->lock);
     worker->news.feed = NULL;

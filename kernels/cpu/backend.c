@@ -31,6 +31,11 @@ static void cpu_close(rc_backend *backend) {
     free(backend);
 }
 
+static bool cpu_check(rc_backend *backend, rc_error *error) {
+    (void)backend, (void)error;
+    return true;
+}
+
 /* The kernel would promise more than the machine has, and kill the process on first use. */
 static bool check_fits(const rc_backend *backend, size_t bytes, rc_error *error) {
     if (bytes > backend->memory)
@@ -196,6 +201,7 @@ static void *cpu_queue_stream(rc_queue *queue) {
 
 static const rc_backend_ops cpu_ops = {
     .close = cpu_close,
+    .check = cpu_check,
     .alloc = cpu_alloc,
     .free = cpu_free,
     .alloc_shared = cpu_alloc_shared,

@@ -18,6 +18,12 @@ static void gpu_close(rc_backend *backend) {
     free(gpu);
 }
 
+static bool gpu_check(rc_backend *backend, rc_error *error) {
+    const rc_gpu *gpu = (const rc_gpu *)backend;
+    return rc_gpu_enter(gpu, error) &&
+           rc_gpu_leave(gpu, rc_cuda_ok(cudaDeviceSynchronize(), "use the GPU", error));
+}
+
 static bool gpu_resample(rc_backend *backend, void *stream, const rc_resample *job,
                          rc_kernel kernel, rc_error *error) {
     const rc_gpu *gpu = (const rc_gpu *)backend;
@@ -47,6 +53,7 @@ static bool gpu_transform(rc_backend *backend, void *stream, const rc_image_job 
 
 static const rc_backend_ops gpu_ops = {
     .close = gpu_close,
+    .check = gpu_check,
     .alloc = rc_gpu_alloc,
     .free = rc_gpu_free,
     .alloc_shared = rc_gpu_alloc_shared,
