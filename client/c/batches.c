@@ -210,19 +210,31 @@ const DLTensor *rc_batch_tensor(const rc_batch *batch, const char *name) {
     return NULL;
 }
 
+static bool copy_tensors(const rc_batch *batch, void *const *destinations, void *stream,
+                         rc_error *error) {
+    const rc_wire_opened *description = batch->loader->description;
+    rc_cuda *gpu = batch->loader->gpu;
+    rc_copy copies[RC_COPIES_A_LAUNCH];
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < description->tensor_count; i++) {
+        rc_copy copy = {destinations[i], batch->tensors[i].dl.data,
+                        rc_tensor_sample_bytes(&description->tensors[i]) * rc_batch_size(batch)};
+        if (copy.to && gpu)
+            copies[count++] = copy;
+        else if (copy.to)
+            memcpy(copy.to, copy.from, copy.bytes);
+        if (count == RC_COPIES_A_LAUNCH || (count > 0 && i + 1 == description->tensor_count)) {
+            if (!rc_cuda_copy(gpu, copies, count, stream, error))
+                return false;
+            count = 0;
+        }
+    }
+    return true;
+}
+
 rc_status rc_batch_copy(const rc_batch *batch, void *const *destinations, void *stream,
                         rc_error *error) {
     rc_error cause;
-    bool ok = check_held(batch, &cause);
-    for (uint32_t i = 0; ok && i < batch->loader->description->tensor_count; i++) {
-        const rc_loader *loader = batch->loader;
-        const void *from = batch->tensors[i].dl.data;
-        size_t bytes =
-            rc_tensor_sample_bytes(&loader->description->tensors[i]) * (size_t)rc_batch_size(batch);
-        if (destinations[i] && loader->gpu)
-            ok = rc_cuda_copy(loader->gpu, destinations[i], from, bytes, stream, &cause);
-        else if (destinations[i])
-            memcpy(destinations[i], from, bytes);
-    }
+    bool ok = check_held(batch, &cause) && copy_tensors(batch, destinations, stream, &cause);
     return rc_report(ok, &cause, error);
 }

@@ -39,6 +39,12 @@ typedef struct driver {
     int (*free)(char *address);
     int (*upload)(void *to, const void *from, size_t size, void *stream);
     int (*copy)(void *to, const void *from, size_t size, void *stream);
+    int (*module_load)(void **module, const void *text);
+    int (*module_function)(void **function, void *module, const char *name);
+    int (*module_unload)(void *module);
+    int (*launch)(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                  void *stream, void **arguments, void **extra);
     int (*stream_create)(void **stream, unsigned flags);
     int (*stream_synchronize)(void *stream);
     int (*stream_destroy)(void *stream);
@@ -73,6 +79,10 @@ static const struct {
     {"cuMemFree_v2", offsetof(driver, free)},
     {"cuMemcpyHtoDAsync_v2", offsetof(driver, upload)},
     {"cuMemcpyDtoDAsync_v2", offsetof(driver, copy)},
+    {"cuModuleLoadData", offsetof(driver, module_load)},
+    {"cuModuleGetFunction", offsetof(driver, module_function)},
+    {"cuModuleUnload", offsetof(driver, module_unload)},
+    {"cuLaunchKernel", offsetof(driver, launch)},
     {"cuStreamCreate", offsetof(driver, stream_create)},
     {"cuStreamSynchronize", offsetof(driver, stream_synchronize)},
     {"cuStreamDestroy_v2", offsetof(driver, stream_destroy)},
@@ -94,6 +104,8 @@ struct rc_cuda {
     void *upload_stream; /* set where the ring is the client's own */
     void **fences;
     uint32_t fence_count;
+    bool tried_module;
+    void *module, *copy_kernel; /* NULL where the driver cannot compile it */
 };
 
 static bool check(const rc_cuda *gpu, int result, const char *action, rc_error *error) {
@@ -198,6 +210,8 @@ static void detach(rc_cuda *gpu, bool drain) {
         cu->event_synchronize(gpu->fences[i]);
         cu->event_destroy(gpu->fences[i]);
     }
+    if (gpu->module)
+        cu->module_unload(gpu->module);
     if (gpu->mapped)
         cu->unmap(gpu->ring, gpu->ring_bytes);
     if (gpu->upload_stream) {
@@ -230,10 +244,43 @@ bool rc_cuda_upload(rc_cuda *gpu, void *to, const void *from, size_t bytes, rc_e
                      check(gpu, gpu->cu.stream_synchronize(gpu->upload_stream), action, error));
 }
 
-bool rc_cuda_copy(rc_cuda *gpu, void *to, const void *from, size_t bytes, void *stream,
+static void load_copy_kernel(rc_cuda *gpu) {
+    void *module, *kernel;
+    gpu->tried_module = true;
+    if (gpu->cu.module_load(&module, rc_copy_kernel_text) != 0)
+        return;
+    gpu->module = module;
+    if (gpu->cu.module_function(&kernel, module, rc_copy_kernel_name) == 0)
+        gpu->copy_kernel = kernel;
+}
+
+static int queue_copies(const rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *stream) {
+    rc_copy small[RC_COPIES_A_LAUNCH] = {0};
+    unsigned small_count = 0;
+    uint64_t largest = 0;
+    int result = 0;
+    for (const rc_copy *copy = copies; result == 0 && copy < copies + count; copy++) {
+        if (gpu->copy_kernel && rc_copy_suits_kernel(copy)) {
+            small[small_count++] = *copy;
+            largest = copy->bytes > largest ? copy->bytes : largest;
+        } else {
+            result = gpu->cu.copy(copy->to, copy->from, copy->bytes, stream);
+        }
+    }
+    if (result != 0 || small_count == 0)
+        return result;
+    unsigned blocks = (unsigned)((largest - 1) / RC_COPY_VECTOR / RC_COPY_THREADS + 1);
+    return gpu->cu.launch(gpu->copy_kernel, blocks, small_count, 1, RC_COPY_THREADS, 1, 1, 0,
+                          stream, (void *[]){small}, NULL);
+}
+
+bool rc_cuda_copy(rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *stream,
                   rc_error *error) {
-    return enter(gpu, error) &&
-           leave(gpu, check(gpu, gpu->cu.copy(to, from, bytes, stream), "copy a tensor", error));
+    if (!enter(gpu, error))
+        return false;
+    if (!gpu->tried_module)
+        load_copy_kernel(gpu);
+    return leave(gpu, check(gpu, queue_copies(gpu, copies, count, stream), "copy a batch", error));
 }
 
 bool rc_cuda_set_fence(rc_cuda *gpu, uint32_t slot, void *stream, rc_error *error) {

@@ -3,6 +3,7 @@
 #ifndef RC_CLIENT_GPU_H
 #define RC_CLIENT_GPU_H
 
+#include "client/c/copy_kernel.h"
 #include "proto/error.h"
 
 #include <stddef.h>
@@ -24,7 +25,8 @@ void rc_cuda_close(rc_cuda *gpu, bool drain, bool inherited);
 
 /* Returns when the bytes have arrived. */
 bool rc_cuda_upload(rc_cuda *gpu, void *to, const void *from, size_t bytes, rc_error *error);
-bool rc_cuda_copy(rc_cuda *gpu, void *to, const void *from, size_t bytes, void *stream,
+/* Queues up to RC_COPIES_A_LAUNCH copies within the GPU. */
+bool rc_cuda_copy(rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *stream,
                   rc_error *error);
 
 /* A slot's fence is passed once the work that is now in `stream` has ended. */

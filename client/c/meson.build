@@ -7,7 +7,7 @@ client_needs = [proto, zmq, jansson, libdl]
 
 # Static for the command, the tests and the Python extension; shared for everyone else.
 client_static = static_library('client',
-  'batches.c', 'gpu.c', 'launcher.c', 'lifeline.c', 'link.c', 'loader.c', 'options.c',
+  'batches.c', 'copy_kernel.c', 'gpu.c', 'launcher.c', 'lifeline.c', 'link.c', 'loader.c', 'options.c',
   'patience.c', 'ring.c', 'spec_file.c', 'state.c',
   dependencies: client_needs,
   pic: true)

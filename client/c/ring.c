@@ -135,7 +135,7 @@ bool rc_client_ring_release(rc_client_ring *ring, rc_batch *batch, void *stream,
 bool rc_client_ring_collect(rc_client_ring *ring, rc_wire_credit *credit, rc_error *error) {
     const uint32_t *in = ring->in_state;
     rc_batch *end = ring->batches + ring->description->slots;
-    *credit = (rc_wire_credit){0, ring->credit};
+    *credit = (rc_wire_credit){.loans = ring->credit};
     if (in[RC_BATCH_RETURNABLE] + in[RC_BATCH_DRAINING] < in[RC_BATCH_AWAY])
         return true;
     for (rc_batch *batch = ring->batches; in[RC_BATCH_DRAINING] && batch < end; batch++) {

@@ -6,6 +6,7 @@
 typedef struct client {
     PyObject ob_base;
     rc_loader *loader;
+    rc_pool *copiers;
     PyObject *progress; /* borrowed, while opening or measuring */
     bool busy, closing;
     char state[RC_STATE_SIZE]; /* as of the end of the last call */
@@ -13,9 +14,12 @@ typedef struct client {
 
 static void shut(client *self) {
     rc_loader *loader = self->loader;
+    rc_pool *copiers = self->copiers;
     self->loader = NULL;
+    self->copiers = NULL;
     PyThreadState *thread = PyEval_SaveThread();
     rc_close(loader);
+    rc_pool_close(copiers);
     PyEval_RestoreThread(thread);
 }
 
@@ -158,7 +162,7 @@ static bool hand_over(client *self, rc_batch *batch, PyObject *allocate, rc_erro
     bool ok = addresses && read_destinations(answer, count, addresses, &stream);
     Py_DecRef(answer);
     PyThreadState *thread = PyEval_SaveThread();
-    ok = ok && rc_batch_copy(batch, addresses, stream, error) == RC_OK;
+    ok = ok && rc_py_copy_batch(self->loader, batch, addresses, stream, &self->copiers, error);
     ok = rc_release(batch, stream, ok ? error : NULL) == RC_OK && ok;
     PyEval_RestoreThread(thread);
     PyMem_Free(addresses);
