@@ -15,105 +15,105 @@ static bool check_process(const rc_loader *loader, rc_error *error) {
                    "this loader was opened before a fork; the child must open its own");
 }
 
-static bool check_can_ask(const rc_loader *loader, rc_error *error) {
-    return check_process(loader, error) &&
-           (loader->broken.status == RC_OK ||
-            rc_fail(error, loader->broken.status, "%s", loader->broken.message));
-}
-
 static bool check_can_borrow(const rc_loader *loader, rc_error *error) {
-    if (!check_can_ask(loader, error))
+    if (!check_process(loader, error))
         return false;
-    return loader->ring.in_state[RC_BATCH_HELD] < loader->description->slots ||
+    return loader->held < loader->description->slots ||
            rc_fail(error, RC_ERROR_USAGE,
                    "all %u slots are held; release a batch first, or open the loader with more",
                    loader->description->slots);
 }
 
-/* After a fault of the connection or the GPU it is unknown who has which slot. */
-static bool break_off(rc_loader *loader, const rc_error *error) {
-    if (error->status != RC_INTERRUPTED)
-        loader->broken = *error;
-    return false;
+/* What a call wants of the daemon, in a form that can be put to its successor too. */
+typedef struct request {
+    rc_message_type type; /* SEEK, GET or MEASURE */
+    rc_wire_batch expected;
+    rc_wire_frame *frames;
+    rc_batch *batch;
+    bool refused; /* its run has failed, but the connection is sound */
+} request;
+
+static bool start_run(rc_loader *loader, request *wanted, rc_error *error) {
+    bool goes_on = wanted->type == RC_MESSAGE_SEEK && loader->in_order;
+    uint32_t run = wanted->expected.run = goes_on ? loader->run : ++loader->run;
+    if (goes_on)
+        return true;
+    const rc_place *place = &loader->place;
+    rc_message message = {.type = wanted->type};
+    loader->in_order = wanted->type == RC_MESSAGE_SEEK;
+    if (loader->in_order)
+        message.seek = (rc_wire_seek){run, place->seed, place->epoch, place->position};
+    else if (wanted->type == RC_MESSAGE_GET)
+        message.get = (rc_wire_get){run, wanted->expected.count, wanted->frames};
+    else
+        message.measure.run = run;
+    return rc_link_send(&loader->link, &message, error);
 }
 
 static bool give_credit(rc_loader *loader, rc_error *error) {
     rc_message message = {.type = RC_MESSAGE_CREDIT};
-    return rc_client_ring_collect(&loader->ring, &message.credit, error) &&
-           (message.credit.loan_count == 0 || rc_link_send(&loader->link, &message, error));
+    if (!rc_client_ring_collect(loader->ring, &message.credit, error))
+        return false;
+    message.credit.waited_ns = loader->waited_ns;
+    return message.credit.loan_count == 0 || rc_link_send(&loader->link, &message, error);
 }
 
-static bool read_batch(rc_loader *loader, rc_letter *letter, const rc_wire_batch *expected,
-                       rc_batch **batch, rc_error *error) {
-    const rc_wire_batch *got = &letter->message.batch;
+static bool read_batch(rc_loader *loader, rc_letter *letter, request *wanted, rc_error *error) {
+    const rc_wire_batch *got = &letter->message.batch, *expected = &wanted->expected;
     bool current = got->run == expected->run;
     if (letter->message.type != RC_MESSAGE_BATCH ||
         (current && (got->epoch != expected->epoch || got->position != expected->position ||
-                     got->count != expected->count)))
+                     got->count != expected->count || wanted->type == RC_MESSAGE_MEASURE)))
         return rc_fail(error, RC_ERROR_PROTOCOL, "the daemon did not send the batch that is next");
-    return rc_client_ring_accept(&loader->ring, got, current, zmq_msg_data(&letter->payload),
-                                 zmq_msg_size(&letter->payload), batch, error);
+    return rc_client_ring_accept(loader->ring, got, current, zmq_msg_data(&letter->payload),
+                                 zmq_msg_size(&letter->payload), &wanted->batch, error);
 }
 
-/* Sets `*batch` if the letter brings it. What earlier runs have left on the way is passed over. */
-static bool read_answer(rc_loader *loader, rc_letter *letter, const rc_wire_batch *expected,
-                        rc_batch **batch, rc_error *error) {
+/* What earlier runs have left on the way is passed over. */
+static bool read_answer(rc_loader *loader, rc_letter *letter, request *wanted, rc_error *error) {
     if (letter->message.type == RC_MESSAGE_STATS) {
         loader->stats = loader->stats ? loader->stats : strdup(letter->message.stats.json);
         return loader->stats || rc_fail_memory(error);
     }
     if (letter->message.type != RC_MESSAGE_ERROR)
-        return read_batch(loader, letter, expected, batch, error) || break_off(loader, error);
+        return read_batch(loader, letter, wanted, error);
     const rc_wire_error *fault = &letter->message.error;
-    if (fault->run != expected->run)
+    if (fault->run != wanted->expected.run)
         return true;
     loader->in_order = false;
+    wanted->refused = true;
     return rc_fail(error, (rc_status)fault->status, "%s", fault->message);
 }
 
-static bool await_batch(rc_loader *loader, rc_wire_batch expected, int32_t timeout_ms,
-                        rc_batch **batch, rc_error *error) {
-    const uint32_t *in = loader->ring.in_state;
-    int64_t start = loader->link.patience.last_call_ms = rc_now_ms();
-    rc_batch *found = NULL;
-    while (!found) {
-        int64_t left = timeout_ms < 0 ? INT32_MAX : start + timeout_ms - rc_now_ms();
+static bool await_answer(rc_loader *loader, request *wanted, rc_error *error) {
+    const uint32_t *in = loader->ring->in_state;
+    bool wants_batch = wanted->type != RC_MESSAGE_MEASURE, ok = true;
+    while (ok && (wants_batch ? !wanted->batch : !loader->stats)) {
         rc_letter letter;
         if (!give_credit(loader, error))
-            return break_off(loader, error);
-        int slice = in[RC_BATCH_DRAINING] ? FENCE_POLL_MS : RC_WAIT_SLICE_MS;
-        int wait_ms = left <= 0 ? 0 : left < slice ? (int)left : slice;
-        if (!rc_link_receive(&loader->link, wait_ms, in[RC_BATCH_AWAY] > 0, &letter, error))
-            return break_off(loader, error);
-        if (!letter.arrived && left <= 0)
-            return rc_fail(error, RC_TIMEOUT, "no batch came within %d ms", timeout_ms);
-        bool ok = !letter.arrived || read_answer(loader, &letter, &expected, &found, error);
-        rc_letter_close(&letter);
-        if (!ok)
             return false;
+        int slice = wants_batch && in[RC_BATCH_DRAINING] ? FENCE_POLL_MS : RC_WAIT_SLICE_MS;
+        bool owed = !wants_batch || in[RC_BATCH_AWAY] > 0;
+        ok = rc_link_receive(&loader->link, slice, owed, &letter, error) &&
+             (!letter.arrived || read_answer(loader, &letter, wanted, error));
+        loader->waited_ns += wants_batch ? (uint64_t)letter.waited_ns : 0;
+        rc_letter_close(&letter);
     }
-    *batch = found;
-    return true;
+    return ok;
 }
 
-static bool next_batch(rc_loader *loader, rc_step step, int32_t timeout_ms, rc_batch **batch,
-                       rc_error *error) {
-    rc_place *place = &loader->place;
-    if (!loader->in_order) {
-        rc_wire_seek seek = {++loader->run, place->seed, place->epoch, place->position};
-        if (!rc_link_send(&loader->link, &(rc_message){RC_MESSAGE_SEEK, .seek = seek}, error))
-            return false;
-        loader->in_order = true;
-    }
-    rc_wire_batch expected = {.run = loader->run,
-                              .count = step.count,
-                              .epoch = place->epoch,
-                              .position = place->position};
-    if (!await_batch(loader, expected, timeout_ms, batch, error))
-        return false;
-    place->position = step.next;
-    loader->just_loaded = false;
-    return true;
+static bool ask(rc_loader *loader, request *wanted, int32_t timeout_ms, rc_error *error) {
+    rc_patience_begin(&loader->link.patience, timeout_ms);
+    rc_retire_rings(loader);
+    bool ok;
+    do
+        ok = (loader->ring || rc_connect(loader, error)) && start_run(loader, wanted, error) &&
+             await_answer(loader, wanted, error);
+    while (!ok && !wanted->refused && rc_recover(loader, error));
+    if (ok || wanted->refused)
+        loader->losses = 0;
+    loader->held += wanted->batch != NULL;
+    return ok;
 }
 
 rc_status rc_next(rc_loader *loader, int32_t timeout_ms, rc_batch **batch, rc_error *error) {
@@ -125,8 +125,15 @@ rc_status rc_next(rc_loader *loader, int32_t timeout_ms, rc_batch **batch, rc_er
         loader->just_loaded = false;
         return RC_END_OF_EPOCH;
     }
-    bool ok =
-        check_can_borrow(loader, &cause) && next_batch(loader, step, timeout_ms, batch, &cause);
+    request next = {RC_MESSAGE_SEEK, .expected = {.count = step.count,
+                                                  .epoch = loader->place.epoch,
+                                                  .position = loader->place.position}};
+    bool ok = check_can_borrow(loader, &cause) && ask(loader, &next, timeout_ms, &cause);
+    if (ok) {
+        *batch = next.batch;
+        loader->place.position = step.next;
+        loader->just_loaded = false;
+    }
     return rc_report(ok, &cause, error);
 }
 
@@ -135,17 +142,18 @@ static bool get_batch(rc_loader *loader, const rc_frame *frames, size_t count, r
     if (count < 1 || count > loader->stride.batch_size)
         return rc_fail(error, RC_ERROR_USAGE, "rc_get takes from 1 to %u frames, not %zu",
                        loader->stride.batch_size, count);
-    rc_wire_get get = {++loader->run, (uint32_t)count, malloc(count * sizeof *get.frames)};
-    loader->in_order = false;
+    request get = {RC_MESSAGE_GET, .expected.count = (uint32_t)count,
+                   .frames = malloc(count * sizeof *get.frames)};
     if (!get.frames)
         return rc_fail_memory(error);
     for (size_t i = 0; i < count; i++)
         get.frames[i] =
             (rc_wire_frame){(uint64_t)frames[i].episode_index, (uint64_t)frames[i].frame_index};
-    bool sent = rc_link_send(&loader->link, &(rc_message){RC_MESSAGE_GET, .get = get}, error);
+    bool ok = ask(loader, &get, RC_FOREVER, error);
     free(get.frames);
-    return sent && await_batch(loader, (rc_wire_batch){.run = get.run, .count = get.frame_count},
-                               RC_FOREVER, batch, error);
+    if (ok)
+        *batch = get.batch;
+    return ok;
 }
 
 rc_status rc_get(rc_loader *loader, const rc_frame *frames, size_t count, rc_batch **batch,
@@ -155,26 +163,11 @@ rc_status rc_get(rc_loader *loader, const rc_frame *frames, size_t count, rc_bat
     return rc_report(ok, &cause, error);
 }
 
-static bool fetch_stats(rc_loader *loader, rc_error *error) {
-    rc_wire_batch none = {.run = ++loader->run};
-    rc_message message = {RC_MESSAGE_MEASURE, .measure = {none.run}};
-    loader->in_order = false;
-    loader->link.patience.last_call_ms = rc_now_ms();
-    bool ok = rc_link_send(&loader->link, &message, error);
-    while (ok && !loader->stats) {
-        rc_letter letter;
-        rc_batch *batch;
-        if (!rc_link_receive(&loader->link, RC_WAIT_SLICE_MS, true, &letter, error))
-            return break_off(loader, error);
-        ok = !letter.arrived || read_answer(loader, &letter, &none, &batch, error);
-        rc_letter_close(&letter);
-    }
-    return ok;
-}
-
 rc_status rc_stats(rc_loader *loader, const char **json, rc_error *error) {
     rc_error cause;
-    bool ok = loader->stats || (check_can_ask(loader, &cause) && fetch_stats(loader, &cause));
+    request measure = {.type = RC_MESSAGE_MEASURE};
+    bool ok = loader->stats ||
+              (check_process(loader, &cause) && ask(loader, &measure, RC_FOREVER, &cause));
     if (ok)
         *json = loader->stats;
     return rc_report(ok, &cause, error);
@@ -183,14 +176,21 @@ rc_status rc_stats(rc_loader *loader, const char **json, rc_error *error) {
 static bool check_held(const rc_batch *batch, rc_error *error) {
     if (!batch || batch->state != RC_BATCH_HELD)
         return rc_fail(error, RC_ERROR_USAGE, "this batch has already been released");
-    return check_process(batch->loader, error);
+    return check_process(batch->ring->loader, error);
 }
 
 static bool release(rc_batch *batch, void *stream, rc_error *error) {
-    rc_loader *loader = batch->loader;
-    return (rc_client_ring_release(&loader->ring, batch, stream, error) &&
-            (loader->broken.status != RC_OK || give_credit(loader, error))) ||
-           break_off(loader, error);
+    rc_loader *loader = batch->ring->loader;
+    if (!rc_client_ring_release(batch->ring, batch, stream, error))
+        return false;
+    loader->held--;
+    if (batch->ring != loader->ring) {
+        rc_retire_rings(loader);
+    } else if (!give_credit(loader, error)) {
+        rc_disconnect(loader); /* it is unknown who has which slot */
+        return false;
+    }
+    return true;
 }
 
 rc_status rc_release(rc_batch *batch, void *stream, rc_error *error) {
@@ -203,7 +203,7 @@ int32_t rc_batch_size(const rc_batch *batch) {
 }
 
 const DLTensor *rc_batch_tensor(const rc_batch *batch, const char *name) {
-    const rc_wire_opened *description = batch->loader->description;
+    const rc_wire_opened *description = batch->ring->description;
     for (uint32_t i = 0; i < description->tensor_count; i++)
         if (strcmp(description->tensors[i].name, name) == 0)
             return &batch->tensors[i].dl;
@@ -212,8 +212,8 @@ const DLTensor *rc_batch_tensor(const rc_batch *batch, const char *name) {
 
 static bool copy_tensors(const rc_batch *batch, void *const *destinations, void *stream,
                          rc_error *error) {
-    const rc_wire_opened *description = batch->loader->description;
-    rc_cuda *gpu = batch->loader->gpu;
+    const rc_wire_opened *description = batch->ring->loader->description;
+    rc_cuda *gpu = batch->ring->loader->gpu;
     rc_copy copies[RC_COPIES_A_LAUNCH];
     uint32_t count = 0;
     for (uint32_t i = 0; i < description->tensor_count; i++) {

@@ -6,6 +6,7 @@
 
 /* The driver's stable ABI, so that the client builds without the CUDA toolkit. */
 enum {
+    CU_OUT_OF_MEMORY = 2,
     CU_NOT_READY = 600,
     CU_HANDLE_POSIX_FD = 1,
     CU_LOCATION_DEVICE = 1,
@@ -98,14 +99,18 @@ struct rc_cuda {
     int device;
     uint8_t uuid[16];
     void *context;
-    char *ring;
-    size_t ring_bytes;
-    bool mapped;
-    void *upload_stream; /* set where the ring is the client's own */
-    void **fences;
-    uint32_t fence_count;
     bool tried_module;
     void *module, *copy_kernel; /* NULL where the driver cannot compile it */
+};
+
+struct rc_cuda_ring {
+    const rc_cuda *gpu;
+    char *memory;
+    size_t bytes;
+    bool mapped;
+    void *upload_stream; /* set where the ring is the client's own */
+    uint32_t fence_count;
+    void *fences[];
 };
 
 static bool check(const rc_cuda *gpu, int result, const char *action, rc_error *error) {
@@ -113,8 +118,8 @@ static bool check(const rc_cuda *gpu, int result, const char *action, rc_error *
         return true;
     const char *text = NULL;
     gpu->cu.error_text(result, &text);
-    return rc_fail(error, RC_ERROR_DEVICE, "cannot %s: %s (CUDA error %d)", action,
-                   text ? text : "unknown error", result);
+    return rc_fail(error, result == CU_OUT_OF_MEMORY ? RC_ERROR_RESOURCE : RC_ERROR_DEVICE,
+                   "cannot %s: %s (CUDA error %d)", action, text ? text : "unknown error", result);
 }
 
 static bool enter(const rc_cuda *gpu, rc_error *error) {
@@ -163,85 +168,14 @@ const uint8_t *rc_cuda_uuid(const rc_cuda *gpu) {
     return gpu->uuid;
 }
 
-static bool map_ring(rc_cuda *gpu, int fd, rc_error *error) {
-    static const char action[] = "map the daemon's GPU memory";
-    const driver *cu = &gpu->cu;
-    cu_access access = {CU_LOCATION_DEVICE, gpu->device, CU_ACCESS_READ_WRITE};
-    uint64_t handle;
-    if (!check(gpu, cu->import(&handle, (void *)(intptr_t)fd, CU_HANDLE_POSIX_FD), action, error))
-        return false;
-    gpu->mapped = check(gpu, cu->reserve(&gpu->ring, gpu->ring_bytes, 0, NULL, 0), action, error) &&
-                  check(gpu, cu->map(gpu->ring, gpu->ring_bytes, 0, handle, 0), action, error);
-    cu->release(handle); /* the mapping keeps the memory */
-    return gpu->mapped &&
-           check(gpu, cu->set_access(gpu->ring, gpu->ring_bytes, &access, 1), action, error);
-}
-
-static bool allocate_ring(rc_cuda *gpu, rc_error *error) {
-    return check(gpu, gpu->cu.stream_create(&gpu->upload_stream, CU_STREAM_NON_BLOCKING),
-                 "create a stream", error) &&
-           check(gpu, gpu->cu.alloc(&gpu->ring, gpu->ring_bytes), "allocate GPU memory", error);
-}
-
-bool rc_cuda_attach(rc_cuda *gpu, int fd, size_t bytes, uint32_t slots, char **ring,
-                    rc_error *error) {
-    gpu->ring_bytes = bytes;
-    if (!(gpu->fences = calloc(slots, sizeof *gpu->fences)))
-        return rc_fail_memory(error);
-    if (!check(gpu, gpu->cu.context_retain(&gpu->context, gpu->device), "use the GPU", error) ||
-        !enter(gpu, error))
-        return false;
-    bool ok = fd < 0 ? allocate_ring(gpu, error) : map_ring(gpu, fd, error);
-    while (ok && gpu->fence_count < slots) {
-        ok = check(gpu,
-                   gpu->cu.event_create(&gpu->fences[gpu->fence_count], CU_EVENT_WITHOUT_TIMING),
-                   "create an event", error);
-        gpu->fence_count += ok;
+void rc_cuda_close(rc_cuda *gpu, bool inherited) {
+    if (gpu && gpu->module && !inherited && enter(gpu, NULL)) {
+        gpu->cu.module_unload(gpu->module);
+        leave(gpu, true);
     }
-    *ring = gpu->ring;
-    return leave(gpu, ok);
-}
-
-static void detach(rc_cuda *gpu, bool drain) {
-    const driver *cu = &gpu->cu;
-    if (drain)
-        cu->context_synchronize();
-    for (uint32_t i = 0; i < gpu->fence_count; i++) {
-        cu->event_synchronize(gpu->fences[i]);
-        cu->event_destroy(gpu->fences[i]);
-    }
-    if (gpu->module)
-        cu->module_unload(gpu->module);
-    if (gpu->mapped)
-        cu->unmap(gpu->ring, gpu->ring_bytes);
-    if (gpu->upload_stream) {
-        cu->stream_destroy(gpu->upload_stream);
-        cu->free(gpu->ring);
-    } else if (gpu->ring) {
-        cu->unreserve(gpu->ring, gpu->ring_bytes);
-    }
-}
-
-void rc_cuda_close(rc_cuda *gpu, bool drain, bool inherited) {
-    if (!gpu)
-        return;
-    if (gpu->context && !inherited) {
-        if (enter(gpu, NULL)) {
-            detach(gpu, drain);
-            leave(gpu, true);
-        }
+    if (gpu && gpu->context && !inherited)
         gpu->cu.context_release(gpu->device);
-    }
-    free(gpu->fences);
     free(gpu);
-}
-
-bool rc_cuda_upload(rc_cuda *gpu, void *to, const void *from, size_t bytes, rc_error *error) {
-    static const char action[] = "copy a batch to the GPU";
-    return enter(gpu, error) &&
-           leave(gpu,
-                 check(gpu, gpu->cu.upload(to, from, bytes, gpu->upload_stream), action, error) &&
-                     check(gpu, gpu->cu.stream_synchronize(gpu->upload_stream), action, error));
 }
 
 static void load_copy_kernel(rc_cuda *gpu) {
@@ -283,16 +217,98 @@ bool rc_cuda_copy(rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *str
     return leave(gpu, check(gpu, queue_copies(gpu, copies, count, stream), "copy a batch", error));
 }
 
-bool rc_cuda_set_fence(rc_cuda *gpu, uint32_t slot, void *stream, rc_error *error) {
+static bool map_ring(rc_cuda_ring *ring, int fd, rc_error *error) {
+    static const char action[] = "map the daemon's GPU memory";
+    const rc_cuda *gpu = ring->gpu;
+    const driver *cu = &gpu->cu;
+    cu_access access = {CU_LOCATION_DEVICE, gpu->device, CU_ACCESS_READ_WRITE};
+    uint64_t handle;
+    if (!check(gpu, cu->import(&handle, (void *)(intptr_t)fd, CU_HANDLE_POSIX_FD), action, error))
+        return false;
+    ring->mapped = check(gpu, cu->reserve(&ring->memory, ring->bytes, 0, NULL, 0), action, error) &&
+                   check(gpu, cu->map(ring->memory, ring->bytes, 0, handle, 0), action, error);
+    cu->release(handle); /* the mapping keeps the memory */
+    return ring->mapped &&
+           check(gpu, cu->set_access(ring->memory, ring->bytes, &access, 1), action, error);
+}
+
+static bool allocate_ring(rc_cuda_ring *ring, rc_error *error) {
+    const rc_cuda *gpu = ring->gpu;
+    return check(gpu, gpu->cu.stream_create(&ring->upload_stream, CU_STREAM_NON_BLOCKING),
+                 "create a stream", error) &&
+           check(gpu, gpu->cu.alloc(&ring->memory, ring->bytes), "allocate GPU memory", error);
+}
+
+bool rc_cuda_ring_open(rc_cuda *gpu, int fd, size_t bytes, uint32_t slots, rc_cuda_ring **opened,
+                       char **memory, rc_error *error) {
+    if (!gpu->context &&
+        !check(gpu, gpu->cu.context_retain(&gpu->context, gpu->device), "use the GPU", error))
+        return false;
+    rc_cuda_ring *ring = *opened = calloc(1, sizeof *ring + slots * sizeof *ring->fences);
+    if (!ring)
+        return rc_fail_memory(error);
+    ring->gpu = gpu;
+    ring->bytes = bytes;
+    if (!enter(gpu, error))
+        return false;
+    bool ok = fd < 0 ? allocate_ring(ring, error) : map_ring(ring, fd, error);
+    while (ok && ring->fence_count < slots) {
+        ok = check(gpu,
+                   gpu->cu.event_create(&ring->fences[ring->fence_count], CU_EVENT_WITHOUT_TIMING),
+                   "create an event", error);
+        ring->fence_count += ok;
+    }
+    *memory = ring->memory;
+    return leave(gpu, ok);
+}
+
+static void detach(rc_cuda_ring *ring, bool drain) {
+    const driver *cu = &ring->gpu->cu;
+    if (drain)
+        cu->context_synchronize();
+    for (uint32_t i = 0; i < ring->fence_count; i++) {
+        cu->event_synchronize(ring->fences[i]);
+        cu->event_destroy(ring->fences[i]);
+    }
+    if (ring->mapped)
+        cu->unmap(ring->memory, ring->bytes);
+    if (ring->upload_stream) {
+        cu->stream_destroy(ring->upload_stream);
+        cu->free(ring->memory);
+    } else if (ring->memory) {
+        cu->unreserve(ring->memory, ring->bytes);
+    }
+}
+
+void rc_cuda_ring_close(rc_cuda_ring *ring, bool drain, bool inherited) {
+    if (ring && !inherited && enter(ring->gpu, NULL)) {
+        detach(ring, drain);
+        leave(ring->gpu, true);
+    }
+    free(ring);
+}
+
+bool rc_cuda_upload(rc_cuda_ring *ring, void *to, const void *from, size_t bytes, rc_error *error) {
+    static const char action[] = "copy a batch to the GPU";
+    const rc_cuda *gpu = ring->gpu;
     return enter(gpu, error) &&
-           leave(gpu, check(gpu, gpu->cu.event_record(gpu->fences[slot], stream),
+           leave(gpu,
+                 check(gpu, gpu->cu.upload(to, from, bytes, ring->upload_stream), action, error) &&
+                     check(gpu, gpu->cu.stream_synchronize(ring->upload_stream), action, error));
+}
+
+bool rc_cuda_set_fence(rc_cuda_ring *ring, uint32_t slot, void *stream, rc_error *error) {
+    const rc_cuda *gpu = ring->gpu;
+    return enter(gpu, error) &&
+           leave(gpu, check(gpu, gpu->cu.event_record(ring->fences[slot], stream),
                             "follow the batch's stream", error));
 }
 
-bool rc_cuda_check_fence(rc_cuda *gpu, uint32_t slot, bool *passed, rc_error *error) {
+bool rc_cuda_check_fence(rc_cuda_ring *ring, uint32_t slot, bool *passed, rc_error *error) {
+    const rc_cuda *gpu = ring->gpu;
     if (!enter(gpu, error))
         return false;
-    int result = gpu->cu.event_query(gpu->fences[slot]);
+    int result = gpu->cu.event_query(ring->fences[slot]);
     *passed = result == 0;
     return leave(gpu,
                  result == CU_NOT_READY || check(gpu, result, "follow the batch's stream", error));

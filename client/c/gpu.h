@@ -10,27 +10,32 @@
 #include <stdint.h>
 
 typedef struct rc_cuda rc_cuda;
+typedef struct rc_cuda_ring rc_cuda_ring;
 
 /* Creates no context yet. */
 bool rc_cuda_open(int ordinal, rc_cuda **gpu, rc_error *error);
 const uint8_t *rc_cuda_uuid(const rc_cuda *gpu);
 
-/* Maps the daemon's ring from `fd`, or with -1 allocates one. Each slot gets a fence. */
-bool rc_cuda_attach(rc_cuda *gpu, int fd, size_t bytes, uint32_t slots, char **ring,
-                    rc_error *error);
+/* Close its rings first. A forked child, where CUDA does not work, passes `inherited`. */
+void rc_cuda_close(rc_cuda *gpu, bool inherited);
 
-/* Waits for the fences, and with `drain` for the whole device, then lets go of the ring. A forked
- * child, where CUDA does not work, passes `inherited`. */
-void rc_cuda_close(rc_cuda *gpu, bool drain, bool inherited);
-
-/* Returns when the bytes have arrived. */
-bool rc_cuda_upload(rc_cuda *gpu, void *to, const void *from, size_t bytes, rc_error *error);
 /* Queues up to RC_COPIES_A_LAUNCH copies within the GPU. */
 bool rc_cuda_copy(rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *stream,
                   rc_error *error);
 
+/* Maps the daemon's ring from `fd`, or with -1 allocates one. Each slot gets a fence. Close `*ring`
+ * after a failure too. */
+bool rc_cuda_ring_open(rc_cuda *gpu, int fd, size_t bytes, uint32_t slots, rc_cuda_ring **ring,
+                       char **memory, rc_error *error);
+
+/* Waits for the fences, and with `drain` for the whole device. Accepts NULL. */
+void rc_cuda_ring_close(rc_cuda_ring *ring, bool drain, bool inherited);
+
+/* Returns when the bytes have arrived. */
+bool rc_cuda_upload(rc_cuda_ring *ring, void *to, const void *from, size_t bytes, rc_error *error);
+
 /* A slot's fence is passed once the work that is now in `stream` has ended. */
-bool rc_cuda_set_fence(rc_cuda *gpu, uint32_t slot, void *stream, rc_error *error);
-bool rc_cuda_check_fence(rc_cuda *gpu, uint32_t slot, bool *passed, rc_error *error);
+bool rc_cuda_set_fence(rc_cuda_ring *ring, uint32_t slot, void *stream, rc_error *error);
+bool rc_cuda_check_fence(rc_cuda_ring *ring, uint32_t slot, bool *passed, rc_error *error);
 
 #endif

@@ -21,13 +21,61 @@ static const char *setting(const char *variable, const char *fallback) {
     return value && *value ? value : fallback;
 }
 
-/* The daemon sees the caller's CUDA_VISIBLE_DEVICES, so the ordinal means the same GPU to both. */
-static bool spawn(const char *endpoint, const rc_options *options, const char *log, pid_t *child,
-                  rc_error *error) {
+/* The list and its texts in one block. */
+static char **copy_environment(void) {
+    size_t count = 0, bytes = 0;
+    while (environ && environ[count])
+        bytes += strlen(environ[count++]) + 1;
+    char **copy = calloc(1, (count + 1) * sizeof *copy + bytes);
+    char *text = copy ? (char *)(copy + count + 1) : NULL;
+    for (size_t i = 0; copy && i < count && environ[i] && strlen(environ[i]) < bytes; i++) {
+        size_t size = strlen(environ[i]) + 1;
+        copy[i] = memcpy(text, environ[i], size);
+        text += size;
+        bytes -= size;
+    }
+    return copy;
+}
+
+bool rc_launcher_open(rc_launcher *launcher, const rc_options *options, rc_error *error) {
     const char *program = options->daemon ? options->daemon : setting("RC_DAEMON", "robocached");
+    /* The caller may change its working directory before a successor is needed. */
+    char *absolute = *program != '/' && strchr(program, '/') ? realpath(program, NULL) : NULL;
+    *launcher = (rc_launcher){.program = absolute ? absolute : strdup(program),
+                              .environment = copy_environment(),
+                              .device = options->device};
+    return (launcher->program && launcher->environment) || rc_fail_memory(error);
+}
+
+static void end_child(rc_launcher *launcher) {
+    if (launcher->child && waitpid(launcher->child, NULL, WNOHANG) == 0) {
+        kill(launcher->child, SIGKILL);
+        waitpid(launcher->child, NULL, 0);
+    }
+    launcher->child = 0;
+}
+
+void rc_launcher_close(rc_launcher *launcher, bool inherited) {
+    if (!inherited)
+        end_child(launcher);
+    free(launcher->program);
+    free(launcher->environment);
+    *launcher = (rc_launcher){0};
+}
+
+/* The last daemon's log says why it ended, and it may still be writing its last lines. */
+static void set_aside(const char *log) {
+    char old[PATH_SIZE + 8];
+    snprintf(old, sizeof old, "%s.old", log);
+    rename(log, old);
+}
+
+/* The daemon sees the caller's CUDA_VISIBLE_DEVICES, so the ordinal means the same GPU to both. */
+static bool spawn(rc_launcher *launcher, const char *endpoint, const char *log, rc_error *error) {
+    const char *program = launcher->program;
     char device[32] = "--cpu";
-    if (options->device != RC_HOST)
-        snprintf(device, sizeof device, "--gpu=%d", options->device);
+    if (launcher->device != RC_HOST)
+        snprintf(device, sizeof device, "--gpu=%d", launcher->device);
     const char *arguments[] = {program,    device,        "--listen",
                                endpoint,   "--idle-exit", setting("RC_IDLE_EXIT", "60"),
                                "--detach", NULL};
@@ -35,7 +83,8 @@ static bool spawn(const char *endpoint, const rc_options *options, const char *l
     int fault = posix_spawn_file_actions_init(&files);
     if (fault)
         return rc_fail_memory(error);
-    unlink(log); /* its last daemon may still be writing its last lines */
+    set_aside(log);
+    pid_t child = 0;
     fault = posix_spawn_file_actions_addopen(&files, 0, "/dev/null", O_RDONLY, 0);
     if (!fault)
         fault =
@@ -43,8 +92,10 @@ static bool spawn(const char *endpoint, const rc_options *options, const char *l
     if (!fault)
         fault = posix_spawn_file_actions_adddup2(&files, 1, 2);
     if (!fault)
-        fault = posix_spawnp(child, program, &files, NULL, (char *const *)arguments, environ);
+        fault = posix_spawnp(&child, program, &files, NULL, (char *const *)arguments,
+                             launcher->environment);
     posix_spawn_file_actions_destroy(&files);
+    launcher->child = fault ? 0 : child;
     return !fault || rc_fail(error, RC_ERROR_CONNECTION,
                              "cannot start the daemon '%s': %s; put it on PATH or name it in "
                              "RC_DAEMON",
@@ -52,14 +103,16 @@ static bool spawn(const char *endpoint, const rc_options *options, const char *l
 }
 
 /* With --detach the child exits once the daemon is ready, or has failed. */
-static bool await_exit(pid_t child, const char *endpoint, rc_patience *patience, rc_error *error) {
-    while (waitpid(child, NULL, WNOHANG) == 0) {
+static bool await_exit(rc_launcher *launcher, const char *endpoint, rc_patience *patience,
+                       rc_error *error) {
+    while (waitpid(launcher->child, NULL, WNOHANG) == 0) {
         if (!rc_patience_pause(patience, not_started, endpoint, error)) {
-            kill(child, SIGKILL);
-            waitpid(child, NULL, 0);
+            if (!rc_is_pause(error))
+                end_child(launcher);
             return false;
         }
     }
+    launcher->child = 0;
     return true;
 }
 
@@ -76,36 +129,39 @@ static void add_log(const char *log, rc_error *error) {
                  *tail ? "says:\n" : "is empty", tail);
 }
 
-static bool start(const char *endpoint, const rc_options *options, rc_patience *patience,
+static bool start(rc_launcher *launcher, const char *endpoint, rc_patience *patience,
                   rc_lifeline *lifeline, rc_error *error) {
     char log[PATH_SIZE];
     snprintf(log, sizeof log, "%s.log", rc_endpoint_path(endpoint));
-    pid_t child;
-    if (!spawn(endpoint, options, log, &child, error))
+    if (!launcher->child && !spawn(launcher, endpoint, log, error))
         return false;
-    bool ok =
-        await_exit(child, endpoint, patience, error) &&
-        rc_lifeline_connect(lifeline, endpoint, patience, error) &&
-        (lifeline->fd >= 0 || rc_fail(error, RC_ERROR_CONNECTION, "the daemon did not start"));
+    bool ok = await_exit(launcher, endpoint, patience, error) &&
+              rc_lifeline_connect(lifeline, endpoint, patience, error);
+    launcher->has_failed = ok && !lifeline->token;
+    if (launcher->has_failed)
+        ok = rc_fail(error, RC_ERROR_CONNECTION, "the daemon did not start");
     if (!ok && error->status == RC_ERROR_CONNECTION)
         add_log(log, error);
     return ok;
 }
 
-bool rc_find_or_start(const char *endpoint, const rc_options *options, rc_patience *patience,
+bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_patience *patience,
                       rc_lifeline *lifeline, rc_error *error) {
+    launcher->has_failed = false;
+    if (launcher->child)
+        return start(launcher, endpoint, patience, lifeline, error);
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "%s.start", rc_endpoint_path(endpoint));
     int turn = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (turn < 0)
         return rc_fail(error, RC_ERROR_CONNECTION, "cannot create %s: %s", path, strerror(errno));
     bool ok = true;
-    while (ok && lifeline->fd < 0) {
+    while (ok && !lifeline->token) {
         /* Look after taking the turn: its last holder may have just started the daemon. */
         bool my_turn = flock(turn, LOCK_EX | LOCK_NB) == 0;
         ok = rc_lifeline_connect(lifeline, endpoint, patience, error);
-        if (ok && lifeline->fd < 0)
-            ok = my_turn ? start(endpoint, options, patience, lifeline, error)
+        if (ok && !lifeline->token)
+            ok = my_turn ? start(launcher, endpoint, patience, lifeline, error)
                          : rc_patience_pause(patience, not_started, endpoint, error);
     }
     flock(turn, LOCK_UN); /* a child that another thread has forked shares the lock */

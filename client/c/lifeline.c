@@ -19,9 +19,13 @@ void rc_lifeline_close(rc_lifeline *lifeline) {
 static bool await_token(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
                         rc_error *error) {
     struct pollfd input = {lifeline->fd, POLLIN, 0};
-    for (int64_t start = rc_now_ms(); poll(&input, 1, RC_WAIT_SLICE_MS) <= 0; start = rc_now_ms())
+    for (;;) {
+        int64_t start = rc_now_ms();
+        if (poll(&input, 1, rc_patience_slice(patience, RC_WAIT_SLICE_MS)) > 0)
+            break;
         if (!rc_patience_spend(patience, start, "no answer from the daemon at", endpoint, error))
             return false;
+    }
     /* Without a token, the daemon was just stopping. */
     if (read(lifeline->fd, &lifeline->token, sizeof lifeline->token) != sizeof lifeline->token)
         rc_lifeline_close(lifeline);
@@ -30,17 +34,15 @@ static bool await_token(rc_lifeline *lifeline, const char *endpoint, rc_patience
 
 bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
                          rc_error *error) {
+    if (lifeline->fd >= 0)
+        return lifeline->token || await_token(lifeline, endpoint, patience, error);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s" RC_LIFELINE_SUFFIX,
              rc_endpoint_path(endpoint));
     lifeline->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (lifeline->fd >= 0 &&
-        connect(lifeline->fd, (struct sockaddr *)&address, sizeof address) == 0) {
-        if (await_token(lifeline, endpoint, patience, error))
-            return true;
-        rc_lifeline_close(lifeline);
-        return false;
-    }
+        connect(lifeline->fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return await_token(lifeline, endpoint, patience, error);
     int cause = errno;
     rc_lifeline_close(lifeline);
     return cause == ENOENT || cause == ECONNREFUSED || cause == EAGAIN ||

@@ -5,12 +5,12 @@
 #include "client/c/patience.h"
 
 typedef struct rc_lifeline {
-    int fd; /* -1 without one */
-    uint64_t token;
+    int fd;         /* -1 without one */
+    uint64_t token; /* 0 until the daemon has answered */
 } rc_lifeline;
 
-/* One attempt. If no daemon is there it succeeds and leaves `fd` at -1. A daemon that has answered
- * does not exit for idleness while the lifeline lasts. */
+/* One attempt, or the rest of one that failed. If no daemon is there it succeeds and leaves `token`
+ * at 0. A daemon that has answered does not exit for idleness while the lifeline lasts. */
 bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
                          rc_error *error);
 

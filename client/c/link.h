@@ -3,17 +3,23 @@
 #define RC_CLIENT_LINK_H
 
 #include "client/c/lifeline.h"
+#include "client/c/monitor.h"
 #include "proto/endpoint.h"
+#include "proto/keys.h"
 #include "proto/wire.h"
 
 #include <zmq.h>
 
 typedef struct rc_link {
     char endpoint[RC_ENDPOINT_SIZE];
-    void *zmq, *socket;
-    rc_lifeline lifeline;
+    rc_client_keys keys;
     rc_patience patience;
+    /* The rest belongs to one connection. */
+    void *zmq, *socket;
+    rc_monitor monitor;
+    rc_lifeline lifeline;
     bool was_heard;
+    bool is_lost; /* the daemon has died or let go, so connecting again may help */
 } rc_link;
 
 /* A message with the frames that it points into. */
@@ -21,13 +27,16 @@ typedef struct rc_letter {
     bool arrived;
     rc_message message;
     zmq_msg_t head, payload;
+    int64_t waited_ns; /* whether or not it arrived */
 } rc_letter;
 
 void rc_link_init(rc_link *link, const rc_options *options);
 
-/* `gpu_uuid` is NULL for host memory. Close it after a failure too. */
-bool rc_link_open(rc_link *link, const rc_options *options, const uint8_t *gpu_uuid,
-                  rc_error *error);
+/* Waits for a daemon at an ipc endpoint, unless the lifeline has reached one already. */
+bool rc_link_reach(rc_link *link, rc_error *error);
+
+/* Close it after a failure too. It can then be opened again. */
+bool rc_link_open(rc_link *link, rc_error *error);
 
 /* `inherited` says that this is a forked child, which must leave the parent's ZeroMQ alone. */
 void rc_link_close(rc_link *link, bool inherited);

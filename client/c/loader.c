@@ -1,8 +1,8 @@
 /* Opening and closing a loader, and what it tells about its data. */
 #include "client/c/loader.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 const char *rc_version(void) {
@@ -13,17 +13,6 @@ rc_status rc_report(bool ok, const rc_error *cause, rc_error *error) {
     if (!ok && error)
         *error = *cause;
     return ok ? RC_OK : cause->status;
-}
-
-static bool await_description(rc_loader *loader, rc_error *error) {
-    while (!loader->opened.arrived)
-        if (!rc_link_receive(&loader->link, RC_WAIT_SLICE_MS, true, &loader->opened, error))
-            return false;
-    if (loader->opened.message.type != RC_MESSAGE_OPENED)
-        return rc_fail(error, RC_ERROR_PROTOCOL, "the daemon did not answer OPEN with OPENED");
-    loader->description = &loader->opened.message.opened;
-    loader->stride.samples = loader->description->samples;
-    return true;
 }
 
 static bool list_episodes(rc_loader *loader, rc_error *error) {
@@ -43,35 +32,47 @@ static bool list_episodes(rc_loader *loader, rc_error *error) {
     return true;
 }
 
-static bool open_ring(rc_loader *loader, const rc_options *options, rc_delivery delivery,
-                      rc_error *error) {
-    int fd = -1;
-    if (delivery != RC_DELIVER_FRAMES && !rc_lifeline_take_fd(&loader->link.lifeline, &fd, error))
-        return false;
-    bool ok = rc_client_ring_open(&loader->ring, loader, loader->description, options, loader->gpu,
-                                  fd, error);
-    if (fd >= 0)
-        close(fd);
+/* A successor gets the spec as it is now, whatever becomes of its file. */
+static bool keep_request(rc_loader *loader, const rc_options *options, rc_error *error) {
+    rc_message message = {RC_MESSAGE_OPEN, .open = {.batch_size = loader->stride.batch_size,
+                                                    .rank = loader->stride.rank,
+                                                    .world = loader->stride.world,
+                                                    .shuffle = options->shuffle,
+                                                    .drop_last = options->drop_last,
+                                                    .slots = (uint32_t)options->slots}};
+    void *spec = NULL;
+    bool ok = rc_read_spec(options, &message.open, &spec, error);
+    if (ok) {
+        void *bytes = loader->request_bytes = malloc(rc_message_encode(&message, NULL));
+        ok = bytes ? rc_message_decode(bytes, rc_message_encode(&message, bytes), &message, error)
+                   : rc_fail_memory(error);
+        loader->request = message.open;
+    }
+    free(spec);
     return ok;
 }
 
-static bool connect_loader(rc_loader *loader, const rc_options *options, rc_wire_open *request,
-                           rc_error *error) {
+static bool choose_daemon(rc_loader *loader, const rc_options *options, rc_error *error) {
+    rc_link *link = &loader->link;
     if (options->device != RC_HOST && !rc_cuda_open(options->device, &loader->gpu, error))
         return false;
-    const uint8_t *uuid = loader->gpu ? rc_cuda_uuid(loader->gpu) : NULL;
-    if (!rc_link_open(&loader->link, options, uuid, error))
+    if (!rc_client_keys_read(options->endpoint, options->key, options->server_key, &link->keys,
+                             error))
         return false;
-    if (uuid)
-        memcpy(request->gpu_uuid, uuid, sizeof request->gpu_uuid);
-    request->token = loader->link.lifeline.token;
-    request->delivery = !request->token || options->transport == RC_TRANSPORT_FRAMES
-                            ? RC_DELIVER_FRAMES
-                        : uuid ? RC_DELIVER_GPU_SLOTS
-                               : RC_DELIVER_HOST_SLOTS;
-    return rc_link_send(&loader->link, &(rc_message){RC_MESSAGE_OPEN, .open = *request}, error) &&
-           await_description(loader, error) && list_episodes(loader, error) &&
-           open_ring(loader, options, (rc_delivery)request->delivery, error);
+    loader->may_launch = !options->endpoint;
+    if (loader->may_launch)
+        return rc_launcher_open(&loader->launcher, options, error);
+    snprintf(link->endpoint, sizeof link->endpoint, "%s", options->endpoint);
+    return rc_endpoint_check(options->endpoint, error);
+}
+
+static bool connect_first(rc_loader *loader, rc_error *error) {
+    rc_patience_begin(&loader->link.patience, RC_FOREVER);
+    while (!rc_connect(loader, error))
+        if (!rc_recover(loader, error))
+            return false;
+    loader->stride.samples = loader->description->samples;
+    return true;
 }
 
 static bool open_loader(const rc_options *given, rc_loader **opened, rc_error *error) {
@@ -86,17 +87,11 @@ static bool open_loader(const rc_options *given, rc_loader **opened, rc_error *e
     loader->stride = (rc_stride){0, (uint32_t)options.batch_size, (uint32_t)options.rank,
                                  (uint32_t)options.world, options.drop_last};
     rc_link_init(&loader->link, &options);
-    rc_wire_open request = {.batch_size = loader->stride.batch_size,
-                            .rank = loader->stride.rank,
-                            .world = loader->stride.world,
-                            .shuffle = options.shuffle,
-                            .drop_last = options.drop_last,
-                            .slots = (uint32_t)options.slots};
-    void *spec = NULL;
-    bool ok = rc_stride_check(&loader->stride, error) &&
-              rc_read_spec(&options, &request, &spec, error) &&
-              connect_loader(loader, &options, &request, error);
-    free(spec);
+    loader->device = options.device;
+    loader->transport = options.transport;
+    bool ok = rc_stride_check(&loader->stride, error) && keep_request(loader, &options, error) &&
+              choose_daemon(loader, &options, error) && connect_first(loader, error) &&
+              list_episodes(loader, error);
     if (ok)
         *opened = loader;
     else
@@ -113,12 +108,16 @@ void rc_close(rc_loader *loader) {
     if (!loader)
         return;
     bool inherited = loader->process != getpid();
-    /* Nothing says which stream reads a batch that was never released. */
-    rc_cuda_close(loader->gpu, loader->ring.in_state[RC_BATCH_HELD] > 0, inherited);
-    rc_client_ring_close(&loader->ring);
+    for (rc_client_ring *ring = loader->rings, *next; ring; ring = next) {
+        next = ring->next;
+        rc_client_ring_free(ring, inherited);
+    }
+    rc_cuda_close(loader->gpu, inherited);
     rc_letter_close(&loader->opened);
     free(loader->stats);
     rc_link_close(&loader->link, inherited);
+    rc_launcher_close(&loader->launcher, inherited);
+    free(loader->request_bytes);
     free(loader->episodes);
     free(loader);
 }
@@ -132,7 +131,7 @@ const char *rc_tensor_name(const rc_loader *loader, size_t index) {
 }
 
 const DLTensor *rc_tensor_form(const rc_loader *loader, size_t index) {
-    return index < rc_num_tensors(loader) ? &loader->ring.forms[index].dl : NULL;
+    return index < rc_num_tensors(loader) ? &loader->rings->forms[index].dl : NULL;
 }
 
 int64_t rc_num_samples(const rc_loader *loader) {

@@ -2,6 +2,7 @@
 #ifndef RC_CLIENT_LOADER_H
 #define RC_CLIENT_LOADER_H
 
+#include "client/c/launcher.h"
 #include "client/c/link.h"
 #include "client/c/ring.h"
 #include "proto/step.h"
@@ -15,23 +16,50 @@ typedef struct rc_place {
 
 struct rc_loader {
     pid_t process;
+    rc_wire_open request; /* points into `request_bytes` */
+    void *request_bytes;
+    int32_t device;
+    rc_transport transport;
+    rc_cuda *gpu;
+    rc_launcher launcher; /* has no program if the caller named an endpoint */
+    bool may_launch;
     rc_link link;
-    rc_letter opened; /* holds the description */
+    rc_error loss;   /* unless its status is RC_OK, what ended the last connection */
+    unsigned losses; /* of connections, since the last answer */
+    int64_t retry_at_ms;
+
+    rc_letter opened; /* the first, which holds the description */
     const rc_wire_opened *description;
     rc_episode_info *episodes;
     char *stats; /* once they have come */
-    rc_cuda *gpu;
-    rc_client_ring ring;
+
+    rc_client_ring *rings;
+    rc_client_ring *ring; /* the connection's; NULL without one */
+    uint32_t held;        /* batches, in all rings */
+    uint64_t waited_ns;   /* for batches, on this connection */
+
     rc_stride stride;
     rc_place place;
     bool just_loaded; /* `place` came from a saved state, and nothing has been read since */
     uint32_t run;     /* the last one asked for */
     bool in_order;    /* that run goes on from `place` */
-    rc_error broken;  /* unless its status is RC_OK, why no more batches can come */
 };
 
 /* Hands an internal result to a caller whose `error` may be NULL. */
 rc_status rc_report(bool ok, const rc_error *cause, rc_error *error);
+
+/* connection.c */
+
+/* Gives a loader without a `ring` its connection. After a failure, call rc_recover. */
+bool rc_connect(rc_loader *loader, rc_error *error);
+
+/* After a failure of the connection. Returns true if the request should be made again; otherwise
+ * `error` is for the caller, whose next call tries again. */
+bool rc_recover(rc_loader *loader, rc_error *error);
+
+/* Leaves batches that are still read where they are. */
+void rc_disconnect(rc_loader *loader);
+void rc_retire_rings(rc_loader *loader);
 
 /* options.c */
 bool rc_options_resolve(const rc_options *given, rc_options *options, rc_error *error);

@@ -7,8 +7,8 @@ client_needs = [proto, zmq, jansson, libdl]
 
 # Static for the command, the tests and the Python extension; shared for everyone else.
 client_static = static_library('client',
-  'batches.c', 'copy_kernel.c', 'gpu.c', 'launcher.c', 'lifeline.c', 'link.c', 'loader.c', 'options.c',
-  'patience.c', 'ring.c', 'spec_file.c', 'state.c',
+  'batches.c', 'connection.c', 'copy_kernel.c', 'gpu.c', 'launcher.c', 'lifeline.c', 'link.c',
+  'loader.c', 'monitor.c', 'options.c', 'patience.c', 'ring.c', 'spec_file.c', 'state.c',
   dependencies: client_needs,
   pic: true)
 client = declare_dependency(link_with: client_static, include_directories: client_include,

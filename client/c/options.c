@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* The size of rc_options in the first release. */
-enum { OLDEST_SIZE = offsetof(rc_options, context) + sizeof(void *) };
+enum { OLDEST_SIZE = offsetof(rc_options, server_key) + sizeof(void *) };
 
 static bool read_variable(const char *name, int32_t *value, rc_error *error) {
     const char *text = getenv(name);

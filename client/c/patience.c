@@ -5,13 +5,31 @@
 
 enum { PAUSE_MS = 10 };
 
-int64_t rc_now_ms(void) {
+int64_t rc_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+int64_t rc_now_ms(void) {
+    return rc_now_ns() / 1000000;
+}
+
+void rc_patience_begin(rc_patience *patience, int32_t timeout_ms) {
+    patience->timeout_ms = timeout_ms;
+    patience->begun_ms = patience->last_call_ms = rc_now_ms();
+}
+
+int rc_patience_slice(const rc_patience *patience, int most_ms) {
+    if (patience->timeout_ms < 0)
+        return most_ms;
+    int64_t left = patience->begun_ms + patience->timeout_ms - rc_now_ms();
+    return left <= 0 ? 0 : left < most_ms ? (int)left : most_ms;
 }
 
 bool rc_patience_check(rc_patience *patience, rc_error *error) {
+    if (rc_patience_slice(patience, 1) == 0)
+        return rc_fail(error, RC_TIMEOUT, "no batch came within %d ms", patience->timeout_ms);
     int64_t now = rc_now_ms();
     if (!patience->on_wait || now - patience->last_call_ms < RC_WAIT_SLICE_MS)
         return true;
@@ -35,6 +53,6 @@ bool rc_patience_spend(rc_patience *patience, int64_t since_ms, const char *what
 bool rc_patience_pause(rc_patience *patience, const char *what, const char *endpoint,
                        rc_error *error) {
     int64_t start = rc_now_ms();
-    poll(NULL, 0, PAUSE_MS);
+    poll(NULL, 0, rc_patience_slice(patience, PAUSE_MS));
     return rc_patience_spend(patience, start, what, endpoint, error);
 }

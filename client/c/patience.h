@@ -1,4 +1,4 @@
-/* How long the client waits for a silent daemon, and the caller's chance to end the wait. */
+/* How long the client waits for a silent daemon, and the caller's ways to end the wait. */
 #ifndef RC_CLIENT_PATIENCE_H
 #define RC_CLIENT_PATIENCE_H
 
@@ -8,17 +8,25 @@
 enum { RC_WAIT_SLICE_MS = 100 };
 
 typedef struct rc_patience {
-    int32_t limit_ms; /* negative for none */
+    int32_t limit_ms;   /* of the daemon's silence; negative for none */
+    int32_t timeout_ms; /* of the call that is under way; negative for none */
     int64_t silent_ms;
-    int64_t last_call_ms;
+    int64_t begun_ms, last_call_ms;
     uint64_t done, total;
     rc_wait_callback *on_wait;
     void *context;
 } rc_patience;
 
+int64_t rc_now_ns(void);
 int64_t rc_now_ms(void);
 
-/* Lets the caller's callback run, if it is due. */
+/* At the start of each of the caller's calls that may wait. */
+void rc_patience_begin(rc_patience *patience, int32_t timeout_ms);
+
+/* How long to sleep next: `most_ms`, or less if the call's time is nearly up. */
+int rc_patience_slice(const rc_patience *patience, int most_ms);
+
+/* Fails once the call's time is up, and lets the caller's callback run if it is due. */
 bool rc_patience_check(rc_patience *patience, rc_error *error);
 
 /* Counts a slice of fruitless waiting that began at `since_ms`. When patience runs out the message
@@ -29,5 +37,10 @@ bool rc_patience_spend(rc_patience *patience, int64_t since_ms, const char *what
 /* Sleeps briefly and spends that. */
 bool rc_patience_pause(rc_patience *patience, const char *what, const char *endpoint,
                        rc_error *error);
+
+/* The caller has ended the wait, and a later call can take it up where it stopped. */
+static inline bool rc_is_pause(const rc_error *error) {
+    return error->status == RC_TIMEOUT || error->status == RC_INTERRUPTED;
+}
 
 #endif

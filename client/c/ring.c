@@ -18,8 +18,7 @@ static bool check_description(const rc_wire_opened *description, uint32_t batch_
                               rc_error *error) {
     uint64_t slot_bytes = description->slot_bytes;
     bool ok = description->slots >= 1 && description->slots <= RC_MAX_SLOTS &&
-              description->tensor_count > 0 &&
-              slot_bytes <= description->ring_bytes / description->slots;
+              description->tensor_count > 0;
     for (uint32_t i = 0; ok && i < description->tensor_count; i++) {
         const rc_wire_tensor *tensor = &description->tensors[i];
         ok = tensor->offset <= slot_bytes &&
@@ -28,8 +27,7 @@ static bool check_description(const rc_wire_opened *description, uint32_t batch_
     return ok || rc_fail(error, RC_ERROR_PROTOCOL, "the daemon's tensors do not fit its slots");
 }
 
-static bool map_host(rc_client_ring *ring, int fd, rc_error *error) {
-    size_t bytes = ring->description->ring_bytes;
+static bool map_host(rc_client_ring *ring, int fd, size_t bytes, rc_error *error) {
     void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                         fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
     if (memory == MAP_FAILED)
@@ -40,63 +38,93 @@ static bool map_host(rc_client_ring *ring, int fd, rc_error *error) {
     return true;
 }
 
-static void describe(rc_tensor *tensors, const rc_wire_opened *description,
-                     const rc_options *options, char *slot) {
-    DLDevice device = {kDLCPU, 0};
-    if (options->device != RC_HOST)
-        device = (DLDevice){kDLCUDA, options->device};
+static void describe(rc_tensor *tensors, const rc_wire_opened *description, uint32_t batch_size,
+                     int32_t ordinal) {
+    DLDevice device = ordinal == RC_HOST ? (DLDevice){kDLCPU, 0} : (DLDevice){kDLCUDA, ordinal};
     for (uint32_t i = 0; i < description->tensor_count; i++) {
         const rc_wire_tensor *wire = &description->tensors[i];
         rc_tensor *tensor = &tensors[i];
-        tensor->dl = (DLTensor){.data = slot ? slot + wire->offset : NULL,
-                                .device = device,
+        tensor->dl = (DLTensor){.device = device,
                                 .ndim = wire->rank + 1,
                                 .dtype = dlpack_type((rc_dtype)wire->dtype),
                                 .shape = tensor->shape};
-        tensor->shape[0] = options->batch_size;
+        tensor->shape[0] = batch_size;
         for (int axis = 0; axis < wire->rank; axis++)
             tensor->shape[axis + 1] = (int64_t)wire->shape[axis];
     }
 }
 
-bool rc_client_ring_open(rc_client_ring *ring, rc_loader *loader, const rc_wire_opened *description,
-                         const rc_options *options, rc_cuda *gpu, int fd, rc_error *error) {
-    *ring = (rc_client_ring){.description = description, .gpu = gpu, .gets_frames = fd < 0};
-    if (!check_description(description, (uint32_t)options->batch_size, error))
+bool rc_client_ring_new(rc_loader *loader, const rc_wire_opened *description, uint32_t batch_size,
+                        int32_t device, rc_client_ring **made, rc_error *error) {
+    if (!check_description(description, batch_size, error))
         return false;
-    size_t slots = description->slots, tensors = description->tensor_count;
-    ring->batches = calloc(slots, sizeof *ring->batches);
-    ring->credit = calloc(slots, sizeof *ring->credit);
-    ring->forms = calloc((slots + 1) * tensors, sizeof *ring->forms);
-    if (!ring->batches || !ring->credit || !ring->forms)
+    rc_client_ring *ring = malloc(sizeof *ring);
+    if (!ring)
         return rc_fail_memory(error);
-    if (gpu ? !rc_cuda_attach(gpu, fd, description->ring_bytes, description->slots, &ring->memory,
-                              error)
-            : !map_host(ring, fd, error))
-        return false;
-    describe(ring->forms, description, options, NULL);
+    size_t slots = description->slots, tensors = description->tensor_count;
+    *ring = (rc_client_ring){.loader = loader,
+                             .description = description,
+                             .batches = calloc(slots, sizeof *ring->batches),
+                             .forms = calloc((slots + 1) * tensors, sizeof *ring->forms),
+                             .credit = calloc(slots, sizeof *ring->credit),
+                             .in_state[RC_BATCH_AWAY] = description->slots};
+    if (!ring->batches || !ring->credit || !ring->forms) {
+        rc_client_ring_free(ring, false);
+        return rc_fail_memory(error);
+    }
+    describe(ring->forms, description, batch_size, device);
     for (size_t slot = 0; slot < slots; slot++) {
         rc_batch *batch = &ring->batches[slot];
-        *batch = (rc_batch){.loader = loader, .tensors = ring->forms + (slot + 1) * tensors};
-        describe(batch->tensors, description, options,
-                 ring->memory + slot * description->slot_bytes);
+        *batch = (rc_batch){.ring = ring, .tensors = ring->forms + (slot + 1) * tensors};
+        describe(batch->tensors, description, batch_size, device);
     }
-    ring->in_state[RC_BATCH_AWAY] = description->slots;
+    *made = ring;
     return true;
 }
 
-void rc_client_ring_close(rc_client_ring *ring) {
+static void unmap(rc_client_ring *ring, bool inherited) {
+    /* Nothing says which stream reads a batch that was never released. */
+    rc_cuda_ring_close(ring->gpu, ring->in_state[RC_BATCH_HELD] > 0, inherited);
     if (ring->host_bytes)
         munmap(ring->memory, ring->host_bytes);
+    ring->gpu = NULL;
+    ring->memory = NULL;
+    ring->host_bytes = 0;
+}
+
+void rc_client_ring_free(rc_client_ring *ring, bool inherited) {
+    unmap(ring, inherited);
     free(ring->batches);
     free(ring->credit);
     free(ring->forms);
-    *ring = (rc_client_ring){0};
+    free(ring);
 }
 
 static void move(rc_client_ring *ring, rc_batch *batch, rc_batch_state to) {
     ring->in_state[batch->state]--;
     ring->in_state[batch->state = to]++;
+}
+
+bool rc_client_ring_map(rc_client_ring *ring, rc_cuda *gpu, int fd, uint64_t bytes,
+                        rc_error *error) {
+    const rc_wire_opened *description = ring->description;
+    if (description->slot_bytes > bytes / description->slots)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "the daemon's slots do not fit its ring");
+    if (gpu ? !rc_cuda_ring_open(gpu, fd, bytes, description->slots, &ring->gpu, &ring->memory,
+                                 error)
+            : !map_host(ring, fd, bytes, error)) {
+        unmap(ring, false);
+        return false;
+    }
+    ring->gets_frames = fd < 0;
+    for (size_t slot = 0; slot < description->slots; slot++) {
+        rc_batch *batch = &ring->batches[slot];
+        move(ring, batch, RC_BATCH_AWAY);
+        for (uint32_t i = 0; i < description->tensor_count; i++)
+            batch->tensors[i].dl.data =
+                ring->memory + slot * description->slot_bytes + description->tensors[i].offset;
+    }
+    return true;
 }
 
 bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *announced, bool wanted,
@@ -132,13 +160,10 @@ bool rc_client_ring_release(rc_client_ring *ring, rc_batch *batch, void *stream,
     return true;
 }
 
-bool rc_client_ring_collect(rc_client_ring *ring, rc_wire_credit *credit, rc_error *error) {
-    const uint32_t *in = ring->in_state;
+static bool check_fences(rc_client_ring *ring, rc_error *error) {
     rc_batch *end = ring->batches + ring->description->slots;
-    *credit = (rc_wire_credit){.loans = ring->credit};
-    if (in[RC_BATCH_RETURNABLE] + in[RC_BATCH_DRAINING] < in[RC_BATCH_AWAY])
-        return true;
-    for (rc_batch *batch = ring->batches; in[RC_BATCH_DRAINING] && batch < end; batch++) {
+    for (rc_batch *batch = ring->batches; ring->in_state[RC_BATCH_DRAINING] && batch < end;
+         batch++) {
         bool passed = false;
         if (batch->state == RC_BATCH_DRAINING &&
             !rc_cuda_check_fence(ring->gpu, batch->loan.slot, &passed, error))
@@ -146,6 +171,23 @@ bool rc_client_ring_collect(rc_client_ring *ring, rc_wire_credit *credit, rc_err
         if (passed)
             move(ring, batch, RC_BATCH_RETURNABLE);
     }
+    return true;
+}
+
+void rc_client_ring_retire(rc_client_ring *ring) {
+    const uint32_t *in = ring->in_state;
+    if (ring->memory && !in[RC_BATCH_HELD] && check_fences(ring, NULL) && !in[RC_BATCH_DRAINING])
+        unmap(ring, false);
+}
+
+bool rc_client_ring_collect(rc_client_ring *ring, rc_wire_credit *credit, rc_error *error) {
+    const uint32_t *in = ring->in_state;
+    rc_batch *end = ring->batches + ring->description->slots;
+    *credit = (rc_wire_credit){.loans = ring->credit};
+    if (in[RC_BATCH_RETURNABLE] + in[RC_BATCH_DRAINING] < in[RC_BATCH_AWAY])
+        return true;
+    if (!check_fences(ring, error))
+        return false;
     /* The low-water mark: half of the slots that the caller does not hold. */
     if (in[RC_BATCH_RETURNABLE] < in[RC_BATCH_AWAY] + in[RC_BATCH_DRAINING])
         return true;

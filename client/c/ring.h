@@ -2,7 +2,9 @@
  *
  *   AWAY --accept--> HELD --release--> DRAINING --its fence--> RETURNABLE --collect--> AWAY
  *
- * A host batch, and one that nobody wants any more, goes straight to RETURNABLE. */
+ * A host batch, and one that nobody wants any more, goes straight to RETURNABLE.
+ *
+ * Each connection has a ring of its own, which outlives it until its last batch has been read. */
 #ifndef RC_CLIENT_RING_H
 #define RC_CLIENT_RING_H
 
@@ -23,30 +25,41 @@ typedef struct rc_tensor {
     int64_t shape[RC_MAX_RANK + 1];
 } rc_tensor;
 
+typedef struct rc_client_ring rc_client_ring;
+
 struct rc_batch {
-    rc_loader *loader;
+    rc_client_ring *ring;
     rc_batch_state state;
     rc_wire_loan loan;
     rc_tensor *tensors;
 };
 
-/* Starts out zeroed, and may be closed in that state. */
-typedef struct rc_client_ring {
+struct rc_client_ring {
+    rc_loader *loader;
     const rc_wire_opened *description;
-    rc_cuda *gpu; /* NULL for host memory; not owned */
-    char *memory;
+    char *memory; /* NULL while the ring is spare */
     size_t host_bytes;
+    rc_cuda_ring *gpu; /* NULL for host memory */
     bool gets_frames;
     rc_batch *batches; /* one a slot */
     rc_tensor *forms;  /* followed by each batch's tensors */
     rc_wire_loan *credit;
     uint32_t in_state[RC_BATCH_STATES];
-} rc_client_ring;
+    rc_client_ring *next;
+};
 
-/* `fd` is the daemon's ring, or -1 where batches come as frames. Close it after a failure too. */
-bool rc_client_ring_open(rc_client_ring *ring, rc_loader *loader, const rc_wire_opened *description,
-                         const rc_options *options, rc_cuda *gpu, int fd, rc_error *error);
-void rc_client_ring_close(rc_client_ring *ring);
+/* A spare ring. Its handles last until it is freed, so a stale one is an error and no crash. */
+bool rc_client_ring_new(rc_loader *loader, const rc_wire_opened *description, uint32_t batch_size,
+                        int32_t device, rc_client_ring **ring, rc_error *error);
+void rc_client_ring_free(rc_client_ring *ring, bool inherited);
+
+/* Gives a spare ring its memory: the daemon's `fd`, or with -1 some of its own to copy frames to.
+ * `gpu` is NULL for host memory. */
+bool rc_client_ring_map(rc_client_ring *ring, rc_cuda *gpu, int fd, uint64_t bytes,
+                        rc_error *error);
+
+/* For a ring whose connection has ended: makes it spare, unless a batch in it is still read. */
+void rc_client_ring_retire(rc_client_ring *ring);
 
 /* Takes an announced slot. `*batch` is set only if it is `wanted`. */
 bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *announced, bool wanted,

@@ -3,7 +3,10 @@
  * A call that returns rc_status fills `*error` (which may be NULL) unless it returns RC_OK or
  * RC_END_OF_EPOCH, and leaves its other results untouched. The library prints nothing and never
  * exits. A loader and its batches are for one thread at a time; different loaders are independent.
- * Pointers that a loader hands out stay valid until rc_close. */
+ * Pointers that a loader hands out stay valid until rc_close.
+ *
+ * If the daemon dies, the call that waits for it connects to its successor and goes on with the
+ * same bytes. Borrowed batches stay valid. After any failure the call may be made again. */
 #ifndef ROBOCACHED_H
 #define ROBOCACHED_H
 
@@ -53,19 +56,23 @@ typedef struct rc_options {
     int64_t seed;
     int32_t rank, world;  /* by default torchrun's or Slurm's, else 0 and 1 */
     int32_t device;       /* a CUDA ordinal, or RC_HOST */
-    int32_t timeout_ms;   /* of the daemon's silence, after which it counts as gone */
+    int32_t timeout_ms;   /* of the daemon's silence or absence, after which a call fails */
     const char *endpoint; /* NULL uses the user's daemon for `device`, and starts it if need be */
     const char *daemon;   /* the program to start; by default $RC_DAEMON, else `robocached` */
     rc_transport transport;
     int32_t slots; /* batches that can be held or under way; 0 leaves it to the daemon */
     rc_wait_callback *on_wait;
     void *context; /* for on_wait */
+    /* For a daemon with keys: this client's .key file and the daemon's .pub file. On tcp they are
+     * by default $RC_KEY and $RC_SERVER_KEY. */
+    const char *key, *server_key;
 } rc_options;
 
 #define RC_OPTIONS_INIT                                                                            \
     {                                                                                              \
         sizeof(rc_options), NULL, NULL, NULL, 0, true, false, 0, RC_FROM_ENVIRONMENT,              \
-            RC_FROM_ENVIRONMENT, RC_HOST, 60000, NULL, NULL, RC_TRANSPORT_AUTO, 0, NULL, NULL      \
+            RC_FROM_ENVIRONMENT, RC_HOST, 60000, NULL, NULL, RC_TRANSPORT_AUTO, 0, NULL, NULL,     \
+            NULL, NULL                                                                             \
     }
 
 const char *rc_version(void);

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 import robocached
-from support.c_client import ids
-from support.daemon import Daemon, daemons_at, wait_for
+from support.c_client import assert_same_bytes, ids, join
+from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, write_demos
 
 
@@ -180,14 +180,29 @@ def test_a_daemon_that_cannot_start_gives_its_log(spec, monkeypatch):
         robocached.Loader(spec, 4, framework="numpy")
 
 
-def test_the_daemons_death_is_an_error_not_an_end_of_epoch(spec):
-    with Daemon("--cpu") as daemon:
-        batches = iter(robocached.Loader(spec, 1, framework="numpy", endpoint=daemon.endpoint))
+def test_the_daemons_death_is_an_error_until_a_successor_comes(spec, runtime_dir):
+    endpoint = f"ipc://{runtime_dir}/socket"
+    with Daemon("--cpu", listen=endpoint) as daemon:
+        options = {"shuffle": False, "framework": "numpy", "endpoint": endpoint, "timeout": 2}
+        batches = iter(robocached.Loader(spec, 8, **options))
         daemon.kill()
-        for _ in range(2):
-            with pytest.raises(robocached.Error, match="has died"):
-                for batch in batches:
-                    assert_stamped(batch)
+    with pytest.raises(robocached.Error, match=r"has died; then: found no daemon at .* after 2 s"):
+        next(batches)
+    with Daemon("--cpu", listen=endpoint):
+        samples = join(list(batches))
+    assert_stamped(samples)
+    assert ids(samples) == sorted(set(ids(samples))) and len(ids(samples)) == 603
+
+
+def test_a_loop_goes_on_through_its_daemons_deaths(spec, place, runtime_dir):
+    def read(deaths):
+        with robocached.Loader(spec, 4, device=place) as loader:
+            for step, batch in enumerate(loader):
+                if step in deaths:
+                    kill_daemon_at(runtime_dir)
+                yield {name: tensor.cpu().numpy() for name, tensor in batch.items()}
+
+    assert_same_bytes(join(list(read({3, 80}))), join(list(read({}))))
 
 
 def test_only_rank_0_on_a_terminal_shows_progress(tmp_path, numpy_loader, monkeypatch, capsys):

@@ -4,6 +4,7 @@ import ctypes as c
 import enum
 import functools
 import json
+import os
 
 import numpy as np
 
@@ -41,6 +42,8 @@ Options = struct(
     slots=c.c_int32,
     on_wait=WaitCallback,
     context=c.c_void_p,
+    key=c.c_char_p,
+    server_key=c.c_char_p,
 )
 Tensor = struct(
     data=c.c_void_p,
@@ -125,7 +128,8 @@ class Client:
         defaults = {"shuffle": False, "rank": 0, "world": 1, "device": -1, "timeout_ms": 30000}
         self.options = Options(size=c.sizeof(Options), batch_size=batch_size)
         for name, value in (defaults | source | fields).items():
-            setattr(self.options, name, value.encode() if isinstance(value, str) else value)
+            is_text = isinstance(value, str | os.PathLike)
+            setattr(self.options, name, os.fsencode(value) if is_text else value)
         self.handle = c.c_void_p()
         call("rc_open", c.byref(self.options), c.byref(self.handle))
         self.names = self._all("tensors", "rc_tensor_name")

@@ -50,8 +50,17 @@ def daemons_at(folder):
     return found
 
 
+def kill_daemon_at(folder):
+    """Kills the daemon that a loader has started."""
+    (process,) = daemons_at(folder)
+    os.kill(process, signal.SIGKILL)
+    wait_for(lambda: process not in daemons_at(folder))
+
+
 class Daemon:
-    def __init__(self, *flags, listen=None):
+    """`env` holds extra variables. Other keywords are Popen's."""
+
+    def __init__(self, *flags, listen=None, env=None, **popen):
         # Pytest's own folders are too deep for a socket's path.
         self._folder = tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp")
         self.folder = Path(self._folder.name)
@@ -61,7 +70,8 @@ class Daemon:
                 [COMMAND, *flags, "--listen", listen or f"ipc://{self.folder}/socket"],
                 stdout=log,
                 stderr=log,
-                env=program_environment(),
+                env=program_environment(**(env or {})),
+                **popen,
             )
         self.endpoint = self.wait_for_log(r"ready on (\S+)")[1]
 

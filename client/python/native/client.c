@@ -45,17 +45,19 @@ static bool on_wait(void *context, uint64_t done, uint64_t total) {
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     static char *names[] = {"spec_path",  "spec_text", "base_dir", "batch_size", "shuffle",
                             "drop_last",  "seed",      "rank",     "world",      "device",
-                            "timeout_ms", "endpoint",  "daemon",   "progress",   NULL};
+                            "timeout_ms", "endpoint",  "daemon",   "key",        "server_key",
+                            "progress",   NULL};
     rc_options options = RC_OPTIONS_INIT;
     Py_ssize_t length;
     int shuffle, drop_last;
     unsigned long long seed;
     PyObject *progress;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "z#z#z#ippKiiiiz#z#O", names, &options.spec_path, &length,
+            arguments, keywords, "z#z#z#ippKiiiiz#z#z#z#O", names, &options.spec_path, &length,
             &options.spec_text, &length, &options.base_dir, &length, &options.batch_size, &shuffle,
             &drop_last, &seed, &options.rank, &options.world, &options.device, &options.timeout_ms,
-            &options.endpoint, &length, &options.daemon, &length, &progress))
+            &options.endpoint, &length, &options.daemon, &length, &options.key, &length,
+            &options.server_key, &length, &progress))
         return NULL;
     client *self = (client *)PyType_GenericAlloc(type, 0);
     if (!self)

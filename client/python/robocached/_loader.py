@@ -58,6 +58,11 @@ def _c_text(name: str, value: object) -> bytes:
     return text
 
 
+def _c_path(name: str, value: object) -> bytes:
+    path = os.path.expanduser(_c_text(name, value))
+    return path and os.path.join(os.getcwdb(), path)
+
+
 def _milliseconds(timeout: float | None) -> int:
     if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout > 0):
         raise WrongValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
@@ -97,9 +102,12 @@ class Loader:
         device: Such as "cuda:0". None means host memory.
         framework: Whose tensors the batches hold.
         endpoint: A daemon's. By default the user's own for that device, started if need be.
-        timeout: Seconds of the daemon's silence before it counts as gone. None waits for ever.
+        timeout: Seconds of the daemon's silence or absence before a wait fails. None never does.
+        key, server_key: For a daemon with keys, this client's .key file and the daemon's .pub
+            file. On tcp they are by default RC_KEY and RC_SERVER_KEY.
 
-    A tensor stays valid for as long as it is referenced. Faults raise `robocached.Error`.
+    A tensor stays valid for as long as it is referenced. If the daemon dies, the loader goes on
+    with its successor. Faults raise `robocached.Error`.
     """
 
     num_samples: int
@@ -121,6 +129,8 @@ class Loader:
         framework: Literal["torch", "numpy", "jax", "dlpack"] = "torch",
         endpoint: str | None = None,
         timeout: float | None = 60,
+        key: str | os.PathLike[str] | None = None,
+        server_key: str | os.PathLike[str] | None = None,
     ) -> None:
         if framework not in FRAMEWORKS:
             raise WrongValueError(f"framework must be one of {list(FRAMEWORKS)}, not {framework!r}")
@@ -133,11 +143,10 @@ class Loader:
             _check_process_group(self.world)
         self._framework = FRAMEWORKS[framework](device)
         self._text = to_json("spec", spec) if isinstance(spec, Mapping) else None
-        path = None if self._text else os.path.expanduser(_c_text("spec", spec))
         # Nothing in it depends on the working directory, so that a forked child can use it again.
         self._connect = functools.partial(
             _native.Client,
-            spec_path=path and os.path.join(os.getcwdb(), path),
+            spec_path=None if self._text else _c_path("spec", spec),
             spec_text=_c_text("spec", self._text) if self._text else None,
             base_dir=os.getcwdb(),
             batch_size=self.batch_size,
@@ -150,6 +159,8 @@ class Loader:
             timeout_ms=_milliseconds(timeout),
             endpoint=None if endpoint is None else _c_text("endpoint", endpoint),
             daemon=None if os.environ.get("RC_DAEMON") else os.fsencode(DAEMON),
+            key=None if key is None else _c_path("key", key),
+            server_key=None if server_key is None else _c_path("server_key", server_key),
         )
         self._process = os.getpid()
         self._closed = False

@@ -24,6 +24,8 @@ class Client:
         timeout_ms: int,
         endpoint: bytes | None,
         daemon: bytes | None,
+        key: bytes | None,
+        server_key: bytes | None,
         progress: Callable[[int, int], None] | None,
     ) -> Client: ...
     # Samples, batches, tensors, episodes and warnings.
