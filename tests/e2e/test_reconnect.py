@@ -1,0 +1,242 @@
+"""The daemon dies, and its clients go on byte for byte with its successor, or say why not."""
+
+import os
+import random
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import COMMAND
+from support.c_client import Client, Fault, Status, assert_same_bytes, ids, join
+from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
+from support.files import assert_stamped, stamped, write, write_demos
+
+LENGTHS = [50, 70, 37]  # 20 batches of 8, the last one short
+
+
+@pytest.fixture
+def spec(tmp_path):
+    """With statistics and random draws, which a successor must arrive at too."""
+    pixels = np.random.default_rng(0)
+    arrays = {}
+    for episode, rows in enumerate(LENGTHS):
+        arrays[f"data/demo_{episode}/x"] = stamped(episode, rows)
+        arrays[f"data/demo_{episode}/cam"] = pixels.integers(0, 256, (rows, 12, 12, 3), np.uint8)
+    outputs = {
+        "x": {"from": "x", "steps": [0, 1]},
+        "scaled": {"from": "x", "normalize": "quantile"},
+        "cam": {"from": "cam", "crop": {"size": [8, 8], "mode": "random"}},
+    }
+    return {"data": str(write(tmp_path / "a.h5", arrays)), "outputs": outputs}
+
+
+@pytest.fixture
+def endpoint(runtime_dir):
+    return f"ipc://{runtime_dir}/socket"
+
+
+def mapped_rings():
+    return Path("/proc/self/maps").read_text().count("memfd:robocached")
+
+
+def borrow_across_epochs(client):
+    return client.borrow() or client.borrow()
+
+
+@pytest.mark.parametrize(
+    ("deaths", "slots"),
+    [(4, 1), (4, 3), *(pytest.param(50, slots, marks=pytest.mark.stress) for slots in (1, 3))],
+)
+def test_the_daemon_is_killed_at_random_batches(spec, connect, device, runtime_dir, deaths, slots):
+    # With one slot the very next batch is the successor's. With more, some are under way.
+    chance = random.Random(deaths)
+    places = [(19, 0, chance.randrange(20), chance.randrange(20))[i % 4] for i in range(deaths)]
+    steps = {40 * i + place for i, place in enumerate(places)}
+    options = {"shuffle": True, "seed": 5, "slots": slots}
+    with connect(spec, **options) as calm, Client(spec, device=device, **options) as client:
+        for step in range(40 * deaths):
+            batch = borrow_across_epochs(client)
+            if step in steps:
+                kill_daemon_at(runtime_dir)
+            got = client.read(batch)
+            client.release(batch)
+            assert_stamped(got)
+            assert_same_bytes(got, calm.next() or calm.next())
+            assert client.save() == calm.save()
+    assert len(daemons_at(runtime_dir)) == 1
+    left = {path.name.partition(".")[2] for path in runtime_dir.iterdir()}
+    assert left == {"", "fd", "lock", "start", "log", "log.old"}
+
+
+@pytest.mark.parametrize("transport", [0, 1])
+def test_borrowed_batches_outlive_their_daemons(spec, device, runtime_dir, transport):
+    with Client(spec, device=device, slots=4, transport=transport) as client:
+        rings, descriptors = mapped_rings(), len(os.listdir("/proc/self/fd"))
+        held = []
+        for _ in range(2):
+            batch = client.borrow()
+            held.append((batch, client.read(batch)))
+            kill_daemon_at(runtime_dir)
+            for _ in range(6):
+                assert_stamped(client.next())
+        others = [client.borrow(), client.borrow()]
+        with pytest.raises(Fault, match="all 4 slots are held"):
+            client.borrow()
+        for batch, wanted in held:
+            assert_same_bytes(client.read(batch), wanted)
+        for batch in [batch for batch, _ in held] + others:
+            client.release(batch)
+            with pytest.raises(Fault, match="already been released"):
+                client.release(batch)
+        assert ids(client.next())[0] == (2, 8)
+        assert mapped_rings() == rings
+        assert len(os.listdir("/proc/self/fd")) <= descriptors
+
+
+def test_get_and_stats_are_asked_again(spec, runtime_dir, connect_cpu):
+    frames = [(2, 36), (0, 0)]
+    with connect_cpu(spec) as calm, Client(spec) as client:
+        kill_daemon_at(runtime_dir)
+        assert_same_bytes(client.get(frames), calm.get(frames))
+        kill_daemon_at(runtime_dir)
+        assert client.stats() == calm.stats()
+        assert_same_bytes(client.epoch(), calm.epoch())
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("tcp", [False, True])
+def test_a_waiting_client_finds_the_successor_at_its_endpoint(
+    spec, backend_flags, device, read_epoch, endpoint, tcp, number
+):
+    with (
+        Daemon(*backend_flags, listen="tcp://127.0.0.1:*" if tcp else endpoint) as first,
+        Client(spec, 64, endpoint=first.endpoint, device=device, slots=1) as client,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        batches = [client.read(batch := client.borrow())]
+        first.process.send_signal(number)
+        first.process.wait()
+        client.release(batch)
+        rest = thread.submit(client.batches)
+        with Daemon(*backend_flags, listen=first.endpoint):
+            assert_same_bytes(join(batches + rest.result()), read_epoch(spec))
+
+
+def test_a_death_is_noticed_on_tcp_while_the_client_only_listens(spec):
+    with (
+        Daemon("--cpu", listen="tcp://127.0.0.1:*") as first,
+        Client(spec, endpoint=first.endpoint) as client,
+    ):
+        first.process.send_signal(signal.SIGSTOP)
+        os.waitpid(first.process.pid, os.WUNTRACED)
+        with pytest.raises(Fault, match="no batch came"):
+            client.borrow(50)
+        first.kill()
+        with Daemon("--cpu", listen=first.endpoint):
+            assert ids(client.next())[0] == (0, 0)
+
+
+def test_calls_that_never_wait_still_get_the_daemon_started_again(spec, runtime_dir):
+    def poll():
+        try:
+            return client.borrow(0)
+        except Fault as fault:
+            assert fault.status == Status.TIMEOUT
+            timeouts.append(fault)
+
+    timeouts = []
+    with Client(spec) as client:
+        kill_daemon_at(runtime_dir)
+        assert ids(client.read(wait_for(poll)))[0] == (0, 0)
+    assert timeouts
+
+
+def test_ranks_start_one_successor_between_them(spec, connect, device, runtime_dir):
+    world, daemons = 8, []
+
+    def kill():
+        daemons.append(daemons_at(runtime_dir))
+        kill_daemon_at(runtime_dir)
+
+    in_step = threading.Barrier(world, action=kill, timeout=120)
+
+    def read(rank):
+        options = {"shuffle": True, "rank": rank, "world": world, "slots": 2}
+        with (
+            Client(spec, 2, device=device, **options) as client,
+            connect(spec, 2, **options) as calm,
+        ):
+            for _ in range(3):
+                in_step.wait()
+                assert_same_bytes(client.epoch(), calm.epoch())
+
+    with ThreadPoolExecutor(world) as threads:
+        list(threads.map(read, range(world)))
+    assert len({daemon for (daemon,) in [*daemons, daemons_at(runtime_dir)]}) == 4
+
+
+def test_a_successor_gets_the_spec_and_environment_of_the_first(
+    spec, tmp_path, runtime_dir, monkeypatch
+):
+    path = tmp_path / "spec.yaml"
+    path.write_text("data: a.h5\noutputs: {x: {from: x, steps: [0, 1]}}")
+    monkeypatch.setenv("MARK", "first")
+    monkeypatch.chdir(COMMAND.parent)
+    with Client(path, daemon=f"./{COMMAND.name}") as client:
+        path.unlink()
+        monkeypatch.setenv("MARK", "second")
+        monkeypatch.chdir("/")
+        kill_daemon_at(runtime_dir)
+        assert_stamped(client.epoch())
+        (successor,) = daemons_at(runtime_dir)
+        assert b"\0MARK=first\0" in b"\0" + Path(f"/proc/{successor}/environ").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"lengths": [50, 71]}, "the episodes' names or lengths have changed"),
+        ({"columns": 4}, "the tensors' names, types or shapes have changed"),
+    ],
+)
+def test_a_successor_with_other_data_is_refused(tmp_path, runtime_dir, change, message):
+    data = {"path": tmp_path / "a.h5", "lengths": [50, 70]}
+    with Client(write_demos(**data), slots=1) as client:
+        held = client.borrow()
+        kill_daemon_at(runtime_dir)
+        client.release(held)
+        write_demos(**data | change)
+        for _ in range(2):
+            with pytest.raises(Fault, match=f"has died; then: .*same batches: {message}") as fault:
+                client.borrow()
+            assert fault.value.status == Status.DATA
+        assert client.ask("position") == 8
+
+
+def test_clients_resume_after_a_fatal_device_error(spec, connect, device, runtime_dir, monkeypatch):
+    options = {"shuffle": True, "slots": 2}
+    with connect(spec, **options) as calm:
+        wanted = calm.epoch()
+    monkeypatch.setenv("RC_DEVICE_FAULT", "10")
+    with Client(spec, device=device, **options) as client:
+        held = client.borrow()
+        assert_same_bytes(join([client.read(held), *client.batches()]), wanted)
+        assert_stamped(client.read(held))
+    assert "the device has failed" in next(runtime_dir.glob("*.log.old")).read_text()
+
+
+def test_a_daemon_that_dies_at_the_same_batch_is_given_up(spec, tmp_path, monkeypatch):
+    counter = tmp_path / "counting-daemon"
+    counter.write_text(f'#!/bin/sh\necho >>{tmp_path}/starts\nexec {COMMAND} "$@"\n')
+    counter.chmod(0o700)
+    monkeypatch.setenv("RC_DEVICE_FAULT", "1")
+    with Client(spec | {"outputs": {"x": {"from": "x"}}}, daemon=counter) as client:
+        message = r"lost the daemon 5 times in a row, at position 0 of epoch 0: .*; see .*cpu\.log"
+        with pytest.raises(Fault, match=message) as fault:
+            client.borrow()
+    assert fault.value.status == Status.CONNECTION
+    assert (tmp_path / "starts").read_text() == "\n" * 5
