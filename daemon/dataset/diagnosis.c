@@ -80,9 +80,9 @@ static bool check_superblock(const rc_file *file, const uint8_t *head, rc_error 
 }
 
 bool rc_file_diagnose(const rc_file *file, rc_error *error) {
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return rc_file_fail(file->path, error);
+    int fd;
+    if (!rc_file_open(file, &fd, error))
+        return false;
     uint8_t head[HEAD_BYTES];
     const char *fault = NULL;
     if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)

@@ -1,5 +1,7 @@
 #include "daemon/dataset/file.h"
 
+#include "daemon/dataset/root.h"
+
 #include <errno.h>
 #include <fts.h>
 #include <glob.h>
@@ -8,12 +10,13 @@
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 void rc_file_error(const char *path, rc_error *error) {
     /* A shortage is no fault of the data, so `bad_episodes: skip` must not pass over it. */
     bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
     rc_error_set(error, shortage ? RC_ERROR_RESOURCE : RC_ERROR_DATA, "%s: %s", path,
-                 strerror(errno));
+                 rc_root_reason(errno));
 }
 
 static int64_t nanoseconds(struct timespec time) {
@@ -27,7 +30,7 @@ static rc_file_version version_of(const struct stat *status) {
 
 bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error) {
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (rc_root_stat(path, &status) != 0)
         return rc_file_fail(path, error);
     if (!S_ISREG(status.st_mode))
         return rc_fail(error, RC_ERROR_DATA, "%s is not a regular file", path);
@@ -39,6 +42,16 @@ bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_er
     return true;
 }
 
+uint64_t rc_file_hash(const rc_file *file, uint64_t seed) {
+    rc_file_version lasting = file->version;
+    lasting.device = 0; /* a new mount may change it */
+    return XXH3_64bits_withSeed(&lasting, sizeof lasting, seed);
+}
+
+bool rc_file_open(const rc_file *file, int *fd, rc_error *error) {
+    return (*fd = rc_root_open(file->path)) >= 0 || rc_file_fail(file->path, error);
+}
+
 bool rc_is_same_file(const char *a, const char *b) {
     struct stat x, y;
     return a && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev &&
@@ -47,7 +60,7 @@ bool rc_is_same_file(const char *a, const char *b) {
 
 bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
     struct stat status;
-    if ((fd < 0 ? stat(file->path, &status) : fstat(fd, &status)) != 0)
+    if ((fd < 0 ? rc_root_stat(file->path, &status) : fstat(fd, &status)) != 0)
         return rc_file_fail(file->path, error);
     rc_file_version now = version_of(&status);
     if (memcmp(&now, &file->version, sizeof now) != 0)
@@ -111,7 +124,7 @@ bool rc_files_other(const char *folder, rc_arena *arena, rc_names *paths, rc_err
 
 static bool is_folder(const char *path) {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    return rc_root_stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static size_t folder_length(const char *path, size_t limit) {
@@ -161,7 +174,7 @@ bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, r
 
     struct stat status;
     bool ok;
-    if (stat(path, &status) != 0) {
+    if (rc_root_stat(path, &status) != 0) {
         if (!strpbrk(pattern, "*?["))
             return rc_file_fail(path, error);
         if (strstr(pattern, "**"))

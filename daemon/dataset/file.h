@@ -36,6 +36,12 @@ bool rc_has_hdf5_ending(const char *path);
 
 bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error);
 
+/* Of its version. It is the same in every process until the file changes. */
+uint64_t rc_file_hash(const rc_file *file, uint64_t seed);
+
+/* For reading, within the data root. Trust what was read only after rc_file_check. */
+bool rc_file_open(const rc_file *file, int *fd, rc_error *error);
+
 /* Whether both paths lead to one file. `a` may be NULL. */
 bool rc_is_same_file(const char *a, const char *b);
 

@@ -109,6 +109,9 @@ static bool count_samples(rc_indexer *indexer, rc_error *error) {
         index->fingerprint =
             XXH3_64bits_withSeed(episode->name, strlen(episode->name), index->fingerprint);
         index->samples += (uint64_t)episode->samples;
+        index->version = rc_file_hash(episode->file, index->version);
+        for (const rc_stream *s = episode->streams; s < episode->streams + spec->stream_count; s++)
+            index->version = rc_file_hash(s->view.array.holder, index->version);
     }
     if (index->samples == 0)
         return rc_spec_fail(spec, spec->anchors.line, error,

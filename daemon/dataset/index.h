@@ -26,6 +26,7 @@ typedef struct rc_index {
     uint64_t samples;
     const double *weights; /* one for each item, or NULL */
     uint64_t fingerprint;  /* of the episodes' names and lengths, but not their folders */
+    uint64_t version;      /* of the files that it was made from: see rc_file_hash */
     rc_names warnings;
     rc_arena arena;
 } rc_index;
