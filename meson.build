@@ -20,6 +20,12 @@ if get_option('b_sanitize') != 'none'
   add_project_arguments(cc.get_supported_arguments('-Wno-format-overflow'), language: 'c')
 endif
 
+if get_option('fuzz')
+  # Clang, unlike GCC, does not define the macro by which the arenas know of ASan.
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all',
+    '-D__SANITIZE_ADDRESS__', language: 'c')
+endif
+
 # Sources include each other from the root: "daemon/spec/spec.h".
 root_include = include_directories('.')
 threads = dependency('threads')

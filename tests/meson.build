@@ -1,2 +1,3 @@
 subdir('kernels')
 subdir('unit')
+subdir('fuzz')

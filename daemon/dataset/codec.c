@@ -1,5 +1,7 @@
 #include "daemon/dataset/codec.h"
 
+#include "daemon/base/limits.h"
+
 #include <blosc.h>
 #include <libdeflate.h>
 #include <lzf.h>
@@ -32,8 +34,10 @@ void rc_coder_close(rc_coder *coder) {
     *coder = (rc_coder){0};
 }
 
-static int value_of(const rc_filter *filter, unsigned index, int fallback) {
-    return index < filter->value_count ? (int)filter->values[index] : fallback;
+/* Settings come from a file, and a library may crash on one that is out of range. */
+static int setting(const rc_filter *filter, unsigned index, int least, int most, int fallback) {
+    int value = index < filter->value_count ? (int)filter->values[index] : fallback;
+    return value >= least && value <= most ? value : fallback;
 }
 
 static const char *gzip_decode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
@@ -48,8 +52,7 @@ static const char *gzip_decode(rc_coder *coder, const rc_filter *filter, rc_span
 
 static const char *gzip_encode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
                                size_t *size) {
-    int level = value_of(filter, 0, 4);
-    level = level < 0 || level > 9 ? 9 : level;
+    int level = setting(filter, 0, 0, 9, 4);
     if (!coder->deflater || coder->deflater_level != level) {
         libdeflate_free_compressor(coder->deflater);
         coder->deflater = libdeflate_alloc_compressor(level);
@@ -184,11 +187,13 @@ static const char *blosc_encode(rc_coder *coder, const rc_filter *filter, rc_spa
     (void)coder;
     enum { TYPE_SIZE = 2, LEVEL = 4, SHUFFLE, COMPRESSOR };
     const char *name;
-    int got = blosc_compcode_to_compname(value_of(filter, COMPRESSOR, BLOSC_BLOSCLZ), &name) < 0
-                  ? -1
-                  : blosc_compress_ctx(value_of(filter, LEVEL, 5), value_of(filter, SHUFFLE, 1),
-                                       (size_t)value_of(filter, TYPE_SIZE, 1), in.size, in.data,
-                                       out, in.size + BLOSC_MAX_OVERHEAD, name, 0, 1);
+    int got = -1;
+    if (blosc_compcode_to_compname(setting(filter, COMPRESSOR, 0, BLOSC_ZSTD, BLOSC_BLOSCLZ),
+                                   &name) >= 0)
+        got = blosc_compress_ctx(setting(filter, LEVEL, 0, 9, 5),
+                                 setting(filter, SHUFFLE, 0, BLOSC_BITSHUFFLE, BLOSC_SHUFFLE),
+                                 (size_t)setting(filter, TYPE_SIZE, 1, BLOSC_MAX_TYPESIZE, 1),
+                                 in.size, in.data, out, in.size + BLOSC_MAX_OVERHEAD, name, 0, 1);
     *size = (size_t)got;
     return got > 0 ? NULL : "Blosc cannot compress with these settings";
 }
@@ -206,8 +211,8 @@ static const char *zstd_encode(rc_coder *coder, const rc_filter *filter, rc_span
                                size_t *size) {
     if (!coder->zstd_writer && !(coder->zstd_writer = ZSTD_createCCtx()))
         return rc_codec_no_memory;
-    *size = ZSTD_compressCCtx(coder->zstd_writer, out, *size, in.data, in.size,
-                              value_of(filter, 0, ZSTD_CLEVEL_DEFAULT));
+    int level = setting(filter, 0, ZSTD_minCLevel(), ZSTD_maxCLevel(), ZSTD_CLEVEL_DEFAULT);
+    *size = ZSTD_compressCCtx(coder->zstd_writer, out, *size, in.data, in.size, level);
     return ZSTD_isError(*size) ? ZSTD_getErrorName(*size) : NULL;
 }
 
@@ -250,7 +255,8 @@ size_t rc_filter_room(const rc_filter *filter, bool decode, rc_span in) {
         whole = ZSTD_getFrameContentSize(in.data, in.size);
     else if (filter->id == RC_FILTER_LZF)
         whole = in.size * BEST_LZF_RATIO;
-    return at_most_unsigned(whole);
+    size_t most = grown(grown(RC_MAX_CHUNK_BYTES));
+    return whole < most ? whole : most;
 }
 
 const char *rc_filter_run(rc_coder *coder, const rc_filter *filter, bool decode, rc_span in,

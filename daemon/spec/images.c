@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-enum { LONGEST_SIDE = 1 << 14, LARGEST_FACTOR = 100 };
+enum { LARGEST_FACTOR = 100 };
 
 static rc_image_size read_size(rc_reader *reader, rc_value map) {
     rc_value size = rc_read_required(reader, map, "size");
@@ -11,8 +11,11 @@ static rc_image_size read_size(rc_reader *reader, rc_value map) {
         rc_reader_fail(reader, size, "size must be [height, width]");
         return (rc_image_size){0};
     }
-    int64_t height = rc_read_integer(reader, rc_read_item(reader, size, 0), 1, LONGEST_SIDE, 1);
-    int64_t width = rc_read_integer(reader, rc_read_item(reader, size, 1), 1, LONGEST_SIDE, 1);
+    int64_t height =
+        rc_read_integer(reader, rc_read_item(reader, size, 0), 1, RC_MAX_IMAGE_SIDE, 1);
+    int64_t width = rc_read_integer(reader, rc_read_item(reader, size, 1), 1, RC_MAX_IMAGE_SIDE, 1);
+    if (height * width > RC_MAX_IMAGE_PIXELS)
+        rc_reader_fail(reader, size, "an image may have at most %d pixels", RC_MAX_IMAGE_PIXELS);
     return (rc_image_size){(int32_t)height, (int32_t)width};
 }
 

@@ -21,10 +21,8 @@ static rc_layout_spec read_layout_map(rc_reader *reader, rc_value map) {
                        "layout takes one of groups, flags, starts, ends, lengths and ids");
     for (rc_layout_kind kind = RC_LAYOUT_GROUPS; layout_names[kind]; kind++) {
         rc_value paths = rc_read_key(reader, map, layout_names[kind]);
-        size_t count = rc_read_list(reader, paths);
-        size_t most = kind == RC_LAYOUT_FLAGS ? RC_MAX_LAYOUT_PATHS : 1;
-        if (count > most)
-            rc_reader_fail(reader, paths, "%s takes at most %zu", paths.key, most);
+        size_t count =
+            rc_read_list_up_to(reader, paths, kind == RC_LAYOUT_FLAGS ? RC_MAX_LAYOUT_PATHS : 1);
         for (size_t i = 0; i < count && !reader->failed; i++) {
             layout.kind = kind;
             layout.paths[i] = rc_read_path(reader, rc_read_item(reader, paths, i));
@@ -97,8 +95,9 @@ void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses)
     size_t count = rc_read_list(reader, list);
     rc_item_spec *items = rc_reader_array(reader, count, sizeof *items);
     bool any_draws = false;
-    for (size_t i = 0; items && i < count; i++) {
+    for (size_t i = 0; items && i < count && !reader->failed; i++) {
         rc_value entry = rc_read_item(reader, list, i);
+        reader->line = entry.line;
         items[i] = read_item(reader, entry, &common, uses);
         if ((items[i].weight < 0) != (items[0].weight < 0))
             rc_reader_fail(reader, entry, "give a weight to every entry of data, or to none");

@@ -4,7 +4,6 @@
 
 #include <float.h>
 
-enum { MOST_OPS = 64 };
 static const double default_eps = 1e-5;
 
 static rc_array_spec read_array(rc_reader *reader, rc_value map) {
@@ -72,12 +71,14 @@ static rc_op_spec read_op(rc_reader *reader, rc_value map) {
     return op;
 }
 
-rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list) {
-    size_t count = rc_read_list(reader, list);
-    if (count > MOST_OPS)
-        rc_reader_fail(reader, list, "an output may have at most %d ops", MOST_OPS);
+rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list, int32_t steps) {
+    size_t count = rc_read_list_up_to(reader, list, RC_MAX_OPS);
     rc_op_spec *ops = rc_reader_array(reader, count, sizeof *ops);
-    for (size_t i = 0; ops && i < count; i++)
-        ops[i] = read_op(reader, rc_read_item(reader, list, i));
+    for (size_t i = 0; ops && i < count; i++) {
+        rc_value map = rc_read_item(reader, list, i);
+        ops[i] = read_op(reader, map);
+        if (ops[i].op == RC_OP_ATTENTION && steps > RC_MAX_ATTENTION_STEPS)
+            rc_reader_fail(reader, map, "attention takes at most %d steps", RC_MAX_ATTENTION_STEPS);
+    }
     return (rc_ops_spec){ops, (int32_t)count};
 }

@@ -2,10 +2,9 @@
 #include "daemon/spec/images_reader.h"
 #include "daemon/spec/stages_reader.h"
 
-static const int64_t farthest_step = 1 << 30;
-
 static int32_t read_step(rc_reader *reader, rc_value value, int32_t fallback) {
-    return (int32_t)rc_read_integer(reader, value, -farthest_step, farthest_step, fallback);
+    return (int32_t)rc_read_integer(reader, value, -RC_MAX_STEP_DISTANCE, RC_MAX_STEP_DISTANCE,
+                                    fallback);
 }
 
 static void read_step_range(rc_reader *reader, rc_value map, rc_output_spec *output) {
@@ -16,8 +15,9 @@ static void read_step_range(rc_reader *reader, rc_value map, rc_output_spec *out
     int64_t stride = read_step(reader, rc_read_key(reader, map, "stride"), 1);
     if (stride == 0)
         rc_reader_fail(reader, map, "stride must not be 0");
-    if (llabs(start + (count - 1) * stride) > farthest_step)
-        rc_reader_fail(reader, map, "a step may be at most %ld from its anchor", farthest_step);
+    if (llabs(start + (count - 1) * stride) > RC_MAX_STEP_DISTANCE)
+        rc_reader_fail(reader, map, "a step may be at most %d from its anchor",
+                       RC_MAX_STEP_DISTANCE);
     int32_t *steps = rc_reader_array(reader, (size_t)count, sizeof *steps);
     for (int64_t i = 0; steps && i < count; i++)
         steps[i] = (int32_t)(start + i * stride);
@@ -36,9 +36,7 @@ static void read_steps(rc_reader *reader, rc_value value, rc_output_spec *output
         rc_reader_fail(reader, value,
                        "steps must be a list of offsets such as [-1, 0], or a range such as "
                        "{count: 16}");
-    size_t count = value.node ? rc_read_list(reader, value) : 1;
-    if (count > RC_MAX_STEPS)
-        rc_reader_fail(reader, value, "an output may have at most %d steps", RC_MAX_STEPS);
+    size_t count = value.node ? rc_read_list_up_to(reader, value, RC_MAX_STEPS) : 1;
     int32_t *steps = rc_reader_array(reader, count, sizeof *steps);
     for (size_t i = 0; steps && i < count; i++)
         steps[i] = read_step(reader, rc_read_item(reader, value, i), 0);
@@ -48,9 +46,7 @@ static void read_steps(rc_reader *reader, rc_value value, rc_output_spec *output
 
 static void read_from(rc_reader *reader, rc_value value, rc_stream_uses *uses,
                       rc_output_spec *output) {
-    size_t count = rc_read_list(reader, value);
-    if (count > RC_MAX_STREAMS)
-        rc_reader_fail(reader, value, "an output may join at most %d streams", RC_MAX_STREAMS);
+    size_t count = rc_read_list_up_to(reader, value, RC_MAX_STREAMS);
     int32_t *from = rc_reader_array(reader, count, sizeof *from);
     for (size_t i = 0; from && i < count; i++)
         from[i] = rc_read_stream_use(reader, rc_read_item(reader, value, i), uses);
@@ -61,6 +57,7 @@ static void read_from(rc_reader *reader, rc_value value, rc_stream_uses *uses,
 
 static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
     static const rc_dtype dtypes[] = {RC_FLOAT32, RC_FLOAT16, RC_BFLOAT16, RC_FLOAT64, RC_UINT8};
+    reader->line = map.line;
     rc_output_spec output = {.name = rc_reader_join(reader, map.key, ""), .line = map.line};
     rc_read_map(reader, map,
                 RC_WORDS("from", "steps", "hz", "pad", "mask", "dtype", "relative", "rotation",
@@ -77,7 +74,7 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
                                RC_WORDS("float32", "float16", "bfloat16", "float64", "uint8"), -1);
     output.dtype = dtype < 0 ? -1 : (int)dtypes[dtype];
     output.stages = rc_read_stages(reader, map, uses);
-    output.ops = rc_read_ops(reader, rc_read_key(reader, map, "ops"));
+    output.ops = rc_read_ops(reader, rc_read_key(reader, map, "ops"), output.step_count);
     output.image = rc_read_image(reader, map);
     return output;
 }

@@ -1,14 +1,11 @@
 #include "daemon/spec/reader.h"
 
 #include "daemon/base/text.h"
-#include "daemon/spec/strays.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <strings.h>
-
-enum { MAX_DEPTH = 32, MAX_KEYS = 4096, MAX_ARENA_BYTES = 256 << 20 };
 
 void rc_reader_fail(rc_reader *reader, rc_value at, const char *format, ...) {
     if (reader->failed)
@@ -20,75 +17,6 @@ void rc_reader_fail(rc_reader *reader, rc_value at, const char *format, ...) {
     va_end(arguments);
     rc_spec_error(reader->spec, at.line, reader->error, "%s", message);
     reader->failed = true;
-}
-
-static rc_value at_mark(yaml_mark_t mark) {
-    return (rc_value){.line = (int)mark.line + 1};
-}
-
-static void fail_syntax(rc_reader *reader, const yaml_parser_t *parser, const char *text,
-                        size_t size) {
-    rc_value at = at_mark(parser->problem_mark);
-    const char *problem = parser->problem ? parser->problem : "out of memory";
-    if (parser->error == YAML_READER_ERROR) {
-        at.line = rc_line_at(text, size, parser->problem_offset);
-        bool is_wide = size >= 4 && (!text[0] || (!text[3] && (!text[1] || !text[2])));
-        rc_reader_fail(reader, at, "%s; save the spec as UTF-8",
-                       is_wide ? "this is UTF-32, or UTF-16 with no byte-order mark" : problem);
-        return;
-    }
-    rc_stray stray;
-    if (rc_stray_in_text(text, size, at.line, &stray)) {
-        rc_reader_fail(reader, (rc_value){.line = stray.line}, "%s", stray.advice);
-        return;
-    }
-    bool tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
-    if (tab)
-        rc_reader_fail(reader, at, "YAML does not allow a tab here; indent with spaces");
-    else if (parser->context)
-        rc_reader_fail(reader, at, "this is not valid YAML: %s (%s that starts on line %d)",
-                       problem, parser->context, at_mark(parser->context_mark).line);
-    else
-        rc_reader_fail(reader, at, "this is not valid YAML: %s", problem);
-}
-
-/* Loading would ignore a second document, and takes quadratic time over deep nesting. */
-static void scan(rc_reader *reader, yaml_parser_t *parser) {
-    int depth = 0, documents = 0;
-    yaml_event_t event;
-    while (!reader->failed && yaml_parser_parse(parser, &event)) {
-        yaml_event_type_t type = event.type;
-        depth += type == YAML_MAPPING_START_EVENT || type == YAML_SEQUENCE_START_EVENT;
-        depth -= type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT;
-        documents += type == YAML_DOCUMENT_START_EVENT;
-        if (depth > MAX_DEPTH)
-            rc_reader_fail(reader, at_mark(event.start_mark), "nested over %d deep", MAX_DEPTH);
-        if (documents > 1)
-            rc_reader_fail(reader, at_mark(event.start_mark), "a spec is one YAML document");
-        rc_stray stray;
-        if (type == YAML_SCALAR_EVENT && event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-            rc_stray_in_value((const char *)event.data.scalar.value, &stray))
-            rc_reader_fail(reader, at_mark(event.start_mark), "%s", stray.advice);
-        yaml_event_delete(&event);
-        if (type == YAML_STREAM_END_EVENT)
-            break;
-    }
-}
-
-static void parse(rc_reader *reader, const void *text, size_t size, bool load) {
-    yaml_parser_t parser;
-    if (!yaml_parser_initialize(&parser)) {
-        reader->failed = !rc_fail_memory(reader->error);
-        return;
-    }
-    yaml_parser_set_input_string(&parser, text, size);
-    if (load)
-        yaml_parser_load(&parser, &reader->document);
-    else
-        scan(reader, &parser);
-    if (parser.error != YAML_NO_ERROR)
-        fail_syntax(reader, &parser, text, size);
-    yaml_parser_delete(&parser);
 }
 
 static const char *scalar_of(const yaml_node_t *node) {
@@ -103,14 +31,11 @@ static const char *plain_scalar_of(const yaml_node_t *node) {
 static rc_value value_of(const yaml_node_t *node, const char *key, const yaml_node_t *place) {
     const char *text = plain_scalar_of(node);
     bool null = text && (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
-    return (rc_value){null ? NULL : node, key, at_mark(place->start_mark).line, text && !*text};
+    return (rc_value){null ? NULL : node, key, rc_value_at(place->start_mark).line, text && !*text};
 }
 
 bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root) {
-    parse(reader, text, size, false);
-    if (!reader->failed)
-        parse(reader, text, size, true);
-    if (reader->failed)
+    if (!rc_reader_load(reader, text, size))
         return false;
     const yaml_node_t *node = yaml_document_get_root_node(&reader->document);
     *root = node ? value_of(node, "the spec", node) : (rc_value){.line = 1};
@@ -126,9 +51,9 @@ void rc_reader_close(rc_reader *reader) {
 }
 
 void *rc_reader_array(rc_reader *reader, size_t count, size_t item_size) {
-    if (reader->spec->arena.bytes + count * item_size > MAX_ARENA_BYTES)
-        rc_reader_fail(reader, (rc_value){.line = 1}, "the spec expands to more than %s",
-                       rc_size_text(MAX_ARENA_BYTES).text);
+    if (reader->spec->arena.bytes + count * item_size > RC_MAX_PARSED_SPEC_BYTES)
+        rc_reader_fail(reader, (rc_value){.line = reader->line}, "the spec expands to more than %s",
+                       rc_size_text(RC_MAX_PARSED_SPEC_BYTES).text);
     if (reader->failed)
         return NULL;
     void *items = rc_arena_array(&reader->spec->arena, count, item_size);
@@ -196,9 +121,13 @@ static size_t map_size(rc_value map) {
     return (size_t)(map.node->data.mapping.pairs.top - map.node->data.mapping.pairs.start);
 }
 
+static const yaml_node_t *key_at(rc_reader *reader, rc_value map, size_t index) {
+    return yaml_document_get_node(&reader->document, map.node->data.mapping.pairs.start[index].key);
+}
+
 rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index) {
     const yaml_node_pair_t *pair = &map.node->data.mapping.pairs.start[index];
-    const yaml_node_t *key = yaml_document_get_node(&reader->document, pair->key);
+    const yaml_node_t *key = key_at(reader, map, index);
     const char *name = scalar_of(key);
     return value_of(yaml_document_get_node(&reader->document, pair->value), name ? name : "", key);
 }
@@ -207,8 +136,8 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
     if (map.node && !rc_value_is_map(map))
         fail_expected(reader, map, "a mapping of keys to values");
     size_t size = map_size(map);
-    if (size > MAX_KEYS)
-        rc_reader_fail(reader, map, "%s has more than %d keys", map.key, MAX_KEYS);
+    if (size > RC_MAX_KEYS)
+        rc_reader_fail(reader, map, "%s has more than %d keys", map.key, RC_MAX_KEYS);
     for (size_t i = 0; i < size && !reader->failed; i++) {
         rc_value entry = rc_read_entry(reader, map, i);
         if (!*entry.key)
@@ -221,12 +150,10 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
                            entry.key, map.key, rc_nearest_word(entry.key, keys, word_count(keys)));
         else if (keys && entry.blank)
             rc_reader_fail(reader, entry, "'%s' has no value", entry.key);
-        for (size_t j = 0; j < i; j++) {
-            rc_value earlier = rc_read_entry(reader, map, j);
-            if (strcmp(earlier.key, entry.key) == 0)
+        for (size_t j = 0; j < i && !reader->failed; j++)
+            if (strcmp(scalar_of(key_at(reader, map, j)), entry.key) == 0)
                 rc_reader_fail(reader, entry, "the key '%.100s' is repeated from line %d",
-                               entry.key, earlier.line);
-        }
+                               entry.key, rc_read_entry(reader, map, j).line);
     }
     return reader->failed ? 0 : size;
 }
@@ -257,6 +184,13 @@ size_t rc_read_list(rc_reader *reader, rc_value list) {
     return reader->failed ? 0 : size;
 }
 
+size_t rc_read_list_up_to(rc_reader *reader, rc_value list, int most) {
+    size_t size = rc_read_list(reader, list);
+    if (size > (size_t)most)
+        rc_reader_fail(reader, list, "%s takes at most %d", list.key, most);
+    return reader->failed ? 0 : size;
+}
+
 rc_value rc_read_item(rc_reader *reader, rc_value list, size_t index) {
     if (!rc_value_is_list(list))
         return list;
@@ -272,7 +206,7 @@ const char *rc_read_text(rc_reader *reader, rc_value value) {
     if (!value.node)
         return NULL;
     const char *text = scalar_of(value.node);
-    if (text && *text && strlen(text) == value.node->data.scalar.length)
+    if (text && *text)
         return rc_reader_join(reader, text, "");
     fail_expected(reader, value, "a name");
     return NULL;

@@ -12,6 +12,7 @@ typedef struct rc_reader {
     rc_spec *spec;
     rc_error *error;
     bool failed;
+    int line; /* of the entry of `data` or the output in hand */
 } rc_reader;
 
 typedef struct rc_value {
@@ -21,8 +22,15 @@ typedef struct rc_value {
     bool blank; /* nothing is written there, not even `null` */
 } rc_value;
 
+static inline rc_value rc_value_at(yaml_mark_t mark) {
+    return (rc_value){.line = (int)mark.line + 1};
+}
+
 /* Lists of words end in NULL. */
 #define RC_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* document.c: fills `document`. */
+bool rc_reader_load(rc_reader *reader, const void *text, size_t size);
 
 bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root);
 void rc_reader_close(rc_reader *reader);
@@ -47,6 +55,7 @@ rc_value rc_read_required(rc_reader *reader, rc_value map, const char *key);
 
 /* A value that is no list counts as a list of itself. An empty list is a fault. */
 size_t rc_read_list(rc_reader *reader, rc_value list);
+size_t rc_read_list_up_to(rc_reader *reader, rc_value list, int most);
 rc_value rc_read_item(rc_reader *reader, rc_value list, size_t index);
 
 const char *rc_read_text(rc_reader *reader, rc_value value); /* NULL when absent */

@@ -33,7 +33,7 @@ void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream
                         rc_stream_list common, rc_item_spec *item);
 
 /* ops.c */
-rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list);
+rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list, int32_t steps);
 
 /* outputs.c */
 void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses);

@@ -66,7 +66,7 @@ static void read_root(rc_reader *reader, rc_value root, bool needs_outputs) {
 static bool parse(const void *text, size_t size, const char *name, const char *base_dir,
                   bool needs_outputs, rc_spec *spec, rc_error *error) {
     *spec = (rc_spec){0};
-    rc_reader reader = {.spec = spec, .error = error};
+    rc_reader reader = {.spec = spec, .error = error, .line = 1};
     spec->name = rc_reader_join(&reader, name, "");
     spec->base_dir = rc_reader_join(&reader, base_dir, "");
     rc_value root;

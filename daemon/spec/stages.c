@@ -34,7 +34,7 @@ static rc_relative_spec read_relative(rc_reader *reader, rc_value map, rc_stream
                                       base_list *bases) {
     rc_read_map(reader, map, RC_WORDS("to", "mode", "columns"));
     rc_value list = rc_read_required(reader, map, "to");
-    size_t count = rc_read_list(reader, list);
+    size_t count = rc_read_list_up_to(reader, list, RC_MAX_STREAMS);
     int32_t *to = rc_reader_array(reader, count, sizeof *to);
     for (size_t i = 0; to && i < count; i++) {
         int32_t stream = rc_read_stream_use(reader, rc_read_item(reader, list, i), uses);
@@ -50,7 +50,7 @@ static rc_relative_spec read_relative(rc_reader *reader, rc_value map, rc_stream
 static void read_relatives(rc_reader *reader, rc_value list, rc_stream_uses *uses,
                            rc_stages_spec *stages) {
     base_list bases = {.count = 0};
-    size_t count = rc_read_list(reader, list);
+    size_t count = rc_read_list_up_to(reader, list, RC_MAX_STAGE_ENTRIES);
     rc_relative_spec *entries = rc_reader_array(reader, count, sizeof *entries);
     for (size_t i = 0; entries && i < count; i++)
         entries[i] = read_relative(reader, rc_read_item(reader, list, i), uses, &bases);
@@ -114,10 +114,12 @@ rc_stages_spec rc_read_stages(rc_reader *reader, rc_value map, rc_stream_uses *u
                                   rc_kind_names + RC_KIND_QUAT_XYZW, -1);
     stages.rotation = rotation < 0 ? RC_KIND_PLAIN : RC_KIND_QUAT_XYZW + rotation;
     stages.pad_to =
-        (int32_t)rc_read_integer(reader, rc_read_key(reader, map, "pad_to"), 1, INT32_MAX, 0);
+        (int32_t)rc_read_integer(reader, rc_read_key(reader, map, "pad_to"), 1, RC_MAX_COLUMNS, 0);
 
     rc_value list = rc_read_key(reader, map, "normalize");
-    size_t count = rc_normalize_is_for_images(reader, list) ? 0 : rc_read_list(reader, list);
+    size_t count = rc_normalize_is_for_images(reader, list)
+                       ? 0
+                       : rc_read_list_up_to(reader, list, RC_MAX_STAGE_ENTRIES);
     rc_normalize_spec *entries = rc_reader_array(reader, count, sizeof *entries);
     for (size_t i = 0; entries && i < count; i++)
         entries[i] = read_normalize(reader, rc_read_item(reader, list, i));

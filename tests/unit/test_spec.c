@@ -172,7 +172,10 @@ Test(spec, a_fault_names_its_line) {
          "line 4: invalid trailing UTF-8 octet; save the spec as UTF-8"},
         {START "---\n" START, "line 4: a spec is one YAML document"},
         {START "hz: [[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[[", "line 4: nested over 32 deep"},
-        {"outputs: {a: {from: x}}\ndata: &loop [*loop]", "line 2: data must be a name, not a list"},
+        {"outputs: {a: {from: x}}\ndata: &loop [*loop]", "line 2: the alias *loop lies inside"},
+        {"outputs: {a: {from: x}}\ndata: [[d]]", "line 2: data must be a name, not a list"},
+        {START "\"hz\\0ertz\": 5", "line 4: there is a null character after 'hz'"},
+        {"%YAML 1.1\n%TAG !a! b\n---\n" START, "line 2: a spec takes no %TAG"},
         {"outputs: {a: {from: x}}\ndata:\n- {path: a, weight: 1}\n- b", "line 4: give a weight to"},
         {"outputs: {a: {from: x}}\ndata: [{path: a, weight: 0}]", "line 2: every weight is 0"},
     };

@@ -1,0 +1,13 @@
+# Each target, and what it needs. With -Dfuzz=true libFuzzer drives it; otherwise it replays inputs/.
+targets = {
+  'chunks': [modules['dataset']],
+  'state': [client],
+  'wire': [proto],
+}
+driver = static_library('fuzz_driver', get_option('fuzz') ? 'libfuzzer.c' : 'replay.c',
+  dependencies: [proto, jansson])
+foreach name, needs : targets
+  target = executable('fuzz_' + name, name + '.c', dependencies: needs + jansson, link_whole: driver,
+    link_args: get_option('fuzz') ? ['-fsanitize=fuzzer'] : [])
+  test(name, target, args: meson.current_source_dir() / 'inputs' / name, suite: 'fuzz', timeout: 300)
+endforeach

@@ -1,0 +1,33 @@
+/* A saved state. One that is refused moves nothing. One that loads lies inside the order, and is
+ * saved as a text that loads to the same place. */
+#include "client/c/loader.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+static const rc_wire_opened description = {.samples = 1000, .fingerprint = 0x0123456789abcdef};
+static const rc_place start = {1, 2, 3};
+
+static rc_loader new_loader(void) {
+    return (rc_loader){
+        .description = &description, .stride.samples = description.samples, .place = start};
+}
+
+bool fuzz_one(const uint8_t *data, size_t size) {
+    char *text = strndup((const char *)data, size), saved[RC_STATE_SIZE];
+    HOLD(text);
+    rc_loader loader = new_loader(), other = new_loader();
+    rc_error error = {0};
+    rc_status status = rc_load_state(&loader, text, &error);
+    free(text);
+    if (status != RC_OK) {
+        HOLD(status == RC_ERROR_STATE && error.message[0]);
+        HOLD(memcmp(&loader.place, &start, sizeof start) == 0 && !loader.just_loaded);
+        return false;
+    }
+    HOLD(loader.place.epoch <= RC_MAX_EPOCH && loader.place.position <= description.samples);
+    rc_save_state(&loader, saved);
+    HOLD(rc_load_state(&other, saved, &error) == RC_OK);
+    HOLD(memcmp(&other.place, &loader.place, sizeof start) == 0);
+    return true;
+}
