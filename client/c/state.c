@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { STATE_VERSION = 1, FINGERPRINT_SIZE = 17 };
+enum { STATE_VERSION = 1, FINGERPRINT_SIZE = 17, LONGEST_STATE = 4096 };
 
 int64_t rc_epoch(const rc_loader *loader) {
     return (int64_t)loader->place.epoch;
@@ -77,6 +77,11 @@ rc_status rc_load_state(rc_loader *loader, const char *state, rc_error *error) {
     rc_error cause;
     json_error_t fault;
     rc_place place;
+    if (strnlen(state, LONGEST_STATE + 1) > LONGEST_STATE) {
+        rc_error_set(error, RC_ERROR_STATE, "this is not a saved state: it is over %d bytes long",
+                     LONGEST_STATE);
+        return RC_ERROR_STATE;
+    }
     json_t *root = json_loads(state, JSON_REJECT_DUPLICATES, &fault);
     bool ok = root ? read_place(loader, root, &place, &cause)
                    : rc_fail(&cause, RC_ERROR_STATE, "the saved state is not JSON: %s", fault.text);

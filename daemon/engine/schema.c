@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum { TENSOR_ALIGNMENT = 256 };
-static const uint64_t largest_slot = (uint64_t)64 << 30;
 
 typedef struct builder {
     const rc_spec *spec;
@@ -118,9 +117,9 @@ static bool shape_rows(builder *b, const rc_output_spec *spec, rc_output *output
 static int64_t reserve(builder *b, uint64_t bytes) {
     rc_schema *schema = b->schema;
     size_t offset = schema->slot_bytes;
-    bytes =
-        (bytes > largest_slot ? largest_slot + 1 : bytes * b->batch_size) + TENSOR_ALIGNMENT - 1;
-    if (schema->slot_bytes <= largest_slot)
+    bytes = (bytes > RC_MAX_BATCH_BYTES ? RC_MAX_BATCH_BYTES + 1 : bytes * b->batch_size) +
+            TENSOR_ALIGNMENT - 1;
+    if (schema->slot_bytes <= RC_MAX_BATCH_BYTES)
         schema->slot_bytes += bytes - bytes % TENSOR_ALIGNMENT;
     return (int64_t)offset;
 }
@@ -213,6 +212,13 @@ static void add_indexes(builder *b) {
         in_seconds ? place(b, (rc_wire_tensor){.name = "timestamp", .dtype = RC_FLOAT64}) : -1;
 }
 
+static bool check_size(const builder *b, const rc_output_spec *last, rc_error *error) {
+    return b->schema->slot_bytes <= RC_MAX_BATCH_BYTES ||
+           rc_spec_fail(b->spec, last->line, error,
+                        "with '%s', a batch of %u would be larger than %s", last->name,
+                        b->batch_size, rc_size_text(RC_MAX_BATCH_BYTES).text);
+}
+
 bool rc_schema_build(const rc_designs *designs, rc_index *index, rc_store *store,
                      uint32_t batch_size, rc_arena *arena, rc_schema *schema, rc_error *error) {
     const rc_spec *spec = designs->spec;
@@ -244,13 +250,13 @@ bool rc_schema_build(const rc_designs *designs, rc_index *index, rc_store *store
         return rc_fail_memory(error);
     if (!rc_cameras_check_streams(designs, error) || !rc_op_chain_check_streams(designs, error))
         return false;
-    for (const rc_output_spec *output = spec->outputs; output < spec->outputs + count; output++)
-        if (rc_cameras_take(designs, output)
-                ? !add_images(&b, output, error)
-                : !add_output(&b, output, &outputs[schema->recipe.output_count++], error))
+    for (const rc_output_spec *output = spec->outputs; output < spec->outputs + count; output++) {
+        bool added = rc_cameras_take(designs, output)
+                         ? add_images(&b, output, error)
+                         : add_output(&b, output, &outputs[schema->recipe.output_count++], error);
+        if (!added || !check_size(&b, output, error))
             return false;
+    }
     add_indexes(&b);
-    return schema->slot_bytes <= largest_slot ||
-           rc_fail(error, RC_ERROR_RESOURCE, "a batch of %u would be larger than %s", batch_size,
-                   rc_size_text(largest_slot).text);
+    return check_size(&b, &spec->outputs[count - 1], error);
 }

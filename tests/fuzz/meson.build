@@ -1,6 +1,8 @@
 # Each target, and what it needs. With -Dfuzz=true libFuzzer drives it; otherwise it replays inputs/.
+imagined = declare_dependency(sources: files('imagined.c'))
 targets = {
   'chunks': [modules['dataset']],
+  'spec': [modules['engine'], imagined],
   'state': [client],
   'wire': [proto],
 }

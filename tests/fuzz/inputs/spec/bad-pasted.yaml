@@ -1,0 +1,3 @@
+data: d
+outputs: {a: {from: “x”}
+```
