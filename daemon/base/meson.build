@@ -1,3 +1,3 @@
 sources = files(
-  'arena.c', 'log.c', 'names.c', 'output.c', 'text.c')
-needs = [proto]
+  'arena.c', 'log.c', 'names.c', 'output.c', 'pen.c', 'text.c')
+needs = [proto, jansson]

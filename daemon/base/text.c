@@ -56,17 +56,37 @@ bool rc_star_match(const char *pattern, const char *name) {
     return !pattern[strspn(pattern, "*")];
 }
 
+int rc_utf8_decode(const char *text, uint32_t *code) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    uint8_t first = (uint8_t)*text;
+    int length = first < 0x80 ? 1 : first < 0xc0 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
+    *code = length > 1 ? first & (0xffU >> length) : first;
+    for (int i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (text[i] & 0x3fU);
+    }
+    bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
+    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+bool rc_is_control(uint32_t code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069) || code == 0xfeff || code == 0xfffe || code == 0xffff;
+}
+
 void rc_escape_controls(const char *text, char *escaped, size_t size) {
     size_t at = 0;
-    for (const unsigned char *c = (const unsigned char *)text; *c && at + sizeof "\\x00" < size;
-         c++) {
-        /* Terminals also obey U+0080 to U+009F. */
-        bool is_c1 = c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0;
-        c += is_c1;
-        if (*c < 0x20 || *c == 0x7f || is_c1)
-            at += (size_t)snprintf(escaped + at, size - at, "\\x%02x", *c);
-        else
-            escaped[at++] = (char)*c;
+    while (*text && at + sizeof "\\x00" <= size) {
+        uint32_t code;
+        size_t length = (size_t)rc_utf8_decode(text, &code);
+        if (!length || rc_is_control(code)) {
+            at += (size_t)snprintf(escaped + at, size - at, "\\x%02x", (uint8_t)*text++);
+        } else {
+            memcpy(escaped + at, text, length);
+            at += length;
+            text += length;
+        }
     }
     escaped[at] = '\0';
 }

@@ -15,7 +15,14 @@ const char *rc_last_part(const char *path);
 /* Only `*` is special, since names hold brackets and question marks. */
 bool rc_star_match(const char *pattern, const char *name);
 
-/* Writes control characters as \x1b, so that a user's text cannot forge or hide a line. */
+/* Returns the first character's length in bytes, or 0 if it is no UTF-8. */
+int rc_utf8_decode(const char *text, uint32_t *code);
+
+/* Whether it could move the cursor, end the line or turn it. */
+bool rc_is_control(uint32_t code);
+
+/* Writes \xNN for each byte of those, and for each that is no UTF-8, so that a user's text cannot
+ * forge or hide a line. */
 void rc_escape_controls(const char *text, char *escaped, size_t size);
 
 /* The candidate that takes the fewest edits to become `word`; NULL if there is none. */

@@ -10,7 +10,7 @@ page = page.replace('{{style}}', fs.read('preview/page/page.css')).replace('{{sc
 page = page.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replace('\n', '\\n"\n"')
 
 sources = files(
-  'pen.c', 'steps.c', 'trial.c',
+  'steps.c', 'trial.c',
   'catalog/catalog.c', 'catalog/divisions.c', 'catalog/hints.c', 'catalog/lengths.c',
   'catalog/naming.c', 'catalog/pace.c', 'catalog/profile.c', 'catalog/reading.c', 'catalog/roll.c',
   'catalog/splits.c', 'catalog/symptoms.c', 'catalog/values.c', 'catalog/verdict.c',

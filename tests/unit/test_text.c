@@ -36,6 +36,14 @@ Test(text, the_nearest_word_forgives_swaps_case_and_missing_folders) {
     cr_expect_null(rc_nearest_word("x", words, 0));
 }
 
+Test(text, only_printable_utf8_is_shown_as_it_is) {
+    char shown[64];
+    rc_escape_controls("é\n\x1b\xff\xc2\x9b\xe2\x80\xa8\xe2\x82", shown, sizeof shown);
+    cr_expect_str_eq(shown, "é\\x0a\\x1b\\xff\\xc2\\x9b\\xe2\\x80\\xa8\\xe2\\x82");
+    rc_escape_controls("€€€", shown, 8);
+    cr_expect_str_eq(shown, "€€", "a cut leaves whole characters");
+}
+
 Test(text, sizes) {
     uint64_t bytes;
     cr_expect(rc_size_parse("4096", &bytes) && bytes == 4096);

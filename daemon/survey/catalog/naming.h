@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_NAMING_H
 #define RC_SURVEY_NAMING_H
 
-#include "daemon/survey/pen.h"
+#include "daemon/base/pen.h"
 
 /* Whether `text` has one of `words`, which are in lower case with a space between them. */
 bool rc_name_has(const char *text, const char *words);

@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_SYMPTOMS_H
 #define RC_SURVEY_SYMPTOMS_H
 
-#include "daemon/survey/pen.h"
+#include "daemon/base/pen.h"
 
 /* The gravest first. */
 typedef enum rc_symptom {

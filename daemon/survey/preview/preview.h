@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_PREVIEW_H
 #define RC_SURVEY_PREVIEW_H
 
-#include "daemon/survey/pen.h"
+#include "daemon/base/pen.h"
 #include "daemon/survey/trial.h"
 
 enum { RC_MOST_PREVIEWED = 16 };

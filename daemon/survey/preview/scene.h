@@ -3,7 +3,7 @@
 #ifndef RC_SURVEY_SCENE_H
 #define RC_SURVEY_SCENE_H
 
-#include "daemon/survey/pen.h"
+#include "daemon/base/pen.h"
 #include "daemon/survey/trial.h"
 #include "kernels/image/shape.h"
 

@@ -1,4 +1,6 @@
-#include "daemon/survey/pen.h"
+#include "daemon/base/pen.h"
+
+#include "daemon/base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -8,7 +10,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { WIDEST_ALIGNED_CELL = 60, MOST_COLUMNS = 8 };
+enum { WIDEST_ALIGNED_CELL = 60, MOST_COLUMNS = 12 };
 
 bool rc_pen_check(const rc_pen *pen, rc_error *error) {
     return !pen->dry || rc_fail_memory(error);
@@ -85,46 +87,25 @@ const char *rc_pen_count(rc_pen *pen, int64_t count, const char *noun) {
     return rc_pen_format(pen, "%s %s%s", rc_pen_number(pen, count), noun, count == 1 ? "" : "s");
 }
 
-/* Returns the character's length in bytes, or 0 if it is no UTF-8. */
-static int decode(const char *text, uint32_t *code) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t first = (uint8_t)*text;
-    int length = first < 0x80 ? 1 : first < 0xc0 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-    *code = length > 1 ? first & (0xffU >> length) : first;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (text[i] & 0x3fU);
-    }
-    bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
-}
-
-static bool is_control(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069) || code == 0xfeff || code == 0xfffe || code == 0xffff;
-}
-
 bool rc_is_utf8(const char *text) {
     uint32_t code;
     for (int length; *text; text += length)
-        if (!(length = decode(text, &code)))
+        if (!(length = rc_utf8_decode(text, &code)))
             return false;
     return true;
 }
 
-typedef enum escaping { FOR_TERMINAL, FOR_JSON, FOR_YAML } escaping;
+typedef enum escaping { FOR_JSON, FOR_YAML } escaping;
 
 static const char *escape(rc_pen *pen, const char *text, escaping how) {
     char *escaped = rc_pen_array(pen, strlen(text) + 1, sizeof "\\u0000"), *end = escaped;
     for (int length; escaped && *text; text += length ? length : 1) {
         uint32_t code;
-        length = decode(text, &code);
-        if (how == FOR_YAML && length && is_control(code)) {
+        length = rc_utf8_decode(text, &code);
+        if (how == FOR_YAML && length && rc_is_control(code)) {
             end += sprintf(end, "\\u%04x", code);
-        } else if (!length || (how == FOR_TERMINAL && is_control(code))) {
+        } else if (!length) {
             end += sprintf(end, "\\x%02x", (uint8_t)*text);
-            length = 0;
         } else {
             if (how == FOR_YAML && (code == '"' || code == '\\'))
                 *end++ = '\\';
@@ -152,7 +133,11 @@ const char *rc_pen_yaml(rc_pen *pen, const char *text) {
 }
 
 const char *rc_pen_shown(rc_pen *pen, const char *text) {
-    return escape(pen, text, FOR_TERMINAL);
+    size_t size = (strlen(text) + 1) * sizeof "\\x00";
+    char *shown = rc_pen_array(pen, size, 1);
+    if (shown)
+        rc_escape_controls(text, shown, size);
+    return shown ? shown : "";
 }
 
 void rc_pen_line(rc_pen *pen, FILE *out, const char *format, ...) {

@@ -1,6 +1,6 @@
 /* Text for people, made from names that may hold any bytes. */
-#ifndef RC_SURVEY_PEN_H
-#define RC_SURVEY_PEN_H
+#ifndef RC_BASE_PEN_H
+#define RC_BASE_PEN_H
 
 #include "daemon/base/names.h"
 
@@ -37,7 +37,7 @@ const char *rc_pen_count(rc_pen *pen, int64_t count, const char *noun); /* "1 ro
 const char *rc_pen_yaml(rc_pen *pen, const char *text);
 bool rc_is_utf8(const char *text);
 
-/* With \xNN for each byte that is no UTF-8, or could move the cursor, end the line or turn it. */
+/* As rc_escape_controls writes it. */
 const char *rc_pen_shown(rc_pen *pen, const char *text);
 
 /* Writes one line, shown so. */
