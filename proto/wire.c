@@ -161,6 +161,7 @@ static void walk_opened(cursor *c, rc_wire_opened *opened) {
     for (uint32_t i = 0; i < opened->warning_count; i++)
         text(c, &opened->warnings[i]);
     FIELD(c, opened->contents);
+    FIELD(c, opened->on_demand);
 }
 
 static void walk_batch(cursor *c, rc_wire_batch *batch) {
@@ -193,6 +194,7 @@ static void walk_body(cursor *c, rc_message *message) {
         walk_credit(c, &message->credit);
         return;
     case RC_MESSAGE_CLOSE:
+    case RC_MESSAGE_STATUS:
         return;
     case RC_MESSAGE_MEASURE:
         FIELD(c, message->measure.run);
@@ -213,6 +215,9 @@ static void walk_body(cursor *c, rc_message *message) {
     case RC_MESSAGE_STATS:
         FIELD(c, message->stats.run);
         text(c, &message->stats.json);
+        return;
+    case RC_MESSAGE_REPORT:
+        text(c, &message->report.json);
         return;
     }
     c->failed = true;

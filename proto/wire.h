@@ -29,12 +29,14 @@ typedef enum rc_message_type {
     RC_MESSAGE_CREDIT = 4,
     RC_MESSAGE_CLOSE = 5,
     RC_MESSAGE_MEASURE = 6,
+    RC_MESSAGE_STATUS = 7,
     /* daemon to client */
     RC_MESSAGE_OPENED = 65,
     RC_MESSAGE_BATCH = 66,
     RC_MESSAGE_ALIVE = 67,
     RC_MESSAGE_ERROR = 68,
-    RC_MESSAGE_STATS = 69
+    RC_MESSAGE_STATS = 69,
+    RC_MESSAGE_REPORT = 70
 } rc_message_type;
 
 typedef enum rc_delivery {
@@ -114,6 +116,7 @@ typedef struct rc_wire_opened {
     rc_wire_episode *episodes;
     const char **warnings;
     uint64_t contents; /* a hash of whatever decides the batches' bytes */
+    uint8_t on_demand; /* the daemon exits when idle, so a loader may start its successor */
 } rc_wire_opened;
 
 typedef struct rc_wire_batch {
@@ -138,6 +141,10 @@ typedef struct rc_wire_stats {
     const char *json;
 } rc_wire_stats;
 
+typedef struct rc_wire_report {
+    const char *json;
+} rc_wire_report;
+
 typedef struct rc_message {
     rc_message_type type;
     union {
@@ -151,6 +158,7 @@ typedef struct rc_message {
         rc_wire_alive alive;
         rc_wire_error error;
         rc_wire_stats stats;
+        rc_wire_report report;
     };
 } rc_message;
 

@@ -5,10 +5,12 @@
 #include "daemon/commands/terminal.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* getopt's own results are characters, so the flags are numbered from beyond those. */
 enum { MOST_FLAGS = 32, FIRST_CODE = 256, MOST_COUNT = 4096 };
@@ -54,6 +56,14 @@ bool rc_flag_count(const char *text, void *target) {
 
 static bool parse_size(const char *text, void *target) {
     return rc_size_parse(text, target) && *(uint64_t *)target > 0;
+}
+
+/* Absolute, since a detached daemon leaves its working directory. */
+static bool parse_folder(const char *text, void *target) {
+    static char folder[PATH_MAX];
+    struct stat status;
+    *(const char **)target = folder;
+    return realpath(text, folder) && stat(folder, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static bool parse_kernel(const char *text, void *target) {
@@ -134,6 +144,8 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
          &engine.gpu_memory},
         {"host-memory", "SIZE", "the same for the host; on the CPU it holds the cache", parse_size,
          &engine.host_memory},
+        {"data-root", "FOLDER", "an existing folder, outside which nothing is read", parse_folder,
+         &engine.data_root},
         {"kernel", "NAME", "auto, optimized or baseline (default: auto)", parse_kernel,
          &engine.kernel},
         {"threads", "N", "for reading and CPU kernels (default: one a core)", rc_flag_count,

@@ -90,9 +90,6 @@ static void on_wake(uv_async_t *handle) {
         rc_session_free(session);
         set_timers(s);
     }
-    /* CUDA refuses all work after a fault, until the process has ended. */
-    if (s->services.device_has_died)
-        stop(s, "its GPU failed");
     close_if_done(s);
 }
 
@@ -166,7 +163,8 @@ static bool start_listening(server *s, rc_error *error) {
 }
 
 bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *error) {
-    server s = {.options = options, .services.engine = engine};
+    server s = {.options = options,
+                .services = {.engine = engine, .on_demand = options->idle_seconds > 0}};
     int fault = uv_loop_init(&s.loop);
     if (!fault)
         fault = uv_async_init(&s.loop, &s.services.wake, on_wake);
@@ -195,6 +193,5 @@ bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *err
     uv_run(&s.loop, UV_RUN_DEFAULT);
     uv_loop_close(&s.loop);
     rc_router_close(&s.services.router);
-    return ok && (!s.services.device_has_died ||
-                  rc_fail(error, RC_ERROR_DEVICE, "the GPU failed; the log above says how"));
+    return ok;
 }

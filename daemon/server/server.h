@@ -11,7 +11,7 @@ typedef struct rc_server_options {
     void *context;
 } rc_server_options;
 
-/* Serves until SIGTERM, SIGINT or the idle time. Fails if it cannot listen or the device dies. */
+/* Serves until SIGTERM, SIGINT or the idle time. Fails if it cannot listen. */
 bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *error);
 
 #endif

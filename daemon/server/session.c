@@ -192,6 +192,7 @@ void rc_session_receive(rc_session *session, rc_message *message) {
 static void start_serving(rc_session *session, const rc_feed *feed) {
     const rc_wire_open *request = &session->request;
     rc_message message = {RC_MESSAGE_OPENED, .opened = *rc_feed_description(feed)};
+    message.opened.on_demand = session->services->on_demand;
     session->stride = (rc_stride){message.opened.samples, request->batch_size, request->rank,
                                   request->world, request->drop_last};
     session->slot_bytes = message.opened.slot_bytes;
@@ -231,7 +232,6 @@ static void fail_run(rc_session *session, const rc_error *error) {
 
 /* The run stops where it failed, so no later batch can hide the gap. The client may start anew. */
 static void fail_fills(rc_session *session, rc_fill *fills, const rc_error *error) {
-    session->services->device_has_died |= error->status == RC_ERROR_DEVICE;
     if (discard(session, fills)) {
         discard(session, rc_worker_recall(session->worker));
         session->run.wants_slots = false;

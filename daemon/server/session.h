@@ -12,8 +12,8 @@ typedef struct rc_services {
     rc_engine *engine;
     rc_router router;
     rc_lifelines lifelines;
-    uv_async_t wake;      /* signalled when any worker has news */
-    bool device_has_died; /* set by a session */
+    uv_async_t wake; /* signalled when any worker has news */
+    bool on_demand;
 } rc_services;
 
 typedef enum rc_session_state {

@@ -153,7 +153,7 @@ def test_when_the_daemon_ends_clients_hear_and_keep_their_batches(
 ):
     with (
         Daemon(*backend_flags) as daemon,
-        Client(spec, endpoint=daemon.endpoint, device=device) as client,
+        Client(spec, endpoint=daemon.endpoint, device=device, timeout_ms=2000) as client,
     ):
         held = client.borrow()
         daemon.process.send_signal(number)
