@@ -104,6 +104,8 @@ static bool take_description(rc_loader *loader, const rc_wire_opened *opened, rc
     if (!check_successor(loader->description, opened, error) || !open_ring(loader, opened, error))
         return false;
     loader->request.slots = opened->slots; /* the caller may count on their number */
+    /* A daemon that someone else has started has flags that we do not know, or a supervisor. */
+    loader->may_launch = loader->launcher.program && opened->on_demand;
     loader->loss.status = RC_OK;
     loader->waited_ns = 0;
     return true;

@@ -96,7 +96,7 @@ static bool spawn(rc_launcher *launcher, const char *endpoint, const char *log, 
                              launcher->environment);
     posix_spawn_file_actions_destroy(&files);
     launcher->child = fault ? 0 : child;
-    return !fault || rc_fail(error, RC_ERROR_CONNECTION,
+    return !fault || rc_fail(error, rc_status_of_errno(fault),
                              "cannot start the daemon '%s': %s; put it on PATH or name it in "
                              "RC_DAEMON",
                              program, strerror(fault));
@@ -154,7 +154,8 @@ bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_patience *
     snprintf(path, sizeof path, "%s.start", rc_endpoint_path(endpoint));
     int turn = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (turn < 0)
-        return rc_fail(error, RC_ERROR_CONNECTION, "cannot create %s: %s", path, strerror(errno));
+        return rc_fail(error, rc_status_of_errno(errno), "cannot create %s: %s", path,
+                       strerror(errno));
     bool ok = true;
     while (ok && !lifeline->token) {
         /* Look after taking the turn: its last holder may have just started the daemon. */

@@ -10,6 +10,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+rc_status rc_status_of_errno(int cause) {
+    return cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOSPC
+               ? RC_ERROR_RESOURCE
+               : RC_ERROR_CONNECTION;
+}
+
 void rc_lifeline_close(rc_lifeline *lifeline) {
     if (lifeline->fd >= 0)
         close(lifeline->fd);
@@ -46,7 +52,7 @@ bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patienc
     int cause = errno;
     rc_lifeline_close(lifeline);
     return cause == ENOENT || cause == ECONNREFUSED || cause == EAGAIN ||
-           rc_fail(error, RC_ERROR_CONNECTION, "cannot connect to %s: %s", endpoint,
+           rc_fail(error, rc_status_of_errno(cause), "cannot connect to %s: %s", endpoint,
                    strerror(cause));
 }
 

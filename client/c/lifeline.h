@@ -9,6 +9,9 @@ typedef struct rc_lifeline {
     uint64_t token; /* 0 until the daemon has answered */
 } rc_lifeline;
 
+/* For a system call that failed on the way to a daemon. */
+rc_status rc_status_of_errno(int cause);
+
 /* One attempt, or the rest of one that failed. If no daemon is there it succeeds and leaves `token`
  * at 0. A daemon that has answered does not exit for idleness while the lifeline lasts. */
 bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,

@@ -45,7 +45,7 @@ static bool set_option(void *socket, int option, int value) {
 }
 
 static bool fail_connecting(const rc_link *link, rc_error *error) {
-    return rc_fail(error, RC_ERROR_CONNECTION, "cannot connect to %s: %s", link->endpoint,
+    return rc_fail(error, rc_status_of_errno(errno), "cannot connect to %s: %s", link->endpoint,
                    zmq_strerror(errno));
 }
 

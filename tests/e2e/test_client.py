@@ -12,7 +12,7 @@ import pytest
 
 from support import BUILD, ROOT
 from support.c_client import Client, Fault, Status, WaitCallback, assert_same_bytes, call, ids
-from support.daemon import Daemon, daemons_at, wait_for
+from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, write_demos
 
 
@@ -60,19 +60,21 @@ def test_held_batches_keep_their_bytes_while_the_rest_go_round(spec, connect, de
 
 
 @pytest.mark.gpu
-def test_a_slot_waits_for_the_stream_that_reads_it(spec, gpu_daemon):
+def test_a_slot_waits_for_the_stream_that_reads_it_also_after_a_death(spec, runtime_dir):
     import torch
 
     stream = torch.cuda.Stream()
-    with Client(spec, 2, endpoint=gpu_daemon.endpoint, device=0, slots=2, shuffle=True) as client:
+    with Client(spec, 2, device=0, slots=2, shuffle=True) as client:
         wanted = client.batches()[:40]
         client.set_epoch(0)
         copies = torch.full((40, 2, 2, 3), torch.nan, device="cuda")
         torch.cuda.synchronize()
-        for copy in copies:
+        for step, copy in enumerate(copies):
             batch = client.borrow()
+            if step == 20:
+                kill_daemon_at(runtime_dir)
             with torch.cuda.stream(stream):
-                torch.cuda._sleep(20_000_000)
+                torch.cuda._sleep(2_000_000_000 if step == 20 else 20_000_000)
             to = (ctypes.c_void_p * len(client.names))(copy.data_ptr())
             call("rc_batch_copy", batch, to, ctypes.c_void_p(stream.cuda_stream))
             client.release(batch, stream.cuda_stream)
@@ -114,10 +116,12 @@ def test_the_callback_ends_a_wait(stopped):
     assert ids(client.next())[0] == (0, 0)
 
 
-def test_a_silent_daemon_counts_as_gone(stopped):
-    client, _ = stopped(timeout_ms=1000)
+def test_a_silent_daemon_is_reported_and_asked_again(stopped):
+    client, resume = stopped(timeout_ms=1000)
     with pytest.raises(Fault, match=r"no answer from the daemon at .* after 1 s"):
         client.borrow()
+    resume()
+    assert ids(client.next())[0] == (0, 0)
 
 
 def test_an_absent_daemon_is_named(spec, runtime_dir):

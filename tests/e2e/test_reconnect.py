@@ -179,6 +179,19 @@ def test_ranks_start_one_successor_between_them(spec, connect, device, runtime_d
     assert len({daemon for (daemon,) in [*daemons, daemons_at(runtime_dir)]}) == 4
 
 
+def test_a_daemon_that_the_user_started_is_waited_for_and_not_replaced(spec, runtime_dir):
+    default = f"ipc://{runtime_dir}/cpu"
+    with Daemon("--cpu", listen=default) as first, Client(spec, timeout_ms=2000) as client:
+        first.kill()
+        with pytest.raises(
+            Fault, match=r"has died; then: found no daemon at .* after 2 s"
+        ) as fault:
+            client.borrow()
+        assert fault.value.status == Status.CONNECTION and not daemons_at(runtime_dir)
+        with Daemon("--cpu", listen=default):
+            assert ids(client.next())[0] == (0, 0)
+
+
 def test_a_successor_gets_the_spec_and_environment_of_the_first(
     spec, tmp_path, runtime_dir, monkeypatch
 ):
