@@ -1,3 +1,4 @@
 subdir('kernels')
+subdir('support')
 subdir('unit')
 subdir('fuzz')

@@ -96,6 +96,33 @@ class Daemon:
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
+    def status_field(self, name):
+        """A number from /proc/PID/status; sizes in bytes."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        number, unit = re.search(rf"^{name}:\s*(\d+)( kB)?", status, re.MULTILINE).groups()
+        return int(number) * (1024 if unit else 1)
+
+    def maps(self):
+        return Path(f"/proc/{self.process.pid}/maps").read_text()
+
+    def is_sanitized(self):
+        """A sanitizer holds on to freed memory, and reserves terabytes of addresses."""
+        return bool(re.search(r"lib[at]san", self.maps()))
+
+    def holdings(self):
+        """What every client adds to, and must give back."""
+        return {
+            "descriptors": self.descriptors(),
+            "threads": self.status_field("Threads"),
+            "shared mappings": self.maps().count("memfd:"),
+        }
+
+    def await_holdings(self, most):
+        try:
+            wait_for(lambda: all(count <= most[name] for name, count in self.holdings().items()))
+        except AssertionError:
+            raise AssertionError(f"the daemon holds {self.holdings()}, not {most}") from None
+
     def kill(self):
         self.process.kill()
         self.process.wait()

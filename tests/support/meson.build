@@ -1,0 +1,1 @@
+executable('stamp_reader', 'stamp_reader.c', dependencies: [librobocached, libdl])
