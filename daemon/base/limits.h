@@ -1,5 +1,5 @@
-/* Bounds on what a spec or a file may ask for, so that neither can take the daemon's memory or time.
- * Those that a client must know too are in proto/wire.h. docs/limits.md states them all. */
+/* Bounds on what a spec or a file may ask for, so that neither can take the daemon's memory or
+ * time. Those that a client must know too are in proto/wire.h. docs/limits.md states them all. */
 #ifndef RC_BASE_LIMITS_H
 #define RC_BASE_LIMITS_H
 
@@ -33,10 +33,11 @@ enum {
 enum {
     RC_MAX_IMAGE_SIDE = 1 << 14,
     RC_MAX_IMAGE_PIXELS = 1 << 26,
-    RC_MAX_CHUNK_BYTES = 1 << 30, /* inflated */
-    RC_MAX_STAMPS = 1 << 26,      /* of one episode's clock */
+    RC_MAX_CHUNK_BYTES = 1 << 30,  /* inflated */
+    RC_MAX_STAMPS = 1 << 26,       /* of one episode's clock */
+    RC_MAX_FIELD_VALUES = 1 << 24, /* that a row takes from a table */
     RC_MAX_EPISODES = 1 << 22,
-    RC_MAX_STATISTICS_BYTES = 64 << 20,
+    RC_MAX_STATISTICS_BYTES = 64 << 20, /* of all a spec's files together */
     RC_MAX_STATISTICS_VALUES = 1 << 21
 };
 

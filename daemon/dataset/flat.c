@@ -22,6 +22,9 @@ typedef struct dividing {
 } dividing;
 
 static bool end_episode(dividing *d, int32_t end, rc_error *error) {
+    if (d->places->count == RC_MAX_EPISODES)
+        return rc_array_fail(&d->views[0].array, error, "marks more than %d episodes",
+                             RC_MAX_EPISODES);
     char digits[24];
     snprintf(digits, sizeof digits, "%zu", d->places->count);
     rc_place place = {.group = "",

@@ -11,6 +11,13 @@ static bool add_axis(rc_view *view, int64_t length, rc_error *error) {
     return !fault || rc_array_fail(&view->array, error, "as chosen, it %s", fault);
 }
 
+static bool check_cells(const rc_view *view, int64_t count, rc_error *error) {
+    return count <= RC_MAX_FIELD_VALUES ||
+           rc_array_fail(&view->array, error,
+                         "as chosen, its fields give a row more than %d numbers",
+                         RC_MAX_FIELD_VALUES);
+}
+
 static void drop_last_axis(rc_row_type *row) {
     if (row->rank > 0)
         row->elements /= row->shape[--row->rank];
@@ -66,7 +73,8 @@ static bool take_fields(const rc_tree *tree, rc_arena *scratch, const char *fiel
         cell_count += chosen[i]->row.elements;
     }
     drop_last_axis(&view->row);
-    bool ok = !source->field_count || add_axis(view, cell_count, error);
+    bool ok = check_cells(view, cell_count, error) &&
+              (!source->field_count || add_axis(view, cell_count, error));
     for (int axis = 0; ok && !source->field_count && axis < chosen[0]->row.rank; axis++)
         ok = add_axis(view, chosen[0]->row.shape[axis], error);
     rc_view_cell *cells =
@@ -92,11 +100,15 @@ static bool take_columns(rc_arena *arena, rc_columns columns, rc_view *view, rc_
                            view->array.file->path, view->array.path, width, columns.line);
         count += stop - start;
     }
-    drop_last_axis(&view->row);
-    if (!add_axis(view, count, error))
-        return false;
+    if (count > RC_MAX_COLUMNS)
+        return rc_array_fail(&view->array, error,
+                             "line %d of the spec chooses more than %d columns", columns.line,
+                             RC_MAX_COLUMNS);
     const rc_view_cell *old = view->cells;
     int64_t lines = old ? view->cell_count / width : 1;
+    drop_last_axis(&view->row);
+    if (!check_cells(view, lines * count, error) || !add_axis(view, count, error))
+        return false;
     rc_view_cell *cells = rc_arena_array(arena, (size_t)(lines * count), sizeof *cells);
     if (!cells)
         return rc_fail_memory(error);

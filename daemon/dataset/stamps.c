@@ -24,6 +24,11 @@ static bool open_column(const rc_tree *tree, const rc_place *place, const char *
     rc_source_spec source = {.path = path, .columns = column, .constant = RC_CONSTANT_NEVER};
     if (!rc_view_open(tree, place, &source, view, error))
         return false;
+    if (view->array.rows > RC_MAX_STAMPS)
+        return rc_array_fail(&view->array, error,
+                             "has %d rows, but an episode's clock may have at most %d; cut it into "
+                             "episodes with `layout`, or give `hz`",
+                             view->array.rows, RC_MAX_STAMPS);
     return view->row.elements == 1 ||
            rc_fail(error, RC_ERROR_DATA,
                    "%s: %s has %ld numbers a row, but a clock has one; choose it with time: "

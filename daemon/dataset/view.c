@@ -1,13 +1,15 @@
 #include "daemon/dataset/view.h"
 
+#include "daemon/base/text.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { BLOCK_BYTES = 4 << 20 };
 
-bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
-                    rc_view *view, rc_error *error) {
+static bool choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
+                   rc_view *view, rc_error *error) {
     const rc_array *array = &view->array;
     *view = (rc_view){.array = *array, .row = array->row};
     if (array->fault)
@@ -22,6 +24,16 @@ bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec
     return view->is_jpeg || array->holds == RC_HOLDS_NUMBERS ||
            rc_array_fail(array, error, "holds %s, not numbers or JPEGs",
                          array->holds == RC_HOLDS_STRINGS ? "text" : "rows of variable length");
+}
+
+bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
+                    rc_view *view, rc_error *error) {
+    const int64_t *shape = view->row.shape;
+    return choose(tree, field, source, view, error) &&
+           (!rc_row_is_image(&view->row) || shape[0] * shape[1] <= RC_MAX_IMAGE_PIXELS ||
+            rc_array_fail(&view->array, error,
+                          "holds frames of %s, but an image may have at most %d pixels",
+                          rc_shape_text(shape, 3).text, RC_MAX_IMAGE_PIXELS));
 }
 
 bool rc_view_open(const rc_tree *tree, const rc_place *place, const rc_source_spec *source,

@@ -2,6 +2,8 @@
 
 #include "kernels/pick.h"
 
+#include <stdlib.h>
+
 /* Levels of 0 to 255 would stand beside floats of 0 to 1. */
 static bool check_image_types(const rc_designs *designs, const rc_output_spec *output,
                               rc_error *error) {
@@ -27,8 +29,6 @@ static bool check_image_types(const rc_designs *designs, const rc_output_spec *o
 /* Rows of other widths are other robots', where one's angles may lie under another's rotation. */
 static bool cells_clash(const rc_cell *a, const rc_cell *b, bool same_width) {
     return b->kind >= RC_KIND_ANGLE && a->kind != b->kind &&
-           a->column < b->column + rc_kind_columns(b->kind) &&
-           b->column < a->column + rc_kind_columns(a->kind) &&
            (same_width || rc_kind_is_rotation(a->kind) == rc_kind_is_rotation(b->kind));
 }
 
@@ -45,20 +45,39 @@ static bool fail_kinds(const rc_spec *spec, const rc_design *a, const rc_cell *x
                                 : "store both in one unit, or leave these columns out");
 }
 
+/* `cells` has the cell of each of b's columns. Sets `*alike` if a's columns have the same kinds. */
 static bool check_pair(const rc_spec *spec, const rc_design *a, const rc_design *b,
-                       rc_error *error) {
-    for (const rc_cell *x = a->form.cells; x < a->form.cells + a->form.cell_count; x++)
-        for (int32_t i = 0; x->kind >= RC_KIND_ANGLE && i < b->form.cell_count; i++)
-            if (cells_clash(x, &b->form.cells[i], a->form.columns == b->form.columns))
-                return fail_kinds(spec, a, x, b, &b->form.cells[i], error);
+                       const rc_cell *const *cells, bool *alike, rc_error *error) {
+    bool same_width = *alike = a->form.columns == b->form.columns;
+    for (const rc_cell *x = a->form.cells; x < a->form.cells + a->form.cell_count; x++) {
+        int32_t end = x->column + rc_kind_columns(x->kind);
+        for (int32_t i = x->column; i < end && i < b->form.columns; i++) {
+            *alike &= x->kind == cells[i]->kind;
+            if (x->kind >= RC_KIND_ANGLE && cells_clash(x, cells[i], same_width))
+                return fail_kinds(spec, a, x, b, cells[i], error);
+        }
+    }
     return true;
+}
+
+/* An item that is like an earlier one clashes only where that one does, so many are quick. */
+static bool check_item(const rc_spec *spec, const rc_design *designs, const rc_design *b,
+                       rc_error *error) {
+    const rc_cell **cells = calloc((size_t)b->form.columns, sizeof(const rc_cell *));
+    bool ok = cells || rc_fail_memory(error), alike = false;
+    for (const rc_cell *y = b->form.cells; ok && y < b->form.cells + b->form.cell_count; y++)
+        for (int i = 0; i < rc_kind_columns(y->kind); i++)
+            cells[y->column + i] = y;
+    for (const rc_design *a = designs; ok && !alike && a < b; a++)
+        ok = !a->example || check_pair(spec, a, b, cells, &alike, error);
+    free(cells);
+    return ok;
 }
 
 static bool check_kinds(const rc_spec *spec, const rc_design *designs, rc_error *error) {
     for (const rc_design *b = designs; b < designs + spec->item_count; b++)
-        for (const rc_design *a = designs; b->example && a < b; a++)
-            if (a->example && !check_pair(spec, a, b, error))
-                return false;
+        if (b->example && !check_item(spec, designs, b, error))
+            return false;
     return true;
 }
 

@@ -55,12 +55,26 @@ static bool fail_too_wide(rc_workshop shop, const rc_design *design) {
                         "a row of %s has over 2^31 elements", design->title);
 }
 
+static bool check_width(rc_workshop shop, int line, const char *what, int64_t columns) {
+    if (columns > RC_MAX_COLUMNS)
+        return rc_spec_fail(shop.spec, line, shop.error,
+                            "%s has over %d columns, the most for kinds, stages and statistics",
+                            what, RC_MAX_COLUMNS);
+    return shop.arena->bytes <= RC_MAX_DESIGN_BYTES ||
+           rc_spec_fail(shop.spec, line, shop.error,
+                        "with %s, the stages of all outputs and entries of data would take more "
+                        "than %s to describe",
+                        what, rc_size_text(RC_MAX_DESIGN_BYTES).text);
+}
+
 /* Joins `count` parts: those that `list` counts from `first`, or without a list those from 0. */
 static bool join(rc_workshop shop, const rc_design *design, int32_t first, const int32_t *list,
                  int32_t count, rc_line *line) {
     int64_t columns = 0;
     for (int32_t i = 0; i < count; i++)
         columns += design->form.part_columns[first + (list ? list[i] : i)];
+    if (!check_width(shop, design->output->line, design->title, columns))
+        return false;
     /* A rotation can grow to three times its columns. */
     if (columns * design->lines > INT32_MAX / 3)
         return fail_too_wide(shop, design);
@@ -206,6 +220,8 @@ bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_ep
 
 bool rc_kinds_form(rc_workshop shop, const rc_stream_spec *stream, const rc_row_type *row,
                    rc_form *form) {
+    if (!check_width(shop, stream->line, stream->name, rc_row_last_axis(row)))
+        return false;
     int32_t *columns = rc_arena_array(shop.arena, 1, sizeof *columns);
     rc_design design = {.from.columns = rc_arena_array(shop.arena, (size_t)rc_row_last_axis(row),
                                                        sizeof(rc_column))};

@@ -30,6 +30,29 @@ struct rc_statistics {
     rc_arena arena;
 };
 
+/* Each once, however many items name it. */
+static bool open_files(rc_statistics *s, rc_error *error) {
+    const rc_spec *spec = s->spec;
+    rc_stats_amount amount = {0};
+    json_t *places = json_object();
+    bool ok = true;
+    for (int32_t i = 0; ok && i <= spec->item_count; i++) {
+        const char *name = i < spec->item_count ? spec->items[i].stats : spec->stats;
+        const json_t *earlier = json_object_get(places, name);
+        if (earlier) {
+            s->files[i] = s->files[json_integer_value(earlier)];
+            json_incref(s->files[i].root);
+        } else if (name) {
+            ok = rc_stats_file_open((rc_workshop){spec, &s->arena, error}, name, &amount,
+                                    &s->files[i]) &&
+                 (json_object_set_new_nocheck(places, name, json_integer(i)) == 0 ||
+                  rc_fail_memory(error));
+        }
+    }
+    json_decref(places);
+    return ok;
+}
+
 bool rc_statistics_open(rc_designs *designs, rc_census_tools tools, bool use_files,
                         rc_statistics **opened, rc_error *error) {
     const rc_spec *spec = designs->spec;
@@ -39,11 +62,8 @@ bool rc_statistics_open(rc_designs *designs, rc_census_tools tools, bool use_fil
     *s = (rc_statistics){.designs = designs, .spec = spec, .tools = tools, .use_files = use_files};
     s->files = rc_arena_array(&s->arena, (size_t)spec->item_count + 1, sizeof *s->files);
     s->answers = rc_arena_array(&s->arena, (size_t)spec->output_count, sizeof(answer *));
-    bool ok = (s->files && s->answers) || rc_fail_memory(error);
-    for (int32_t i = 0; ok && use_files && i <= spec->item_count; i++) {
-        const char *name = i < spec->item_count ? spec->items[i].stats : spec->stats;
-        ok = !name || rc_stats_file_open((rc_workshop){spec, &s->arena, error}, name, &s->files[i]);
-    }
+    bool ok =
+        ((s->files && s->answers) || rc_fail_memory(error)) && (!use_files || open_files(s, error));
     if (ok)
         *opened = s;
     else
@@ -192,10 +212,10 @@ static bool warn_of_weight(const rc_spec *spec, const answer *answers, rc_index 
 
 /* A file serves any normalize here, but on the robot it stands for the one that it records. */
 static bool warn_of_files(rc_statistics *s, int32_t output, rc_index *index, rc_error *error) {
-    for (int32_t item = 0; item < s->spec->item_count; item++) {
+    bool is_numeric = rc_designs_is_numeric(s->designs, output);
+    for (int32_t item = 0; is_numeric && item < s->spec->item_count; item++) {
         const rc_stats_file *file = file_of(s, item);
-        if (!file->root || !s->designs->examples[item] ||
-            !rc_designs_is_numeric(s->designs, output))
+        if (!file->root || !s->designs->examples[item])
             continue;
         /* What has no design has no statistics, and may still be served. */
         if (!rc_designs_need(s->designs, output, error))

@@ -1,27 +1,68 @@
 #include "daemon/numbers/stats_file.h"
 
+#include "daemon/base/text.h"
+#include "daemon/dataset/root.h"
 #include "daemon/numbers/record.h"
 #include "daemon/numbers/tally.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
-static bool load(rc_stats_file *file, rc_error *error) {
+typedef struct source {
+    int fd;
+    int fault; /* an errno */
+    rc_stats_amount *amount;
+} source;
+
+static bool is_too_much(const rc_stats_amount *amount) {
+    return amount->bytes > RC_MAX_STATISTICS_BYTES || amount->values > RC_MAX_STATISTICS_VALUES;
+}
+
+/* Jansson takes up to a hundred times a text's size. Each value follows one of these marks. */
+static size_t read_more(void *buffer, size_t room, void *context) {
+    source *from = context;
+    ssize_t size = TEMP_FAILURE_RETRY(read(from->fd, buffer, room));
+    from->fault = size < 0 ? errno : 0;
+    for (const char *c = buffer; c - (const char *)buffer < size; c++) {
+        from->amount->bytes++;
+        from->amount->values += *c == ',' || *c == '[' || *c == '{';
+    }
+    return size < 0 || is_too_much(from->amount) ? 0 : (size_t)size;
+}
+
+static bool parse(source from, rc_stats_file *file, rc_error *error) {
     struct stat status;
-    if (stat(file->path, &status) != 0)
-        return rc_fail(error, RC_ERROR_SPEC,
-                       "%s: %s; `robocached stats SPEC --measure -o FILE` writes statistics",
-                       file->path, strerror(errno));
-    if (!S_ISREG(status.st_mode))
+    if (fstat(from.fd, &status) != 0 || !S_ISREG(status.st_mode))
         return rc_fail(error, RC_ERROR_SPEC, "%s is not a file", file->path);
     json_error_t fault;
-    file->root = json_load_file(file->path, JSON_REJECT_DUPLICATES, &fault);
-    if (!file->root && fault.line < 1)
-        return rc_fail(error, RC_ERROR_SPEC, "%s", fault.text);
+    file->root = json_load_callback(read_more, &from, JSON_REJECT_DUPLICATES, &fault);
+    if (from.fault)
+        return rc_fail(error, RC_ERROR_SPEC, "%s: %s", file->path, strerror(from.fault));
+    if (is_too_much(from.amount))
+        return rc_fail(error, RC_ERROR_SPEC,
+                       "%s: a spec's statistics files may hold at most %s and %d values in all",
+                       file->path, rc_size_text(RC_MAX_STATISTICS_BYTES).text,
+                       RC_MAX_STATISTICS_VALUES);
+    if (!file->root && !fault.text[0])
+        return rc_fail_memory(error);
     return file->root || rc_fail(error, RC_ERROR_SPEC, "%s, line %d: this is not valid JSON: %s",
                                  file->path, fault.line, fault.text);
+}
+
+static bool load(rc_stats_file *file, rc_stats_amount *amount, rc_error *error) {
+    int fd = rc_root_open(file->path);
+    if (fd < 0) {
+        const char *advice = "; `robocached stats SPEC --measure -o FILE` writes statistics";
+        bool missing = errno == ENOENT;
+        rc_file_error(file->path, error);
+        return rc_fail(error, error->status == RC_ERROR_DATA ? RC_ERROR_SPEC : error->status,
+                       "%s%s", error->message, missing ? advice : "");
+    }
+    bool ok = parse((source){fd, 0, amount}, file, error);
+    close(fd);
+    return ok;
 }
 
 /* By the rules of the spec's `data`. */
@@ -32,11 +73,12 @@ static const char *full_path(rc_workshop shop, const char *name) {
     return name[0] == '/' ? name : rc_arena_format(shop.arena, "%s/%s", shop.spec->base_dir, name);
 }
 
-bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_file *file) {
+bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_amount *amount,
+                        rc_stats_file *file) {
     *file = (rc_stats_file){full_path(shop, name), NULL};
     if (!file->path)
         return rc_fail_memory(shop.error);
-    if (!load(file, shop.error))
+    if (!load(file, amount, shop.error))
         return false;
     json_t *version = json_object_get(file->root, "version");
     if (version && json_number_value(version) != RC_STATS_VERSION)

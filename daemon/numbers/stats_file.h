@@ -13,8 +13,14 @@ typedef struct rc_stats_file {
     json_t *root; /* the caller releases it, after a failure too */
 } rc_stats_file;
 
+/* What a spec's files have held so far. Starts out zeroed. */
+typedef struct rc_stats_amount {
+    size_t bytes, values;
+} rc_stats_amount;
+
 /* `name` is as the spec gives it. */
-bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_file *file);
+bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_amount *amount,
+                        rc_stats_file *file);
 
 /* A new object with those measures that the file has for the design, each a list of a number or
  * null for every column. Fails with RC_ERROR_SPEC if it has none, or none for these stages. */

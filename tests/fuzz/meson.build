@@ -4,6 +4,7 @@ targets = {
   'chunks': [modules['dataset']],
   'spec': [modules['engine'], imagined],
   'state': [client],
+  'statistics': [modules['numbers'], imagined],
   'wire': [proto],
 }
 driver = static_library('fuzz_driver', get_option('fuzz') ? 'libfuzzer.c' : 'replay.c',

@@ -1,0 +1,78 @@
+/* A statistics file, for a mixture of two robots. A refusal names the file. Otherwise every column
+ * gets a finite scale, and what we then write gives the same scales when it is read. */
+#include "daemon/numbers/statistics.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/imagined.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { MOST_SCALES = 64 };
+
+static const char spec_text[] =
+    "data: [a, {path: b, streams: {p: {path: p2, kinds: {'3:7': quat_wxyz}}}}]\n"
+    "streams: {p: {kinds: {'3:7': quat_xyzw}}}\n"
+    "outputs:\n"
+    "  grip: {from: g, normalize: mean_std, pad_to: 2}\n"
+    "  move: {from: p, steps: [0, 1], hz: 5, relative: {to: p, mode: se3, columns: '0:7'},\n"
+    "         rotation: rotvec,\n"
+    "         normalize: [{mode: min_max, columns: 0}, {mode: quantile, columns: 6}]}\n";
+
+typedef struct reading {
+    rc_scale scales[MOST_SCALES];
+    char *text; /* as we write it */
+} reading;
+
+static void take_scales(const rc_designs *designs, rc_scale *scales) {
+    for (int32_t output = 0; output < designs->spec->output_count; output++) {
+        for (int32_t item = 0; item < designs->spec->item_count; item++) {
+            const rc_design *design = &designs->outputs[output][item];
+            for (int32_t column = 0; column < design->form.columns; column++, scales++) {
+                *scales = design->scales[column];
+                HOLD(isfinite(scales->centre) && isfinite(scales->factor) && scales->factor > 0);
+            }
+        }
+    }
+}
+
+static bool read_statistics(const void *data, size_t size, reading *result) {
+    static rc_spec spec;
+    rc_error error = {0};
+    HOLD(spec.name || rc_spec_parse(spec_text, strlen(spec_text), "s.yaml", "/", &spec, &error));
+    int fd = memfd_create("statistics", 0);
+    HOLD(fd >= 0 && write(fd, data, size) == (ssize_t)size);
+    rc_index index = imagine_index(&spec);
+    spec.stats = rc_arena_format(&index.arena, "/proc/self/fd/%d", fd);
+    rc_designs designs;
+    HOLD(rc_designs_open(&spec, &index, &index.arena, &designs, &error));
+    rc_statistics *statistics = NULL;
+    bool accepted = rc_statistics_open(&designs, (rc_census_tools){0}, true, &statistics, &error) &&
+                    rc_statistics_scale(statistics, &index, &error);
+    if (accepted) {
+        const char *text;
+        take_scales(&designs, result->scales);
+        HOLD(rc_statistics_text(statistics, &text, &error) && (result->text = strdup(text)));
+    } else {
+        HOLD(error.status == RC_ERROR_SPEC && strstr(error.message, spec.stats));
+    }
+    rc_statistics_close(statistics);
+    rc_index_free(&index);
+    close(fd);
+    return accepted;
+}
+
+bool fuzz_one(const uint8_t *data, size_t size) {
+    reading first = {0}, second = {0};
+    if (!read_statistics(data, size, &first))
+        return false;
+    HOLD(read_statistics(first.text, strlen(first.text), &second));
+    for (const rc_scale *a = first.scales, *b = second.scales; a < first.scales + MOST_SCALES;
+         a++, b++)
+        HOLD(a->centre == b->centre && a->factor == b->factor && a->bound == b->bound);
+    HOLD(strcmp(first.text, second.text) == 0);
+    free(first.text);
+    free(second.text);
+    return true;
+}
