@@ -21,4 +21,8 @@ uint64_t rc_random_key(uint64_t seed, rc_draw purpose, uint64_t counter);
 /* Where `index` goes in the permutation of [0, count) that `key` names. */
 uint64_t rc_permute(uint64_t index, uint64_t count, uint64_t key);
 
+/* The same in place, and several times as fast, for up to RC_PERMUTED_AT_ONCE indexes. */
+enum { RC_PERMUTED_AT_ONCE = 128 };
+void rc_permute_all(uint64_t *indexes, int length, uint64_t count, uint64_t key);
+
 #endif

@@ -80,13 +80,18 @@ void rc_sampler_draw(const rc_sampler *sampler, uint64_t seed, uint64_t epoch, u
                      uint32_t count, rc_sample_id *samples) {
     uint64_t total = sampler->episode_starts[sampler->episode_count];
     uint64_t key = rc_random_key(seed, RC_DRAW_EPOCH, epoch);
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t at = (first + i) % total;
+    uint64_t draws[RC_PERMUTED_AT_ONCE], position = first % total;
+    for (int length; count > 0; count -= (uint32_t)length) {
+        length = count < RC_PERMUTED_AT_ONCE ? (int)count : RC_PERMUTED_AT_ONCE;
+        for (int i = 0; i < length; i++, position = position + 1 < total ? position + 1 : 0)
+            draws[i] = position;
         if (sampler->shuffle)
-            at = rc_permute(at, total, key);
-        if (sampler->item_count)
-            at = weighted_sample(sampler, seed, epoch, at);
-        int32_t episode = range_of(sampler->episode_starts, sampler->episode_count, at);
-        samples[i] = (rc_sample_id){episode, (int32_t)(at - sampler->episode_starts[episode])};
+            rc_permute_all(draws, length, total, key);
+        for (int i = 0; i < length; i++) {
+            uint64_t at =
+                sampler->item_count ? weighted_sample(sampler, seed, epoch, draws[i]) : draws[i];
+            int32_t episode = range_of(sampler->episode_starts, sampler->episode_count, at);
+            *samples++ = (rc_sample_id){episode, (int32_t)(at - sampler->episode_starts[episode])};
+        }
     }
 }
