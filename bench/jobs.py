@@ -69,7 +69,7 @@ class Job:
         ]
 
     def moments(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.concatenate([episode[name] for episode in self.episodes])
+        rows = np.concatenate([episode[name] for episode in self.episodes], dtype="f8")
         return rows.mean(0).astype("f4"), (1 / rows.std(0)).astype("f4")
 
     def check(self, batch: dict[str, torch.Tensor]) -> None:

@@ -96,12 +96,16 @@ class Torch(Framework):
         for form in forms:
             if not hasattr(self._torch, form.dtype):
                 raise Error(f"'{form.name}' is {form.dtype}, which this PyTorch lacks; set `dtype`")
-        self._kinds = [(form.shape, getattr(self._torch, form.dtype)) for form in forms]
+        self._makers = [(self._empty_of(form.dtype).new_empty, form.shape) for form in forms]
+
+    def _empty_of(self, dtype: str) -> Any:
+        """Its new_empty is quicker than torch.empty, which has a type and a device to parse."""
+        return self._torch.empty(0, dtype=getattr(self._torch, dtype), device=self._place)
 
     def allocate(self, count: int) -> Destination:
-        empty, place = self._torch.empty, self._place
-        tensors = [empty((count, *shape), dtype=kind, device=place) for shape, kind in self._kinds]
-        stream = 0 if self.device == HOST else self._torch.cuda.current_stream(place).cuda_stream
+        tensors = [make(count, *shape) for make, shape in self._makers]
+        device = self.device
+        stream = 0 if device == HOST else self._torch.cuda.current_stream(device).cuda_stream
         return Destination(tensors, [tensor.data_ptr() for tensor in tensors], stream)
 
 
