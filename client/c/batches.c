@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A fence has no descriptor to wait on. */
-enum { FENCE_POLL_MS = 1 };
+/* A fence has no descriptor to wait on. Behind a mere copy it passes sooner than a sleep ends. */
+enum { FENCE_SPIN_NS = 500000, FENCE_POLL_MS = 1 };
 
 /* ZeroMQ would take a child's messages and deliver none. */
 static bool check_process(const rc_loader *loader, rc_error *error) {
@@ -50,9 +50,9 @@ static bool start_run(rc_loader *loader, request *wanted, rc_error *error) {
     return rc_link_send(&loader->link, &message, error);
 }
 
-static bool give_credit(rc_loader *loader, rc_error *error) {
+static bool give_credit(rc_loader *loader, bool starving, rc_error *error) {
     rc_message message = {.type = RC_MESSAGE_CREDIT};
-    if (!rc_client_ring_collect(loader->ring, &message.credit, error))
+    if (!rc_client_ring_collect(loader->ring, starving, &message.credit, error))
         return false;
     message.credit.waited_ns = loader->waited_ns;
     return message.credit.loan_count == 0 || rc_link_send(&loader->link, &message, error);
@@ -85,18 +85,30 @@ static bool read_answer(rc_loader *loader, rc_letter *letter, request *wanted, r
     return rc_fail(error, (rc_status)fault->status, "%s", fault->message);
 }
 
+static int slice_ms(const rc_loader *loader, int64_t waited_ns) {
+    if (loader->ring->in_state[RC_BATCH_DRAINING] == 0)
+        return RC_WAIT_SLICE_MS;
+    return waited_ns < FENCE_SPIN_NS ? 0 : FENCE_POLL_MS;
+}
+
 static bool await_answer(rc_loader *loader, request *wanted, rc_error *error) {
-    const uint32_t *in = loader->ring->in_state;
     bool wants_batch = wanted->type != RC_MESSAGE_MEASURE, ok = true;
-    while (ok && (wants_batch ? !wanted->batch : !loader->stats)) {
+    /* Since the first look that found nothing. */
+    for (int64_t since = 0, waited = 0; ok && (wants_batch ? !wanted->batch : !loader->stats);) {
         rc_letter letter;
-        if (!give_credit(loader, error))
+        if (!give_credit(loader, since > 0, error))
             return false;
-        int slice = wants_batch && in[RC_BATCH_DRAINING] ? FENCE_POLL_MS : RC_WAIT_SLICE_MS;
-        bool owed = !wants_batch || in[RC_BATCH_AWAY] > 0;
-        ok = rc_link_receive(&loader->link, slice, owed, &letter, error) &&
+        bool owed = !wants_batch || loader->ring->in_state[RC_BATCH_AWAY] > 0;
+        ok = rc_link_receive(&loader->link, since ? slice_ms(loader, waited) : 0, owed, &letter,
+                             error) &&
              (!letter.arrived || read_answer(loader, &letter, wanted, error));
-        loader->waited_ns += wants_batch ? (uint64_t)letter.waited_ns : 0;
+        if (since) {
+            int64_t more = rc_now_ns() - since - waited;
+            waited += more;
+            loader->waited_ns += wants_batch ? (uint64_t)more : 0;
+        } else if (!letter.arrived) {
+            since = rc_now_ns();
+        }
         rc_letter_close(&letter);
     }
     return ok;
@@ -186,7 +198,7 @@ static bool release(rc_batch *batch, void *stream, rc_error *error) {
     loader->held--;
     if (batch->ring != loader->ring) {
         rc_retire_rings(loader);
-    } else if (!give_credit(loader, error)) {
+    } else if (!give_credit(loader, false, error)) {
         rc_disconnect(loader); /* it is unknown who has which slot */
         return false;
     }

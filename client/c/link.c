@@ -143,14 +143,12 @@ static bool read_letter(rc_link *link, rc_letter *letter, rc_error *error) {
 
 bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_letter *letter, rc_error *error) {
     letter->arrived = false;
-    letter->waited_ns = 0;
     if (take_frames(link, letter))
         return read_letter(link, letter, error);
-    int64_t start = rc_now_ns();
+    int64_t start = rc_now_ms();
     zmq_pollitem_t inputs[] = {{link->socket, 0, ZMQ_POLLIN, 0},
                                {link->monitor.events, 0, ZMQ_POLLIN, 0}};
     zmq_poll(inputs, 2, link->monitor.has_ended ? 0 : rc_patience_slice(&link->patience, wait_ms));
-    letter->waited_ns = rc_now_ns() - start;
     if (!inputs[0].revents &&
         !rc_monitor_read(&link->monitor, link->endpoint, link->keys.used, error))
         return false;
@@ -162,7 +160,7 @@ bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_letter *letter, r
     link->is_lost = ended;
     if (ended)
         return rc_fail(error, RC_ERROR_CONNECTION, "the daemon at %s has died", link->endpoint);
-    return owed ? rc_patience_spend(&link->patience, start / 1000000,
-                                    rc_monitor_silence(&link->monitor), link->endpoint, error)
+    return owed ? rc_patience_spend(&link->patience, start, rc_monitor_silence(&link->monitor),
+                                    link->endpoint, error)
                 : rc_patience_check(&link->patience, error);
 }

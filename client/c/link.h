@@ -27,7 +27,6 @@ typedef struct rc_letter {
     bool arrived;
     rc_message message;
     zmq_msg_t head, payload;
-    int64_t waited_ns; /* whether or not it arrived */
 } rc_letter;
 
 void rc_link_init(rc_link *link, const rc_options *options);

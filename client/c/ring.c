@@ -180,16 +180,19 @@ void rc_client_ring_retire(rc_client_ring *ring) {
         unmap(ring, false);
 }
 
-bool rc_client_ring_collect(rc_client_ring *ring, rc_wire_credit *credit, rc_error *error) {
+bool rc_client_ring_collect(rc_client_ring *ring, bool starving, rc_wire_credit *credit,
+                            rc_error *error) {
     const uint32_t *in = ring->in_state;
     rc_batch *end = ring->batches + ring->description->slots;
     *credit = (rc_wire_credit){.loans = ring->credit};
-    if (in[RC_BATCH_RETURNABLE] + in[RC_BATCH_DRAINING] < in[RC_BATCH_AWAY])
+    if (!starving && in[RC_BATCH_RETURNABLE] + in[RC_BATCH_DRAINING] < in[RC_BATCH_AWAY])
         return true;
     if (!check_fences(ring, error))
         return false;
-    /* The low-water mark: half of the slots that the caller does not hold. */
-    if (in[RC_BATCH_RETURNABLE] < in[RC_BATCH_AWAY] + in[RC_BATCH_DRAINING])
+    /* The low-water mark is half of the slots that the caller does not hold. But a trainer that has
+     * nothing left to do, on the GPU either, loses nothing by a shorter burst. */
+    bool idle = starving && in[RC_BATCH_DRAINING] == 0;
+    if (!idle && in[RC_BATCH_RETURNABLE] < in[RC_BATCH_AWAY] + in[RC_BATCH_DRAINING])
         return true;
     for (rc_batch *batch = ring->batches; batch < end; batch++) {
         if (batch->state == RC_BATCH_RETURNABLE) {

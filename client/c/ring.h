@@ -67,7 +67,9 @@ bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *announced,
                            rc_error *error);
 bool rc_client_ring_release(rc_client_ring *ring, rc_batch *batch, void *stream, rc_error *error);
 
-/* The slots to give back now; often none, so that the daemon can fill many in one burst. */
-bool rc_client_ring_collect(rc_client_ring *ring, rc_wire_credit *credit, rc_error *error);
+/* The slots to give back now; often none, so that the daemon can fill many in one burst. A caller
+ * that is `starving` has found no batch ready. */
+bool rc_client_ring_collect(rc_client_ring *ring, bool starving, rc_wire_credit *credit,
+                            rc_error *error);
 
 #endif
