@@ -94,8 +94,9 @@ typedef struct rc_backend_ops {
     bool (*decoder_open)(rc_backend *backend, const rc_decoder_options *options,
                          rc_decoder **decoder, rc_error *error);
     void (*decoder_close)(rc_decoder *decoder);
-    /* Returns when the pixels are there; the back ends agree on them to within a few levels. No
-     * queued work may still use their memory, since a hardware decoder waits for no stream. */
+    /* The back ends agree on the pixels to within a few levels. No queued work may still use their
+     * memory, since a hardware decoder waits for no stream. That and the JPEGs' bytes stay as they
+     * are until the list's queue has been waited for, after a failure too. */
     bool (*decode)(rc_decoder *decoder, rc_jpeg_list *list, rc_error *error);
 } rc_backend_ops;
 

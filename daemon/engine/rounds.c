@@ -52,7 +52,7 @@ bool rc_rounds_open(rc_rounds *self, rc_engine *engine, rc_queue *queue, const r
                             BATCHES_AT_MOST * load.batch_bytes);
     size_t largest = load.largest_raw > load.largest_jpeg ? load.largest_raw : load.largest_jpeg;
     bool overlap = engine->device.backend->is_gpu && bytes >= WORTH_A_SECOND_BUFFER;
-    self->staging_count = overlap ? 2 : 1;
+    self->staging_count = overlap ? RC_ROUND_BUFFERS : 1;
     bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_frame);
     for (int i = 0; i < self->staging_count; i++)
         if (!rc_staging_open_in(&self->stagings[i], engine, i == 0 ? queue : NULL, bytes, error))
@@ -149,7 +149,7 @@ static bool read_jpeg(void *context, int64_t index, rc_error *error) {
 
 static bool decode(round_work *work, rc_error *error) {
     rc_rounds *self = work->rounds;
-    rc_jpeg_list list = {work->jpegs, work->jpeg_count, 0};
+    rc_jpeg_list list = {work->staging->queue, work->jpegs, work->jpeg_count, 0};
     if (list.count == 0)
         return true;
     if (work->reads_files &&
@@ -206,39 +206,47 @@ static bool launch(const round_work *work, rc_error *error) {
 }
 
 /* Takes as many of the `left` uses as fit. The staging buffer is idle. */
-static bool run_round(round_work *work, size_t left, rc_error *error) {
+static bool start_round(round_work *work, size_t left, rc_error *error) {
     size_t jpegs = 0;
     rc_staging_reset(work->staging);
     work->count = count_fitting(work, left, &jpegs);
     work->jpegs = calloc(jpegs + 1, sizeof *work->jpegs);
     work->origins = calloc(jpegs + 1, sizeof *work->origins);
-    bool ok = ((work->jpegs && work->origins) || rc_fail_memory(error)) &&
-              place_sources(work, error) && rc_staging_read(work->staging, error) &&
-              decode(work, error) && launch(work, error);
+    return ((work->jpegs && work->origins) || rc_fail_memory(error)) &&
+           place_sources(work, error) && rc_staging_read(work->staging, error) &&
+           decode(work, error) && launch(work, error);
+}
+
+/* Leaves `work` zeroed, which is also how it is before its first round. */
+static bool end_round(round_work *work, bool waits, rc_error *error) {
+    bool ok = !work->staging || !waits ||
+              work->rounds->engine->device.backend->ops->wait(work->staging->queue, NULL, error);
     for (int32_t i = 0; i < work->jpeg_count; i++)
         rc_blobs_free(&work->origins[i].read);
     free(work->origins);
     free(work->jpegs);
+    *work = (round_work){0};
     return ok;
 }
 
 bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *error) {
-    const rc_backend_ops *ops = self->engine->device.backend->ops;
     for (size_t i = 0; i < count; i++) {
         if (uses[i].stream >= 0) {
             qsort(uses, count, sizeof *uses, compare_sources);
             break;
         }
     }
+    round_work works[RC_ROUND_BUFFERS] = {0};
     bool ok = true;
-    int turns = 0;
-    for (size_t done = 0; ok && done < count; turns++) {
-        round_work work = {self, &self->stagings[turns % self->staging_count], .uses = uses + done};
-        ok = (turns < self->staging_count || ops->wait(work.staging->queue, NULL, error)) &&
-             run_round(&work, count - done, error);
-        done += work.count;
+    for (size_t done = 0, turn = 0; ok && done < count; turn = (turn + 1) % self->staging_count) {
+        if (!(ok = end_round(&works[turn], true, error)))
+            break;
+        works[turn] = (round_work){self, &self->stagings[turn], .uses = uses + done};
+        ok = start_round(&works[turn], count - done, error);
+        done += works[turn].count;
     }
-    for (int i = 1; i < self->staging_count && i < turns; i++)
-        ok = ops->wait(self->stagings[i].queue, NULL, ok ? error : NULL) && ok;
+    /* The caller waits for the first queue, but too late for the JPEGs' bytes. */
+    for (int i = 0; i < self->staging_count; i++)
+        ok = end_round(&works[i], i > 0 || works[i].jpeg_count > 0, ok ? error : NULL) && ok;
     return ok;
 }

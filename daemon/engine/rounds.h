@@ -21,6 +21,8 @@ typedef struct rc_frame_load {
     size_t batch_bytes;               /* the most that one batch can need, decoded */
 } rc_frame_load;
 
+enum { RC_ROUND_BUFFERS = 2 };
+
 /* Starts out zeroed, and may be closed in that state. */
 typedef struct rc_rounds {
     rc_engine *engine;
@@ -30,7 +32,7 @@ typedef struct rc_rounds {
     rc_buffer decoder_memory;
     /* On a GPU the host fills one while the device works on the other. The first has the caller's
      * queue, so that a burst of resident frames wakes the GPU only once. */
-    rc_staging stagings[2];
+    rc_staging stagings[RC_ROUND_BUFFERS];
     int staging_count;
     size_t table_bytes; /* of all cameras */
     uint64_t decoded;   /* JPEGs so far */

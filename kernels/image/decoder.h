@@ -22,6 +22,7 @@ typedef struct rc_jpeg {
 } rc_jpeg;
 
 struct rc_jpeg_list {
+    rc_queue *queue; /* whose later work finds the pixels */
     const rc_jpeg *jpegs;
     int32_t count;
     int32_t damaged; /* after RC_ERROR_DATA, the one that the message is about */

@@ -157,7 +157,7 @@ static void decode_kinds(device *on, rc_decoder *decoder, const coded *kinds, si
                              on->backend->is_gpu ? host_alloc(bytes) : pixels,
                              &verdicts[i]};
     }
-    rc_jpeg_list list = {jpegs, (int32_t)(count * copies), 0};
+    rc_jpeg_list list = {on->queue, jpegs, (int32_t)(count * copies), 0};
     require(on->backend->ops->decode(decoder, &list, &on->error), "%s", on->error.message);
     for (size_t i = 0; i < count * copies; i++) {
         if (i % copies == copies - 1)
@@ -179,7 +179,7 @@ static void check_damage_is_named(device *on, rc_decoder *decoder, coded sound, 
     rc_jpeg jpegs[] = {{sound.bytes, sound.size, sound.shape, pixels, host, verdicts},
                        {damaged.bytes, damaged.size, damaged.shape, pixels,
                         host + rc_frame_bytes(sound.shape), verdicts + 1}};
-    rc_jpeg_list list = {jpegs, 2, -1};
+    rc_jpeg_list list = {on->queue, jpegs, 2, -1};
     for (int again = 0; again < 2; again++)
         cr_assert(!on->backend->ops->decode(decoder, &list, &on->error) &&
                   on->error.status == RC_ERROR_DATA && list.damaged == 1);
