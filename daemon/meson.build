@@ -9,4 +9,6 @@ foreach name : ['base', 'spec', 'sampler', 'dataset', 'numbers', 'cache', 'engin
     link_with: static_library(name, sources, dependencies: needs), dependencies: needs)}
 endforeach
 
+subdir('systemd')
+
 main_source = files('commands/main.c')

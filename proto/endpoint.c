@@ -19,7 +19,8 @@ void rc_uuid_text(const uint8_t uuid[16], char text[RC_UUID_TEXT_SIZE]) {
 
 /* Not XDG_RUNTIME_DIR: it vanishes at logout, under a training that goes on, and batch jobs
  * inherit one that does not exist. */
-static bool private_folder(char *folder, size_t size, rc_error *error) {
+bool rc_endpoint_folder(char folder[RC_FOLDER_SIZE], rc_error *error) {
+    const size_t size = RC_FOLDER_SIZE;
     const char *chosen = getenv("RC_RUNTIME_DIR");
     int length = chosen && *chosen ? snprintf(folder, size, "%s", chosen)
                                    : snprintf(folder, size, "/tmp/robocached-%u", geteuid());
@@ -38,8 +39,8 @@ static bool private_folder(char *folder, size_t size, rc_error *error) {
 
 bool rc_endpoint_default(const uint8_t *gpu_uuid, char endpoint[RC_ENDPOINT_SIZE],
                          rc_error *error) {
-    char folder[SOCKET_PATH_BYTES], device[RC_UUID_TEXT_SIZE] = "cpu";
-    if (!private_folder(folder, sizeof folder, error))
+    char folder[RC_FOLDER_SIZE], device[RC_UUID_TEXT_SIZE] = "cpu";
+    if (!rc_endpoint_folder(folder, error))
         return false;
     if (gpu_uuid)
         rc_uuid_text(gpu_uuid, device);

@@ -6,12 +6,15 @@
 
 #include <stdint.h>
 
-enum { RC_ENDPOINT_SIZE = 256, RC_UUID_TEXT_SIZE = 41 };
+enum { RC_ENDPOINT_SIZE = 256, RC_FOLDER_SIZE = 104, RC_UUID_TEXT_SIZE = 41 };
 
 /* Beside an ipc endpoint's socket, at its path plus this, lies the lifeline's socket. */
 #define RC_LIFELINE_SUFFIX ".fd"
 
-/* The user's endpoint for a GPU, or with NULL for the CPU. Creates its private folder. */
+/* Creates the folder of default endpoints, and refuses it unless it is this user's alone. */
+bool rc_endpoint_folder(char folder[RC_FOLDER_SIZE], rc_error *error);
+
+/* The user's endpoint in that folder: for a GPU, or with NULL for the CPU. */
 bool rc_endpoint_default(const uint8_t *gpu_uuid, char endpoint[RC_ENDPOINT_SIZE], rc_error *error);
 
 /* Accepts tcp://HOST:PORT, and ipc://PATH where the sockets' paths fit. */

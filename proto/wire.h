@@ -9,6 +9,7 @@
 
 enum {
     RC_WIRE_VERSION = 1,
+    RC_REPORT_VERSION = 1,
     RC_MAX_RANK = 10, /* axes of one sample of a tensor */
     RC_MAX_SLOTS = 1024,
     RC_MAX_BATCH_SIZE = 1 << 20,

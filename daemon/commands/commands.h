@@ -12,6 +12,7 @@ int rc_command_check(int argc, char **argv);
 int rc_command_stats(int argc, char **argv);
 int rc_command_preview(int argc, char **argv);
 int rc_command_resample(int argc, char **argv);
+int rc_command_status(int argc, char **argv);
 int rc_command_keygen(int argc, char **argv);
 
 #endif

@@ -11,7 +11,8 @@ static const struct {
     {"demo", rc_command_demo},         {"inspect", rc_command_inspect},
     {"init", rc_command_init},         {"check", rc_command_check},
     {"stats", rc_command_stats},       {"preview", rc_command_preview},
-    {"resample", rc_command_resample}, {"keygen", rc_command_keygen},
+    {"resample", rc_command_resample}, {"status", rc_command_status},
+    {"keygen", rc_command_keygen},
 };
 
 enum { COUNT = sizeof commands / sizeof *commands };

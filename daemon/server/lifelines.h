@@ -3,29 +3,25 @@
 #ifndef RC_SERVER_LIFELINES_H
 #define RC_SERVER_LIFELINES_H
 
-#include "proto/error.h"
-
-#include <stdint.h>
-#include <uv.h>
+#include "daemon/server/callers.h"
 
 /* Called with the token when a lifeline has been made, and when it has ended. */
 typedef void rc_lifeline_callback(void *context, uint64_t token, bool ended);
 
-/* Starts out zeroed, and may be closed in that state. */
+/* Starts out zeroed. Close its `callers`. */
 typedef struct rc_lifelines {
-    uv_pipe_t listener;
-    bool listening;
-    struct rc_lifeline *first;
+    rc_callers callers;
     rc_lifeline_callback *on_change;
     void *context;
 } rc_lifelines;
 
-/* Close it after a failure too. */
-bool rc_lifelines_open(rc_lifelines *lifelines, uv_loop_t *loop, const char *path,
+/* Listens beside the daemon's ipc `endpoint`. */
+bool rc_lifelines_open(rc_lifelines *lifelines, uv_loop_t *loop, const char *endpoint,
                        rc_lifeline_callback *on_change, void *context, rc_error *error);
-void rc_lifelines_close(rc_lifelines *lifelines);
 
-bool rc_lifelines_know(const rc_lifelines *lifelines, uint64_t token);
+/* The lifeline's own descriptor, or -1 if no lifeline has this token. */
+int rc_lifelines_find(const rc_lifelines *lifelines, uint64_t token);
+
 bool rc_lifelines_send_fd(rc_lifelines *lifelines, uint64_t token, int fd, rc_error *error);
 
 #endif

@@ -1,131 +1,181 @@
 #include "daemon/server/router.h"
 
+#include "daemon/server/door.h"
+
 #include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-/* Lingering lets the last error reach its client when the daemon stops. */
-enum { MESSAGES_A_TURN = 64, LINGER_MS = 250 };
+enum {
+    LINGER_MS = 250, /* lets the last error reach its client when the daemon stops */
+    HANDSHAKE_MS = 10000,
+    INPUT_QUEUE = 16,
+    /* ZeroMQ drops the connection without a word, so its limit lies above ours. */
+    LARGEST_FRAME = 32 << 20,
+    /* A machine that has vanished frees its loaders after two minutes. */
+    KEEPALIVE_SECONDS = 60,
+    KEEPALIVE_PAUSE_SECONDS = 10,
+    KEEPALIVE_PROBES = 6
+};
 
-static bool has_input(const rc_router *router) {
-    int events = 0;
-    size_t size = sizeof events;
-    zmq_getsockopt(router->socket, ZMQ_EVENTS, &events, &size);
-    return events & ZMQ_POLLIN;
-}
-
-static bool receive_one(rc_router *router) {
+/* ZeroMQ counts it down on its own thread, and leaves it alone once it is 0. */
+typedef struct rc_queue_count {
     rc_peer peer;
-    int size = zmq_recv(router->socket, peer.id, sizeof peer.id, ZMQ_DONTWAIT);
-    if (size < 0)
-        return false;
-    peer.size = (uint8_t)size;
-    zmq_msg_t frame, extra;
-    zmq_msg_init(&frame);
-    zmq_msg_init(&extra);
-    bool whole = zmq_msg_recv(&frame, router->socket, ZMQ_DONTWAIT) >= 0;
-    for (bool more = whole && zmq_msg_more(&frame); more;)
-        more = zmq_msg_recv(&extra, router->socket, ZMQ_DONTWAIT) >= 0 && zmq_msg_more(&extra);
-    if (whole)
-        router->on_message(router->context, &peer, &frame);
-    zmq_msg_close(&extra);
-    zmq_msg_close(&frame);
-    return true;
+    atomic_uint messages;
+    struct rc_queue_count *next;
+} queue_count;
+
+bool rc_peer_equal(const rc_peer *a, const rc_peer *b) {
+    return a->size == b->size && memcmp(a->id, b->id, a->size) == 0;
 }
 
-static void on_backlog(uv_idle_t *handle) {
-    rc_router *router = handle->data;
-    for (int i = 0; i < MESSAGES_A_TURN && router->polling && receive_one(router); i++)
-        continue;
+static bool receive_one(void *context) {
+    rc_router *router = context;
+    zmq_msg_t frames[2];
+    int count = rc_inlet_receive(&router->inlet, frames, 2);
+    /* Some releases of ZeroMQ let peers of its oldest protocol past the guard. */
+    if (count == 2 && (!router->guard.keys || zmq_msg_gets(&frames[1], "User-Id"))) {
+        rc_arrival arrival = {.peer.size = (uint8_t)zmq_msg_size(&frames[0]),
+                              .bytes = zmq_msg_data(&frames[1]),
+                              .size = zmq_msg_size(&frames[1]),
+                              .frame = &frames[1]};
+        memcpy(arrival.peer.id, zmq_msg_data(&frames[0]), arrival.peer.size);
+        router->on_message(router->context, &arrival);
+    }
+    zmq_msg_close(&frames[0]);
+    zmq_msg_close(&frames[1]);
+    return count > 0;
 }
 
-/* ZeroMQ's descriptor signals only edges, and a send can swallow one. So it merely wakes the loop,
- * and the socket itself is asked before every sleep. */
-static void on_edge(uv_poll_t *handle, int status, int events) {
-    (void)handle, (void)status, (void)events;
+rc_origin rc_router_origin(const rc_router *router, const rc_arrival *arrival) {
+    rc_origin origin = {.fd = zmq_msg_get(arrival->frame, ZMQ_SRCFD)};
+    const char *address = zmq_msg_gets(arrival->frame, "Peer-Address");
+    const char *key = router->guard.keys ? zmq_msg_gets(arrival->frame, "User-Id") : NULL;
+    const char *pid = address ? strrchr(address, ':') : NULL; /* after the uid and gid */
+    if (!rc_endpoint_path(router->listener.endpoint))
+        snprintf(origin.address, sizeof origin.address, "%s", address ? address : "");
+    else if (pid)
+        origin.pid = (int)strtol(pid + 1, NULL, 10);
+    snprintf(origin.key, sizeof origin.key, "%s", key ? key : "");
+    return origin;
 }
 
-static void on_before_sleep(uv_prepare_t *handle) {
-    rc_router *router = handle->data;
-    if (has_input(router))
-        uv_idle_start(&router->backlog, on_backlog);
-    else
-        uv_idle_stop(&router->backlog);
-}
-
-static bool set_option(void *socket, int option, int value) {
-    return zmq_setsockopt(socket, option, &value, sizeof value) == 0;
+/* A high-water mark on output could only lose batches: credit and rc_router_unread bound it. */
+static bool set_options(rc_inlet *inlet) {
+    int64_t largest = LARGEST_FRAME;
+    return rc_inlet_set(inlet, ZMQ_ROUTER_MANDATORY, 1) && rc_inlet_set(inlet, ZMQ_SNDHWM, 0) &&
+           rc_inlet_set(inlet, ZMQ_RCVHWM, INPUT_QUEUE) &&
+           rc_inlet_set(inlet, ZMQ_LINGER, LINGER_MS) &&
+           rc_inlet_set(inlet, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
+           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE, 1) &&
+           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS) &&
+           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_PAUSE_SECONDS) &&
+           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES) &&
+           zmq_setsockopt(inlet->socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest) == 0;
 }
 
 bool rc_router_open(rc_router *router, uv_loop_t *loop, const char *endpoint,
-                    rc_router_callback *on_message, void *context, rc_error *error) {
+                    const rc_server_keys *keys, rc_router_callback *on_message, void *context,
+                    rc_error *error) {
     *router = (rc_router){.on_message = on_message, .context = context, .zmq = zmq_ctx_new()};
-    void *socket = router->socket = router->zmq ? zmq_socket(router->zmq, ZMQ_ROUTER) : NULL;
-    int64_t largest = RC_MAX_REQUEST_BYTES;
-    int fd;
-    size_t fd_size = sizeof fd, endpoint_size = sizeof router->endpoint;
-    /* Credit bounds each client's queue. A high-water mark on top of it could only lose batches. */
-    if (!socket || !set_option(socket, ZMQ_ROUTER_MANDATORY, 1) ||
-        !set_option(socket, ZMQ_SNDHWM, 0) || !set_option(socket, ZMQ_LINGER, LINGER_MS) ||
-        !set_option(socket, ZMQ_TCP_KEEPALIVE, 1) ||
-        zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest) != 0 ||
-        zmq_bind(socket, endpoint) != 0 || zmq_getsockopt(socket, ZMQ_FD, &fd, &fd_size) != 0 ||
-        zmq_getsockopt(socket, ZMQ_LAST_ENDPOINT, router->endpoint, &endpoint_size) != 0)
-        return rc_fail(error, RC_ERROR_CONNECTION, "cannot listen on %s: %s", endpoint,
-                       zmq_strerror(errno));
-    int fault = uv_poll_init(loop, &router->edge, fd);
-    if (fault)
-        return rc_fail(error, RC_ERROR_RESOURCE, "cannot poll: %s", uv_strerror(fault));
-    uv_prepare_init(loop, &router->before_sleep);
-    uv_idle_init(loop, &router->backlog);
-    router->before_sleep.data = router->backlog.data = router;
-    uv_poll_start(&router->edge, UV_READABLE, on_edge);
-    uv_prepare_start(&router->before_sleep, on_before_sleep);
-    router->polling = true;
-    return true;
+    rc_inlet *inlet = &router->inlet;
+    if (!rc_inlet_open(inlet, loop, router->zmq, ZMQ_ROUTER, receive_one, router, error) ||
+        (keys && !rc_guard_open(&router->guard, loop, router->zmq, keys, inlet, error)) ||
+        !rc_listener_open(&router->listener, endpoint, error))
+        return false;
+    rc_door_take_over(router->listener.fd);
+    if (set_options(inlet) && rc_inlet_set(inlet, ZMQ_USE_FD, router->listener.fd) &&
+        zmq_bind(inlet->socket, router->listener.endpoint) == 0)
+        return true;
+    rc_error_set(error, RC_ERROR_CONNECTION, "cannot listen on %s: %s", endpoint,
+                 zmq_strerror(errno));
+    close(router->listener.fd);
+    return false;
 }
 
 void rc_router_stop(rc_router *router) {
-    if (!router->polling)
-        return;
-    router->polling = false;
-    uv_close((uv_handle_t *)&router->edge, NULL);
-    uv_close((uv_handle_t *)&router->before_sleep, NULL);
-    uv_close((uv_handle_t *)&router->backlog, NULL);
+    rc_listener_withdraw(&router->listener);
+    rc_inlet_close(&router->inlet);
+    rc_inlet_close(&router->guard.inlet);
+}
+
+/* Frees the counts of other peers that have reached 0. */
+static queue_count *find_queue(rc_router *router, const rc_peer *peer) {
+    for (queue_count **link = &router->queues, *queue; (queue = *link);) {
+        if (rc_peer_equal(&queue->peer, peer))
+            return queue;
+        if (queue->messages > 0) {
+            link = &queue->next;
+        } else {
+            *link = queue->next;
+            free(queue);
+        }
+    }
+    return NULL;
 }
 
 void rc_router_close(rc_router *router) {
-    if (router->socket)
-        zmq_close(router->socket);
     while (router->zmq && zmq_ctx_term(router->zmq) != 0 && errno == EINTR)
         continue;
-    router->socket = router->zmq = NULL;
+    router->zmq = NULL;
+    for (queue_count *queue; (queue = router->queues); free(queue))
+        router->queues = queue->next;
 }
 
-static void free_payload(void *payload, void *hint) {
-    (void)hint;
-    free(payload);
+unsigned rc_router_unread(rc_router *router, const rc_peer *peer) {
+    queue_count *queue = find_queue(router, peer);
+    return queue ? queue->messages : 0;
+}
+
+static queue_count *queue_for(rc_router *router, const rc_peer *peer) {
+    queue_count *queue = find_queue(router, peer);
+    if (!queue && (queue = calloc(1, sizeof *queue))) {
+        queue->peer = *peer;
+        queue->next = router->queues;
+        router->queues = queue;
+    }
+    return queue;
+}
+
+static void free_frame(void *bytes, void *queue) {
+    free(bytes);
+    if (queue)
+        ((queue_count *)queue)->messages--;
+}
+
+/* Takes `bytes`, which may be NULL for want of memory. Close the frame in any case. */
+static bool make_frame(zmq_msg_t *frame, void *bytes, size_t size, queue_count *queue) {
+    if (!bytes || zmq_msg_init_data(frame, bytes, size, free_frame, queue) != 0) {
+        free(bytes);
+        zmq_msg_init(frame);
+        return false;
+    }
+    if (queue)
+        queue->messages++;
+    return true;
 }
 
 bool rc_router_send(rc_router *router, const rc_peer *peer, const rc_message *message,
                     void *payload, size_t payload_size) {
+    queue_count *queue = queue_for(router, peer);
+    size_t size = rc_message_encode(message, NULL);
+    void *bytes = malloc(size), *socket = router->inlet.socket;
+    if (bytes)
+        rc_message_encode(message, bytes);
+    /* A message counts until its last frame has left. */
     zmq_msg_t head, body;
-    bool has_body =
-        payload && zmq_msg_init_data(&body, payload, payload_size, free_payload, NULL) == 0;
-    bool has_head = zmq_msg_init_size(&head, rc_message_encode(message, NULL)) == 0;
-    if (has_head)
-        rc_message_encode(message, zmq_msg_data(&head));
-    void *socket = router->socket;
-    bool sent = has_head && (has_body || !payload) &&
+    bool wants_body = payload != NULL;
+    bool has_head = make_frame(&head, bytes, size, wants_body ? NULL : queue);
+    bool has_body = make_frame(&body, payload, payload_size, queue);
+    bool sent = queue && has_head && has_body == wants_body &&
                 zmq_send(socket, peer->id, peer->size, ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0 &&
                 zmq_msg_send(&head, socket, (has_body ? ZMQ_SNDMORE : 0) | ZMQ_DONTWAIT) >= 0 &&
                 (!has_body || zmq_msg_send(&body, socket, ZMQ_DONTWAIT) >= 0);
-    if (has_head)
-        zmq_msg_close(&head);
-    if (has_body)
-        zmq_msg_close(&body);
-    else
-        free(payload);
+    zmq_msg_close(&head);
+    zmq_msg_close(&body);
     return sent;
 }
 

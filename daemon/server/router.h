@@ -1,41 +1,67 @@
-/* A ZeroMQ ROUTER on a libuv loop: whole messages in, whole messages out, and never a wait. */
+/* The daemon's ZeroMQ ROUTER: whole messages in, whole messages out, and never a wait. */
 #ifndef RC_SERVER_ROUTER_H
 #define RC_SERVER_ROUTER_H
 
-#include "proto/endpoint.h"
+#include "daemon/server/guard.h"
+#include "daemon/server/listener.h"
 #include "proto/wire.h"
 
-#include <uv.h>
-#include <zmq.h>
+/* Messages that may wait for a client, beyond one for each of its slots. */
+enum { RC_MOST_UNREAD = 8 };
 
 typedef struct rc_peer {
     uint8_t size;
     uint8_t id[255];
 } rc_peer;
 
-typedef void rc_router_callback(void *context, const rc_peer *peer, zmq_msg_t *frame);
+bool rc_peer_equal(const rc_peer *a, const rc_peer *b);
 
+/* A message as it arrived. It is valid during the callback. */
+typedef struct rc_arrival {
+    rc_peer peer;
+    const void *bytes;
+    size_t size;
+    zmq_msg_t *frame;
+} rc_arrival;
+
+/* Where a message came from. */
+typedef struct rc_origin {
+    int fd;
+    int pid;                    /* on ipc, otherwise 0 */
+    char address[48];           /* on tcp, otherwise empty */
+    char key[RC_KEY_NAME_SIZE]; /* its name, or empty */
+} rc_origin;
+
+typedef void rc_router_callback(void *context, const rc_arrival *arrival);
+
+/* Starts out zeroed, and may be stopped and closed in that state. */
 typedef struct rc_router {
-    void *zmq, *socket;
-    char endpoint[RC_ENDPOINT_SIZE]; /* as bound, so with the port that `*` got */
-    uv_poll_t edge;
-    uv_prepare_t before_sleep;
-    uv_idle_t backlog;
-    bool polling;
+    void *zmq;
+    rc_listener listener;
+    rc_inlet inlet;
+    rc_guard guard;
+    struct rc_queue_count *queues;
     rc_router_callback *on_message;
     void *context;
 } rc_router;
 
-/* After success or failure: rc_router_stop, run the loop out, rc_router_close. */
+/* `keys` may be NULL. After success or failure, stop it and then close it, which waits a moment for
+ * what it has sent. */
 bool rc_router_open(rc_router *router, uv_loop_t *loop, const char *endpoint,
-                    rc_router_callback *on_message, void *context, rc_error *error);
+                    const rc_server_keys *keys, rc_router_callback *on_message, void *context,
+                    rc_error *error);
 void rc_router_stop(rc_router *router);
 void rc_router_close(rc_router *router);
+
+rc_origin rc_router_origin(const rc_router *router, const rc_arrival *arrival);
 
 /* Takes `payload`, if any, and frees it once it is sent or lost. False if the peer is gone. */
 bool rc_router_send(rc_router *router, const rc_peer *peer, const rc_message *message,
                     void *payload, size_t payload_size);
 void rc_router_send_error(rc_router *router, const rc_peer *peer, uint32_t run,
                           const rc_error *error);
+
+/* How many messages to this peer are still in the daemon's memory. */
+unsigned rc_router_unread(rc_router *router, const rc_peer *peer);
 
 #endif

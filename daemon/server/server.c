@@ -3,195 +3,198 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/server/claim.h"
-#include "daemon/server/session.h"
+#include "daemon/server/scrape.h"
+#include "daemon/server/watchdog.h"
 
-#include <string.h>
-#include <sys/stat.h>
+#include <stdlib.h>
 
-enum { TICK_MS = 250, MAX_CLIENTS = 1024 };
+enum { TICK_MS = 250 };
 
 typedef struct server {
     const rc_server_options *options;
     uv_loop_t loop;
-    rc_services services;
     rc_claim claim;
-    uv_signal_t terminate, interrupt;
+    rc_clients clients;
+    rc_scrape scrape;
+    uv_poll_t signals;
     uv_timer_t tick, idle;
-    rc_session *sessions;
-    unsigned session_count, sessions_ever;
     bool stopping;
 } server;
 
-static void close_if_done(server *s) {
-    if (!s->stopping || s->sessions || uv_is_closing((uv_handle_t *)&s->services.wake))
-        return;
-    uv_close((uv_handle_t *)&s->services.wake, NULL);
-    uv_close((uv_handle_t *)&s->terminate, NULL);
-    uv_close((uv_handle_t *)&s->interrupt, NULL);
-    uv_close((uv_handle_t *)&s->tick, NULL);
-    uv_close((uv_handle_t *)&s->idle, NULL);
+bool rc_server_check(const rc_server_options *options, const char *data_root, rc_error *error) {
+    bool local = true;
+    if (options->endpoint && !rc_listener_is_local(options->endpoint, &local, error))
+        return false;
+    if (!local && !(options->keys && data_root))
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "other machines can reach %s, so it needs %s%s%s; see robocached keygen "
+                       "--help",
+                       options->endpoint, options->keys ? "" : "--key and --allow",
+                       options->keys || data_root ? "" : ", and ", data_root ? "" : "--data-root");
+    if (!options->metrics)
+        return true;
+    return rc_listener_is_local(options->metrics, &local, error) &&
+           (local || rc_fail(error, RC_ERROR_USAGE,
+                             "HTTP has no keys, so --metrics takes ipc or loopback, not %s",
+                             options->metrics));
 }
 
-/* The endpoint is given up first, so a successor need not wait for the workers. */
+static void leave_if_done(server *s) {
+    if (s->stopping && !s->clients.first)
+        uv_stop(&s->loop);
+}
+
+/* The endpoint is given up before the clients hear, so that they find only its successor, which
+ * need not wait for the workers. */
 static void stop(server *s, const char *reason) {
-    if (s->stopping)
-        return;
+    rc_services *services = &s->clients.services;
     s->stopping = true;
-    rc_error error;
+    rc_watchdog_arm(reason ? EXIT_SUCCESS : EXIT_FAILURE);
+    rc_callers_close(&s->scrape.callers);
+    rc_listener_withdraw(&services->lifelines.callers.listener);
+    rc_listener_withdraw(&services->router.listener);
+    rc_claim_release(&s->claim);
     if (reason) {
+        rc_error error;
         rc_log("stopping: %s", reason);
         rc_error_set(&error, RC_ERROR_CONNECTION, "the daemon has stopped: %s", reason);
-        for (rc_session *session = s->sessions; session; session = session->next)
+        for (rc_session *session = s->clients.first; session; session = session->next)
             rc_session_end(session, &error);
     }
-    rc_lifelines_close(&s->services.lifelines);
-    rc_router_stop(&s->services.router);
-    rc_claim_release(&s->claim);
-    close_if_done(s);
+    rc_router_stop(&services->router);
+    uv_close((uv_handle_t *)&s->signals, NULL);
+    uv_close((uv_handle_t *)&s->tick, NULL);
+    uv_close((uv_handle_t *)&s->idle, NULL);
+    leave_if_done(s);
 }
 
-static void on_signal(uv_signal_t *handle, int number) {
-    stop(handle->data, number == SIGTERM ? "it got SIGTERM" : "it got SIGINT");
+static void on_signal(uv_poll_t *handle, int status, int events) {
+    (void)status, (void)events;
+    stop(handle->data, rc_watchdog_signal() == SIGTERM ? "it got SIGTERM" : "it got SIGINT");
 }
 
 static void on_idle(uv_timer_t *handle) {
     stop(handle->data, "it was idle");
 }
 
+/* It repeats only while a client waits for something, so an idle daemon uses no CPU. */
 static void on_tick(uv_timer_t *handle) {
     server *s = handle->data;
-    for (rc_session *session = s->sessions; session; session = session->next)
-        rc_session_tick(session);
+    bool needed = false;
+    for (rc_session *session = s->clients.first; session; session = session->next)
+        needed |= rc_session_tick(session);
+    if (!needed)
+        uv_timer_stop(handle);
 }
 
-/* Without clients no timer repeats, so an idle daemon uses no CPU. */
+/* Asking for the status does not count as use. */
 static void set_timers(server *s) {
     if (s->stopping)
         return;
-    if (!s->sessions)
-        uv_timer_stop(&s->tick);
-    else if (!uv_is_active((uv_handle_t *)&s->tick))
+    bool has_clients = rc_clients_count(&s->clients) > 0;
+    if (has_clients && !uv_is_active((uv_handle_t *)&s->tick))
         uv_timer_start(&s->tick, on_tick, TICK_MS, TICK_MS);
-    uv_timer_stop(&s->idle);
-    if (!s->sessions && !s->services.lifelines.first && s->options->idle_seconds > 0)
+    if (has_clients || s->clients.services.lifelines.callers.first)
+        uv_timer_stop(&s->idle);
+    else if (s->options->idle_seconds > 0 && !uv_is_active((uv_handle_t *)&s->idle))
         uv_timer_start(&s->idle, on_idle, (uint64_t)(s->options->idle_seconds * 1000), 0);
 }
 
 static void on_wake(uv_async_t *handle) {
     server *s = handle->data;
-    for (rc_session **link = &s->sessions; *link;) {
-        rc_session *session = *link;
-        if (rc_session_advance(session)) {
-            link = &session->next;
-            continue;
-        }
-        *link = session->next;
-        s->session_count--;
-        rc_session_free(session);
-        set_timers(s);
-    }
-    close_if_done(s);
+    rc_clients_advance(&s->clients);
+    set_timers(s);
+    leave_if_done(s);
 }
 
 static void on_lifeline(void *context, uint64_t token, bool ended) {
     server *s = context;
-    for (rc_session *session = s->sessions; ended && session; session = session->next)
-        if (session->request.token == token)
-            rc_session_end(session, NULL);
+    if (ended)
+        rc_clients_lose_lifeline(&s->clients, token);
     set_timers(s);
 }
 
-static rc_session *find_session(const server *s, const rc_peer *peer) {
-    for (rc_session *session = s->sessions; session; session = session->next)
-        if (session->state != RC_SESSION_ENDING && session->peer.size == peer->size &&
-            memcmp(session->peer.id, peer->id, peer->size) == 0)
-            return session;
-    return NULL;
+static void on_message(void *context, const rc_arrival *arrival) {
+    server *s = context;
+    rc_clients_receive(&s->clients, arrival);
+    set_timers(s);
 }
 
-static bool greet(server *s, const rc_peer *peer, zmq_msg_t *frame, rc_message_type type,
-                  rc_error *error) {
-    if (type == RC_MESSAGE_CLOSE)
-        return true;
-    if (type != RC_MESSAGE_OPEN)
-        return rc_fail(error, RC_ERROR_CONNECTION,
-                       "the daemon does not know this loader; it may have been restarted");
-    if (s->session_count == MAX_CLIENTS)
-        return rc_fail(error, RC_ERROR_RESOURCE, "the daemon already has %d clients", MAX_CLIENTS);
-    rc_session *session;
-    if (!rc_session_open(&s->services, peer, zmq_msg_data(frame), zmq_msg_size(frame),
-                         ++s->sessions_ever, &session, error))
-        return false;
-    session->next = s->sessions;
-    s->sessions = session;
-    s->session_count++;
-    set_timers(s);
+/* The lifeline comes last: to clients it means "ready". */
+static bool start_listening(server *s, rc_error *error) {
+    const rc_server_options *options = s->options;
+    rc_services *services = &s->clients.services;
+    const rc_backend *device = services->engine->device.backend;
+    char fallback[RC_ENDPOINT_SIZE];
+    const char *endpoint = options->endpoint ? options->endpoint : fallback;
+    return (options->endpoint ||
+            rc_endpoint_default(device->is_gpu ? device->uuid : NULL, fallback, error)) &&
+           rc_claim_endpoint(&s->claim, endpoint, error) &&
+           rc_router_open(&services->router, &s->loop, endpoint, options->keys, on_message, s,
+                          error) &&
+           (!options->metrics ||
+            rc_scrape_open(&s->scrape, &s->loop, options->metrics, &s->clients, error)) &&
+           (!rc_endpoint_path(endpoint) ||
+            rc_lifelines_open(&services->lifelines, &s->loop, endpoint, on_lifeline, s, error));
+}
+
+static void announce(const server *s) {
+    const rc_server_options *options = s->options;
+    const rc_engine *engine = s->clients.services.engine;
+    const char *endpoint = s->clients.services.router.listener.endpoint;
+    if (options->metrics)
+        rc_log("metrics on %s", s->scrape.callers.listener.endpoint);
+    if (options->keys)
+        rc_log("keys allowed: %zu", options->keys->allowed_count);
+    else if (!rc_endpoint_path(endpoint))
+        rc_log("warning: without --key, every user of this machine can connect");
+    rc_log("ready on %s with %s, up to %s, kernel %s", endpoint, engine->device.backend->name,
+           rc_size_text(rc_cache_limit(engine->device.cache)).text, rc_kernel_name(engine->kernel));
+    if (options->on_ready)
+        options->on_ready(options->context, endpoint);
+}
+
+static bool open_loop(server *s, rc_error *error) {
+    uv_async_t *wake = &s->clients.services.wake;
+    int fault = uv_loop_init(&s->loop);
+    if (!fault)
+        fault = uv_async_init(&s->loop, wake, on_wake);
+    if (!fault)
+        fault = uv_poll_init(&s->loop, &s->signals, rc_watchdog_fd());
+    if (fault)
+        return rc_fail(error, RC_ERROR_RESOURCE, "cannot start the loop: %s", uv_strerror(fault));
+    uv_timer_init(&s->loop, &s->tick);
+    uv_timer_init(&s->loop, &s->idle);
+    wake->data = s->signals.data = s->tick.data = s->idle.data = s;
+    uv_poll_start(&s->signals, UV_READABLE, on_signal);
     return true;
 }
 
-static void on_message(void *context, const rc_peer *peer, zmq_msg_t *frame) {
-    server *s = context;
-    rc_session *session = find_session(s, peer);
-    rc_message message;
-    rc_error error;
-    bool ok = rc_message_decode(zmq_msg_data(frame), zmq_msg_size(frame), &message, &error);
-    if (ok && session)
-        rc_session_receive(session, &message);
-    else if (session)
-        rc_session_end(session, &error);
-    else if (!ok || !greet(s, peer, frame, message.type, &error))
-        rc_router_send_error(&s->services.router, peer, 0, &error);
-    rc_message_release(&message);
-}
-
-static bool start_listening(server *s, rc_error *error) {
-    const rc_backend *device = s->services.engine->device.backend;
-    char fallback[RC_ENDPOINT_SIZE];
-    const char *endpoint = s->options->endpoint ? s->options->endpoint : fallback;
-    if ((!s->options->endpoint &&
-         !rc_endpoint_default(device->is_gpu ? device->uuid : NULL, fallback, error)) ||
-        !rc_claim_endpoint(&s->claim, endpoint, error))
-        return false;
-    /* Only the daemon's user may connect. The lifeline comes last: to clients it means "ready". */
-    mode_t mask = umask(0077);
-    bool ok =
-        rc_router_open(&s->services.router, &s->loop, s->claim.address, on_message, s, error) &&
-        (!*s->claim.path || rc_lifelines_open(&s->services.lifelines, &s->loop,
-                                              s->claim.lifeline_path, on_lifeline, s, error));
-    umask(mask);
-    return ok;
-}
-
 bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *error) {
-    server s = {.options = options,
-                .services = {.engine = engine, .on_demand = options->idle_seconds > 0}};
-    int fault = uv_loop_init(&s.loop);
-    if (!fault)
-        fault = uv_async_init(&s.loop, &s.services.wake, on_wake);
-    if (fault)
-        return rc_fail(error, RC_ERROR_RESOURCE, "cannot start the loop: %s", uv_strerror(fault));
-    uv_signal_init(&s.loop, &s.terminate);
-    uv_signal_init(&s.loop, &s.interrupt);
-    uv_timer_init(&s.loop, &s.tick);
-    uv_timer_init(&s.loop, &s.idle);
-    s.services.wake.data = s.terminate.data = s.interrupt.data = s.tick.data = s.idle.data = &s;
-    uv_signal_start(&s.terminate, on_signal, SIGTERM);
-    uv_signal_start(&s.interrupt, on_signal, SIGINT);
-
+    server s = {
+        .options = options,
+        .clients = {.services = {.engine = engine, .on_demand = options->idle_seconds > 0},
+                    .most = options->max_clients ? (unsigned)options->max_clients
+                                                 : RC_DEFAULT_MAX_CLIENTS,
+                    .started = rc_seconds()},
+    };
+    if (!rc_door_open(error) || !open_loop(&s, error))
+        return false;
     bool ok = start_listening(&s, error);
     if (ok) {
-        rc_log("ready on %s with %s, up to %s, kernel %s", s.services.router.endpoint,
-               engine->device.backend->name,
-               rc_size_text(rc_cache_limit(engine->device.cache)).text,
-               rc_kernel_name(engine->kernel));
-        if (options->on_ready)
-            options->on_ready(options->context);
+        announce(&s);
+        uv_update_time(&s.loop);
         set_timers(&s);
     } else {
         stop(&s, NULL);
     }
     uv_run(&s.loop, UV_RUN_DEFAULT);
+    /* In this order a client reads why the daemon has stopped before it sees that it has. */
+    rc_router_close(&s.clients.services.router);
+    rc_callers_close(&s.clients.services.lifelines.callers);
+    uv_close((uv_handle_t *)&s.clients.services.wake, NULL);
+    uv_run(&s.loop, UV_RUN_DEFAULT);
     uv_loop_close(&s.loop);
-    rc_router_close(&s.services.router);
+    rc_door_close();
     return ok;
 }

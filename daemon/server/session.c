@@ -2,46 +2,56 @@
 
 #include "daemon/base/log.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-static bool check_lifeline(const rc_session *session, rc_error *error) {
+static bool check_lifeline(rc_session *session, rc_error *error) {
     const rc_wire_open *request = &session->request;
-    if (request->token && !rc_lifelines_know(&session->services->lifelines, request->token))
+    int fd = rc_lifelines_find(&session->services->lifelines, request->token);
+    if (request->token && fd < 0)
         return rc_fail(error, RC_ERROR_CONNECTION, "the lifeline does not lead to this daemon");
+    session->tickets[1] = rc_door_vouch(fd);
     return request->token || request->delivery == RC_DELIVER_FRAMES ||
            rc_fail(error, RC_ERROR_USAGE, "mapped slots need an ipc endpoint and its lifeline");
 }
 
-bool rc_session_open(rc_services *services, const rc_peer *peer, const void *frame, size_t size,
-                     unsigned number, rc_session **opened, rc_error *error) {
+bool rc_session_open(rc_services *services, const rc_arrival *arrival, uint64_t number,
+                     rc_session **opened, rc_error *error) {
     rc_session *session = calloc(1, sizeof *session);
     if (!session)
         return rc_fail_memory(error);
     session->services = services;
-    session->peer = *peer;
-    snprintf(session->label, sizeof session->label, "client %u", number);
-    session->request_bytes = malloc(size);
+    session->peer = arrival->peer;
+    session->origin = rc_router_origin(&services->router, arrival);
+    session->tickets[0] = rc_door_vouch(session->origin.fd);
+    session->number = number;
+    snprintf(session->label, sizeof session->label, "client %" PRIu64, number);
+    void *copy = session->request_bytes = malloc(arrival->size);
     rc_message message;
-    bool ok =
-        session->request_bytes
-            ? rc_message_decode(memcpy(session->request_bytes, frame, size), size, &message, error)
-            : rc_fail_memory(error);
+    bool ok = copy ? rc_message_decode(memcpy(copy, arrival->bytes, arrival->size), arrival->size,
+                                       &message, error)
+                   : rc_fail_memory(error);
     if (ok)
         session->request = message.open;
     ok = ok && check_lifeline(session, error) &&
          rc_worker_start(services->engine, &session->request, session->label, &services->wake,
                          &session->worker, error);
-    if (ok)
-        *opened = session;
-    else
+    if (!ok) {
         rc_session_free(session);
-    return ok;
+        return false;
+    }
+    if (*session->origin.key)
+        rc_log("%s: has the key of %s", session->label, session->origin.key);
+    *opened = session;
+    return true;
 }
 
 void rc_session_free(rc_session *session) {
     if (session->worker)
         rc_worker_free(session->worker);
+    rc_door_disown(session->tickets[0]);
+    rc_door_disown(session->tickets[1]);
     rc_slots_close(&session->slots);
     free(session->run.get.frames);
     free(session->request_bytes);
@@ -160,10 +170,23 @@ static bool measure(rc_session *session, uint32_t run, rc_error *error) {
 }
 
 static bool take_credit(rc_session *session, const rc_wire_credit *credit, rc_error *error) {
-    for (uint32_t i = 0; i < credit->loan_count; i++)
+    uint64_t samples = 0;
+    for (uint32_t i = 0; i < credit->loan_count; i++) {
         if (!rc_slots_return(&session->slots, credit->loans[i], error))
             return false;
+        samples += session->slots.slots[credit->loans[i].slot].samples;
+    }
+    rc_account_credit(&session->account, rc_worker_meter(session->worker), samples,
+                      1e-9 * (double)credit->waited_ns);
     return true;
+}
+
+/* Credit bounds the queue only if the client reads what it returns. */
+static bool check_unread(rc_session *session, rc_error *error) {
+    unsigned unread = rc_router_unread(&session->services->router, &session->peer);
+    return unread <= session->slots.count + RC_MOST_UNREAD ||
+           rc_fail(error, RC_ERROR_PROTOCOL, "the client asks for more, with %u messages unread",
+                   unread);
 }
 
 static bool obey(rc_session *session, rc_message *message, rc_error *error) {
@@ -183,7 +206,7 @@ void rc_session_receive(rc_session *session, rc_message *message) {
     rc_error error;
     if (message->type == RC_MESSAGE_CLOSE)
         rc_session_end(session, NULL);
-    else if (obey(session, message, &error))
+    else if (check_unread(session, &error) && obey(session, message, &error))
         refill(session);
     else
         rc_session_end(session, &error);
@@ -197,6 +220,7 @@ static void start_serving(rc_session *session, const rc_feed *feed) {
                                   request->world, request->drop_last};
     session->slot_bytes = message.opened.slot_bytes;
     session->state = RC_SESSION_SERVING;
+    rc_account_start(&session->account, rc_worker_meter(session->worker));
     rc_error error;
     if (rc_slots_open(&session->slots, message.opened.slots, &error) &&
         (request->delivery == RC_DELIVER_FRAMES ||
@@ -219,6 +243,8 @@ static void announce(rc_session *session, rc_fill *fills) {
         rc_message message = {
             RC_MESSAGE_BATCH,
             .batch = {slot->run, rc_slot_lend(slot), fills->count, fills->epoch, slot->position}};
+        session->account.figures.batches++;
+        session->account.figures.samples += fills->count;
         void *payload = fills->payload;
         fills->payload = NULL;
         send_or_end(session, &message, payload);
@@ -269,7 +295,9 @@ bool rc_session_advance(rc_session *session) {
     return true;
 }
 
-void rc_session_tick(rc_session *session) {
+bool rc_session_tick(rc_session *session) {
+    if (session->state == RC_SESSION_ENDING)
+        return false;
     rc_message message = {.type = RC_MESSAGE_ALIVE};
     /* Without a lifeline, only a failed send shows that a client has died. */
     bool due = !session->request.token;
@@ -279,8 +307,13 @@ void rc_session_tick(rc_session *session) {
         message.alive.total = progress->total;
         due = true;
     }
-    for (uint32_t i = 0; i < session->slots.count; i++)
-        due |= session->slots.slots[i].state == RC_SLOT_FILLING;
-    if (due && session->state != RC_SESSION_ENDING)
+    due |= rc_slots_count(&session->slots, RC_SLOT_FILLING) > 0;
+    /* Any message proves as much, and those to a stopped client must not pile up. */
+    if (due && rc_router_unread(&session->services->router, &session->peer) == 0)
         send_or_end(session, &message, NULL);
+    return due;
+}
+
+rc_figures rc_session_figures(const rc_session *session) {
+    return rc_account_figures(&session->account, rc_worker_meter(session->worker));
 }

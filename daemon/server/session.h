@@ -2,6 +2,8 @@
 #ifndef RC_SERVER_SESSION_H
 #define RC_SERVER_SESSION_H
 
+#include "daemon/server/account.h"
+#include "daemon/server/door.h"
 #include "daemon/server/lifelines.h"
 #include "daemon/server/router.h"
 #include "daemon/server/slots.h"
@@ -34,6 +36,9 @@ typedef struct rc_run {
 typedef struct rc_session {
     rc_services *services;
     rc_peer peer;
+    rc_origin origin;
+    rc_ticket tickets[2]; /* for its connection and its lifeline */
+    uint64_t number;
     char label[32];
     rc_session_state state;
     void *request_bytes; /* that `request` points into */
@@ -44,12 +49,13 @@ typedef struct rc_session {
     size_t slot_bytes;
     rc_run run;
     bool measuring; /* the worker owes the statistics, perhaps to a run that has ended */
+    rc_account account;
     struct rc_session *next;
 } rc_session;
 
-/* `frame` holds a valid OPEN. */
-bool rc_session_open(rc_services *services, const rc_peer *peer, const void *frame, size_t size,
-                     unsigned number, rc_session **session, rc_error *error);
+/* `arrival` holds a valid OPEN. */
+bool rc_session_open(rc_services *services, const rc_arrival *arrival, uint64_t number,
+                     rc_session **session, rc_error *error);
 
 /* It may take the lists out of `message`. */
 void rc_session_receive(rc_session *session, rc_message *message);
@@ -57,8 +63,11 @@ void rc_session_receive(rc_session *session, rc_message *message);
 /* Acts on the worker's news. Returns false when the session is over and may be freed. */
 bool rc_session_advance(rc_session *session);
 
-/* Tells a client that is waiting that the daemon lives, and finds out whether the client does. */
-void rc_session_tick(rc_session *session);
+/* Tells a client that is waiting that the daemon lives, and finds out whether the client does.
+ * Returns false if there is no need to, until the next message or news. */
+bool rc_session_tick(rc_session *session);
+
+rc_figures rc_session_figures(const rc_session *session);
 
 /* Sends `error` to the client, unless it is NULL. */
 void rc_session_end(rc_session *session, const rc_error *error);

@@ -31,6 +31,13 @@ void rc_slots_close(rc_slots *slots) {
     *slots = (rc_slots){0};
 }
 
+uint32_t rc_slots_count(const rc_slots *slots, rc_slot_state state) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < slots->count; i++)
+        count += slots->slots[i].state == state;
+    return count;
+}
+
 static void move(rc_slot *slot, rc_slot_state from, rc_slot_state to) {
     assert(slot->state == from);
     (void)from;
@@ -58,6 +65,7 @@ void rc_slot_filled(rc_slot *slot) {
 
 rc_wire_loan rc_slot_lend(rc_slot *slot) {
     move(slot, RC_SLOT_READY, RC_SLOT_ON_LOAN);
+    slot->samples = slot->fill.count;
     return (rc_wire_loan){slot->fill.slot, ++slot->generation};
 }
 

@@ -25,6 +25,7 @@ typedef struct rc_slot {
     rc_slot_state state;
     uint32_t generation;
     uint32_t run;          /* that it is filled for */
+    uint32_t samples;      /* of its last loan */
     uint64_t position;     /* of its step */
     rc_wire_frame *frames; /* owned; behind `fill.frames` */
 } rc_slot;
@@ -38,6 +39,8 @@ typedef struct rc_slots {
 
 bool rc_slots_open(rc_slots *slots, uint32_t count, rc_error *error);
 void rc_slots_close(rc_slots *slots); /* once the worker has ended */
+
+uint32_t rc_slots_count(const rc_slots *slots, rc_slot_state state);
 
 rc_slot *rc_slots_claim(rc_slots *slots); /* NULL if none is free */
 void rc_slot_filled(rc_slot *slot);

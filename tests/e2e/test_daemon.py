@@ -1,6 +1,5 @@
 """The daemon as a process: flags, endpoints, budgets, many clients, and how things end."""
 
-import os
 import signal
 import subprocess
 import sys
@@ -30,7 +29,10 @@ def spec(tmp_path):
         (["dmeo"], "no command 'dmeo'"),
         (["--cpu", "--listen", "socket"], "is not an endpoint"),
         (["--cpu", "--listen", "ipc:///tmp/" + "a" * 100], "at most 104 bytes"),
-        (["--cpu", "--listen", "tcp://*:5555"], "loopback only"),
+        (["--cpu", "--listen", "tcp://127.0.0.1:65536"], "a port is a number"),
+        (["--cpu", "--max-clients", "0"], "from 1 to 4096"),
+        (["--cpu", "--data-root", "/dev/null"], "an existing folder"),
+        (["status", "--json", "--prometheus"], "not both"),
     ],
 )
 def test_wrong_usage_exits_with_2(arguments, message):
@@ -62,26 +64,6 @@ def test_tcp_gives_the_same_bytes(spec, backend_flags, device, read_epoch):
         Client(spec, 64, endpoint=daemon.endpoint, device=device, shuffle=True) as client,
     ):
         assert_same_bytes(client.epoch(), read_epoch(spec, shuffle=True))
-
-
-def test_an_endpoint_is_never_taken_from_another(spec, runtime_dir):
-    path = runtime_dir / "socket"
-    with Daemon("--cpu", listen=f"ipc://{path}") as first:
-        assert path.stat().st_mode & 0o077 == 0
-        second = run("--cpu", "--listen", first.endpoint)
-        assert second.returncode == 1 and "already serves" in second.stderr
-        with Client(spec, endpoint=first.endpoint) as client:
-            assert_stamped(client.next())
-        first.kill()
-    with (
-        Daemon("--cpu", listen=f"ipc://{path}") as heir,
-        Client(spec, endpoint=heir.endpoint) as client,
-    ):
-        assert_stamped(client.next())
-    assert os.listdir(runtime_dir) == ["socket.lock"]
-    path.write_text("mine")
-    assert "is not a socket" in run("--cpu", "--listen", f"ipc://{path}").stderr
-    assert path.read_text() == "mine"
 
 
 def test_many_clients_at_once_and_one_that_never_reads(spec, connect):

@@ -1,4 +1,4 @@
-"""A second client, written from docs/protocol.md alone."""
+"""The daemon's side of docs/protocol.md, with a client that shares no code with it."""
 
 import json
 import struct
@@ -6,54 +6,16 @@ import struct
 import numpy as np
 import pytest
 
+from support.daemon import Daemon, wait_for
 from support.files import stamped, write_demos
-
-zmq = pytest.importorskip("zmq")
-
-OPEN, SEEK, GET, CREDIT, CLOSE, OPENED, BATCH, ALIVE, ERROR = 1, 2, 3, 4, 5, 65, 66, 67, 68
-
-
-def counted(data):
-    return struct.pack("<I", len(data)) + data
-
-
-class Peer:
-    def __init__(self, socket):
-        self.socket = socket
-
-    def send(self, kind, body=b"", version=1):
-        self.socket.send(b"RCHD" + struct.pack("<HH", version, kind) + body)
-
-    def receive(self):
-        while True:
-            head, *payload = self.socket.recv_multipart()
-            assert head[:6] == b"RCHD\1\0"
-            if (kind := struct.unpack_from("<H", head, 6)[0]) != ALIVE:
-                return kind, head[8:], payload
-
-    def error(self):
-        kind, body, _ = self.receive()
-        assert kind == ERROR
-        return *struct.unpack_from("<II", body), body[12:-1].decode()
-
-    def open(self, spec, slots=2, delivery=0):
-        fixed = struct.pack("<IIIBBBIQ16x", 4, 0, 1, 0, 0, delivery, slots, 0)
-        self.send(
-            OPEN, fixed + counted(b"spec\0") + counted(b"/\0") + counted(json.dumps(spec).encode())
-        )
-
-    def batch(self):
-        kind, body, (payload,) = self.receive()
-        assert kind == BATCH
-        return struct.unpack("<IIIIQQ", body), np.frombuffer(payload, "f4", 24).reshape(4, 2, 3)
+from support.peer import BATCH, CREDIT, GET, OPEN, OPENED, REPORT, SEEK, STATUS, connect_peer
+from support.watching import report, resident_bytes
 
 
 @pytest.fixture
 def peer(cpu_daemon):
-    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
-        socket.rcvtimeo, socket.linger = 30000, 0
-        socket.connect(cpu_daemon.endpoint)
-        yield Peer(socket)
+    with connect_peer(cpu_daemon.endpoint) as peer:
+        yield peer
 
 
 @pytest.fixture
@@ -112,3 +74,56 @@ def test_strangers_are_answered(peer, spec):
     assert "need an ipc endpoint and its lifeline" in peer.error()[2]
     peer.open(spec)
     assert peer.receive()[0] == OPENED
+
+
+def test_anyone_may_ask_for_the_report(peer, cpu_daemon):
+    peer.send(STATUS)
+    kind, body, _ = peer.receive()
+    assert kind == REPORT and json.loads(body[4:-1])["pid"] == cpu_daemon.process.pid
+
+
+def test_a_message_past_the_limit_is_refused(peer):
+    peer.send(STATUS, bytes((17 << 20) - 8))
+    assert peer.receive()[0] == REPORT
+    peer.send(STATUS, bytes((17 << 20) - 7))
+    assert peer.error() == (0, 11, "a message has 17825793 bytes, but the limit is 17.0 MiB")
+
+
+def test_a_far_larger_message_is_not_even_read():
+    with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as peer:
+        before = resident_bytes(daemon, "VmHWM")
+        peer.send(STATUS, bytes(64 << 20))
+        # ZeroMQ connects again, so this is the first that the daemon answers.
+        wait_for(lambda: peer.send(OPEN, version=7) or peer.socket.poll(100))
+        assert "version 7" in peer.error()[2]
+        assert resident_bytes(daemon, "VmHWM") - before < 16 << 20
+
+
+def test_a_client_that_returns_what_it_has_not_read_is_ended(tmp_path):
+    spec = write_demos(tmp_path / "a.h5", [40], columns=1 << 15)  # a batch is 1 MiB
+    with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint, rcvhwm=1) as peer:
+        peer.open(spec, slots=1)
+        assert peer.receive()[0] == OPENED
+        peer.send(SEEK, struct.pack("<IQQQ", 1, 0, 0, 0))
+        for loan in range(1, 20):
+            wait_for(lambda loan=loan: report(daemon)["batches"] == loan or "unread" in daemon.log)
+            peer.send(CREDIT, struct.pack("<IIIQ", 1, 0, loan, 0))
+        assert "client 1: the client asks for more, with 10 messages unread" in daemon.log
+
+
+def test_answers_to_one_who_never_reads_do_not_pile_up():
+    options = {"rcvhwm": 1, "sndhwm": 1}  # so the daemon has seen most questions once they are sent
+    questions = 3000
+    with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint, **options) as peer:
+        for _ in range(questions):
+            peer.send(STATUS, bytes(4096))
+        answers = 0
+        while True:
+            if not peer.socket.poll(100):
+                peer.send(OPEN, version=7)
+            elif peer.receive()[0] == REPORT:
+                answers += 1
+            else:
+                break
+        # Some are in the sockets' buffers, and some were asked for after reading had begun.
+        assert 0 < answers < questions / 2

@@ -1,1 +1,2 @@
 executable('stamp_reader', 'stamp_reader.c', dependencies: [librobocached, libdl])
+shared_module('stuck_read', 'stuck_read.c', override_options: ['b_sanitize=none'])

@@ -1,0 +1,122 @@
+#include "daemon/server/scrape.h"
+
+#include "daemon/server/metrics.h"
+#include "daemon/server/report.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum { REQUEST_BYTES = 8192, MOST_CALLERS = 16 };
+
+typedef struct scraper {
+    rc_caller caller;
+    char request[REQUEST_BYTES + 1];
+    char *answer;
+    size_t received, sent, size;
+} scraper;
+
+/* Otherwise a web page could have its own name resolve to loopback, and read the answer. */
+static bool names_this_machine(const char *request) {
+    static const char header[] = "\r\nHost:";
+    const char *host = strcasestr(request, header);
+    if (!host)
+        return true;
+    host += strlen(header);
+    host += strspn(host, " \t");
+    size_t length = strcspn(host, ": \t\r");
+    return *host == '[' || length == strspn(host, "0123456789.") ||
+           (length == strlen("localhost") && strncasecmp(host, "localhost", length) == 0);
+}
+
+/* NULL if there is nothing against it. */
+static const char *refusal(const char *request) {
+    static const char line[] = "GET /metrics";
+    if (!strstr(request, "\r\n\r\n"))
+        return "431 Request Header Fields Too Large";
+    if (strncmp(request, line, strlen(line)) != 0 || !strchr(" ?", request[strlen(line)]))
+        return "404 Not Found";
+    return names_this_machine(request) ? NULL : "421 Misdirected Request";
+}
+
+static char *make_metrics(const rc_clients *clients) {
+    char *text = NULL;
+    size_t size;
+    json_t *reports = json_pack("[o]", rc_report_make(clients));
+    FILE *out = reports ? open_memstream(&text, &size) : NULL;
+    bool ok = out != NULL;
+    if (out) {
+        rc_metrics_write(out, reports);
+        ok = !ferror(out);
+        ok &= fclose(out) == 0;
+    }
+    json_decref(reports);
+    if (!ok)
+        free(text);
+    return ok ? text : NULL;
+}
+
+static bool make_answer(scraper *call) {
+    const char *status = refusal(call->request);
+    char *metrics = status ? NULL : make_metrics(((rc_scrape *)call->caller.group)->clients);
+    const char *body = status ? "Ask localhost for GET /metrics.\n" : metrics;
+    int size = !body ? -1
+                     : asprintf(&call->answer,
+                                "HTTP/1.1 %s\r\n"
+                                "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
+                                "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+                                status ? status : "200 OK", strlen(body), body);
+    free(metrics);
+    if (size < 0)
+        call->answer = NULL;
+    call->size = (size_t)size;
+    return call->answer;
+}
+
+static void on_writable(uv_poll_t *handle, int status, int events) {
+    (void)events;
+    scraper *call = handle->data;
+    ssize_t size =
+        send(call->caller.fd, call->answer + call->sent, call->size - call->sent, MSG_NOSIGNAL);
+    if (status != 0 || (size < 0 ? errno != EAGAIN : (call->sent += (size_t)size) == call->size))
+        rc_caller_hang_up(&call->caller);
+}
+
+/* Returns whether the call goes on. */
+static bool read_request(scraper *call) {
+    ssize_t size =
+        recv(call->caller.fd, call->request + call->received, REQUEST_BYTES - call->received, 0);
+    if (size <= 0)
+        return size < 0 && errno == EAGAIN;
+    call->received += (size_t)size;
+    if (!strstr(call->request, "\r\n\r\n") && call->received < REQUEST_BYTES)
+        return true;
+    return make_answer(call) && uv_poll_start(&call->caller.poll, UV_WRITABLE, on_writable) == 0;
+}
+
+static void on_readable(uv_poll_t *handle, int status, int events) {
+    (void)events;
+    if (status != 0 || !read_request(handle->data))
+        rc_caller_hang_up(handle->data);
+}
+
+/* Each may hold an answer that it does not read, so the oldest gives way. */
+static void on_arrival(rc_caller *caller) {
+    uv_poll_start(&caller->poll, UV_READABLE, on_readable);
+    for (int i = 0; caller && i < MOST_CALLERS; i++)
+        caller = caller->next;
+    if (caller)
+        rc_caller_hang_up(caller);
+}
+
+static void on_hang_up(rc_caller *caller) {
+    free(((scraper *)caller)->answer);
+}
+
+bool rc_scrape_open(rc_scrape *scrape, uv_loop_t *loop, const char *endpoint,
+                    const rc_clients *clients, rc_error *error) {
+    static const rc_caller_kind kind = {sizeof(scraper), on_arrival, on_hang_up};
+    scrape->clients = clients;
+    return rc_callers_open(&scrape->callers, loop, endpoint, &kind, error);
+}
