@@ -124,7 +124,7 @@ static bool take_frames(rc_link *link, rc_letter *letter) {
 }
 
 static bool read_letter(rc_link *link, rc_letter *letter, rc_error *error) {
-    link->was_heard = true;
+    link->was_heard = link->was_ever_heard = true;
     link->patience.silent_ms = 0;
     const rc_message *message = &letter->message;
     bool ok = rc_message_decode(zmq_msg_data(&letter->head), zmq_msg_size(&letter->head),
@@ -149,8 +149,8 @@ bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_letter *letter, r
     zmq_pollitem_t inputs[] = {{link->socket, 0, ZMQ_POLLIN, 0},
                                {link->monitor.events, 0, ZMQ_POLLIN, 0}};
     zmq_poll(inputs, 2, link->monitor.has_ended ? 0 : rc_patience_slice(&link->patience, wait_ms));
-    if (!inputs[0].revents &&
-        !rc_monitor_read(&link->monitor, link->endpoint, link->keys.used, error))
+    if (!inputs[0].revents && !rc_monitor_read(&link->monitor, link->endpoint, link->keys.used,
+                                               link->was_ever_heard, error))
         return false;
     /* Its end is noted first, so that what the daemon sent before it is still read. */
     bool ended =
@@ -160,7 +160,7 @@ bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_letter *letter, r
     link->is_lost = ended;
     if (ended)
         return rc_fail(error, RC_ERROR_CONNECTION, "the daemon at %s has died", link->endpoint);
-    return owed ? rc_patience_spend(&link->patience, start, rc_monitor_silence(&link->monitor),
+    return owed ? rc_patience_spend(&link->patience, start, "no answer from the daemon at",
                                     link->endpoint, error)
                 : rc_patience_check(&link->patience, error);
 }

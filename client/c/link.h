@@ -14,6 +14,7 @@ typedef struct rc_link {
     char endpoint[RC_ENDPOINT_SIZE];
     rc_client_keys keys;
     rc_patience patience;
+    bool was_ever_heard;
     /* The rest belongs to one connection. */
     void *zmq, *socket;
     rc_monitor monitor;

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <zmq.h>
 
+enum { MOST_CUTS = 5 }; /* ZeroMQ tries again after 0.1 to 0.2 s */
+
 static const char address[] = "inproc://monitor";
 
 bool rc_monitor_open(rc_monitor *monitor, void *zmq, void *socket, rc_error *error) {
@@ -38,7 +40,8 @@ static bool take_event(rc_monitor *monitor, uint16_t *event) {
     return true;
 }
 
-bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, rc_error *error) {
+bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, bool proven,
+                     rc_error *error) {
     for (uint16_t event; !monitor->has_ended && take_event(monitor, &event);) {
         if (event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH)
             return rc_fail(error, RC_ERROR_CONNECTION,
@@ -52,15 +55,12 @@ bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, r
                                       "the daemon's .pub file (RC_SERVER_KEY)");
         monitor->has_ended = event == ZMQ_EVENT_DISCONNECTED && monitor->has_met;
         monitor->has_met |= event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
-        monitor->was_cut |= event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
+        monitor->cuts += event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
     }
-    return true;
-}
-
-/* A tunnel with no daemon behind it hangs up just as a daemon with another key does. */
-const char *rc_monitor_silence(const rc_monitor *monitor) {
-    return monitor->was_cut && !monitor->has_met
-               ? "the peer hangs up, as a daemon with another key than the client's server_key "
-                 "would; gave up on"
-               : "no answer from the daemon at";
+    /* A tunnel with no daemon behind it hangs up too, so a successor is given its time. */
+    return !has_keys || proven || monitor->has_met || monitor->cuts < MOST_CUTS ||
+           rc_fail(error, RC_ERROR_CONNECTION,
+                   "%s hangs up during the handshake: the daemon has another key than the client's "
+                   "server_key (RC_SERVER_KEY), or a tunnel leads to no daemon",
+                   endpoint);
 }

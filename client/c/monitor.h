@@ -8,7 +8,7 @@ typedef struct rc_monitor {
     void *events;   /* a socket to poll */
     bool has_met;   /* a handshake has succeeded */
     bool has_ended; /* and that connection is over */
-    bool was_cut;   /* something has hung up during a handshake */
+    unsigned cuts;  /* of handshakes, by the peer hanging up */
 } rc_monitor;
 
 /* Before `socket` connects. There is one in a context. Close it after a failure too. */
@@ -17,10 +17,9 @@ bool rc_monitor_open(rc_monitor *monitor, void *zmq, void *socket, rc_error *err
 /* Before `socket` is closed. */
 void rc_monitor_close(rc_monitor *monitor, void *socket);
 
-/* Takes the events that have come, and fails if the daemon has refused the client. */
-bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, rc_error *error);
-
-/* What to say, in front of the endpoint, when the daemon has not answered. */
-const char *rc_monitor_silence(const rc_monitor *monitor);
+/* Takes the events that have come, and fails if the daemon has refused the client. Keys are
+ * `proven` once a daemon has answered to them. */
+bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, bool proven,
+                     rc_error *error);
 
 #endif
