@@ -1,8 +1,8 @@
 """Lets clients come, go and be killed, checks every batch, and fails unless the daemon stays flat.
 
 After each round only the two clients that stay throughout are left. The daemon's descriptors,
-threads and shared mappings must then be what they were at first. Its memory in the last quarter of
-the rounds is compared with that in the second.
+threads, shared mappings and slots must then be what they were at first. Its memory in the last
+quarter of the rounds is compared with that in the second.
 """
 
 import argparse
@@ -16,8 +16,9 @@ import time
 from pathlib import Path
 
 from support.c_client import Client, Fault, Status
-from support.daemon import Daemon
+from support.daemon import Daemon, wait_for
 from support.readers import Readers, all_ready, settle, write_specs
+from support.watching import report
 
 MIB = 1 << 20
 MOST_GROWTH = 2 * MIB
@@ -34,6 +35,10 @@ def varied(specs):
         specs[1] | {"outputs": specs[1]["outputs"] | scaled},
         specs[2] | {"outputs": specs[2]["outputs"] | cropped},
     ]
+
+
+def slot_bytes(daemon):
+    return sum(report(daemon)["buffer_bytes"].values())
 
 
 def be_refused(daemon, spec):
@@ -71,7 +76,7 @@ def soak(daemon, readers, specs, device, arguments):
     staying = all_ready([readers.start(spec, hold=2, pause_ms=20) for spec in specs[-2:]])
     for reader in staying:
         reader.go()
-    usual = daemon.holdings()
+    usual, usual_bytes = daemon.holdings(), slot_bytes(daemon)
     start, reports = time.monotonic(), 0
     while (elapsed := time.monotonic() - start) < arguments.seconds or len(memory) < 4:
         staying[0].stop()
@@ -79,6 +84,7 @@ def soak(daemon, readers, specs, device, arguments):
         staying[0].resume()
         be_refused(daemon, specs[0])
         daemon.await_holdings(usual)
+        wait_for(lambda: slot_bytes(daemon) <= usual_bytes)
         time.sleep(arguments.pause)
         memory.append(daemon.status_field("VmRSS"))
         if elapsed >= reports * arguments.seconds / REPORTS:

@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,6 +15,7 @@ from support import BUILD, ROOT
 from support.c_client import Client, Fault, Status, WaitCallback, assert_same_bytes, call, ids
 from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, write_demos
+from support.watching import report
 
 
 @pytest.fixture
@@ -102,6 +104,23 @@ def test_a_timeout_consumes_nothing(stopped):
         assert fault.value.status == Status.TIMEOUT
     resume()
     assert ids(client.next())[0] == (0, 0)
+
+
+def test_the_daemon_is_told_how_long_the_trainer_waited(spec):
+    with Daemon("--cpu") as daemon, Client(spec, endpoint=daemon.endpoint, slots=1) as client:
+        start = time.monotonic()
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitpid(daemon.process.pid, os.WUNTRACED)
+        with pytest.raises(Fault, match="no batch came"):
+            client.borrow(500)
+        daemon.process.send_signal(signal.SIGCONT)
+        batch = client.borrow()
+        in_calls = time.monotonic() - start
+        time.sleep(0.2)  # a training step
+        client.release(batch)
+        client.borrow()
+        waits = report(daemon)["wait_seconds"]
+    assert 0.1 < sum(waits.values()) - waits["index"] - waits["statistics"] <= in_calls
 
 
 def test_the_callback_ends_a_wait(stopped):

@@ -14,6 +14,7 @@ import pytest
 
 import robocached
 from support.c_client import assert_same_bytes, ids, join
+from support.commands import succeed
 from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, write_demos
 
@@ -228,3 +229,21 @@ def test_only_rank_0_on_a_terminal_shows_progress(tmp_path, numpy_loader, monkey
     assert shown(2 * copies, 1) == b"end\r\n"
     numpy_loader(spec | {"data": [spec["data"]] * copies}, 1).close()
     assert capsys.readouterr().err == ""
+
+
+def test_keys_serve_for_a_successor_too_and_a_wrong_one_is_told(spec, tmp_path):
+    for name in ("daemon", "trainer"):
+        succeed("keygen", tmp_path / name)
+    flags = ["--cpu", "--key", tmp_path / "daemon.key", "--allow", tmp_path / "trainer.pub"]
+    with Daemon(*flags, listen="tcp://127.0.0.1:*") as first:
+        options = {
+            "framework": "numpy",
+            "endpoint": first.endpoint,
+            "key": tmp_path / "trainer.key",
+        }
+        with pytest.raises(robocached.Error, match="another key than the client's server_key"):
+            robocached.Loader(spec, 8, server_key=tmp_path / "trainer.pub", **options)
+        with robocached.Loader(spec, 8, server_key=tmp_path / "daemon.pub", **options) as loader:
+            first.kill()
+            with Daemon(*flags, listen=first.endpoint):
+                assert_stamped(join(list(loader)))
