@@ -52,7 +52,8 @@ typedef struct rc_backend_ops {
     /* Waits for all work, and fails if the device can take no more from this process. */
     bool (*check)(rc_backend *backend, rc_error *error);
 
-    /* Aligned to 256 bytes. Running out is RC_ERROR_RESOURCE, and the back end stays usable. */
+    /* Aligned to 256 bytes, and on the host whole pages to a page. Running out is
+     * RC_ERROR_RESOURCE, and the back end stays usable. */
     bool (*alloc)(rc_backend *backend, size_t bytes, void **memory, rc_error *error);
     void (*free)(rc_backend *backend, void *memory);
     /* Zero-filled, so that no client sees another's bytes. */
@@ -65,9 +66,11 @@ typedef struct rc_backend_ops {
 
     bool (*queue_open)(rc_backend *backend, rc_queue **queue, rc_error *error);
     void (*queue_close)(rc_queue *queue); /* waits for its work first */
-    /* Sleeps until the queue's work is done. `gather_seconds`, if not NULL, receives the device
-     * time of the last gather. */
-    bool (*wait)(rc_queue *queue, double *gather_seconds, rc_error *error);
+    /* Sleeps until the queue's work is done. `seconds`, if not NULL, receives the device's time for
+     * the gathers and other timed work since it was last asked. */
+    bool (*wait)(rc_queue *queue, double *seconds, rc_error *error);
+    /* Work that is queued between a start and a stop is timed. No gather or wait lies between. */
+    void (*time)(rc_queue *queue, bool start);
     /* Between host and device in either direction. Both sides must stay as they are until wait. */
     bool (*copy)(rc_queue *queue, void *to, const void *from, size_t bytes, rc_error *error);
 
@@ -75,6 +78,7 @@ typedef struct rc_backend_ops {
     bool (*gatherer_open)(rc_backend *backend, const rc_recipe *recipe, rc_gatherer **gatherer,
                           rc_error *error);
     void (*gatherer_close)(rc_gatherer *gatherer);
+    size_t (*gatherer_bytes)(const rc_recipe *recipe); /* that it takes on the device */
     /* Writes every tensor of the plan's samples. `kernel` is not RC_KERNEL_AUTO. */
     bool (*gather)(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, rc_kernel kernel,
                    rc_error *error);

@@ -27,6 +27,7 @@ struct rc_cache {
     pthread_mutex_t lock;     /* guards the rest */
     pthread_cond_t load_ended;
     atomic_size_t reserved, loading, resident; /* read without it too */
+    bool is_device_full;
     rc_segment *residents;
     rc_segment *buckets[BUCKETS];
 };
@@ -79,7 +80,7 @@ size_t rc_segment_bytes(const rc_segment *segment) {
     return segment->bytes;
 }
 
-static size_t footprint(const rc_cache *cache, size_t bytes) {
+size_t rc_cache_footprint(const rc_cache *cache, size_t bytes) {
     size_t unit = cache->backend->granularity;
     return (bytes + unit - 1) / unit * unit;
 }
@@ -157,7 +158,7 @@ void rc_cache_close(rc_cache *cache) {
 }
 
 bool rc_cache_reserve(rc_cache *cache, size_t bytes, rc_error *error) {
-    bytes = footprint(cache, bytes);
+    bytes = rc_cache_footprint(cache, bytes);
     pthread_mutex_lock(&cache->lock);
     bool ok;
     while (!(ok = make_room(cache, bytes, 0)) && bytes <= cache->limit - cache->reserved)
@@ -176,9 +177,18 @@ bool rc_cache_reserve(rc_cache *cache, size_t bytes, rc_error *error) {
 
 void rc_cache_unreserve(rc_cache *cache, size_t bytes) {
     pthread_mutex_lock(&cache->lock);
-    cache->reserved -= footprint(cache, bytes);
+    cache->reserved -= rc_cache_footprint(cache, bytes);
+    cache->is_device_full = false;
     cache->version++;
     pthread_mutex_unlock(&cache->lock);
+}
+
+bool rc_cache_shed(rc_cache *cache, size_t bytes) {
+    pthread_mutex_lock(&cache->lock);
+    bool shed = make_room(cache, room(cache) + bytes, 0);
+    cache->is_device_full |= shed;
+    pthread_mutex_unlock(&cache->lock);
+    return shed;
 }
 
 rc_segment *rc_cache_hold(rc_cache *cache, rc_segment_key key, size_t bytes, size_t rank) {
@@ -188,7 +198,7 @@ rc_segment *rc_cache_hold(rc_cache *cache, rc_segment_key key, size_t bytes, siz
         link = &(*link)->next_in_bucket;
     if (!*link && bytes > 0 && (*link = calloc(1, sizeof **link))) {
         (*link)->key = key;
-        (*link)->bytes = footprint(cache, bytes);
+        (*link)->bytes = rc_cache_footprint(cache, bytes);
         (*link)->rank = rank + 1; /* 0 is a reservation's */
     }
     rc_segment *segment = *link;
@@ -214,8 +224,8 @@ void *rc_cache_begin_load(rc_cache *cache, rc_segment *segment) {
     void *memory = NULL;
     pthread_mutex_lock(&cache->lock);
     /* The device may be full in spite of the budget. The rows are then streamed. */
-    if (is_absent(segment) && make_room(cache, segment->bytes, segment->rank) &&
-        is_absent(segment) &&
+    if (!cache->is_device_full && is_absent(segment) &&
+        make_room(cache, segment->bytes, segment->rank) && is_absent(segment) &&
         cache->backend->ops->alloc(cache->backend, segment->bytes, &segment->loading, NULL)) {
         memory = segment->loading;
         cache->loading += segment->bytes;

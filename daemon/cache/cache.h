@@ -33,9 +33,15 @@ typedef struct rc_cache_use {
 
 rc_cache_use rc_cache_look(const rc_cache *cache); /* never waits */
 
-/* Counts an allocation of `bytes` that the caller makes, rounded as the device will round it. */
+size_t rc_cache_footprint(const rc_cache *cache, size_t bytes); /* rounded up to whole pages */
+
+/* Counts the footprint of an allocation that the caller makes. */
 bool rc_cache_reserve(rc_cache *cache, size_t bytes, rc_error *error);
 void rc_cache_unreserve(rc_cache *cache, size_t bytes);
+
+/* For when the device is full although the budget is not: evicts segments of at least `bytes`, and
+ * loads none in their place until something is unreserved. Evicts nothing if there are too few. */
+bool rc_cache_shed(rc_cache *cache, size_t bytes);
 
 /* NULL without host memory. A segment that nobody holds is kept until its room is needed. With
  * `bytes` 0 only a segment that the cache knows already is held. */

@@ -2,7 +2,6 @@
  * outside the library in either case. */
 #include "daemon/dataset/chunks.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -61,8 +60,7 @@ bool rc_chunk_reader_open(rc_chunk_reader *reader, rc_store *store, const rc_arr
         rc_store_leave(store);
         rc_shelf_filled(rc_store_shelf(store), addresses);
     }
-    reader->fd = open(array->holder->path, O_RDONLY | O_CLOEXEC);
-    return reader->fd >= 0 || rc_file_fail(array->holder->path, error);
+    return rc_array_open_holder(array, &reader->fd, error);
 }
 
 bool rc_chunk_reader_close(rc_chunk_reader *reader, bool ok, rc_error *error) {
@@ -74,6 +72,31 @@ bool rc_chunk_reader_close(rc_chunk_reader *reader, bool ok, rc_error *error) {
     free(reader->stored.data);
     rc_coder_close(&reader->coder);
     return ok;
+}
+
+int64_t rc_chunk_verbatim_at(const rc_chunk_reader *reader, int64_t number) {
+    const rc_chunking *chunking = reader->array->chunking;
+    bool verbatim = reader->addresses && chunking->pipeline.count == 0 && chunking->columns == 1 &&
+                    rc_chunking_slice(chunking) == rc_row_bytes(&reader->array->row) &&
+                    reader->addresses[number].size == chunking->bytes;
+    return verbatim ? reader->addresses[number].offset : -1;
+}
+
+void rc_chunks_announce(const rc_chunk_reader *reader, int64_t first, int64_t count) {
+    const rc_chunking *chunking = reader->array->chunking;
+    int64_t height = chunking->chunk[0], slice = (int64_t)rc_chunking_slice(chunking);
+    for (int64_t row = first, rows; reader->addresses && row < first + count; row += rows) {
+        int64_t number = row / height * chunking->columns;
+        int64_t offset = rc_chunk_verbatim_at(reader, number);
+        rows = height - row % height < first + count - row ? height - row % height
+                                                           : first + count - row;
+        if (offset >= 0)
+            rc_bytes_announce(reader->fd, offset + row % height * slice, rows * slice);
+        for (int64_t column = 0; offset < 0 && column < chunking->columns; column++) {
+            address at = reader->addresses[number + column];
+            rc_bytes_announce(reader->fd, at.offset, at.size);
+        }
+    }
 }
 
 static bool fail_chunk(const rc_array *array, int64_t number, const char *reason, rc_error *error) {

@@ -49,6 +49,19 @@ static void spread(const reading *job, const slab *from, int64_t column, const u
                             r->count, job->out + r->place * rc_row_bytes(&job->array->row));
 }
 
+static bool read_verbatim(const worker *w, const slab *from, int64_t offset, rc_error *error) {
+    const rc_array *array = w->job->array;
+    size_t row_bytes = rc_row_bytes(&array->row);
+    for (const run *r = from->runs; r < from->runs + from->run_count; r++) {
+        const char *fault =
+            rc_file_read(w->reader.fd, w->job->out + r->place * row_bytes, r->count * row_bytes,
+                         offset + r->row % array->chunking->chunk[0] * (int64_t)row_bytes);
+        if (fault)
+            return rc_rows_fail(array, r->row, r->count, fault, error);
+    }
+    return true;
+}
+
 static bool do_task(worker *w, int64_t task, bool wait, rc_error *error) {
     const reading *job = w->job;
     const rc_chunking *chunking = job->array->chunking;
@@ -57,6 +70,9 @@ static bool do_task(worker *w, int64_t task, bool wait, rc_error *error) {
     int64_t column = task % chunking->columns, number = first / height * chunking->columns + column;
     size_t row_bytes = rc_row_bytes(&job->array->row);
     w->deferred = false;
+    int64_t offset = rc_chunk_verbatim_at(&w->reader, number);
+    if (offset >= 0)
+        return read_verbatim(w, from, offset, error);
     if (from->run_count == 1 && from->rows == height && chunking->columns == 1 &&
         rc_chunking_slice(chunking) == row_bytes)
         return read_chunk(w, number, job->out + from->runs->place * row_bytes, error);

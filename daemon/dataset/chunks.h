@@ -69,6 +69,12 @@ bool rc_chunk_fetch(rc_chunk_reader *reader, int64_t number, rc_stored_chunk *ch
 bool rc_chunk_decode(rc_chunk_reader *reader, const rc_stored_chunk *chunk, uint8_t *out,
                      rc_error *error);
 
+/* Where the file has the chunk as whole rows without a filter; or -1. */
+int64_t rc_chunk_verbatim_at(const rc_chunk_reader *reader, int64_t number);
+
+/* As rc_bytes_announce, for the chunks of these rows of the dataset. */
+void rc_chunks_announce(const rc_chunk_reader *reader, int64_t first, int64_t count);
+
 /* chunk_rows.c: rc_array_read for an array with `chunking`. */
 bool rc_chunks_read_rows(rc_store *store, const rc_array *array, rc_rows rows, uint8_t *out,
                          rc_error *error);
@@ -80,6 +86,15 @@ void rc_rows_error(const rc_array *array, int64_t first, int64_t count, const ch
 
 /* Fails if the array's files are not what they were, which explains any other failure. */
 bool rc_array_check(const rc_array *array, int fd, rc_error *error);
+
+/* A descriptor of the file that holds the array's bytes. Check the array before closing it. */
+bool rc_array_open_holder(const rc_array *array, int *fd, rc_error *error);
+
+/* For an array with an `offset`. */
+bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error);
+
+/* Has the kernel start reading these bytes. */
+void rc_bytes_announce(int fd, int64_t offset, int64_t size);
 
 /* With the library taken: the rows in `type`, in which each has `row_bytes`. */
 bool rc_rows_read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t type,

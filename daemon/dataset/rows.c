@@ -20,20 +20,39 @@ bool rc_array_check(const rc_array *array, int fd, rc_error *error) {
            (array->holder == array->file || rc_file_check(array->file, -1, error));
 }
 
-/* Needs no HDF5, so any number of threads do it at once. */
-static bool read_contiguous(const rc_array *array, rc_rows rows, char *out, rc_error *error) {
-    int fd = open(array->holder->path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return rc_file_fail(array->holder->path, error);
+bool rc_array_open_holder(const rc_array *array, int *fd, rc_error *error) {
+    *fd = open(array->holder->path, O_RDONLY | O_CLOEXEC);
+    return *fd >= 0 || rc_file_fail(array->holder->path, error);
+}
+
+/* Linux cuts each request down to the disk's read-ahead, which may be as small as this. */
+enum { ANNOUNCED_AT_ONCE = 128 << 10 };
+
+void rc_bytes_announce(int fd, int64_t offset, int64_t size) {
+    for (; size > 0; offset += ANNOUNCED_AT_ONCE, size -= ANNOUNCED_AT_ONCE)
+        posix_fadvise(fd, offset, size < ANNOUNCED_AT_ONCE ? size : ANNOUNCED_AT_ONCE,
+                      POSIX_FADV_WILLNEED);
+}
+
+bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error) {
     size_t row_bytes = rc_row_bytes(&array->row);
-    bool ok = true;
-    for (int32_t done = 0, length; ok && done < rows.count; done += length) {
+    for (int32_t done = 0, length; done < rows.count; done += length) {
         int64_t first = array->first_row + rc_rows_at(rows, done);
         length = rc_rows_run(rows, done);
         const char *fault = rc_file_read(fd, out + done * row_bytes, length * row_bytes,
                                          array->offset + first * (int64_t)row_bytes);
-        ok = !fault || rc_rows_fail(array, first, length, fault, error);
+        if (fault)
+            return rc_rows_fail(array, first, length, fault, error);
     }
+    return true;
+}
+
+/* Needs no HDF5, so any number of threads do it at once. */
+static bool read_contiguous(const rc_array *array, rc_rows rows, char *out, rc_error *error) {
+    int fd;
+    if (!rc_array_open_holder(array, &fd, error))
+        return false;
+    bool ok = rc_rows_read_from(fd, array, rows, out, error);
     ok = rc_array_check(array, fd, error) && ok;
     close(fd);
     return ok;

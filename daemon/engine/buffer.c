@@ -1,14 +1,24 @@
 #include "daemon/engine/buffer.h"
 
+static bool allocate(rc_tier tier, rc_buffer_kind kind, rc_shared_memory *memory, rc_error *error) {
+    rc_backend *backend = tier.backend;
+    if (kind == RC_BUFFER_SHARED)
+        return backend->ops->alloc_shared(backend, memory->bytes, memory, error);
+    /* CUDA would put others' memory in the rest of a page, and keep the whole for their sake. */
+    size_t bytes = backend->is_gpu ? rc_cache_footprint(tier.cache, memory->bytes) : memory->bytes;
+    return kind == RC_BUFFER_COUNTED || backend->ops->alloc(backend, bytes, &memory->base, error);
+}
+
 bool rc_buffer_open(rc_buffer *buffer, rc_tier tier, rc_buffer_kind kind, size_t bytes,
                     rc_error *error) {
     *buffer = (rc_buffer){0};
     if (!rc_cache_reserve(tier.cache, bytes, error))
         return false;
-    rc_backend *backend = tier.backend;
     rc_shared_memory memory = {.bytes = bytes, .fd = -1};
-    if ((kind == RC_BUFFER_PRIVATE && !backend->ops->alloc(backend, bytes, &memory.base, error)) ||
-        (kind == RC_BUFFER_SHARED && !backend->ops->alloc_shared(backend, bytes, &memory, error))) {
+    /* A trainer's allocator may have taken all that the cache has left of the GPU. */
+    if (!allocate(tier, kind, &memory, error) &&
+        !(tier.backend->is_gpu && error->status == RC_ERROR_RESOURCE &&
+          rc_cache_shed(tier.cache, bytes) && allocate(tier, kind, &memory, error))) {
         rc_cache_unreserve(tier.cache, bytes);
         return false;
     }
@@ -16,16 +26,24 @@ bool rc_buffer_open(rc_buffer *buffer, rc_tier tier, rc_buffer_kind kind, size_t
     return true;
 }
 
-bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
-                           rc_error *error) {
-    if (!rc_buffer_open(buffer, host, RC_BUFFER_SHARED, bytes, error))
-        return false;
+static bool pin(rc_buffer *buffer, rc_backend *gpu, rc_error *error) {
     if (!gpu->ops->pin(gpu, buffer->memory.base, buffer->memory.bytes, error)) {
         rc_buffer_close(buffer);
         return false;
     }
     buffer->pinned_by = gpu;
     return true;
+}
+
+bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
+                           rc_error *error) {
+    return rc_buffer_open(buffer, host, RC_BUFFER_SHARED, bytes, error) && pin(buffer, gpu, error);
+}
+
+bool rc_buffer_open_staged(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
+                           rc_error *error) {
+    bytes = rc_cache_footprint(host.cache, bytes);
+    return rc_buffer_open(buffer, host, RC_BUFFER_PRIVATE, bytes, error) && pin(buffer, gpu, error);
 }
 
 void rc_buffer_close(rc_buffer *buffer) {

@@ -25,6 +25,9 @@ bool rc_buffer_open(rc_buffer *buffer, rc_tier tier, rc_buffer_kind kind, size_t
 /* A shared host buffer that `gpu` copies from and to at full speed. */
 bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
                            rc_error *error);
+/* The same but private: it takes no descriptor, and may get huge pages. */
+bool rc_buffer_open_staged(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
+                           rc_error *error);
 void rc_buffer_close(rc_buffer *buffer);
 
 #endif

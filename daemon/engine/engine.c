@@ -2,6 +2,8 @@
 
 #include "daemon/base/log.h"
 
+#include <stdlib.h>
+
 static const size_t default_budget = (size_t)8 << 30;
 
 /* The budget is a ceiling: only what the data needs is ever taken. */
@@ -20,12 +22,15 @@ static bool open_device(const rc_engine_options *options, rc_engine *engine, rc_
             return false;
         rc_log("using the CPU, since there is no GPU to use: %s", error->message);
     }
-    engine->device = gpu ? (rc_tier){gpu, NULL} : engine->host;
+    engine->device = gpu ? (rc_tier){.backend = gpu} : engine->host;
     return !gpu || open_cache(&engine->device, options->gpu_memory, "--gpu-memory", error);
 }
 
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error) {
-    *engine = (rc_engine){.kernel = options->kernel};
+    *engine = (rc_engine){.kernel = options->kernel, .taking = malloc(sizeof(pthread_mutex_t))};
+    if (!engine->taking)
+        return rc_fail_memory(error);
+    pthread_mutex_init(engine->taking, NULL);
     bool ok = rc_pool_open(options->threads, &engine->pool, error) &&
               rc_backend_open_cpu(engine->pool, &engine->host.backend, error) &&
               open_cache(&engine->host, options->host_memory, "--host-memory", error) &&
@@ -53,5 +58,23 @@ void rc_engine_close(rc_engine *engine) {
     close_tier(&engine->host);
     if (engine->pool)
         rc_pool_close(engine->pool);
+    if (engine->taking)
+        pthread_mutex_destroy(engine->taking);
+    free(engine->taking);
     *engine = (rc_engine){0};
+}
+
+static size_t spare_in(const rc_cache *cache) {
+    rc_cache_use use = rc_cache_look(cache);
+    return use.reserved < use.limit / 2 ? use.limit - 2 * use.reserved : 0;
+}
+
+void rc_engine_begin_taking(rc_engine *engine) {
+    pthread_mutex_lock(engine->taking);
+    engine->device.spare = spare_in(engine->device.cache);
+    engine->host.spare = spare_in(engine->host.cache);
+}
+
+void rc_engine_end_taking(rc_engine *engine) {
+    pthread_mutex_unlock(engine->taking);
 }

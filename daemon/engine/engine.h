@@ -7,6 +7,8 @@
 #include "daemon/engine/health.h"
 #include "daemon/engine/meter.h"
 
+#include <pthread.h>
+
 enum { RC_DEVICE_CPU = -1, RC_DEVICE_ANY = -2 };
 
 typedef struct rc_engine_options {
@@ -21,6 +23,7 @@ typedef struct rc_engine_options {
 typedef struct rc_tier {
     rc_backend *backend;
     rc_cache *cache;
+    size_t spare; /* of which a buffer that could be smaller takes a share */
 } rc_tier;
 
 typedef struct rc_engine {
@@ -30,11 +33,24 @@ typedef struct rc_engine {
     rc_store *store;
     rc_health *health;
     rc_kernel kernel;
-    rc_meter *meter; /* only in the copy that each feed works with */
+    pthread_mutex_t *taking;
+    /* Each feed works with a copy of the engine, and only that has these. */
+    rc_meter *meter;
+    const atomic_bool *cancelled;
 } rc_engine;
 
 /* On failure nothing is left to close. */
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error);
 void rc_engine_close(rc_engine *engine);
+
+/* One feed at a time takes its buffers, and beginning sets its tiers' `spare`. That falls to
+ * nothing as half of a budget is reserved, so that the other half is there for what late clients
+ * need. */
+void rc_engine_begin_taking(rc_engine *engine);
+void rc_engine_end_taking(rc_engine *engine);
+
+static inline bool rc_engine_goes_on(const rc_engine *engine, rc_error *error) {
+    return !*engine->cancelled || rc_fail(error, RC_INTERRUPTED, "interrupted");
+}
 
 #endif

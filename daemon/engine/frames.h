@@ -29,7 +29,6 @@ typedef struct rc_frame_sample {
     uint64_t key; /* of its augmentation */
 } rc_frame_sample;
 
-/* `residency` need not be open yet. */
 bool rc_frames_open(rc_frames *self, rc_engine *engine, const rc_designs *designs,
                     const rc_cameras *cameras, const rc_residency *residency, uint32_t batch_size,
                     rc_error *error);

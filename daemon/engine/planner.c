@@ -33,10 +33,8 @@ static size_t window_bytes(const rc_output *output, int32_t part, const rc_strea
 }
 
 bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema *schema,
-                     const rc_residency *residency, rc_staging *staging, rc_arena *arena,
-                     rc_error *error) {
-    *planner =
-        (rc_planner){.index = index, .schema = schema, .residency = residency, .staging = staging};
+                     const rc_residency *residency, rc_arena *arena, rc_error *error) {
+    *planner = (rc_planner){.index = index, .schema = schema, .residency = residency};
     const rc_recipe *recipe = &schema->recipe;
     size_t most = 0;
     for (int32_t e = 0; e < index->episode_count; e++) {
@@ -56,11 +54,12 @@ bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema
     return planner->known || rc_fail_memory(error);
 }
 
-void rc_planner_begin(rc_planner *planner) {
-    rc_staging_reset(planner->staging);
+void rc_planner_begin(rc_planner *planner, rc_staging *staging) {
+    planner->staging = staging;
+    rc_staging_reset(staging);
     planner->plan_number++;
     planner->staged_rows = 0;
-    rc_meter_enter(planner->staging->engine->meter, RC_STAGE_PLAN);
+    rc_meter_enter(staging->engine->meter, RC_STAGE_PLAN);
 }
 
 bool rc_planner_has_room(const rc_planner *planner) {
@@ -195,5 +194,5 @@ bool rc_planner_finish(rc_planner *planner, rc_plan *plan, rc_error *error) {
     rc_meter_add(staging->engine->meter, RC_COUNT_STAGED_ROWS, planner->staged_rows);
     rc_meter_add(staging->engine->meter, RC_COUNT_CACHED_ROWS,
                  (uint64_t)plan->sample_count * planner->sample_rows - planner->staged_rows);
-    return rc_staging_read(staging, error) && rc_staging_upload(staging, error);
+    return rc_staging_upload(staging, error);
 }

@@ -8,9 +8,6 @@
 /* Small enough to give way to a new client's slots piece by piece, and to load between bursts. */
 enum { SEGMENT_BYTES = 32 << 20, SEGMENTS_IN_BUDGET = 16 };
 
-/* Reads are cut to about this size, so that one long episode keeps several threads busy. */
-enum { READ_BYTES = 4 << 20 };
-
 typedef struct rc_wish {
     rc_segment *segment;
     size_t bytes, rank;
@@ -108,6 +105,7 @@ bool rc_residency_open(rc_residency *r, rc_cache *cache, const rc_index *index, 
             if (!cut_segment(r, w, error))
                 return false;
             r->wish_count += w->segment != NULL;
+            r->bytes += w->bytes;
             episode = w->end_episode;
         }
     }
@@ -117,13 +115,28 @@ bool rc_residency_open(rc_residency *r, rc_cache *cache, const rc_index *index, 
     return true;
 }
 
+static void end_load(rc_residency *r, bool filled) {
+    rc_cache_end_load(r->cache, r->load.wish->segment, filled);
+    r->load.wish = NULL;
+}
+
+void rc_residency_pause(rc_residency *r) {
+    if (!r->load.wish)
+        return;
+    r->next_wish = (size_t)(r->load.wish - r->wishes);
+    end_load(r, false);
+}
+
 void rc_residency_close(rc_residency *r) {
+    rc_residency_pause(r);
     for (size_t i = 0; i < r->wish_count; i++)
         rc_cache_drop(r->cache, r->wishes[i].segment);
     *r = (rc_residency){0};
 }
 
 bool rc_residency_can_load(rc_residency *r) {
+    if (r->load.wish)
+        return true;
     uint64_t version = rc_cache_version(r->cache);
     if (r->next_wish == r->wish_count && version != r->pass_version) {
         r->next_wish = 0;
@@ -134,70 +147,60 @@ bool rc_residency_can_load(rc_residency *r) {
     return !r->unreadable && r->next_wish < r->wish_count;
 }
 
-/* The staging buffer's front stands for the segment's memory from `sent` on. */
-typedef struct transfer {
-    rc_staging *staging;
-    char *memory;
-    size_t sent;
-} transfer;
-
-static bool send_staged(transfer *t, rc_error *error) {
-    rc_staging *staging = t->staging;
-    const rc_backend_ops *ops = staging->engine->device.backend->ops;
-    bool ok =
-        rc_staging_read(staging, error) &&
-        ops->copy(staging->queue, t->memory + t->sent, staging->host, staging->front, error) &&
-        ops->wait(staging->queue, NULL, error);
-    rc_staging_reset(staging);
-    return ok;
+static bool begin_load(rc_residency *r) {
+    while (!r->load.wish && r->next_wish < r->wish_count) {
+        const wish *w = &r->wishes[r->next_wish++];
+        r->load.memory = rc_cache_begin_load(r->cache, w->segment);
+        r->load.wish = r->load.memory ? w : NULL;
+        r->load.episode = w->first_episode;
+        r->load.row = 0;
+    }
+    return r->load.wish;
 }
 
-static bool stage_episode(transfer *t, const rc_stream *stream, rc_content content, size_t offset,
-                          rc_error *error) {
-    rc_staging *staging = t->staging;
-    const rc_clock *clock = &stream->timeline.clock;
-    size_t unit = unit_bytes(stream, content);
-    for (size_t done = 0; unit && done < (size_t)clock->count;) {
-        size_t at = offset + done * unit;
-        if (at + unit > t->sent + staging->bytes) {
-            if (!send_staged(t, error))
-                return false;
-            t->sent = at;
-        }
-        size_t count = (t->sent + staging->bytes - at) / unit, left = (size_t)clock->count - done;
-        count = count < left ? count : left;
-        count = count < READ_BYTES / unit + 1 ? count : READ_BYTES / unit + 1;
-        staging->front = at - t->sent;
-        void *out = rc_staging_take_front(staging, count * unit);
-        if (content == RC_CONTENT_STAMPS)
-            memcpy(out, clock->stamps + done, count * unit);
-        else if (!rc_staging_add_read(staging, stream,
-                                      (rc_rows){NULL, (int32_t)done, (int32_t)count}, out, error))
+/* Where the next row goes in the segment. */
+static size_t load_offset(const rc_residency *r) {
+    const wish *w = r->load.wish;
+    return residence_of(r, w, r->load.episode)->offset +
+           (size_t)r->load.row * unit_bytes(stream_of(r, r->load.episode, w->stream), w->content);
+}
+
+/* The staging buffer's front stands for the segment from the next row on. The CPU needs no such
+ * detour, and takes only the buffer's size from it. */
+static bool load_part(rc_residency *r, rc_staging *staging, rc_error *error) {
+    const wish *w = r->load.wish;
+    size_t begin = load_offset(r);
+    char *host = staging->engine->device.backend->is_gpu ? staging->host : r->load.memory + begin;
+    rc_staging_reset(staging);
+    for (; r->load.episode < w->end_episode; r->load.episode++, r->load.row = 0) {
+        const rc_stream *stream = stream_of(r, r->load.episode, w->stream);
+        const rc_clock *clock = &stream->timeline.clock;
+        size_t unit = unit_bytes(stream, w->content), at = load_offset(r) - begin;
+        if (unit == 0)
+            continue;
+        size_t fitting = (staging->bytes - at) / unit, left = (size_t)(clock->count - r->load.row);
+        rc_rows rows = {NULL, r->load.row, (int32_t)(fitting < left ? fitting : left)};
+        staging->front = at + rows.count * unit;
+        if (w->content == RC_CONTENT_STAMPS)
+            memcpy(host + at, clock->stamps + rows.first, rows.count * unit);
+        else if (!rc_staging_add_read(staging, stream, rows, host + at, error))
             return false;
-        done += count;
+        r->load.row += rows.count;
+        if (fitting < left)
+            break;
     }
-    return true;
+    bool ok = rc_staging_send(staging, r->load.memory + begin, error);
+    return rc_staging_wait(staging, ok ? error : NULL) && ok;
 }
 
 void rc_residency_load(rc_residency *r, rc_staging *staging) {
-    const wish *w = NULL;
-    transfer t = {.staging = staging};
-    while (!t.memory && r->next_wish < r->wish_count) {
-        w = &r->wishes[r->next_wish++];
-        t.memory = rc_cache_begin_load(r->cache, w->segment);
-    }
-    if (!t.memory)
+    if (!begin_load(r))
         return;
     rc_error error;
-    bool ok = true;
-    rc_staging_reset(staging);
-    for (int32_t episode = w->first_episode; ok && episode < w->end_episode; episode++)
-        ok = stage_episode(&t, stream_of(r, episode, w->stream), w->content,
-                           residence_of(r, w, episode)->offset, &error);
-    ok = ok && send_staged(&t, &error);
-    rc_cache_end_load(r->cache, w->segment, ok);
-    r->unreadable = !ok;
-    if (!ok)
+    r->unreadable = !load_part(r, staging, &error);
+    if (r->unreadable || r->load.episode == r->load.wish->end_episode)
+        end_load(r, !r->unreadable);
+    if (r->unreadable && error.status != RC_INTERRUPTED)
         rc_log("stopped filling the cache: %s", error.message);
 }
 

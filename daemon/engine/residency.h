@@ -20,9 +20,15 @@ typedef struct rc_residency {
     rc_residence *residences; /* [episode][stream][content] */
     struct rc_wish *wishes;   /* narrow rows first: they give the most windows for their bytes */
     size_t wish_count;
+    size_t bytes; /* of them all */
     /* A pass tries each wish once. The next starts when the cache has changed. */
     size_t next_wish;
     uint64_t pass_version;
+    struct {
+        const struct rc_wish *wish; /* NULL between segments */
+        char *memory;
+        int32_t episode, row; /* that come next */
+    } load;
     bool unreadable; /* loading has stopped; the batch that needs those rows will say why */
 } rc_residency;
 
@@ -47,8 +53,11 @@ static inline const void *rc_residency_find(const rc_residency *residency, int32
 
 bool rc_residency_can_load(rc_residency *residency);
 
-/* Loads at most one segment. `staging` holds at least one row of any output. */
+/* Loads at most as much as `staging` holds, which is at least one row of any output. */
 void rc_residency_load(rc_residency *residency, rc_staging *staging);
+
+/* Gives up a segment that is partly loaded. Others may be waiting for its room. */
+void rc_residency_pause(rc_residency *residency);
 
 bool rc_residency_is_whole(const rc_residency *residency);
 

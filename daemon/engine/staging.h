@@ -4,6 +4,7 @@
 #define RC_ENGINE_STAGING_H
 
 #include "daemon/dataset/index.h"
+#include "daemon/dataset/reads.h"
 #include "daemon/engine/buffer.h"
 
 enum { RC_STAGING_ALIGNMENT = 16 };
@@ -16,7 +17,10 @@ typedef struct rc_staging {
     char *host;
     size_t bytes;
     size_t front, back; /* what lies between them is free */
-    struct rc_staged_read *reads;
+    size_t sent;        /* the back from here on is in the queue already */
+    size_t uploading;   /* bytes that were queued since the last wait */
+    bool is_cold;       /* rc_transfer_run's */
+    rc_read *reads;
     size_t read_count, read_capacity;
 } rc_staging;
 
@@ -52,12 +56,18 @@ static inline void *rc_staging_on_device(const rc_staging *staging, const void *
     return (char *)staging->on_device.memory.base + ((const char *)host - staging->host);
 }
 
-/* Notes a read into the host buffer; rc_staging_read does them all, on the engine's threads. */
+/* Notes a read, for one of the next two to do on the engine's threads. */
 bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows rows, void *out,
                          rc_error *error);
+/* For reads into the back. All that is there now is uploaded as they go, so it must be final. */
 bool rc_staging_read(rc_staging *staging, rc_error *error);
+/* For reads into the front, which is uploaded to `to`. */
+bool rc_staging_send(rc_staging *staging, void *to, rc_error *error);
 
-/* Queues the copy of both ends to the device. */
+/* Queues the copy of what is left of both ends. */
 bool rc_staging_upload(rc_staging *staging, rc_error *error);
+
+/* Waits for the queue, and meters its kernels. */
+bool rc_staging_wait(rc_staging *staging, rc_error *error);
 
 #endif

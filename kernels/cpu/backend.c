@@ -6,11 +6,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { ALIGNMENT = 256, HUGE_PAGE = 2 << 20 };
 
 typedef struct cpu_backend {
     rc_backend base;
@@ -20,7 +23,7 @@ typedef struct cpu_backend {
 
 typedef struct cpu_queue {
     const cpu_backend *backend;
-    double gather_seconds;
+    double seconds; /* timed so far */
 } cpu_queue;
 
 static rc_row_writer *row_writer(const cpu_backend *cpu, rc_kernel kernel) {
@@ -47,13 +50,21 @@ static bool check_fits(const rc_backend *backend, size_t bytes, rc_error *error)
 static bool cpu_alloc(rc_backend *backend, size_t bytes, void **memory, rc_error *error) {
     if (!check_fits(backend, bytes, error))
         return false;
-    if (posix_memalign(memory, 256, bytes ? bytes : 1) != 0)
+    size_t page = backend->granularity;
+    size_t alignment = bytes >= HUGE_PAGE ? HUGE_PAGE : bytes >= page ? page : ALIGNMENT;
+    if (posix_memalign(memory, alignment, bytes ? bytes : 1) != 0)
         return rc_fail(error, RC_ERROR_RESOURCE, "cannot allocate %zu bytes of host memory", bytes);
+    /* Rows are read at random, which small pages make slow. */
+    if (bytes >= HUGE_PAGE)
+        madvise(*memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return true;
 }
 
+/* malloc may keep what is freed, and the budget would then be spent twice. */
 static void cpu_free(rc_backend *backend, void *memory) {
-    (void)backend;
+    size_t bytes = malloc_usable_size(memory), page = backend->granularity;
+    if (bytes >= page && (uintptr_t)memory % page == 0)
+        madvise(memory, bytes / page * page, MADV_DONTNEED);
     free(memory);
 }
 
@@ -112,10 +123,13 @@ static void cpu_queue_close(rc_queue *queue) {
     free(queue);
 }
 
-static bool cpu_wait(rc_queue *queue, double *gather_seconds, rc_error *error) {
+static bool cpu_wait(rc_queue *queue, double *seconds, rc_error *error) {
     (void)error;
-    if (gather_seconds)
-        *gather_seconds = ((const cpu_queue *)queue)->gather_seconds;
+    cpu_queue *own = (cpu_queue *)queue;
+    if (seconds) {
+        *seconds = own->seconds;
+        own->seconds = 0;
+    }
     return true;
 }
 
@@ -152,20 +166,29 @@ static void cpu_gatherer_close(rc_gatherer *gatherer) {
     free(gatherer);
 }
 
+static size_t cpu_gatherer_bytes(const rc_recipe *recipe) {
+    (void)recipe;
+    return 0;
+}
+
 static double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
+static void cpu_time(rc_queue *queue, bool start) {
+    ((cpu_queue *)queue)->seconds += start ? -now() : now();
+}
+
 static bool cpu_gather(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, rc_kernel kernel,
                        rc_error *error) {
     (void)error;
     cpu_queue *own = (cpu_queue *)queue;
-    double start = now();
+    cpu_time(queue, true);
     rc_cpu_gather(own->backend->pool, row_writer(own->backend, kernel), (const rc_recipe *)gatherer,
                   plan);
-    own->gather_seconds = now() - start;
+    cpu_time(queue, false);
     return true;
 }
 
@@ -211,9 +234,11 @@ static const rc_backend_ops cpu_ops = {
     .queue_open = cpu_queue_open,
     .queue_close = cpu_queue_close,
     .wait = cpu_wait,
+    .time = cpu_time,
     .copy = cpu_copy,
     .gatherer_open = cpu_gatherer_open,
     .gatherer_close = cpu_gatherer_close,
+    .gatherer_bytes = cpu_gatherer_bytes,
     .gather = cpu_gather,
     .resample = cpu_resample,
     .run_op = cpu_run_op,

@@ -46,12 +46,14 @@ bool rc_gpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, rc_e
 bool rc_gpu_queue_open(rc_backend *backend, rc_queue **queue, rc_error *error);
 void rc_gpu_queue_close(rc_queue *queue);
 void *rc_gpu_queue_stream(rc_queue *queue);
-bool rc_gpu_wait(rc_queue *queue, double *gather_seconds, rc_error *error);
+bool rc_gpu_wait(rc_queue *queue, double *seconds, rc_error *error);
+void rc_gpu_time(rc_queue *queue, bool start);
 bool rc_gpu_copy(rc_queue *queue, void *to, const void *from, size_t bytes, rc_error *error);
 bool rc_gpu_zero(rc_queue *queue, void *memory, size_t bytes, rc_error *error);
 bool rc_gpu_gatherer_open(rc_backend *backend, const rc_recipe *recipe, rc_gatherer **gatherer,
                           rc_error *error);
 void rc_gpu_gatherer_close(rc_gatherer *gatherer);
+size_t rc_gpu_gatherer_bytes(const rc_recipe *recipe);
 bool rc_gpu_gather(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, rc_kernel kernel,
                    rc_error *error);
 

@@ -5,12 +5,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MARKS = 8 };
+
 typedef struct gpu_queue {
     const rc_gpu *gpu;
     cudaStream_t stream;
-    cudaEvent_t drained; /* waiting for it sleeps, where waiting for the stream would spin */
-    cudaEvent_t gather_began, gather_ended;
-    bool has_gathered;
+    cudaEvent_t drained;      /* waiting for it sleeps, where waiting for the stream would spin */
+    cudaEvent_t marks[MARKS]; /* starts and stops of timed work, in turn */
+    int mark_count;
+    double seconds; /* between the marks before those */
 } gpu_queue;
 
 typedef struct gpu_gatherer {
@@ -32,10 +35,8 @@ bool rc_gpu_queue_open(rc_backend *backend, rc_queue **queue, rc_error *error) {
     if (status == cudaSuccess)
         status =
             cudaEventCreateWithFlags(&own->drained, cudaEventBlockingSync | cudaEventDisableTiming);
-    if (status == cudaSuccess)
-        status = cudaEventCreate(&own->gather_began);
-    if (status == cudaSuccess)
-        status = cudaEventCreate(&own->gather_ended);
+    for (int i = 0; status == cudaSuccess && i < MARKS; i++)
+        status = cudaEventCreate(&own->marks[i]);
     bool ok = rc_cuda_ok(status, "open a CUDA stream", error);
     if (ok)
         *queue = (rc_queue *)own;
@@ -51,10 +52,8 @@ void rc_gpu_queue_close(rc_queue *queue) {
             rc_gpu_wait(queue, NULL, NULL);
             cudaEventDestroy(own->drained);
         }
-        if (own->gather_began)
-            cudaEventDestroy(own->gather_began);
-        if (own->gather_ended)
-            cudaEventDestroy(own->gather_ended);
+        for (int i = 0; i < MARKS && own->marks[i]; i++)
+            cudaEventDestroy(own->marks[i]);
         if (own->stream)
             cudaStreamDestroy(own->stream);
         rc_gpu_leave(own->gpu, true);
@@ -66,18 +65,38 @@ void *rc_gpu_queue_stream(rc_queue *queue) {
     return ((const gpu_queue *)queue)->stream;
 }
 
-bool rc_gpu_wait(rc_queue *queue, double *gather_seconds, rc_error *error) {
-    const gpu_queue *own = (const gpu_queue *)queue;
+/* When the marks run out, the last stretch is drawn out. A fault shows in the next wait. */
+static void mark(gpu_queue *own, bool start) {
+    if (start && own->mark_count == MARKS)
+        own->mark_count--;
+    else
+        cudaEventRecord(own->marks[own->mark_count++], own->stream);
+}
+
+void rc_gpu_time(rc_queue *queue, bool start) {
+    gpu_queue *own = (gpu_queue *)queue;
+    if (rc_gpu_enter(own->gpu, NULL)) {
+        mark(own, start);
+        rc_gpu_leave(own->gpu, true);
+    }
+}
+
+bool rc_gpu_wait(rc_queue *queue, double *seconds, rc_error *error) {
+    gpu_queue *own = (gpu_queue *)queue;
     if (!rc_gpu_enter(own->gpu, error))
         return false;
     cudaError_t status = cudaEventRecord(own->drained, own->stream);
     if (status == cudaSuccess)
         status = cudaEventSynchronize(own->drained);
-    if (status == cudaSuccess && gather_seconds) {
+    for (int i = 1; status == cudaSuccess && i < own->mark_count; i += 2) {
         float milliseconds = 0;
-        if (own->has_gathered)
-            status = cudaEventElapsedTime(&milliseconds, own->gather_began, own->gather_ended);
-        *gather_seconds = milliseconds * 1e-3;
+        status = cudaEventElapsedTime(&milliseconds, own->marks[i - 1], own->marks[i]);
+        own->seconds += milliseconds * 1e-3;
+    }
+    own->mark_count = 0;
+    if (seconds) {
+        *seconds = own->seconds;
+        own->seconds = 0;
     }
     return rc_gpu_leave(own->gpu, rc_cuda_ok(status, "finish the GPU's work", error));
 }
@@ -133,17 +152,22 @@ static rc_recipe pack_recipe(packing *tables, rc_recipe recipe) {
     return recipe;
 }
 
-static bool upload_tables(gpu_gatherer *own, const rc_recipe *recipe, rc_error *error) {
+size_t rc_gpu_gatherer_bytes(const rc_recipe *recipe) {
     packing size = {0};
     pack_recipe(&size, *recipe);
+    return size.bytes + 1;
+}
+
+static bool upload_tables(gpu_gatherer *own, const rc_recipe *recipe, rc_error *error) {
+    size_t bytes = rc_gpu_gatherer_bytes(recipe);
     rc_queue *queue;
-    if (!rc_gpu_alloc(own->backend, size.bytes, &own->tables, error) ||
+    if (!rc_gpu_alloc(own->backend, bytes, &own->tables, error) ||
         !rc_gpu_queue_open(own->backend, &queue, error))
         return false;
-    packing tables = {calloc(1, size.bytes + 1), own->tables, 0};
+    packing tables = {calloc(1, bytes), own->tables, 0};
     own->recipe = pack_recipe(&tables, *recipe);
     bool ok = (tables.host || rc_fail_memory(error)) &&
-              rc_gpu_copy(queue, own->tables, tables.host, size.bytes, error) &&
+              rc_gpu_copy(queue, own->tables, tables.host, bytes, error) &&
               rc_gpu_wait(queue, NULL, error);
     rc_gpu_queue_close(queue);
     free(tables.host);
@@ -180,14 +204,12 @@ bool rc_gpu_gather(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, r
     const rc_recipe *recipe = &prepared->recipe;
     if (!rc_gpu_enter(own->gpu, error))
         return false;
-    cudaError_t status = cudaEventRecord(own->gather_began, own->stream);
-    if (status == cudaSuccess)
-        status = kernel == RC_KERNEL_BASELINE ? rc_cuda_gather_baseline(recipe, plan, own->stream)
-                                              : rc_cuda_gather_optimized(recipe, plan, own->stream);
+    mark(own, true);
+    cudaError_t status = kernel == RC_KERNEL_BASELINE
+                             ? rc_cuda_gather_baseline(recipe, plan, own->stream)
+                             : rc_cuda_gather_optimized(recipe, plan, own->stream);
     if (status == cudaSuccess && recipe->form_count > 0)
         status = rc_cuda_gather_staged(recipe, plan, prepared->has_turns, own->stream);
-    if (status == cudaSuccess)
-        status = cudaEventRecord(own->gather_ended, own->stream);
-    own->has_gathered = status == cudaSuccess;
+    mark(own, false);
     return rc_gpu_leave(own->gpu, rc_cuda_ok(status, "launch the gather", error));
 }

@@ -1,0 +1,78 @@
+/* How much memory a feed takes, and the taking of it. */
+#include "daemon/engine/feed_parts.h"
+
+#include <unistd.h>
+
+enum { STAGING_BYTES = 16 << 20, STAGING_SHARE = 16 };
+
+/* Rows that stream get two larger buffers: each buffer's worth is a turn on the GPU. */
+enum { STREAMING_BYTES = 64 << 20, STREAMING_BATCH_BYTES = 1 << 20 };
+
+enum { MEMORY_TRIES = 40, MEMORY_PAUSE_US = 25000 };
+
+static size_t least_of(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static bool open_stagings(rc_feed *feed, rc_error *error) {
+    rc_engine *engine = feed->engine;
+    rc_cache_use use = rc_cache_look(engine->device.cache);
+    size_t share = least_of(engine->device.spare, engine->host.spare) / STAGING_SHARE;
+    bool streams = engine->device.backend->is_gpu && share >= STREAMING_BATCH_BYTES &&
+                   feed->residency.bytes > use.limit - use.reserved &&
+                   feed->planner.sample_bytes * feed->batch_size >= STREAMING_BATCH_BYTES;
+    size_t bytes = least_of(share, streams ? STREAMING_BYTES : STAGING_BYTES) +
+                   feed->planner.sample_bytes + feed->frames.load.largest_raw;
+    feed->staging_count = streams ? 2 : 1;
+    for (int i = 0; i < feed->staging_count; i++)
+        if (!rc_staging_open(&feed->stagings[i], engine, bytes, error))
+            return false;
+    return true;
+}
+
+static bool open_gatherer(rc_feed *feed, rc_error *error) {
+    rc_tier device = feed->engine->device;
+    const rc_backend_ops *ops = device.backend->ops;
+    return rc_buffer_open(&feed->gatherer_memory, device, RC_BUFFER_COUNTED,
+                          ops->gatherer_bytes(&feed->schema.recipe), error) &&
+           ops->gatherer_open(device.backend, &feed->schema.recipe, &feed->gatherer, error);
+}
+
+/* The ring comes last, since it makes do with what is left. */
+static bool try_taking(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
+    rc_engine *engine = feed->engine;
+    rc_engine_begin_taking(engine);
+    bool ok = rc_engine_goes_on(engine, error) &&
+              rc_op_runner_open(&feed->ops, engine, feed->schema.chains,
+                                feed->schema.recipe.output_count, feed->batch_size, error) &&
+              open_stagings(feed, error) && open_gatherer(feed, error) &&
+              rc_frames_open_buffers(&feed->frames, feed->stagings->queue, error) &&
+              rc_ring_open(&feed->ring, engine, (rc_delivery)request->delivery,
+                           feed->schema.slot_bytes, request->slots, error);
+    if (!ok)
+        rc_feed_return_memory(feed);
+    rc_engine_end_taking(engine);
+    return ok;
+}
+
+bool rc_feed_take_memory(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
+    /* A loader that has just been closed may not have given its memory back yet. */
+    for (int tries = 1; !try_taking(feed, request, error); tries++) {
+        if (error->status != RC_ERROR_RESOURCE || tries == MEMORY_TRIES)
+            return false;
+        usleep(MEMORY_PAUSE_US);
+    }
+    return true;
+}
+
+void rc_feed_return_memory(rc_feed *feed) {
+    rc_frames_close_buffers(&feed->frames);
+    for (int i = 0; i < feed->staging_count; i++)
+        rc_staging_close(&feed->stagings[i]);
+    rc_op_runner_close(&feed->ops);
+    if (feed->gatherer)
+        feed->engine->device.backend->ops->gatherer_close(feed->gatherer);
+    feed->gatherer = NULL;
+    rc_buffer_close(&feed->gatherer_memory);
+    rc_ring_close(&feed->ring);
+}
