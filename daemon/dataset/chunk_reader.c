@@ -60,7 +60,7 @@ bool rc_chunk_reader_open(rc_chunk_reader *reader, rc_store *store, const rc_arr
         rc_store_leave(store);
         rc_shelf_filled(rc_store_shelf(store), addresses);
     }
-    return rc_array_open_holder(array, &reader->fd, error);
+    return rc_file_open(array->holder, &reader->fd, error);
 }
 
 bool rc_chunk_reader_close(rc_chunk_reader *reader, bool ok, rc_error *error) {

@@ -87,9 +87,6 @@ void rc_rows_error(const rc_array *array, int64_t first, int64_t count, const ch
 /* Fails if the array's files are not what they were, which explains any other failure. */
 bool rc_array_check(const rc_array *array, int fd, rc_error *error);
 
-/* A descriptor of the file that holds the array's bytes. Check the array before closing it. */
-bool rc_array_open_holder(const rc_array *array, int *fd, rc_error *error);
-
 /* For an array with an `offset`. */
 bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error);
 

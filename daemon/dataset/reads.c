@@ -19,7 +19,7 @@ static bool shares_file(const rc_read *read, const rc_array *array) {
 static bool read_one_file(const rc_read **next, const rc_read *end, rc_error *error) {
     const rc_array *array = &(*next)->stream->view.array;
     int fd;
-    if (!rc_array_open_holder(array, &fd, error))
+    if (!rc_file_open(array->holder, &fd, error))
         return false;
     bool ok = true;
     for (const rc_read *read; ok && (read = *next) < end && shares_file(read, array); ++*next)
@@ -47,7 +47,7 @@ static void announce(rc_store *store, const rc_read *read) {
     rc_chunk_reader reader = {.store = store, .array = array, .fd = -1};
     rc_error ignored;
     bool ok = array->chunking ? rc_chunk_reader_open(&reader, store, array, &ignored)
-                              : rc_array_open_holder(array, &reader.fd, &ignored);
+                              : rc_file_open(array->holder, &reader.fd, &ignored);
     for (int32_t done = 0, length; ok && done < read->rows.count; done += length) {
         const rc_timeline *timeline = &read->stream->timeline;
         int64_t first = array->first_row + rc_timeline_row(timeline, rc_rows_at(read->rows, done));

@@ -20,11 +20,6 @@ bool rc_array_check(const rc_array *array, int fd, rc_error *error) {
            (array->holder == array->file || rc_file_check(array->file, -1, error));
 }
 
-bool rc_array_open_holder(const rc_array *array, int *fd, rc_error *error) {
-    *fd = open(array->holder->path, O_RDONLY | O_CLOEXEC);
-    return *fd >= 0 || rc_file_fail(array->holder->path, error);
-}
-
 /* Linux cuts each request down to the disk's read-ahead, which may be as small as this. */
 enum { ANNOUNCED_AT_ONCE = 128 << 10 };
 
@@ -50,7 +45,7 @@ bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, r
 /* Needs no HDF5, so any number of threads do it at once. */
 static bool read_contiguous(const rc_array *array, rc_rows rows, char *out, rc_error *error) {
     int fd;
-    if (!rc_array_open_holder(array, &fd, error))
+    if (!rc_file_open(array->holder, &fd, error))
         return false;
     bool ok = rc_rows_read_from(fd, array, rows, out, error);
     ok = rc_array_check(array, fd, error) && ok;

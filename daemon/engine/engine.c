@@ -1,6 +1,7 @@
 #include "daemon/engine/engine.h"
 
 #include "daemon/base/log.h"
+#include "daemon/dataset/root.h"
 
 #include <stdlib.h>
 
@@ -31,7 +32,8 @@ bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_erro
     if (!engine->taking)
         return rc_fail_memory(error);
     pthread_mutex_init(engine->taking, NULL);
-    bool ok = rc_pool_open(options->threads, &engine->pool, error) &&
+    bool ok = (!options->data_root || rc_root_confine(options->data_root, error)) &&
+              rc_pool_open(options->threads, &engine->pool, error) &&
               rc_backend_open_cpu(engine->pool, &engine->host.backend, error) &&
               open_cache(&engine->host, options->host_memory, "--host-memory", error) &&
               open_device(options, engine, error) &&

@@ -33,7 +33,7 @@ static bool convert(const rc_view *view, const void *stored, rc_dtype dtype, int
 }
 
 static bool upload(rc_engine *engine, const rc_view *view, rc_dtype dtype, int64_t count, void *to,
-                   rc_error *error) {
+                   rc_identity *values, rc_error *error) {
     rc_backend *device = engine->device.backend;
     size_t bytes = (size_t)count * rc_dtype_size(dtype);
     void *stored = malloc(rc_row_bytes(&view->row)), *converted = calloc(bytes, 1);
@@ -46,6 +46,8 @@ static bool upload(rc_engine *engine, const rc_view *view, rc_dtype dtype, int64
               device->ops->wait(queue, NULL, error);
     if (queue)
         device->ops->queue_close(queue);
+    if (ok)
+        rc_identity_add(values, converted, bytes);
     free(stored);
     free(converted);
     return ok;
@@ -53,12 +55,12 @@ static bool upload(rc_engine *engine, const rc_view *view, rc_dtype dtype, int64
 
 /* Takes the link's arrays from `*free_memory`. */
 static bool prepare(rc_engine *engine, const rc_op_link *link, rc_dtype dtype, char **free_memory,
-                    rc_op_job *job, rc_error *error) {
+                    rc_op_job *job, rc_identity *values, rc_error *error) {
     void *arrays[RC_ARRAY_COUNT] = {0};
     for (rc_op_array i = 0; i < RC_ARRAY_COUNT; i++) {
         int64_t count = elements_on_device(link, i);
         if (count > 0 &&
-            !upload(engine, link->arrays[i], dtype, count, arrays[i] = *free_memory, error))
+            !upload(engine, link->arrays[i], dtype, count, arrays[i] = *free_memory, values, error))
             return false;
         *free_memory += aligned_bytes(count, dtype);
     }
@@ -130,7 +132,8 @@ bool rc_op_runner_load(rc_op_runner *runner, rc_engine *engine, rc_error *error)
     for (const rc_op_chain *chain = runner->chains; chain < runner->chains + runner->chain_count;
          chain++)
         for (int32_t i = 0; i < chain->count; i++)
-            if (!prepare(engine, &chain->links[i], chain->dtype, &free_memory, job++, error))
+            if (!prepare(engine, &chain->links[i], chain->dtype, &free_memory, job++,
+                         &runner->arrays, error))
                 return false;
     return true;
 }

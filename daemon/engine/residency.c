@@ -178,6 +178,8 @@ static bool load_part(rc_residency *r, rc_staging *staging, rc_error *error) {
         size_t unit = unit_bytes(stream, w->content), at = load_offset(r) - begin;
         if (unit == 0)
             continue;
+        if (at + unit > staging->bytes)
+            break;
         size_t fitting = (staging->bytes - at) / unit, left = (size_t)(clock->count - r->load.row);
         rc_rows rows = {NULL, r->load.row, (int32_t)(fitting < left ? fitting : left)};
         staging->front = at + rows.count * unit;

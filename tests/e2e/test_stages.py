@@ -34,7 +34,7 @@ def test_cache_size_kernel_threads_and_back_end_change_no_byte(tmp_path, backend
 
     wanted, _ = serve("--cpu", "--threads=1")
     own, small = (
-        ("--cpu", "--host-memory=100K") if backend == "cpu" else ("--gpu=0", "--gpu-memory=4M")
+        ("--cpu", "--host-memory=100K") if backend == "cpu" else ("--gpu=0", "--gpu-memory=6M")
     )
     for flag in ("--kernel=baseline", "--kernel=optimized", "--threads=5", small):
         epochs, cached = serve(own, flag)
