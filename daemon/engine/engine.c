@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+enum { LEAST_SPARE_SHARE = 64 };
+
 static const size_t default_budget = (size_t)8 << 30;
 
 /* The budget is a ceiling: only what the data needs is ever taken. */
@@ -68,7 +70,8 @@ void rc_engine_close(rc_engine *engine) {
 
 static size_t spare_in(const rc_cache *cache) {
     rc_cache_use use = rc_cache_look(cache);
-    return use.reserved < use.limit / 2 ? use.limit - 2 * use.reserved : 0;
+    size_t least = use.limit / LEAST_SPARE_SHARE;
+    return 2 * use.reserved + least < use.limit ? use.limit - 2 * use.reserved : least;
 }
 
 void rc_engine_begin_taking(rc_engine *engine) {

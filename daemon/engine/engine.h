@@ -44,7 +44,7 @@ bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_erro
 void rc_engine_close(rc_engine *engine);
 
 /* One feed at a time takes its buffers, and beginning sets its tiers' `spare`. That falls to
- * nothing as half of a budget is reserved, so that the other half is there for what late clients
+ * little as half of a budget is reserved, so that the other half is there for what late clients
  * need. */
 void rc_engine_begin_taking(rc_engine *engine);
 void rc_engine_end_taking(rc_engine *engine);

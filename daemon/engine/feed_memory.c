@@ -14,10 +14,18 @@ static size_t least_of(size_t a, size_t b) {
     return a < b ? a : b;
 }
 
-static bool open_stagings(rc_feed *feed, rc_error *error) {
+/* Enough for the plans of all slots, or to load all of the data. */
+static size_t staging_of_use(const rc_feed *feed, uint32_t slots) {
+    size_t samples = (size_t)(slots ? slots : RC_MAX_SLOTS) * feed->batch_size;
+    size_t plans = least_of(feed->planner.sample_bytes, STREAMING_BYTES) * samples;
+    return plans > feed->residency.bytes ? plans : feed->residency.bytes;
+}
+
+static bool open_stagings(rc_feed *feed, uint32_t slots, rc_error *error) {
     rc_engine *engine = feed->engine;
     rc_cache_use use = rc_cache_look(engine->device.cache);
     size_t share = least_of(engine->device.spare, engine->host.spare) / STAGING_SHARE;
+    share = least_of(share, staging_of_use(feed, slots));
     bool streams = engine->device.backend->is_gpu && share >= STREAMING_BATCH_BYTES &&
                    feed->residency.bytes > use.limit - use.reserved &&
                    feed->planner.sample_bytes * feed->batch_size >= STREAMING_BATCH_BYTES;
@@ -45,7 +53,7 @@ static bool try_taking(rc_feed *feed, const rc_wire_open *request, rc_error *err
     bool ok = rc_engine_goes_on(engine, error) &&
               rc_op_runner_open(&feed->ops, engine, feed->schema.chains,
                                 feed->schema.recipe.output_count, feed->batch_size, error) &&
-              open_stagings(feed, error) && open_gatherer(feed, error) &&
+              open_stagings(feed, request->slots, error) && open_gatherer(feed, error) &&
               rc_frames_open_buffers(&feed->frames, feed->stagings->queue, error) &&
               rc_ring_open(&feed->ring, engine, (rc_delivery)request->delivery,
                            feed->schema.slot_bytes, request->slots, error);
