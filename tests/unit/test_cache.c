@@ -116,3 +116,17 @@ Test(cache, readers_never_lose_a_segment_to_an_eviction, .timeout = 120) {
         cr_expect(threads[i].hits > 0 && threads[i].faults == 0);
     }
 }
+
+Test(cache, what_is_shed_for_a_full_device_stays_out_until_memory_is_returned) {
+    rc_segment *narrow = want(1, 1, 1), *wide = want(2, 1, 100);
+    cr_assert(rc_cache_reserve(cache, unit, NULL));
+    cr_assert_not(rc_cache_shed(cache, 3 * unit));
+    cr_assert(rc_segment_memory(wide), "nothing goes in vain");
+    cr_assert(rc_cache_shed(cache, unit));
+    cr_assert(rc_segment_memory(narrow) && !rc_segment_memory(wide));
+    cr_assert_null(rc_cache_begin_load(cache, wide));
+    rc_cache_unreserve(cache, unit);
+    cr_assert(rc_cache_begin_load(cache, wide));
+    rc_cache_end_load(cache, wide, false);
+    drop_all((rc_segment *[]){narrow, wide}, 2);
+}
