@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -137,6 +138,9 @@ static void *run(void *context) {
     } else {
         exit_if_device_has_failed(worker);
     }
+#ifdef __GLIBC__
+    malloc_trim(0); /* or each of malloc's arenas would stay as large as it has ever been */
+#endif
     pthread_mutex_lock(&worker->lock);
     worker->news.feed = NULL;
     worker->news.ended = true;

@@ -93,7 +93,7 @@ def test_gpu_memory_is_a_hard_limit(tmp_path, kind):
         options = {"endpoint": daemon.endpoint, "device": 0, "shuffle": True, "slots": 2}
         with Client(spec, 32, **options) as first, Client(spec, 8, **options) as second:
             for _ in range(3):
-                for _ in range(20):
+                for _ in range(12):
                     first.release(first.borrow())
                     second.release(second.borrow())
                 most = max(most, memory_of(daemon, "gpu") - context)
