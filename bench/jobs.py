@@ -209,7 +209,9 @@ class ThreeClocks(Job):
         }
 
     def spec(self) -> dict[str, Any]:
-        streams: dict[str, Any] = {name: {"time": f"{name}_t"} for name, _ in self.rates}
+        streams: dict[str, Any] = {
+            name: {"time": f"{name}_t", "tolerance": 0} for name, _ in self.rates
+        }
         streams["pose"]["kinds"] = {"3:7": "quat_xyzw"}
         skips = {"skip_first": self.anchors.start, "skip_last": 300 - self.anchors.stop}
         relative = {"to": "pose", "mode": "se3"}

@@ -66,19 +66,18 @@ static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_er
         .slot = rc_ring_slot(&feed->ring, fill->slot),
         .place = (int32_t)place,
     };
-    bool from_files = false;
     if (!rc_planner_add(&feed->planner, id.episode, sample.anchor, sample.slot, sample.place,
-                        &from_files, error))
+                        &sample.from_files, error))
         return false;
     if (feed->frames.per_sample > 0) {
         sample.key = fill->frames ? rc_augment_key_of_anchor(id.episode, sample.anchor)
                                   : rc_augment_key(fill->seed, fill->epoch,
                                                    (fill->first + place) % feed->index.samples);
-        if (!rc_frames_add(&feed->frames, &sample, &from_files, error))
+        if (!rc_frames_add(&feed->frames, &sample, error))
             return false;
     }
     feed->samples++;
-    feed->samples_from_files += from_files;
+    feed->samples_from_files += sample.from_files;
     return true;
 }
 
@@ -146,7 +145,8 @@ bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error) {
     burst b = {feed, !rc_feed_can_warm(feed), 0};
     rc_cache_enter(feed->engine->device.cache);
     rc_frames_begin(&feed->frames);
-    bool ok = queue_gathers(&b, fills, error) && rc_frames_write(&feed->frames, error);
+    bool ok = queue_gathers(&b, fills, error) &&
+              rc_frames_write(&feed->frames, &feed->samples_from_files, error);
     rc_frames_end(&feed->frames);
     /* It waits after a failure too: queued work may still read the cache and write the payloads. */
     for (int i = 1; i < feed->staging_count && i < b.plans; i++)

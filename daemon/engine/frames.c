@@ -7,6 +7,7 @@
 
 /* Of frames to read or decode. A burst's first batch waits for its last. */
 enum { CPU_BURST_BYTES = 64 << 20, GPU_BURST_BYTES = 256 << 20 };
+enum { FRAMES_WORTH_A_THREAD = 2048 };
 
 static size_t weigh_episode(rc_frames *self, const rc_episode *episode) {
     size_t sample_bytes = 0;
@@ -46,6 +47,7 @@ bool rc_frames_open(rc_frames *self, rc_engine *engine, const rc_designs *design
 void rc_frames_close(rc_frames *self) {
     rc_frames_close_buffers(self);
     rc_jpeg_cache_close(&self->jpegs);
+    free(self->samples);
     free(self->uses);
     *self = (rc_frames){0};
 }
@@ -74,7 +76,7 @@ static bool enters_host_cache(const rc_frames *self) {
 }
 
 void rc_frames_begin(rc_frames *self) {
-    self->use_count = self->staged_count = 0;
+    self->sample_count = 0;
     if (enters_host_cache(self))
         rc_cache_enter(self->engine->host.cache);
 }
@@ -112,9 +114,11 @@ static rc_pick pick_frame(const rc_stream *stream, rc_target target) {
     return rc_pick_at(&track, target);
 }
 
-/* Lists one frame for each stream. The first writes the mask for all. */
-static void add_step(rc_frames *self, const rc_image_output *output, const rc_frame_sample *sample,
-                     int32_t step, rc_jitter jitter) {
+/* Lists one frame for each stream. The first writes the mask for all. Returns how many are in no
+ * cache. */
+static int32_t list_step(const rc_frames *self, const rc_image_output *output,
+                         const rc_frame_sample *sample, int32_t step, rc_jitter jitter,
+                         rc_frame_use *uses) {
     const rc_output_spec *spec = output->spec;
     const rc_episode *episode = &self->index->episodes[sample->episode];
     rc_target target =
@@ -122,7 +126,7 @@ static void add_step(rc_frames *self, const rc_image_output *output, const rc_fr
     int64_t place = (int64_t)sample->place * spec->step_count + step;
     size_t frame_bytes = rc_frame_bytes(output->shape) * rc_dtype_size(output->dtype);
     char *out = sample->slot + output->offset + place * spec->from_count * frame_bytes;
-    rc_frame_use *uses = self->uses + self->use_count;
+    int32_t staged = 0;
     for (int32_t i = 0; i < spec->from_count; i++) {
         int32_t stream = spec->from[i];
         rc_pick pick = pick_frame(&episode->streams[stream], target);
@@ -137,43 +141,72 @@ static void add_step(rc_frames *self, const rc_image_output *output, const rc_fr
                      &uses[i].frame);
         uses[0].frame.is_pad |= pick.cover != RC_COVER_REAL;
         if (!spec->pad_zero || pick.cover != RC_COVER_OUTSIDE)
-            self->staged_count += !find_source(self, sample->episode, stream, pick.row, &uses[i]);
+            staged += !find_source(self, sample->episode, stream, pick.row, &uses[i]);
     }
     if (output->mask_offset >= 0)
         uses[0].frame.mask = (uint8_t *)sample->slot + output->mask_offset + place;
-    self->use_count += (size_t)spec->from_count;
+    return staged;
 }
 
-bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, bool *from_files,
-                   rc_error *error) {
-    if (self->use_count + self->per_sample > self->use_capacity) {
-        size_t capacity = 2 * (self->use_count + self->per_sample);
-        rc_frame_use *uses = realloc(self->uses, capacity * sizeof *uses);
-        if (!uses)
-            return rc_fail_memory(error);
-        self->uses = uses;
-        self->use_capacity = capacity;
+typedef struct listing {
+    const rc_frames *frames;
+    atomic_size_t staged_frames, staged_samples;
+} listing;
+
+static void list_frames(void *context, int64_t begin, int64_t end) {
+    listing *work = context;
+    const rc_frames *self = work->frames;
+    rc_frame_use *uses = self->uses + begin * self->per_sample;
+    size_t frames = 0, samples = 0;
+    for (const rc_frame_sample *sample = self->samples + begin; sample < self->samples + end;
+         sample++) {
+        size_t before = frames;
+        for (int32_t o = 0; o < self->cameras->output_count; o++) {
+            const rc_image_output *output = &self->cameras->outputs[o];
+            rc_jitter jitter = rc_draw_jitter(output, sample->key);
+            for (int32_t step = 0; step < output->spec->step_count; step++) {
+                frames += (size_t)list_step(self, output, sample, step, jitter, uses);
+                uses += output->spec->from_count;
+            }
+        }
+        samples += frames > before && !sample->from_files;
     }
-    size_t staged = self->staged_count;
-    for (int32_t o = 0; o < self->cameras->output_count; o++) {
-        const rc_image_output *output = &self->cameras->outputs[o];
-        rc_jitter jitter = rc_draw_jitter(output, sample->key);
-        for (int32_t step = 0; step < output->spec->step_count; step++)
-            add_step(self, output, sample, step, jitter);
-    }
-    *from_files |= self->staged_count > staged;
+    work->staged_frames += frames;
+    work->staged_samples += samples;
+}
+
+static bool grow(rc_frames *self) {
+    size_t capacity = 2 * self->sample_capacity + 1;
+    rc_frame_sample *samples = realloc(self->samples, capacity * sizeof *samples);
+    self->samples = samples ? samples : self->samples;
+    rc_frame_use *uses = realloc(self->uses, capacity * self->per_sample * sizeof *uses);
+    self->uses = uses ? uses : self->uses;
+    if (samples && uses)
+        self->sample_capacity = capacity;
+    return samples && uses;
+}
+
+bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, rc_error *error) {
+    if (self->sample_count == self->sample_capacity && !grow(self))
+        return rc_fail_memory(error);
+    self->samples[self->sample_count++] = *sample;
     return true;
 }
 
-bool rc_frames_write(rc_frames *self, rc_error *error) {
-    if (self->use_count == 0)
+bool rc_frames_write(rc_frames *self, uint64_t *from_files, rc_error *error) {
+    size_t count = self->sample_count * self->per_sample;
+    if (count == 0)
         return true;
     rc_meter *meter = self->engine->meter;
-    rc_meter_add(meter, RC_COUNT_STAGED_ROWS, self->staged_count);
-    rc_meter_add(meter, RC_COUNT_CACHED_ROWS, self->use_count - self->staged_count);
-    rc_stage before =
-        rc_meter_enter(meter, self->load.largest_jpeg ? RC_STAGE_DECODE : RC_STAGE_KERNELS);
-    bool ok = rc_rounds_run(&self->rounds, self->uses, self->use_count, error);
+    rc_stage before = rc_meter_enter(meter, RC_STAGE_PLAN);
+    listing work = {.frames = self};
+    rc_pool_run(self->engine->pool, (int64_t)self->sample_count,
+                (int64_t)(FRAMES_WORTH_A_THREAD / self->per_sample + 1), list_frames, &work);
+    *from_files += work.staged_samples;
+    rc_meter_add(meter, RC_COUNT_STAGED_ROWS, work.staged_frames);
+    rc_meter_add(meter, RC_COUNT_CACHED_ROWS, count - work.staged_frames);
+    rc_meter_enter(meter, self->load.largest_jpeg ? RC_STAGE_DECODE : RC_STAGE_KERNELS);
+    bool ok = rc_rounds_run(&self->rounds, self->uses, count, error);
     rc_meter_enter(meter, before);
     return ok;
 }

@@ -6,6 +6,14 @@
 #include "daemon/engine/residency.h"
 #include "daemon/engine/rounds.h"
 
+typedef struct rc_frame_sample {
+    int32_t episode, anchor;
+    char *slot;
+    int32_t place;
+    uint64_t key;    /* of its augmentation */
+    bool from_files; /* some of its other outputs */
+} rc_frame_sample;
+
 /* Starts out zeroed, and may be closed in that state. Without image outputs it does nothing. */
 typedef struct rc_frames {
     rc_engine *engine;
@@ -17,17 +25,10 @@ typedef struct rc_frames {
     size_t per_sample;
     rc_jpeg_cache jpegs;
     rc_rounds rounds;
-    rc_frame_use *uses;
-    size_t use_count, use_capacity;
-    size_t staged_count; /* the uses whose source no cache holds */
+    rc_frame_sample *samples; /* of the burst */
+    rc_frame_use *uses;       /* `per_sample` for each */
+    size_t sample_count, sample_capacity;
 } rc_frames;
-
-typedef struct rc_frame_sample {
-    int32_t episode, anchor;
-    char *slot;
-    int32_t place;
-    uint64_t key; /* of its augmentation */
-} rc_frame_sample;
 
 bool rc_frames_open(rc_frames *self, rc_engine *engine, const rc_designs *designs,
                     const rc_cameras *cameras, const rc_residency *residency, uint32_t batch_size,
@@ -43,12 +44,11 @@ uint32_t rc_frames_burst(const rc_frames *self, uint32_t most);
 
 /* All four are called inside the device's cache. Ending follows every beginning. */
 void rc_frames_begin(rc_frames *self);
-/* Sets `from_files` if the sample needs a frame that no cache holds. */
-bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, bool *from_files,
-                   rc_error *error);
+bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, rc_error *error);
 /* Later work in the queue finds the frames and their masks in their slots. The caller waits for the
- * queue, after a failure too, before it begins again. */
-bool rc_frames_write(rc_frames *self, rc_error *error);
+ * queue, after a failure too, before it begins again. `from_files` grows by the samples that needed
+ * a file for their frames alone. */
+bool rc_frames_write(rc_frames *self, uint64_t *from_files, rc_error *error);
 void rc_frames_end(rc_frames *self);
 
 #endif
