@@ -22,10 +22,10 @@ WORKERS = max(CORES - 1, 1)
 
 
 @contextlib.contextmanager
-def ours(bench: Bench, job: Job, device: str | None) -> Iterator[Batches]:
+def ours(bench: Bench, job: Job, device: str | None, **environment: str) -> Iterator[Batches]:
     """With a new daemon, and the defaults of both."""
     with (
-        bench.daemon(*(["--gpu", 0] if device else ["--cpu"])) as daemon,
+        bench.daemon(*(["--gpu", 0] if device else ["--cpu"]), **environment) as daemon,
         robocached.Loader(
             job.spec(), job.batch_size, drop_last=True, device=device, endpoint=daemon.endpoint
         ) as loader,
@@ -129,6 +129,14 @@ def rate(bench: Bench, job: Job, batches: Iterator[Any]) -> float:
     seconds = 0.01 if bench.small else 0.8
     spell(seconds / 2)
     return statistics.median(spell(seconds) for _ in range(3))
+
+
+def first_epoch_rate(job: Job, batches: Batches) -> float:
+    """While the daemon fills its cache, and checks each JPEG for damage."""
+    start, count = time.perf_counter(), job.episode_count * len(job.anchors) // job.batch_size
+    for _ in range(count):
+        next(batches)
+    return count * job.batch_size / (time.perf_counter() - start)
 
 
 def checked_rate(bench: Bench, job: Job, batches: Batches) -> float:

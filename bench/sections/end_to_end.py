@@ -35,6 +35,7 @@ def measure(bench: Bench, prepared: Prepared) -> Iterator[Row]:
             by_hand["torchvision, decoding alone"] = loaders.rate(bench, job, decoding)
         row = {"job": job.title, "batch_size": job.batch_size, "by_hand": by_hand}
         with loaders.ours(bench, job, DEVICE) as batches:
+            row["first_epoch"] = loaders.first_epoch_rate(job, batches)
             row["robocached"] = loaders.checked_rate(bench, job, batches)
         with loaders.data_loader(job, DEVICE) as batches:
             row["h5py"] = loaders.checked_rate(bench, job, batches)
@@ -55,10 +56,12 @@ def tables(rows: list[Row]) -> str:
             f"{ours:,.0f}",
             f"{ours / row['h5py']:.0f}",
             f"{ours / best[1]:.2f}" if best else "",
+            f"{row['first_epoch']:,.0f}",
         ]
 
     peer = f"h5py DataLoader, {rows[0]['workers']} workers"
-    header = "job", peer, "best written by hand", "robocached", "times h5py", "times the best"
+    header = ["job", peer, "best written by hand", "robocached"]
+    header += ["times h5py", "times the best", "in its first epoch"]
     return table(header, map(line, rows))
 
 

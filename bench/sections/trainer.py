@@ -16,10 +16,10 @@ from jobs import Cameras, Job, Jpegs, Windows
 NEEDS_GPU = True
 TOKENS, WIDTH = 16384, 1024
 STEPS_AHEAD = 2  # as far as a trainer that logs its loss lets the host run ahead of the GPU
-TURNS = 5
+TURNS = 4
 
 # Steps a second, and steps in a spell: enough for the daemon to refill its slots at least twice.
-PACES = {Windows: (100, 128), Cameras: (20, 28), Jpegs: (10, 10)}
+PACES = {Windows: (100, 128), Cameras: (20, 28), Jpegs: (10, 8)}
 
 
 class Trainer:
@@ -32,8 +32,8 @@ class Trainer:
         self.tokens = torch.randn(TOKENS, WIDTH, device="cuda", dtype=torch.bfloat16)
         self.depth = 4
         for _ in range(3):
-            seconds = self.seconds_a_step(itertools.repeat(batch), 4)
-            self.depth = max(int(self.depth / (seconds * rate)), 4)
+            seconds = self.seconds_a_step(itertools.repeat(batch), 3)
+            self.depth = max(round(self.depth / (seconds * rate)), 4)
 
     def step(self, batch: dict[str, torch.Tensor]) -> None:
         seen = sum(tensor.mean().bfloat16() for tensor in batch.values() if tensor.ndim > 1)
@@ -61,11 +61,13 @@ def prepare(bench: Bench) -> list[Job]:
 
 
 def measure(bench: Bench, jobs: list[Job]) -> Iterator[Row]:
-    for job in jobs:
+    runs: list[tuple[Job, str, dict[str, str]]] = [(job, job.title, {}) for job in jobs]
+    runs.append((jobs[-1], "the same, with `RC_NVJPEG=none`", {"RC_NVJPEG": "none"}))
+    for job, title, environment in runs:
         job.open()
         rate, count = PACES[type(job)]
         count = 2 if bench.small else count
-        with loaders.ours(bench, job, "cuda:0") as batches:
+        with loaders.ours(bench, job, "cuda:0", **environment) as batches:
             job.check(fixed := next(batches))
             trainer = Trainer(rate, fixed)
             trainer.seconds_a_step(batches, count)
@@ -75,7 +77,7 @@ def measure(bench: Bench, jobs: list[Job]) -> Iterator[Row]:
                 spells.append(trainer.seconds_a_step(batches, count))
                 spells.append(trainer.seconds_a_step(itertools.repeat(fixed), count))
             job.check(next(batches))
-        yield {"job": job.title, "fixed_seconds": spells[::2], "fed_seconds": spells[1::2]}
+        yield {"job": title, "fixed_seconds": spells[::2], "fed_seconds": spells[1::2]}
 
 
 def tables(rows: list[Row]) -> str:
