@@ -2,13 +2,22 @@
 
 #include <stdlib.h>
 
-/* Half the slots make one burst, and each burst costs the trainer a turn on the GPU. */
-enum { MOST_SLOTS = 64, FEWEST_SLOTS = 4, RING_BYTES = 256 << 20, SHARE_OF_BUDGET = 8 };
+/* Half the slots make one burst. On a GPU a burst costs the trainer a turn, and takes some 0.3 ms
+ * more than its work, so bursts are longer there; most of all where that takes little memory. */
+enum { FEWEST_SLOTS = 4, SHARE_OF_BUDGET = 8 };
+enum { CPU_SLOTS = 64, CPU_RING_BYTES = 256 << 20 };
+enum { GPU_SLOTS = 32, GPU_RING_BYTES = 1 << 30, SMALL_SLOTS = 256, SMALL_RING_BYTES = 64 << 20 };
+
+static size_t within(size_t value, size_t least, size_t most) {
+    return value < least ? least : value > most ? most : value;
+}
 
 static uint32_t suitable_slots(const rc_engine *engine, size_t slot_bytes) {
-    size_t bytes = rc_cache_limit(engine->device.cache) / SHARE_OF_BUDGET;
-    size_t slots = (bytes < RING_BYTES ? bytes : RING_BYTES) / slot_bytes;
-    return slots < FEWEST_SLOTS ? FEWEST_SLOTS : slots > MOST_SLOTS ? MOST_SLOTS : (uint32_t)slots;
+    bool gpu = engine->device.backend->is_gpu;
+    size_t wanted = gpu ? within(SMALL_RING_BYTES / slot_bytes, GPU_SLOTS, SMALL_SLOTS) : CPU_SLOTS;
+    size_t room = within(rc_cache_limit(engine->device.cache) / SHARE_OF_BUDGET, 0,
+                         gpu ? GPU_RING_BYTES : CPU_RING_BYTES);
+    return (uint32_t)within(room / slot_bytes, FEWEST_SLOTS, wanted);
 }
 
 static bool open_buffers(rc_ring *ring, rc_engine *engine, rc_error *error) {
