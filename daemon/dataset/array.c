@@ -1,12 +1,14 @@
 /* What an array holds, and which way its rows are best read. */
+#include "daemon/base/limits.h"
+#include "daemon/base/text.h"
 #include "daemon/dataset/chunks.h"
-#include "daemon/dataset/diagnosis.h"
+#include "daemon/dataset/inlet.h"
+#include "daemon/dataset/stream.h"
 #include "daemon/dataset/types.h"
 
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
-#include <xxhash.h>
 
 /* Listing takes HDF5 quadratic time: 5 ms at this many. */
 enum { MOST_LISTED_CHUNKS = 1024 };
@@ -119,11 +121,14 @@ static bool describe_chunks(const rc_tree *tree, hid_t dataset, hid_t space, hid
         return true;
     chunking->listable = chunking->columns * chunking->slabs <= MOST_LISTED_CHUNKS &&
                          has_sure_addresses(dataset, rank, extent, most);
-    rc_file_version versions[] = {array->file->version, array->holder->version};
-    XXH128_hash_t identity = XXH3_128bits_withSeed(array->object, strlen(array->object),
-                                                   XXH3_64bits(versions, sizeof versions));
-    chunking->identity[0] = identity.low64;
-    chunking->identity[1] = identity.high64;
+    const char *texts[] = {array->file->path, array->holder->path, array->object};
+    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0), array->address};
+    rc_identity identity = {0};
+    rc_identity_add(&identity, versions, sizeof versions);
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        rc_identity_add(&identity, texts[i], strlen(texts[i]));
+    chunking->identity[0] = identity.low;
+    chunking->identity[1] = identity.high;
     rc_chunking *kept = rc_arena_array(tree->arena, 1, sizeof *kept);
     if (kept)
         *kept = *chunking;
@@ -155,13 +160,38 @@ const char *rc_storage_fault(hid_t creation) {
                : NULL;
 }
 
+/* Spares most datasets the copy of their creation list. Only contiguous data in the file itself has
+ * an offset; the false one behind a user block is odd. */
+static bool is_plainly_contiguous(hid_t dataset, hid_t type, rc_array *array) {
+    haddr_t offset = array->fault ? HADDR_UNDEF : H5Dget_offset(dataset);
+    if (offset % 2 || offset > array->holder->version.size || !lies_as_in_memory(type))
+        return false;
+    array->offset = (int64_t)offset;
+    return true;
+}
+
+static const char *chunk_fault(rc_arena *arena, hid_t creation, size_t element) {
+    hsize_t chunk[H5S_MAX_RANK];
+    double bytes = (double)element;
+    for (int axis = H5Pget_chunk(creation, H5S_MAX_RANK, chunk); axis-- > 0;)
+        bytes *= (double)chunk[axis];
+    if (bytes <= RC_MAX_CHUNK_BYTES)
+        return NULL;
+    const char *fault = rc_arena_format(
+        arena, "has chunks of %s, over the limit of %s; rewrite it with smaller ones",
+        rc_size_text(bytes < 0x1p63 ? (uint64_t)bytes : INT64_MAX).text, rc_size_text(RC_MAX_CHUNK_BYTES).text);
+    return fault ? fault : "has chunks that are too large";
+}
+
 static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t space, rc_array *array,
                        rc_error *error) {
     hid_t creation = H5Dget_create_plist(dataset);
     H5D_layout_t layout = H5Pget_layout(creation);
     const char *own_fault = array->fault;
-    array->fault = rc_storage_fault(creation);
     rc_chunking chunking = {.element = H5Tget_size(type)};
+    array->fault = rc_storage_fault(creation);
+    if (!array->fault && layout == H5D_CHUNKED)
+        array->fault = chunk_fault(tree->arena, creation, chunking.element);
     bool direct = read_pipeline(tree->arena, creation, array, &chunking.pipeline);
     array->is_unreadable = array->fault != NULL;
     array->fault = array->fault ? array->fault : own_fault;
@@ -175,24 +205,28 @@ static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t spa
 }
 
 static bool find_holder(const rc_tree *tree, hid_t object, rc_array *array, rc_error *error) {
-    char path[PATH_MAX] = "";
-    H5Fget_name(object, path, sizeof path);
-    return strcmp(path, tree->file->path) == 0 ||
-           (rc_file_stat(path, tree->arena, &array->holder, error) &&
-            rc_file_diagnose(array->holder, error));
+    char path[PATH_MAX];
+    H5G_stat_t status;
+    rc_file *holder = rc_arena_array(tree->arena, 1, sizeof *holder);
+    if (!holder)
+        return rc_fail_memory(error);
+    if (H5Fget_name(object, path, sizeof path) < 0 || !rc_inlet_version(object, &holder->version) ||
+        H5Gget_objinfo(object, ".", true, &status) < 0)
+        return rc_array_fail(array, error, "cannot be opened: %s", rc_hdf5_why().text);
+    array->holder = holder;
+    array->address = status.objno[0];
+    return (holder->path = rc_arena_format(tree->arena, "%s", path)) || rc_fail_memory(error);
 }
 
-static bool open_dataset(const rc_tree *tree, rc_array *array, rc_error *error) {
-    hid_t dataset;
-    if (!rc_store_enter_dataset(tree->store, tree->file, array->object, &dataset, error))
-        return false;
+static bool open_dataset(const rc_tree *tree, hid_t dataset, rc_array *array, rc_error *error) {
+    if (H5Iget_type(dataset) != H5I_DATASET)
+        return rc_array_fail(array, error, "is no dataset");
     hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
     read_form(space, type, array);
-    bool ok = find_holder(tree, dataset, array, error) &&
+    bool ok = is_plainly_contiguous(dataset, type, array) ||
               choose_way(tree, dataset, type, space, array, error);
     rc_hdf5_close(space);
     rc_hdf5_close(type);
-    rc_store_leave(tree->store);
     return ok;
 }
 
@@ -203,8 +237,8 @@ static bool read_attribute(const rc_tree *tree, hid_t attribute, rc_array *array
     if (array->holds != RC_HOLDS_NUMBERS)
         array->fault = H5Tget_class(type) == H5T_STRING ? "holds text, not numbers"
                                                         : "is an attribute that holds no numbers";
-    bool ok = find_holder(tree, attribute, array, error);
-    if (ok && !array->fault) {
+    bool ok = true;
+    if (!array->fault) {
         void *values = rc_arena_array(tree->arena, (size_t)array->rows, rc_row_bytes(&array->row));
         array->values = values;
         ok = values ? H5Aread(attribute, in_memory, values) >= 0 ||
@@ -217,17 +251,12 @@ static bool read_attribute(const rc_tree *tree, hid_t attribute, rc_array *array
     return ok;
 }
 
-static bool open_attribute(const rc_tree *tree, const char *name, rc_array *array,
+static bool open_attribute(const rc_tree *tree, hid_t object, const char *name, rc_array *array,
                            rc_error *error) {
-    hid_t file;
-    if (!rc_store_enter(tree->store, tree->file, &file, error))
-        return false;
-    hid_t attribute =
-        H5Aopen_by_name(file, rc_hdf5_path(array->object), name, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
     bool ok = attribute >= 0 ? read_attribute(tree, attribute, array, error)
                              : rc_array_fail(array, error, "no such attribute");
     rc_hdf5_close(attribute);
-    rc_store_leave(tree->store);
     return ok;
 }
 
@@ -242,15 +271,23 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
                         .offset = -1};
     if (!array->path)
         return rc_fail_memory(error);
-    return attribute ? open_attribute(tree, attribute, array, error)
-                     : open_dataset(tree, array, error);
+    rc_object found;
+    rc_error why;
+    if (!rc_store_enter_object(tree->store, tree->file, object, &found, &why, error))
+        return false;
+    bool ok = (found.handle >= 0 || rc_array_fail(array, error, "cannot be opened: %s", why.message)) &&
+              (!found.is_linked || find_holder(tree, found.handle, array, error)) &&
+              (attribute ? open_attribute(tree, found.handle, attribute, array, error)
+                         : open_dataset(tree, found.handle, array, error));
+    rc_store_leave(tree->store);
+    return ok;
 }
 
 bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
                      rc_error *error) {
     *fields = (rc_fields){0};
     hid_t dataset;
-    if (!rc_store_enter_dataset(tree->store, table->file, table->object, &dataset, error))
+    if (!rc_store_enter_array(tree->store, table, &dataset, error))
         return false;
     hid_t type = H5Dget_type(dataset);
     bool ok = rc_type_fields(type, tree->arena, fields, error);

@@ -16,6 +16,7 @@ typedef enum rc_holding {
 typedef struct rc_array {
     const rc_file *file;
     const rc_file *holder; /* of the bytes: `file`, unless an external link leads elsewhere */
+    uint64_t address;      /* of the dataset in a `holder` that is not `file` */
     const char *path;      /* for messages: with its field or attribute */
     const char *object;    /* the dataset, or what bears the attribute */
     const char *fault;     /* why its rows cannot be read, as in "has no rows"; or NULL */

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 enum { HEAD_BYTES = 64, SMALLEST_USER_BLOCK = 512 };
@@ -56,6 +56,21 @@ static const char *name_stranger(int fd) {
     return "is not an HDF5 file; name only files that h5py can open";
 }
 
+/* Whether a program holds HDF5's lock for writing. Trying to take the lock would tell more surely,
+ * but a recorder that opened the file in that instant would fail. Devices are not compared, since
+ * some file systems have other numbers in this list. */
+static bool is_locked(const rc_file *file) {
+    FILE *locks = fopen("/proc/locks", "re");
+    char line[256], inode[32];
+    snprintf(inode, sizeof inode, ":%" PRIu64 " ", file->version.inode);
+    bool found = false;
+    while (locks && !found && fgets(line, sizeof line, locks))
+        found = strstr(line, "FLOCK") && strstr(line, "WRITE") && strstr(line, inode);
+    if (locks)
+        fclose(locks);
+    return found;
+}
+
 /* The fields are those of the HDF5 file format specification, section II.A. */
 static bool check_superblock(const rc_file *file, const uint8_t *head, rc_error *error) {
     enum { WRITING = 1, SWMR_WRITING = 4 };
@@ -64,33 +79,33 @@ static bool check_superblock(const rc_file *file, const uint8_t *head, rc_error 
     uint64_t end = 0;
     if (width <= 8)
         memcpy(&end, head + end_at, (size_t)width);
+    /* HDF5 1.6 left other bits set beside WRITING in files that it had closed. */
+    if (version < 3 ? flags == WRITING : flags & (WRITING | SWMR_WRITING))
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s was never closed: its %swriter is still at work, or died. In that case "
+                       "record it again, or run `h5clear -s --increment` on a copy and check its "
+                       "last rows",
+                       file->path, flags & SWMR_WRITING ? "SWMR " : "");
     if (end > file->version.size || file->version.size < HEAD_BYTES)
         return rc_fail(error, RC_ERROR_DATA,
                        "%s is cut short: it has %" PRIu64 " of its %" PRIu64
                        " bytes; copy or download it again",
                        file->path, file->version.size, end > HEAD_BYTES ? end : HEAD_BYTES);
-    /* HDF5 1.6 left other bits set beside WRITING in files that it had closed. */
-    if (version < 3 ? flags == WRITING : flags & (WRITING | SWMR_WRITING))
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s was never closed: its writer is still at work, or died. In that case "
-                       "record it again, or run `h5clear -s --increment` on a copy and check its "
-                       "last rows",
-                       file->path);
     return true;
 }
 
-bool rc_file_diagnose(const rc_file *file, rc_error *error) {
-    int fd;
-    if (!rc_file_open(file, &fd, error))
-        return false;
+bool rc_file_diagnose(const rc_file *file, int fd, rc_error *error) {
     uint8_t head[HEAD_BYTES];
-    const char *fault = NULL;
-    if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        fault = "is open for writing in another program; wait until that has closed it";
-    else if (find_superblock(fd, head) < 0)
-        fault = name_stranger(fd);
-    bool ok = fault ? rc_fail(error, RC_ERROR_DATA, "%s %s", file->path, fault)
-                    : rc_file_check(file, fd, error) && check_superblock(file, head, error);
-    close(fd);
-    return ok;
+    errno = 0;
+    bool has_superblock = find_superblock(fd, head) >= 0;
+    if (!has_superblock && errno)
+        return rc_file_fail(file->path, error);
+    if (has_superblock ? check_superblock(file, head, error)
+                       : rc_fail(error, RC_ERROR_DATA, "%s %s", file->path, name_stranger(fd)))
+        return true;
+    if (is_locked(file))
+        rc_error_set(error, RC_ERROR_DATA,
+                     "%s is open for writing in another program; wait until that has closed it",
+                     file->path);
+    return false;
 }

@@ -5,7 +5,7 @@
 #include "daemon/dataset/file.h"
 
 /* Fails, saying what to do, unless this is a whole HDF5 file that its writer has closed. */
-bool rc_file_diagnose(const rc_file *file, rc_error *error);
+bool rc_file_diagnose(const rc_file *file, int fd, rc_error *error);
 
 /* Whether it has HDF5's signature, at the start or behind a user block. */
 bool rc_file_is_hdf5(const char *path);

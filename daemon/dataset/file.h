@@ -18,6 +18,11 @@ typedef struct rc_file {
     rc_file_version version;
 } rc_file;
 
+typedef struct rc_files {
+    rc_file *list;
+    size_t count;
+} rc_files;
+
 typedef struct rc_file_list {
     rc_names paths;
     size_t root_length; /* of the leading folders that the pattern itself names */
@@ -25,21 +30,27 @@ typedef struct rc_file_list {
     bool is_folder;     /* or of a folder */
 } rc_file_list;
 
+/* search.c */
+
 /* The files that a file, folder or glob names, in natural order; at least one. */
 bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, rc_file_list *list,
                    rc_error *error);
 
 /* The other files below a folder, which ends in its slash. */
-bool rc_files_other(const char *folder, rc_arena *arena, rc_names *paths, rc_error *error);
+bool rc_files_other(const char *top, rc_arena *arena, rc_names *paths, rc_error *error);
 
 bool rc_has_hdf5_ending(const char *path);
 
+/* file.c */
+
+/* Sets the version to that of the file at its path. On failure it is all zeros. */
+bool rc_file_look(rc_file *file, rc_error *error);
 bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error);
 
 /* Of its version. It is the same in every process until the file changes. */
 uint64_t rc_file_hash(const rc_file *file, uint64_t seed);
 
-/* For reading, within the data root. Trust what was read only after rc_file_check. */
+/* For reading, within the data root, if it is unchanged. Trust what was read only after rc_file_check. */
 bool rc_file_open(const rc_file *file, int *fd, rc_error *error);
 
 /* Whether both paths lead to one file. `a` may be NULL. */
@@ -48,11 +59,16 @@ bool rc_is_same_file(const char *a, const char *b);
 /* Fails if `fd`, or with -1 the file at its path, is no longer what rc_file_stat saw. */
 bool rc_file_check(const rc_file *file, int fd, rc_error *error);
 
+#define rc_file_fail_changed(file, error) rc_fail(error, RC_ERROR_DATA, "%s has changed since it was indexed; open the loader again", (file)->path)
+
 /* Fills all of `out`. Returns why it could not, or NULL. */
 const char *rc_file_read(int fd, void *out, size_t size, int64_t offset);
 
 /* The error for a failed system call on a file, from errno. */
 void rc_file_error(const char *path, rc_error *error);
 #define rc_file_fail(...) (rc_file_error(__VA_ARGS__), false)
+
+/* Counts the process's calls on files that failed for a reason that may pass by itself. */
+unsigned rc_file_mishaps(void);
 
 #endif

@@ -119,13 +119,7 @@ static herr_t truncate_file(H5FD_t *file, hid_t transfer, hbool_t closing) {
 
 bool rc_outlet_attach(rc_outlet *outlet, hid_t access) {
     static const H5FD_class_t class = {
-#ifdef H5FD_CLASS_VERSION
-        .version = H5FD_CLASS_VERSION,
-        .value = 511, /* of the range that needs no registration; no file records it */
-#endif
-        .name = "robocached",
-        .maxaddr = INT64_MAX,
-        .fc_degree = H5F_CLOSE_WEAK,
+        RC_DRIVER("robocached writer", 511),
         .fapl_size = sizeof(rc_outlet *),
         .open = open_file,
         .close = close_file,
@@ -137,7 +131,6 @@ bool rc_outlet_attach(rc_outlet *outlet, hid_t access) {
         .read = read_bytes,
         .write = write_bytes,
         .truncate = truncate_file,
-        .fl_map = H5FD_FLMAP_DICHOTOMY,
     };
     static hid_t driver; /* once for the process, as HDF5 itself is */
     driver = driver > 0 ? driver : H5FDregister(&class);

@@ -37,7 +37,7 @@ static bool try_object(search *s, const char *path, size_t length, rc_error *err
     for (size_t i = 0; i < objects.count && !s->second; i++) {
         rc_node_kind kind;
         bool bears = true;
-        if (!rc_tree_kind(&s->tree, objects.names[i], &kind, error) ||
+        if (!rc_tree_open(&s->tree, objects.names[i], &kind, error) ||
             (is_attribute &&
              !rc_tree_has_attribute(&s->tree, objects.names[i], rest + 1, &bears, error)))
             return false;
@@ -93,7 +93,11 @@ static void explain_absence(const search *s, const char *path, rc_error *error) 
     const char *what = strchr(path, '@')   ? "no such attribute"
                        : strchr(path, '*') ? "no dataset matches"
                                            : "no such dataset";
-    if (!listed || (nearest && strcmp(nearest, wanted) == 0))
+    const char *whole = wanted ? rc_tree_join(&s->tree, s->place->group, wanted) : NULL;
+    rc_error why;
+    if (whole && rc_tree_is_blocked(&s->tree, whole, &why))
+        rc_error_set(error, why.status, "cannot be opened: %s", why.message);
+    else if (!listed || (nearest && strcmp(nearest, wanted) == 0))
         rc_error_set(error, RC_ERROR_DATA,
                      "cannot be opened: a link on its way leads nowhere, or the file is damaged");
     else if (nearest && !strchr(path, '@'))

@@ -82,7 +82,7 @@ bool rc_sink_open(rc_sink *sink, const rc_replica *replica, const rc_array *sour
     hid_t old;
     if (source->is_unreadable)
         return rc_array_fail(source, error, "%s", source->fault);
-    if (!rc_store_enter_dataset(replica->store, source->file, source->object, &old, error))
+    if (!rc_store_enter_array(replica->store, source, &old, error))
         return false;
     hid_t stored = H5Dget_type(old), type = H5Tcopy(stored), creation = H5Dget_create_plist(old);
     sink->type = rc_type_in_memory(type, true);
@@ -124,7 +124,7 @@ bool rc_sink_read_source(const rc_sink *sink, const rc_array *source, rc_rows ro
     if (!sink->is_variable && !source->fault)
         return rc_array_read(store, source, rows, out, error);
     hid_t dataset;
-    if (!rc_store_enter_dataset(store, source->file, source->object, &dataset, error))
+    if (!rc_store_enter_array(store, source, &dataset, error))
         return false;
     bool ok = rc_rows_read_as(dataset, source, rows, sink->type, sink->row_bytes, out, error);
     rc_store_leave(store);

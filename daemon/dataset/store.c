@@ -1,34 +1,39 @@
 #include "daemon/dataset/library.h"
 
-#include "daemon/dataset/diagnosis.h"
+#include "daemon/dataset/inlet.h"
+#include "daemon/dataset/trail.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPEN_FILES = 32, OPEN_DATASETS = 32, SHELF_BYTES = 256 << 20 };
+enum { OPEN_FILES = 32, OPEN_OBJECTS = 32, SHELF_BYTES = 256 << 20 };
 
 /* For each open dataset, and used only by those that HDF5 must inflate itself. */
 enum { CHUNK_CACHE_BYTES = 8 << 20, CHUNK_CACHE_SLOTS = 521 };
 
 typedef struct open_file {
     rc_file_version version;
+    char path[PATH_MAX]; /* where its links start from */
     hid_t handle;
     uint64_t last_use; /* 0 when the entry is free */
 } open_file;
 
-typedef struct open_dataset {
+typedef struct open_object {
     const open_file *file; /* NULL when the entry is free */
-    char *path;
-    hid_t handle;
+    char *path;            /* NULL for one that was opened by its address */
+    uint64_t address;
+    rc_object object;
+    const rc_trail *trail; /* a linked one serves only that, so that no trail misses a link */
     uint64_t last_use;
-} open_dataset;
+} open_object;
 
 struct rc_store {
     pthread_mutex_t lock;
     hid_t access;
     open_file files[OPEN_FILES];
-    open_dataset datasets[OPEN_DATASETS];
+    open_object objects[OPEN_OBJECTS];
     uint64_t uses;
     rc_shelf *shelf;
     rc_pool *pool;
@@ -78,7 +83,7 @@ bool rc_store_open(rc_store **store, rc_error *error) {
     pthread_mutex_init(&made->lock, NULL);
     rc_store_lock(made);
     made->access = H5Pcreate(H5P_FILE_ACCESS);
-    bool ok = rc_plugins_register() &&
+    bool ok = rc_plugins_register() && rc_inlet_attach(made->access) &&
               H5Pset_cache(made->access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 0.75) >= 0;
     if (!ok)
         rc_error_set(error, RC_ERROR_RESOURCE, "cannot start HDF5: %s", rc_hdf5_why().text);
@@ -106,19 +111,19 @@ void rc_store_run(const rc_store *store, int64_t count, int64_t grain, rc_pool_b
         body(context, 0, count);
 }
 
-static void close_dataset(open_dataset *entry) {
+static void close_object(open_object *entry) {
     if (entry->file)
-        H5Dclose(entry->handle);
+        rc_hdf5_close(entry->object.handle);
     free(entry->path);
-    *entry = (open_dataset){0};
+    *entry = (open_object){0};
 }
 
 static void close_file(rc_store *store, open_file *entry) {
     if (!entry->last_use)
         return;
-    for (int i = 0; i < OPEN_DATASETS; i++)
-        if (store->datasets[i].file == entry)
-            close_dataset(&store->datasets[i]);
+    for (int i = 0; i < OPEN_OBJECTS; i++)
+        if (store->objects[i].file == entry)
+            close_object(&store->objects[i]);
     H5Fclose(entry->handle);
     entry->last_use = 0;
 }
@@ -141,37 +146,41 @@ void rc_store_close(rc_store *store) {
     free(store);
 }
 
-static bool open_into(rc_store *store, const rc_file *file, open_file *entry, rc_error *error) {
-    close_file(store, entry);
-    if (!rc_file_diagnose(file, error))
-        return false;
-    entry->handle = H5Fopen(file->path, H5F_ACC_RDONLY, store->access);
-    if (entry->handle < 0)
-        return rc_fail(error, RC_ERROR_DATA, "%s is damaged (%s); restore it from a copy",
-                       file->path, rc_hdf5_why().text);
-    entry->version = file->version;
-    return true;
+/* The file's entry; or the one to replace. */
+static open_file *find_file(rc_store *store, const rc_file *file, bool *is_open) {
+    open_file *oldest = store->files;
+    for (open_file *each = store->files; each < store->files + OPEN_FILES; each++) {
+        *is_open = each->last_use &&
+                   memcmp(&each->version, &file->version, sizeof file->version) == 0 &&
+                   strcmp(each->path, file->path) == 0;
+        if (*is_open)
+            return each;
+        oldest = each->last_use < oldest->last_use ? each : oldest;
+    }
+    return oldest;
+}
+
+void rc_store_release(rc_store *store, const rc_file *file) {
+    rc_store_lock(store);
+    bool is_open;
+    open_file *entry = find_file(store, file, &is_open);
+    if (is_open)
+        close_file(store, entry);
+    rc_store_leave(store);
 }
 
 static open_file *enter(rc_store *store, const rc_file *file, rc_error *error) {
     rc_store_lock(store);
-    open_file *entry = &store->files[0];
-    for (int i = 0; i < OPEN_FILES; i++) {
-        open_file *other = &store->files[i];
-        /* HDF5 shares state between handles of one inode, so an old version's must go first. */
-        if (other->last_use && other->version.device == file->version.device &&
-            other->version.inode == file->version.inode) {
-            entry = other;
-            break;
+    bool is_open;
+    open_file *entry = find_file(store, file, &is_open);
+    if (!is_open) {
+        close_file(store, entry);
+        entry->version = file->version;
+        snprintf(entry->path, sizeof entry->path, "%s", file->path);
+        if (!rc_inlet_open(file, store->access, &entry->handle, error)) {
+            rc_store_leave(store);
+            return NULL;
         }
-        if (other->last_use < entry->last_use)
-            entry = other;
-    }
-    bool current =
-        entry->last_use && memcmp(&entry->version, &file->version, sizeof file->version) == 0;
-    if (!current && !open_into(store, file, entry, error)) {
-        rc_store_leave(store);
-        return NULL;
     }
     entry->last_use = ++store->uses;
     return entry;
@@ -184,37 +193,105 @@ bool rc_store_enter(rc_store *store, const rc_file *file, hid_t *handle, rc_erro
     return entry != NULL;
 }
 
-static bool open_dataset_into(const open_file *in, const rc_file *file, const char *path,
-                              open_dataset *entry, rc_error *error) {
-    hid_t handle = H5Dopen2(in->handle, rc_hdf5_path(path), H5P_DEFAULT);
-    if (handle < 0)
-        return rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s", file->path, path,
-                       rc_hdf5_why().text);
-    close_dataset(entry);
-    *entry = (open_dataset){in, strdup(path), handle, 0};
-    if (entry->path)
+/* Takes the entry's path and handle. */
+static rc_object keep(rc_store *store, open_object entry) {
+    open_object *oldest = store->objects;
+    for (open_object *each = store->objects; each < store->objects + OPEN_OBJECTS; each++)
+        oldest = each->last_use < oldest->last_use ? each : oldest;
+    close_object(oldest);
+    *oldest = entry;
+    oldest->last_use = ++store->uses;
+    return entry.object;
+}
+
+/* By the first `length` bytes of `path`, or without a path by its address. */
+static const rc_object *find_object(rc_store *store, const open_file *in, const char *path,
+                                    size_t length, uint64_t address) {
+    for (open_object *each = store->objects; each < store->objects + OPEN_OBJECTS; each++) {
+        if (each->file != in || each->address != address ||
+            (path && (!each->path || strncmp(each->path, path, length) != 0 || each->path[length])) ||
+            (each->object.is_linked && each->trail != rc_trail_current()))
+            continue;
+        each->last_use = ++store->uses;
+        return &each->object;
+    }
+    return NULL;
+}
+
+/* Each group on the way stays open, since a search among 10,000 episodes costs more than the rest. */
+static rc_object open_path(rc_store *store, const open_file *in, const char *path, rc_error *why) {
+    const rc_object *known = find_object(store, in, path, strlen(path), 0);
+    if (known)
+        return *known;
+    rc_object object = {.handle = in->handle};
+    const rc_inlet_links *links = rc_inlet_reset();
+    for (size_t start, end = 0; path[start = end + strspn(path + end, "/")];) {
+        end = start + strcspn(path + start, "/");
+        if ((known = find_object(store, in, path, end, 0))) {
+            object = *known;
+            continue;
+        }
+        char *head = strndup(path, end);
+        object.handle = head ? H5Oopen(object.handle, head + start, H5P_DEFAULT) : H5I_INVALID_HID;
+        object.is_linked |= links->followed;
+        if (object.handle >= 0) {
+            keep(store, (open_object){in, head, 0, object, rc_trail_current(), 0});
+            continue;
+        }
+        object.is_refused = links->refusal.status != RC_OK;
+        if (!head)
+            (void)rc_fail_memory(why);
+        else if (object.is_refused)
+            rc_error_set(why, links->refusal.status, "its link leads to no usable file: %s",
+                         links->refusal.message);
+        else
+            rc_error_set(why, RC_ERROR_DATA, "%s", rc_hdf5_why().text);
+        free(head);
+        break;
+    }
+    return object;
+}
+
+bool rc_store_enter_object(rc_store *store, const rc_file *file, const char *path,
+                           rc_object *object, rc_error *why, rc_error *error) {
+    const open_file *in = enter(store, file, error);
+    if (!in)
+        return false;
+    *object = open_path(store, in, path, why);
+    if (object->handle >= 0 || why->status != RC_ERROR_RESOURCE)
         return true;
-    close_dataset(entry);
-    return rc_fail_memory(error);
+    rc_store_leave(store);
+    return rc_fail(error, why->status, "%s: %s: %s", file->path, path, why->message);
 }
 
 bool rc_store_enter_dataset(rc_store *store, const rc_file *file, const char *path, hid_t *dataset,
                             rc_error *error) {
-    const open_file *in = enter(store, file, error);
+    rc_object object;
+    rc_error why;
+    if (!rc_store_enter_object(store, file, path, &object, &why, error))
+        return false;
+    *dataset = object.handle;
+    if (object.handle >= 0 && H5Iget_type(object.handle) == H5I_DATASET)
+        return true;
+    rc_store_leave(store);
+    return rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s", file->path, path,
+                   object.handle < 0 ? why.message : "it is no dataset");
+}
+
+/* A link is not followed again, since by now it may lead elsewhere. */
+bool rc_store_enter_array(rc_store *store, const rc_array *array, hid_t *dataset, rc_error *error) {
+    if (array->holder == array->file)
+        return rc_store_enter_dataset(store, array->file, array->object, dataset, error);
+    const open_file *in = enter(store, array->holder, error);
     if (!in)
         return false;
-    open_dataset *entry = &store->datasets[0];
-    bool found = false;
-    for (open_dataset *each = entry; each < store->datasets + OPEN_DATASETS && !found; each++) {
-        found = each->file == in && strcmp(each->path, path) == 0;
-        if (found || each->last_use < entry->last_use)
-            entry = each;
-    }
-    if (!found && !open_dataset_into(in, file, path, entry, error)) {
+    const rc_object *known = find_object(store, in, NULL, 0, array->address);
+    *dataset = known ? known->handle : H5Oopen_by_addr(in->handle, array->address);
+    if (*dataset < 0) {
+        rc_array_error(array, error, "cannot be opened: %s", rc_hdf5_why().text);
         rc_store_leave(store);
-        return false;
+    } else if (!known) {
+        keep(store, (open_object){in, .address = array->address, .object = {.handle = *dataset}});
     }
-    entry->last_use = ++store->uses;
-    *dataset = entry->handle;
-    return true;
+    return *dataset >= 0;
 }

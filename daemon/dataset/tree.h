@@ -24,6 +24,12 @@ const char *rc_tree_join(const rc_tree *tree, const char *group, const char *nam
 /* A dangling link is missing. */
 bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error);
 
+/* The same for what will be read next: it stays open. What cannot be opened is missing. */
+bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error);
+
+/* Whether an external link on its way leads to no file that can be read. */
+bool rc_tree_is_blocked(const rc_tree *tree, const char *path, rc_error *why);
+
 /* Whether any part of the path is one. */
 bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path);
 

@@ -1,0 +1,275 @@
+/* Finds the files that a path, a folder or a glob names. glob(3) and fts(3) would follow links out
+ * of the data root, and the second asks the disk about every file. */
+#include "daemon/dataset/file.h"
+
+#include "daemon/base/limits.h"
+#include "daemon/dataset/root.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+/* Links can lead to one folder in more ways than there is time for. */
+enum { MOST_REVISITS = 10000 };
+
+typedef struct folder {
+    uint64_t identity[2];
+    const struct folder *parent; /* in the walk */
+} folder;
+
+typedef struct search {
+    rc_arena *arena;
+    rc_names *found;
+    bool hdf5; /* whether those are wanted, or all others */
+    rc_error *error;
+    void *visited; /* a tsearch tree of folders */
+    int revisits;
+    rc_arena scratch;
+} search;
+
+typedef struct member {
+    const char *name;
+    unsigned char type; /* as d_type */
+} member;
+
+typedef struct members {
+    member *list;
+    size_t count;
+} members;
+
+bool rc_has_hdf5_ending(const char *path) {
+    const char *ending = strrchr(path, '.');
+    return ending && (strcasecmp(ending, ".h5") == 0 || strcasecmp(ending, ".hdf5") == 0 ||
+                      strcasecmp(ending, ".hdf") == 0);
+}
+
+static const char *join(rc_arena *arena, const char *path, const char *name) {
+    return rc_arena_format(arena, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", name);
+}
+
+static bool add_file(search *s, const char *path) {
+    if (s->found->count == RC_MAX_EPISODES)
+        return rc_fail(s->error, RC_ERROR_SPEC, "there are more than %d files", RC_MAX_EPISODES);
+    return rc_names_add(s->found, path, s->arena, s->error);
+}
+
+static int compare_folders(const void *a, const void *b) {
+    return memcmp(a, b, sizeof((folder *)0)->identity);
+}
+
+static bool note_visit(search *s, const char *path, const folder *own) {
+    const folder *const *first = tsearch(own, &s->visited, compare_folders);
+    if (!first)
+        return rc_fail_memory(s->error);
+    return *first == own || ++s->revisits <= MOST_REVISITS ||
+           rc_fail(s->error, RC_ERROR_SPEC,
+                   "%s: links lead to the same folders more than %d times", path, MOST_REVISITS);
+}
+
+static bool read_members(search *s, DIR *stream, const char *path, members *all) {
+    for (;;) {
+        errno = 0;
+        const struct dirent *next = readdir(stream);
+        if (!next)
+            return errno == 0 || rc_file_fail(path, s->error);
+        if (strcmp(next->d_name, ".") == 0 || strcmp(next->d_name, "..") == 0)
+            continue;
+        member own = {rc_arena_format(&s->scratch, "%s", next->d_name), next->d_type};
+        all->list = rc_arena_grow(&s->scratch, all->list, all->count, sizeof own);
+        if (!own.name || !all->list)
+            return rc_fail_memory(s->error);
+        all->list[all->count++] = own;
+    }
+}
+
+/* Takes `fd`. A folder that the walk is already inside has no entries. */
+static bool list_folder(search *s, int fd, const char *path, const folder **inside, members *all) {
+    *all = (members){0};
+    struct stat status;
+    DIR *stream = fd >= 0 && fstat(fd, &status) == 0 ? fdopendir(fd) : NULL;
+    if (!stream) {
+        rc_file_error(path, s->error);
+        if (fd >= 0)
+            close(fd);
+        return false;
+    }
+    folder *own = rc_arena_array(&s->scratch, 1, sizeof *own);
+    bool ok = own || rc_fail_memory(s->error), is_new = true;
+    if (ok) {
+        *own = (folder){{status.st_dev, status.st_ino}, *inside};
+        for (const folder *above = *inside; above; above = above->parent)
+            is_new &= compare_folders(above, own) != 0;
+        *inside = own;
+        ok = note_visit(s, path, own) && (!is_new || read_members(s, stream, path, all));
+    }
+    closedir(stream);
+    return ok;
+}
+
+/* Follows a link. What cannot be reached counts as a file, whose fault is told when it is opened.
+ * A link out of the root may stand for a folder of data, which must not be lost in silence. */
+static bool settle_type(search *s, const char *path, unsigned char *type) {
+    struct stat status;
+    if (*type != DT_LNK && *type != DT_UNKNOWN)
+        return true;
+    bool exists = rc_root_stat(path, &status) == 0;
+    *type = exists && S_ISDIR(status.st_mode) ? DT_DIR : DT_REG;
+    return exists || errno != RC_OUTSIDE_ROOT || rc_has_hdf5_ending(path) ||
+           rc_file_fail(path, s->error);
+}
+
+/* Hidden entries are left out: they hold macOS's `._` companions, checkpoints and the trash. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as a path can be long */
+static bool add_below(search *s, const char *path, const folder *inside) {
+    members all;
+    bool ok = list_folder(s, rc_root_open(path), path, &inside, &all);
+    for (size_t i = 0; ok && i < all.count; i++) {
+        member *e = &all.list[i];
+        bool is_wanted = rc_has_hdf5_ending(e->name) == s->hdf5;
+        if (e->name[0] == '.' || strcmp(e->name, "lost+found") == 0 ||
+            (e->type == DT_REG && !is_wanted))
+            continue;
+        const char *below = join(s->arena, path, e->name);
+        ok = (below ? settle_type(s, below, &e->type) : rc_fail_memory(s->error)) &&
+             (e->type == DT_DIR ? add_below(s, below, inside) : !is_wanted || add_file(s, below));
+    }
+    return ok;
+}
+
+static bool is_absent(void) {
+    return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP;
+}
+
+static bool add_match(search *s, const char *path, unsigned char type, bool wants_folder) {
+    struct stat status;
+    if (type == DT_UNKNOWN && rc_root_stat(path, &status) != 0 && is_absent())
+        return true;
+    if (!settle_type(s, path, &type))
+        return false;
+    return type == DT_DIR ? add_below(s, path, NULL)
+                          : wants_folder || add_file(s, rc_arena_format(s->arena, "%s", path));
+}
+
+static const char *without_escapes(char *name) {
+    char *end = name;
+    for (const char *c = name; *c; *end++ = *c++)
+        c += *c == '\\' && c[1];
+    *end = '\0';
+    return name;
+}
+
+/* `path` is no pattern, even if it holds a bracket. */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each part of the pattern */
+static bool add_matches(search *s, const char *path, unsigned char type, const char *pattern) {
+    const char *start = pattern + strspn(pattern, "/"), *rest = start + strcspn(start, "/");
+    if (!path)
+        return rc_fail_memory(s->error);
+    if (!*start)
+        return add_match(s, path, type, *pattern == '/');
+    if (type != DT_DIR && type != DT_LNK && type != DT_UNKNOWN)
+        return true;
+    char *part = rc_arena_format(&s->scratch, "%.*s", (int)(rest - start), start);
+    if (!part)
+        return rc_fail_memory(s->error);
+    if (!strpbrk(part, "*?["))
+        return add_matches(s, join(&s->scratch, path, without_escapes(part)), DT_UNKNOWN, rest);
+    struct stat status;
+    if (rc_root_stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+        return true;
+    int fd = rc_root_open(path);
+    if (fd < 0 && is_absent())
+        return true;
+    members all;
+    bool ok = list_folder(s, fd, path, &(const folder *){NULL}, &all);
+    for (size_t i = 0; ok && i < all.count; i++)
+        if (fnmatch(part, all.list[i].name, FNM_PERIOD) == 0)
+            ok = add_matches(s, join(&s->scratch, path, all.list[i].name), all.list[i].type, rest);
+    return ok;
+}
+
+static void keep(void *node) {
+    (void)node;
+}
+
+static bool finish(search *s, bool ok) {
+    tdestroy(s->visited, keep);
+    rc_arena_free(&s->scratch);
+    if (ok)
+        rc_names_sort(*s->found);
+    return ok;
+}
+
+bool rc_files_other(const char *top, rc_arena *arena, rc_names *paths, rc_error *error) {
+    *paths = (rc_names){0};
+    search s = {arena, paths, false, .error = error};
+    return finish(&s, add_below(&s, top, NULL));
+}
+
+static size_t folder_length(const char *path, size_t limit) {
+    const char *slash = memrchr(path, '/', limit);
+    return slash ? (size_t)(slash - path) + 1 : 0;
+}
+
+static bool check_glob(const char *path, const char *pattern, rc_error *error) {
+    const char *wild = strpbrk(pattern, "*?[");
+    if (!wild)
+        return rc_file_fail(path, error);
+    if (strstr(wild, "**"))
+        return rc_fail(error, RC_ERROR_DATA,
+                       "%s: '**' is not supported; name the folder, which is searched to any depth",
+                       path);
+    for (const char *up = wild; (up = strstr(up, "/..")); up++)
+        if (up[3] == '/' || !up[3])
+            return rc_fail(error, RC_ERROR_SPEC, "%s: '..' cannot follow a wildcard", path);
+    return true;
+}
+
+/* `start` is empty, or the caller's folder and a slash. */
+static bool add_glob(search *s, const char *start, const char *pattern, size_t *root_length) {
+    size_t fixed = folder_length(pattern, strcspn(pattern, "*?["));
+    char *head = rc_arena_format(&s->scratch, "%s%.*s", start, (int)fixed, pattern);
+    if (!head)
+        return rc_fail_memory(s->error);
+    without_escapes(head + strlen(start));
+    *root_length = strlen(head);
+    return add_matches(s, head, DT_UNKNOWN, pattern + fixed);
+}
+
+bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, rc_file_list *list,
+                   rc_error *error) {
+    *list = (rc_file_list){0};
+    const char *home = getenv("HOME");
+    if (home && strncmp(pattern, "~/", 2) == 0) {
+        base_dir = home;
+        pattern += 2;
+    }
+    const char *start = pattern[0] == '/' ? "" : rc_arena_format(arena, "%s/", base_dir);
+    char *path = start ? rc_arena_format(arena, "%s%s", start, pattern) : NULL;
+    if (!path)
+        return rc_fail_memory(error);
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        path[--length] = '\0';
+
+    search s = {arena, &list->paths, true, .error = error};
+    struct stat status;
+    bool ok;
+    if (rc_root_stat(path, &status) != 0) {
+        ok = check_glob(path, pattern, error) && add_glob(&s, start, pattern, &list->root_length);
+    } else if (S_ISDIR(status.st_mode)) {
+        list->root_length = length > 1 ? length + 1 : length;
+        list->is_folder = true;
+        ok = add_below(&s, path, NULL);
+    } else {
+        list->root_length = folder_length(path, length);
+        list->named = true;
+        ok = add_file(&s, path);
+    }
+    return finish(&s, ok) &&
+           (list->paths.count > 0 ||
+            rc_fail(error, RC_ERROR_DATA, "%s: found no HDF5 file (.h5, .hdf5 or .hdf)", path));
+}
