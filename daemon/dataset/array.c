@@ -2,16 +2,13 @@
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
 #include "daemon/dataset/chunks.h"
-#include "daemon/dataset/inlet.h"
+#include "daemon/dataset/intake.h"
 #include "daemon/dataset/stream.h"
 #include "daemon/dataset/types.h"
 
 #include <limits.h>
 #include <stdarg.h>
 #include <string.h>
-
-/* Listing takes HDF5 quadratic time: 5 ms at this many. */
-enum { MOST_LISTED_CHUNKS = 1024 };
 
 void rc_array_error(const rc_array *array, rc_error *error, const char *format, ...) {
     char message[sizeof error->message];
@@ -119,10 +116,11 @@ static bool describe_chunks(const rc_tree *tree, hid_t dataset, hid_t space, hid
         H5Pget_chunk_opts(creation, &options) < 0 || options ||
         !rc_chunking_shape(chunking, rank, extent, chunk))
         return true;
-    chunking->listable = chunking->columns * chunking->slabs <= MOST_LISTED_CHUNKS &&
+    chunking->listable = chunking->columns * chunking->slabs <= RC_MOST_LISTED_CHUNKS &&
                          has_sure_addresses(dataset, rank, extent, most);
     const char *texts[] = {array->file->path, array->holder->path, array->object};
-    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0), array->address};
+    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0),
+                           array->address};
     rc_identity identity = {0};
     rc_identity_add(&identity, versions, sizeof versions);
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
@@ -179,7 +177,8 @@ static const char *chunk_fault(rc_arena *arena, hid_t creation, size_t element) 
         return NULL;
     const char *fault = rc_arena_format(
         arena, "has chunks of %s, over the limit of %s; rewrite it with smaller ones",
-        rc_size_text(bytes < 0x1p63 ? (uint64_t)bytes : INT64_MAX).text, rc_size_text(RC_MAX_CHUNK_BYTES).text);
+        rc_size_text(bytes < 0x1p63 ? (uint64_t)bytes : INT64_MAX).text,
+        rc_size_text(RC_MAX_CHUNK_BYTES).text);
     return fault ? fault : "has chunks that are too large";
 }
 
@@ -210,7 +209,8 @@ static bool find_holder(const rc_tree *tree, hid_t object, rc_array *array, rc_e
     rc_file *holder = rc_arena_array(tree->arena, 1, sizeof *holder);
     if (!holder)
         return rc_fail_memory(error);
-    if (H5Fget_name(object, path, sizeof path) < 0 || !rc_inlet_version(object, &holder->version) ||
+    if (H5Fget_name(object, path, sizeof path) < 0 ||
+        !rc_intake_version(object, &holder->version) ||
         H5Gget_objinfo(object, ".", true, &status) < 0)
         return rc_array_fail(array, error, "cannot be opened: %s", rc_hdf5_why().text);
     array->holder = holder;
@@ -275,10 +275,11 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
     rc_error why;
     if (!rc_store_enter_object(tree->store, tree->file, object, &found, &why, error))
         return false;
-    bool ok = (found.handle >= 0 || rc_array_fail(array, error, "cannot be opened: %s", why.message)) &&
-              (!found.is_linked || find_holder(tree, found.handle, array, error)) &&
-              (attribute ? open_attribute(tree, found.handle, attribute, array, error)
-                         : open_dataset(tree, found.handle, array, error));
+    bool ok =
+        (found.handle >= 0 || rc_array_fail(array, error, "cannot be opened: %s", why.message)) &&
+        (!found.is_linked || find_holder(tree, found.handle, array, error)) &&
+        (attribute ? open_attribute(tree, found.handle, attribute, array, error)
+                   : open_dataset(tree, found.handle, array, error));
     rc_store_leave(tree->store);
     return ok;
 }

@@ -50,7 +50,8 @@ bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_er
 /* Of its version. It is the same in every process until the file changes. */
 uint64_t rc_file_hash(const rc_file *file, uint64_t seed);
 
-/* For reading, within the data root, if it is unchanged. Trust what was read only after rc_file_check. */
+/* For reading, within the data root, if it is unchanged. Trust what was read only after
+ * rc_file_check. */
 bool rc_file_open(const rc_file *file, int *fd, rc_error *error);
 
 /* Whether both paths lead to one file. `a` may be NULL. */
@@ -59,7 +60,9 @@ bool rc_is_same_file(const char *a, const char *b);
 /* Fails if `fd`, or with -1 the file at its path, is no longer what rc_file_stat saw. */
 bool rc_file_check(const rc_file *file, int fd, rc_error *error);
 
-#define rc_file_fail_changed(file, error) rc_fail(error, RC_ERROR_DATA, "%s has changed since it was indexed; open the loader again", (file)->path)
+#define rc_file_fail_changed(file, error)                                                          \
+    rc_fail(error, RC_ERROR_DATA, "%s has changed since it was indexed; open the loader again",    \
+            (file)->path)
 
 /* Fills all of `out`. Returns why it could not, or NULL. */
 const char *rc_file_read(int fd, void *out, size_t size, int64_t offset);

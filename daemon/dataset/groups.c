@@ -94,16 +94,17 @@ static const char *pattern_of(rc_arena *arena, const char *group) {
     return pattern;
 }
 
-/* Episodes lie at the root, or in a group there that is not itself one of a series. */
-static bool list_candidates(const rc_tree *tree, rc_names *candidates, bool *has_dataset,
-                            rc_error *error) {
+/* Episodes lie at the root, or in a group there that is not itself one of a series. `inner` is the
+ * pattern for the latter. */
+static bool list_candidates(const rc_tree *tree, const char *inner, rc_names *candidates,
+                            bool *has_dataset, rc_error *error) {
     *candidates = (rc_names){0};
     *has_dataset = false;
     if (!add_matching(tree, "", "*", candidates, has_dataset, error))
         return false;
     for (size_t i = 0, at_root = candidates->count; i < at_root; i++)
         if (!is_numbered(candidates->names[i]) &&
-            !add_matching(tree, candidates->names[i], "*", candidates, has_dataset, error))
+            !add_matching(tree, candidates->names[i], inner, candidates, has_dataset, error))
             return false;
     return true;
 }
@@ -165,9 +166,13 @@ bool rc_groups_detect(const rc_tree *tree, const char *stream, rc_layout_spec *l
     bool has_dataset, found = false, at_root;
     const char *leader;
     if (!holds(tree, "", stream, &at_root, error) ||
-        !list_candidates(tree, &candidates, &has_dataset, error) ||
+        !list_candidates(tree, at_root ? "*[0-9]*" : "*", &candidates, &has_dataset, error) ||
         !find_leader(tree, candidates, has_dataset, at_root, stream, &leader, error))
         return false;
+    if (!leader && !at_root && rc_tree_is_blocked(tree, stream, error)) {
+        rc_error_prefix(error, "%s: %s: cannot be opened", tree->file->path, stream);
+        return false;
+    }
     if (!leader && !at_root && !has_dataset && candidates.count <= 1)
         return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes; leave it out",
                        tree->file->path);
@@ -217,7 +222,7 @@ bool rc_groups_guess(const rc_tree *tree, const char **stream, rc_error *error) 
     rc_names candidates;
     bool has_dataset;
     *stream = NULL;
-    if (!list_candidates(tree, &candidates, &has_dataset, error))
+    if (!list_candidates(tree, "*", &candidates, &has_dataset, error))
         return false;
     const char *refused = "";
     /* Twice: those that are named as episodes come first. */

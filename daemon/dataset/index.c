@@ -23,6 +23,7 @@ bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error)
     const rc_index_listener *listener = indexer->progress->listener;
     if (error->status != RC_ERROR_DATA)
         return false;
+    indexer->has_skipped = true;
     if (listener)
         listener->hear(listener->context, what->item, what->file, what->file ? &what->place : NULL,
                        error);
@@ -31,23 +32,35 @@ bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error)
                                       what->file ? what->name : "a file", error->message));
 }
 
+bool rc_indexer_afford(const rc_indexer *indexer, size_t episodes, rc_error *error) {
+    uint64_t more = episodes * (uint64_t)indexer->spec->stream_count * sizeof(rc_stream);
+    return indexer->index->arena.bytes + more <= RC_MAX_INDEX_BYTES ||
+           rc_spec_fail(indexer->spec, indexer->spec->items[0].line, error,
+                        "the index would take more than %s", rc_size_text(RC_MAX_INDEX_BYTES).text);
+}
+
 bool rc_indexer_advance(rc_indexer *indexer, rc_error *error) {
     indexer->progress->done++;
+    if (!rc_indexer_afford(indexer, 0, error))
+        return false;
     return !indexer->progress->cancelled ||
            rc_fail(error, RC_INTERRUPTED, "the indexing was cancelled");
 }
 
-static bool open_episodes(rc_indexer *indexer, rc_found_list found, rc_error *error) {
+bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error) {
     rc_index *index = indexer->index;
-    index->episodes = rc_arena_array(&index->arena, found.count, sizeof *index->episodes);
-    if (!index->episodes)
-        return rc_fail_memory(error);
     for (size_t i = 0; i < found.count; i++) {
-        rc_episode *episode = &index->episodes[index->episode_count];
-        if (rc_open_episode(indexer, &found.episodes[i], episode, error))
-            index->episode_count++;
-        else if (!rc_indexer_skip(indexer, &found.episodes[i], error))
+        rc_episode episode;
+        bool ok = rc_open_episode(indexer, &found.episodes[i], &episode, error);
+        if (rc_trail_check(&indexer->trail, ok, error)) {
+            index->episodes = rc_arena_grow(&index->arena, index->episodes,
+                                            (size_t)index->episode_count, sizeof episode);
+            if (!index->episodes)
+                return rc_fail_memory(error);
+            index->episodes[index->episode_count++] = episode;
+        } else if (!rc_indexer_skip(indexer, &found.episodes[i], error)) {
             return false;
+        }
         if (!rc_indexer_advance(indexer, error))
             return false;
     }
@@ -110,9 +123,9 @@ static bool count_samples(rc_indexer *indexer, rc_error *error) {
             XXH3_64bits_withSeed(episode->name, strlen(episode->name), index->fingerprint);
         index->samples += (uint64_t)episode->samples;
         index->version = rc_file_hash(episode->file, index->version);
-        for (const rc_stream *s = episode->streams; s < episode->streams + spec->stream_count; s++)
-            index->version = rc_file_hash(s->view.array.holder, index->version);
     }
+    for (size_t i = 0; i < index->linked.count; i++)
+        index->version = rc_file_hash(&index->linked.list[i], index->version);
     if (index->samples == 0)
         return rc_spec_fail(spec, spec->anchors.line, error,
                             "skip_first and skip_last leave no sample in any episode");
@@ -150,19 +163,17 @@ static bool weigh_items(rc_indexer *indexer, rc_error *error) {
     return true;
 }
 
-static bool build(rc_indexer *indexer, rc_error *error) {
+bool rc_index_read_files(rc_indexer *indexer, rc_error *error) {
     const rc_spec *spec = indexer->spec;
     rc_index *index = indexer->index;
-    if (spec->unused) {
-        rc_spec_error(spec, spec->unused->line, error,
-                      "no output or anchor names the stream '%s', so its settings do nothing",
-                      spec->unused->name);
-        if (!rc_index_warn(index, error, "%s", error->message))
-            return false;
-    }
-    rc_found_list found;
-    if (!rc_list_episodes(indexer, &found, error) || !open_episodes(indexer, found, error))
+    indexer->trail.arena = &index->arena;
+    rc_trail_begin(&indexer->trail);
+    bool ok = rc_list_episodes(indexer, error) && rc_trail_finish(&indexer->trail, error);
+    rc_trail_begin(NULL);
+    if (!ok)
         return false;
+    index->linked = indexer->trail.linked;
+    index->missed = indexer->trail.missed;
     if (index->episode_count == 0)
         return rc_fail(error, RC_ERROR_DATA, "%s: no episode is left%s%s", spec->name,
                        index->warnings.count ? "; " : "",
@@ -171,16 +182,27 @@ static bool build(rc_indexer *indexer, rc_error *error) {
     for (int32_t stream = 0; stream < spec->stream_count; stream++)
         if (!keep_usual_shape(indexer, stream, error))
             return false;
-    return count_samples(indexer, error) && weigh_items(indexer, error);
+    return true;
+}
+
+static bool warn_of_unused(const rc_spec *spec, rc_index *index, rc_error *error) {
+    if (!spec->unused)
+        return true;
+    rc_spec_error(spec, spec->unused->line, error,
+                  "no output or anchor names the stream '%s', so its settings do nothing",
+                  spec->unused->name);
+    return rc_index_warn(index, error, "%s", error->message);
 }
 
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
                     rc_error *error) {
-    *index = (rc_index){0};
+    *index = (rc_index){.stream_count = spec->stream_count};
     rc_indexer indexer = {.store = store, .spec = spec, .progress = progress, .index = index};
-    /* A file that is kept open could lend stale contents to an external link that leads to it. */
-    rc_store_forget(store);
-    bool ok = build(&indexer, error);
+    bool ok = rc_list_files(&indexer, error) &&
+              (progress->listener ? rc_index_read_files : rc_index_recall)(&indexer, error) &&
+              warn_of_unused(spec, index, error) && count_samples(&indexer, error) &&
+              weigh_items(&indexer, error);
+    /* What is kept open behind a link may be stale by the next time. */
     rc_store_forget(store);
     if (!ok)
         rc_index_free(index);

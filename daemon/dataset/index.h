@@ -27,6 +27,10 @@ typedef struct rc_index {
     const double *weights; /* one for each item, or NULL */
     uint64_t fingerprint;  /* of the episodes' names and lengths, but not their folders */
     uint64_t version;      /* of the files that it was made from: see rc_file_hash */
+    int32_t stream_count;
+    /* The files that `data` names, those that their links lead to, and the places where a link's
+     * file was sought in vain. */
+    rc_files listed, linked, missed;
     rc_names warnings;
     rc_arena arena;
 } rc_index;
@@ -46,7 +50,7 @@ typedef struct rc_progress {
     const rc_index_listener *listener; /* or NULL */
 } rc_progress;
 
-/* On failure nothing is left to free. */
+/* Without a listener it uses the cache folder. On failure nothing is left to free. */
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
                     rc_error *error);
 void rc_index_free(rc_index *index);

@@ -7,6 +7,9 @@
 
 #include <hdf5.h>
 
+/* Listing a dataset's chunks takes HDF5 quadratic time: 5 ms at this many. */
+enum { RC_MOST_LISTED_CHUNKS = 1024 };
+
 /* Each takes the library and lends an open object. After success, call rc_store_leave. */
 bool rc_store_enter(rc_store *store, const rc_file *file, hid_t *handle, rc_error *error);
 bool rc_store_enter_dataset(rc_store *store, const rc_file *file, const char *path, hid_t *dataset,
@@ -16,8 +19,8 @@ void rc_store_lock(rc_store *store); /* the library alone */
 void rc_store_leave(rc_store *store);
 
 typedef struct rc_object {
-    hid_t handle;   /* negative if it cannot be opened */
-    bool is_linked; /* an external link lies on its way */
+    hid_t handle;    /* negative if it cannot be opened */
+    bool is_linked;  /* an external link lies on its way */
     bool is_refused; /* and leads to no file that can be read */
 } rc_object;
 
@@ -55,7 +58,9 @@ void rc_hdf5_close(hid_t id);
 #else
 #define RC_DRIVER_NUMBER(number)
 #endif
-#define RC_DRIVER(title, number) RC_DRIVER_NUMBER(number) .name = (title), .maxaddr = INT64_MAX, .fc_degree = H5F_CLOSE_WEAK, .fl_map = H5FD_FLMAP_DICHOTOMY
+#define RC_DRIVER(title, number)                                                                   \
+    RC_DRIVER_NUMBER(number).name = (title), .maxaddr = INT64_MAX, .fc_degree = H5F_CLOSE_WEAK,    \
+    .fl_map = H5FD_FLMAP_DICHOTOMY
 
 static inline const char *rc_hdf5_path(const char *path) {
     return *path ? path : "/";

@@ -2,11 +2,52 @@
 
 #include "daemon/base/text.h"
 #include "daemon/dataset/layout.h"
+#include "daemon/dataset/library.h"
 #include "daemon/sampler/holdout.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
+
+/* On a network's file system each answer takes a round trip. */
+enum { LOOKS_A_TASK = 64 };
+
+static void look_at(void *context, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i++)
+        (void)rc_file_look((rc_file *)context + i, NULL);
+}
+
+void rc_files_look(const rc_store *store, rc_files files) {
+    rc_store_run(store, (int64_t)files.count, LOOKS_A_TASK, look_at, files.list);
+}
+
+bool rc_list_files(rc_indexer *indexer, rc_error *error) {
+    const rc_spec *spec = indexer->spec;
+    rc_arena *arena = &indexer->index->arena;
+    rc_files *listed = &indexer->index->listed;
+    if (!(indexer->items = rc_arena_array(arena, (size_t)spec->item_count, sizeof(rc_item_files))))
+        return rc_fail_memory(error);
+    for (int32_t i = 0; i < spec->item_count; i++) {
+        rc_item_files *item = &indexer->items[i];
+        if (!rc_files_find(spec->base_dir, spec->items[i].path, arena, &item->found, error)) {
+            rc_error_prefix(error, "%s, line %d", spec->name, spec->items[i].line);
+            return false;
+        }
+        item->first = listed->count;
+        listed->count += item->found.paths.count;
+        if (listed->count > RC_MAX_EPISODES)
+            return rc_spec_fail(spec, spec->items[i].line, error, "there are more than %d files",
+                                RC_MAX_EPISODES);
+    }
+    if (!(listed->list = rc_arena_array(arena, listed->count, sizeof *listed->list)))
+        return rc_fail_memory(error);
+    for (const rc_item_files *item = indexer->items; item < indexer->items + spec->item_count;
+         item++)
+        for (size_t i = 0; i < item->found.paths.count; i++)
+            listed->list[item->first + i].path = item->found.paths.names[i];
+    rc_files_look(indexer->store, *listed);
+    return true;
+}
 
 /* The state of listing one entry of `data`. */
 typedef struct item_listing {
@@ -68,14 +109,14 @@ static bool is_selected(item_listing *item, const char *name, const char *alias)
     return selected;
 }
 
-static bool list_file(rc_indexer *indexer, item_listing *item, const char *path,
-                      const char *relative, rc_found_list *list, rc_error *error) {
-    rc_tree tree = {indexer->store, NULL, &indexer->index->arena};
+static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, const char *relative,
+                      rc_found_list *list, rc_error *error) {
+    rc_tree tree = {indexer->store, file, &indexer->index->arena};
     rc_layout_spec layout = item->spec->layout;
     rc_places places;
     rc_names members = {0};
     const char *split = item->spec->split;
-    if (!rc_file_stat(path, tree.arena, &tree.file, error) ||
+    if ((file->version.touched_ns == 0 && !rc_file_look(file, error)) ||
         !rc_layout_of_streams(&tree, &layout, item->spec->streams,
                               (size_t)indexer->spec->stream_count, &places, error) ||
         (split && !read_split(&tree, split, places, &members, error)))
@@ -123,39 +164,50 @@ static bool selects_beyond(const rc_item_spec *item, int64_t seen) {
     return false;
 }
 
-static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, rc_error *error) {
+/* Without a holdout each file's episodes are opened at once, so that it is opened only once. */
+static bool take_file(rc_indexer *indexer, item_listing *item, rc_file *file, const char *relative,
+                      rc_found_list *list, rc_error *error) {
     const rc_spec *spec = indexer->spec;
-    rc_arena *arena = &indexer->index->arena;
-    item_listing item = {.index = index, .spec = &spec->items[index]};
-    item.matched = rc_arena_array(arena, item.spec->select_count, sizeof *item.matched);
-    if (!item.matched)
-        return rc_fail_memory(error);
-    rc_file_list files;
-    if (!rc_files_find(spec->base_dir, item.spec->path, arena, &files, error)) {
-        rc_error_prefix(error, "%s, line %d", spec->name, item.spec->line);
-        return false;
-    }
-    item.is_one_file = files.named;
-    indexer->progress->total += files.paths.count;
-    for (size_t i = 0; i < files.paths.count; i++) {
-        size_t before = list->count;
-        int64_t seen = item.seen;
-        const char *path = files.paths.names[i];
-        if (!list_file(indexer, &item, path, path + files.root_length, list, error)) {
-            list->count = before;
-            if (selects_beyond(item.spec, seen) &&
-                (spec->skip_bad_episodes || indexer->progress->listener)) {
-                rc_error_prefix(error, "`select` cannot count episodes past a bad file");
-                return false;
-            }
-            if (!rc_indexer_skip(indexer, &(rc_found){.item = index}, error))
-                return false;
+    size_t before = list->count;
+    int64_t seen = item->seen;
+    bool ok = list_file(indexer, item, file, relative, list, error);
+    if (!rc_trail_check(&indexer->trail, ok, error)) {
+        list->count = before;
+        if (selects_beyond(item->spec, seen) &&
+            (spec->skip_bad_episodes || indexer->progress->listener)) {
+            rc_error_prefix(error, "`select` cannot count episodes past a bad file");
+            return false;
         }
-        indexer->progress->total += list->count - before;
-        if (!rc_indexer_advance(indexer, error))
+        if (!rc_indexer_skip(indexer, &(rc_found){.item = item->index}, error))
             return false;
     }
-    return check_selections(spec, &item, error);
+    if (list->count > RC_MAX_EPISODES)
+        return rc_spec_fail(spec, item->spec->line, error, "there are more than %d episodes",
+                            RC_MAX_EPISODES);
+    size_t added = list->count - before;
+    /* Each file counts as one episode until it is known better. */
+    indexer->progress->total += added;
+    indexer->progress->total -= 1;
+    ok = rc_indexer_afford(indexer, added, error) && rc_indexer_advance(indexer, error) &&
+         (spec->holdout.fraction > 0 || added == 0 ||
+          rc_indexer_open(indexer, (rc_found_list){list->episodes + before, added}, error));
+    rc_store_release(indexer->store, file);
+    return ok;
+}
+
+static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, rc_error *error) {
+    const rc_item_files *files = &indexer->items[index];
+    item_listing item = {index, &indexer->spec->items[index], .is_one_file = files->found.named};
+    item.matched =
+        rc_arena_array(&indexer->index->arena, item.spec->select_count, sizeof *item.matched);
+    if (!item.matched)
+        return rc_fail_memory(error);
+    for (size_t i = 0; i < files->found.paths.count; i++) {
+        rc_file *file = &indexer->index->listed.list[files->first + i];
+        if (!take_file(indexer, &item, file, file->path + files->found.root_length, list, error))
+            return false;
+    }
+    return check_selections(indexer->spec, &item, error);
 }
 
 static int compare_places(const void *a, const void *b) {
@@ -208,10 +260,13 @@ static bool apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *er
     return true;
 }
 
-bool rc_list_episodes(rc_indexer *indexer, rc_found_list *list, rc_error *error) {
-    *list = (rc_found_list){0};
+bool rc_list_episodes(rc_indexer *indexer, rc_error *error) {
+    rc_found_list list = {0};
+    indexer->progress->total += 2 * indexer->index->listed.count;
     for (int32_t item = 0; item < indexer->spec->item_count; item++)
-        if (!list_item(indexer, item, list, error))
+        if (!list_item(indexer, item, &list, error))
             return false;
-    return indexer->spec->holdout.fraction == 0 || apply_holdout(indexer, list, error);
+    return indexer->spec->holdout.fraction == 0 ||
+           (apply_holdout(indexer, &list, error) && rc_indexer_afford(indexer, list.count, error) &&
+            rc_indexer_open(indexer, list, error));
 }

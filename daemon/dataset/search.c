@@ -66,8 +66,8 @@ static bool note_visit(search *s, const char *path, const folder *own) {
     if (!first)
         return rc_fail_memory(s->error);
     return *first == own || ++s->revisits <= MOST_REVISITS ||
-           rc_fail(s->error, RC_ERROR_SPEC,
-                   "%s: links lead to the same folders more than %d times", path, MOST_REVISITS);
+           rc_fail(s->error, RC_ERROR_SPEC, "%s: links lead to the same folders more than %d times",
+                   path, MOST_REVISITS);
 }
 
 static bool read_members(search *s, DIR *stream, const char *path, members *all) {

@@ -1,6 +1,6 @@
 #include "daemon/dataset/library.h"
 
-#include "daemon/dataset/inlet.h"
+#include "daemon/dataset/intake.h"
 #include "daemon/dataset/trail.h"
 
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPEN_FILES = 32, OPEN_OBJECTS = 32, SHELF_BYTES = 256 << 20 };
+enum { OPEN_FILES = 32, OPEN_OBJECTS = 32, SHELF_BYTES = 256 << 20, METADATA_BYTES = 1 << 20 };
 
 /* For each open dataset, and used only by those that HDF5 must inflate itself. */
 enum { CHUNK_CACHE_BYTES = 8 << 20, CHUNK_CACHE_SLOTS = 521 };
@@ -74,6 +74,17 @@ void rc_store_prepare(void) {
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
 }
 
+/* Indexing visits each object once. HDF5 takes that for a cache that is too small, and would let it
+ * grow to hundreds of MiB for each file. */
+static bool curb_metadata_cache(hid_t access) {
+    H5AC_cache_config_t config = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
+    if (H5Pget_mdc_config(access, &config) < 0)
+        return false;
+    config.lower_hr_threshold = 0.5;
+    config.initial_size = config.min_size = METADATA_BYTES;
+    return H5Pset_mdc_config(access, &config) >= 0;
+}
+
 bool rc_store_open(rc_store **store, rc_error *error) {
     rc_store *made = calloc(1, sizeof *made);
     if (!made || !(made->shelf = rc_shelf_open(SHELF_BYTES))) {
@@ -83,7 +94,8 @@ bool rc_store_open(rc_store **store, rc_error *error) {
     pthread_mutex_init(&made->lock, NULL);
     rc_store_lock(made);
     made->access = H5Pcreate(H5P_FILE_ACCESS);
-    bool ok = rc_plugins_register() && rc_inlet_attach(made->access) &&
+    bool ok = rc_plugins_register() && rc_intake_attach(made->access) &&
+              curb_metadata_cache(made->access) &&
               H5Pset_cache(made->access, 0, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 0.75) >= 0;
     if (!ok)
         rc_error_set(error, RC_ERROR_RESOURCE, "cannot start HDF5: %s", rc_hdf5_why().text);
@@ -177,7 +189,7 @@ static open_file *enter(rc_store *store, const rc_file *file, rc_error *error) {
         close_file(store, entry);
         entry->version = file->version;
         snprintf(entry->path, sizeof entry->path, "%s", file->path);
-        if (!rc_inlet_open(file, store->access, &entry->handle, error)) {
+        if (!rc_intake_open(file, store->access, &entry->handle, error)) {
             rc_store_leave(store);
             return NULL;
         }
@@ -209,7 +221,8 @@ static const rc_object *find_object(rc_store *store, const open_file *in, const 
                                     size_t length, uint64_t address) {
     for (open_object *each = store->objects; each < store->objects + OPEN_OBJECTS; each++) {
         if (each->file != in || each->address != address ||
-            (path && (!each->path || strncmp(each->path, path, length) != 0 || each->path[length])) ||
+            (path &&
+             (!each->path || strncmp(each->path, path, length) != 0 || each->path[length])) ||
             (each->object.is_linked && each->trail != rc_trail_current()))
             continue;
         each->last_use = ++store->uses;
@@ -218,13 +231,14 @@ static const rc_object *find_object(rc_store *store, const open_file *in, const 
     return NULL;
 }
 
-/* Each group on the way stays open, since a search among 10,000 episodes costs more than the rest. */
+/* Each group on the way stays open, since a search among 10,000 episodes costs more than the rest.
+ */
 static rc_object open_path(rc_store *store, const open_file *in, const char *path, rc_error *why) {
     const rc_object *known = find_object(store, in, path, strlen(path), 0);
     if (known)
         return *known;
     rc_object object = {.handle = in->handle};
-    const rc_inlet_links *links = rc_inlet_reset();
+    const rc_intake_links *links = rc_intake_reset();
     for (size_t start, end = 0; path[start = end + strspn(path + end, "/")];) {
         end = start + strcspn(path + start, "/");
         if ((known = find_object(store, in, path, end, 0))) {

@@ -58,8 +58,8 @@ void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {
     const rc_view *view = &stream->view;
     const rc_array *array = &view->array;
     rc_file_version versions[] = {array->file->version, array->holder->version};
-    int64_t numbers[] = {stream->timeline.clock.count, array->first_row, array->whole, (int64_t)array->address,
-                         view->is_jpeg, view->row.dtype};
+    int64_t numbers[] = {stream->timeline.clock.count, array->first_row, array->whole,
+                         (int64_t)array->address,      view->is_jpeg,    view->row.dtype};
     rc_identity_add(identity, versions, sizeof versions);
     rc_identity_add(identity, numbers, sizeof numbers);
     rc_identity_add(identity, array->path, strlen(array->path));

@@ -94,9 +94,11 @@ bool rc_tree_strings(const rc_tree *tree, const char *path, rc_names *list, rc_e
     hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
     hssize_t count = H5Sget_simple_extent_npoints(space);
     /* NumPy makes an empty list float64, so that may have any type. */
-    bool ok = fault ? rc_fail(error, RC_ERROR_DATA, "%s", fault) : count == 0 || (count > 0 && H5Tget_class(type) == H5T_STRING
-                                 ? read_strings(tree, dataset, type, (size_t)count, list, error)
-                                 : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
+    bool ok =
+        fault ? rc_fail(error, RC_ERROR_DATA, "%s", fault)
+              : count == 0 || (count > 0 && H5Tget_class(type) == H5T_STRING
+                                   ? read_strings(tree, dataset, type, (size_t)count, list, error)
+                                   : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
     rc_hdf5_close(space);
     rc_hdf5_close(type);
     rc_hdf5_close(creation);

@@ -1,5 +1,6 @@
 /* What a thread's calls into HDF5 run into, and HDF5 does not tell: the files that external links
- * lead to, and failed reads that it answers with "there is no such thing". Private to this folder. */
+ * lead to, and failed reads that it answers with "there is no such thing". Private to this folder.
+ */
 #ifndef RC_DATASET_TRAIL_H
 #define RC_DATASET_TRAIL_H
 

@@ -1,7 +1,7 @@
 #include "daemon/dataset/tree.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/inlet.h"
+#include "daemon/dataset/intake.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -31,10 +31,11 @@ bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
         return false;
     /* Unlike its successors, this call is the same in every release. */
     H5G_stat_t status;
-    *kind = group < 0 || H5Gget_objinfo(group, *name ? name : ".", true, &status) < 0 ? RC_NODE_MISSING
-            : status.type == H5G_GROUP                                  ? RC_NODE_GROUP
-            : status.type == H5G_DATASET                                ? RC_NODE_DATASET
-                                                                        : RC_NODE_OTHER;
+    *kind = group < 0 || H5Gget_objinfo(group, *name ? name : ".", true, &status) < 0
+                ? RC_NODE_MISSING
+            : status.type == H5G_GROUP   ? RC_NODE_GROUP
+            : status.type == H5G_DATASET ? RC_NODE_DATASET
+                                         : RC_NODE_OTHER;
     rc_store_leave(tree->store);
     return true;
 }
@@ -86,7 +87,7 @@ bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const ch
     H5G_stat_t status = {0};
     rc_file_version holder = {0}; /* HDF5 numbers a linked file anew whenever it opens it */
     bool ok = (object >= 0 && H5Gget_objinfo(object, ".", true, &status) >= 0 &&
-               rc_inlet_version(object, &holder)) ||
+               rc_intake_version(object, &holder)) ||
               rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s", tree->file->path, group,
                       rc_hdf5_why().text);
     rc_hdf5_close(object);

@@ -1,8 +1,9 @@
 #include "daemon/numbers/recall.h"
 
 #include "daemon/base/log.h"
+#include "daemon/dataset/saved.h"
 #include "daemon/numbers/record.h"
-#include "daemon/numbers/saved.h"
+#include "daemon/numbers/tally.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -56,20 +57,57 @@ static bool find_key(const rc_spec *spec, const rc_census *census, rc_identity *
     return true;
 }
 
+static bool is_measure(const json_t *list, int32_t columns) {
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!json_is_number(json_array_get(list, i)) && !json_is_null(json_array_get(list, i)))
+            return false;
+    return json_array_size(list) == (size_t)columns;
+}
+
+json_t *rc_recall_decode(const uint8_t *bytes, size_t size, int32_t columns) {
+    json_t *numbers = json_loadb((const char *)bytes, size, JSON_REJECT_DUPLICATES, NULL);
+    bool ok = json_object_size(numbers) == RC_MEASURE_COUNT + 1 &&
+              is_measure(json_object_get(numbers, "count"), columns);
+    for (int i = 0; ok && i < RC_MEASURE_COUNT; i++)
+        ok = is_measure(json_object_get(numbers, rc_measure_names[i]), columns);
+    if (ok)
+        return numbers;
+    json_decref(numbers);
+    return NULL;
+}
+
+typedef struct recalling {
+    int32_t columns;
+    json_t *numbers;
+} recalling;
+
+static bool take_entry(void *context, const uint8_t *bytes, size_t size) {
+    recalling *r = context;
+    return (r->numbers = rc_recall_decode(bytes, size, r->columns)) != NULL;
+}
+
+static void save(const rc_saved *saved, const json_t *numbers) {
+    char *text = json_dumps(numbers, JSON_COMPACT);
+    if (text)
+        rc_saved_put(saved, text, strlen(text));
+    free(text);
+}
+
 bool rc_recall_or_measure(rc_census_tools tools, const rc_spec *spec, const rc_census *census,
                           rc_arena *arena, rc_findings *findings, rc_error *error) {
     rc_identity key;
     if (!find_key(spec, census, &key, error))
         return false;
-    rc_saved saved;
-    *findings = (rc_findings){0};
-    bool ok = rc_saved_open(&saved, key, &tools.progress->cancelled, &findings->numbers, error);
+    recalling recalled = {census->columns, NULL};
+    rc_saved saved = {"statistics", key, take_entry, .context = &recalled};
+    bool ok = rc_saved_open(&saved, &tools.progress->cancelled, error);
+    *findings = (rc_findings){recalled.numbers, NULL};
     if (ok && !findings->numbers) {
         double start = rc_seconds();
         ok = rc_census_take(tools, census, arena, findings, error);
         /* The places of infinities are not saved, and a later run may need them. */
         if (ok && !findings->infinities)
-            rc_saved_put(&saved, findings->numbers);
+            save(&saved, findings->numbers);
         if (ok)
             rc_log("%s: measured the statistics of '%s' in %.2f s", spec->name, census->name,
                    rc_seconds() - start);

@@ -8,4 +8,7 @@
 bool rc_recall_or_measure(rc_census_tools tools, const rc_spec *spec, const rc_census *census,
                           rc_arena *arena, rc_findings *findings, rc_error *error);
 
+/* The numbers of a saved entry, from any bytes; NULL unless it has all, for this many columns. */
+json_t *rc_recall_decode(const uint8_t *bytes, size_t size, int32_t columns);
+
 #endif

@@ -131,7 +131,7 @@ def test_bad_episodes_are_skipped_by_name(tmp_path, connect_cpu):
     with connect_cpu({"data": tmp_path, "bad_episodes": "skip"} | X) as client:
         assert client.episode_names() == ["d_1", "d_3"]
         assert_array_equal(client.epoch()["x"][:, 0], [1000, 1001, 3000, 3001])
-        for warning, name in zip(client.warnings, ("b.h5", "d_2/x", "d_0/x"), strict=True):
+        for warning, name in zip(client.warnings, ("d_2/x", "b.h5", "d_0/x"), strict=True):
             assert warning.startswith("skipped") and name in warning
 
 

@@ -286,7 +286,7 @@ def test_a_cache_folder_that_cannot_be_written_costs_only_time(tmp_path, own_dae
     for _ in range(2):
         stats, measured = own_daemon.measure(spec)
         assert (stats["outputs"]["x"]["std"], measured) == ([1.5], 1)
-    assert "cannot save statistics" in own_daemon.log
+    assert "cannot save the statistics" in own_daemon.log
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-#include "daemon/dataset/inlet.h"
+#include "daemon/dataset/intake.h"
 
 #include "daemon/dataset/diagnosis.h"
 #include "daemon/dataset/root.h"
@@ -21,7 +21,7 @@ typedef struct block {
     uint64_t last_use;
 } block;
 
-typedef struct inlet {
+typedef struct intake {
     H5FD_t base;
     int fd;
     rc_file file;
@@ -29,25 +29,25 @@ typedef struct inlet {
     uint64_t uses;
     block blocks[BLOCKS];
     char bytes[]; /* of the blocks, and then the path */
-} inlet;
+} intake;
 
 /* HDF5 gives a driver no way to hear from its caller, or to answer. */
 static struct {
-    const rc_file *file; /* the one that rc_inlet_open is opening */
+    const rc_file *file; /* the one that rc_intake_open is opening */
     int fd;
-    rc_inlet_links links;
+    rc_intake_links links;
 } call;
 
 static H5FD_t *adopt(const rc_file *file, int fd) {
     size_t room = (size_t)BLOCKS * BLOCK_BYTES, length = strlen(file->path) + 1;
-    inlet *in = malloc(sizeof *in + room + length);
+    intake *in = malloc(sizeof *in + room + length);
     if (!in) {
         (void)rc_fail_memory(&call.links.refusal);
         rc_trail_add_fault(&call.links.refusal);
         close(fd);
         return NULL;
     }
-    *in = (inlet){.fd = fd, .file = *file};
+    *in = (intake){.fd = fd, .file = *file};
     in->file.path = memcpy(in->bytes + room, file->path, length);
     return &in->base;
 }
@@ -88,14 +88,14 @@ static H5FD_t *open_file(const char *path, unsigned flags, hid_t access, haddr_t
 }
 
 static herr_t close_file(H5FD_t *file) {
-    close(((inlet *)file)->fd);
+    close(((intake *)file)->fd);
     free(file);
     return 0;
 }
 
 /* HDF5 shares what it has read between equal files, so two versions must differ. */
 static int compare_files(const H5FD_t *a, const H5FD_t *b) {
-    return memcmp(&((const inlet *)a)->file.version, &((const inlet *)b)->file.version,
+    return memcmp(&((const intake *)a)->file.version, &((const intake *)b)->file.version,
                   sizeof(rc_file_version));
 }
 
@@ -109,27 +109,27 @@ static herr_t query(const H5FD_t *file, unsigned long *flags) {
 
 static haddr_t get_allocated(const H5FD_t *file, H5FD_mem_t type) {
     (void)type;
-    return ((const inlet *)file)->allocated;
+    return ((const intake *)file)->allocated;
 }
 
 static herr_t set_allocated(H5FD_t *file, H5FD_mem_t type, haddr_t address) {
     (void)type;
-    ((inlet *)file)->allocated = address;
+    ((intake *)file)->allocated = address;
     return 0;
 }
 
 static haddr_t get_end(const H5FD_t *file, H5FD_mem_t type) {
     (void)type;
-    return ((const inlet *)file)->file.version.size;
+    return ((const intake *)file)->file.version.size;
 }
 
 static herr_t get_handle(H5FD_t *file, hid_t access, void **handle) {
     (void)access;
-    *handle = &((inlet *)file)->fd;
+    *handle = &((intake *)file)->fd;
     return 0;
 }
 
-static bool read_checked(const inlet *in, haddr_t address, size_t size, void *out) {
+static bool read_checked(const intake *in, haddr_t address, size_t size, void *out) {
     rc_error error;
     const char *fault = rc_file_read(in->fd, out, size, (int64_t)address);
     if (rc_file_check(&in->file, in->fd, &error) &&
@@ -142,7 +142,7 @@ static bool read_checked(const inlet *in, haddr_t address, size_t size, void *ou
 }
 
 /* The block that holds these bytes; or the one to replace, emptied. */
-static block *find_block(inlet *in, haddr_t address, size_t size) {
+static block *find_block(intake *in, haddr_t address, size_t size) {
     block *oldest = in->blocks;
     for (block *b = in->blocks; b < in->blocks + BLOCKS; b++) {
         if (address >= b->start && address + size <= b->start + b->size)
@@ -156,7 +156,7 @@ static block *find_block(inlet *in, haddr_t address, size_t size) {
 static herr_t read_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address,
                          size_t size, void *out) {
     (void)type, (void)transfer;
-    inlet *in = (inlet *)file;
+    intake *in = (intake *)file;
     uint64_t end = in->file.version.size;
     if (address > end || size > end - address)
         return -1;
@@ -182,7 +182,7 @@ static herr_t refuse_write(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_
     return -1;
 }
 
-bool rc_inlet_attach(hid_t access) {
+bool rc_intake_attach(hid_t access) {
     static const H5FD_class_t class = {
         RC_DRIVER("robocached reader", 510),
         .open = open_file,
@@ -201,7 +201,7 @@ bool rc_inlet_attach(hid_t access) {
     return driver > 0 && H5Pset_driver(access, driver, NULL) >= 0;
 }
 
-bool rc_inlet_open(const rc_file *file, hid_t access, hid_t *handle, rc_error *error) {
+bool rc_intake_open(const rc_file *file, hid_t access, hid_t *handle, rc_error *error) {
     if (!open_checked(file, &call.fd, error))
         return false;
     call.file = file;
@@ -209,22 +209,23 @@ bool rc_inlet_open(const rc_file *file, hid_t access, hid_t *handle, rc_error *e
     if (call.file)
         close(call.fd);
     call.file = NULL;
-    return *handle >= 0 || (rc_file_check(file, -1, error) &&
-                            rc_fail(error, RC_ERROR_DATA, "%s is damaged (%s); restore it from a copy",
-                                    file->path, rc_hdf5_why().text));
+    return *handle >= 0 ||
+           (rc_file_check(file, -1, error) &&
+            rc_fail(error, RC_ERROR_DATA, "%s is damaged (%s); restore it from a copy", file->path,
+                    rc_hdf5_why().text));
 }
 
-const rc_inlet_links *rc_inlet_reset(void) {
+const rc_intake_links *rc_intake_reset(void) {
     call.links.followed = false;
     call.links.refusal.status = RC_OK;
     return &call.links;
 }
 
-bool rc_inlet_version(hid_t object, rc_file_version *version) {
+bool rc_intake_version(hid_t object, rc_file_version *version) {
     hid_t file = H5Iget_file_id(object);
     void *fd = NULL;
     if (H5Fget_vfd_handle(file, H5P_DEFAULT, &fd) >= 0)
-        *version = ((const inlet *)((char *)fd - offsetof(inlet, fd)))->file.version;
+        *version = ((const intake *)((char *)fd - offsetof(intake, fd)))->file.version;
     rc_hdf5_close(file);
     return fd != NULL;
 }

@@ -6,25 +6,25 @@
  * 3. gets only bytes of the version that it opened, and never zeros for what was cut off.
  *
  * Call each function with the library taken. */
-#ifndef RC_DATASET_INLET_H
-#define RC_DATASET_INLET_H
+#ifndef RC_DATASET_INTAKE_H
+#define RC_DATASET_INTAKE_H
 
 #include "daemon/dataset/library.h"
 
-bool rc_inlet_attach(hid_t access);
+bool rc_intake_attach(hid_t access);
 
 /* Fails unless the file at its path has this version. */
-bool rc_inlet_open(const rc_file *file, hid_t access, hid_t *handle, rc_error *error);
+bool rc_intake_open(const rc_file *file, hid_t access, hid_t *handle, rc_error *error);
 
-/* What has become of the external links that were followed since rc_inlet_reset. */
-typedef struct rc_inlet_links {
+/* What has become of the external links that were followed since rc_intake_reset. */
+typedef struct rc_intake_links {
     bool followed;
     rc_error refusal; /* its status is RC_OK unless the last link led to no file */
-} rc_inlet_links;
+} rc_intake_links;
 
-const rc_inlet_links *rc_inlet_reset(void);
+const rc_intake_links *rc_intake_reset(void);
 
 /* Of the file that holds an open object. */
-bool rc_inlet_version(hid_t object, rc_file_version *version);
+bool rc_intake_version(hid_t object, rc_file_version *version);
 
 #endif

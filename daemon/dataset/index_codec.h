@@ -1,0 +1,14 @@
+/* An index as bytes: its files, episodes and warnings. */
+#ifndef RC_DATASET_INDEX_CODEC_H
+#define RC_DATASET_INDEX_CODEC_H
+
+#include "daemon/dataset/index.h"
+
+/* The caller frees `*bytes`, after a failure too. */
+bool rc_index_encode(rc_index *index, uint8_t **bytes, size_t *size);
+
+/* Takes any bytes, and touches no file. What it accepts is sound: reading its rows stays within
+ * their buffers. On failure nothing is left to free. */
+bool rc_index_decode(const uint8_t *bytes, size_t size, rc_index *index);
+
+#endif
