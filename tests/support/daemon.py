@@ -134,7 +134,7 @@ class Daemon:
         self.process.send_signal(signal.SIGTERM)
         try:
             status = self.process.wait(30)
-            assert status in (0, -signal.SIGKILL), self.log
+            assert status in (0, -signal.SIGKILL), f"exit status {status}: {self.log[-20000:]}"
         finally:
             self.kill()
             self._folder.cleanup()
