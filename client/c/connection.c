@@ -61,7 +61,7 @@ static bool check_successor(const rc_wire_opened *first, const rc_wire_opened *n
             ? "the episodes' names or lengths have changed"
         : !have_same_tensors(first, now) ? "the tensors' names, types or shapes have changed"
         : now->contents != first->contents
-            ? "a data, statistics or weights file has changed, or the kind of daemon"
+            ? "a data, statistics or weights file, the device or the JPEG decoder has changed"
             : NULL;
     if (change)
         return rc_fail(error, RC_ERROR_DATA,

@@ -80,7 +80,7 @@ def test_clients_are_killed_holding_slots_while_others_are_stopped(
 @pytest.mark.parametrize("batches", [40, pytest.param(2000, marks=pytest.mark.stress)])
 def test_64_clients_of_which_one_never_reads_and_one_is_slow(specs, backend, device, batches):
     processes, loaders = (62, 1) if backend == "cpu" else (2, 31)
-    budget = 2048
+    budget = 64 if backend == "cpu" else 512
     with (
         Daemon(*budget_flags(backend, budget)) as daemon,
         Readers(daemon.endpoint, device) as readers,

@@ -1,9 +1,12 @@
 """The daemon dies, and its clients go on byte for byte with its successor, or say why not."""
 
+import contextlib
 import os
 import random
+import shutil
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -70,6 +73,50 @@ def test_the_daemon_is_killed_at_random_batches(spec, connect, device, runtime_d
     assert len(daemons_at(runtime_dir)) == 1
     left = {path.name.partition(".")[2] for path in runtime_dir.iterdir()}
     assert left == {"", "fd", "lock", "start", "log", "log.old"}
+
+
+@pytest.mark.parametrize("deaths", [10, pytest.param(300, marks=pytest.mark.stress)])
+def test_the_daemon_is_killed_while_it_starts_indexes_or_measures(
+    spec, connect_cpu, runtime_dir, tmp_path, monkeypatch, deaths
+):
+    def persist(action):
+        late = 0
+        while True:
+            late += over.is_set()
+            try:
+                return action()
+            except Fault as fault:  # deaths in quick succession are reported
+                assert fault.status == Status.CONNECTION and late < 2, fault
+
+    def read(transport):
+        with persist(lambda: Client(spec, shuffle=True, transport=transport)) as client:
+            while True:
+                is_last = over.is_set()
+                client.set_epoch(0)
+                assert_same_bytes(join(list(iter(lambda: persist(client.next), None))), wanted)
+                if is_last:
+                    return
+
+    with connect_cpu(spec, shuffle=True) as calm:
+        wanted = calm.epoch()
+    monkeypatch.setenv("RC_CACHE_DIR", str(tmp_path / "cache"))
+    chance, over = random.Random(0), threading.Event()
+    with ThreadPoolExecutor(2) as threads:
+        readers = [threads.submit(read, transport) for transport in (0, 1)]
+        try:
+            for death in range(deaths):
+                victims = wait_for(lambda: daemons_at(runtime_dir))
+                time.sleep(0.2 * chance.random() ** 2)
+                for victim in victims + daemons_at(runtime_dir):
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(victim, signal.SIGKILL)
+                if death % 4 == 0:  # the next daemon has it all to do again
+                    shutil.rmtree(tmp_path / "cache", ignore_errors=True)
+            wait_for(lambda: not set(victims) & set(daemons_at(runtime_dir)))
+        finally:
+            over.set()
+        for reader in readers:
+            reader.result()
 
 
 @pytest.mark.parametrize("transport", [0, 1])
@@ -214,6 +261,7 @@ def test_a_successor_gets_the_spec_and_environment_of_the_first(
     [
         ({"lengths": [50, 71]}, "the episodes' names or lengths have changed"),
         ({"columns": 4}, "the tensors' names, types or shapes have changed"),
+        ({"first": 7}, "a data, statistics or weights file, .* has changed"),
     ],
 )
 def test_a_successor_with_other_data_is_refused(tmp_path, runtime_dir, change, message):
@@ -223,6 +271,7 @@ def test_a_successor_with_other_data_is_refused(tmp_path, runtime_dir, change, m
         kill_daemon_at(runtime_dir)
         client.release(held)
         write_demos(**data | change)
+        os.utime(data["path"], (0, 0))  # whatever the grain of the file system's clock
         for _ in range(2):
             with pytest.raises(Fault, match=f"has died; then: .*same batches: {message}") as fault:
                 client.borrow()
