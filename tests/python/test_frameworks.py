@@ -56,6 +56,20 @@ def test_tensors_hold_what_the_c_client_gets(typed_spec, loader_on, read_epoch, 
     assert_same_bytes(got, wanted)
 
 
+def test_tensors_of_every_size_and_alignment_are_copied_whole(tmp_path, loader_on):
+    """More than one launch takes, with ragged ends, and either side of where the way changes."""
+    rng = np.random.default_rng(0)
+    widths = [*range(1, 18), 1365, 1366, 4096, 2**20 // 3, 2**20 // 3 + 1, 2**20 + 5]
+    arrays = {f"x{width}": rng.integers(0, 256, (7, width), "u1") for width in widths}
+    outputs = {name: {"from": name} for name in arrays}
+    with loader_on({"data": write(tmp_path / "a.h5", arrays), "outputs": outputs}, 3) as loader:
+        batches = [*loader, loader.get([(0, row) for row in range(7)])]
+    assert [len(batch["x1"]) for batch in batches] == [3, 3, 1, 7]
+    for batch in map(on_host, batches):
+        for name, rows in arrays.items():
+            np.testing.assert_array_equal(batch[name], rows[batch["frame_index"]], name)
+
+
 def test_numpy_arrays_are_the_users_own(typed_spec, numpy_loader, connect_cpu):
     with numpy_loader(typed_spec, 21, shuffle=False) as loader, connect_cpu(typed_spec) as client:
         (batch,) = loader
