@@ -58,11 +58,12 @@ static bool parse_size(const char *text, void *target) {
     return rc_size_parse(text, target) && *(uint64_t *)target > 0;
 }
 
-/* Absolute, since a detached daemon leaves its working directory. */
+/* Absolute, since a detached daemon leaves its working directory. Otherwise as it was given: specs
+ * may name it through the same link. */
 static bool parse_folder(const char *text, void *target) {
     static char folder[PATH_MAX];
     struct stat status;
-    *(const char **)target = folder;
+    *(const char **)target = *text == '/' ? text : folder;
     return realpath(text, folder) && stat(folder, &status) == 0 && S_ISDIR(status.st_mode);
 }
 

@@ -14,11 +14,7 @@ enum {
     HANDSHAKE_MS = 10000,
     INPUT_QUEUE = 16,
     /* ZeroMQ drops the connection without a word, so its limit lies above ours. */
-    LARGEST_FRAME = 32 << 20,
-    /* A machine that has vanished frees its loaders after two minutes. */
-    KEEPALIVE_SECONDS = 60,
-    KEEPALIVE_PAUSE_SECONDS = 10,
-    KEEPALIVE_PROBES = 6
+    LARGEST_FRAME = 32 << 20
 };
 
 /* ZeroMQ counts it down on its own thread, and leaves it alone once it is 0. */
@@ -71,9 +67,6 @@ static bool set_options(rc_inlet *inlet) {
            rc_inlet_set(inlet, ZMQ_LINGER, LINGER_MS) &&
            rc_inlet_set(inlet, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
            rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE, 1) &&
-           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS) &&
-           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_PAUSE_SECONDS) &&
-           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES) &&
            zmq_setsockopt(inlet->socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest) == 0;
 }
 

@@ -116,6 +116,20 @@ def test_loopback_needs_no_keys_but_warns(spec, host):
             assert_stamped(client.next())
 
 
+@pytest.mark.parametrize("given", ["{}/link", "real"])
+def test_a_detached_daemon_keeps_its_data_root(tmp_path, runtime_dir, monkeypatch, given):
+    outside = write_demos(tmp_path / "a.h5", [20])
+    write_demos(tmp_path / "real/a.h5", [20])
+    (tmp_path / "link").symlink_to("real")
+    monkeypatch.chdir(tmp_path)
+    root, endpoint = given.format(tmp_path), f"ipc://{runtime_dir}/socket"
+    succeed("--cpu", "--detach", "--listen", endpoint, "--data-root", root)
+    with Client(outside | {"data": tmp_path / root / "a.h5"}, endpoint=endpoint) as client:
+        assert_stamped(client.next())
+    with pytest.raises(Fault, match="outside the daemon's data root"):
+        Client(outside, endpoint=endpoint)
+
+
 def test_keygen_writes_a_pair_and_replaces_nothing(keys):
     zmq = pytest.importorskip("zmq")
     secret = (keys / "alice.key").read_text()

@@ -10,6 +10,7 @@ import socket
 import struct
 import time
 from http.client import HTTPConnection
+from statistics import median
 
 import pytest
 
@@ -114,6 +115,22 @@ def test_status_answers_while_a_worker_hangs_inside_hdf5(tmp_path):
         assert (first["state"], first["stage"]) == ("opening", "index")
         assert second["wait_seconds"]["index"] > first["wait_seconds"]["index"]
         daemon.kill()
+
+
+@pytest.mark.stress
+def test_status_answers_within_100_ms_during_indexing(tmp_path):
+    spec = write_demos(tmp_path / "a.h5", [4] * 20000)
+    with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as peer:
+        peer.open(spec)
+        wait_for(lambda: report(daemon)["clients"])
+        times = []
+        while True:
+            start = time.monotonic()
+            if report(daemon)["clients"][0]["state"] != "opening":
+                break
+            times.append(time.monotonic() - start)
+    print(f"{len(times)} answers, in ms: {1000 * median(times):.0f}, at most {1000 * max(times):.0f}")
+    assert len(times) >= 3 and median(times) < 0.1
 
 
 def test_it_finds_the_users_daemons_and_starts_none(runtime_dir):
