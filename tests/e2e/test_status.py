@@ -18,7 +18,7 @@ from support.c_client import Client
 from support.commands import save, succeed
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write_demos
-from support.peer import CREDIT, OPENED, SEEK, connect_peer
+from support.peer import CREDIT, OPENED, SEEK, STATUS, connect_peer
 from support.watching import STUCK_READS, report
 
 HOSTILE = b'a"} 1\nrobocached_clients 99\n\\ \x1b[2J\xc2\x9b\xe2\x80\xae\xff\xc3\xa9.yaml'
@@ -119,18 +119,19 @@ def test_status_answers_while_a_worker_hangs_inside_hdf5(tmp_path):
 
 @pytest.mark.stress
 def test_status_answers_within_100_ms_during_indexing(tmp_path):
-    spec = write_demos(tmp_path / "a.h5", [4] * 20000)
-    with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as peer:
-        peer.open(spec)
-        wait_for(lambda: report(daemon)["clients"])
-        times = []
-        while True:
+    """The command's own start is left out, since a busy machine can take that long over it."""
+    spec = write_demos(tmp_path / "a.h5", [4] * 10000)
+    with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as loader:
+        loader.open(spec)
+        times, states = [], []
+        while states in ([], ["opening"]):
             start = time.monotonic()
-            if report(daemon)["clients"][0]["state"] != "opening":
-                break
-            times.append(time.monotonic() - start)
-    print(f"{len(times)} answers, in ms: {1000 * median(times):.0f}, at most {1000 * max(times):.0f}")
-    assert len(times) >= 3 and median(times) < 0.1
+            with connect_peer(daemon.endpoint) as peer:
+                peer.send(STATUS)
+                states = [each["state"] for each in json.loads(peer.receive()[1][4:-1])["clients"]]
+                times.append(1000 * (time.monotonic() - start))
+    print(f"{len(times)} answers took {median(times):.1f} ms, and at most {max(times):.1f}")
+    assert len(times) >= 10 and sorted(times)[len(times) * 9 // 10] < 100
 
 
 def test_it_finds_the_users_daemons_and_starts_none(runtime_dir):
