@@ -9,6 +9,16 @@
 #include <string.h>
 #include <unistd.h>
 
+/* ZeroMQ orders its callback after the send, in code that ThreadSanitizer cannot see. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define HAND_OVER(bytes) __tsan_release(bytes)
+#define TAKE_OVER(bytes) __tsan_acquire(bytes)
+#else
+#define HAND_OVER(bytes) (void)(bytes)
+#define TAKE_OVER(bytes) (void)(bytes)
+#endif
+
 enum {
     LINGER_MS = 250, /* lets the last error reach its client when the daemon stops */
     HANDSHAKE_MS = 10000,
@@ -134,6 +144,7 @@ static queue_count *queue_for(rc_router *router, const rc_peer *peer) {
 }
 
 static void free_frame(void *bytes, void *queue) {
+    TAKE_OVER(bytes);
     free(bytes);
     if (queue)
         ((queue_count *)queue)->messages--;
@@ -148,6 +159,7 @@ static bool make_frame(zmq_msg_t *frame, void *bytes, size_t size, queue_count *
     }
     if (queue)
         queue->messages++;
+    HAND_OVER(bytes);
     return true;
 }
 
