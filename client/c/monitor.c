@@ -1,5 +1,7 @@
 #include "client/c/monitor.h"
 
+#include "proto/endpoint.h"
+
 #include <errno.h>
 #include <stdint.h>
 #include <string.h>
@@ -58,9 +60,13 @@ bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, b
         monitor->cuts += event == ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
     }
     /* A tunnel with no daemon behind it hangs up too, so a successor is given its time. */
-    return !has_keys || proven || monitor->has_met || monitor->cuts < MOST_CUTS ||
-           rc_fail(error, RC_ERROR_CONNECTION,
-                   "%s hangs up during the handshake: the daemon has another key than the client's "
-                   "server_key (RC_SERVER_KEY), or a tunnel leads to no daemon",
-                   endpoint);
+    if (proven || monitor->has_met || monitor->cuts < MOST_CUTS ||
+        (!has_keys && rc_endpoint_path(endpoint)))
+        return true;
+    return rc_fail(
+        error, RC_ERROR_CONNECTION,
+        "%s hangs up during the handshake: the daemon %s, or a tunnel leads to no daemon", endpoint,
+        has_keys ? "has another key than the client's server_key (RC_SERVER_KEY), or "
+                   "has no keys"
+                 : "needs keys (RC_KEY, RC_SERVER_KEY)");
 }

@@ -17,8 +17,8 @@ bool rc_monitor_open(rc_monitor *monitor, void *zmq, void *socket, rc_error *err
 /* Before `socket` is closed. */
 void rc_monitor_close(rc_monitor *monitor, void *socket);
 
-/* Takes the events that have come, and fails if the daemon has refused the client. Keys are
- * `proven` once a daemon has answered to them. */
+/* Takes the events that have come, and fails if the daemon has refused the client. The keys, or
+ * their absence, are `proven` once a daemon has answered to them. */
 bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, bool proven,
                      rc_error *error);
 

@@ -67,7 +67,7 @@ class Reader:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             bufsize=0,
-            env=program_environment(),
+            env=program_environment(LSAN_OPTIONS="print_suppressions=0"),
         )
 
     def await_ready(self):
@@ -87,7 +87,7 @@ class Reader:
         """The batches that it has read, once it has checked those that it held."""
         with self.process:
             said = self.process.stdout.read()
-        assert self.process.returncode == 0, said
+        assert self.process.returncode == 0, said.decode()
         return int(said)
 
     def finish(self):

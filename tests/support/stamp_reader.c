@@ -24,6 +24,14 @@ typedef struct reader {
     int64_t seen_count;
 } reader;
 
+#ifdef __SANITIZE_ADDRESS__
+/* ZeroMQ can lose the first frame of a message that is half received when its socket is closed. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:libzmq";
+}
+#endif
+
 static void require(bool condition, const char *fault) {
     if (!condition) {
         fprintf(stderr, "%s\n", fault);
