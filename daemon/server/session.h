@@ -6,6 +6,7 @@
 #include "daemon/server/door.h"
 #include "daemon/server/lifelines.h"
 #include "daemon/server/router.h"
+#include "daemon/server/run.h"
 #include "daemon/server/slots.h"
 #include "daemon/server/worker.h"
 
@@ -23,15 +24,6 @@ typedef enum rc_session_state {
     RC_SESSION_SERVING,
     RC_SESSION_ENDING /* its client is no longer heard, and its worker is winding up */
 } rc_session_state;
-
-/* What the client has last asked for: an order from some position on, one list of frames, or the
- * statistics. */
-typedef struct rc_run {
-    uint32_t number;
-    bool wants_slots, wants_stats;
-    rc_wire_seek order; /* moves on as slots are claimed */
-    rc_wire_get get;    /* owns its frames until a slot does */
-} rc_run;
 
 typedef struct rc_session {
     rc_services *services;

@@ -176,22 +176,23 @@ def test_an_allowed_key_gets_the_same_bytes(guarded, keys, spec, connect_cpu):
         assert (seen["key"], seen["address"], seen["pid"]) == ("alice", "127.0.0.1", None)
 
 
-def test_nobody_else_gets_batches_or_the_status(guarded, keys, spec):
-    server = str(keys / "server.pub")
-    for own, trusted, message in [
-        ("eve.key", server, "does not allow this client's key"),
-        ("alice.key", str(keys / "eve.pub"), "another key"),
-        (None, None, "needs keys|hangs up"),
-    ]:
-        own = own and str(keys / own)
-        limit = 30000 if "allow" in message else 300
-        with pytest.raises(Fault, match=message if limit > 300 else f"{message}|no answer"):
-            Client(spec, endpoint=guarded.endpoint, key=own, server_key=trusted, timeout_ms=limit)
-        variables = {"RC_KEY": own or "", "RC_SERVER_KEY": trusted or ""}
-        timeout = limit / 1000
-        result = run("status", "--endpoint", guarded.endpoint, "--timeout", timeout, **variables)
-        assert (result.returncode, result.stdout) == (1, "")
-    assert f"does not list its key {key_in(keys / 'eve.pub').decode()}" in guarded.log
+@pytest.mark.parametrize(
+    ("own", "trusted", "message"),
+    [
+        ("eve.key", "server.pub", "does not allow this client's key"),
+        ("alice.key", "eve.pub", "another key"),
+        (None, None, "needs keys"),
+    ],
+)
+def test_nobody_else_gets_batches_or_the_status(guarded, keys, spec, own, trusted, message):
+    paths = [name and str(keys / name) for name in (own, trusted)]
+    with pytest.raises(Fault, match=message):
+        Client(spec, endpoint=guarded.endpoint, key=paths[0], server_key=paths[1])
+    variables = {"RC_KEY": paths[0] or "", "RC_SERVER_KEY": paths[1] or ""}
+    result = run("status", "--endpoint", guarded.endpoint, "--timeout", 30, **variables)
+    assert (result.returncode, result.stdout) == (1, "") and message in result.stderr
+    if own == "eve.key":
+        assert f"does not list its key {key_in(keys / 'eve.pub').decode()}" in guarded.log
 
 
 def test_any_zeromq_program_can_use_the_keys(guarded, keys):
