@@ -31,14 +31,14 @@ def assert_all_has_returned(daemon, idle):
     daemon.await_holdings(idle)
 
 
-@pytest.mark.parametrize("victims", [40, pytest.param(500, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("victims", [50, pytest.param(500, marks=pytest.mark.stress)])
 @pytest.mark.parametrize("listen", [None, "tcp://127.0.0.1:*"], ids=["ipc", "tcp"])
 def test_clients_are_killed_holding_slots_while_others_are_stopped(
     specs, backend, device, listen, victims
 ):
-    # A CUDA context takes long to make, so on the GPU each process is ten clients.
-    processes, loaders = (10, 1) if backend == "cpu" else (2, 10)
-    budget, chance, heaps = 64 if backend == "cpu" else 512, random.Random(0), []
+    # A CUDA context takes long to make, so on the GPU each process is 25 clients.
+    processes, loaders = (10, 1) if backend == "cpu" else (2, 25)
+    budget, chance, heaps = 64 if backend == "cpu" else 1024, random.Random(0), []
     with (
         Daemon(*budget_flags(backend, budget), listen=listen) as daemon,
         Readers(daemon.endpoint, device) as readers,
