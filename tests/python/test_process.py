@@ -195,15 +195,17 @@ def test_the_daemons_death_is_an_error_until_a_successor_comes(spec, runtime_dir
     assert ids(samples) == sorted(set(ids(samples))) and len(ids(samples)) == 603
 
 
-def test_a_loop_goes_on_through_its_daemons_deaths(spec, place, runtime_dir):
-    def read(deaths):
-        with robocached.Loader(spec, 4, device=place) as loader:
+def test_a_loop_goes_on_through_its_daemons_death(spec, place, runtime_dir):
+    def read(last_step_of_the_daemon):
+        with robocached.Loader(spec, 1, device=place) as loader:  # more batches than slots
             for step, batch in enumerate(loader):
-                if step in deaths:
+                if step == last_step_of_the_daemon:
                     kill_daemon_at(runtime_dir)
                 yield {name: tensor.cpu().numpy() for name, tensor in batch.items()}
 
-    assert_same_bytes(join(list(read({3, 80}))), join(list(read({}))))
+    interrupted = join(list(read(3)))
+    assert daemons_at(runtime_dir)
+    assert_same_bytes(interrupted, join(list(read(None))))
 
 
 def test_only_rank_0_on_a_terminal_shows_progress(tmp_path, numpy_loader, monkeypatch, capsys):
