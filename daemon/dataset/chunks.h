@@ -40,6 +40,15 @@ void rc_chunking_to_rows(const rc_chunking *chunking, int64_t column, const uint
 void rc_chunking_from_rows(const rc_chunking *chunking, int64_t column, const uint8_t *rows,
                            int32_t count, uint8_t *slices);
 
+/* array.c */
+
+/* With the library taken: sets all before `identity`. False unless we can inflate its chunks. */
+bool rc_chunking_of(hid_t dataset, rc_chunking *chunking);
+void rc_chunking_identify(rc_chunking *chunking, const rc_array *array);
+
+/* vetting.c: fails if HDF5 must not be let to inflate the chunks of these rows. */
+bool rc_chunks_vet(rc_store *store, const rc_array *array, rc_rows rows, rc_error *error);
+
 /* chunk_reader.c */
 
 /* One thread's way to an array's chunks. */

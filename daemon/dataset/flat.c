@@ -171,6 +171,10 @@ static bool find_marker(const rc_tree *tree, const char *holder, rc_names member
         !rc_tree_kind(tree, whole, &kind, error) ||
         (kind == RC_NODE_DATASET && !rc_array_open(tree, whole, NULL, false, &array, error)))
         return false;
+    if (kind == RC_NODE_MISSING && rc_tree_is_blocked(tree, whole, error)) {
+        rc_error_prefix(error, "%s: %s", tree->file->path, whole);
+        return false;
+    }
     bool is_list = array.holds == RC_HOLDS_NUMBERS && array.row.elements == 1 && !array.is_single;
     if (holder_kind == RC_NODE_DATASET || is_list)
         *path = whole;

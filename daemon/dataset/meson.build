@@ -5,7 +5,7 @@ sources = files(
   'jpegs.c', 'layout.c', 'listing.c', 'outlet.c', 'packer.c', 'place.c', 'plugins.c', 'reads.c',
   'replica.c', 'root.c', 'row.c', 'rows.c', 'saved.c', 'search.c', 'selection.c', 'shelf.c',
   'sink.c', 'stamps.c', 'stated.c', 'store.c', 'stream.c', 'suffix.c', 'texts.c', 'timing.c',
-  'trail.c', 'tree.c', 'types.c', 'view.c', 'writer.c')
+  'trail.c', 'tree.c', 'types.c', 'vetting.c', 'view.c', 'writer.c')
 needs = [modules['spec'], modules['sampler'], kernels, jansson,
   dependency('hdf5', version: '>=1.10.7', include_type: 'system')]
 foreach codec : ['blosc', 'libdeflate', 'liblzf', 'libzstd']

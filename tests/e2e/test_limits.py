@@ -246,6 +246,14 @@ def test_the_largest_jpeg(capped, tmp_path):
     assert np.all(capped.serve(f"data: {path}\n" + output("crop: {size: [8, 8]}"))["a"] == 77)
 
 
+@pytest.mark.parametrize("dtype", ["<i4", ">i4"])
+def test_chunks(capped, tmp_path, dtype):
+    """HDF5 itself reads the second type."""
+    storage = {"maxshape": (None,), "chunks": (GIB // 4 + 1,), "compression": "gzip"}
+    path = declare(tmp_path / "a.h5", "x", (4,), dtype, **storage)
+    refuse_file(capped, path, "x", "over the limit of 1.0 GiB")
+
+
 @pytest.mark.stress
 def test_the_largest_chunk(capped, tmp_path):
     storage = {"maxshape": (None, 4), "chunks": (GIB // 16, 4), "compression": "gzip"}
@@ -254,7 +262,7 @@ def test_the_largest_chunk(capped, tmp_path):
     np.testing.assert_array_equal(batch["a"], stamped(0, 1, 4))
 
 
-@pytest.mark.parametrize("dtype", ["<i4"])
+@pytest.mark.parametrize("dtype", ["<i4", ">i4"])
 @pytest.mark.parametrize("size", [8, 4 * GIB])
 def test_a_chunk_that_inflates_to_another_size(capped, tmp_path, dtype, size):
     packer = zlib.compressobj()
@@ -265,6 +273,21 @@ def test_a_chunk_that_inflates_to_another_size(capped, tmp_path, dtype, size):
     with h5py.File(path, "a") as file:
         file["x"].id.write_direct_chunk((0,), chunk)
     refuse_file(capped, path, "x", "cannot read rows 0 to .* chunk (is damaged|has another size)")
+
+
+def test_a_short_chunk_of_a_constant_or_of_jpegs(capped, tmp_path):
+    storage = {"chunks": (2048,), "compression": "gzip"}
+    path = declare(tmp_path / "a.h5", "x", (4096,), h5py.vlen_dtype(np.uint8), **storage)
+    with h5py.File(declare(path, "c", (4096,), "i4", **storage), "a") as file:
+        for name in "xc":
+            file[name].id.write_direct_chunk((2048,), zlib.compress(bytes(16)))
+    message = "rows 2048 to 4095: a chunk has another size"
+    refuse_file(capped, path, "x", message)
+    path = write(tmp_path / "b.h5", {"x": stamped(0, 4)})
+    with h5py.File(path, "a") as file, h5py.File(tmp_path / "a.h5") as other:
+        other.copy("c", file)
+    spec = f"data: {path}\nstreams: {{c: {{constant: whole}}}}\n"
+    capped.refuse(spec + "outputs: {a: {from: x}, c: {from: c}}", message, Status.DATA)
 
 
 def test_rows(capped, tmp_path):
@@ -317,6 +340,22 @@ def test_episodes(capped, tmp_path):
         path = declare(tmp_path / "a.h5", name, (2**31 - 2,), "i1", fillvalue=1)
     message = "marks more than 4194304 episodes"
     refuse_file(capped, path, "done", message, "layout: {flags: [done]}", memory=2 * GIB)
+
+
+def test_folders_that_are_reached_in_many_ways(capped, tmp_path):
+    for name in "ab":
+        (tmp_path / name).symlink_to(".")
+    for pattern, message in (("*/", "same folders more than 10000"), ("*/../", "cannot follow")):
+        capped.refuse(f"data: {tmp_path}/{pattern * 30}x.h5\n{output('')}", f"line 1: .*{message}")
+
+
+def test_episodes_times_streams(capped, tmp_path):
+    for name in ("x", "done"):
+        path = declare(tmp_path / "a.h5", name, (200_000,), "i1", fillvalue=1)
+    spec = f"data: {path}\nlayout: {{flags: [done]}}\nstreams: {{{items('s#: {path: x}', 1024)}}}\n"
+    capped.refuse(
+        spec + output("", f"[{items('s#', 1024)}]"), "index would take more than 16.0 GiB"
+    )
 
 
 def statistics(values):

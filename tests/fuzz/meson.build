@@ -2,6 +2,7 @@
 imagined = declare_dependency(sources: files('imagined.c'))
 targets = {
   'chunks': [modules['dataset']],
+  'index': [modules['dataset']],
   'spec': [modules['engine'], imagined],
   'state': [client],
   'statistics': [modules['numbers'], imagined],

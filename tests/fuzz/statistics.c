@@ -1,6 +1,9 @@
-/* A statistics file, for a mixture of two robots. A refusal names the file. Otherwise every column
- * gets a finite scale, and what we then write gives the same scales when it is read. */
+/* Statistics for a mixture of two robots, as a file and as a saved entry behind its checksum. A
+ * file's refusal names it. Otherwise every column gets a finite scale, and what we then write gives
+ * the same scales when it is read. */
 #include "daemon/numbers/statistics.h"
+#include "daemon/numbers/recall.h"
+#include "daemon/numbers/scales.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/imagined.h"
 
@@ -25,34 +28,60 @@ typedef struct reading {
     char *text; /* as we write it */
 } reading;
 
-static void take_scales(const rc_designs *designs, rc_scale *scales) {
-    for (int32_t output = 0; output < designs->spec->output_count; output++) {
-        for (int32_t item = 0; item < designs->spec->item_count; item++) {
-            const rc_design *design = &designs->outputs[output][item];
-            for (int32_t column = 0; column < design->form.columns; column++, scales++) {
-                *scales = design->scales[column];
-                HOLD(isfinite(scales->centre) && isfinite(scales->factor) && scales->factor > 0);
-            }
-        }
-    }
+static rc_spec spec;
+
+static void imagine(rc_index *index, rc_designs *designs) {
+    rc_error error;
+    HOLD(spec.name || rc_spec_parse(spec_text, strlen(spec_text), "s.yaml", "/", &spec, &error));
+    *index = imagine_index(&spec);
+    HOLD(rc_designs_open(&spec, index, &index->arena, designs, &error));
 }
 
-static bool read_statistics(const void *data, size_t size, reading *result) {
-    static rc_spec spec;
+/* Returns the end of what it has written. */
+static rc_scale *take_scales(const rc_design *design, rc_scale *scales) {
+    for (int32_t column = 0; column < design->form.columns; column++, scales++) {
+        *scales = design->scales[column];
+        HOLD(isfinite(scales->centre) && isfinite(scales->factor) && scales->factor > 0);
+    }
+    return scales;
+}
+
+static bool read_saved(const uint8_t *data, size_t size) {
+    enum { MOVE = 1, COLUMNS = 7 };
+    rc_findings findings = {rc_recall_decode(data, size, COLUMNS), NULL};
+    if (!findings.numbers)
+        return false;
+    rc_index index;
+    rc_designs designs;
+    rc_error error;
+    imagine(&index, &designs);
+    HOLD(designs.outputs[MOVE]->form.columns == COLUMNS);
+    if (rc_scales_fill(designs.outputs[MOVE], findings, NULL, &index, &error))
+        take_scales(designs.outputs[MOVE], (rc_scale[COLUMNS]){{0}});
+    else
+        HOLD(error.status == RC_ERROR_DATA && strstr(error.message, "'move'"));
+    json_decref(findings.numbers);
+    rc_index_free(&index);
+    return true;
+}
+
+static bool read_file(const void *data, size_t size, reading *result) {
     rc_error error = {0};
-    HOLD(spec.name || rc_spec_parse(spec_text, strlen(spec_text), "s.yaml", "/", &spec, &error));
     int fd = memfd_create("statistics", 0);
     HOLD(fd >= 0 && write(fd, data, size) == (ssize_t)size);
-    rc_index index = imagine_index(&spec);
-    spec.stats = rc_arena_format(&index.arena, "/proc/self/fd/%d", fd);
+    rc_index index;
     rc_designs designs;
-    HOLD(rc_designs_open(&spec, &index, &index.arena, &designs, &error));
+    imagine(&index, &designs);
+    spec.stats = rc_arena_format(&index.arena, "/proc/self/fd/%d", fd);
     rc_statistics *statistics = NULL;
     bool accepted = rc_statistics_open(&designs, (rc_census_tools){0}, true, &statistics, &error) &&
                     rc_statistics_scale(statistics, &index, &error);
     if (accepted) {
         const char *text;
-        take_scales(&designs, result->scales);
+        rc_scale *next = result->scales;
+        for (int32_t output = 0; output < spec.output_count; output++)
+            for (int32_t item = 0; item < spec.item_count; item++)
+                next = take_scales(&designs.outputs[output][item], next);
         HOLD(rc_statistics_text(statistics, &text, &error) && (result->text = strdup(text)));
     } else {
         HOLD(error.status == RC_ERROR_SPEC && strstr(error.message, spec.stats));
@@ -65,9 +94,9 @@ static bool read_statistics(const void *data, size_t size, reading *result) {
 
 bool fuzz_one(const uint8_t *data, size_t size) {
     reading first = {0}, second = {0};
-    if (!read_statistics(data, size, &first))
-        return false;
-    HOLD(read_statistics(first.text, strlen(first.text), &second));
+    if (!read_file(data, size, &first))
+        return read_saved(data, size);
+    HOLD(read_file(first.text, strlen(first.text), &second));
     for (const rc_scale *a = first.scales, *b = second.scales; a < first.scales + MOST_SCALES;
          a++, b++)
         HOLD(a->centre == b->centre && a->factor == b->factor && a->bound == b->bound);
