@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 [[ -e build-tsan/build.ninja ]] ||
     meson setup build-tsan -Db_sanitize=thread -Db_lundef=false -Doptimization=1 -Ddebug=false \
         -Dc_args=-g1 -Dcuda=disabled -Dtests=enabled >/dev/null
-ninja -C build-tsan robocached tests/unit/test_threads >&2
+ninja -C build-tsan robocached tests/bare/test_threads >&2
 
 reports=$PWD/build-tsan/reports
 rm -rf "$reports" && mkdir "$reports"
@@ -18,7 +18,7 @@ export TSAN_OPTIONS="log_path=$reports/pid suppressions=$PWD/tests/threads.supp 
 
 # Its runtime cannot start under the wider address randomisation of newer kernels.
 status=0
-setarch -R build-tsan/tests/unit/test_threads || status=1
+setarch -R build-tsan/tests/bare/test_threads || status=1
 RC_COMMAND=build-tsan/robocached setarch -R .venv/bin/pytest -q -m 'not gpu' "$@" || status=1
 for report in "$reports"/*; do
     [[ ! -e $report ]] || { cat "$report" && status=1; }
