@@ -97,13 +97,11 @@ static bool read_split(const rc_tree *tree, const char *split, rc_places places,
 /* `alias` is the episode's group, or its file with the ending. */
 static bool is_selected(item_listing *item, const char *name, const char *alias) {
     bool selected = !item->spec->select;
-    for (size_t i = 0; item->spec->select && i < item->spec->select_count; i++) {
-        const rc_selection *choice = &item->spec->select[i];
-        bool match = choice->name
-                         ? strcmp(choice->name, name) == 0 || strcmp(choice->name, alias) == 0
-                         : choice->number == item->seen;
-        item->matched[i] |= match;
-        selected |= match;
+    const rc_selection ways[] = {{.name = name}, {.name = alias}, {.number = item->seen}};
+    for (size_t i = 0; item->spec->select && i < sizeof ways / sizeof *ways; i++) {
+        const rc_selection *choice = rc_selection_find(item->spec, ways[i]);
+        if (choice)
+            selected = item->matched[choice - item->spec->select] = true;
     }
     item->seen++;
     return selected;

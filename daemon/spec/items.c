@@ -49,6 +49,17 @@ static rc_layout_spec read_layout(rc_reader *reader, rc_value value, rc_layout_s
     return fallback;
 }
 
+static int compare_selections(const void *a, const void *b) {
+    const rc_selection *x = a, *y = b;
+    if (x->name && y->name)
+        return strcmp(x->name, y->name);
+    return x->name ? 1 : y->name ? -1 : (x->number > y->number) - (x->number < y->number);
+}
+
+const rc_selection *rc_selection_find(const rc_item_spec *item, rc_selection wanted) {
+    return bsearch(&wanted, item->select, item->select_count, sizeof wanted, compare_selections);
+}
+
 static void read_select(rc_reader *reader, rc_value list, rc_item_spec *item) {
     size_t count = rc_read_list(reader, list);
     rc_selection *select = count ? rc_reader_array(reader, count, sizeof *select) : NULL;
@@ -60,8 +71,13 @@ static void read_select(rc_reader *reader, rc_value list, rc_item_spec *item) {
         else
             select[i].name = rc_read_path(reader, entry);
     }
+    if (!select)
+        return;
+    qsort(select, count, sizeof *select, compare_selections);
+    for (size_t i = 0; i < count; i++)
+        if (i == 0 || compare_selections(&select[item->select_count - 1], &select[i]) != 0)
+            select[item->select_count++] = select[i];
     item->select = select;
-    item->select_count = count;
 }
 
 static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited *common,

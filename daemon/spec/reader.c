@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <strings.h>
+#include <xxhash.h>
 
 void rc_reader_fail(rc_reader *reader, rc_value at, const char *format, ...) {
     if (reader->failed)
@@ -121,13 +122,9 @@ static size_t map_size(rc_value map) {
     return (size_t)(map.node->data.mapping.pairs.top - map.node->data.mapping.pairs.start);
 }
 
-static const yaml_node_t *key_at(rc_reader *reader, rc_value map, size_t index) {
-    return yaml_document_get_node(&reader->document, map.node->data.mapping.pairs.start[index].key);
-}
-
 rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index) {
     const yaml_node_pair_t *pair = &map.node->data.mapping.pairs.start[index];
-    const yaml_node_t *key = key_at(reader, map, index);
+    const yaml_node_t *key = yaml_document_get_node(&reader->document, pair->key);
     const char *name = scalar_of(key);
     return value_of(yaml_document_get_node(&reader->document, pair->value), name ? name : "", key);
 }
@@ -138,6 +135,7 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
     size_t size = map_size(map);
     if (size > RC_MAX_KEYS)
         rc_reader_fail(reader, map, "%s has more than %d keys", map.key, RC_MAX_KEYS);
+    uint64_t hashes[RC_MAX_KEYS];
     for (size_t i = 0; i < size && !reader->failed; i++) {
         rc_value entry = rc_read_entry(reader, map, i);
         if (!*entry.key)
@@ -150,8 +148,9 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
                            entry.key, map.key, rc_nearest_word(entry.key, keys, word_count(keys)));
         else if (keys && entry.blank)
             rc_reader_fail(reader, entry, "'%s' has no value", entry.key);
-        for (size_t j = 0; j < i && !reader->failed; j++)
-            if (strcmp(scalar_of(key_at(reader, map, j)), entry.key) == 0)
+        hashes[i] = XXH3_64bits(entry.key, strlen(entry.key));
+        for (size_t j = 0; j < i; j++)
+            if (hashes[j] == hashes[i] && strcmp(rc_read_entry(reader, map, j).key, entry.key) == 0)
                 rc_reader_fail(reader, entry, "the key '%.100s' is repeated from line %d",
                                entry.key, rc_read_entry(reader, map, j).line);
     }

@@ -13,6 +13,7 @@ typedef struct rc_stream_uses {
 
 typedef struct rc_stream_list {
     const rc_stream_spec *streams;
+    const rc_stream_spec **by_name;
     size_t count;
 } rc_stream_list;
 

@@ -102,7 +102,7 @@ typedef struct rc_selection {
 typedef struct rc_item_spec {
     const char *path;
     const char *split;          /* or NULL */
-    const rc_selection *select; /* or NULL */
+    const rc_selection *select; /* sorted, each once; or NULL */
     size_t select_count;
     double weight;     /* negative without weights */
     const char *stats; /* its own statistics file, as written; or NULL */
@@ -113,6 +113,9 @@ typedef struct rc_item_spec {
     rc_clock_spec clock; /* of any other stream */
     int line;
 } rc_item_spec;
+
+/* For an item with a `select`: its entry with this name or number, or NULL. */
+const rc_selection *rc_selection_find(const rc_item_spec *item, rc_selection wanted);
 
 typedef struct rc_anchor_spec {
     int32_t stream; /* negative without one */

@@ -107,11 +107,18 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
     return stream;
 }
 
+static int compare_names(const void *a, const void *b) {
+    return strcmp((*(const rc_stream_spec *const *)a)->name,
+                  (*(const rc_stream_spec *const *)b)->name);
+}
+
 static const rc_stream_spec *find_stream(rc_stream_list list, const char *name) {
-    for (size_t i = 0; i < list.count; i++)
-        if (name && strcmp(list.streams[i].name, name) == 0)
-            return &list.streams[i];
-    return NULL;
+    const rc_stream_spec *wanted = &(rc_stream_spec){.name = name};
+    const rc_stream_spec *const *found =
+        list.count
+            ? bsearch(&wanted, list.by_name, list.count, sizeof(rc_stream_spec *), compare_names)
+            : NULL;
+    return found ? *found : NULL;
 }
 
 static int32_t find_use(const rc_stream_uses *uses, const char *name) {
@@ -121,21 +128,39 @@ static int32_t find_use(const rc_stream_uses *uses, const char *name) {
     return -1;
 }
 
+static const rc_stream_spec *first_unused(rc_stream_list list, const rc_stream_uses *uses) {
+    bool used[RC_MAX_KEYS] = {false};
+    for (int32_t i = 0; i < uses->count; i++) {
+        const rc_stream_spec *found = find_stream(list, uses->names[i]);
+        if (found)
+            used[found - list.streams] = true;
+    }
+    for (size_t i = 0; i < list.count; i++)
+        if (!used[i])
+            return &list.streams[i];
+    return NULL;
+}
+
 rc_stream_list rc_read_streams(rc_reader *reader, rc_value map, const rc_stream_uses *uses) {
     size_t count = rc_read_map(reader, map, NULL);
     rc_stream_spec *streams = rc_reader_array(reader, count, sizeof *streams);
-    rc_stream_list list = {streams, 0};
-    while (streams && list.count < count) {
-        rc_value entry = rc_read_entry(reader, map, list.count);
-        rc_stream_spec stream = read_stream(reader, entry);
-        if (!reader->failed && find_stream(list, stream.name))
-            rc_reader_fail(reader, entry, "the stream '%s' is described twice", stream.name);
-        if (reader->failed)
-            break;
-        if (!reader->spec->unused && find_use(uses, stream.name) < 0)
-            reader->spec->unused = &streams[list.count];
-        streams[list.count++] = stream;
+    const rc_stream_spec **by_name = rc_reader_array(reader, count, sizeof(rc_stream_spec *));
+    for (size_t i = 0; by_name && i < count; i++) {
+        streams[i] = read_stream(reader, rc_read_entry(reader, map, i));
+        by_name[i] = &streams[i];
     }
+    if (reader->failed || count == 0)
+        return (rc_stream_list){0};
+    qsort(by_name, count, sizeof(rc_stream_spec *), compare_names);
+    for (size_t i = 1; i < count; i++) {
+        const rc_stream_spec *later = by_name[by_name[i] > by_name[i - 1] ? i : i - 1];
+        if (compare_names(&by_name[i - 1], &by_name[i]) == 0)
+            rc_reader_fail(reader, (rc_value){.line = later->line},
+                           "the stream '%s' is described twice", later->name);
+    }
+    rc_stream_list list = {streams, by_name, count};
+    if (!reader->spec->unused)
+        reader->spec->unused = first_unused(list, uses);
     return list;
 }
 
@@ -164,21 +189,19 @@ static rc_stream_spec with_clock(rc_stream_spec stream, rc_clock_spec fallback) 
 void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream_list own,
                         rc_stream_list common, rc_item_spec *item) {
     rc_stream_spec *all = rc_reader_array(reader, own.count + common.count, sizeof *all);
-    rc_stream_list described = {all, 0};
     for (size_t i = 0; all && i < own.count + common.count; i++) {
         const rc_stream_spec *stream =
             i < own.count ? &own.streams[i] : &common.streams[i - own.count];
         if (i < own.count || !find_stream(own, stream->name))
-            all[described.count++] = with_clock(*stream, item->clock);
+            all[item->described_count++] = with_clock(*stream, item->clock);
     }
     rc_stream_spec *streams = rc_reader_array(reader, (size_t)uses->count, sizeof *streams);
     for (int32_t i = 0; streams && i < uses->count; i++) {
-        const rc_stream_spec *found = find_stream(described, uses->names[i]);
-        streams[i] = found
-                         ? *found
-                         : with_clock(rc_plain_stream(uses->names[i], uses->lines[i]), item->clock);
+        const rc_stream_spec *found = find_stream(own, uses->names[i]);
+        found = found ? found : find_stream(common, uses->names[i]);
+        streams[i] = with_clock(found ? *found : rc_plain_stream(uses->names[i], uses->lines[i]),
+                                item->clock);
     }
     item->streams = streams;
     item->described = all;
-    item->described_count = described.count;
 }

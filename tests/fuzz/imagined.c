@@ -22,7 +22,7 @@ static rc_row_type row_of(const char *path) {
 }
 
 static rc_stream imagine_stream(const rc_stream_spec *spec, const rc_file *file) {
-    static const float values[ROWS * 144 / sizeof(float)] = {1, -2, 3, 0.5f, 0.5f, 0.5f, 0.5f, 7};
+    static const float values[144 / sizeof(float) * ROWS] = {1, -2, 3, 0.5f, 0.5f, 0.5f, 0.5f, 7};
     rc_row_type row = row_of(spec->source.path);
     rc_array array = {.file = file,
                       .holder = file,

@@ -15,7 +15,7 @@ Test(spec, items_inherit_what_they_do_not_override) {
     rc_spec spec;
     rc_error error;
     cr_assert(
-        parse("data: [one, {path: two, hz: 5, streams: {pose: {path: /p}}, select: [3, '3']}]\n"
+        parse("data: [one, {path: two, hz: 5, streams: {pose: {path: /p}}, select: ['3', 3, 3]}]\n"
               "time: {path: t, unit: us, column: -1}\n"
               "streams: {pose: {path: arm/pose, hz: 1e2, columns: [0, '3:'], max_gap: .5}}\n"
               "anchors: {stream: cam, skip_last: 2}\n"
@@ -33,6 +33,8 @@ Test(spec, items_inherit_what_they_do_not_override) {
     cr_assert_str_eq(two[0].source.path, "p");
     cr_assert(two[0].clock.hz == 5 && two[1].clock.hz == 5 && !two[1].clock.time);
     cr_assert(spec.items[1].select[0].number == 3 && spec.items[1].select[1].name);
+    cr_assert(spec.items[1].select_count == 2 &&
+              !rc_selection_find(&spec.items[1], (rc_selection){.number = 4}));
 
     const rc_output_spec *a = &spec.outputs[0], *b = &spec.outputs[1];
     cr_assert_arr_eq(a->steps, ((int32_t[]){4, 2, 0}), 3 * sizeof(int32_t));
