@@ -38,6 +38,12 @@ typedef struct rc_shared_memory {
     int fd;
 } rc_shared_memory;
 
+typedef struct rc_copy {
+    void *to;
+    const void *from;
+    size_t bytes;
+} rc_copy;
+
 typedef struct rc_backend rc_backend;
 typedef struct rc_queue rc_queue;         /* work that runs in order */
 typedef struct rc_gatherer rc_gatherer;   /* a recipe, made ready for a back end */
@@ -73,6 +79,8 @@ typedef struct rc_backend_ops {
     void (*time)(rc_queue *queue, bool start);
     /* Between host and device in either direction. Both sides must stay as they are until wait. */
     bool (*copy)(rc_queue *queue, void *to, const void *from, size_t bytes, rc_error *error);
+    /* The same for many, in any order. From pinned memory it keeps the bus busier. */
+    bool (*copy_list)(rc_queue *queue, const rc_copy *copies, size_t count, rc_error *error);
 
     /* `recipe` and its arrays are on the host, and outlive the gatherer. */
     bool (*gatherer_open)(rc_backend *backend, const rc_recipe *recipe, rc_gatherer **gatherer,

@@ -1,3 +1,3 @@
 sources = files(
-  'arena.c', 'log.c', 'names.c', 'output.c', 'pen.c', 'text.c')
+  'arena.c', 'host.c', 'log.c', 'names.c', 'output.c', 'pen.c', 'text.c')
 needs = [proto, jansson]

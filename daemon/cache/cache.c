@@ -12,8 +12,9 @@ struct rc_segment {
     rc_segment_key key;
     size_t bytes, rank;
     int holders;
-    void *loading;          /* its memory while a holder fills it */
-    _Atomic(char *) memory; /* its memory once filled */
+    rc_backend *pinned_by;
+    _Atomic(void *) loading; /* its memory while a holder fills it */
+    _Atomic(char *) memory;  /* its memory once filled */
     rc_segment *next_in_bucket;
     rc_segment *next_resident; /* newest first */
 };
@@ -104,6 +105,13 @@ static size_t expendability(const rc_segment *segment) {
     return segment->holders == 0 ? SIZE_MAX : segment->rank;
 }
 
+static void free_memory(rc_cache *cache, rc_segment *segment, void *memory) {
+    if (segment->pinned_by)
+        segment->pinned_by->ops->unpin(segment->pinned_by, memory);
+    segment->pinned_by = NULL;
+    cache->backend->ops->free(cache->backend, memory);
+}
+
 /* There must be a resident. Of equals the oldest goes. */
 static void evict_one(rc_cache *cache) {
     rc_segment **worst = &cache->residents;
@@ -112,7 +120,7 @@ static void evict_one(rc_cache *cache) {
             worst = link;
     rc_segment *segment = *worst;
     *worst = segment->next_resident;
-    cache->backend->ops->free(cache->backend, segment->memory);
+    free_memory(cache, segment, segment->memory);
     segment->memory = NULL;
     cache->resident -= segment->bytes;
     cache->version++;
@@ -216,18 +224,25 @@ void rc_cache_drop(rc_cache *cache, rc_segment *segment) {
     pthread_mutex_unlock(&cache->lock);
 }
 
-static bool is_absent(const rc_segment *segment) {
-    return !segment->memory && !segment->loading;
+/* In this order, since a load sets the second before it clears the first. */
+bool rc_segment_is_absent(const rc_segment *segment) {
+    return !segment->loading && !segment->memory;
+}
+
+bool rc_segment_pin(rc_segment *segment, rc_backend *gpu, rc_error *error) {
+    bool ok = gpu->ops->pin(gpu, segment->loading, segment->bytes, error);
+    segment->pinned_by = ok ? gpu : NULL;
+    return ok;
 }
 
 void *rc_cache_begin_load(rc_cache *cache, rc_segment *segment) {
     void *memory = NULL;
     pthread_mutex_lock(&cache->lock);
     /* The device may be full in spite of the budget. The rows are then streamed. */
-    if (!cache->is_device_full && is_absent(segment) &&
-        make_room(cache, segment->bytes, segment->rank) && is_absent(segment) &&
-        cache->backend->ops->alloc(cache->backend, segment->bytes, &segment->loading, NULL)) {
-        memory = segment->loading;
+    if (!cache->is_device_full && rc_segment_is_absent(segment) &&
+        make_room(cache, segment->bytes, segment->rank) && rc_segment_is_absent(segment) &&
+        cache->backend->ops->alloc(cache->backend, segment->bytes, &memory, NULL)) {
+        segment->loading = memory;
         cache->loading += segment->bytes;
     }
     pthread_mutex_unlock(&cache->lock);
@@ -244,7 +259,7 @@ void rc_cache_end_load(rc_cache *cache, rc_segment *segment, bool filled) {
         segment->memory = segment->loading;
         cache->version++;
     } else {
-        cache->backend->ops->free(cache->backend, segment->loading);
+        free_memory(cache, segment, segment->loading);
     }
     segment->loading = NULL;
     pthread_cond_broadcast(&cache->load_ended);

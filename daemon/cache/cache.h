@@ -53,6 +53,10 @@ size_t rc_segment_bytes(const rc_segment *segment); /* at least as many as were 
  * resident, is being loaded or does not fit. */
 void *rc_cache_begin_load(rc_cache *cache, rc_segment *segment);
 void rc_cache_end_load(rc_cache *cache, rc_segment *segment, bool filled);
+bool rc_segment_is_absent(const rc_segment *segment); /* neither resident nor being loaded */
+
+/* For whoever loads a segment of the host's cache: `gpu` pins it for as long as it stays. */
+bool rc_segment_pin(rc_segment *segment, rc_backend *gpu, rc_error *error);
 
 /* Moves whenever a segment has come or gone, or room has been freed. */
 uint64_t rc_cache_version(const rc_cache *cache);

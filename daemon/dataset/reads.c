@@ -2,6 +2,7 @@
 
 #include "daemon/dataset/chunks.h"
 
+#include <string.h>
 #include <unistd.h>
 
 /* Whether the file has the rows just as they are wanted. */
@@ -12,7 +13,8 @@ static bool is_verbatim(const rc_stream *stream) {
 
 static bool shares_file(const rc_read *read, const rc_array *array) {
     const rc_array *own = &read->stream->view.array;
-    return is_verbatim(read->stream) && own->file == array->file && own->holder == array->holder;
+    return !read->held && is_verbatim(read->stream) && own->file == array->file &&
+           own->holder == array->holder;
 }
 
 /* Takes the reads from `*next` on that share its file. */
@@ -29,10 +31,21 @@ static bool read_one_file(const rc_read **next, const rc_read *end, rc_error *er
     return ok;
 }
 
+static void copy_held(const rc_read *read) {
+    size_t row_bytes = rc_row_bytes(&read->stream->view.row);
+    for (int32_t done = 0, length; done < read->rows.count; done += length) {
+        length = rc_rows_run(read->rows, done);
+        memcpy((char *)read->out + done * row_bytes,
+               read->held + rc_rows_at(read->rows, done) * row_bytes, length * row_bytes);
+    }
+}
+
 bool rc_reads_do(rc_store *store, const rc_read *reads, size_t count, rc_error *error) {
     bool ok = true;
     for (const rc_read *next = reads, *end = reads + count; ok && next < end;) {
-        if (is_verbatim(next->stream)) {
+        if (next->held) {
+            copy_held(next++);
+        } else if (is_verbatim(next->stream)) {
             ok = read_one_file(&next, end, error);
         } else {
             ok = rc_stream_read(store, next->stream, next->rows, next->out, error);
@@ -63,6 +76,7 @@ static void announce(rc_store *store, const rc_read *read) {
 
 void rc_reads_announce(rc_store *store, const rc_read *reads, size_t count) {
     for (const rc_read *read = reads; read < reads + count; read++)
-        if (read->stream->view.array.offset >= 0 || read->stream->view.array.chunking)
+        if (!read->held &&
+            (read->stream->view.array.offset >= 0 || read->stream->view.array.chunking))
             announce(store, read);
 }

@@ -8,6 +8,7 @@ typedef struct rc_read {
     const rc_stream *stream;
     rc_rows rows;
     void *out;
+    const char *held; /* all rows of the stream, if the caller has them in memory; or NULL */
 } rc_read;
 
 static inline size_t rc_read_bytes(const rc_read *read) {

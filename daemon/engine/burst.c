@@ -48,10 +48,8 @@ static bool draw(rc_feed *feed, const rc_fill *fill, rc_error *error) {
     return true;
 }
 
-static void count_batches(const rc_feed *feed, const rc_fill *fills) {
-    uint64_t samples = 0, sample_bytes = 0;
-    for (; fills; fills = fills->next)
-        samples += fills->count;
+static void count_samples(const rc_feed *feed, uint64_t samples) {
+    uint64_t sample_bytes = 0;
     for (uint32_t i = 0; i < feed->schema.tensor_count; i++)
         sample_bytes += rc_tensor_sample_bytes(&feed->schema.tensors[i]);
     rc_meter_add(feed->engine->meter, RC_COUNT_SAMPLES, samples);
@@ -84,7 +82,8 @@ static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_er
 typedef struct burst {
     rc_feed *feed;
     bool settled; /* the cache is as full as it gets, so plans are like those to come */
-    int plans;    /* begun so far */
+    size_t samples_left;
+    int plans; /* begun so far */
 } burst;
 
 static bool begin_plan(burst *b, rc_error *error) {
@@ -93,7 +92,7 @@ static bool begin_plan(burst *b, rc_error *error) {
     if (!rc_engine_goes_on(feed->engine, error) ||
         (b->plans++ >= feed->staging_count && !rc_staging_wait(staging, error)))
         return false;
-    rc_planner_begin(&feed->planner, staging);
+    rc_planner_begin(&feed->planner, staging, b->samples_left);
     return true;
 }
 
@@ -119,7 +118,7 @@ static bool queue_gathers(burst *b, const rc_fill *fills, rc_error *error) {
     for (const rc_fill *fill = fills; fill; fill = fill->next) {
         if (!draw(feed, fill, error))
             return false;
-        for (uint32_t i = 0; i < fill->count; i++) {
+        for (uint32_t i = 0; i < fill->count; i++, b->samples_left--) {
             bool has_room = rc_planner_has_room(&feed->planner) ||
                             (launch_plan(b, error) && begin_plan(b, error));
             if (!has_room || !add_sample(feed, fill, i, error))
@@ -142,12 +141,17 @@ static bool queue_ops(rc_feed *feed, const rc_fill *fills, rc_error *error) {
 }
 
 bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error) {
-    burst b = {feed, !rc_feed_can_warm(feed), 0};
-    rc_cache_enter(feed->engine->device.cache);
+    rc_cache *device = feed->engine->device.cache, *host = feed->engine->host.cache;
+    size_t samples = 0;
+    for (const rc_fill *fill = fills; fill; fill = fill->next)
+        samples += fill->count;
+    burst b = {feed, !rc_feed_can_warm(feed), samples, 0};
+    rc_cache_enter(device);
+    if (host != device)
+        rc_cache_enter(host);
     rc_frames_begin(&feed->frames);
     bool ok = queue_gathers(&b, fills, error) &&
               rc_frames_write(&feed->frames, &feed->samples_from_files, error);
-    rc_frames_end(&feed->frames);
     /* It waits after a failure too: queued work may still read the cache and write the payloads. */
     for (int i = 1; i < feed->staging_count && i < b.plans; i++)
         ok = rc_staging_wait(&feed->stagings[i], ok ? error : NULL) && ok;
@@ -155,9 +159,11 @@ bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error) {
     for (rc_fill *fill = fills; ok && fill; fill = fill->next)
         ok = rc_ring_deliver(&feed->ring, feed->stagings->queue, fill->slot, &fill->payload, error);
     ok = rc_staging_wait(feed->stagings, ok ? error : NULL) && ok;
-    rc_cache_leave(feed->engine->device.cache);
+    if (host != device)
+        rc_cache_leave(host);
+    rc_cache_leave(device);
     if (ok)
-        count_batches(feed, fills);
+        count_samples(feed, samples);
     rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
     return ok;
 }

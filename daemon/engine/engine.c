@@ -1,5 +1,6 @@
 #include "daemon/engine/engine.h"
 
+#include "daemon/base/host.h"
 #include "daemon/base/log.h"
 #include "daemon/dataset/root.h"
 
@@ -11,7 +12,8 @@ static const size_t default_budget = (size_t)8 << 30;
 
 /* The budget is a ceiling: only what the data needs is ever taken. */
 static bool open_cache(rc_tier *tier, uint64_t asked, const char *flag, rc_error *error) {
-    size_t quarter = tier->backend->memory / 4;
+    size_t allowed = tier->backend->is_gpu ? SIZE_MAX : rc_host_memory_limit("");
+    size_t quarter = (allowed < tier->backend->memory ? allowed : tier->backend->memory) / 4;
     size_t limit = asked ? asked : quarter < default_budget ? quarter : default_budget;
     return rc_cache_open(tier->backend, limit, flag, &tier->cache, error);
 }
@@ -57,9 +59,9 @@ static void close_tier(rc_tier *tier) {
 void rc_engine_close(rc_engine *engine) {
     rc_store_close(engine->store);
     rc_health_close(engine->health);
+    close_tier(&engine->host); /* first, since the GPU has pinned some of it */
     if (engine->device.backend != engine->host.backend)
         close_tier(&engine->device);
-    close_tier(&engine->host);
     if (engine->pool)
         rc_pool_close(engine->pool);
     if (engine->taking)

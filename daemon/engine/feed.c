@@ -56,8 +56,8 @@ static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *er
     rc_meter_enter(feed->engine->meter, RC_STAGE_PLAN);
     return rc_planner_init(&feed->planner, &feed->index, &feed->schema, &feed->residency,
                            &feed->arena, error) &&
-           rc_residency_open(&feed->residency, feed->engine->device.cache, &feed->index,
-                             &feed->spec, &feed->arena, error) &&
+           rc_residency_open(&feed->residency, feed->engine, &feed->index, &feed->spec,
+                             &feed->arena, error) &&
            rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
                           &feed->residency, feed->batch_size, error) &&
            rc_feed_take_memory(feed, request, error) &&

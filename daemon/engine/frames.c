@@ -53,8 +53,9 @@ void rc_frames_close(rc_frames *self) {
 }
 
 bool rc_frames_open_buffers(rc_frames *self, rc_queue *queue, rc_error *error) {
-    return self->per_sample == 0 || rc_rounds_open(&self->rounds, self->engine, queue,
-                                                   self->cameras, &self->jpegs, self->load, error);
+    return self->per_sample == 0 ||
+           rc_rounds_open(&self->rounds, self->engine, queue, self->cameras, &self->jpegs,
+                          self->residency, self->load, error);
 }
 
 void rc_frames_close_buffers(rc_frames *self) {
@@ -70,20 +71,8 @@ uint32_t rc_frames_burst(const rc_frames *self, uint32_t most) {
     return batches < most ? (uint32_t)batches : most;
 }
 
-/* On the CPU the caller is in the host's cache already. */
-static bool enters_host_cache(const rc_frames *self) {
-    return self->load.largest_jpeg && self->engine->host.cache != self->engine->device.cache;
-}
-
 void rc_frames_begin(rc_frames *self) {
     self->sample_count = 0;
-    if (enters_host_cache(self))
-        rc_cache_enter(self->engine->host.cache);
-}
-
-void rc_frames_end(rc_frames *self) {
-    if (enters_host_cache(self))
-        rc_cache_leave(self->engine->host.cache);
 }
 
 /* Points the frame at its pixels on the device, or else notes their source. Returns whether that is

@@ -42,13 +42,12 @@ void rc_frames_close_buffers(rc_frames *self);
 /* How many batches are worth making at once, of `most`. */
 uint32_t rc_frames_burst(const rc_frames *self, uint32_t most);
 
-/* All four are called inside the device's cache. Ending follows every beginning. */
+/* All three are called inside both caches. */
 void rc_frames_begin(rc_frames *self);
 bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, rc_error *error);
 /* Later work in the queue finds the frames and their masks in their slots. The caller waits for the
  * queue, after a failure too, before it begins again. `from_files` grows by the samples that needed
  * a file for their frames alone. */
 bool rc_frames_write(rc_frames *self, uint64_t *from_files, rc_error *error);
-void rc_frames_end(rc_frames *self);
 
 #endif

@@ -48,22 +48,28 @@ bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema
     for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++)
         for (int32_t part = o->first_part; part < end_of_parts(o); part++)
             planner->sample_rows += steps_of(o, part);
-    planner->sample_bytes =
-        most + sizeof(rc_sample) + rc_staging_align((size_t)recipe->part_count * sizeof(rc_track));
+    planner->sample_bytes = most + rc_staging_align(sizeof(rc_sample)) +
+                            rc_staging_align((size_t)recipe->part_count * sizeof(rc_track));
     planner->known = rc_arena_array(arena, (size_t)index->episode_count, sizeof *planner->known);
     return planner->known || rc_fail_memory(error);
 }
 
-void rc_planner_begin(rc_planner *planner, rc_staging *staging) {
+void rc_planner_begin(rc_planner *planner, rc_staging *staging, size_t samples_left) {
     planner->staging = staging;
+    size_t most = (staging->bytes - planner->sample_bytes) / 2 / sizeof(rc_sample) + 1;
+    planner->most_samples = samples_left < most ? samples_left : most;
+    planner->sample_count = 0;
     rc_staging_reset(staging);
+    rc_staging_take_front(staging, rc_staging_align(planner->most_samples * sizeof(rc_sample)));
     planner->plan_number++;
     planner->staged_rows = 0;
     rc_meter_enter(staging->engine->meter, RC_STAGE_PLAN);
 }
 
 bool rc_planner_has_room(const rc_planner *planner) {
-    return rc_staging_room(planner->staging) >= planner->sample_bytes;
+    return planner->sample_count < planner->most_samples &&
+           rc_staging_room(planner->staging) + rc_staging_align(sizeof(rc_sample)) >=
+               planner->sample_bytes;
 }
 
 static int compare_rows(const void *a, const void *b) {
@@ -95,11 +101,12 @@ static rc_rows compact_rows(rc_pick *picks, int32_t steps, int32_t *list) {
 }
 
 /* `track` still has the host's clock. */
-static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t anchor,
+static bool pick_on_host(rc_planner *planner, int32_t index, int32_t anchor,
                          const rc_output *output, int32_t part, rc_track *track, rc_error *error) {
     static const int32_t at_anchor[] = {0};
     rc_staging *staging = planner->staging;
-    const rc_stream *stream = &episode->streams[planner->schema->part_streams[part]];
+    const rc_episode *episode = &planner->index->episodes[index];
+    int32_t use = planner->schema->part_streams[part];
     bool base = is_base(output, part);
     const int32_t *steps = base ? at_anchor : planner->schema->recipe.steps + output->first_step;
     size_t count = steps_of(output, part);
@@ -114,9 +121,7 @@ static bool pick_on_host(rc_planner *planner, const rc_episode *episode, int32_t
     planner->staged_rows += count;
     int32_t *list = rc_staging_take_back(staging, 2 * count * sizeof *list);
     rc_rows rows = compact_rows(picks, (int32_t)count, list);
-    void *out = rc_staging_take_back(staging, rows.count * rc_row_bytes(&stream->view.row));
-    track->rows = rc_staging_on_device(staging, out);
-    return rc_staging_add_read(staging, stream, rows, out, error);
+    return rc_residency_stage(planner->residency, staging, index, use, rows, &track->rows, error);
 }
 
 static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, bool *from_files,
@@ -156,7 +161,7 @@ static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, boo
             }
             shareable = false;
             *from_files |= !track->rows;
-            if (!pick_on_host(planner, episode, anchor, o, part, track, error))
+            if (!pick_on_host(planner, index, anchor, o, part, track, error))
                 return false;
         }
     }
@@ -172,7 +177,7 @@ bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *
         return false;
     const rc_episode *source = &planner->index->episodes[episode];
     const rc_clock *clock = &source->anchors.clock;
-    rc_sample *sample = rc_staging_take_front(planner->staging, sizeof *sample);
+    rc_sample *sample = (rc_sample *)planner->staging->host + planner->sample_count++;
     *sample = (rc_sample){
         .slot = slot,
         .tracks = known->tracks,
@@ -189,8 +194,8 @@ bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *
 
 bool rc_planner_finish(rc_planner *planner, rc_plan *plan, rc_error *error) {
     rc_staging *staging = planner->staging;
-    *plan = (rc_plan){rc_staging_on_device(staging, staging->host),
-                      (int32_t)(staging->front / sizeof(rc_sample))};
+    *plan = (rc_plan){rc_staging_on_device(staging, staging->host), (int32_t)planner->sample_count};
+    staging->front = planner->sample_count * sizeof(rc_sample); /* the rest is not the host's */
     rc_meter_add(staging->engine->meter, RC_COUNT_STAGED_ROWS, planner->staged_rows);
     rc_meter_add(staging->engine->meter, RC_COUNT_CACHED_ROWS,
                  (uint64_t)plan->sample_count * planner->sample_rows - planner->staged_rows);

@@ -9,7 +9,7 @@
 enum { SEGMENT_BYTES = 32 << 20, SEGMENTS_IN_BUDGET = 16 };
 
 typedef struct rc_wish {
-    rc_segment *segment;
+    rc_segment *segment, *on_host;
     size_t bytes, rank;
     int32_t stream, first_episode, end_episode;
     rc_content content;
@@ -57,11 +57,18 @@ static bool cut_segment(rc_residency *r, wish *w, rc_error *error) {
     }
     if (w->bytes == 0)
         return true;
-    w->segment = rc_cache_hold(r->cache, (rc_segment_key){key.low, key.high}, w->bytes, w->rank);
-    for (int32_t episode = w->first_episode; episode < w->end_episode; episode++)
-        if (unit_bytes(stream_of(r, episode, w->stream), w->content))
+    rc_segment_key name = {key.low, key.high};
+    if (!(w->segment = rc_cache_hold(r->cache, name, w->bytes, w->rank)))
+        return rc_fail_memory(error);
+    if (r->host_cache && w->content == RC_CONTENT_ROWS)
+        w->on_host = rc_cache_hold(r->host_cache, name, w->bytes, w->rank);
+    for (int32_t episode = w->first_episode; episode < w->end_episode; episode++) {
+        if (unit_bytes(stream_of(r, episode, w->stream), w->content)) {
             residence_of(r, w, episode)->segment = w->segment;
-    return w->segment || rc_fail_memory(error);
+            residence_of(r, w, episode)->on_host = w->on_host;
+        }
+    }
+    return true;
 }
 
 static int compare_wishes(const void *a, const void *b) {
@@ -81,10 +88,17 @@ static bool is_delivered(const rc_spec *spec, int32_t stream) {
     return false;
 }
 
-bool rc_residency_open(rc_residency *r, rc_cache *cache, const rc_index *index, const rc_spec *spec,
-                       rc_arena *arena, rc_error *error) {
+static uint64_t version_of(const rc_residency *r) {
+    return rc_cache_version(r->cache) + (r->host_cache ? rc_cache_version(r->host_cache) : 0);
+}
+
+bool rc_residency_open(rc_residency *r, const rc_engine *engine, const rc_index *index,
+                       const rc_spec *spec, rc_arena *arena, rc_error *error) {
     int32_t stream_count = spec->stream_count;
-    *r = (rc_residency){.cache = cache, .index = index, .stream_count = stream_count};
+    *r = (rc_residency){.cache = engine->device.cache,
+                        .host_cache = engine->device.backend->is_gpu ? engine->host.cache : NULL,
+                        .index = index,
+                        .stream_count = stream_count};
     r->residences = rc_arena_array(arena, (size_t)index->episode_count * stream_count * 2,
                                    sizeof *r->residences);
     if (!r->residences)
@@ -111,12 +125,14 @@ bool rc_residency_open(rc_residency *r, rc_cache *cache, const rc_index *index, 
     }
     if (r->wishes)
         qsort(r->wishes, r->wish_count, sizeof *r->wishes, compare_wishes);
-    r->pass_version = rc_cache_version(cache);
+    r->pass_version = version_of(r);
     return true;
 }
 
 static void end_load(rc_residency *r, bool filled) {
-    rc_cache_end_load(r->cache, r->load.wish->segment, filled);
+    const wish *w = r->load.wish;
+    rc_cache_end_load(r->load.on_host ? r->host_cache : r->cache,
+                      r->load.on_host ? w->on_host : w->segment, filled);
     r->load.wish = NULL;
 }
 
@@ -129,15 +145,26 @@ void rc_residency_pause(rc_residency *r) {
 
 void rc_residency_close(rc_residency *r) {
     rc_residency_pause(r);
-    for (size_t i = 0; i < r->wish_count; i++)
+    for (size_t i = 0; i < r->wish_count; i++) {
         rc_cache_drop(r->cache, r->wishes[i].segment);
+        if (r->wishes[i].on_host)
+            rc_cache_drop(r->host_cache, r->wishes[i].on_host);
+    }
     *r = (rc_residency){0};
+}
+
+bool rc_residency_stage(const rc_residency *r, rc_staging *staging, int32_t episode, int32_t stream,
+                        rc_rows rows, const void **on_device, rc_error *error) {
+    const rc_residence *place = rc_residency_entry(r, episode, stream, RC_CONTENT_ROWS);
+    const char *held = place->on_host ? rc_segment_memory(place->on_host) : NULL;
+    return rc_staging_add_rows(staging, stream_of(r, episode, stream), rows,
+                               held ? held + place->offset : NULL, on_device, error);
 }
 
 bool rc_residency_can_load(rc_residency *r) {
     if (r->load.wish)
         return true;
-    uint64_t version = rc_cache_version(r->cache);
+    uint64_t version = version_of(r);
     if (r->next_wish == r->wish_count && version != r->pass_version) {
         r->next_wish = 0;
         r->pass_version = version;
@@ -151,6 +178,9 @@ static bool begin_load(rc_residency *r) {
     while (!r->load.wish && r->next_wish < r->wish_count) {
         const wish *w = &r->wishes[r->next_wish++];
         r->load.memory = rc_cache_begin_load(r->cache, w->segment);
+        r->load.on_host = w->on_host && rc_segment_is_absent(w->segment);
+        if (r->load.on_host)
+            r->load.memory = rc_cache_begin_load(r->host_cache, w->on_host);
         r->load.wish = r->load.memory ? w : NULL;
         r->load.episode = w->first_episode;
         r->load.row = 0;
@@ -165,12 +195,13 @@ static size_t load_offset(const rc_residency *r) {
            (size_t)r->load.row * unit_bytes(stream_of(r, r->load.episode, w->stream), w->content);
 }
 
-/* The staging buffer's front stands for the segment from the next row on. The CPU needs no such
+/* The staging buffer's front stands for the segment from the next row on. Host memory needs no such
  * detour, and takes only the buffer's size from it. */
 static bool load_part(rc_residency *r, rc_staging *staging, rc_error *error) {
     const wish *w = r->load.wish;
     size_t begin = load_offset(r);
-    char *host = staging->engine->device.backend->is_gpu ? staging->host : r->load.memory + begin;
+    bool uploads = r->host_cache && !r->load.on_host;
+    char *host = uploads ? staging->host : r->load.memory + begin;
     rc_staging_reset(staging);
     for (; r->load.episode < w->end_episode; r->load.episode++, r->load.row = 0) {
         const rc_stream *stream = stream_of(r, r->load.episode, w->stream);
@@ -182,26 +213,29 @@ static bool load_part(rc_residency *r, rc_staging *staging, rc_error *error) {
             break;
         size_t fitting = (staging->bytes - at) / unit, left = (size_t)(clock->count - r->load.row);
         rc_rows rows = {NULL, r->load.row, (int32_t)(fitting < left ? fitting : left)};
-        staging->front = at + rows.count * unit;
+        staging->front = uploads ? at + rows.count * unit : 0;
         if (w->content == RC_CONTENT_STAMPS)
             memcpy(host + at, clock->stamps + rows.first, rows.count * unit);
-        else if (!rc_staging_add_read(staging, stream, rows, host + at, error))
+        else if (!rc_staging_add_read(staging, (rc_read){stream, rows, host + at, NULL}, error))
             return false;
         r->load.row += rows.count;
         if (fitting < left)
             break;
     }
     bool ok = rc_staging_send(staging, r->load.memory + begin, error);
-    return rc_staging_wait(staging, ok ? error : NULL) && ok;
+    return (!uploads || rc_staging_wait(staging, ok ? error : NULL)) && ok;
 }
 
 void rc_residency_load(rc_residency *r, rc_staging *staging) {
     if (!begin_load(r))
         return;
     rc_error error;
-    r->unreadable = !load_part(r, staging, &error);
-    if (r->unreadable || r->load.episode == r->load.wish->end_episode)
-        end_load(r, !r->unreadable);
+    bool ok = load_part(r, staging, &error), whole = r->load.episode == r->load.wish->end_episode;
+    if (ok && whole && r->load.on_host)
+        ok = rc_segment_pin(r->load.wish->on_host, staging->engine->device.backend, &error);
+    if (!ok || whole)
+        end_load(r, ok);
+    r->unreadable = !ok;
     if (r->unreadable && error.status != RC_INTERRUPTED)
         rc_log("stopped filling the cache: %s", error.message);
 }

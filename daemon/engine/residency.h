@@ -1,5 +1,6 @@
 /* Which of an index's rows and stamps are on the device, and the loading of more. Each stream's
- * rows, and its stamps, are cut into cache segments of whole episodes. */
+ * rows, and its stamps, are cut into cache segments of whole episodes. Rows for which a GPU has no
+ * room are held in the host's cache, pinned, while that has room. */
 #ifndef RC_ENGINE_RESIDENCY_H
 #define RC_ENGINE_RESIDENCY_H
 
@@ -9,12 +10,13 @@ typedef enum rc_content { RC_CONTENT_ROWS, RC_CONTENT_STAMPS } rc_content;
 
 typedef struct rc_residence {
     const rc_segment *segment; /* NULL for a clock without stamps */
+    const rc_segment *on_host; /* the same in the host's cache; NULL on the CPU and for stamps */
     size_t offset;
 } rc_residence;
 
 /* Starts out zeroed, and may be closed in that state. */
 typedef struct rc_residency {
-    rc_cache *cache;
+    rc_cache *cache, *host_cache; /* the second is NULL on the CPU */
     const rc_index *index;
     int32_t stream_count;
     rc_residence *residences; /* [episode][stream][content] */
@@ -26,6 +28,7 @@ typedef struct rc_residency {
     uint64_t pass_version;
     struct {
         const struct rc_wish *wish; /* NULL between segments */
+        bool on_host;
         char *memory;
         int32_t episode, row; /* that come next */
     } load;
@@ -33,7 +36,7 @@ typedef struct rc_residency {
 } rc_residency;
 
 /* Close it after a failure too. */
-bool rc_residency_open(rc_residency *residency, rc_cache *cache, const rc_index *index,
+bool rc_residency_open(rc_residency *residency, const rc_engine *engine, const rc_index *index,
                        const rc_spec *spec, rc_arena *arena, rc_error *error);
 void rc_residency_close(rc_residency *residency);
 
@@ -50,6 +53,11 @@ static inline const void *rc_residency_find(const rc_residency *residency, int32
     const char *memory = place->segment ? rc_segment_memory(place->segment) : NULL;
     return memory ? memory + place->offset : NULL;
 }
+
+/* rc_staging_add_rows, from the host's cache if they are there. The caller stays inside that cache
+ * too, until it has waited for the queue. */
+bool rc_residency_stage(const rc_residency *residency, rc_staging *staging, int32_t episode,
+                        int32_t stream, rc_rows rows, const void **on_device, rc_error *error);
 
 bool rc_residency_can_load(rc_residency *residency);
 

@@ -12,11 +12,12 @@ static size_t within(size_t value, size_t least, size_t most) {
     return value < least ? least : value > most ? most : value;
 }
 
-static uint32_t suitable_slots(const rc_engine *engine, size_t slot_bytes) {
+static uint32_t suitable_slots(const rc_engine *engine, rc_delivery delivery, size_t slot_bytes) {
     bool gpu = engine->device.backend->is_gpu;
     size_t wanted = gpu ? within(SMALL_RING_BYTES / slot_bytes, GPU_SLOTS, SMALL_SLOTS) : CPU_SLOTS;
-    size_t room = within(rc_cache_limit(engine->device.cache) / SHARE_OF_BUDGET, 0,
-                         gpu ? GPU_RING_BYTES : CPU_RING_BYTES);
+    size_t spare = within(engine->device.spare, 0,
+                          delivery == RC_DELIVER_GPU_SLOTS ? SIZE_MAX : engine->host.spare);
+    size_t room = within(spare / SHARE_OF_BUDGET, 0, gpu ? GPU_RING_BYTES : CPU_RING_BYTES);
     return (uint32_t)within(room / slot_bytes, FEWEST_SLOTS, wanted);
 }
 
@@ -41,7 +42,7 @@ static bool open_buffers(rc_ring *ring, rc_engine *engine, rc_error *error) {
 bool rc_ring_open(rc_ring *ring, rc_engine *engine, rc_delivery delivery, size_t slot_bytes,
                   uint32_t slots, rc_error *error) {
     *ring = (rc_ring){.delivery = delivery, .slot_bytes = slot_bytes};
-    ring->slots = slots ? slots : suitable_slots(engine, slot_bytes);
+    ring->slots = slots ? slots : suitable_slots(engine, delivery, slot_bytes);
     while (!open_buffers(ring, engine, error)) {
         if (slots || ring->slots == 1 || error->status != RC_ERROR_RESOURCE)
             return false;

@@ -34,20 +34,20 @@ static bool open_decoder(rc_rounds *self, rc_frame_load load, rc_error *error) {
     rc_tier device = self->engine->device;
     rc_decoder_options options = {.pool = self->engine->pool,
                                   .frame_bytes = load.largest_jpeg,
-                                  .spare_bytes = rc_cache_limit(device.cache) / SHARE_OF_BUDGET};
+                                  .spare_bytes = device.spare / SHARE_OF_BUDGET};
     return device.backend->ops->decoder_open(device.backend, &options, &self->decoder, error) &&
            rc_buffer_open(&self->decoder_memory, device, RC_BUFFER_COUNTED,
                           self->decoder->device_bytes, error);
 }
 
 bool rc_rounds_open(rc_rounds *self, rc_engine *engine, rc_queue *queue, const rc_cameras *cameras,
-                    const rc_jpeg_cache *jpegs, rc_frame_load load, rc_error *error) {
-    *self = (rc_rounds){.engine = engine, .cameras = cameras, .jpegs = jpegs};
+                    const rc_jpeg_cache *jpegs, const rc_residency *residency, rc_frame_load load,
+                    rc_error *error) {
+    *self =
+        (rc_rounds){.engine = engine, .cameras = cameras, .jpegs = jpegs, .residency = residency};
     for (int32_t i = 0; i < cameras->camera_count; i++)
         self->table_bytes += cameras->cameras[i].recipe.table_bytes;
-    size_t share =
-        least_of(rc_cache_limit(engine->device.cache), rc_cache_limit(engine->host.cache)) /
-        SHARE_OF_BUDGET;
+    size_t share = least_of(engine->device.spare, engine->host.spare) / SHARE_OF_BUDGET;
     size_t bytes = least_of(least_of(share, load.largest_jpeg ? JPEG_BYTES : RAW_BYTES),
                             BATCHES_AT_MOST * load.batch_bytes);
     size_t largest = load.largest_raw > load.largest_jpeg ? load.largest_raw : load.largest_jpeg;
@@ -105,13 +105,17 @@ static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) 
 static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
     rc_staging *staging = work->staging;
     const rc_stream *stream = source_of(work->rounds, use);
-    size_t bytes = rc_staging_align(rc_row_bytes(&stream->view.row));
-    uint8_t *host = stream->view.is_jpeg ? rc_staging_take_front(staging, bytes)
-                                         : rc_staging_take_back(staging, bytes);
+    if (!stream->view.is_jpeg) {
+        const void *pixels = NULL;
+        bool ok = rc_residency_stage(work->rounds->residency, staging, use->episode, use->stream,
+                                     (rc_rows){NULL, use->row, 1}, &pixels, error);
+        use->frame.pixels = pixels;
+        return ok;
+    }
+    uint8_t *host =
+        rc_staging_take_front(staging, rc_staging_align(rc_row_bytes(&stream->view.row)));
     uint8_t *pixels = rc_staging_on_device(staging, host);
     use->frame.pixels = pixels;
-    if (!stream->view.is_jpeg)
-        return rc_staging_add_read(staging, stream, (rc_rows){NULL, use->row, 1}, host, error);
     work->origins[work->jpeg_count] = (origin){.stream = stream, .row = use->row};
     rc_jpeg *jpeg = &work->jpegs[work->jpeg_count++];
     *jpeg =
@@ -193,14 +197,16 @@ static bool launch(const round_work *work, rc_error *error) {
     if (!jobs)
         return rc_fail_memory(error);
     write_jobs(work, jobs);
-    staging->front = 0; /* the decoder has put those pixels on the device */
+    staging->front = 0; /* those pixels reach the device by other ways */
     bool ok = rc_staging_upload(staging, error);
+    device->ops->time(staging->queue, true);
     for (rc_image_job *job = jobs; ok && job < jobs + count; job++) {
         if (job->count == 0)
             continue;
         job->frames = rc_staging_on_device(staging, job->frames);
         ok = device->ops->transform(device, device->ops->queue_stream(staging->queue), job, error);
     }
+    device->ops->time(staging->queue, false);
     free(jobs);
     return ok;
 }
@@ -219,8 +225,7 @@ static bool start_round(round_work *work, size_t left, rc_error *error) {
 
 /* Leaves `work` zeroed, which is also how it is before its first round. */
 static bool end_round(round_work *work, bool waits, rc_error *error) {
-    bool ok = !work->staging || !waits ||
-              work->rounds->engine->device.backend->ops->wait(work->staging->queue, NULL, error);
+    bool ok = !work->staging || !waits || rc_staging_wait(work->staging, error);
     for (int32_t i = 0; i < work->jpeg_count; i++)
         rc_blobs_free(&work->origins[i].read);
     free(work->origins);

@@ -7,7 +7,7 @@
 
 #include "daemon/engine/cameras.h"
 #include "daemon/engine/jpeg_cache.h"
-#include "daemon/engine/staging.h"
+#include "daemon/engine/residency.h"
 
 typedef struct rc_frame_use {
     rc_frame frame;
@@ -28,7 +28,8 @@ typedef struct rc_rounds {
     rc_engine *engine;
     const rc_cameras *cameras;
     const rc_jpeg_cache *jpegs; /* and with it the index */
-    rc_decoder *decoder;        /* NULL without JPEGs */
+    const rc_residency *residency;
+    rc_decoder *decoder; /* NULL without JPEGs */
     rc_buffer decoder_memory;
     /* On a GPU the host fills one while the device works on the other. The first has the caller's
      * queue, so that a burst of resident frames wakes the GPU only once. */
@@ -40,7 +41,8 @@ typedef struct rc_rounds {
 
 /* Close it after a failure too. */
 bool rc_rounds_open(rc_rounds *self, rc_engine *engine, rc_queue *queue, const rc_cameras *cameras,
-                    const rc_jpeg_cache *jpegs, rc_frame_load load, rc_error *error);
+                    const rc_jpeg_cache *jpegs, const rc_residency *residency, rc_frame_load load,
+                    rc_error *error);
 void rc_rounds_close(rc_rounds *self);
 
 /* Reorders `uses`. What is not done on return is in the caller's queue, which the caller waits for

@@ -7,6 +7,9 @@
 /* Long reads are cut to about these sizes, so that they keep several threads busy. */
 enum { READ_BYTES = 256 << 10, CHUNKED_READ_BYTES = 4 << 20 };
 
+/* The bus is slow with shorter copies, so the cores gather those into the buffer first. */
+enum { STRAIGHT_BYTES = 96 << 10 };
+
 /* The bus takes longer over so many bytes than the kernels do. */
 enum { LONG_UPLOAD_BYTES = 1 << 20 };
 
@@ -39,37 +42,62 @@ void rc_staging_close(rc_staging *staging) {
     rc_buffer_close(&staging->on_host);
     rc_buffer_close(&staging->on_device);
     free(staging->reads);
+    free(staging->copies);
     *staging = (rc_staging){0};
 }
 
 void rc_staging_reset(rc_staging *staging) {
     staging->front = 0;
     staging->back = staging->sent = staging->bytes;
-    staging->read_count = 0;
+    staging->read_count = staging->copy_count = 0;
 }
 
-static bool note(rc_staging *staging, rc_read read, rc_error *error) {
-    if (staging->read_count == staging->read_capacity) {
-        size_t capacity = 2 * staging->read_capacity + 64;
-        rc_read *reads = realloc(staging->reads, capacity * sizeof *reads);
+/* Returns the list, with room for one more than `count`; or NULL, and it stays as it was. */
+static void *grown(void *list, size_t count, size_t *capacity, size_t size) {
+    if (count < *capacity)
+        return list;
+    void *larger = reallocarray(list, 2 * count + 64, size);
+    *capacity = larger ? 2 * count + 64 : *capacity;
+    return larger;
+}
+
+bool rc_staging_add_read(rc_staging *staging, rc_read read, rc_error *error) {
+    size_t row_bytes = rc_row_bytes(&read.stream->view.row);
+    size_t bytes = read.stream->view.array.offset >= 0 ? READ_BYTES : CHUNKED_READ_BYTES;
+    int32_t most = (int32_t)(bytes / row_bytes) + 1;
+    for (int64_t done = 0; done < read.rows.count; done += most) {
+        rc_read *reads =
+            grown(staging->reads, staging->read_count, &staging->read_capacity, sizeof *reads);
         if (!reads)
             return rc_fail_memory(error);
         staging->reads = reads;
-        staging->read_capacity = capacity;
+        reads[staging->read_count++] =
+            (rc_read){read.stream, rc_rows_part(read.rows, (int32_t)done, most),
+                      (char *)read.out + done * row_bytes, read.held};
     }
-    staging->reads[staging->read_count++] = read;
     return true;
 }
 
-bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows rows, void *out,
-                         rc_error *error) {
-    size_t row_bytes = rc_row_bytes(&stream->view.row);
-    size_t bytes = stream->view.array.offset >= 0 ? READ_BYTES : CHUNKED_READ_BYTES;
-    int32_t most = (int32_t)(bytes / row_bytes) + 1;
-    for (int64_t done = 0; done < rows.count; done += most) {
-        rc_rows part = rc_rows_part(rows, (int32_t)done, most);
-        if (!note(staging, (rc_read){stream, part, (char *)out + done * row_bytes}, error))
-            return false;
+bool rc_staging_add_rows(rc_staging *staging, const rc_stream *stream, rc_rows rows,
+                         const char *held, const void **on_device, rc_error *error) {
+    size_t row_bytes = rc_row_bytes(&stream->view.row), bytes = rows.count * row_bytes;
+    bool straight =
+        held && (rc_rows_run(rows, 0) == rows.count ? bytes : row_bytes) >= STRAIGHT_BYTES;
+    void *out = straight ? rc_staging_take_front(staging, rc_staging_align(bytes))
+                         : rc_staging_take_back(staging, bytes);
+    char *to = rc_staging_on_device(staging, out);
+    *on_device = to;
+    if (!straight)
+        return rc_staging_add_read(staging, (rc_read){stream, rows, out, held}, error);
+    for (int32_t done = 0, length; done < rows.count; done += length) {
+        rc_copy *copies =
+            grown(staging->copies, staging->copy_count, &staging->copy_capacity, sizeof *copies);
+        if (!copies)
+            return rc_fail_memory(error);
+        staging->copies = copies;
+        length = rc_rows_run(rows, done);
+        copies[staging->copy_count++] = (rc_copy){
+            to + done * row_bytes, held + rc_rows_at(rows, done) * row_bytes, length * row_bytes};
     }
     return true;
 }
@@ -84,7 +112,23 @@ static bool transfer(rc_staging *staging, size_t begin, size_t end, void *to, rc
     return rc_transfer_run(staging->engine, &job, &staging->is_cold, error);
 }
 
+static bool queue_copies(rc_staging *staging, rc_error *error) {
+    size_t count = staging->copy_count, bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += staging->copies[i].bytes;
+    staging->copy_count = 0;
+    staging->uploading += bytes;
+    rc_meter_add(staging->engine->meter, RC_COUNT_UPLOADED_BYTES, bytes);
+    rc_stage before = rc_meter_enter(staging->engine->meter, RC_STAGE_UPLOAD);
+    bool ok = staging->engine->device.backend->ops->copy_list(staging->queue, staging->copies,
+                                                              count, error);
+    rc_meter_enter(staging->engine->meter, before);
+    return ok;
+}
+
 bool rc_staging_read(rc_staging *staging, rc_error *error) {
+    if (staging->copy_count > 0 && !queue_copies(staging, error))
+        return false;
     size_t end = staging->sent;
     staging->sent = staging->back;
     return transfer(staging, staging->back, end,

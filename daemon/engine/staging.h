@@ -22,6 +22,8 @@ typedef struct rc_staging {
     bool is_cold;       /* rc_transfer_run's */
     rc_read *reads;
     size_t read_count, read_capacity;
+    rc_copy *copies; /* from the host's cache, past the host buffer */
+    size_t copy_count, copy_capacity;
 } rc_staging;
 
 /* Close it after a failure too. */
@@ -56,10 +58,16 @@ static inline void *rc_staging_on_device(const rc_staging *staging, const void *
     return (char *)staging->on_device.memory.base + ((const char *)host - staging->host);
 }
 
-/* Notes a read, for one of the next two to do on the engine's threads. */
-bool rc_staging_add_read(rc_staging *staging, const rc_stream *stream, rc_rows rows, void *out,
-                         rc_error *error);
-/* For reads into the back. All that is there now is uploaded as they go, so it must be final. */
+/* Notes a read into the host buffer, for one of the next calls to do on the engine's threads. */
+bool rc_staging_add_read(rc_staging *staging, rc_read read, rc_error *error);
+
+/* Notes rows for the device, and tells where they will be there. The caller has checked the room.
+ * `held` is as in rc_read, and pinned. Wide rows then go straight to the device's front, which must
+ * not be uploaded that far. All others are read into the back. */
+bool rc_staging_add_rows(rc_staging *staging, const rc_stream *stream, rc_rows rows,
+                         const char *held, const void **on_device, rc_error *error);
+
+/* For those rows. All that the back holds now is uploaded as they come, so it must be final. */
 bool rc_staging_read(rc_staging *staging, rc_error *error);
 /* For reads into the front, which is uploaded to `to`. */
 bool rc_staging_send(rc_staging *staging, void *to, rc_error *error);

@@ -150,6 +150,12 @@ static bool cpu_copy(rc_queue *queue, void *to, const void *from, size_t bytes, 
     return true;
 }
 
+static bool cpu_copy_list(rc_queue *queue, const rc_copy *copies, size_t count, rc_error *error) {
+    for (const rc_copy *each = copies; each < copies + count; each++)
+        cpu_copy(queue, each->to, each->from, each->bytes, error);
+    return true;
+}
+
 /* The CPU reads the recipe as it is, so its gatherer is a copy of it. */
 static bool cpu_gatherer_open(rc_backend *backend, const rc_recipe *recipe, rc_gatherer **gatherer,
                               rc_error *error) {
@@ -236,6 +242,7 @@ static const rc_backend_ops cpu_ops = {
     .wait = cpu_wait,
     .time = cpu_time,
     .copy = cpu_copy,
+    .copy_list = cpu_copy_list,
     .gatherer_open = cpu_gatherer_open,
     .gatherer_close = cpu_gatherer_close,
     .gatherer_bytes = cpu_gatherer_bytes,

@@ -65,6 +65,7 @@ static const rc_backend_ops gpu_ops = {
     .wait = rc_gpu_wait,
     .time = rc_gpu_time,
     .copy = rc_gpu_copy,
+    .copy_list = rc_gpu_copy_list,
     .gatherer_open = rc_gpu_gatherer_open,
     .gatherer_close = rc_gpu_gatherer_close,
     .gatherer_bytes = rc_gpu_gatherer_bytes,

@@ -49,6 +49,7 @@ void *rc_gpu_queue_stream(rc_queue *queue);
 bool rc_gpu_wait(rc_queue *queue, double *seconds, rc_error *error);
 void rc_gpu_time(rc_queue *queue, bool start);
 bool rc_gpu_copy(rc_queue *queue, void *to, const void *from, size_t bytes, rc_error *error);
+bool rc_gpu_copy_list(rc_queue *queue, const rc_copy *copies, size_t count, rc_error *error);
 bool rc_gpu_zero(rc_queue *queue, void *memory, size_t bytes, rc_error *error);
 bool rc_gpu_gatherer_open(rc_backend *backend, const rc_recipe *recipe, rc_gatherer **gatherer,
                           rc_error *error);

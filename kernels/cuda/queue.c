@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MARKS = 8 };
+enum { MARKS = 8, COPIES_IN_A_CALL = 64 };
 
 typedef struct gpu_queue {
     const rc_gpu *gpu;
@@ -108,6 +108,40 @@ bool rc_gpu_copy(rc_queue *queue, void *to, const void *from, size_t bytes, rc_e
     if (!rc_gpu_enter(own->gpu, error))
         return false;
     cudaError_t status = cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, own->stream);
+    return rc_gpu_leave(own->gpu, rc_cuda_ok(status, "copy between host and GPU", error));
+}
+
+/* Separate calls leave the bus idle for some microseconds between copies. */
+static cudaError_t copy_together(cudaStream_t stream, const rc_copy *copies, size_t count) {
+#if CUDART_VERSION >= 13000
+    void *to[COPIES_IN_A_CALL];
+    const void *from[COPIES_IN_A_CALL];
+    size_t bytes[COPIES_IN_A_CALL], first = 0;
+    for (size_t i = 0; i < count; i++) {
+        to[i] = copies[i].to;
+        from[i] = copies[i].from;
+        bytes[i] = copies[i].bytes;
+    }
+    /* The flag asks for the copy engines, which take no time from a trainer. */
+    struct cudaMemcpyAttributes how = {.srcAccessOrder = cudaMemcpySrcAccessOrderStream,
+                                       .flags = cudaMemcpyFlagPreferOverlapWithCompute};
+    return cudaMemcpyBatchAsync(to, from, bytes, count, &how, &first, 1, stream);
+#else
+    cudaError_t status = cudaSuccess;
+    for (const rc_copy *each = copies; status == cudaSuccess && each < copies + count; each++)
+        status = cudaMemcpyAsync(each->to, each->from, each->bytes, cudaMemcpyDefault, stream);
+    return status;
+#endif
+}
+
+bool rc_gpu_copy_list(rc_queue *queue, const rc_copy *copies, size_t count, rc_error *error) {
+    const gpu_queue *own = (const gpu_queue *)queue;
+    if (!rc_gpu_enter(own->gpu, error))
+        return false;
+    cudaError_t status = cudaSuccess;
+    for (size_t done = 0; status == cudaSuccess && done < count; done += COPIES_IN_A_CALL)
+        status = copy_together(own->stream, copies + done,
+                               count - done < COPIES_IN_A_CALL ? count - done : COPIES_IN_A_CALL);
     return rc_gpu_leave(own->gpu, rc_cuda_ok(status, "copy between host and GPU", error));
 }
 

@@ -16,14 +16,16 @@ static rc_read reads[MOST_READS];
 static char staged[BYTES], uploaded[BYTES], wanted[BYTES];
 
 static void set_up(void) {
-    cr_assert(rc_engine_open(&(rc_engine_options){.gpu = RC_DEVICE_CPU, .threads = 5}, &engine, NULL));
+    cr_assert(
+        rc_engine_open(&(rc_engine_options){.gpu = RC_DEVICE_CPU, .threads = 5}, &engine, NULL));
     cr_assert(engine.device.backend->ops->queue_open(engine.device.backend, &queue, NULL));
     engine.meter = &meter;
     engine.cancelled = &cancelled;
     for (int i = 0; i < ROWS * ROW_BYTES; i++)
         rows[i / ROW_BYTES][i % ROW_BYTES] = (uint8_t)(i % 251);
     rc_row_type row = {RC_UINT8, 1, {ROW_BYTES}, ROW_BYTES};
-    stream.view = (rc_view){.array = {.row = row, .rows = ROWS, .offset = -1, .values = rows}, .row = row};
+    stream.view =
+        (rc_view){.array = {.row = row, .rows = ROWS, .offset = -1, .values = rows}, .row = row};
 }
 
 static void tear_down(void) {
@@ -42,7 +44,7 @@ static rc_transfer scatter(unsigned seed, int longest, int widest) {
         rc_rows some = {.count = 1 + rand_r(&seed) % longest};
         some.first = rand_r(&seed) % (ROWS - some.count + 1);
         at += (size_t)(rand_r(&seed) % (widest + 1));
-        reads[count] = (rc_read){&stream, some, NULL};
+        reads[count] = (rc_read){&stream, some, NULL, count % 3 ? NULL : (const char *)rows};
         size_t bytes = rc_read_bytes(&reads[count]);
         if (at + bytes > BYTES)
             return (rc_transfer){reads, count, queue, staged, uploaded, BYTES};
