@@ -54,7 +54,7 @@ bool rc_chunk_reader_open(rc_chunk_reader *reader, rc_store *store, const rc_arr
         return rc_fail_memory(error);
     if (answer == RC_SHELF_EMPTY) {
         hid_t dataset;
-        if (!rc_store_enter_dataset(store, array->file, array->object, &dataset, error))
+        if (!rc_store_enter_array(store, array, &dataset, error))
             return false;
         list_chunks(dataset, chunking, memset(addresses, 0, size));
         rc_store_leave(store);
@@ -128,7 +128,7 @@ static bool fetch_from_library(rc_chunk_reader *reader, rc_stored_chunk *chunk, 
     hsize_t origin[H5S_MAX_RANK] = {0}, size = 0;
     rc_chunking_origin(array->chunking, chunk->number, origin);
     hid_t dataset;
-    if (!rc_store_enter_dataset(reader->store, array->file, array->object, &dataset, error))
+    if (!rc_store_enter_array(reader->store, array, &dataset, error))
         return false;
     bool found = H5Dget_chunk_storage_size(dataset, origin, &size) >= 0 && size > 0 &&
                  size <= array->holder->version.size;
@@ -166,7 +166,7 @@ static bool read_absent(rc_chunk_reader *reader, int64_t number, uint8_t *out, r
     /* Where a file says never to fill, HDF5 leaves these bytes as they are. */
     memset(out, 0, chunking->bytes);
     hid_t dataset;
-    if (!rc_store_enter_dataset(reader->store, array->file, array->object, &dataset, error))
+    if (!rc_store_enter_array(reader->store, array, &dataset, error))
         return false;
     hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
     hid_t target = H5Screate_simple(chunking->rank, shape, NULL);

@@ -88,7 +88,7 @@ bool rc_rows_read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t t
 static bool read_through_library(rc_store *store, const rc_array *array, rc_rows rows, void *out,
                                  rc_error *error) {
     hid_t dataset;
-    if (!rc_store_enter_dataset(store, array->file, array->object, &dataset, error))
+    if (!rc_store_enter_array(store, array, &dataset, error))
         return false;
     hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, false);
     bool ok = rc_rows_read_as(dataset, array, rows, type, rc_row_bytes(&array->row), out, error);
@@ -136,7 +136,7 @@ bool rc_array_read_ragged(rc_store *store, const rc_array *array, rc_rows rows, 
     hvl_t *ragged = calloc((size_t)rows.count + 1, sizeof *ragged);
     hid_t dataset;
     bool ok = (ragged && blobs->offsets) || rc_fail_memory(error);
-    if (ok && (ok = rc_store_enter_dataset(store, array->file, array->object, &dataset, error))) {
+    if (ok && (ok = rc_store_enter_array(store, array, &dataset, error))) {
         hid_t type = H5Dget_type(dataset);
         ok = H5Tget_class(type) == H5T_VLEN
                  ? rc_rows_read_as(dataset, array, rows, type, sizeof *ragged, ragged, error)
