@@ -17,6 +17,7 @@ from PIL import Image
 from support.c_client import Client
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write, write_demos
+from support.reading import bytes_read
 
 MIB = 1 << 20
 
@@ -32,10 +33,6 @@ def memory_of(daemon, backend):
     if str(daemon.process.pid) not in used:
         pytest.skip("the driver numbers processes as another namespace does")
     return int(used[str(daemon.process.pid)]) * MIB
-
-
-def bytes_read(daemon):
-    return int(re.search(r"rchar: (\d+)", Path(f"/proc/{daemon.process.pid}/io").read_text())[1])
 
 
 def wakings(daemon):

@@ -1,16 +1,19 @@
 """Rows that do not fit the cache come from the files, with the same bytes."""
 
 import contextlib
-import os
+import functools
+import itertools
 
 import numpy as np
 import pytest
 
+from support import BUILD
 from support.c_client import Client
-from support.daemon import Daemon
+from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write, write_demos
+from support.reading import bytes_read, drop_from_page_cache
 
-SHAPE = 96, 100, 3
+SHAPE, STEPS = (96, 100, 3), [-4, 0, 1]
 STORAGES = {
     "contiguous": {},
     "a chunk a frame": {"chunks": (1, *SHAPE)},
@@ -20,48 +23,86 @@ STORAGES = {
 }
 
 
-def drop_from_page_cache(path):
-    with path.open("rb") as file:
-        os.fdatasync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+@pytest.fixture(params=["cpu", "pretend", pytest.param("gpu", marks=pytest.mark.gpu)])
+def kind(request):
+    """The pretended GPU is the CPU with memory of its own."""
+    return request.param
+
+
+@pytest.fixture
+def serve(kind):
+    """Budgets are in MiB. The CPU has one, the device's."""
+
+    @contextlib.contextmanager
+    def start(device_memory, host_memory):
+        flags = ["--gpu=0", f"--gpu-memory={device_memory}M", f"--host-memory={host_memory}M"]
+        if kind == "cpu":
+            flags = ["--cpu", f"--host-memory={device_memory}M"]
+        program = {"executable": BUILD / "tests/support/pretend_gpu"} if kind == "pretend" else {}
+        with Daemon(*flags, "--threads=4", **program) as daemon:
+            options = {"endpoint": daemon.endpoint, "device": 0 if kind == "gpu" else -1}
+            yield daemon, functools.partial(Client, **options, shuffle=True, slots=2)
+
+    return start
+
+
+def write_frames(folder, shape, episodes, **storage):
+    """In two files. Both the gather and the image kernel read them."""
+    frames = np.random.default_rng(0).integers(0, 256, (episodes, 30, *shape), np.uint8)
+    for part, own in enumerate(np.array_split(range(episodes), 2)):
+        arrays = {f"demo_{e}/cam": frames[e] for e in own}
+        drop_from_page_cache(write(folder / f"{part}.h5", arrays, **storage))
+    outputs = {"x": {"from": "cam", "steps": STEPS}, "y": {"from": "cam", "flip_vertical": True}}
+    return frames, {"data": folder, "outputs": outputs}
+
+
+def assert_epoch(client, frames):
+    for batch in client.batches():
+        episode, row = batch["episode_index"], batch["frame_index"]
+        rows = np.clip(row[:, None] + STEPS, 0, 29)
+        assert np.array_equal(batch["x"], frames[episode[:, None], rows])
+        assert np.array_equal(batch["y"], frames[episode, row, ::-1])
 
 
 @pytest.mark.parametrize("storage", STORAGES)
-def test_frames_from_a_cold_disk(tmp_path, backend, device, storage):
-    """On a GPU a batch takes several pieces of both staging buffers."""
-    episodes, batch_size = (4, 8) if backend == "cpu" else (120, 128)
-    frames = np.random.default_rng(0).integers(0, 256, (episodes, 30, *SHAPE), np.uint8)
-    for part in range(2):
-        own = range(part * episodes // 2, (part + 1) * episodes // 2)
-        arrays = {f"demo_{e}/cam": frames[e] for e in own}
-        drop_from_page_cache(write(tmp_path / f"{part}.h5", arrays, **STORAGES[storage]))
-    steps = [-4, 0, 1]
-    outputs = {"x": {"from": "cam", "steps": steps}, "y": {"from": "cam", "flip_vertical": True}}
-    flags = ["--cpu", "--host-memory=3M"] if backend == "cpu" else ["--gpu=0", "--gpu-memory=96M"]
-    with Daemon(*flags, "--threads=4") as daemon:
-        options = {"endpoint": daemon.endpoint, "device": device, "shuffle": True, "slots": 2}
-        with Client({"data": tmp_path, "outputs": outputs}, batch_size, **options) as client:
-            for batch in client.batches():
-                episode, row = batch["episode_index"], batch["frame_index"]
-                rows = np.clip(row[:, None] + steps, 0, 29)
-                assert np.array_equal(batch["x"], frames[episode[:, None], rows])
-                assert np.array_equal(batch["y"], frames[episode, row, ::-1])
+def test_frames_from_a_cold_disk(tmp_path, kind, serve, storage):
+    episodes, batch_size, budget = (120, 64, 64) if kind == "gpu" else (6, 4, 3)
+    frames, spec = write_frames(tmp_path, SHAPE, episodes, **STORAGES[storage])
+    with serve(budget, budget // 2 + 1) as (daemon, connect):
+        with connect(spec, batch_size) as client:
+            assert_epoch(client, frames)
         made, cached = daemon.cache_use(1)
         assert made >= 30 * episodes and cached < 0.7 * made
 
 
-def test_an_episode_larger_than_staging_is_cached_in_parts(tmp_path, backend, device):
+@pytest.mark.parametrize("kind", ["pretend", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(("shape", "episodes"), [((181, 183, 3), 14), ((61, 63, 3), 110)])
+def test_the_host_holds_what_the_gpu_cannot(tmp_path, serve, shape, episodes):
+    """Wide frames go from there straight to the GPU, and narrow ones through staging."""
+    frames, spec = write_frames(tmp_path, shape, episodes)
+    with serve(32, 256) as (daemon, connect), connect(spec, 12) as client:
+
+        def reads_no_file():
+            before = bytes_read(daemon)
+            assert_epoch(client, frames)
+            return bytes_read(daemon) - before < frames[0].nbytes
+
+        assert frames.nbytes > 32 << 20
+        wait_for(reads_no_file)
+
+
+def test_an_episode_larger_than_staging_is_cached_in_parts(tmp_path, serve):
     spec = write_demos(tmp_path / "a.h5", [3, 5000, 7, 1], columns=191)
-    flags = ["--cpu"] if backend == "cpu" else ["--gpu=0"]
-    with Daemon(*flags, "--host-memory=8M") as daemon:
-        options = {"endpoint": daemon.endpoint, "device": device, "slots": 2}
-        for number in range(1, 100):
-            with Client(spec, 64, **options) as client:
+    numbers = itertools.count(1)
+    with serve(32, 8) as (daemon, connect):
+
+        def is_cached():
+            with connect(spec, 64) as client:
                 assert_stamped(client.epoch())
-            made, cached = daemon.cache_use(number)
-            if made == cached:
-                break
-        assert made == cached
+            made, cached = daemon.cache_use(next(numbers))
+            return made == cached
+
+        wait_for(is_cached)
 
 
 def test_early_clients_leave_room_for_late_ones(tmp_path, backend, device):

@@ -1,2 +1,3 @@
 executable('stamp_reader', 'stamp_reader.c', dependencies: [librobocached, libdl])
 shared_module('stuck_read', 'stuck_read.c', override_options: ['b_sanitize=none'])
+executable('pretend_gpu', 'pretend_gpu.c', main_source, dependencies: modules['commands'])
