@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5py
 import numpy as np
@@ -25,6 +25,7 @@ from harness import CORES, Bench, Row, table
 NEEDS_GPU = False  # --small runs on the CPU, and then there is no bus to compare with
 FILES, EPISODE, TIMES_THE_BUDGET = 8, 100, 10
 DISTINCT = 251  # frames, which the rows take in turn
+LONGEST_BURST = 64
 Batches = Iterator[dict[str, torch.Tensor]]
 
 
@@ -94,7 +95,7 @@ def prepare(bench: Bench) -> list[Frames]:
     kinds = [
         ("contiguous", (224, 224, 3), 256, 512 << 20),
         ("chunked", (480, 640, 3), 64, 512 << 20),
-        ("gzip", (224, 224, 3), 64, 128 << 20),
+        ("gzip", (224, 224, 3), 128, 256 << 20),
     ]
     if bench.small:
         kinds = [(storage, (64, 64, 3), 8, 1 << 20) for storage, *_ in kinds]
@@ -108,14 +109,19 @@ def prepare(bench: Bench) -> list[Frames]:
     return datasets
 
 
+class Served(NamedTuple):
+    batches: Batches
+    pid: int
+
+
 @contextlib.contextmanager
-def serve(bench: Bench, frames: Frames, *flags: object) -> Iterator[tuple[Batches, int]]:
-    """Checked batches once the cache is full, and the daemon's process."""
+def serve(bench: Bench, frames: Frames, host_memory: int, *flags: object) -> Iterator[Served]:
+    """Checked batches, once the caches are full."""
     on_gpu = bench.gpu and not bench.small
-    memory = ["--gpu", 0, "--gpu-memory"] if on_gpu else ["--cpu", "--host-memory"]
+    device = ["--gpu", 0, "--gpu-memory", frames.budget] if on_gpu else ["--cpu"]
     spec = {"data": str(frames.folder), "outputs": {"camera": {"from": "camera"}}}
     with (
-        bench.daemon(*memory, frames.budget, *flags) as daemon,
+        bench.daemon(*device, "--host-memory", host_memory, *flags) as daemon,
         robocached.Loader(
             spec,
             frames.batch_size,
@@ -127,7 +133,7 @@ def serve(bench: Bench, frames: Frames, *flags: object) -> Iterator[tuple[Batche
         batches = itertools.chain.from_iterable(itertools.repeat(loader))
         frames.check(next(batches))
         wait_until_idle(daemon.pid)
-        yield batches, daemon.pid
+        yield Served(batches, daemon.pid)
         frames.check(next(batches))
 
 
@@ -143,28 +149,37 @@ def wait_until_idle(pid: int) -> None:
         time.sleep(0.1)
 
 
-def spell(frames: Frames, batches: Batches, seconds: float, most: float = math.inf) -> float:
-    """Bytes of frames a second. Batches come in bursts, so it begins at the end of one."""
+class Rates(NamedTuple):
+    """In bytes a second."""
 
+    received: float
+    read: float  # by the daemon from its files, so without what its caches gave
+
+
+def spell(frames: Frames, served: Served, seconds: float, most: float = math.inf) -> Rates:
     def take_until_waiting() -> int:
-        for count in itertools.count(1):
+        """Batches come in bursts, so a spell begins and ends just after a wait."""
+        for count in range(1, LONGEST_BURST):
             asked = time.perf_counter()
-            next(batches)
-            if time.perf_counter() - asked > 1e-3 or count == 64:
+            next(served.batches)
+            if time.perf_counter() - asked > 1e-3:
                 return count
-        raise AssertionError
+        return LONGEST_BURST - 1
 
     take_until_waiting()
-    start, count = time.perf_counter(), 0
+    read, start, count = bytes_read(served.pid, "rchar"), time.perf_counter(), 0
     while count == 0 or (time.perf_counter() - start < seconds and count < most):
         count += take_until_waiting()
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
-    return count * frames.batch_size * frames.frame_bytes / (time.perf_counter() - start)
+    took, read = time.perf_counter() - start, bytes_read(served.pid, "rchar") - read
+    return Rates(count * frames.batch_size * frames.frame_bytes / took, read / took)
 
 
-def rate(bench: Bench, frames: Frames, batches: Batches) -> float:
-    return statistics.median(spell(frames, batches, 0.01 if bench.small else 0.4) for _ in range(3))
+def rate(bench: Bench, frames: Frames, host_memory: int, *flags: object) -> float:
+    with serve(bench, frames, host_memory, *flags) as served:
+        seconds = 0.01 if bench.small else 0.4
+        return statistics.median(spell(frames, served, seconds).received for _ in range(3))
 
 
 def pinned_rate() -> float:
@@ -205,42 +220,40 @@ def measure_cold(bench: Bench, frames: Frames) -> Row:
     """It stays within one epoch, so no frame is found in the page cache."""
     seconds = 0.01 if bench.small else 1.5
     half_epoch = FILES * frames.episodes_in_file * EPISODE // frames.batch_size // 2
-    with serve(bench, frames) as (batches, pid):
+    with serve(bench, frames, frames.budget) as served:
         frames.drop_from_page_cache()
-        before = bytes_read(pid, "read_bytes")
-        ours = spell(frames, batches, seconds, half_epoch)
-        is_cold = bytes_read(pid, "read_bytes") > before
-    row = {"case": "cold", "frames": frames.title, "ours": ours}
+        before = bytes_read(served.pid, "read_bytes")
+        ours = spell(frames, served, seconds, half_epoch).read
+        is_cold = bytes_read(served.pid, "read_bytes") > before
+    row = {"source": "the disk", "frames": frames.title, "ours": ours}
     return row | {"limit": disk_rate(frames, seconds) if is_cold else None}
 
 
 def measure(bench: Bench, prepared: list[Frames]) -> Iterator[Row]:
     *raw, gzip = prepared
     pinned = pinned_rate() if bench.gpu and not bench.small else None
-    for frames in raw:
-        with serve(bench, frames) as (batches, _):
-            ours = rate(bench, frames, batches)
-        yield {"case": "warm", "frames": frames.title, "ours": ours, "limit": pinned}
+    for source, budgets in ("the host's cache", TIMES_THE_BUDGET + 2), ("the page cache", 1):
+        for frames in raw:
+            ours = rate(bench, frames, budgets * frames.budget)
+            yield {"source": source, "frames": frames.title, "ours": ours, "limit": pinned}
     for threads in sorted({1, max(CORES // 4, 1), max(CORES // 2, 1), CORES}):
-        with serve(bench, gzip, "--threads", threads) as (batches, _):
-            ours = rate(bench, gzip, batches)
-        yield {"case": "gzip", "frames": gzip.title, "ours": ours, "threads": threads}
+        ours = rate(bench, gzip, gzip.budget, "--threads", threads)
+        yield {"frames": gzip.title, "ours": ours, "threads": threads}
     for frames in raw:
         yield measure_cold(bench, frames)
 
 
 def tables(rows: list[Row]) -> str:
     def line(row: Row) -> list[str]:
-        source = "page cache" if row["case"] == "warm" else "disk"
-        cells = [row["frames"], source, f"{row['ours'] / 1e9:.1f}"]
+        cells = [row["frames"], row["source"], f"{row['ours'] / 1e9:.1f}"]
         if not row["limit"]:
             return [*cells, "not measured", ""]
-        limit = "pinned copy" if row["case"] == "warm" else "disk"
+        limit = "the disk" if row["source"] == "the disk" else "a pinned copy"
         return [*cells, f"{row['limit'] / 1e9:.1f} ({limit})", f"{row['ours'] / row['limit']:.0%}"]
 
-    raw = [line(row) for row in rows if row["case"] != "gzip"]
+    raw = [line(row) for row in rows if "source" in row]
     parts = [table(["frames", "from", "GB/s", "limit in GB/s", "share"], raw)]
-    if gzip := [row for row in rows if row["case"] == "gzip"]:
+    if gzip := [row for row in rows if "threads" in row]:
         lines = [
             [row["threads"], f"{row['ours'] / 1e9:.2f}", f"{row['ours'] / gzip[0]['ours']:.1f}"]
             for row in gzip

@@ -61,6 +61,9 @@ static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *er
            rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
                           &feed->residency, feed->batch_size, error) &&
            rc_feed_take_memory(feed, request, error) &&
+           (!feed->frames.rounds.decoder ||
+            rc_residency_add_jpegs(&feed->residency, &feed->spec,
+                                   rc_rounds_source(&feed->frames.rounds), &feed->arena, error)) &&
            rc_op_runner_load(&feed->ops, feed->engine, error);
 }
 
@@ -161,7 +164,8 @@ void rc_feed_close(rc_feed *feed) {
                feed->label, feed->samples, rc_kernel_name(rc_feed_kernel(feed)),
                feed->samples - feed->samples_from_files);
     if (feed->frames.rounds.decoded > 0)
-        rc_log("%s: decoded %" PRIu64 " JPEGs", feed->label, feed->frames.rounds.decoded);
+        rc_log("%s: decoded %" PRIu64 " JPEGs for batches", feed->label,
+               feed->frames.rounds.decoded);
     rc_feed_return_memory(feed);
     rc_frames_close(&feed->frames);
     rc_residency_close(&feed->residency);
@@ -196,7 +200,8 @@ bool rc_feed_can_warm(rc_feed *feed) {
 
 void rc_feed_warm(rc_feed *feed) {
     rc_meter_enter(feed->engine->meter, RC_STAGE_READ);
-    if (rc_residency_can_load(&feed->residency))
+    if (rc_residency_can_load(&feed->residency) && !(rc_residency_decodes_next(&feed->residency) &&
+                                                     rc_jpeg_cache_can_load(&feed->frames.jpegs)))
         rc_residency_load(&feed->residency, feed->stagings);
     else
         rc_jpeg_cache_load(&feed->frames.jpegs);

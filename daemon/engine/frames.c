@@ -63,8 +63,7 @@ void rc_frames_close_buffers(rc_frames *self) {
 }
 
 uint32_t rc_frames_burst(const rc_frames *self, uint32_t most) {
-    if (self->per_sample == 0 ||
-        (!self->load.largest_jpeg && rc_residency_is_whole(self->residency)))
+    if (self->per_sample == 0 || rc_residency_is_whole(self->residency))
         return most;
     size_t bytes = self->engine->device.backend->is_gpu ? GPU_BURST_BYTES : CPU_BURST_BYTES;
     size_t batches = bytes / self->load.batch_bytes + 1;
@@ -80,8 +79,7 @@ void rc_frames_begin(rc_frames *self) {
 static bool find_source(const rc_frames *self, int32_t episode, int32_t stream, int32_t row,
                         rc_frame_use *use) {
     const rc_view *view = &self->index->episodes[episode].streams[stream].view;
-    const uint8_t *rows =
-        view->is_jpeg ? NULL : rc_residency_find(self->residency, episode, stream, RC_CONTENT_ROWS);
+    const uint8_t *rows = rc_residency_find(self->residency, episode, stream, RC_CONTENT_ROWS);
     if (rows) {
         use->frame.pixels = rows + row * view->row.elements;
         return true;
@@ -194,7 +192,9 @@ bool rc_frames_write(rc_frames *self, uint64_t *from_files, rc_error *error) {
     *from_files += work.staged_samples;
     rc_meter_add(meter, RC_COUNT_STAGED_ROWS, work.staged_frames);
     rc_meter_add(meter, RC_COUNT_CACHED_ROWS, count - work.staged_frames);
-    rc_meter_enter(meter, self->load.largest_jpeg ? RC_STAGE_DECODE : RC_STAGE_KERNELS);
+    rc_meter_enter(meter, self->load.largest_jpeg && !rc_residency_is_whole(self->residency)
+                              ? RC_STAGE_DECODE
+                              : RC_STAGE_KERNELS);
     bool ok = rc_rounds_run(&self->rounds, self->uses, count, error);
     rc_meter_enter(meter, before);
     return ok;

@@ -14,6 +14,16 @@ typedef struct rc_residence {
     size_t offset;
 } rc_residence;
 
+/* Where the frames of JPEGs come from. */
+typedef struct rc_frame_source {
+    /* Returns when they are at `pixels`, on the device. */
+    bool (*decode)(void *context, int32_t episode, int32_t stream, rc_rows rows, uint8_t *pixels,
+                   rc_error *error);
+    void *context;
+    size_t most_bytes; /* of frames in a call; at least one frame */
+    const char *name;  /* decoders of one name give the same pixels */
+} rc_frame_source;
+
 /* Starts out zeroed, and may be closed in that state. */
 typedef struct rc_residency {
     rc_cache *cache, *host_cache; /* the second is NULL on the CPU */
@@ -22,23 +32,29 @@ typedef struct rc_residency {
     rc_residence *residences; /* [episode][stream][content] */
     struct rc_wish *wishes;   /* narrow rows first: they give the most windows for their bytes */
     size_t wish_count;
-    size_t bytes; /* of them all */
+    size_t bytes; /* of them all, without decoded frames */
+    rc_frame_source frame_source;
+    bool leaves_jpegs; /* there are too many to wish for their frames */
     /* A pass tries each wish once. The next starts when the cache has changed. */
     size_t next_wish;
     uint64_t pass_version;
     struct {
-        const struct rc_wish *wish; /* NULL between segments */
+        struct rc_wish *wish; /* NULL between segments */
         bool on_host;
         char *memory;
         int32_t episode, row; /* that come next */
     } load;
-    bool unreadable; /* loading has stopped; the batch that needs those rows will say why */
+    bool has_complained, has_stopped; /* for a fault that is not the data's, loading stops */
 } rc_residency;
 
 /* Close it after a failure too. */
 bool rc_residency_open(rc_residency *residency, const rc_engine *engine, const rc_index *index,
                        const rc_spec *spec, rc_arena *arena, rc_error *error);
 void rc_residency_close(rc_residency *residency);
+
+/* Wishes for the frames of the spec's JPEGs too, after all else. Call it before any loading. */
+bool rc_residency_add_jpegs(rc_residency *residency, const rc_spec *spec, rc_frame_source source,
+                            rc_arena *arena, rc_error *error);
 
 static inline rc_residence *rc_residency_entry(const rc_residency *residency, int32_t episode,
                                                int32_t stream, rc_content content) {
@@ -59,7 +75,9 @@ static inline const void *rc_residency_find(const rc_residency *residency, int32
 bool rc_residency_stage(const rc_residency *residency, rc_staging *staging, int32_t episode,
                         int32_t stream, rc_rows rows, const void **on_device, rc_error *error);
 
+/* warming.c. The two after the first are for when that has said yes. */
 bool rc_residency_can_load(rc_residency *residency);
+bool rc_residency_decodes_next(const rc_residency *residency);
 
 /* Loads at most as much as `staging` holds, which is at least one row of any output. */
 void rc_residency_load(rc_residency *residency, rc_staging *staging);

@@ -102,6 +102,18 @@ static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) 
     return left;
 }
 
+static void list_jpeg(round_work *work, int32_t episode, int32_t stream, int32_t row,
+                      uint8_t *pixels, uint8_t *host_pixels) {
+    const rc_jpeg_cache *cache = work->rounds->jpegs;
+    const rc_stream *source = &cache->index->episodes[episode].streams[stream];
+    work->origins[work->jpeg_count] = (origin){.stream = source, .row = row};
+    rc_jpeg *jpeg = &work->jpegs[work->jpeg_count++];
+    *jpeg = (rc_jpeg){
+        .shape = rc_stream_frame_shape(source), .pixels = pixels, .host_pixels = host_pixels};
+    rc_jpeg_cache_find(cache, episode, stream, row, jpeg);
+    work->reads_files |= !jpeg->bytes;
+}
+
 static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
     rc_staging *staging = work->staging;
     const rc_stream *stream = source_of(work->rounds, use);
@@ -116,12 +128,8 @@ static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
         rc_staging_take_front(staging, rc_staging_align(rc_row_bytes(&stream->view.row)));
     uint8_t *pixels = rc_staging_on_device(staging, host);
     use->frame.pixels = pixels;
-    work->origins[work->jpeg_count] = (origin){.stream = stream, .row = use->row};
-    rc_jpeg *jpeg = &work->jpegs[work->jpeg_count++];
-    *jpeg =
-        (rc_jpeg){.shape = rc_stream_frame_shape(stream), .pixels = pixels, .host_pixels = host};
-    rc_jpeg_cache_find(work->rounds->jpegs, use->episode, use->stream, use->row, jpeg);
-    work->reads_files |= !jpeg->bytes;
+    list_jpeg(work, use->episode, use->stream, use->row, pixels, host);
+    work->rounds->decoded++;
     return true;
 }
 
@@ -159,7 +167,6 @@ static bool decode(round_work *work, rc_error *error) {
     if (work->reads_files &&
         !rc_pool_try(self->engine->pool, list.count, read_jpeg, work, NULL, error))
         return false;
-    self->decoded += (uint64_t)list.count;
     if (self->engine->device.backend->ops->decode(self->decoder, &list, error))
         return true;
     if (error->status == RC_ERROR_DATA) {
@@ -211,16 +218,19 @@ static bool launch(const round_work *work, rc_error *error) {
     return ok;
 }
 
+static bool make_lists(round_work *work, size_t jpegs, rc_error *error) {
+    work->jpegs = calloc(jpegs + 1, sizeof *work->jpegs);
+    work->origins = calloc(jpegs + 1, sizeof *work->origins);
+    return (work->jpegs && work->origins) || rc_fail_memory(error);
+}
+
 /* Takes as many of the `left` uses as fit. The staging buffer is idle. */
 static bool start_round(round_work *work, size_t left, rc_error *error) {
     size_t jpegs = 0;
     rc_staging_reset(work->staging);
     work->count = count_fitting(work, left, &jpegs);
-    work->jpegs = calloc(jpegs + 1, sizeof *work->jpegs);
-    work->origins = calloc(jpegs + 1, sizeof *work->origins);
-    return ((work->jpegs && work->origins) || rc_fail_memory(error)) &&
-           place_sources(work, error) && rc_staging_read(work->staging, error) &&
-           decode(work, error) && launch(work, error);
+    return make_lists(work, jpegs, error) && place_sources(work, error) &&
+           rc_staging_read(work->staging, error) && decode(work, error) && launch(work, error);
 }
 
 /* Leaves `work` zeroed, which is also how it is before its first round. */
@@ -254,4 +264,27 @@ bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *
     for (int i = 0; i < self->staging_count; i++)
         ok = end_round(&works[i], i > 0 || works[i].jpeg_count > 0, ok ? error : NULL) && ok;
     return ok;
+}
+
+static bool decode_for_cache(void *context, int32_t episode, int32_t stream, rc_rows rows,
+                             uint8_t *pixels, rc_error *error) {
+    rc_rounds *self = context;
+    rc_engine *engine = self->engine;
+    size_t bytes = rc_row_bytes(&self->jpegs->index->episodes[episode].streams[stream].view.row);
+    round_work work = {self, self->stagings, .uses = NULL};
+    uint8_t *host = engine->device.backend->is_gpu ? (uint8_t *)work.staging->host : pixels;
+    rc_meter_enter(engine->meter, RC_STAGE_DECODE);
+    rc_cache_enter(engine->host.cache);
+    bool ok = make_lists(&work, (size_t)rows.count, error);
+    for (int32_t i = 0; ok && i < rows.count; i++)
+        list_jpeg(&work, episode, stream, rc_rows_at(rows, i), pixels + i * bytes,
+                  host + i * bytes);
+    ok = ok && decode(&work, error);
+    ok = end_round(&work, true, ok ? error : NULL) && ok;
+    rc_cache_leave(engine->host.cache);
+    return ok;
+}
+
+rc_frame_source rc_rounds_source(rc_rounds *self) {
+    return (rc_frame_source){decode_for_cache, self, self->stagings->bytes, self->decoder->name};
 }

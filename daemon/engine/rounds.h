@@ -36,7 +36,7 @@ typedef struct rc_rounds {
     rc_staging stagings[RC_ROUND_BUFFERS];
     int staging_count;
     size_t table_bytes; /* of all cameras */
-    uint64_t decoded;   /* JPEGs so far */
+    uint64_t decoded;   /* JPEGs so far, for batches */
 } rc_rounds;
 
 /* Close it after a failure too. */
@@ -48,5 +48,8 @@ void rc_rounds_close(rc_rounds *self);
 /* Reorders `uses`. What is not done on return is in the caller's queue, which the caller waits for
  * before the next call. It is inside both caches. */
 bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *error);
+
+/* Decodes for the cache, between calls of the above and outside both caches. */
+rc_frame_source rc_rounds_source(rc_rounds *self);
 
 #endif

@@ -123,6 +123,17 @@ static void serve(rc_worker *worker, rc_feed *feed) {
     }
 }
 
+/* Or each of malloc's arenas would stay as large as it has ever been. Trimming locks them all, so
+ * one thread does it for all that ask meanwhile. */
+static void trim_heap(void) {
+#ifdef __GLIBC__
+    static atomic_uint asked;
+    if (asked++ == 0)
+        for (unsigned seen = 1; seen > 0; seen = atomic_fetch_sub(&asked, seen) - seen)
+            malloc_trim(0);
+#endif
+}
+
 static void *run(void *context) {
     rc_worker *worker = context;
     rc_feed *feed = NULL;
@@ -138,9 +149,7 @@ static void *run(void *context) {
     } else {
         exit_if_device_has_failed(worker);
     }
-#ifdef __GLIBC__
-    malloc_trim(0); /* or each of malloc's arenas would stay as large as it has ever been */
-#endif
+    trim_heap();
     pthread_mutex_lock(&worker->lock);
     worker->news.feed = NULL;
     worker->news.ended = true;

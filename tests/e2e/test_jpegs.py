@@ -106,12 +106,13 @@ def test_a_frame_is_decoded_once_for_a_batch(tmp_path, backend_flags, small_flag
     jpegs = [encode(frame) for frame in noise(0, 40, 64, 96, 3)]
     window = {"from": "cam", "steps": [-1, 0, 0, 1], "crop": {"size": [2, 2]}}
     outputs = {"x": window, "y": {"from": "cam", "crop": {"size": [4, 4]}}}
-    spec = {"data": write(tmp_path / "a.h5", {"cam": padded(jpegs)}), "outputs": outputs}
+    too_many_to_keep = padded(jpegs * 35)
+    spec = {"data": write(tmp_path / "a.h5", {"cam": too_many_to_keep}), "outputs": outputs}
     with Daemon(*backend_flags, *small_flags) as daemon:
         with Client(spec, 40, endpoint=daemon.endpoint, device=device) as client:
             got = client.get([(0, row) for row in range(40)])
-        assert daemon.wait_for_log(r"client 1: decoded (\d+) JPEGs")[1] == "40"
-    rows = np.clip(np.arange(40)[:, None] + window["steps"], 0, 39)
+        assert daemon.wait_for_log(r"client 1: decoded (\d+) JPEGs")[1] == "41"
+    rows = np.clip(np.arange(40)[:, None] + window["steps"], 0, None) % 40
     assert_allclose(got["x"], transform(decoded(jpegs)[rows], window), 0, levels)
 
 

@@ -14,10 +14,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from support import cuda
 from support.c_client import Client
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write, write_demos
 from support.reading import bytes_read
+from support.watching import report
 
 MIB = 1 << 20
 
@@ -96,6 +98,21 @@ def test_gpu_memory_is_a_hard_limit(tmp_path, kind):
                 most = max(most, memory_of(daemon, "gpu") - context)
     print(kind, "MIB", context / MIB, most / MIB)
     assert budget / 2 < most <= budget
+
+
+@pytest.mark.gpu
+@pytest.mark.alone
+def test_the_cache_gives_way_on_a_full_gpu(tmp_path):
+    spec = write_demos(tmp_path / "a.h5", [512] * 64, columns=1024)
+    with Daemon("--gpu", "0") as daemon:
+        options = {"endpoint": daemon.endpoint, "shuffle": True, "slots": 2}
+        with Client(spec, 64, device=0, **options) as first:
+            wait_for(lambda: report(daemon)["memory"]["gpu"]["cache_bytes"] >= 128 * MIB)
+            assert_stamped(first.next())
+            with cuda.memory_taken(), Client(spec, 1024, **options) as second:
+                for _ in range(8):
+                    assert_stamped(second.next())
+                    assert_stamped(first.next())
 
 
 def test_an_idle_daemon_does_nothing(tmp_path, backend_flags, device):

@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import io
 import itertools
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from support import BUILD
 from support.c_client import Client
@@ -103,6 +105,34 @@ def test_an_episode_larger_than_staging_is_cached_in_parts(tmp_path, serve):
             return made == cached
 
         wait_for(is_cached)
+
+
+def test_kept_frames_are_those_that_a_batch_would_decode(tmp_path, serve):
+    """Their episodes mix with a raw one, and a damaged one leaves out only itself."""
+    jpegs = []
+    for i, frame in enumerate(np.random.default_rng(0).integers(0, 256, (30, 67, 45, 3), np.uint8)):
+        Image.fromarray(frame).save(jpeg := io.BytesIO(), "JPEG", progressive=i % 3 == 0)
+        jpegs.append(jpeg.getvalue())
+    many = [jpegs[1][:-200]] + jpegs * 10
+    episodes = many, jpegs[:7], np.ones((3, 67, 45, 3), np.uint8), jpegs[7:]
+    arrays = {f"demo_{e}/cam": np.array(rows) for e, rows in enumerate(episodes)}
+    outputs = {"x": {"from": "cam", "steps": [0, 1]}}
+    spec = {"data": write(tmp_path / "a.h5", arrays), "outputs": outputs}
+    frames = [(e, row) for e in (1, 2, 3) for row in range(len(episodes[e]))]
+    # Behind the damaged JPEG, the same ones are never kept.
+    twins = [(0, 1 + row) for row in range(30)]
+    numbers = itertools.count(1)
+    with serve(32, 32) as (daemon, connect):
+
+        def decodes_only_the_twins():
+            with connect(spec, len(frames)) as client:
+                kept, decoded = (client.get(each)["x"][:, 0] for each in (frames, twins))
+            assert np.array_equal(np.delete(kept, [7, 8, 9], 0), decoded)
+            assert (kept[7:10] == 1).all()
+            return daemon.wait_for_log(rf"client {next(numbers)}: decoded (\d+) JPEGs")[1] == "31"
+
+        wait_for(decodes_only_the_twins)
+        daemon.wait_for_log(r"left some rows out of the cache: .*demo_0/cam.* row 0\b")
 
 
 def test_early_clients_leave_room_for_late_ones(tmp_path, backend, device):
