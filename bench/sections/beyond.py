@@ -1,4 +1,4 @@
-"""Frames from a dataset that is ten times the GPU's budget, beside the rates of the bus and the disk."""
+"""Frames from a dataset of ten times the budget, beside the rates of the bus and the disk."""
 
 import contextlib
 import itertools
