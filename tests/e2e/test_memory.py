@@ -107,7 +107,7 @@ def test_the_cache_gives_way_on_a_full_gpu(tmp_path):
     with Daemon("--gpu", "0") as daemon:
         options = {"endpoint": daemon.endpoint, "shuffle": True, "slots": 2}
         with Client(spec, 64, device=0, **options) as first:
-            wait_for(lambda: report(daemon)["memory"]["gpu"]["cache_bytes"] >= 128 * MIB)
+            wait_for(lambda: report(daemon)["cache_bytes"]["gpu"] >= 128 * MIB)
             assert_stamped(first.next())
             with cuda.memory_taken(), Client(spec, 1024, **options) as second:
                 for _ in range(8):
