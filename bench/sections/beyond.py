@@ -218,7 +218,7 @@ def disk_rate(frames: Frames, seconds: float) -> float:
 
 def measure_cold(bench: Bench, frames: Frames) -> Row:
     """It stays within one epoch, so no frame is found in the page cache."""
-    seconds = 0.01 if bench.small else 1.5
+    seconds = 0.01 if bench.small else 1.0
     half_epoch = FILES * frames.episodes_in_file * EPISODE // frames.batch_size // 2
     with serve(bench, frames, frames.budget) as served:
         frames.drop_from_page_cache()

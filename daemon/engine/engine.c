@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { LEAST_SPARE_SHARE = 64 };
+enum { GENEROUS_SHARE = 4, LEAST_SPARE_SHARE = 64 };
 
 static const size_t default_budget = (size_t)8 << 30;
 
@@ -73,7 +73,8 @@ void rc_engine_close(rc_engine *engine) {
 static size_t spare_in(const rc_cache *cache) {
     rc_cache_use use = rc_cache_look(cache);
     size_t least = use.limit / LEAST_SPARE_SHARE;
-    return 2 * use.reserved + least < use.limit ? use.limit - 2 * use.reserved : least;
+    size_t taken = GENEROUS_SHARE * use.reserved;
+    return taken + least < use.limit ? use.limit - taken : least;
 }
 
 void rc_engine_begin_taking(rc_engine *engine) {

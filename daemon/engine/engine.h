@@ -43,9 +43,8 @@ typedef struct rc_engine {
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error);
 void rc_engine_close(rc_engine *engine);
 
-/* One feed at a time takes its buffers, and beginning sets its tiers' `spare`. That falls to
- * little as half of a budget is reserved, so that the other half is there for what late clients
- * need. */
+/* One feed at a time takes its buffers, and beginning sets its tiers' `spare`. That falls to little
+ * as a quarter of a budget is reserved, so that the rest is there for what late clients need. */
 void rc_engine_begin_taking(rc_engine *engine);
 void rc_engine_end_taking(rc_engine *engine);
 
