@@ -88,7 +88,8 @@ bool rc_rows_read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t t
 static bool read_through_library(rc_store *store, const rc_array *array, rc_rows rows, void *out,
                                  rc_error *error) {
     hid_t dataset;
-    if (!rc_store_enter_array(store, array, &dataset, error))
+    if (!rc_chunks_vet(store, array, rows, error) ||
+        !rc_store_enter_array(store, array, &dataset, error))
         return false;
     hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, false);
     bool ok = rc_rows_read_as(dataset, array, rows, type, rc_row_bytes(&array->row), out, error);
@@ -135,7 +136,8 @@ bool rc_array_read_ragged(rc_store *store, const rc_array *array, rc_rows rows, 
     *blobs = (rc_blobs){.offsets = malloc(((size_t)rows.count + 1) * sizeof *blobs->offsets)};
     hvl_t *ragged = calloc((size_t)rows.count + 1, sizeof *ragged);
     hid_t dataset;
-    bool ok = (ragged && blobs->offsets) || rc_fail_memory(error);
+    bool ok =
+        ragged && blobs->offsets ? rc_chunks_vet(store, array, rows, error) : rc_fail_memory(error);
     if (ok && (ok = rc_store_enter_array(store, array, &dataset, error))) {
         hid_t type = H5Dget_type(dataset);
         ok = H5Tget_class(type) == H5T_VLEN

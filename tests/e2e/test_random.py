@@ -102,7 +102,7 @@ def test_cache_size_kernel_threads_and_transport_change_no_byte(tmp_path, backen
     """On the GPU, the bytes are also the CPU's."""
     specs = [random_case(seed, tmp_path) for seed in range(100, 112)]
     own = ["--cpu"] if backend == "cpu" else ["--gpu", "0"]
-    sizes = ["160K", "400K"] if backend == "cpu" else ["4M", "8M", "12M"]
+    sizes = ["160K", "400K"] if backend == "cpu" else ["6M", "10M", "14M"]
     budget = "--host-memory" if backend == "cpu" else "--gpu-memory"
 
     def serve(flags, **options):
