@@ -51,7 +51,7 @@ class Capped:
 
 @pytest.fixture(scope="module")
 def capped(tmp_path_factory):
-    with Daemon("--cpu", "--host-memory", "4G") as daemon:
+    with Daemon("--cpu", "--host-memory", "400M") as daemon:
         yield Capped(daemon, tmp_path_factory.mktemp("limits"))
 
 
@@ -151,14 +151,13 @@ def test_spec_values(capped, data):
     def spec(count):
         return f"data: {{path: {data}, select: [{'0,' * (count - 13)}]}}\n{output('')}"
 
-    for count in (2**20 + 1, 8_000_000):
-        capped.refuse(spec(count), "line [12]: the spec has more than 1048576 keys and values")
+    capped.refuse(spec(2**20 + 1), "line [12]: the spec has more than 1048576 keys and values")
     np.testing.assert_array_equal(capped.serve(spec(2**20))["a"], stamped(0, 1))
 
 
-@pytest.mark.parametrize("opening", ["[", "{a: ", "- ", "? ", "[%"])
+@pytest.mark.parametrize("opening", ["[", "{a: ", "- ", "? "])
 def test_nesting(capped, opening):
-    capped.refuse(opening * 3_000_000, "line 1: (nested over 32 deep|this is not valid YAML)")
+    capped.refuse(opening * 500_000 + "%", "line 1: nested over 32 deep")
 
 
 def test_nesting_that_is_just_allowed(capped):
@@ -262,7 +261,7 @@ def test_the_largest_chunk(capped, tmp_path):
     np.testing.assert_array_equal(batch["a"], stamped(0, 1, 4))
 
 
-@pytest.mark.parametrize("dtype", ["<i4"])
+@pytest.mark.parametrize("dtype", ["<i4", ">i4"])
 @pytest.mark.parametrize("size", [8, 4 * GIB])
 def test_a_chunk_that_inflates_to_another_size(capped, tmp_path, dtype, size):
     packer = zlib.compressobj()
@@ -273,6 +272,21 @@ def test_a_chunk_that_inflates_to_another_size(capped, tmp_path, dtype, size):
     with h5py.File(path, "a") as file:
         file["x"].id.write_direct_chunk((0,), chunk)
     refuse_file(capped, path, "x", "cannot read rows 0 to .* chunk (is damaged|has another size)")
+
+
+def test_a_short_chunk_of_a_constant_or_of_jpegs(capped, tmp_path):
+    storage = {"chunks": (2048,), "compression": "gzip"}
+    path = declare(tmp_path / "a.h5", "x", (4096,), h5py.vlen_dtype(np.uint8), **storage)
+    with h5py.File(declare(path, "c", (4096,), "i4", **storage), "a") as file:
+        for name in "xc":
+            file[name].id.write_direct_chunk((2048,), zlib.compress(bytes(16)))
+    message = "rows 2048 to 4095: a chunk has another size"
+    refuse_file(capped, path, "x", message)
+    path = write(tmp_path / "b.h5", {"x": stamped(0, 4)})
+    with h5py.File(path, "a") as file, h5py.File(tmp_path / "a.h5") as other:
+        other.copy("c", file)
+    spec = f"data: {path}\nstreams: {{c: {{constant: whole}}}}\n"
+    capped.refuse(spec + "outputs: {a: {from: x}, c: {from: c}}", message, Status.DATA)
 
 
 def test_rows(capped, tmp_path):
