@@ -261,7 +261,7 @@ bool rc_rounds_run(rc_rounds *self, rc_frame_use *uses, size_t count, rc_error *
         done += works[turn].count;
     }
     /* The caller waits for the first queue, but too late for the JPEGs' bytes. */
-    for (int i = 0; i < self->staging_count; i++)
+    for (int i = 0; i < RC_ROUND_BUFFERS; i++)
         ok = end_round(&works[i], i > 0 || works[i].jpeg_count > 0, ok ? error : NULL) && ok;
     return ok;
 }

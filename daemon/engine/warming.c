@@ -76,7 +76,7 @@ static size_t next_offset(const rc_residency *r) {
 /* Takes the episode's next rows, up to `bytes` of them. */
 static rc_rows take_rows(rc_residency *r, size_t bytes) {
     const rc_wish *w = r->load.wish;
-    size_t fitting = bytes / rc_wish_unit(r, w, r->load.episode);
+    size_t unit = rc_wish_unit(r, w, r->load.episode), fitting = unit ? bytes / unit : 0;
     size_t left =
         (size_t)(rc_wish_stream(r, w, r->load.episode)->timeline.clock.count - r->load.row);
     rc_rows rows = {NULL, r->load.row, (int32_t)(fitting < left ? fitting : left)};

@@ -18,6 +18,7 @@ from support import cuda
 from support.c_client import Client
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write, write_demos
+from support.peer import CLOSE, connect_peer
 from support.reading import bytes_read
 from support.watching import report
 
@@ -154,3 +155,24 @@ def test_neither_the_first_batch_nor_leaving_waits_for_the_cache(slow_spec, back
             assert (client.next()["x"] == np.arange(MIB) % 251).all()
         assert daemon.cache_use(1)[1] == 0
         assert bytes_read(daemon) < os.path.getsize(slow_spec["data"]) * 0.9
+
+
+@pytest.mark.parametrize("ending", ["client", "daemon"])
+def test_statistics_stop_with_their_client_or_daemon(tmp_path, ending):
+    rows, chunks = 1 << 14, 1000
+    chunk = zlib.compress((np.arange(rows * 64) % 251).astype(np.float32))
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        x = file.create_dataset("x", (chunks * rows, 64), "f4", chunks=(rows, 64), compression=1)
+        for number in range(chunks):
+            x.id.write_direct_chunk((number * rows, 0), chunk)
+    with Daemon("--cpu", "--threads=2") as daemon, connect_peer(daemon.endpoint) as peer:
+        peer.open({"data": str(path), "outputs": {"x": {"from": "x", "normalize": "min_max"}}})
+        wait_for(lambda: [each["stage"] for each in report(daemon)["clients"]] == ["statistics"])
+        if ending == "client":
+            peer.send(CLOSE)
+            wait_for(lambda: not report(daemon)["clients"])
+            assert bytes_read(daemon) < os.path.getsize(path) / 2
+        else:
+            daemon.process.terminate()
+            assert daemon.process.wait(30) == 0 and "some work has not ended" not in daemon.log
+        assert "samples in" not in daemon.log
