@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: tests/threads.sh [PYTEST...]
-# Runs the threaded parts under ThreadSanitizer: the pool's and the cache's tests, and then
+# Runs the threaded parts under ThreadSanitizer: the unit tests in tests/bare, and then
 # tests/e2e/test_threads.py, or the tests that are named, against the instrumented command.
 # Their client comes from the ordinary build, since Python cannot load an instrumented library.
 set -euo pipefail
@@ -9,7 +9,7 @@ cd "$(dirname "$0")/.."
 [[ -e build-tsan/build.ninja ]] ||
     meson setup build-tsan -Db_sanitize=thread -Db_lundef=false -Doptimization=1 -Ddebug=false \
         -Dc_args=-g1 -Dcuda=disabled -Dtests=enabled >/dev/null
-ninja -C build-tsan robocached tests/bare/test_threads >&2
+ninja -C build-tsan robocached tests/support/pretend_gpu tests/bare/test_threads >&2
 
 reports=$PWD/build-tsan/reports
 rm -rf "$reports" && mkdir "$reports"

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from support import COMMAND
 from support.c_client import Client, Fault, assert_same_bytes
 from support.daemon import Daemon, run
 from support.files import assert_stamped, stamped
@@ -70,11 +71,18 @@ def visit(endpoint, spec, turn):
     return batches[1]
 
 
-@pytest.mark.parametrize("memory", ["6M", "1G"])
-def test_clients_come_and_go_while_status_is_asked(folder, memory):
-    """The smaller budget holds only a part of the frames."""
-    flags = ["--cpu", "--threads", "4", "--host-memory", memory]
-    with Daemon(*flags) as daemon, ThreadPoolExecutor(6) as threads:
+@pytest.mark.parametrize(
+    ("program", "budgets"),
+    [
+        ("robocached", "--cpu --host-memory 6M"),
+        ("robocached", "--cpu"),
+        ("tests/support/pretend_gpu", "--gpu 0 --gpu-memory 6M --host-memory 12M"),
+    ],
+)
+def test_clients_come_and_go_while_status_is_asked(folder, program, budgets):
+    """The small budgets hold only a part of the frames."""
+    daemon = Daemon(*budgets.split(), "--threads", "4", executable=COMMAND.parent / program)
+    with daemon, ThreadPoolExecutor(6) as threads:
         visits = [
             [threads.submit(visit, daemon.endpoint, spec, turn) for spec in specs(folder)]
             for turn in range(3)

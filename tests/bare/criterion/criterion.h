@@ -1,4 +1,4 @@
-/* As much of Criterion as the pool's and the cache's tests use. Its own runner maps memory at
+/* As much of Criterion as the threaded parts' tests use. Its own runner maps memory at
  * addresses that ThreadSanitizer has taken, and cannot start there. */
 #ifndef RC_TESTS_BARE_CRITERION_H
 #define RC_TESTS_BARE_CRITERION_H
