@@ -103,8 +103,8 @@ def test_skip_passes_over_what_indexing_finds(spoilt, tmp_path):
 
 
 def test_rows_that_the_library_reads(tmp_path):
-    rows = stamped(0, 400).astype(">f4")
-    path = write(tmp_path / "a.h5", {"x": rows}, chunks=(100, 3), compression="gzip")
+    storage = {"chunks": (100, 3), "compression": "gzip", "scaleoffset": 3}
+    path = write(tmp_path / "a.h5", {"x": stamped(0, 400)}, **storage)
     damage_chunk(path, "x", 1)
     result = check(tmp_path, {"data": path, "outputs": {"x": {"from": "x"}}}, status=1)
     (fault,) = lines(result, "fault")
