@@ -70,6 +70,10 @@ RC_SHARED double rc_whole_turn(int kind) {
     return kind == RC_KIND_ANGLE_DEG ? 360 : 2 * RC_PI;
 }
 
+RC_SHARED_ONCE double rc_load_unusual(const void *row, rc_dtype dtype, int i) {
+    return rc_load_double(row, dtype, i);
+}
+
 RC_SHARED double rc_number_at(rc_source source, const rc_reading *readings, int32_t line) {
     rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
     const void *other = blend.weight == 0 ? blend.a : blend.b;
@@ -79,7 +83,7 @@ RC_SHARED double rc_number_at(rc_source source, const rc_reading *readings, int3
     else if (blend.from == RC_FLOAT64)
         a = *(const double *)blend.a, b = *(const double *)other;
     else
-        a = rc_load_double(blend.a, blend.from, 0), b = rc_load_double(other, blend.from, 0);
+        a = rc_load_unusual(blend.a, blend.from, 0), b = rc_load_unusual(other, blend.from, 0);
     if (blend.weight == 0)
         return a;
     if (source.kind == RC_KIND_PLAIN)
@@ -89,9 +93,12 @@ RC_SHARED double rc_number_at(rc_source source, const rc_reading *readings, int3
 }
 
 RC_SHARED void rc_load_columns(const void *row, rc_dtype dtype, int count, double *values) {
+    bool usual = dtype == RC_FLOAT32 || dtype == RC_FLOAT64;
     RC_UNROLL
     for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
-        values[i] = i < count ? rc_load_double(row, dtype, i) : 0;
+        values[i] = i >= count ? 0
+                    : usual    ? rc_load_double(row, dtype, i)
+                               : rc_load_unusual(row, dtype, i);
 }
 
 /* With a constant for the usual types, their loads need no switch and are under way together. */
@@ -104,19 +111,22 @@ RC_SHARED void rc_load_rotation(const void *row, rc_dtype dtype, int kind, doubl
         rc_load_columns(row, dtype, rc_kind_columns(kind), values);
 }
 
-/* Also leaves the stored numbers of the nearer row in `near`. */
+/* Also leaves the stored numbers of the nearer row in `near`, unless that is NULL. */
 RC_SHARED rc_quat rc_rotation_at(rc_source source, const rc_reading *readings, int32_t line,
                                  double *near) {
+    double stored[RC_MAX_KIND_COLUMNS];
     rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
     bool later = rc_later_is_nearer(blend.weight);
     rc_quat nearer = {0, 0, 0, 1}, farther = nearer;
     /* A loop, so that the decoder is compiled once. */
     RC_KEEP_LOOP
     for (int left = blend.weight != 0; left >= 0; left--) {
-        rc_load_rotation((left == 0) == later ? blend.b : blend.a, blend.from, source.kind, near);
+        rc_load_rotation((left == 0) == later ? blend.b : blend.a, blend.from, source.kind, stored);
         farther = nearer;
-        nearer = rc_rotation_decode(source.kind, near);
+        nearer = rc_rotation_decode(source.kind, stored);
     }
+    if (near)
+        memcpy(near, stored, sizeof stored);
     if (blend.weight == 0)
         return nearer;
     return rc_slerp(nearer, farther, later ? 1 - blend.weight : blend.weight);
@@ -139,8 +149,7 @@ RC_SHARED rc_base rc_cell_base(const rc_cell *cell, bool turns, const rc_reading
         for (int i = 0; i < 3; i++, cell++)
             base.numbers[i] = rc_number_at(cell->base, readings, line);
     }
-    double near[RC_MAX_KIND_COLUMNS];
-    base.rotation = rc_rotation_at(own ? cell->own : cell->base, readings, line, near);
+    base.rotation = rc_rotation_at(own ? cell->own : cell->base, readings, line, NULL);
     return base;
 }
 
@@ -153,21 +162,22 @@ RC_SHARED double rc_cell_number(const rc_cell *cell, const rc_reading *readings,
     return cell->kind >= RC_KIND_ANGLE ? rc_wrap(value, rc_whole_turn(cell->kind)) : value;
 }
 
-/* One coordinate of the position, in the base's frame. */
-RC_SHARED double rc_cell_position(const rc_cell *cell, const rc_reading *readings, int32_t line,
-                                  const rc_base *base) {
-    double m[9], sum = 0;
+/* A pose's position in the base's frame. `cell` is the pose's first. */
+RC_SHARED void rc_pose_position(const rc_cell *cell, const rc_reading *readings, int32_t line,
+                                const rc_base *base, double *position) {
+    double m[9];
     rc_quat_to_matrix(rc_quat_inverse(base->rotation), m);
+    position[0] = position[1] = position[2] = 0;
     for (int i = 0; i < 3; i++) {
-        double moved = rc_number_at(cell[i - cell->axis].own, readings, line) - base->numbers[i];
-        sum += moved * (cell->axis == 0 ? m[i] : cell->axis == 1 ? m[3 + i] : m[6 + i]);
+        double moved = rc_number_at(cell[i].own, readings, line) - base->numbers[i];
+        for (int axis = 0; axis < 3; axis++)
+            position[axis] += moved * m[3 * axis + i];
     }
-    return sum;
 }
 
 RC_SHARED void rc_cell_rotation(const rc_cell *cell, const rc_reading *readings, int32_t line,
                                 const rc_base *base, double *values) {
-    double near[RC_MAX_KIND_COLUMNS] = {0};
+    double stored[RC_MAX_KIND_COLUMNS], *near = cell->computed ? NULL : stored;
     if (!cell->computed) {
         rc_blend blend = rc_source_blend(cell->own, readings, line, RC_FLOAT64);
         if (blend.weight == 0) {
@@ -180,7 +190,7 @@ RC_SHARED void rc_cell_rotation(const rc_cell *cell, const rc_reading *readings,
         q = rc_quat_product(rc_quat_inverse(base->rotation), q);
     else if (cell->relative != RC_RELATIVE_NONE)
         q = rc_quat_product(q, rc_quat_inverse(base->rotation));
-    rc_rotation_encode(cell->kind, q, cell->computed ? NULL : near, values);
+    rc_rotation_encode(cell->kind, q, near, values);
 }
 
 /* NaN stays NaN. */
@@ -213,26 +223,40 @@ RC_SHARED bool rc_cell_write_unchanged(const rc_form *form, const rc_cell *cell,
     return true;
 }
 
+RC_SHARED void rc_cell_write_rotation(const rc_form *form, const rc_cell *cell,
+                                      const rc_reading *readings, int32_t line, const rc_base *base,
+                                      rc_line_place place) {
+    double values[RC_MAX_KIND_COLUMNS] = {0};
+    if (!readings[cell->own.part].blank)
+        rc_cell_rotation(cell, readings, line, base, values);
+    RC_UNROLL
+    for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
+        if (i < rc_kind_columns(cell->kind))
+            rc_cell_store(form, cell->column + i, values[i], place);
+}
+
+/* For a cell that is one number. */
+RC_SHARED void rc_cell_write_value(const rc_form *form, const rc_cell *cell,
+                                   const rc_reading *readings, double value, rc_line_place place) {
+    rc_cell_store(form, cell->column, readings[cell->own.part].blank ? 0 : value, place);
+}
+
 /* `readings` are those of the output's own parts at one step. */
 RC_SHARED void rc_cell_write(const rc_form *form, const rc_cell *cell, bool turns,
                              const rc_reading *readings, int32_t line, const rc_base *base,
                              rc_line_place place) {
     if (rc_cell_write_unchanged(form, cell, readings, line, place))
         return;
-    bool blank = readings[cell->own.part].blank;
-    if (!turns || !rc_kind_is_rotation(cell->kind)) {
-        double value = turns ? rc_cell_position(cell, readings, line, base)
-                             : rc_cell_number(cell, readings, line, base);
-        rc_cell_store(form, cell->column, blank ? 0 : value, place);
-        return;
+    if (!turns) {
+        rc_cell_write_value(form, cell, readings, rc_cell_number(cell, readings, line, base),
+                            place);
+    } else if (rc_kind_is_rotation(cell->kind)) {
+        rc_cell_write_rotation(form, cell, readings, line, base, place);
+    } else {
+        double position[3];
+        rc_pose_position(cell - cell->axis, readings, line, base, position);
+        rc_cell_write_value(form, cell, readings, position[cell->axis], place);
     }
-    double values[RC_MAX_KIND_COLUMNS] = {0};
-    if (!blank)
-        rc_cell_rotation(cell, readings, line, base, values);
-    RC_UNROLL
-    for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
-        if (i < rc_kind_columns(cell->kind))
-            rc_cell_store(form, cell->column + i, values[i], place);
 }
 
 #endif

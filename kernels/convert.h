@@ -14,25 +14,12 @@
 #include <cuda_fp16.h>
 #endif
 
-/* rc_dtype_size() in a form that the device can run and the compiler can fold. */
+/* rc_dtype_size() in a form that the compiler can fold, and that costs the device no branch. */
 RC_SHARED int rc_element_size(rc_dtype dtype) {
-    switch (dtype) {
-    case RC_INT64:
-    case RC_UINT64:
-    case RC_FLOAT64:
-        return 8;
-    case RC_INT32:
-    case RC_UINT32:
-    case RC_FLOAT32:
-        return 4;
-    case RC_INT16:
-    case RC_UINT16:
-    case RC_FLOAT16:
-    case RC_BFLOAT16:
-        return 2;
-    default:
-        return 1;
-    }
+    const unsigned two = 1u << RC_INT16 | 1u << RC_UINT16 | 1u << RC_FLOAT16 | 1u << RC_BFLOAT16;
+    const unsigned four = 1u << RC_INT32 | 1u << RC_UINT32 | 1u << RC_FLOAT32;
+    const unsigned eight = 1u << RC_INT64 | 1u << RC_UINT64 | 1u << RC_FLOAT64;
+    return 1 << (((two | eight) >> dtype & 1) + 2 * ((four | eight) >> dtype & 1));
 }
 
 RC_SHARED uint32_t rc_float_bits(float value) {

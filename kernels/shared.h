@@ -5,8 +5,10 @@
 
 #ifdef __CUDACC__
 #define RC_SHARED static __host__ __device__ __forceinline__
+#define RC_SHARED_ONCE static inline __host__ __device__ __noinline__ /* keeps kernels short */
 #else
 #define RC_SHARED static inline __attribute__((always_inline, unused))
+#define RC_SHARED_ONCE RC_SHARED
 #endif
 
 #endif

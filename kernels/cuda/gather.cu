@@ -31,19 +31,6 @@ struct Work {
     Tasks outputs[OUTPUTS_PER_LAUNCH];
 };
 
-/* rc_gather_pick(), with the search shared where all lanes have the same recorded clock. */
-__device__ __forceinline__ rc_pick pick_together(const rc_recipe &recipe, const rc_output &output,
-                                                 const rc_sample *sample, const rc_track &track,
-                                                 int32_t step, bool one_sample) {
-    if (track.picks)
-        return track.picks[step];
-    rc_target target = rc_gather_target(&recipe, &output, sample, step);
-    int32_t row = one_sample && track.clock.stamps
-                      ? warp_search(track.clock.stamps, track.clock.count, target.time)
-                      : rc_clock_row(&track.clock, target.time);
-    return rc_pick_near(&track, target, row);
-}
-
 __device__ __forceinline__ void run_task(const Work &work, const Tasks &tasks, int64_t task,
                                          Move *moves) {
     const rc_output &output = tasks.output;
@@ -58,17 +45,19 @@ __device__ __forceinline__ void run_task(const Work &work, const Tasks &tasks, i
     const rc_sample *sample =
         &work.plan.samples[first / output.step_count + ahead / output.step_count];
     int32_t step = (int32_t)(ahead % output.step_count);
-    bool one_sample = first_step + targets <= (uint32_t)output.step_count;
 
     bool padding = false;
     for (int32_t p = output.first_part; p < output.first_part + output.part_count; p++) {
         rc_part part = work.recipe.parts[p];
         rc_track track = sample->tracks[p];
-        rc_pick pick = pick_together(work.recipe, output, sample, track, step, one_sample);
+        rc_pick pick = track.picks
+                           ? track.picks[step]
+                           : pick_at(track, rc_gather_target(&work.recipe, &output, sample, step));
         padding |= pick.cover != RC_COVER_REAL;
 
         rc_blend blend = rc_gather_blend(&output, &part, &track, pick);
         Move move = {rc_gather_is_blank(&output, pick) ? nullptr : (const char *)blend.a,
+                     (const char *)(blend.weight != 0 ? blend.b : blend.a),
                      rc_gather_place(&output, &part, sample, step), blend.weight, blend.from};
         uint32_t share = divide_up<uint32_t>(part.width, tasks.slices * SLICE_ALIGN) * SLICE_ALIGN;
         uint32_t begin = min(slice * share, (uint32_t)part.width);
@@ -119,6 +108,9 @@ Tasks tasks_of(const rc_output &output, int32_t samples, int64_t begin) {
 } // namespace
 
 cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream) {
+    bool labels = true; /* left to the staged outputs, which can save this launch */
+    for (int32_t i = 0; i < recipe->output_count; i++)
+        labels &= !recipe->outputs[i].staged;
     int32_t next = 0;
     cudaError_t status;
     do {
@@ -126,7 +118,7 @@ cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cuda
         work.recipe = *recipe;
         work.plan = plan;
         work.task_count = work.label_tasks =
-            next == 0 ? divide_up<int64_t>(plan.sample_count, WARP) : 0;
+            labels && next == 0 ? divide_up<int64_t>(plan.sample_count, WARP) : 0;
         for (int i = 0; i < OUTPUTS_PER_LAUNCH && next < recipe->output_count; next++) {
             if (recipe->outputs[next].staged)
                 continue;

@@ -41,6 +41,16 @@ struct SmallDivisor {
     }
 };
 
+/* The compiler cannot tell by itself where a pointer that it reads from memory leads. */
+template <typename T> __device__ __forceinline__ void store_global(T *place, T value) {
+    __builtin_assume(__isGlobal(place));
+    *place = value;
+}
+
+__device__ __forceinline__ void prefetch_to_l2(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /* Unlike <<< >>>, this returns the launch's own status and never an earlier call's. */
 template <typename... Arguments>
 cudaError_t launch(void (*kernel)(Arguments...), dim3 grid, int threads, size_t shared_bytes,

@@ -21,7 +21,7 @@ cudaError_t rc_cuda_resample_optimized(const rc_resample *job, int multiprocesso
                                        cudaStream_t stream);
 
 /* The recipe's outputs are on the host, its other arrays on the device. The first two write the
- * labels and the plain outputs. */
+ * plain outputs. The labels come with the staged outputs, if there are any, or else with those. */
 cudaError_t rc_cuda_gather_baseline(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
 cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
 /* `turns` says whether any form has a turn_count. */

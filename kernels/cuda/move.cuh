@@ -10,6 +10,7 @@
 /* One target's row of one part. */
 struct __align__(16) Move {
     const char *source; /* NULL blanks the row */
+    const char *next;   /* at weight 0, `source` again */
     char *out;
     double weight;
     rc_dtype from;
@@ -24,12 +25,6 @@ struct Moves {
     uint32_t run, out_run;    /* as in rc_part; `run` is 0 where the row is one stretch */
     rc_dtype to;
 };
-
-/* The compiler cannot tell by itself where a pointer that it reads from memory leads. */
-template <typename T> __device__ __forceinline__ void store_global(T *place, T value) {
-    __builtin_assume(__isGlobal(place));
-    *place = value;
-}
 
 /* Moves bits, for rows that need no arithmetic. */
 template <int Bytes> struct Copier {
@@ -50,20 +45,26 @@ template <rc_dtype From, rc_dtype To, int Count> struct Blender {
     static constexpr int IN_FLIGHT = sizeof(Source) == 16 ? 2 : 4;
     Source a, b;
 
-    __device__ void load(const Moves &moves, const Move &move, uint32_t unit) {
+    __device__ void load(const Moves &, const Move &move, uint32_t unit) {
         const Source *source = (const Source *)move.source + unit;
+        const Source *next = (const Source *)move.next + unit;
         a = move.source ? __ldg(source) : Source{};
-        b = move.source ? __ldg(source + (move.weight != 0 ? moves.width / Count : 0)) : Source{};
+        b = move.source ? __ldg(next) : Source{};
     }
     __device__ void store(const Moves &, const Move &move, uint32_t place) const {
         Vector<To, Count> *out = (Vector<To, Count> *)move.out + place;
         if constexpr (From == RC_FLOAT64) {
             double ends[] = {__hiloint2double(a.y, a.x), __hiloint2double(b.y, b.x)};
-            rc_blend blend = {&ends[0], &ends[1], move.weight, From, To};
-            rc_blend_element(&blend, 0, out, 0);
+            double value =
+                move.weight != 0 ? rc_lerp_double(ends[0], ends[1], move.weight) : ends[0];
+            store_global(out, rc_float_bits((float)value));
         } else {
             float weight = move.weight != 0 ? (float)move.weight : HOLD;
-            store_global(out, blend_vector<From, To, Count>(a, b, weight));
+            float check = 0;
+            Vector<To, Count> result = blend_finite<From, To, Count>(a, b, weight, check);
+            if (__builtin_expect(check != 0, 0))
+                result = blend_non_finite<From, To, Count>(a, b, weight);
+            store_global(out, result);
         }
     }
 };
@@ -77,8 +78,7 @@ struct AnyBlender {
         element = unit;
     }
     __device__ void store(const Moves &moves, const Move &move, uint32_t place) const {
-        int64_t row_bytes = (int64_t)moves.width * rc_element_size(move.from);
-        rc_blend blend = {move.source, move.source + row_bytes, move.weight, move.from, moves.to};
+        rc_blend blend = {move.source, move.next, move.weight, move.from, moves.to};
         rc_blend_write(&blend, element, move.out, place);
     }
 };

@@ -1,248 +1,204 @@
-/* The optimised dense kernel. A block takes a tile: several targets of one batch item, by all
- * columns or a share of very many. It caches the item's stamps in shared memory and searches once
- * for each target. Then each thread keeps to one vector of the row and walks down the targets. */
+/* The optimised dense kernel. A block takes a tile (tiling.cuh). Its first warps copy a window of
+ * stamps to shared memory and search once for each target. Then all blend the rows (columns.cuh).
+ */
+#include "kernels/cuda/columns.cuh"
 #include "kernels/cuda/launch.h"
-#include "kernels/cuda/search.cuh"
-#include "kernels/cuda/vector.cuh"
 #include "kernels/dense.h"
 
 #include <cuda_pipeline_primitives.h>
 
 namespace {
 
-constexpr uint32_t THREADS = 128;
 constexpr uint32_t MAX_GRID_HEIGHT = 65535; /* in y and in z */
-constexpr uint32_t CACHE_LINE = 128;
 
-/* The grid's x counts tiles down the targets, y across the columns, and z the batch. */
-struct Tiling {
-    uint32_t targets;      /* in a full tile */
-    uint32_t columns;      /* vectors across a full tile */
-    uint32_t pass_targets; /* that the block covers with one vector a thread */
-    uint32_t row_bytes;
-    SmallDivisor by_columns;
-    uint32_t cached;         /* stamps in shared memory */
-    uint32_t stamp_stride;   /* above 1, the search ends in global memory */
-    uint32_t prefetch_bytes; /* a tile's even share of its item's rows, or 0 */
+extern __shared__ __align__(16) Pick picks[];
+
+struct Tile {
+    const char *rows;      /* of its first item */
+    uint64_t first_source; /* likewise */
+    uint64_t first_target;
+    uint32_t items, targets;
 };
 
-struct __align__(8) Pick {
-    uint32_t row;
-    float weight;
-};
-
-/* How many targets a thread loads before it stores the first. */
-__host__ __device__ constexpr uint32_t in_flight(int vector_bytes) {
-    return vector_bytes == 16 ? 2 : 4;
+/* Starts a copy of whole words, mostly in aligned pieces of 16 bytes. So it may read from a little
+ * before `from`, though in the same allocation. It leaves `from` at `to + from % 16`. */
+__device__ __forceinline__ void fetch(uint32_t to, const char *from, uint32_t bytes,
+                                      uint32_t threads) {
+    uint32_t skew = (uintptr_t)from % 16, end = skew + bytes, whole = end / 16 * 16;
+    from -= skew;
+#pragma unroll 1
+    for (uint32_t i = threadIdx.x * 16; i < whole; i += threads * 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + i), "l"(from + i)
+                     : "memory");
+    if (uint32_t i = whole + threadIdx.x * 4; i < end)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to + i), "l"(from + i)
+                     : "memory");
 }
 
 /* Guesses that the targets are spread evenly, and starts those rows on their way to L2. */
-__device__ __forceinline__ void prefetch_share(const char *data, uint64_t item_bytes,
-                                               uint32_t share) {
-    uint64_t begin = (uint64_t)blockIdx.x * share;
+__device__ __forceinline__ void prefetch_share(const Tiling &tiling, const Tile &tile,
+                                               uint32_t sources) {
+    int64_t begin = (uint64_t)blockIdx.x * tiling.prefetch_bytes;
+    int64_t left = (uint64_t)(tile.items * sources) * tiling.row_bytes - begin;
+    int32_t bytes = (int32_t)clamp<int64_t>(left, 0, tiling.prefetch_bytes);
 #pragma unroll 1
-    for (uint32_t i = threadIdx.x * CACHE_LINE; i < share && begin + i < item_bytes;
-         i += blockDim.x * CACHE_LINE)
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(data + begin + i));
+    for (int32_t i = threadIdx.x * CACHE_LINE; i < bytes; i += tiling.pickers * CACHE_LINE)
+        prefetch_to_l2(tile.rows + begin + i);
 }
 
-/* All lanes of the warp call it. */
 template <typename Time>
-__device__ __forceinline__ Pick pick_row(const Tiling &tiling, const Time *cache,
-                                         const Time *stamps, uint32_t last, Time time) {
-    uint32_t row = warp_search(cache, tiling.cached, time);
-    Time before, after;
-    if (tiling.stamp_stride == 1) {
-        before = cache[row];
-        after = cache[min(row + 1, last)];
-    } else {
-        row = bisect(stamps, row * tiling.stamp_stride, tiling.stamp_stride, last, time);
-        before = stamps[row];
-        after = stamps[min(row + 1, last)];
-    }
+__device__ __forceinline__ Pick pick_between(uint32_t row, Time time, Time before, Time after) {
     float weight;
     if constexpr (std::is_same_v<Time, float>)
         weight = rc_dense_weight_float(time, before, after);
     else
         weight = (float)rc_dense_weight_double(time, before, after);
-    return {row, weight != 0 ? weight : HOLD};
+    /* 0 becomes HOLD. A NaN target is marked too, since it may have no second row. */
+    return {(int32_t)row,
+            rc_bits_float(rc_float_bits(weight) | (weight > 0 ? 0 : rc_float_bits(HOLD)))};
 }
 
-/* `data` and `out` point at the thread's column, in the item's first row and the tile's. */
-template <rc_dtype Dtype, int Count>
-__device__ __forceinline__ void blend_column(const Tiling &tiling, const Pick *picks,
-                                             uint32_t target, uint32_t targets, uint32_t last,
-                                             const char *data, char *out) {
-    using V = Vector<Dtype, Count>;
-    constexpr uint32_t IN_FLIGHT = in_flight(sizeof(V));
+template <typename Time>
+__device__ __noinline__ Pick pick_outside_window(const Time *stamps, uint32_t count, Time time) {
+    uint32_t row = search_by_rate(stamps, count, time);
+    return pick_between(row, time, __ldg(stamps + row), __ldg(stamps + min(row + 1, count - 1)));
+}
+
+template <typename Time>
+__device__ __forceinline__ void pick_rows(const rc_resample &job, const Tiling &tiling,
+                                          const Tile &tile) {
+    constexpr uint32_t SIZE = sizeof(Time);
+    uint32_t sources = (uint32_t)job.sources, guess = (uint32_t)((float)blockIdx.x * tiling.share);
+    uint32_t skipped = min(guess - min(guess, WINDOW_MARGIN), sources - tiling.window);
+    const Time *stamps = (const Time *)job.stamps + tile.first_source;
+    const Time *times = (const Time *)job.targets + tile.first_target;
+    uint32_t room = __cvta_generic_to_shared(picks) + tiling.window_at;
+    bool picker = threadIdx.x < tiling.pickers;
+
+    /* The times are asked for first, or they would queue behind the prefetched rows. Each target's
+     * waits in the place of its pick. */
+    if (picker) {
 #pragma unroll 1
-    for (; target < targets; target += IN_FLIGHT * tiling.pass_targets) {
-        V a[IN_FLIGHT], b[IN_FLIGHT];
-        float weights[IN_FLIGHT];
-#pragma unroll
-        for (uint32_t i = 0; i < IN_FLIGHT; i++) {
-            Pick pick = picks[min(target + i * tiling.pass_targets, targets - 1)];
-            /* A NaN target has a weight even where there is no second row. */
-            uint32_t next = pick.weight != 0 ? min(pick.row + 1, last) : pick.row;
-            weights[i] = pick.weight;
-            a[i] = __ldg((const V *)(data + (uint64_t)pick.row * tiling.row_bytes));
-            b[i] = __ldg((const V *)(data + (uint64_t)next * tiling.row_bytes));
-        }
-#pragma unroll
-        for (uint32_t i = 0; i < IN_FLIGHT; i++) {
-            uint32_t row = target + i * tiling.pass_targets;
-            V result = blend_vector<Dtype, Dtype, Count>(a[i], b[i], weights[i]);
-            if (row < targets)
-                *(V *)(out + (uint64_t)row * tiling.row_bytes) = result;
-        }
+        for (uint32_t i = threadIdx.x; i < tile.targets; i += tiling.pickers)
+            __pipeline_memcpy_async(&picks[i], &times[i], SIZE);
+        fetch(room, (const char *)(stamps + skipped), tile.items * tiling.window * SIZE,
+              tiling.pickers);
+        __pipeline_commit();
+        if (tiling.prefetch_bytes > 0)
+            prefetch_share(tiling, tile, sources);
+        __pipeline_wait_prior(0);
+    }
+    __syncthreads();
+    if (!picker)
+        return;
+
+    uint32_t window = room + (uintptr_t)(stamps + skipped) % 16;
+#pragma unroll 1
+    for (uint32_t i = threadIdx.x; i < tile.targets; i += tiling.pickers) {
+        Time time = *(const Time *)&picks[i];
+        uint32_t first = window + tiling.by_targets.divide(i) * sources * SIZE;
+        uint32_t found = tiling.bisection.search(first, time),
+                 last = first + (tiling.window - 1) * SIZE;
+        Time before = load_shared<Time>(found), after = load_shared<Time>(min(found + SIZE, last));
+        uint32_t row = skipped + (found - window) / SIZE;
+        Pick pick = pick_between(row, time, before, after);
+        if (!pick.blends() && tiling.window < sources &&
+            (time < before ? row > 0 : time >= after && row < sources - 1))
+            pick = pick_outside_window(stamps, sources, time);
+        if (tiling.prefetch_picks)
+            prefetch_to_l2(tile.rows + (uint64_t)(pick.row + pick.blends()) * tiling.row_bytes);
+        pick.row *= tiling.row_vectors;
+        memcpy(&picks[i], &pick, sizeof pick);
     }
 }
 
-template <rc_dtype Dtype, int Count, typename Time>
-__global__ void __launch_bounds__(THREADS) resample(rc_resample job, Tiling tiling) {
-    extern __shared__ Pick picks[];
-    Time *cache = (Time *)(picks + tiling.targets);
-
-    uint32_t sources = (uint32_t)job.sources, target_count = (uint32_t)job.target_count;
-    uint32_t first = blockIdx.x * tiling.targets;
-    uint32_t targets = min(tiling.targets, target_count - first);
-    uint64_t first_source = (uint64_t)blockIdx.z * sources;
-    uint64_t first_target = (uint64_t)blockIdx.z * target_count + first;
-    const Time *stamps = (const Time *)job.stamps + first_source;
-    const Time *times = (const Time *)job.targets + first_target;
-    const char *data = (const char *)job.data + first_source * tiling.row_bytes;
-
-    /* The times are asked for first, or they would queue behind the prefetched rows. */
-    Time time = times[min(threadIdx.x, targets - 1)];
+/* From shared memory, where `from` is aligned as `to` is. */
+__device__ __forceinline__ void write_out(char *to, const char *from, uint32_t bytes) {
+    uint32_t head = min((uint32_t)(0 - (uintptr_t)to) % 16, bytes),
+             tail = bytes - (bytes - head) % 16;
 #pragma unroll 1
-    for (uint32_t i = threadIdx.x; i < tiling.cached; i += blockDim.x)
-        __pipeline_memcpy_async(&cache[i], &stamps[i * tiling.stamp_stride], sizeof(Time));
-    __pipeline_commit();
-    prefetch_share(data, (uint64_t)sources * tiling.row_bytes, tiling.prefetch_bytes);
-    __pipeline_wait_prior(0);
-    __syncthreads();
-
-    /* Whole warps go round, since the search needs every lane. */
-#pragma unroll 1
-    for (uint32_t i = threadIdx.x; i / WARP * WARP < targets; i += blockDim.x) {
-        Time next_time = i + blockDim.x < targets ? times[i + blockDim.x] : 0;
-        Pick pick = pick_row(tiling, cache, stamps, sources - 1, time);
-        if (i < targets)
-            picks[i] = pick;
-        time = next_time;
+    for (uint32_t i = head + threadIdx.x * 16; i < tail; i += blockDim.x * 16)
+        store_global((uint4 *)(to + i), *(const uint4 *)(from + i));
+    if (threadIdx.x < 16) {
+        bool in_head = threadIdx.x < 8;
+        uint32_t i = (in_head ? 0 : tail) + threadIdx.x % 8 * 2;
+        if (i < (in_head ? head : bytes))
+            store_global((uint16_t *)(to + i), *(const uint16_t *)(from + i));
     }
-    __syncthreads();
-
-    uint32_t target = tiling.by_columns.divide(threadIdx.x);
-    uint32_t column = blockIdx.y * tiling.columns + threadIdx.x - target * tiling.columns;
-    uint32_t offset = column * sizeof(Vector<Dtype, Count>);
-    if (target < tiling.pass_targets && offset < tiling.row_bytes)
-        blend_column<Dtype, Count>(tiling, picks, target, targets, sources - 1, data + offset,
-                                   (char *)job.out + first_target * tiling.row_bytes + offset);
 }
 
-/* Small tiles keep the blocks in step, which suits DRAM; large ones search less often. */
-uint32_t targets_per_tile(const rc_resample &job, const Tiling &tiling, int vector_bytes,
-                          int multiprocessors) {
-    constexpr uint32_t BYTES_PER_THREAD = 32, MAX_PASSES = 16, BLOCKS_TO_FILL = 4;
-    /* In either case a target has few bytes to read for the cost of its search. */
-    bool search_bound = job.sources <= job.target_count || tiling.columns == 1;
-    uint32_t passes = min(BYTES_PER_THREAD / vector_bytes * (search_bound ? 2 : 1), MAX_PASSES);
-
-    /* A small job takes smaller tiles, so that it reaches every multiprocessor. */
-    uint32_t fewest = tiling.columns == 1 ? 1 : in_flight(vector_bytes);
-    int64_t all_passes = job.batch * divide_up<int64_t>(job.target_count, tiling.pass_targets) *
-                         divide_up(tiling.row_bytes, tiling.columns * vector_bytes);
-    while (passes > fewest && all_passes / passes < BLOCKS_TO_FILL * multiprocessors)
-        passes /= 2;
+/* The bounds cap a thread at 40 registers, or at 64 for the widest vectors. */
+template <rc_dtype Dtype, typename Column>
+__global__ void __launch_bounds__(MOST_THREADS, sizeof(typename Column::Loaded) == 16 ? 4 : 6)
+    resample(rc_resample job, Tiling tiling) {
+    uint32_t item = blockIdx.z * tiling.items, first = blockIdx.x * tiling.targets;
     uint32_t target_count = (uint32_t)job.target_count;
-    return divide_up(target_count, divide_up(target_count, passes * tiling.pass_targets));
+    uint32_t items = min(tiling.items, (uint32_t)job.batch - item);
+    uint64_t first_source = (uint64_t)item * (uint32_t)job.sources;
+    Tile tile = {(const char *)job.data + first_source * tiling.row_bytes, first_source,
+                 (uint64_t)item * target_count + first, items,
+                 items * min(tiling.targets, target_count - first)};
+    if (job.time_dtype == RC_FLOAT32)
+        pick_rows<float>(job, tiling, tile);
+    else
+        pick_rows<double>(job, tiling, tile);
+
+    char *out = (char *)job.out + tile.first_target * tiling.row_bytes;
+    bool collects = std::is_same_v<Column, PairColumn> && tiling.out_at > 0;
+    char *collected = (char *)picks + tiling.out_at + (uintptr_t)out % 16;
+    uint32_t target = tiling.by_columns.divide(threadIdx.x);
+    Column column(tile.rows, collects ? collected : out, tiling, target,
+                  (blockIdx.y - target) * tiling.columns + threadIdx.x);
+    __syncthreads();
+    if (target < tiling.pass_targets && column.exists)
+        blend_column<Dtype>(tiling, picks, column, target, tile.targets);
+    if (collects) {
+        __syncthreads();
+        write_out(out, collected, tile.targets * tiling.row_bytes);
+    }
 }
 
-/* A wrong guess wastes bandwidth. That is cheap where the output outweighs the source, and in a job
- * so small that latency is its cost. */
-bool worth_prefetching(const rc_resample &job, const Tiling &tiling) {
-    constexpr int64_t SMALL_JOB_BYTES = 16 << 20;
-    return job.sources <= job.target_count ||
-           (job.sources <= 3 * job.target_count &&
-            job.batch * job.sources * tiling.row_bytes <= SMALL_JOB_BYTES);
+template <rc_dtype Dtype> auto kernel_for(const Tiling &tiling) {
+    if constexpr (Dtype != RC_FLOAT32) {
+        if (tiling.vector_bytes == 2)
+            return tiling.pairs ? resample<Dtype, PairColumn> : resample<Dtype, AlignedColumn<2>>;
+    }
+    return tiling.vector_bytes == 16  ? resample<Dtype, AlignedColumn<16>>
+           : tiling.vector_bytes == 8 ? resample<Dtype, AlignedColumn<8>>
+                                      : resample<Dtype, AlignedColumn<4>>;
 }
 
-Tiling tiling_for(const rc_resample &job, int vector_bytes, int multiprocessors) {
-    Tiling tiling;
-    uint32_t sources = (uint32_t)job.sources;
-    tiling.row_bytes = (uint32_t)job.width * rc_element_size(job.dtype);
-    uint32_t row_vectors = tiling.row_bytes / vector_bytes;
-    tiling.columns = divide_up(row_vectors, divide_up(row_vectors, THREADS));
-    tiling.by_columns = SmallDivisor(tiling.columns);
-    tiling.pass_targets = min(THREADS / tiling.columns, (uint32_t)job.target_count);
-    tiling.targets = targets_per_tile(job, tiling, vector_bytes, multiprocessors);
-
-    /* Filling the cache should not cost much more than the searches that it serves. */
-    tiling.stamp_stride = divide_up(sources, clamp(4 * tiling.targets, THREADS, 2048u));
-    tiling.cached = divide_up(sources, tiling.stamp_stride);
-
-    tiling.prefetch_bytes = 0;
-    if (tiling.columns == row_vectors && worth_prefetching(job, tiling))
-        tiling.prefetch_bytes =
-            CACHE_LINE * (uint32_t)divide_up(job.sources * tiling.row_bytes * tiling.targets,
-                                             job.target_count * CACHE_LINE);
-    return tiling;
-}
-
-template <rc_dtype Dtype, int Bytes>
-cudaError_t launch_tiles(rc_resample job, int multiprocessors, cudaStream_t stream) {
-    constexpr int COUNT = Bytes / sizeof(Element<Dtype>);
-    auto kernel = job.time_dtype == RC_FLOAT64 ? resample<Dtype, COUNT, double>
-                                               : resample<Dtype, COUNT, float>;
-    Tiling tiling = tiling_for(job, Bytes, multiprocessors);
+cudaError_t launch_tiles(rc_resample job, const Tiling &tiling, cudaStream_t stream) {
+    auto kernel = job.dtype == RC_FLOAT32   ? kernel_for<RC_FLOAT32>(tiling)
+                  : job.dtype == RC_FLOAT16 ? kernel_for<RC_FLOAT16>(tiling)
+                                            : kernel_for<RC_BFLOAT16>(tiling);
     dim3 grid(divide_up((uint32_t)job.target_count, tiling.targets),
-              divide_up(tiling.row_bytes, tiling.columns * Bytes));
-    int threads = threads_for(tiling.pass_targets * tiling.columns, THREADS);
+              divide_up(tiling.across(), tiling.columns));
     size_t time_size = rc_element_size(job.time_dtype);
-    size_t shared_bytes = tiling.targets * sizeof(Pick) + tiling.cached * time_size;
 
     cudaError_t status = cudaSuccess;
-    for (int64_t left = job.batch; left > 0 && status == cudaSuccess; left -= grid.z) {
-        grid.z = (uint32_t)clamp<int64_t>(left, 1, MAX_GRID_HEIGHT);
-        status = launch(kernel, grid, threads, shared_bytes, stream, job, tiling);
-        job.data = (const char *)job.data + grid.z * job.sources * tiling.row_bytes;
-        job.stamps = (const char *)job.stamps + grid.z * job.sources * time_size;
-        job.targets = (const char *)job.targets + grid.z * job.target_count * time_size;
-        job.out = (char *)job.out + grid.z * job.target_count * tiling.row_bytes;
+    for (int64_t left = job.batch; left > 0 && status == cudaSuccess; left -= job.batch) {
+        job.batch = clamp<int64_t>(left, 1, MAX_GRID_HEIGHT * tiling.items);
+        grid.z = divide_up((uint32_t)job.batch, tiling.items);
+        status = launch(kernel, grid, tiling.threads(), tiling.shared_bytes, stream, job, tiling);
+        job.data = (const char *)job.data + job.batch * job.sources * tiling.row_bytes;
+        job.stamps = (const char *)job.stamps + job.batch * job.sources * time_size;
+        job.targets = (const char *)job.targets + job.batch * job.target_count * time_size;
+        job.out = (char *)job.out + job.batch * job.target_count * tiling.row_bytes;
     }
     return status;
-}
-
-template <rc_dtype Dtype>
-cudaError_t launch_widest(const rc_resample &job, int multiprocessors, cudaStream_t stream) {
-    constexpr int SIZE = sizeof(Element<Dtype>);
-    switch (alignment_of((uintptr_t)job.data | (uintptr_t)job.out | job.width * SIZE)) {
-    case 16:
-        return launch_tiles<Dtype, 16>(job, multiprocessors, stream);
-    case 8:
-        return launch_tiles<Dtype, 8>(job, multiprocessors, stream);
-    case 4:
-        return launch_tiles<Dtype, 4>(job, multiprocessors, stream);
-    default:
-        return launch_tiles<Dtype, SIZE>(job, multiprocessors, stream);
-    }
 }
 
 } // namespace
 
 cudaError_t rc_cuda_resample_optimized(const rc_resample *job, int multiprocessors,
                                        cudaStream_t stream) {
-    /* Within one batch item the tiles count in 32 bits. */
+    /* Tiles count in 32 bits, and the grid's y must hold the columns. */
     if (job->sources > INT32_MAX || job->target_count > INT32_MAX ||
-        job->width > MAX_GRID_HEIGHT * THREADS)
+        job->width >= MAX_GRID_HEIGHT * LEAST_THREADS)
         return rc_cuda_resample_baseline(job, stream);
-    switch (job->dtype) {
-    case RC_FLOAT16:
-        return launch_widest<RC_FLOAT16>(*job, multiprocessors, stream);
-    case RC_BFLOAT16:
-        return launch_widest<RC_BFLOAT16>(*job, multiprocessors, stream);
-    default:
-        return launch_widest<RC_FLOAT32>(*job, multiprocessors, stream);
-    }
+    Tiling tiling = tiling_for(*job, multiprocessors);
+    if (tiling.items * job->sources * tiling.row_vectors > INT32_MAX)
+        return rc_cuda_resample_baseline(job, stream);
+    return launch_tiles(*job, tiling, stream);
 }

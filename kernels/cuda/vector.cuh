@@ -69,6 +69,22 @@ __device__ __forceinline__ Vector<To, Count> pack(const float (&values)[Count]) 
  * a) adds -0.0, which changes no finite value, not even -0.0. */
 constexpr float HOLD = -0.0f;
 
+/* For types that compute in float32. `check` starts as 0, and turns NaN if a result is not finite;
+ * blend_non_finite() must then do that vector again. */
+template <rc_dtype From, rc_dtype To, int Count>
+__device__ __forceinline__ Vector<To, Count>
+blend_finite(Vector<From, Count> a, Vector<From, Count> b, float weight, float &check) {
+    float values[Count], after[Count];
+    unpack<From>(a, values);
+    unpack<From>(b, after);
+#pragma unroll
+    for (int i = 0; i < Count; i++) {
+        values[i] = rc_lerp_finite_float(values[i], after[i], weight);
+        check = __fmaf_rn(values[i], 0, check);
+    }
+    return pack<To>(values);
+}
+
 /* Out of line, so that the rare case takes neither registers nor cache from the loop. */
 template <rc_dtype From, rc_dtype To, int Count>
 static __device__ __noinline__ Vector<To, Count>
@@ -84,24 +100,6 @@ blend_non_finite(Vector<From, Count> a, Vector<From, Count> b, float weight) {
 #pragma unroll
     for (int i = 0; i < Count; i++)
         values[i] = holds ? values[i] : rc_lerp_float(values[i], after[i], weight);
-    return pack<To>(values);
-}
-
-/* For types that compute in float32. */
-template <rc_dtype From, rc_dtype To, int Count>
-__device__ __forceinline__ Vector<To, Count> blend_vector(Vector<From, Count> a,
-                                                          Vector<From, Count> b, float weight) {
-    float values[Count], after[Count];
-    unpack<From>(a, values);
-    unpack<From>(b, after);
-    bool finite = true;
-#pragma unroll
-    for (int i = 0; i < Count; i++) {
-        values[i] = rc_lerp_finite_float(values[i], after[i], weight);
-        finite &= fabsf(values[i]) < INFINITY;
-    }
-    if (__builtin_expect(!finite, 0))
-        return blend_non_finite<From, To, Count>(a, b, weight);
     return pack<To>(values);
 }
 

@@ -49,7 +49,8 @@ static void check_dense_tail(device *on, int64_t batch, int64_t length, int64_t 
 Test(cuda, resample_beyond_2_to_31_elements) {
     device *on = open_gpu();
     check_dense_tail(on, 1100, 2000, 1000);
-    check_dense_tail(on, 1, 2200000, 1001);
+    check_dense_tail(on, 1, 2200000, 1000);
+    check_dense_tail(on, 1, 2200000, 1001); /* more vectors than the tiles can count */
     close_device(on);
 }
 

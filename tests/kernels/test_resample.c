@@ -17,6 +17,7 @@ enum {
     BAD_STAMPS = 128,  /* unsorted and NaN: any result will do, but no stray access */
     ONE_PAIRING = 256, /* large, so each data type runs with one time type only */
     GPU_SIZED = 512,   /* for the optimised CUDA kernel, whose tiles grow with the job */
+    GAPS = 1024,       /* pauses as long as hundreds of rows, so that guesses by rate fail */
 };
 
 typedef struct dense_case {
@@ -56,6 +57,14 @@ static const dense_case cases[] = {
     {"a constant", 3, 50, 200, 19, CONSTANT},
     {"bad stamps", 5, 97, 150, 8, BAD_STAMPS | SPECIALS},
     {"many bad stamps", 2, 9001, 150, 3, BAD_STAMPS | SHUFFLED},
+    {"gaps", 2, 3000, 1500, 3, GAPS | SPECIALS},
+    {"gaps, with far more stamps than targets", 3, 20000, 40, 2, GAPS | SHUFFLED | REPEATS},
+    {"short items that share a tile", 2503, 9, 5, 3, SPECIALS | SHIFT_DATA | ONE_PAIRING},
+    {"width 2, unaligned", 3, 20, 45, 2, SHIFT_OUT | SPECIALS},
+    {"odd rows in large tiles", 300, 150, 700, 5, GPU_SIZED | ONE_PAIRING | SHIFT_OUT},
+    {"narrow rows, too many to guess", 9, 4000, 1100, 3, GAPS | SPECIALS},
+    {"short items whose odd rows are collected", 1501, 35, 10, 7,
+     SHIFT_OUT | SPECIALS | ONE_PAIRING},
     {"no batch", 0, 10, 10, 4, 0},
     {"no targets", 3, 10, 0, 4, 0},
     {"no columns", 3, 10, 10, 0, 0},
@@ -79,6 +88,8 @@ static void make_times(const rc_resample *job, unsigned traits, int64_t item, ui
     for (int64_t i = 0; i < job->sources; i++) {
         if (i > 0 && !(traits & REPEATS && random_bits(seed) % 3 == 0))
             last += period * random_between(seed, 0.5, 1.5);
+        if (i > 0 && traits & GAPS && random_bits(seed) % 700 == 0)
+            last += period * random_between(seed, 200, 2000);
         double bad = random_bits(seed) % 5 == 0 ? NAN : random_between(seed, 0, 100);
         set_time(job, stamps, item * job->sources + i, traits & BAD_STAMPS ? bad : last);
     }

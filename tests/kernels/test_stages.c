@@ -1,4 +1,5 @@
 /* Staged outputs on the gather's table of cases. tests/e2e compares their values with SciPy. */
+#include "kernels/pick.h"
 #include "kernels/trig.h"
 #include "tests/kernels/reference.h"
 #include "tests/kernels/scene.h"
@@ -41,6 +42,13 @@ static rc_form plain_form(const scene *world, const rc_output *output) {
     return form;
 }
 
+static rc_scale *scales_for(const rc_form *form) {
+    rc_scale *scales = host_alloc(form->columns * sizeof *scales);
+    for (int32_t i = 0; i < form->columns; i++)
+        scales[i] = (rc_scale){0.1 * i, 1.0 / (i + 1), i % 2 ? 1 : INFINITY};
+    return scales;
+}
+
 /* A position, a rotation, an angle, a discrete column and plain ones, relative to the last part. */
 static void add_stages(rc_form *form, int variant, bool backwards) {
     rc_cell *cells = (rc_cell *)form->cells;
@@ -71,10 +79,7 @@ static void add_stages(rc_form *form, int variant, bool backwards) {
         cells[i] = cells[j];
         cells[j] = first;
     }
-    rc_scale *scales = variant % 3 ? host_alloc(form->columns * sizeof *scales) : NULL;
-    for (int32_t i = 0; scales && i < form->columns; i++)
-        scales[i] = (rc_scale){0.1 * i, 1.0 / (i + 1), i % 2 ? 1 : INFINITY};
-    form->scales = scales;
+    form->scales = variant % 3 ? scales_for(form) : NULL;
 }
 
 /* Stages every output but each third, so that plain ones lie between them. With `full`, an output
@@ -170,6 +175,35 @@ static void check_all_stages(device *on) {
         checked++;
     }
     cr_assert_eq(checked, 2);
+    close_device(cpu);
+    close_device(on);
+}
+
+/* All episodes share one form, as in most datasets, and that lets the GPU take whole columns. */
+static void normalise(staged_scene *staged, const rc_output *output) {
+    rc_form *form = &staged->forms[output->first_form];
+    form->scales = scales_for(form);
+    for (int e = 0; e < EPISODES; e++) {
+        rc_track *tracks = &staged->world->tracks[e][output->first_part];
+        tracks->form = 0;
+        for (int32_t p = 0; p < output->part_count; p++)
+            tracks[p].interp = rc_staged_interp(tracks[p].interp);
+    }
+}
+
+Test(cuda_kernels, normalised_columns_give_the_cpus_bytes) {
+    device *on = open_gpu(), *cpu = open_cpu();
+    for (const gather_case *test = gather_cases; test < gather_cases + gather_case_count; test++) {
+        staged_scene staged;
+        stage(&staged, test, false, false);
+        scene *world = staged.world;
+        for (int32_t o = 0; o < world->recipe.output_count; o++)
+            if (world->outputs[o].staged && rc_dtype_is_float(world->outputs[o].dtype))
+                normalise(&staged, &world->outputs[o]);
+        require_same(world, scene_gather(world, on, RC_KERNEL_OPTIMIZED, false),
+                     scene_gather(world, cpu, RC_KERNEL_BASELINE, false));
+        unstage(&staged);
+    }
     close_device(cpu);
     close_device(on);
 }
