@@ -8,9 +8,7 @@ static const struct {
     void (*run)(rig *bench);
     const char *help;
 } modes[] = {
-    {"shapes", bench_shapes, "the dense call on K1 to K6 (the default)"},
-    {"sweep", bench_sweep, "the dense call over batch sizes, lengths and widths"},
-    {"gather", bench_gather, "the gather on typical bursts"},
+    {"gather", bench_gather, "the gather on typical bursts (the default)"},
     {"images", bench_images, "the image kernel on typical bursts"},
 };
 

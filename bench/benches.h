@@ -4,8 +4,6 @@
 
 #include "bench/rig.h"
 
-void bench_shapes(rig *bench);
-void bench_sweep(rig *bench);
 void bench_gather(rig *bench);
 void bench_images(rig *bench);
 

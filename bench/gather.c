@@ -65,8 +65,9 @@ typedef struct memory {
 } memory;
 
 static int64_t take_bytes(layout *shape, size_t bytes) {
-    shape->slot_bytes += set_stride(bytes);
-    return (int64_t)(shape->slot_bytes - set_stride(bytes));
+    size_t offset = shape->slot_bytes;
+    shape->slot_bytes += (bytes + 255) / 256 * 256;
+    return (int64_t)offset;
 }
 
 static void add_stages(stages which, layout *shape, int32_t number) {
@@ -169,8 +170,8 @@ static void fill(rig *bench, const burst *work, const layout *shape, memory *hos
         host->stamps[s] = host_alloc(rows * sizeof(double));
         for (size_t i = 0; i < rows; i++)
             host->stamps[s][i] = ((double)(i % work->rows) + 0.4 * random_unit(bench)) / 30;
-        gpu->rows[s] = gpu_sets(host->rows[s], elements * rc_dtype_size(work->streams[s].dtype), 1);
-        gpu->stamps[s] = (double *)gpu_sets(host->stamps[s], rows * sizeof(double), 1);
+        gpu->rows[s] = gpu_copy_of(host->rows[s], elements * rc_dtype_size(work->streams[s].dtype));
+        gpu->stamps[s] = gpu_copy_of(host->stamps[s], rows * sizeof(double));
     }
     size_t track_bytes = sizeof(rc_track) * work->episodes * MAX_STREAMS;
     size_t sample_bytes = sizeof(rc_sample) * work->batches * work->batch;
@@ -181,7 +182,7 @@ static void fill(rig *bench, const burst *work, const layout *shape, memory *hos
     gpu->slots = gpu_alloc(work->batches * shape->slot_bytes);
     write_plan(bench, work, shape, gpu, host->tracks, host->samples);
     must_cuda(cudaMemcpy(gpu->tracks, host->tracks, track_bytes, cudaMemcpyHostToDevice));
-    gpu->samples = (rc_sample *)gpu_sets(host->samples, sample_bytes, 1);
+    gpu->samples = gpu_copy_of(host->samples, sample_bytes);
     write_plan(bench, work, shape, host, host->tracks, host->samples);
 }
 
@@ -239,7 +240,7 @@ void bench_gather(rig *bench) {
             must_match(gpu.slots, host.slots, bytes, rc_kernel_name(kernel));
         }
         double baseline = times[RC_KERNEL_BASELINE], optimized = times[RC_KERNEL_OPTIMIZED];
-        double copy = copy_microseconds(bench, shape.moved_bytes, 1),
+        double copy = copy_microseconds(bench, shape.moved_bytes),
                moved = (double)shape.moved_bytes;
         printf("| %s | %.1f | %.0f | %.1f | %.1f | %.1f | %.0f | %.0f%% | %.1f× |\n", work->name,
                moved / 1e6, cpu, baseline, optimized, copy, moved / optimized / 1e3,

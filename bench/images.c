@@ -50,8 +50,7 @@ static void list_frames(rig *bench, const rc_image_job *job, const void *pixels,
     }
 }
 
-static void launch(rig *bench, const void *job, int set) {
-    (void)set;
+static void launch(rig *bench, const void *job) {
     must(bench, bench->gpu->ops->transform(bench->gpu, bench->stream, job, &bench->error));
 }
 
@@ -66,20 +65,19 @@ static void bench_burst(rig *bench, const burst *work) {
     list_frames(bench, &host, pixels, expected);
     must(bench, bench->cpu->ops->transform(bench->cpu, NULL, &host, &bench->error));
 
-    char *gpu_pixels = gpu_sets(pixels, stored, 1), *out = gpu_alloc(written);
-    char *gpu_tables = gpu_sets(tables, recipe.table_bytes, 1);
+    char *gpu_pixels = gpu_copy_of(pixels, stored), *out = gpu_alloc(written);
+    char *gpu_tables = gpu_copy_of(tables, recipe.table_bytes);
     list_frames(bench, &host, gpu_pixels, out);
-    rc_image_job job = {recipe, gpu_tables,
-                        (rc_frame *)gpu_sets(host.frames, count * sizeof(rc_frame), 1),
+    rc_image_job job = {recipe, gpu_tables, gpu_copy_of(host.frames, count * sizeof(rc_frame)),
                         work->frames};
     must_cuda(cudaDeviceSynchronize());
-    launch(bench, &job, 0);
+    launch(bench, &job);
     must_cuda(cudaDeviceSynchronize());
     must_match(out, expected, written, work->name);
 
     size_t moved = written + count * bytes_of(&recipe, recipe.rows.cropped, recipe.columns.cropped);
-    double kernel = microseconds_per_launch(bench, launch, &job, 1);
-    double copy = copy_microseconds(bench, moved, 1);
+    double kernel = launch_microseconds(bench, launch, &job);
+    double copy = copy_microseconds(bench, moved);
     printf("| %s | %zu | %.1f | %.1f | %.0f%% | %.2f |\n", work->name, count, kernel, copy,
            100 * copy / kernel, (double)count / kernel);
     void *on_gpu[] = {gpu_pixels, out, gpu_tables, job.frames};

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MIB = 1 << 20, ALL_SETS_BYTES = 400 * MIB, MAX_SETS = 256 };
-static const size_t scratch_half = (size_t)1536 * MIB;
+enum { MIB = 1 << 20 };
+static const size_t scratch_half = (size_t)512 * MIB;
 
 void die(const char *message) {
     fprintf(stderr, "bench_kernels: %s\n", message);
@@ -36,17 +36,9 @@ void *gpu_alloc(size_t bytes) {
     return memory;
 }
 
-size_t set_stride(size_t bytes) {
-    return (bytes + 511) / 512 * 512;
-}
-
-char *gpu_sets(const void *host, size_t bytes, int sets) {
-    size_t stride = set_stride(bytes), total = stride * sets;
-    char *memory = gpu_alloc(total);
+void *gpu_copy_of(const void *host, size_t bytes) {
+    void *memory = gpu_alloc(bytes);
     must_cuda(cudaMemcpy(memory, host, bytes, cudaMemcpyHostToDevice));
-    for (size_t done = stride; done < total; done *= 2)
-        must_cuda(cudaMemcpy(memory + done, memory, done < total - done ? done : total - done,
-                             cudaMemcpyDeviceToDevice));
     must_cuda(cudaDeviceSynchronize());
     return memory;
 }
@@ -92,8 +84,9 @@ void rig_open(rig *bench) {
                     bench->cpu->ops->queue_open(bench->cpu, &bench->cpu_queue, error) &&
                     bench->gpu->ops->queue_open(bench->gpu, &bench->gpu_queue, error));
     must_cuda(cudaStreamCreate(&bench->stream));
-    void *noise = random_elements(bench, RC_FLOAT32, MIB / sizeof(float));
-    bench->scratch = gpu_sets(noise, MIB, (int)(2 * scratch_half / MIB));
+    void *noise = random_elements(bench, RC_FLOAT32, scratch_half / sizeof(float));
+    bench->scratch = gpu_alloc(2 * scratch_half);
+    must_cuda(cudaMemcpy(bench->scratch, noise, scratch_half, cudaMemcpyHostToDevice));
     free(noise);
 }
 
@@ -105,11 +98,6 @@ void rig_close(rig *bench) {
     bench->gpu->ops->close(bench->gpu);
     bench->cpu->ops->close(bench->cpu);
     rc_pool_close(bench->pool);
-}
-
-int sets_for(size_t bytes) {
-    size_t more = ALL_SETS_BYTES / bytes;
-    return more < 3 ? 4 : more >= MAX_SETS ? MAX_SETS : (int)more + 1;
 }
 
 static void evict_l2(rig *bench) {
@@ -127,7 +115,7 @@ double median(double *values, size_t count) {
     return values[count / 2];
 }
 
-static double launch_microseconds(rig *bench, launcher *launch, const void *work) {
+double launch_microseconds(rig *bench, launcher *launch, const void *work) {
     cudaEvent_t began, ended;
     must_cuda(cudaEventCreate(&began));
     must_cuda(cudaEventCreate(&ended));
@@ -135,7 +123,7 @@ static double launch_microseconds(rig *bench, launcher *launch, const void *work
     for (int i = 0; i < REPEATS; i++) {
         evict_l2(bench); /* this also keeps the GPU busy while the host submits the work */
         must_cuda(cudaEventRecord(began, bench->stream));
-        launch(bench, work, 0);
+        launch(bench, work);
         must_cuda(cudaEventRecord(ended, bench->stream));
         must_cuda(cudaEventSynchronize(ended));
         float milliseconds;
@@ -147,49 +135,26 @@ static double launch_microseconds(rig *bench, launcher *launch, const void *work
     return median(times, REPEATS);
 }
 
-static void launch_graph(rig *bench, const void *graph, int set) {
-    (void)set;
-    must_cuda(cudaGraphLaunch((cudaGraphExec_t)graph, bench->stream));
-}
-
-double microseconds_per_launch(rig *bench, launcher *launch, const void *work, int sets) {
-    if (sets == 1)
-        return launch_microseconds(bench, launch, work);
-    cudaGraph_t graph;
-    cudaGraphExec_t runnable;
-    must_cuda(cudaStreamBeginCapture(bench->stream, cudaStreamCaptureModeGlobal));
-    for (int set = 0; set < sets; set++)
-        launch(bench, work, set);
-    must_cuda(cudaStreamEndCapture(bench->stream, &graph));
-    must_cuda(cudaGraphInstantiateWithFlags(&runnable, graph, 0));
-
-    double microseconds = launch_microseconds(bench, launch_graph, runnable) / sets;
-    must_cuda(cudaGraphExecDestroy(runnable));
-    must_cuda(cudaGraphDestroy(graph));
-    return microseconds;
-}
-
 typedef struct copying {
     size_t bytes;
     int per_thread; /* 0 for cudaMemcpyAsync */
 } copying;
 
-static void launch_copy_set(rig *bench, const void *work, int set) {
+static void launch_one_copy(rig *bench, const void *work) {
     const copying *copy = work;
-    char *from = bench->scratch + set * set_stride(copy->bytes), *to = from + scratch_half;
+    char *from = bench->scratch, *to = from + scratch_half;
     must_cuda(copy->per_thread ? launch_copy(to, from, copy->bytes, copy->per_thread, bench->stream)
                                : cudaMemcpyAsync(to, from, copy->bytes, cudaMemcpyDeviceToDevice,
                                                  bench->stream));
 }
 
-double copy_microseconds(rig *bench, size_t bytes, int sets) {
+double copy_microseconds(rig *bench, size_t bytes) {
     const int ways[] = {0, 1, 2, 4};
     size_t half = (bytes / 2 + 15) / 16 * 16;
-    if (set_stride(half) * sets > scratch_half)
+    if (half > scratch_half - EVICT_BYTES)
         die("the scratch memory is too small for this copy");
     double best = INFINITY;
     for (size_t i = 0; i < COUNT(ways); i++)
-        best = fmin(
-            best, microseconds_per_launch(bench, launch_copy_set, &(copying){half, ways[i]}, sets));
+        best = fmin(best, launch_microseconds(bench, launch_one_copy, &(copying){half, ways[i]}));
     return best;
 }

@@ -31,25 +31,20 @@ void must_cuda(cudaError_t status);
 
 void *host_alloc(size_t bytes);
 void *gpu_alloc(size_t bytes);
-/* `sets` copies of `host`, set_stride() apart. */
-char *gpu_sets(const void *host, size_t bytes, int sets);
-size_t set_stride(size_t bytes);
+void *gpu_copy_of(const void *host, size_t bytes);
 void must_match(const void *on_gpu, const void *expected, size_t bytes, const char *what);
 
 double random_unit(rig *bench);
 void *random_elements(rig *bench, rc_dtype dtype, size_t count); /* floats are standard normal */
 
-/* Launches the work on input set `set` in the rig's stream. */
-typedef void launcher(rig *bench, const void *work, int set);
+/* Launches the work in the rig's stream. */
+typedef void launcher(rig *bench, const void *work);
 
-/* How many input sets of that size it takes to outgrow the L2 cache many times over. */
-int sets_for(size_t bytes);
 double median(double *values, size_t count);
 
-/* The median of REPEATS timings that each start with a cold L2 cache. Several sets go into one
- * graph; a single one is launched directly. */
-double microseconds_per_launch(rig *bench, launcher *launch, const void *work, int sets);
+/* The median of REPEATS timings that each start with a cold L2 cache. */
+double launch_microseconds(rig *bench, launcher *launch, const void *work);
 /* The same for the fastest copy whose reads and writes add up to `bytes`. */
-double copy_microseconds(rig *bench, size_t bytes, int sets);
+double copy_microseconds(rig *bench, size_t bytes);
 
 #endif
