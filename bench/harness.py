@@ -31,6 +31,18 @@ class Daemon(NamedTuple):
     pid: int
     log: Path
 
+    def wait_until_idle(self) -> None:
+        """Its caches are then as full as they get."""
+
+        def work() -> tuple[str, list[str]]:
+            ticks = Path(f"/proc/{self.pid}/stat").read_text().split()[13:15]
+            return Path(f"/proc/{self.pid}/io").read_text(), ticks
+
+        before = None
+        while (now := work()) != before:
+            before = now
+            time.sleep(0.1)
+
 
 @dataclass(frozen=True)
 class Bench:

@@ -6,7 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,16 +21,26 @@ Batches = Iterator[dict[str, torch.Tensor]]
 WORKERS = max(CORES - 1, 1)
 
 
+class Served(NamedTuple):
+    batches: Batches
+    first_epoch_rate: float  # while the daemon fills its caches, and checks each JPEG for damage
+
+
 @contextlib.contextmanager
-def ours(bench: Bench, job: Job, device: str | None, **environment: str) -> Iterator[Batches]:
-    """With a new daemon, and the defaults of both."""
+def ours(
+    bench: Bench, job: Job, device: str | None, *flags: str, **environment: str
+) -> Iterator[Served]:
+    """A new daemon and a loader, past their first epoch and with full caches."""
     with (
-        bench.daemon(*(["--gpu", 0] if device else ["--cpu"]), **environment) as daemon,
+        bench.daemon("--gpu=0" if device else "--cpu", *flags, **environment) as daemon,
         robocached.Loader(
             job.spec(), job.batch_size, drop_last=True, device=device, endpoint=daemon.endpoint
         ) as loader,
     ):
-        yield itertools.chain.from_iterable(itertools.repeat(loader))
+        start = time.perf_counter()
+        first_epoch_rate = sum(job.batch_size for _ in loader) / (time.perf_counter() - start)
+        daemon.wait_until_idle()
+        yield Served(itertools.chain.from_iterable(itertools.repeat(loader)), first_epoch_rate)
 
 
 class Samples(Dataset[Sample]):
@@ -129,14 +139,6 @@ def rate(bench: Bench, job: Job, batches: Iterator[Any]) -> float:
     seconds = 0.01 if bench.small else 0.8
     spell(seconds / 2)
     return statistics.median(spell(seconds) for _ in range(3))
-
-
-def first_epoch_rate(job: Job, batches: Batches) -> float:
-    """While the daemon fills its cache, and checks each JPEG for damage."""
-    start, count = time.perf_counter(), job.episode_count * len(job.anchors) // job.batch_size
-    for _ in range(count):
-        next(batches)
-    return count * job.batch_size / (time.perf_counter() - start)
 
 
 def checked_rate(bench: Bench, job: Job, batches: Batches) -> float:

@@ -132,7 +132,7 @@ def serve(bench: Bench, frames: Frames, host_memory: int, *flags: object) -> Ite
     ):
         batches = itertools.chain.from_iterable(itertools.repeat(loader))
         frames.check(next(batches))
-        wait_until_idle(daemon.pid)
+        daemon.wait_until_idle()
         yield Served(batches, daemon.pid)
         frames.check(next(batches))
 
@@ -140,13 +140,6 @@ def serve(bench: Bench, frames: Frames, host_memory: int, *flags: object) -> Ite
 def bytes_read(pid: int, counter: str) -> int:
     counters = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
     return int(counters[counter])
-
-
-def wait_until_idle(pid: int) -> None:
-    before = None
-    while (now := bytes_read(pid, "rchar")) != before:
-        before = now
-        time.sleep(0.1)
 
 
 class Rates(NamedTuple):

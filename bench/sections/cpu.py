@@ -17,7 +17,7 @@ def measure(bench: Bench, jobs: list[Job]) -> Iterator[Row]:
     for job in jobs:
         job.open()
         row = {"job": job.title, "batch_size": job.batch_size, "workers": loaders.WORKERS}
-        with loaders.ours(bench, job, None) as batches:
+        with loaders.ours(bench, job, None) as (batches, _):
             row["robocached"] = loaders.checked_rate(bench, job, batches)
         with loaders.data_loader(job, None) as batches:
             row["h5py"] = loaders.checked_rate(bench, job, batches)

@@ -10,6 +10,7 @@ from jobs import Cameras, Job, Jpegs, ThreeClocks, Windows
 
 NEEDS_GPU = True
 DEVICE = "cuda:0"
+TOO_SMALL_FOR_FRAMES = "--gpu-memory=2600M"
 Prepared = list[tuple[Job, dict[str, loaders.Batches]]]
 
 
@@ -34,9 +35,12 @@ def measure(bench: Bench, prepared: Prepared) -> Iterator[Row]:
             decoding = loaders.decoding_alone(job)
             by_hand["torchvision, decoding alone"] = loaders.rate(bench, job, decoding)
         row = {"job": job.title, "batch_size": job.batch_size, "by_hand": by_hand}
-        with loaders.ours(bench, job, DEVICE) as batches:
-            row["first_epoch"] = loaders.first_epoch_rate(job, batches)
+        with loaders.ours(bench, job, DEVICE) as (batches, first_epoch_rate):
+            row["first_epoch"] = first_epoch_rate
             row["robocached"] = loaders.checked_rate(bench, job, batches)
+        if isinstance(job, Jpegs):
+            with loaders.ours(bench, job, DEVICE, TOO_SMALL_FOR_FRAMES) as (batches, _):
+                row["decoding_all"] = loaders.checked_rate(bench, job, batches)
         with loaders.data_loader(job, DEVICE) as batches:
             row["h5py"] = loaders.checked_rate(bench, job, batches)
         yield row | {"workers": loaders.WORKERS}
@@ -62,7 +66,13 @@ def tables(rows: list[Row]) -> str:
     peer = f"h5py DataLoader, {rows[0]['workers']} workers"
     header = ["job", peer, "best written by hand", "robocached"]
     header += ["times h5py", "times the best", "in its first epoch"]
-    return table(header, map(line, rows))
+    notes = [
+        f"With `{TOO_SMALL_FOR_FRAMES}` no decoded frame is kept, and the JPEG job runs at "
+        f"{row['decoding_all']:,.0f}."
+        for row in rows
+        if "decoding_all" in row
+    ]
+    return "\n\n".join([table(header, map(line, rows)), *notes])
 
 
 def chart(rows: list[Row]) -> str:

@@ -17,6 +17,7 @@ NEEDS_GPU = True
 TOKENS, WIDTH = 16384, 1024
 STEPS_AHEAD = 2  # as far as a trainer that logs its loss lets the host run ahead of the GPU
 TURNS = 4
+ROOM_FOR_FRAMES = "--gpu-memory=24G"
 
 # Steps a second, and steps in a spell: enough for the daemon to refill its slots at least twice.
 PACES = {Windows: (100, 128), Cameras: (20, 28), Jpegs: (10, 8)}
@@ -60,24 +61,30 @@ def prepare(bench: Bench) -> list[Job]:
     return [kind(bench.scratch, bench.small) for kind in PACES]
 
 
+def spells(bench: Bench, job: Job, *flags: str, **environment: str) -> Row:
+    rate, count = PACES[type(job)]
+    count = 2 if bench.small else count
+    with loaders.ours(bench, job, "cuda:0", *flags, **environment) as (batches, _):
+        job.check(fixed := next(batches))
+        trainer = Trainer(rate, fixed)
+        # By turns, since the GPU's clock drifts with its temperature.
+        seconds = [trainer.seconds_a_step(itertools.repeat(fixed), count)]
+        for _ in range(TURNS):
+            seconds.append(trainer.seconds_a_step(batches, count))
+            seconds.append(trainer.seconds_a_step(itertools.repeat(fixed), count))
+        job.check(next(batches))
+    return {"fixed_seconds": seconds[::2], "fed_seconds": seconds[1::2]}
+
+
 def measure(bench: Bench, jobs: list[Job]) -> Iterator[Row]:
-    runs: list[tuple[Job, str, dict[str, str]]] = [(job, job.title, {}) for job in jobs]
-    runs.append((jobs[-1], "the same, with `RC_NVJPEG=none`", {"RC_NVJPEG": "none"}))
-    for job, title, environment in runs:
+    for job in jobs:
         job.open()
-        rate, count = PACES[type(job)]
-        count = 2 if bench.small else count
-        with loaders.ours(bench, job, "cuda:0", **environment) as batches:
-            job.check(fixed := next(batches))
-            trainer = Trainer(rate, fixed)
-            trainer.seconds_a_step(batches, count)
-            # By turns, since the GPU's clock drifts with its temperature.
-            spells = [trainer.seconds_a_step(itertools.repeat(fixed), count)]
-            for _ in range(TURNS):
-                spells.append(trainer.seconds_a_step(batches, count))
-                spells.append(trainer.seconds_a_step(itertools.repeat(fixed), count))
-            job.check(next(batches))
-        yield {"job": title, "fixed_seconds": spells[::2], "fed_seconds": spells[1::2]}
+        yield {"job": job.title} | spells(bench, job)
+        if isinstance(job, Jpegs):
+            yield {"job": f"the same with `{ROOM_FOR_FRAMES}`"} | spells(
+                bench, job, ROOM_FOR_FRAMES
+            )
+            yield {"job": "the same with `RC_NVJPEG=none`"} | spells(bench, job, RC_NVJPEG="none")
 
 
 def tables(rows: list[Row]) -> str:
