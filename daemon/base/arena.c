@@ -26,7 +26,9 @@ void *rc_arena_array(rc_arena *arena, size_t count, size_t item_size) {
     block *from = arena->newest;
     if (!from || from->used + bytes > from->size) {
         bool alone = bytes > BLOCK_BYTES / 8;
-        size_t size = alone ? bytes : BLOCK_BYTES;
+        /* Most arenas last one call and hold a few names, so the first blocks are small. */
+        size_t ample = 2 * (arena->bytes + bytes) + 512;
+        size_t size = alone ? bytes : ample < BLOCK_BYTES ? ample : BLOCK_BYTES;
         from = calloc(1, sizeof *from + size);
         if (!from)
             return NULL;
@@ -44,12 +46,15 @@ void *rc_arena_array(rc_arena *arena, size_t count, size_t item_size) {
 }
 
 char *rc_arena_format(rc_arena *arena, const char *format, ...) {
+    char brief[256];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vsnprintf(brief, sizeof brief, format, arguments);
     va_end(arguments);
     char *text = length < 0 ? NULL : rc_arena_array(arena, (size_t)length + 1, 1);
-    if (text) {
+    if (text && (size_t)length < sizeof brief) {
+        memcpy(text, brief, (size_t)length);
+    } else if (text) {
         va_start(arguments, format);
         vsnprintf(text, (size_t)length + 1, format, arguments);
         va_end(arguments);

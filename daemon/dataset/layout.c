@@ -107,6 +107,14 @@ static bool same_group(const char *a, const char *b) {
     return length == (size_t)(rc_last_part(b) - b) && strncmp(a, b, length) == 0;
 }
 
+/* Whether the markers that `stream` could have were sought for an earlier one. */
+static bool has_neighbour(const rc_stream_spec *first, const rc_stream_spec *stream) {
+    for (const rc_stream_spec *s = first; s < stream && !stream->source.field_count; s++)
+        if (rc_source_has_clock(&s->source) && same_group(s->source.path, stream->source.path))
+            return true;
+    return false;
+}
+
 bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
                           const rc_stream_spec *streams, size_t count, rc_places *places,
                           rc_error *error) {
@@ -119,8 +127,7 @@ bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
     for (const rc_stream_spec *s = first + 1; s < end && detects && layout->kind == RC_LAYOUT_FILE;
          s++) {
         rc_places flat = {0};
-        bool is_known = !s->source.field_count && same_group(s->source.path, first->source.path);
-        if (!is_known && rc_source_has_clock(&s->source) &&
+        if (!has_neighbour(first, s) && rc_source_has_clock(&s->source) &&
             !rc_flat_detect(tree, s->source.path, layout, &flat, error))
             return false;
         *places = flat.count ? flat : *places;

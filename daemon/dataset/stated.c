@@ -82,9 +82,11 @@ static bool read_place(const rc_tree *view, rc_arena *keep, const char *group,
 bool rc_stated_read(const rc_tree *tree, const char *group, rc_stated *stated, rc_error *error) {
     rc_arena scratch = {0};
     rc_tree view = {tree->store, tree->file, &scratch};
-    bool ok = true;
+    rc_names present;
+    bool ok = rc_tree_list_attributes(&view, group, &present, error);
     for (size_t i = 0; ok && i < sizeof places / sizeof *places; i++)
-        ok = read_place(&view, tree->arena, group, &places[i], stated, error);
+        ok = !rc_names_contain(present, places[i].attribute) ||
+             read_place(&view, tree->arena, group, &places[i], stated, error);
     rc_arena_free(&scratch);
     return ok;
 }

@@ -101,12 +101,10 @@ bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const ch
 }
 
 bool rc_tree_has_attributes(const rc_tree *tree, const char *path, bool *has, rc_error *error) {
-    hid_t file;
-    if (!rc_store_enter(tree->store, tree->file, &file, error))
+    hid_t object;
+    if (!enter(tree, path, &object, error))
         return false;
-    hid_t object = H5Oopen(file, rc_hdf5_path(path), H5P_DEFAULT);
-    *has = H5Aget_num_attrs(object) > 0;
-    rc_hdf5_close(object);
+    *has = object >= 0 && H5Aget_num_attrs(object) > 0;
     rc_store_leave(tree->store);
     return true;
 }
@@ -135,30 +133,52 @@ static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, vo
     return to->out_of_memory ? -1 : 0;
 }
 
+static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *info, void *context) {
+    (void)info;
+    return add_link(object, name, NULL, context);
+}
+
+bool rc_tree_list_attributes(const rc_tree *tree, const char *path, rc_names *list,
+                             rc_error *error) {
+    *list = (rc_names){0};
+    hid_t object;
+    if (!enter(tree, path, &object, error))
+        return false;
+    listing to = {list, tree->arena, false};
+    bool ok = object < 0 ||
+              H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attribute, &to) >= 0 ||
+              (to.out_of_memory
+                   ? rc_fail_memory(error)
+                   : rc_fail(error, RC_ERROR_DATA, "%s: cannot list the attributes of %s: %s",
+                             tree->file->path, rc_hdf5_path(path), rc_hdf5_why().text));
+    rc_store_leave(tree->store);
+    rc_names_sort(*list);
+    return ok;
+}
+
 typedef enum reach { OWN, OWN_AS_MADE, DEEP } reach;
 
 static bool list_links(const rc_tree *tree, const char *group, reach how, rc_names *list,
                        rc_error *error) {
     *list = (rc_names){0};
-    hid_t file;
-    if (!rc_store_enter(tree->store, tree->file, &file, error))
+    rc_object object;
+    rc_error why;
+    if (!rc_store_enter_object(tree->store, tree->file, group, &object, &why, error))
         return false;
     listing to = {list, tree->arena, false};
-    const char *path = rc_hdf5_path(group);
+    hid_t id = object.handle;
     herr_t result = -1;
     if (how == OWN_AS_MADE)
-        result = H5Literate_by_name(file, path, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, add_link,
-                                    &to, H5P_DEFAULT);
+        result = H5Literate(id, H5_INDEX_CRT_ORDER, H5_ITER_INC, NULL, add_link, &to);
     if (how == DEEP)
-        result =
-            H5Lvisit_by_name(file, path, H5_INDEX_NAME, H5_ITER_NATIVE, add_link, &to, H5P_DEFAULT);
+        result = H5Lvisit(id, H5_INDEX_NAME, H5_ITER_NATIVE, add_link, &to);
     else if (result < 0 && list->count == 0)
-        result = H5Literate_by_name(file, path, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, &to,
-                                    H5P_DEFAULT);
-    bool ok = result >= 0 || (to.out_of_memory ? rc_fail_memory(error)
-                                               : rc_fail(error, RC_ERROR_DATA,
-                                                         "%s: cannot list %s: %s", tree->file->path,
-                                                         rc_hdf5_path(group), rc_hdf5_why().text));
+        result = H5Literate(id, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, &to);
+    bool ok = result >= 0 ||
+              (to.out_of_memory
+                   ? rc_fail_memory(error)
+                   : rc_fail(error, RC_ERROR_DATA, "%s: cannot list %s: %s", tree->file->path,
+                             rc_hdf5_path(group), id < 0 ? why.message : rc_hdf5_why().text));
     rc_store_leave(tree->store);
     return ok;
 }

@@ -53,6 +53,10 @@ bool rc_tree_has_attributes(const rc_tree *tree, const char *path, bool *has, rc
 bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *name, bool *has,
                            rc_error *error);
 
+/* In natural order; none where there is no such object. */
+bool rc_tree_list_attributes(const rc_tree *tree, const char *path, rc_names *list,
+                             rc_error *error);
+
 /* The links in a group, or with `deep` all below it, in natural order. */
 bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,
                   rc_error *error);
