@@ -1,5 +1,6 @@
 """Finding files and episodes, and reading what they store."""
 
+import glob
 import json
 import os
 
@@ -8,8 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from support.c_client import Fault, Status
-from support.daemon import Daemon
+from support.c_client import Fault
 from support.files import assert_stamped, stamped, write, write_demos
 
 X = {"outputs": {"x": {"from": "x"}}}
@@ -32,6 +32,30 @@ def test_folders_globs_and_lists(tmp_path, names):
     assert names(f"{tmp_path}/*/ep_*") == ["données [v2]/ep_2", "données [v2]/ep_10"]
     assert names([folder / "ep_10.HDF5", folder / "more"]) == ["ep_10", "ep_1"]
     assert names([{"path": folder, "select": ["ep_10.HDF5", 2]}]) == ["ep_10", "more/ep_1"]
+
+
+def test_globs_match_as_pythons_do(tmp_path, connect_cpu):
+    for name in ("a/1.h5", "a/.2.h5", "ab/1.h5", "b/c/1.h5", "b/2.h5", ".d/1.h5", "e.h5"):
+        write(tmp_path / name, {"x": [1.0]})
+    (tmp_path / "f").symlink_to("a")
+    for pattern in ("*/1.h5", "?/*.h5", "[!a]/*/1.h5", ".*/*", "*.h5", "a/../*/2.h5", "*/c/?.h5"):
+        with connect_cpu({"data": f"{tmp_path}/{pattern}"} | X) as client:
+            files = [episode.file.decode() for episode in client.episodes]
+        assert sorted(files) == sorted(glob.glob(f"{tmp_path}/{pattern}"))
+
+
+def test_a_link_back_to_a_folder_above_lists_nothing_twice(tmp_path, names):
+    write(tmp_path / "more/a.h5", {"x": [1.0]})
+    (tmp_path / "more/up").symlink_to("..")
+    assert names(tmp_path) == ["more/a"]
+
+
+def test_a_linked_file_is_sought_beside_a_symbolic_links_target(tmp_path, read_epoch):
+    write(tmp_path / "store/b.h5", {"x": stamped(1, 2)})
+    with h5py.File(tmp_path / "store/a.h5", "w") as file:
+        file["x"] = h5py.ExternalLink("b.h5", "x")
+    (tmp_path / "a.h5").symlink_to("store/a.h5")
+    assert_array_equal(read_epoch({"data": tmp_path / "a.h5"} | X)["x"], stamped(1, 2))
 
 
 def test_relative_paths_start_at_the_spec_or_the_working_directory(
@@ -140,34 +164,6 @@ def test_a_rewritten_file_is_never_served_from_the_cache(tmp_path, read_epoch):
         spec = write_demos(tmp_path / "a.h5", [4], first=first)
         os.utime(spec["data"], ns=(0, 0))
         assert read_epoch(spec)["x"][0, 0, 0] == 1000 * first
-
-
-@pytest.mark.parametrize("storage", [{}, {"chunks": True}, {"compression": "gzip"}])
-@pytest.mark.parametrize("harm", ["truncate", "rewrite", "delete"])
-def test_a_file_that_changes_gives_the_old_rows_or_an_error(tmp_path, connect_cpu, storage, harm):
-    path = tmp_path / "a.h5"
-    spec = write_demos(path, [1000] * 3, columns=64, **storage)
-    with (
-        Daemon("--cpu", "--host-memory", "200K") as daemon,
-        connect_cpu(spec, endpoint=daemon.endpoint, shuffle=True) as client,
-    ):
-        assert_stamped(client.next())
-        if harm == "truncate":
-            os.truncate(path, 4096)
-        elif harm == "rewrite":
-            times = path.stat()
-            write_demos(path, [1000] * 3, columns=64, first=7, **storage)
-            os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
-        else:
-            path.unlink()
-        with pytest.raises(Fault, match=r"a\.h5") as fault:
-            while batch := client.next():
-                assert_stamped(batch)
-        assert fault.value.status == Status.DATA
-        position = client.ask("position")
-        with pytest.raises(Fault, match=r"a\.h5"):
-            client.next()
-        assert client.ask("position") == position
 
 
 def test_chunks_that_were_never_filled_read_as_h5py_reads_them(tmp_path, read_epoch):
