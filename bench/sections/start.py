@@ -41,7 +41,6 @@ def write_episode(group: h5py.Group, episode: int) -> None:
 
 
 def write_groups(path: Path, episodes: int) -> None:
-    """Copies and then overwrites, which takes a third of the time."""
     with h5py.File(path, "w") as file:
         write_episode(file.create_group("data/demo_0"), 0)
         for episode in range(1, episodes):
@@ -145,7 +144,8 @@ def tables(rows: list[Row]) -> str:
         fewest = next(other for other in rows if other["layout"] == row["layout"])
 
         def figure(run: str, key: str, text: str) -> str:
-            return text if row is fewest else f"{text} ({row[run][key] / fewest[run][key]:.1f}×)"
+            growth = row[run][key] / fewest[run][key]
+            return text if row is fewest else f"{text} ({growth:.1f}×)"  # noqa: RUF001
 
         return [
             f"{row['episodes']:,}, {row['layout']}",

@@ -160,6 +160,20 @@ static bool refuse_unnumbered(const rc_tree *tree, rc_names candidates, const ch
     return true;
 }
 
+/* The stream that was not found may lie behind one. */
+static bool refuse_dead_links(const rc_tree *tree, rc_names candidates, const char *stream,
+                              rc_error *error) {
+    for (size_t i = 0; i <= candidates.count; i++) {
+        const char *path = i ? candidates.names[i - 1] : stream;
+        bool could_hold = i == 0 || !strchr(path, '/');
+        if (could_hold && rc_tree_is_blocked(tree, path, error)) {
+            rc_error_prefix(error, "%s: %s: cannot be opened", tree->file->path, path);
+            return false;
+        }
+    }
+    return true;
+}
+
 bool rc_groups_detect(const rc_tree *tree, const char *stream, rc_layout_spec *layout,
                       rc_places *places, rc_error *error) {
     rc_names candidates;
@@ -169,10 +183,8 @@ bool rc_groups_detect(const rc_tree *tree, const char *stream, rc_layout_spec *l
         !list_candidates(tree, at_root ? "*[0-9]*" : "*", &candidates, &has_dataset, error) ||
         !find_leader(tree, candidates, has_dataset, at_root, stream, &leader, error))
         return false;
-    if (!leader && !at_root && rc_tree_is_blocked(tree, stream, error)) {
-        rc_error_prefix(error, "%s: %s: cannot be opened", tree->file->path, stream);
+    if (!leader && !at_root && !refuse_dead_links(tree, candidates, stream, error))
         return false;
-    }
     if (!leader && !at_root && !has_dataset && candidates.count <= 1)
         return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes; leave it out",
                        tree->file->path);

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -68,9 +69,10 @@ void rc_store_leave(rc_store *store) {
     pthread_mutex_unlock(&store->lock);
 }
 
-/* Under our lock a recorder's open would fail, after it had emptied the file. Only the variable
- * also reaches the files that HDF5 opens by itself, behind external links. */
+/* Many cluster file systems refuse the lock that HDF5 takes on a file that it creates. And a write
+ * beyond `ulimit -f` should fail as on a full disk, not end the process. */
 void rc_store_prepare(void) {
+    signal(SIGXFSZ, SIG_IGN);
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
 }
 

@@ -1,10 +1,10 @@
 """Files that change while they are served, and recorders that are writing them."""
 
 import fcntl
+import itertools
 import os
 import resource
 import shutil
-import sys
 import threading
 
 import h5py
@@ -151,11 +151,10 @@ def test_a_file_that_is_rewritten_without_pause_never_gives_a_mix(tmp_path, smal
         images.append(path.read_bytes())
 
     def scribble():
-        with path.open("r+b", buffering=0) as file:
-            for turn in range(sys.maxsize):
-                os.pwrite(file.fileno(), images[turn % 2], 0)
-                if stop.wait(0.001 * (turn % 30)):
-                    return
+        for turn in itertools.count():
+            path.write_bytes(images[turn % 2])
+            if stop.wait(0.001 * (turn % 30)):
+                return
 
     writer = threading.Thread(target=scribble)
     writer.start()

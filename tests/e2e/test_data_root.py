@@ -127,7 +127,7 @@ def statistics(inside, file):
 
 
 def weights(inside, file):
-    ops = [{"linear": {"weight": {"file": file, "path": "w"}}}]
+    ops = [{"op": "linear", "weight": {"file": file, "path": "w"}}]
     return {"data": inside / "a.h5", "outputs": {"x": {"from": "x", "ops": ops}}}
 
 
@@ -200,7 +200,7 @@ def test_links_and_dots_that_stay_inside_work(top, confined, inside):
         ],
     ):
         assert_array_equal(confined.read(data(path))[0]["x"], INSIDE)
-    with confined.open(data(f"../root/{inside.name}/a.h5"), base_dir=top / "elsewhere") as client:
+    with confined.open(data(f"../root/{inside.name}/a.h5"), base_dir=top / "cache") as client:
         assert_array_equal(client.epoch()["x"], INSIDE)
     assert "Too many levels" in refusal(confined, data(symlink(inside / "loop", "loop")))
     os.mkfifo(inside / "pipe")
