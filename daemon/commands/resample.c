@@ -162,7 +162,6 @@ static int convert(rc_conversion *conversion, const rc_engine_options *options) 
     struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    signal(SIGXFSZ, SIG_IGN);
     rc_bar_start("resampling", &progress);
     bool ok = rc_conversion_run(conversion, &error);
     rc_bar_stop();

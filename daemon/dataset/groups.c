@@ -163,15 +163,14 @@ static bool refuse_unnumbered(const rc_tree *tree, rc_names candidates, const ch
 /* The stream that was not found may lie behind one. */
 static bool refuse_dead_links(const rc_tree *tree, rc_names candidates, const char *stream,
                               rc_error *error) {
-    for (size_t i = 0; i <= candidates.count; i++) {
-        const char *path = i ? candidates.names[i - 1] : stream;
-        bool could_hold = i == 0 || !strchr(path, '/');
-        if (could_hold && rc_tree_is_blocked(tree, path, error)) {
-            rc_error_prefix(error, "%s: %s: cannot be opened", tree->file->path, path);
-            return false;
-        }
-    }
-    return true;
+    const char *dead = rc_tree_is_blocked(tree, stream, error) ? stream : NULL;
+    for (size_t i = 0; i < candidates.count && !dead; i++)
+        if (rc_last_part(candidates.names[i]) == candidates.names[i] &&
+            rc_tree_is_blocked(tree, candidates.names[i], error))
+            dead = candidates.names[i];
+    if (dead)
+        rc_error_prefix(error, "%s: %s: cannot be opened", tree->file->path, dead);
+    return !dead;
 }
 
 bool rc_groups_detect(const rc_tree *tree, const char *stream, rc_layout_spec *layout,

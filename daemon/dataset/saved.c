@@ -60,7 +60,7 @@ static bool load(const rc_saved *saved) {
     size_t head = strlen(header_of(saved, "", 0).text);
     size_t size =
         fstat(fd, &status) == 0 && status.st_size <= most_bytes ? (size_t)status.st_size : 0;
-    uint8_t *entry = size >= head ? malloc(size) : NULL;
+    uint8_t *entry = size > head ? malloc(size) : NULL;
     bool found = entry && !rc_file_read(fd, entry, size, 0) &&
                  memcmp(entry, header_of(saved, entry + head, size - head).text, head) == 0 &&
                  saved->read(saved->context, entry + head, size - head);

@@ -273,6 +273,7 @@ bool rc_store_enter_object(rc_store *store, const rc_file *file, const char *pat
     const open_file *in = enter(store, file, error);
     if (!in)
         return false;
+    why->status = RC_OK;
     *object = open_path(store, in, path, why);
     if (object->handle >= 0 || why->status != RC_ERROR_RESOURCE)
         return true;
