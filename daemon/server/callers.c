@@ -17,7 +17,7 @@ void rc_caller_hang_up(rc_caller *caller) {
     if (caller->group->kind->on_hang_up)
         caller->group->kind->on_hang_up(caller);
     uv_close((uv_handle_t *)&caller->poll, on_closed);
-    close(caller->fd);
+    rc_door_hang_up(caller->fd);
 }
 
 /* One a turn, so that those whom the door has shown out are closed in between. */
@@ -30,7 +30,7 @@ static void on_knock(uv_poll_t *handle, int status, int events) {
     rc_caller *caller = calloc(1, callers->kind->size);
     if (!caller || uv_poll_init(handle->loop, &caller->poll, fd) != 0) {
         free(caller);
-        close(fd);
+        rc_door_hang_up(fd);
         return;
     }
     caller->poll.data = caller;

@@ -18,7 +18,7 @@
 
 enum { SPARES = 8, NEEDED_TO_START = 24, MOST_STRANGERS = 2048, PAUSE_MS = 10 };
 
-/* Nobody tells the door of a close, so an entry may be stale. The inode shows that. */
+/* ZeroMQ does not tell the door of a close, so an entry may be stale. The inode shows that. */
 typedef struct guest {
     uint64_t number; /* in order of arrival; 0 for none */
     ino_t inode;
@@ -150,6 +150,13 @@ int rc_door_accept(int listener) {
     if (fd < 0)
         errno = EAGAIN;
     return fd;
+}
+
+void rc_door_hang_up(int fd) {
+    pthread_mutex_lock(&door.lock);
+    door.guests[fd] = (guest){0};
+    close(fd);
+    pthread_mutex_unlock(&door.lock);
 }
 
 /* ZeroMQ reads the address only for filters, of which we set none. */

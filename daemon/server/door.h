@@ -28,6 +28,9 @@ void rc_door_take_over(int listener);
 /* A descriptor that does not block; or -1, and the caller goes back to waiting. */
 int rc_door_accept(int listener);
 
+/* Closes one of those, never while another thread is showing it out. */
+void rc_door_hang_up(int fd);
+
 /* Names one connection, even after its descriptor has been reused. Zeroed, it names none. */
 typedef struct rc_ticket {
     int fd;
