@@ -135,7 +135,7 @@ def test_when_the_daemon_ends_clients_hear_and_keep_their_batches(
 ):
     with (
         Daemon(*backend_flags) as daemon,
-        Client(spec, endpoint=daemon.endpoint, device=device, timeout_ms=2000) as client,
+        Client(spec, endpoint=daemon.endpoint, device=device, timeout_ms=2000, slots=8) as client,
     ):
         held = client.borrow()
         daemon.process.send_signal(number)

@@ -8,10 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The hardware is fastest with one thread that makes long calls in two lanes by turns, so that the
- * next call starts before the last has ended. Without it each lane keeps a core busy with Huffman
- * codes, and needs memory for every frame of a call. */
-enum { HARDWARE_LANES = 2, HARDWARE_CALL = 128, SOFTWARE_LANES = 8, SOFTWARE_CALL = 8 };
+/* The hardware is fastest with one thread that takes the lanes by turns. Beside a busy trainer a
+ * long call waits for the GPU after every few frames, while short calls in several lanes share one
+ * wait; SHORT_CALL is a frame for each of an H100's decoders. With fewer lanes long calls win. */
+enum { HARDWARE_LANES = 4, SHORT_CALL = 7, LONG_CALL = 128 };
+
+/* Without it each lane keeps a core busy with Huffman codes, and needs memory for a whole call. */
+enum { SOFTWARE_LANES = 8, SOFTWARE_CALL = 8 };
 
 /* A bound on what nvJPEG allocates for a lane: so many decoded frames, and a little more. */
 enum { LANE_FRAMES = 32, LANE_BYTES = 4 << 20 };
@@ -22,10 +25,10 @@ typedef struct lane {
     cudaEvent_t ended; /* its last call */
     bool busy;         /* that call may still be running */
     int32_t count;     /* in the next call */
-    const rc_jpeg *jpegs[HARDWARE_CALL];
-    const uint8_t *bytes[HARDWARE_CALL];
-    size_t sizes[HARDWARE_CALL];
-    rc_nvjpeg_image images[HARDWARE_CALL];
+    const rc_jpeg *jpegs[LONG_CALL];
+    const uint8_t *bytes[LONG_CALL];
+    size_t sizes[LONG_CALL];
+    rc_nvjpeg_image images[LONG_CALL];
 } lane;
 
 typedef struct gpu_decoder {
@@ -69,8 +72,7 @@ static int create_handle(gpu_decoder *self, int backend) {
 static bool open_lanes(gpu_decoder *self, const rc_decoder_options *options, size_t wanted,
                        rc_error *error) {
     size_t lane_bytes = LANE_FRAMES * options->frame_bytes + LANE_BYTES;
-    size_t affordable = options->spare_bytes / lane_bytes, threads = rc_pool_threads(options->pool);
-    wanted = wanted < threads ? wanted : threads;
+    size_t affordable = options->spare_bytes / lane_bytes;
     wanted = wanted < affordable ? wanted : affordable;
     self->lane_count = wanted ? (int32_t)wanted : 1;
     self->base.device_bytes = self->lane_count * lane_bytes;
@@ -107,9 +109,13 @@ static bool open_nvjpeg(gpu_decoder *self, const rc_decoder_options *options, rc
     }
     snprintf(self->base.name, sizeof self->base.name, "nvJPEG %s the hardware decoder",
              hardware ? "with" : "without");
-    self->call_size = hardware ? HARDWARE_CALL : SOFTWARE_CALL;
-    if (!open_lanes(self, options, hardware ? HARDWARE_LANES : SOFTWARE_LANES, error))
+    int threads = rc_pool_threads(options->pool);
+    int lanes = hardware ? HARDWARE_LANES : threads < SOFTWARE_LANES ? threads : SOFTWARE_LANES;
+    if (!open_lanes(self, options, (size_t)lanes, error))
         return false;
+    self->call_size = !hardware                   ? SOFTWARE_CALL
+                      : self->lane_count == lanes ? SHORT_CALL
+                                                  : LONG_CALL;
     self->thread_count = hardware ? 1 : self->lane_count;
     return true;
 }
