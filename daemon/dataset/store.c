@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPEN_FILES = 32, OPEN_OBJECTS = 32, SHELF_BYTES = 256 << 20, METADATA_BYTES = 1 << 20 };
+enum { OPEN_FILES = 32, OPEN_OBJECTS = 32, SHELF_BYTES = 256 << 20, METADATA_BYTES = 256 << 10 };
 
 /* For each open dataset, and used only by those that HDF5 must inflate itself. */
 enum { CHUNK_CACHE_BYTES = 8 << 20, CHUNK_CACHE_SLOTS = 521 };
