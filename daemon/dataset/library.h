@@ -24,7 +24,8 @@ typedef struct rc_object {
     bool is_refused; /* and leads to no file that can be read */
 } rc_object;
 
-/* As those above, for any object. Where there is none it still succeeds, and `why` says why. */
+/* As those above, for any object. Where there is none it still succeeds, and `why`, which is
+ * never NULL, says why. */
 bool rc_store_enter_object(rc_store *store, const rc_file *file, const char *path,
                            rc_object *object, rc_error *why, rc_error *error);
 

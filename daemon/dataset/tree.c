@@ -55,11 +55,13 @@ bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
 
 bool rc_tree_is_blocked(const rc_tree *tree, const char *path, rc_error *why) {
     rc_object object;
-    if (!rc_store_enter_object(tree->store, tree->file, path, &object, why, why))
+    rc_error refusal;
+    if (!rc_store_enter_object(tree->store, tree->file, path, &object, &refusal, why))
         return true;
-    bool is_blocked = object.is_refused;
     rc_store_leave(tree->store);
-    return is_blocked;
+    if (object.is_refused)
+        rc_error_set(why, refusal.status, "%s", refusal.message);
+    return object.is_refused;
 }
 
 bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path) {
