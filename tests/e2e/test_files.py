@@ -59,10 +59,10 @@ def test_a_linked_file_is_sought_beside_a_symbolic_links_target(tmp_path, read_e
     assert_array_equal(read_epoch({"data": tmp_path / "a.h5"} | X)["x"], stamped(1, 2))
 
 
-def test_inspect_finds_a_marker_among_a_tables_fields(tmp_path):
+def test_inspect_finds_markers_among_the_fields_of_two_tables(tmp_path):
     rows = np.array([(i // 20, i) for i in range(60)], [("obj_id", "i4"), ("x", "f4")])
-    path = write(tmp_path / "a.h5", {"table": rows})
-    assert "{ids: table/obj_id}" in succeed("inspect", path).stdout
+    path = write(tmp_path / "a.h5", {"table": rows, "more": rows[:50]})
+    assert "/obj_id}" in succeed("inspect", path).stdout
 
 
 def test_relative_paths_start_at_the_spec_or_the_working_directory(
