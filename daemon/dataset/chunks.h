@@ -40,9 +40,16 @@ void rc_chunking_to_rows(const rc_chunking *chunking, int64_t column, const uint
 void rc_chunking_from_rows(const rc_chunking *chunking, int64_t column, const uint8_t *rows,
                            int32_t count, uint8_t *slices);
 
-/* array.c */
+/* chunk_layout.c. What takes an identifier needs the library taken. */
 
-/* With the library taken: sets all before `identity`. False unless we can inflate its chunks. */
+/* From a dataset's creation list: why its chunks cannot be read, or NULL. */
+const char *rc_chunks_fault(rc_arena *arena, hid_t creation, size_t element);
+
+/* Sets the array's `chunking` if we can read its chunks ourselves. Fails only without memory. */
+bool rc_chunks_describe(rc_arena *arena, hid_t dataset, hid_t space, hid_t creation, size_t element,
+                        rc_array *array);
+
+/* Sets all before `identity`. False unless we can inflate its chunks. */
 bool rc_chunking_of(hid_t dataset, rc_chunking *chunking);
 void rc_chunking_identify(rc_chunking *chunking, const rc_array *array);
 

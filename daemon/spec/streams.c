@@ -149,7 +149,7 @@ rc_stream_list rc_read_streams(rc_reader *reader, rc_value map, const rc_stream_
         streams[i] = read_stream(reader, rc_read_entry(reader, map, i));
         by_name[i] = &streams[i];
     }
-    if (reader->failed || count == 0)
+    if (!by_name || reader->failed || count == 0)
         return (rc_stream_list){0};
     qsort(by_name, count, sizeof(rc_stream_spec *), compare_names);
     for (size_t i = 1; i < count; i++) {

@@ -8,8 +8,9 @@ targets = {
   'statistics': [modules['numbers'], imagined],
   'wire': [proto],
 }
-driver = static_library('fuzz_driver', get_option('fuzz') ? 'libfuzzer.c' : 'replay.c',
-  dependencies: [proto, jansson])
+libfuzzer = static_library('libfuzzer', 'libfuzzer.c', dependencies: [proto, jansson])
+replay = static_library('replay', 'replay.c', dependencies: proto)
+driver = get_option('fuzz') ? libfuzzer : replay
 foreach name, needs : targets
   target = executable('fuzz_' + name, name + '.c', dependencies: needs + jansson, link_whole: driver,
     link_args: get_option('fuzz') ? ['-fsanitize=fuzzer'] : [])
