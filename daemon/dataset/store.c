@@ -17,7 +17,7 @@ enum { CHUNK_CACHE_BYTES = 8 << 20, CHUNK_CACHE_SLOTS = 521 };
 typedef struct open_file {
     rc_file_version version;
     char path[PATH_MAX]; /* where its links start from */
-    hid_t handle;
+    hid_t handle, root;
     uint64_t last_use; /* 0 when the entry is free */
 } open_file;
 
@@ -138,6 +138,7 @@ static void close_file(rc_store *store, open_file *entry) {
     for (int i = 0; i < OPEN_OBJECTS; i++)
         if (store->objects[i].file == entry)
             close_object(&store->objects[i]);
+    rc_hdf5_close(entry->root);
     H5Fclose(entry->handle);
     entry->last_use = 0;
 }
@@ -195,6 +196,8 @@ static open_file *enter(rc_store *store, const rc_file *file, rc_error *error) {
             rc_store_leave(store);
             return NULL;
         }
+        /* Not every call on an object takes a file for its root. */
+        entry->root = H5Gopen2(entry->handle, "/", H5P_DEFAULT);
     }
     entry->last_use = ++store->uses;
     return entry;
@@ -239,7 +242,7 @@ static rc_object open_path(rc_store *store, const open_file *in, const char *pat
     const rc_object *known = find_object(store, in, path, strlen(path), 0);
     if (known)
         return *known;
-    rc_object object = {.handle = in->handle};
+    rc_object object = {.handle = in->root};
     const rc_intake_links *links = rc_intake_reset();
     for (size_t start, end = 0; path[start = end + strspn(path + end, "/")];) {
         end = start + strcspn(path + start, "/");

@@ -46,10 +46,10 @@ bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
         return false;
     H5I_type_t type = object < 0 ? H5I_BADID : H5Iget_type(object);
     rc_store_leave(tree->store);
-    *kind = type == H5I_BADID                       ? RC_NODE_MISSING
-            : type == H5I_DATASET                   ? RC_NODE_DATASET
-            : type == H5I_GROUP || type == H5I_FILE ? RC_NODE_GROUP
-                                                    : RC_NODE_OTHER;
+    *kind = type == H5I_BADID     ? RC_NODE_MISSING
+            : type == H5I_DATASET ? RC_NODE_DATASET
+            : type == H5I_GROUP   ? RC_NODE_GROUP
+                                  : RC_NODE_OTHER;
     return true;
 }
 
