@@ -1,0 +1,96 @@
+"""What the manual names exists: its links, and the project's files, tests, flags and variables."""
+
+import fnmatch
+import functools
+import re
+
+import pytest
+
+from support import ROOT
+from support.commands import succeed
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FOLDERS = ("bench", "client", "daemon", "kernels", "proto", "tests")
+SUFFIXES = (".c", ".h", ".cu", ".cuh", ".py", ".sh", ".supp", ".in")
+FLAG = r"(?<![\w-])--[a-z][a-z-]*"
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@functools.cache
+def sources():
+    paths = [path for folder in FOLDERS for path in (ROOT / folder).rglob("*")]
+    paths = [ROOT / "dev", *(path for path in paths if path.suffix in SUFFIXES)]
+    return {f"/{path.relative_to(ROOT)}": path.read_text() for path in paths}
+
+
+def texts_of(pattern):
+    """Of the files whose paths end so."""
+    return [sources()[path] for path in fnmatch.filter(sources(), f"*/{pattern}")]
+
+
+@functools.cache
+def flags_of(*command):
+    return set(re.findall(FLAG, succeed(*command, "--help").stdout))
+
+
+@functools.cache
+def commands():
+    return set(re.findall(r"^  robocached ([a-z]+)", succeed("--help").stdout, re.M))
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in prose(PAGES[0])] == []
+
+
+@each_page
+def test_source_files_exist(page):
+    words = set(re.findall(r"[\w./*]*\w\.\w+", " ".join(re.findall(r"`([^`]*)`", prose(page)))))
+    named = [word for word in words if word.endswith(SUFFIXES)]
+    assert [name for name in named if not texts_of(name)] == []
+
+
+@each_page
+def test_tests_exist(page):
+    for file, test in re.findall(r"(test_\w+\.py)?(?:`: `|::|`)(test_\w+)`", prose(page)):
+        texts = texts_of(file or "test_*.py")
+        assert any(f"def {test}(" in text for text in texts), f"{file} {test}"
+
+
+@each_page
+def test_flags_exist(page):
+    """A flag on its own is any of our programs'. One in a command line is that command's."""
+    known = flags_of().union(*map(flags_of, commands()))
+    known |= set(re.findall(r'add_argument\([^)]*?"(--[a-z-]+)"', "".join(texts_of("*.py"))))
+    assert set(re.findall(f"`({FLAG})", prose(page))) - known == set()
+    for line in re.findall(r"(?:^|`)robocached ([^`#|\n]+)", page.read_text(), re.M):
+        command = commands().intersection(line.split()[:1])
+        assert set(re.findall(FLAG, line)) <= flags_of(*command), line
+
+
+def test_the_daemons_page_has_each_of_its_flags():
+    described = set(re.findall(FLAG, prose(ROOT / "docs/daemon.md")))
+    assert flags_of() - described <= {"--help", "--version"}
+
+
+@each_page
+def test_variables_and_c_names_exist(page):
+    for name in set(re.findall(r"\b(?:RC|rc)_\w+", page.read_text())):
+        assert any(name in text for text in sources().values()), name
