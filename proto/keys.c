@@ -63,6 +63,9 @@ static bool parse_line(const char *line, bool secret, rc_named_key *key, rc_erro
         return rc_fail(error, RC_ERROR_USAGE, "the key is damaged; copy the whole line again");
     line += KEY_LENGTH;
     line += strspn(line, blanks);
+    /* After a line with no end, `cat >>` would make a key part of a name, which is logged. */
+    if (strstr(line, RC_PUBLIC_KEY_MARK " ") || strstr(line, RC_SECRET_KEY_MARK " "))
+        return rc_fail(error, RC_ERROR_USAGE, "it holds two keys; give each a line of its own");
     size_t length = strlen(line);
     while (length > 0 && strchr(blanks, line[length - 1]))
         length--;

@@ -147,6 +147,7 @@ def test_wrong_key_files_are_named_and_no_secret_is_shown(keys, tmp_path):
     own, allowed = keys / "server.key", keys / "allowed"
     public = (keys / "alice.pub").read_text()
     texts = {"open.key": own.read_text(), "empty": "# nobody\n", "cut": public + public[:40]}
+    texts |= {"joined": public.strip() + public, "leaky": public.strip() + own.read_text()}
     for name, text in texts.items():
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o644)
@@ -158,6 +159,8 @@ def test_wrong_key_files_are_named_and_no_secret_is_shown(keys, tmp_path):
         (["--key", own, "--allow", own], "line 1: this is a secret key"),
         (["--key", own, "--allow", tmp_path / "empty"], "lists no key"),
         (["--key", own, "--allow", tmp_path / "cut"], "cut, line 2: the key is damaged"),
+        (["--key", own, "--allow", tmp_path / "joined"], "joined, line 1: it holds two keys"),
+        (["--key", own, "--allow", tmp_path / "leaky"], "leaky, line 1: it holds two keys"),
         (["--key", own, "--allow", tmp_path], "a plain file"),
         (["--key", tmp_path / "absent", "--allow", allowed], "No such file"),
     ]:
