@@ -38,6 +38,8 @@ static int run(const rc_engine_options *options, const rc_server_options *server
     rc_engine engine;
     rc_error error;
     bool opened = rc_watchdog_start(&error) && rc_engine_open(options, &engine, &error);
+    if (opened && options->gpu_memory && !engine.device.backend->is_gpu)
+        rc_log("warning: --gpu-memory does nothing on the CPU, where --host-memory is the budget");
     bool ok = opened && rc_serve(&engine, server, &error);
     if (!ok)
         rc_log("error: %s", error.message);

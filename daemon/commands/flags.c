@@ -54,8 +54,10 @@ bool rc_flag_count(const char *text, void *target) {
     return rest != text && !*rest && count >= 0 && count <= MOST_COUNT;
 }
 
+/* Whoever writes 20 or 20000 has forgotten the unit. */
 static bool parse_size(const char *text, void *target) {
-    return rc_size_parse(text, target) && *(uint64_t *)target > 0;
+    uint64_t least = text[strspn(text, "0123456789.")] ? 1 : 1 << 20;
+    return rc_size_parse(text, target) && *(uint64_t *)target >= least;
 }
 
 /* Absolute, since a detached daemon leaves its working directory. Otherwise as it was given: specs
@@ -143,8 +145,8 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
         {"cpu", NULL, "use the CPU", rc_flag_on, &cpu},
         {"gpu-memory", "SIZE", "at most this much, such as 512M or 20G (default: 8G)", parse_size,
          &engine.gpu_memory},
-        {"host-memory", "SIZE", "the same for the host; on the CPU it holds the cache", parse_size,
-         &engine.host_memory},
+        {"host-memory", "SIZE", "the host's, such as 512M or 20G; on the CPU it holds the cache",
+         parse_size, &engine.host_memory},
         {"data-root", "FOLDER", "an existing folder, outside which nothing is read", parse_folder,
          &engine.data_root},
         {"kernel", "NAME", "auto, optimized or baseline (default: auto)", parse_kernel,

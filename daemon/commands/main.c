@@ -17,6 +17,33 @@ static const struct {
 
 enum { COUNT = sizeof commands / sizeof *commands };
 
+static const char how_to_start[] = "robocached alone, with its flags, runs the daemon";
+
+/* Words that people try, for which the nearest command would be a wrong guess. */
+static const struct {
+    const char *word, *advice;
+} tried[] = {
+    {"serve", how_to_start},
+    {"start", how_to_start},
+    {"run", how_to_start},
+    {"daemon", how_to_start},
+    {"stop", "kill the pid that robocached status shows"},
+    {"help", "write --help"},
+    {"version", "write --version"},
+};
+
+static int refuse_command(const char *word, const char *const *names) {
+    for (size_t i = 0; i < sizeof tried / sizeof *tried; i++)
+        if (strcmp(word, tried[i].word) == 0)
+            return rc_usage_error("there is no command '%s'; %s", word, tried[i].advice);
+    if (strpbrk(word, "/."))
+        return rc_usage_error("'%s' needs a command before it, such as inspect or check. The "
+                              "daemon takes no path: each loader sends it a spec",
+                              word);
+    return rc_usage_error("there is no command '%s'; did you mean '%s'?", word,
+                          rc_nearest_word(word, names, COUNT));
+}
+
 int main(int argc, char **argv) {
     rc_store_prepare();
     if (argc < 2 || argv[1][0] == '-')
@@ -25,6 +52,5 @@ int main(int argc, char **argv) {
     for (size_t i = 0; i < COUNT; i++)
         if (strcmp(argv[1], names[i] = commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);
-    return rc_usage_error("there is no command '%s'; did you mean '%s'?", argv[1],
-                          rc_nearest_word(argv[1], names, COUNT));
+    return refuse_command(argv[1], names);
 }

@@ -20,7 +20,8 @@ static bool lock(int fd, const char *endpoint, rc_error *error) {
             return rc_fail(error, RC_ERROR_CONNECTION, "cannot lock %s: %s", endpoint,
                            strerror(errno));
         if (rc_listener_greets(endpoint, GREETING_MS) || rc_seconds() - start > DYING_SECONDS)
-            return rc_fail(error, RC_ERROR_CONNECTION, "another robocached already serves %s",
+            return rc_fail(error, RC_ERROR_CONNECTION,
+                           "another robocached already serves %s; robocached status shows its pid",
                            endpoint);
     }
     return true;

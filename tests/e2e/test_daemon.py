@@ -26,7 +26,12 @@ def spec(tmp_path):
         (["--gpu"], "--gpu needs a value"),
         (["--gpu", "0", "--cpu"], "not both"),
         (["--kernel", "fast"], "auto, optimized or baseline"),
-        (["dmeo"], "no command 'dmeo'"),
+        (["--gpu-memory", "20000"], "such as 512M or 20G"),
+        (["--host-memory", "0.5"], "such as 512M or 20G"),
+        (["dmeo"], "no command 'dmeo'; did you mean 'demo'"),
+        (["serve", "--cpu"], "robocached alone"),
+        (["stop"], "kill the pid"),
+        (["spec.yaml"], "needs a command before it"),
         (["--cpu", "--listen", "socket"], "is not an endpoint"),
         (["--cpu", "--listen", "ipc:///tmp/" + "a" * 100], "at most 104 bytes"),
         (["--cpu", "--listen", "tcp://127.0.0.1:65536"], "a port is a number"),
@@ -50,6 +55,12 @@ def test_help_and_version_go_to_stdout():
 def test_a_gpu_that_is_asked_for_must_exist():
     result = run("--gpu", "99")
     assert result.returncode == 1 and "GPU 99" in result.stderr
+
+
+def test_a_gpu_budget_on_the_cpu_is_pointed_out(cpu_daemon):
+    with Daemon("--cpu", "--gpu-memory", "1G") as daemon:
+        assert "--gpu-memory does nothing" in daemon.log
+    assert "--gpu-memory does nothing" not in cpu_daemon.log
 
 
 def test_without_flags_it_takes_a_gpu_or_says_why_not():
