@@ -97,7 +97,7 @@ static bool read_keys(const char *path, bool secret, rc_named_key **keys, size_t
         return fail_reading(path, error);
     char *text = NULL;
     mode_t mode = 0;
-    bool ok = read_text(fd, path, &text, &mode, error) &&
+    bool ok = read_text(fd, path, &text, &mode, error) && text &&
               parse_lines(text, path, secret, keys, count, error);
     if (ok && secret && (mode & (S_IROTH | S_IWOTH)))
         ok = rc_fail(error, RC_ERROR_USAGE,
