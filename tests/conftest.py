@@ -15,6 +15,8 @@ from support.daemon import Daemon, daemons_at, run, wait_for
 sys.path.insert(0, str(PACKAGE_PATH))
 os.environ["PYTHONPATH"] = f"{PACKAGE_PATH}:{ROOT / 'tests'}"
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+# OpenMP's threads spin while they wait, which takes the cores from the daemons.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

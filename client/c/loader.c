@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 const char *rc_version(void) {
@@ -63,7 +64,11 @@ static bool choose_daemon(rc_loader *loader, const rc_options *options, rc_error
     if (loader->may_launch)
         return rc_launcher_open(&loader->launcher, options, error);
     snprintf(link->endpoint, sizeof link->endpoint, "%s", options->endpoint);
-    return rc_endpoint_check(options->endpoint, error);
+    return rc_endpoint_check(options->endpoint, error) &&
+           (rc_endpoint_path(options->endpoint) || !strchr(options->endpoint, '*') ||
+            rc_fail(error, RC_ERROR_USAGE,
+                    "%s: * is for --listen; a loader needs the daemon's host and port",
+                    options->endpoint));
 }
 
 static bool connect_first(rc_loader *loader, rc_error *error) {

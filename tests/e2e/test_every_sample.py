@@ -35,7 +35,7 @@ def walk(group, prefix=""):
 
 def reason_to_refuse(values):
     if values is None:
-        return "a link on its way leads nowhere"
+        return "link .*leads (nowhere|to no usable file)"
     if values.dtype.kind == "S" or h5py.check_string_dtype(values.dtype):
         return "holds text"
     if values.dtype.kind == "O":

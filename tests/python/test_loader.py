@@ -138,7 +138,8 @@ def test_a_fault_in_a_dict_names_its_keys(spec, numpy_loader, change, message):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"batch_size": 0}, "batch_size"),
+        ({"batch_size": 0}, "batch_size must be from 1 to 1048576"),
+        ({"endpoint": "tcp://127.0.0.1:*"}, "is for --listen"),
         ({"batch_size": 8.0}, "batch_size"),
         ({"spec": 7}, "spec"),
         ({"spec": "nowhere.yaml"}, "nowhere.yaml"),

@@ -22,6 +22,7 @@ from ._spec import name_places, to_json
 
 DAEMON = Path(__file__).with_name("robocached-daemon")
 _INT32_MAX = 2**31 - 1
+_MAX_BATCH_SIZE = 2**20
 
 _PEEKED = (
     "the last loop was left after one batch, so this one gives the next epoch. Unless every rank "
@@ -134,7 +135,7 @@ class Loader:
     ) -> None:
         if framework not in FRAMEWORKS:
             raise WrongValueError(f"framework must be one of {list(FRAMEWORKS)}, not {framework!r}")
-        self.batch_size = _integer("batch_size", batch_size, 1, _INT32_MAX)
+        self.batch_size = _integer("batch_size", batch_size, 1, _MAX_BATCH_SIZE)
         self.rank, self.world = _native.resolve_ranks(
             -1 if rank is None else _integer("rank", rank, 0, _INT32_MAX),
             -1 if world is None else _integer("world", world, 1, _INT32_MAX),
