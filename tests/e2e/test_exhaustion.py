@@ -86,6 +86,25 @@ def test_host_memory_when_a_client_opens(spec, backend_flags, device):
             assert_stamped(client.epoch())
 
 
+def test_the_daemons_threads(spec):
+    """Root may exceed any limit on their number, so here there is no room for another's stack."""
+    with limited(0, resource.RLIMIT_STACK, 1024 * MIB):
+        daemon = Daemon("--cpu", "--threads=2")
+    with daemon, bystander(daemon, spec, -1) as goes_on:
+        if daemon.is_sanitized():
+            pytest.skip("a sanitizer needs unlimited addresses")
+        before = daemon.holdings()
+        most = daemon.status_field("VmSize") + 512 * MIB
+        with limited(daemon.process.pid, resource.RLIMIT_AS, most):
+            with pytest.raises(Fault, match="cannot start a thread") as fault:
+                Client(spec, 64, endpoint=daemon.endpoint)
+            assert fault.value.status == Status.RESOURCE
+            goes_on()
+        daemon.await_holdings(before)
+        with Client(spec, 64, endpoint=daemon.endpoint) as client:
+            assert_stamped(client.epoch())
+
+
 def test_host_memory_for_one_batch(spec):
     """A frame of 80 MiB is more than the heap has to spare."""
     with Daemon("--cpu") as daemon, bystander(daemon, spec, -1) as goes_on:

@@ -176,3 +176,22 @@ def test_statistics_stop_with_their_client_or_daemon(tmp_path, ending):
             daemon.process.terminate()
             assert daemon.process.wait(30) == 0 and "some work has not ended" not in daemon.log
         assert "samples in" not in daemon.log
+
+
+def test_indexing_stops_with_its_client(tmp_path):
+    """Each episode is a link to one group, whose stamps take long to read."""
+    rows, episodes = 1 << 16, 4000
+    arrays = {"data/demo_0/x": np.zeros(rows, np.uint8), "data/demo_0/t": np.arange(rows) / 50}
+    with h5py.File(path := write(tmp_path / "a.h5", arrays), "a") as file:
+        for number in range(1, episodes):
+            file[f"data/demo_{number}"] = file["data/demo_0"]
+    spec = {"data": str(path), "time": "t", "outputs": {"x": {"from": "x"}}}
+    stamp_bytes = arrays["data/demo_0/t"].nbytes
+    with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as peer:
+        peer.open(spec)
+        wait_for(lambda: bytes_read(daemon) > 3 * stamp_bytes)
+        peer.send(CLOSE)
+        daemon.wait_for_log("client 1: left")
+        wait_for(lambda: not report(daemon)["clients"])
+        assert bytes_read(daemon) < episodes * stamp_bytes / 2
+        assert "indexed the files" not in daemon.log

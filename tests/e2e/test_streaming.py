@@ -93,6 +93,28 @@ def test_the_host_holds_what_the_gpu_cannot(tmp_path, serve, shape, episodes):
         wait_for(reads_no_file)
 
 
+@pytest.mark.parametrize("kind", ["pretend"])
+def test_a_batch_that_takes_turns_in_all_buffers(tmp_path, serve):
+    """Its gathers and its images each need two buffers, and its op the rows from both queues."""
+    random = np.random.default_rng(0)
+    frames = random.integers(0, 256, (20, 30, 181, 183, 3), np.uint8)
+    wide = random.random((20, 30, 20_000), np.float32)
+    arrays = {f"demo_{e}/cam": rows for e, rows in enumerate(frames)}
+    arrays |= {f"demo_{e}/wide": rows for e, rows in enumerate(wide)}
+    outputs = {
+        "x": {"from": "wide", "steps": STEPS, "ops": [{"op": "relu_scale", "scale": 2}]},
+        "y": {"from": "cam", "steps": STEPS, "flip_vertical": True},
+    }
+    spec = {"data": write(tmp_path / "a.h5", arrays), "outputs": outputs}
+    with serve(64, 64) as (_, connect), connect(spec, 48, slots=1) as client:
+        for _ in range(4):
+            batch = client.next()
+            rows = np.clip(batch["frame_index"][:, None] + STEPS, 0, 29)
+            places = batch["episode_index"][:, None], rows
+            assert np.array_equal(batch["x"], 2 * wide[places])
+            assert np.array_equal(batch["y"], frames[places][:, :, ::-1])
+
+
 def test_an_episode_larger_than_staging_is_cached_in_parts(tmp_path, serve):
     spec = write_demos(tmp_path / "a.h5", [3, 5000, 7, 1], columns=191)
     numbers = itertools.count(1)
