@@ -17,7 +17,8 @@ add_project_arguments(
 
 if get_option('b_sanitize') != 'none'
   # UBSan's own checks for null make GCC warn of the paths that they add.
-  add_project_arguments(cc.get_supported_arguments('-Wno-format-overflow'), language: 'c')
+  add_project_arguments(cc.get_supported_arguments('-Wno-format-overflow', '-Wno-nonnull'),
+    language: 'c')
 endif
 
 if get_option('fuzz')
