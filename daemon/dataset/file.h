@@ -72,6 +72,6 @@ void rc_file_error(const char *path, rc_error *error);
 #define rc_file_fail(...) (rc_file_error(__VA_ARGS__), false)
 
 /* Counts the process's calls on files that failed for a reason that may pass by itself. */
-unsigned rc_file_mishaps(void);
+unsigned rc_file_passing_faults(void);
 
 #endif

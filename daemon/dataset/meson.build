@@ -1,12 +1,18 @@
+# The headers in this folder are what other modules include. Its subfolders are private.
 sources = files(
-  'anchors.c', 'array.c', 'attributes.c', 'chunk_layout.c', 'chunk_reader.c', 'chunk_rows.c',
-  'chunk_writer.c', 'chunking.c', 'codec.c', 'contents.c', 'conventions.c', 'diagnosis.c',
-  'episode.c', 'file.c', 'flat.c', 'groups.c', 'index.c', 'index_codec.c', 'index_key.c',
-  'index_saved.c', 'intake.c', 'jpegs.c', 'layout.c', 'listing.c', 'outlet.c', 'packer.c',
-  'place.c', 'plugins.c', 'reads.c', 'replica.c', 'root.c', 'row.c', 'rows.c', 'saved.c',
-  'search.c', 'selection.c', 'shelf.c', 'sink.c', 'stamps.c', 'stated.c', 'store.c', 'stream.c',
-  'suffix.c', 'texts.c', 'timing.c', 'trail.c', 'tree.c', 'types.c', 'vetting.c', 'view.c',
-  'writer.c')
+  'files/diagnosis.c', 'files/file.c', 'files/root.c', 'files/saved.c', 'files/search.c',
+  'hdf5/access_log.c', 'hdf5/array.c', 'hdf5/array_rows.c', 'hdf5/library.c', 'hdf5/plugins.c',
+  'hdf5/read_driver.c', 'hdf5/store.c', 'hdf5/texts.c', 'hdf5/tree.c', 'hdf5/types.c',
+  'chunks/cache.c', 'chunks/codec.c', 'chunks/geometry.c', 'chunks/properties.c', 'chunks/reader.c',
+  'chunks/rows.c', 'chunks/vetting.c',
+  'layouts/contents.c', 'layouts/conventions.c', 'layouts/flat.c', 'layouts/groups.c',
+  'layouts/layout.c', 'layouts/place.c', 'layouts/stated.c', 'layouts/suffix.c',
+  'streams/cells.c', 'streams/jpegs.c', 'streams/reads.c', 'streams/row.c', 'streams/stamps.c',
+  'streams/stream.c', 'streams/timing.c', 'streams/view.c',
+  'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/index.c', 'index/key.c',
+  'index/listing.c', 'index/packer.c', 'index/recall.c',
+  'writing/attributes.c', 'writing/chunk_writer.c', 'writing/replica.c', 'writing/sink.c',
+  'writing/write_driver.c', 'writing/writer.c')
 needs = [modules['spec'], modules['sampler'], kernels, jansson,
   dependency('hdf5', version: '>=1.10.7', include_type: 'system')]
 foreach codec : ['blosc', 'libdeflate', 'liblzf', 'libzstd']

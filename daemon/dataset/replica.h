@@ -10,7 +10,7 @@ typedef struct rc_replica {
     rc_store *store;
     const rc_file *source;
     rc_output_file *output;
-    struct rc_outlet *outlet;
+    struct rc_write_driver *driver;
     int64_t handle; /* an hid_t */
 } rc_replica;
 

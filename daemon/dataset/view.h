@@ -39,7 +39,7 @@ bool rc_view_read_column(rc_store *store, const rc_view *view, long double *valu
 /* The rows before the trailing ones that are all NaN. */
 bool rc_view_count_rows(rc_store *store, const rc_view *view, int32_t *rows, rc_error *error);
 
-/* selection.c: sets `cells` and `row`. */
+/* cells.c: sets `cells` and `row`. */
 bool rc_view_select(const rc_tree *tree, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error);
 

@@ -1,7 +1,7 @@
 /* The saved index, behind its checksum. What decodes encodes to bytes that decode alike, and can be
  * used: each anchor picks rows that exist, and reading them stays within their buffers. */
-#include "daemon/dataset/chunks.h"
-#include "daemon/dataset/index_codec.h"
+#include "daemon/dataset/chunks/chunks.h"
+#include "daemon/dataset/index/codec.h"
 #include "kernels/pick.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,0 +1,110 @@
+#include "daemon/dataset/file.h"
+
+#include "daemon/dataset/root.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+static atomic_uint passing_faults;
+
+unsigned rc_file_passing_faults(void) {
+    return passing_faults;
+}
+
+void rc_file_error(const char *path, rc_error *error) {
+    passing_faults += errno != ENOENT && errno != ENOTDIR && errno != RC_OUTSIDE_ROOT;
+    /* A shortage is no fault of the data, so `bad_episodes: skip` must not pass over it. */
+    bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+    rc_error_set(error, shortage ? RC_ERROR_RESOURCE : RC_ERROR_DATA, "%s: %s", path,
+                 rc_root_reason(errno));
+}
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
+static rc_file_version version_of(const struct stat *status) {
+    return (rc_file_version){status->st_dev, status->st_ino, (uint64_t)status->st_size,
+                             nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)};
+}
+
+/* Two writes within one tick of the file system's clock leave the same times. Once that tick is
+ * over, each further write shows. Times without a fraction come from a clock of whole seconds. */
+static void wait_out_tick(struct timespec touched) {
+    enum { LONGEST_TICK_NS = 20000000, PAUSE_US = 1000 };
+    int64_t slack = touched.tv_nsec ? 0 : 2000000000;
+    for (struct timespec now; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0; usleep(PAUSE_US)) {
+        int64_t left = nanoseconds(touched) + slack - nanoseconds(now);
+        if (left < 0 || left > slack + LONGEST_TICK_NS)
+            return;
+    }
+}
+
+bool rc_file_look(rc_file *file, rc_error *error) {
+    struct stat status;
+    file->version = (rc_file_version){0};
+    if (rc_root_stat(file->path, &status) != 0)
+        return rc_file_fail(file->path, error);
+    if (!S_ISREG(status.st_mode))
+        return rc_fail(error, RC_ERROR_DATA, "%s is not a regular file", file->path);
+    file->version = version_of(&status);
+    wait_out_tick(status.st_ctim);
+    return true;
+}
+
+bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error) {
+    rc_file *made = rc_arena_array(arena, 1, sizeof *made);
+    if (!made || !(made->path = rc_arena_format(arena, "%s", path)))
+        return rc_fail_memory(error);
+    if (!rc_file_look(made, error))
+        return false;
+    *file = made;
+    return true;
+}
+
+uint64_t rc_file_hash(const rc_file *file, uint64_t seed) {
+    rc_file_version lasting = file->version;
+    lasting.device = 0; /* a new mount may change it */
+    return XXH3_64bits_withSeed(&lasting, sizeof lasting, seed);
+}
+
+bool rc_file_open(const rc_file *file, int *fd, rc_error *error) {
+    if ((*fd = rc_root_open(file->path)) < 0)
+        return rc_file_fail(file->path, error);
+    if (rc_file_check(file, *fd, error))
+        return true;
+    close(*fd);
+    *fd = -1;
+    return false;
+}
+
+bool rc_is_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return a && stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev &&
+           x.st_ino == y.st_ino;
+}
+
+bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
+    struct stat status;
+    if ((fd < 0 ? rc_root_stat(file->path, &status) : fstat(fd, &status)) != 0)
+        return rc_file_fail(file->path, error);
+    rc_file_version now = version_of(&status);
+    return memcmp(&now, &file->version, sizeof now) == 0 || rc_file_fail_changed(file, error);
+}
+
+const char *rc_file_read(int fd, void *out, size_t size, int64_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)out + done, size - done, offset + (int64_t)done);
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0)
+            passing_faults++;
+        if (got <= 0)
+            return got ? strerror(errno) : "the file ends before them";
+        done += (size_t)got;
+    }
+    return NULL;
+}

@@ -1,0 +1,109 @@
+/* The texts inside a file: attributes, and lists of names. */
+#include "daemon/base/text.h"
+#include "daemon/dataset/hdf5/library.h"
+
+#include <stdlib.h>
+
+enum { MAX_TEXT_BYTES = 256 << 20 };
+
+static herr_t read_whole(hid_t object, hid_t type, void *out) {
+    return H5Iget_type(object) == H5I_ATTR
+               ? H5Aread(object, type, out)
+               : H5Dread(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out);
+}
+
+/* `object` is an attribute or a dataset, with `count` strings of `type`. */
+static bool read_strings(const rc_tree *tree, hid_t object, hid_t type, size_t count,
+                         rc_names *list, rc_error *error) {
+    bool variable = H5Tis_variable_str(type) > 0;
+    size_t size = variable ? sizeof(char *) : H5Tget_size(type);
+    if (count > MAX_TEXT_BYTES / (size + 1))
+        return rc_fail(error, RC_ERROR_DATA, "holds over %s of text",
+                       rc_size_text(MAX_TEXT_BYTES).text);
+    void *raw = calloc(count + 1, size);
+    if (!raw)
+        return rc_fail_memory(error);
+    bool ok = read_whole(object, type, raw) >= 0 ||
+              rc_fail(error, RC_ERROR_DATA, "cannot be read: %s", rc_hdf5_why().text);
+    for (size_t i = 0; i < count; i++) {
+        char *text = variable ? ((char **)raw)[i] : (char *)raw + i * size;
+        int longest = variable ? MAX_TEXT_BYTES : (int)size;
+        ok = ok &&
+             rc_names_add(list, rc_arena_format(tree->arena, "%.*s", longest, text ? text : ""),
+                          tree->arena, error);
+        if (variable && text)
+            H5free_memory(text);
+    }
+    free(raw);
+    return ok;
+}
+
+static bool read_attribute(const rc_tree *tree, hid_t attribute, const char **text,
+                           rc_error *error) {
+    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    H5T_class_t class =
+        H5Sget_simple_extent_npoints(space) == 1 ? H5Tget_class(type) : H5T_NO_CLASS;
+    bool ok = true;
+    double number;
+    if (class == H5T_STRING) {
+        rc_names list = {0};
+        ok = read_strings(tree, attribute, type, 1, &list, error);
+        *text = list.count ? list.names[0] : NULL;
+    } else if ((class == H5T_INTEGER || class == H5T_FLOAT) &&
+               H5Aread(attribute, H5T_NATIVE_DOUBLE, &number) >= 0) {
+        /* A float32 of 29.97 means 29.97. */
+        bool is_narrow = class == H5T_FLOAT && H5Tget_size(type) == sizeof(float);
+        *text = rc_arena_format(
+            tree->arena, "%s",
+            (is_narrow ? rc_float_text((float)number) : rc_number_text(number)).text);
+        ok = *text || rc_fail_memory(error);
+    }
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    return ok;
+}
+
+bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, const char **text,
+                       rc_error *error) {
+    *text = NULL;
+    rc_object object;
+    rc_error why;
+    if (!rc_store_enter_object(tree->store, tree->file, path, &object, &why, error))
+        return false;
+    bool ok = true;
+    if (object.handle >= 0 && H5Aexists(object.handle, name) > 0) {
+        hid_t attribute = H5Aopen(object.handle, name, H5P_DEFAULT);
+        ok = attribute >= 0
+                 ? read_attribute(tree, attribute, text, error)
+                 : rc_fail(error, RC_ERROR_DATA, "cannot be opened: %s", rc_hdf5_why().text);
+        rc_hdf5_close(attribute);
+    }
+    rc_store_leave(tree->store);
+    if (!ok)
+        rc_error_prefix(error, "%s: %s@%s", tree->file->path, path, name);
+    return ok;
+}
+
+bool rc_tree_strings(const rc_tree *tree, const char *path, rc_names *list, rc_error *error) {
+    *list = (rc_names){0};
+    hid_t dataset;
+    if (!rc_store_enter_dataset(tree->store, tree->file, path, &dataset, error))
+        return false;
+    hid_t creation = H5Dget_create_plist(dataset);
+    const char *fault = rc_storage_fault(creation);
+    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    /* NumPy makes an empty list float64, so that may have any type. */
+    bool ok =
+        fault ? rc_fail(error, RC_ERROR_DATA, "%s", fault)
+              : count == 0 || (count > 0 && H5Tget_class(type) == H5T_STRING
+                                   ? read_strings(tree, dataset, type, (size_t)count, list, error)
+                                   : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    rc_hdf5_close(creation);
+    rc_store_leave(tree->store);
+    if (!ok)
+        rc_error_prefix(error, "%s: %s", tree->file->path, path);
+    return ok;
+}

@@ -1,0 +1,268 @@
+#include "daemon/dataset/index/codec.h"
+
+#include "daemon/dataset/chunks/chunks.h"
+#include "daemon/dataset/hdf5/access_log.h"
+#include "daemon/dataset/index/packer.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+/* Raise it with any change to these bytes, or to what indexing makes of a file. */
+enum { FORMAT_VERSION = 1 };
+
+/* Bounds on the memory that a few bytes can ask for. */
+enum { LEAST_STREAM_BYTES = 32, LEAST_EPISODE_BYTES = 32 };
+
+_Static_assert(sizeof(rc_episode) == 152 && sizeof(rc_stream) == 352 && sizeof(rc_chunking) == 304,
+               "a new field must be packed here");
+
+static void pack_real(rc_packer *p, double *value, double least, double most) {
+    rc_pack_bytes(p, value, sizeof *value);
+    rc_pack_require(p, *value >= least && *value <= most);
+}
+
+static void pack_name(rc_packer *p, const char **name) {
+    rc_pack_require(p, (*name = rc_pack_text(p, *name)) != NULL);
+}
+
+static void pack_files(rc_packer *p, rc_files *files) {
+    RC_PACK(p, files->count, 0, INT32_MAX);
+    files->list =
+        rc_pack_room(p, files->list, files->count, sizeof(rc_file), sizeof(rc_file_version));
+    for (size_t i = 0; !p->failed && i < files->count; i++) {
+        pack_name(p, &files->list[i].path);
+        rc_pack_bytes(p, &files->list[i].version, sizeof(rc_file_version));
+    }
+}
+
+/* `file` is NULL when reading, and after a failure so is the result. */
+static const rc_file *pack_member(rc_packer *p, rc_files files, const rc_file *file) {
+    int64_t number = rc_pack_number(p, file ? file - files.list : -1, 0, (int64_t)files.count - 1);
+    return p->failed ? NULL : &files.list[number];
+}
+
+static void pack_row(rc_packer *p, rc_row_type *row) {
+    rc_row_type made = {.dtype = RC_PACK(p, row->dtype, 0, RC_DTYPE_COUNT - 1), .elements = 1};
+    RC_PACK(p, row->rank, 0, RC_MAX_ROW_RANK);
+    for (int axis = 0; axis < row->rank; axis++)
+        rc_pack_require(p, !rc_row_add_axis(&made, RC_PACK(p, row->shape[axis], 1, INT32_MAX)));
+    *row = made;
+}
+
+static void pack_pipeline(rc_packer *p, rc_pipeline *pipeline) {
+    RC_PACK(p, pipeline->count, 0, RC_MAX_FILTERS);
+    for (rc_filter *f = pipeline->filters; f < pipeline->filters + pipeline->count; f++) {
+        rc_pack_require(p, rc_codec_exists(RC_PACK(p, f->id, 0, UINT16_MAX)));
+        RC_PACK(p, f->value_count, 0, RC_MAX_FILTER_VALUES);
+        for (unsigned i = 0; i < f->value_count; i++)
+            RC_PACK(p, f->values[i], 0, UINT32_MAX);
+    }
+}
+
+static void pack_chunking(rc_packer *p, rc_array *array) {
+    rc_chunking *c = rc_pack_room(p, (rc_chunking *)array->chunking, 1, sizeof *c, 1);
+    array->chunking = c;
+    if (!c)
+        return;
+    hsize_t extent[RC_MAX_ROW_RANK + 1] = {0}, chunk[RC_MAX_ROW_RANK + 1] = {0};
+    uint64_t row_bytes = RC_PACK(p, c->element, 1, INT32_MAX);
+    RC_PACK(p, c->rank, 1, RC_MAX_ROW_RANK + 1);
+    for (int axis = 0; axis < c->rank && !p->failed; axis++) {
+        extent[axis] = (hsize_t)RC_PACK(p, c->extent[axis], 1, INT32_MAX);
+        chunk[axis] = (hsize_t)RC_PACK(p, c->chunk[axis], 1, INT32_MAX);
+        row_bytes *= axis ? extent[axis] : 1;
+        rc_pack_require(p, row_bytes <= INT32_MAX);
+    }
+    pack_pipeline(p, &c->pipeline);
+    rc_pack_bytes(p, c->identity, sizeof c->identity);
+    RC_PACK(p, c->listable, 0, 1);
+    if (rc_pack_require(p, !array->whole && row_bytes == rc_row_bytes(&array->row) &&
+                               array->first_row + array->rows <= c->extent[0]))
+        rc_pack_require(p, rc_chunking_shape(c, c->rank, extent, chunk) &&
+                               c->bytes <= RC_MAX_CHUNK_BYTES &&
+                               (!c->listable || c->slabs * c->columns <= RC_MOST_LISTED_CHUNKS));
+}
+
+static void pack_array(rc_packer *p, const rc_index *index, const rc_file *file, rc_array *array) {
+    if (rc_pack_number(p, array->holder != array->file, 0, 1)) {
+        const rc_file *known =
+            array->holder ? rc_access_log_find(index->linked, array->holder) : NULL;
+        known = pack_member(p, index->linked, known);
+        array->holder = p->arena ? known : array->holder;
+        RC_PACK(p, array->address, 0, INT64_MAX);
+    } else {
+        array->holder = file;
+    }
+    array->file = file;
+    pack_name(p, &array->object);
+    if (rc_pack_number(p, array->path != array->object, 0, 1))
+        pack_name(p, &array->path);
+    else
+        array->path = array->object;
+    RC_PACK(p, array->holds, 0, RC_HOLDS_RAGGED);
+    pack_row(p, &array->row);
+    RC_PACK(p, array->first_row, 0, INT32_MAX - 1);
+    RC_PACK(p, array->rows, 1, INT32_MAX - array->first_row);
+    RC_PACK(p, array->is_single, 0, 1);
+    RC_PACK(p, array->whole, 0, 1);
+    RC_PACK(p, array->busy, 0, 1);
+    RC_PACK(p, array->offset, -1, INT64_MAX / 2);
+    if (rc_pack_number(p, array->chunking != NULL, 0, 1))
+        pack_chunking(p, array);
+    array->values = rc_pack_array(p, array->values, (size_t)array->rows, rc_row_bytes(&array->row));
+    rc_pack_require(p, (!array->whole || (array->rows == 1 && array->first_row == 0)) &&
+                           (array->offset >= 0) + !!array->chunking + !!array->values <= 1);
+}
+
+static bool has_sound_cells(const rc_view *view) {
+    const rc_row_type *stored = &view->array.row;
+    int64_t width = rc_row_last_axis(stored), line = width * (int64_t)rc_dtype_size(stored->dtype);
+    for (const rc_view_cell *c = view->cells; c < view->cells + view->cell_count; c++)
+        if (c->dtype < 0 || c->dtype >= RC_DTYPE_COUNT || c->offset < 0 ||
+            c->offset + (int64_t)rc_dtype_size(c->dtype) > line)
+            return false;
+    return view->cell_count > 0 &&
+           view->row.elements == stored->elements / width * view->cell_count;
+}
+
+static bool is_sound_view(const rc_view *view) {
+    const rc_array *array = &view->array;
+    if (view->is_jpeg)
+        return rc_row_is_image(&view->row) && !view->cells;
+    if (array->holds != RC_HOLDS_NUMBERS && array->holds != RC_HOLDS_TABLE)
+        return false;
+    return view->cells
+               ? has_sound_cells(view)
+               : view->row.dtype == array->row.dtype && rc_row_same_shape(&view->row, &array->row);
+}
+
+static void pack_view(rc_packer *p, const rc_index *index, const rc_file *file, rc_view *view) {
+    pack_array(p, index, file, &view->array);
+    RC_PACK(p, view->cell_count, 0, INT32_MAX);
+    view->cells = rc_pack_array(p, view->cells, (size_t)view->cell_count, sizeof *view->cells);
+    RC_PACK(p, view->is_jpeg, 0, 1);
+    pack_row(p, &view->row);
+    rc_pack_require(p, !p->failed && is_sound_view(view));
+}
+
+static bool same_timeline(const rc_timeline *a, const rc_timeline *b) {
+    return a->clock.stamps == b->clock.stamps && a->clock.start == b->clock.start &&
+           a->clock.rate == b->clock.rate && a->clock.count == b->clock.count &&
+           a->file_rows == b->file_rows;
+}
+
+/* It may be that of one of the first `earlier` streams, and then stays shared. */
+static void pack_timeline(rc_packer *p, const rc_stream *streams, int32_t earlier, rc_timeline *t) {
+    int32_t twin = p->arena ? -1 : earlier - 1;
+    while (twin >= 0 && !same_timeline(&streams[twin].timeline, t))
+        twin--;
+    if (RC_PACK(p, twin, -1, earlier - 1) >= 0) {
+        *t = streams[twin].timeline;
+        return;
+    }
+    size_t count = (size_t)RC_PACK(p, t->clock.count, 1, INT32_MAX);
+    const double *stamps = t->clock.stamps =
+        rc_pack_array(p, t->clock.stamps, count, sizeof *stamps);
+    t->file_rows = rc_pack_array(p, t->file_rows, count, sizeof *t->file_rows);
+    pack_real(p, &t->clock.start, -DBL_MAX, DBL_MAX);
+    pack_real(p, &t->clock.rate, stamps ? 0 : DBL_MIN, DBL_MAX);
+    for (size_t i = 0; stamps && i < count; i++)
+        rc_pack_require(p, isfinite(stamps[i]) && (i == 0 || stamps[i] > stamps[i - 1]));
+}
+
+static void pack_stream(rc_packer *p, const rc_index *index, rc_episode *episode, int32_t number) {
+    rc_stream *stream = &episode->streams[number];
+    const rc_timeline *timeline = &stream->timeline;
+    pack_view(p, index, episode->file, &stream->view);
+    pack_timeline(p, episode->streams, number, &stream->timeline);
+    RC_PACK(p, stream->interp, 0, RC_INTERP_NEAREST);
+    pack_real(p, &stream->precision, 0, DBL_MAX);
+    pack_real(p, &stream->tolerance, 0, INFINITY);
+    pack_real(p, &stream->max_gap, 0, INFINITY);
+    RC_PACK(p, stream->is_constant, 0, 1);
+    int32_t rows = stream->view.array.rows;
+    rc_pack_require(p, timeline->clock.count <= rows);
+    for (int32_t i = 0; !p->failed && timeline->file_rows && i < timeline->clock.count; i++)
+        rc_pack_require(p, timeline->file_rows[i] >= 0 && timeline->file_rows[i] < rows);
+}
+
+static void pack_place(rc_packer *p, rc_place *place) {
+    pack_name(p, &place->group);
+    pack_name(p, &place->suffix);
+    place->name = rc_pack_text(p, place->name);
+    place->divider = rc_pack_text(p, place->divider);
+    RC_PACK(p, place->first_row, 0, INT32_MAX);
+    RC_PACK(p, place->rows, 0, INT32_MAX);
+    RC_PACK(p, place->all_rows, 0, INT32_MAX);
+}
+
+static void pack_episode(rc_packer *p, const rc_index *index, int32_t least_item, rc_episode *e) {
+    int32_t count = index->stream_count;
+    RC_PACK(p, e->item, least_item, INT32_MAX);
+    e->file = pack_member(p, index->listed, e->file);
+    pack_place(p, &e->place);
+    pack_name(p, &e->name);
+    e->task = rc_pack_text(p, e->task);
+    e->streams = rc_pack_room(p, e->streams, (size_t)count, sizeof(rc_stream), LEAST_STREAM_BYTES);
+    for (int32_t i = 0; !p->failed && i < count; i++)
+        pack_stream(p, index, e, i);
+    if (p->failed)
+        return;
+    RC_PACK(p, e->in_seconds, 0, 1);
+    pack_timeline(p, e->streams, count, &e->anchors);
+    RC_PACK(p, e->anchor_stream, -1, count - 1);
+    RC_PACK(p, e->first_anchor, 0, INT32_MAX);
+    int32_t left = e->anchors.clock.count - e->first_anchor;
+    RC_PACK(p, e->samples, 0, left > 0 ? left : 0);
+    rc_pack_require(p, e->anchor_stream < 0 ||
+                           same_timeline(&e->anchors, &e->streams[e->anchor_stream].timeline));
+}
+
+/* As indexing leaves it: within an item, a stream's rows have one shape. */
+static bool fits_item(const rc_episode *first, const rc_episode *second, int32_t stream_count) {
+    for (int32_t i = 0; first->item == second->item && i < stream_count; i++)
+        if (!rc_row_same_shape(&first->streams[i].view.row, &second->streams[i].view.row))
+            return false;
+    return true;
+}
+
+static void pack_index(rc_packer *p, rc_index *index) {
+    rc_pack_require(p, rc_pack_number(p, FORMAT_VERSION, 0, INT32_MAX) == FORMAT_VERSION);
+    pack_files(p, &index->listed);
+    pack_files(p, &index->linked);
+    pack_files(p, &index->missed);
+    RC_PACK(p, index->stream_count, 1, RC_MAX_STREAMS);
+    size_t count = (size_t)RC_PACK(p, index->episode_count, 1, RC_MAX_EPISODES);
+    rc_episode *all = rc_pack_room(p, index->episodes, count, sizeof *all, LEAST_EPISODE_BYTES);
+    index->episodes = all;
+    for (size_t i = 0; !p->failed && i < count; i++) {
+        pack_episode(p, index, i ? all[i - 1].item : 0, &all[i]);
+        rc_pack_require(p, !p->failed &&
+                               (i == 0 || fits_item(&all[i - 1], &all[i], index->stream_count)));
+    }
+    int64_t warnings = rc_pack_number(p, (int64_t)index->warnings.count, 0, INT32_MAX);
+    for (int64_t i = 0; !p->failed && i < warnings; i++) {
+        const char *text = rc_pack_text(p, p->arena ? NULL : index->warnings.names[i]);
+        rc_pack_require(p, !p->arena || rc_names_add(&index->warnings, text, p->arena, NULL));
+    }
+}
+
+/* Writing stores each value back as it was. */
+bool rc_index_encode(rc_index *index, uint8_t **bytes, size_t *size) {
+    rc_packer packer = {0};
+    pack_index(&packer, index);
+    *bytes = packer.out;
+    *size = packer.at;
+    return !packer.failed;
+}
+
+bool rc_index_decode(const uint8_t *bytes, size_t size, rc_index *index) {
+    *index = (rc_index){0};
+    rc_packer packer = {.arena = &index->arena, .in = bytes, .size = size};
+    pack_index(&packer, index);
+    if (rc_pack_require(&packer, packer.at == size))
+        return true;
+    rc_index_free(index);
+    return false;
+}

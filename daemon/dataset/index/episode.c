@@ -1,0 +1,125 @@
+/* Opens an episode's streams. */
+#include "daemon/dataset/index/indexer.h"
+
+#include <math.h>
+
+static bool make_constant(rc_arena *arena, const rc_draft *draft, rc_error *error) {
+    int32_t *row = rc_arena_array(arena, 1, sizeof *row);
+    if (!row)
+        return rc_fail_memory(error);
+    *row = draft->spec->source.constant == RC_CONSTANT_LAST ? draft->rows - 1 : 0;
+    rc_stream *stream = draft->stream;
+    stream->timeline = (rc_timeline){{.rate = 1, .count = 1}, row};
+    stream->interp = RC_INTERP_PREVIOUS;
+    stream->tolerance = stream->max_gap = INFINITY;
+    return true;
+}
+
+static bool open_stream(rc_timing *timing, const rc_stream_spec *spec, rc_stream *stream,
+                        rc_error *error) {
+    rc_draft draft = {.spec = spec, .stream = stream};
+    rc_view *view = &stream->view;
+    if (!rc_view_open(&timing->lasting, timing->place, &spec->source, view, error) ||
+        !rc_view_count_rows(timing->lasting.store, view, &draft.rows, error))
+        return false;
+    if (draft.rows == 0)
+        return rc_array_fail(&view->array, error, "every row%s%s is NaN",
+                             timing->place->divider ? " of " : "",
+                             timing->place->divider ? timing->place->name : "");
+    view->array.busy = true;
+    stream->is_constant = view->array.whole || spec->source.constant != RC_CONSTANT_DEFAULT;
+    if (stream->is_constant)
+        return make_constant(timing->lasting.arena, &draft, error);
+    timing->drafts[timing->count++] = draft;
+    return true;
+}
+
+static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc_episode *episode,
+                          rc_error *error) {
+    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++) {
+        const rc_time_spec *time = d->spec->clock.time;
+        bool *warned = &indexer->warned_of_unit[d->stream - episode->streams];
+        if (!time || !rc_stamps_lack_unit(d->stamps, time) || *warned)
+            continue;
+        for (const rc_draft *other = d; other < timing->drafts + timing->count; other++)
+            indexer->warned_of_unit[other->stream - episode->streams] |= other->stamps == d->stamps;
+        if (!rc_index_warn(indexer->index, error,
+                           "%s: %s starts at %.4Lg and is read as seconds; if it is not, give its "
+                           "unit",
+                           episode->file->path, d->stamps->source.array.path, d->stamps->ticks[0]))
+            return false;
+    }
+    return true;
+}
+
+/* Each is legal, but more often a spec for other files, or rows that were set aside and never used.
+ */
+static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const rc_timing *timing,
+                               rc_stated stated, rc_error *error) {
+    const rc_draft *d = timing->drafts;
+    double hz = indexer->spec->items[found->item].clock.hz;
+    if (!indexer->warned_of_rate && hz > 0 && stated.hz > 0 && fabs(hz / stated.hz - 1) > 1e-6) {
+        indexer->warned_of_rate = true;
+        if (!rc_index_warn(indexer->index, error,
+                           "%s states %g Hz, but is read at the spec's %g Hz", found->file->path,
+                           stated.hz, hz))
+            return false;
+    }
+    if (indexer->warned_of_length || !found->place.name || !*found->place.group ||
+        !timing->one_clock || stated.samples <= 0 || stated.samples >= d->rows - 1)
+        return true;
+    indexer->warned_of_length = true;
+    return rc_index_warn(
+        indexer->index, error,
+        "%s: %s has %d rows, and all are served, though its episode's num_samples is %.0f",
+        found->file->path, d->stream->view.array.path, d->rows, stated.samples);
+}
+
+static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *timing,
+                         rc_episode *episode, rc_error *error) {
+    rc_stated stated = {found->stated.hz, found->stated.task, 0};
+    if (*found->place.group &&
+        !rc_stated_read(&timing->lasting, found->place.group, &stated, error))
+        return false;
+    episode->task = stated.task;
+    timing->stated_hz = stated.hz;
+    const rc_stream_spec *specs = indexer->spec->items[found->item].streams;
+    for (int32_t i = 0; i < indexer->spec->stream_count; i++)
+        if (!open_stream(timing, &specs[i], &episode->streams[i], error))
+            return false;
+    if (timing->count == 0)
+        return rc_spec_fail(indexer->spec, specs[0].line, error,
+                            "every stream in use is a constant, so say when samples are taken, "
+                            "with anchors: {stream: NAME}");
+    if (!rc_timing_settle(timing, error))
+        return false;
+    episode->in_seconds = timing->in_seconds;
+    return warn_of_units(indexer, timing, episode, error) &&
+           warn_of_statements(indexer, found, timing, stated, error) &&
+           rc_place_anchors(indexer, timing, episode, error);
+}
+
+bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
+                     rc_error *error) {
+    rc_arena scratch = {0};
+    size_t count = (size_t)indexer->spec->stream_count;
+    *episode = (rc_episode){
+        .item = found->item,
+        .file = found->file,
+        .place = found->place,
+        .name = found->name,
+        .streams = rc_arena_array(&indexer->index->arena, count, sizeof(rc_stream)),
+    };
+    rc_timing timing = {
+        .spec = indexer->spec,
+        .place = &found->place,
+        .lasting = {indexer->store, found->file, &indexer->index->arena},
+        .scratch = {indexer->store, found->file, &scratch},
+        .drafts = rc_arena_array(&scratch, count, sizeof(rc_draft)),
+    };
+    bool ok = episode->streams && timing.drafts
+                  ? open_streams(indexer, found, &timing, episode, error)
+                  : rc_fail_memory(error);
+    rc_arena_free(&scratch);
+    return ok;
+}

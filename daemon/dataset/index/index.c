@@ -1,0 +1,215 @@
+#include "daemon/dataset/index/indexer.h"
+
+#include "daemon/base/text.h"
+#include "proto/wire.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...) {
+    char text[sizeof error->message + 64];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return rc_names_add(&index->warnings, rc_arena_format(&index->arena, "%s", text), &index->arena,
+                        error);
+}
+
+bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error) {
+    const rc_index_listener *listener = indexer->progress->listener;
+    if (error->status != RC_ERROR_DATA)
+        return false;
+    indexer->has_skipped = true;
+    if (listener)
+        listener->hear(listener->context, what->item, what->file, what->file ? &what->place : NULL,
+                       error);
+    return listener || (indexer->spec->skip_bad_episodes &&
+                        rc_index_warn(indexer->index, error, "skipped %s: %s",
+                                      what->file ? what->name : "a file", error->message));
+}
+
+bool rc_indexer_afford(const rc_indexer *indexer, size_t episodes, rc_error *error) {
+    uint64_t more = episodes * (uint64_t)indexer->spec->stream_count * sizeof(rc_stream);
+    return indexer->index->arena.bytes + more <= RC_MAX_INDEX_BYTES ||
+           rc_spec_fail(indexer->spec, indexer->spec->items[0].line, error,
+                        "the index would take more than %s", rc_size_text(RC_MAX_INDEX_BYTES).text);
+}
+
+bool rc_indexer_advance(rc_indexer *indexer, rc_error *error) {
+    indexer->progress->done++;
+    if (!rc_indexer_afford(indexer, 0, error))
+        return false;
+    return !indexer->progress->cancelled ||
+           rc_fail(error, RC_INTERRUPTED, "the indexing was cancelled");
+}
+
+bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error) {
+    rc_index *index = indexer->index;
+    for (size_t i = 0; i < found.count; i++) {
+        rc_episode episode;
+        bool ok = rc_open_episode(indexer, &found.episodes[i], &episode, error);
+        if (rc_access_log_check(&indexer->accesses, ok, error)) {
+            index->episodes = rc_arena_grow(&index->arena, index->episodes,
+                                            (size_t)index->episode_count, sizeof episode);
+            if (!index->episodes)
+                return rc_fail_memory(error);
+            index->episodes[index->episode_count++] = episode;
+        } else if (!rc_indexer_skip(indexer, &found.episodes[i], error)) {
+            return false;
+        }
+        if (!rc_indexer_advance(indexer, error))
+            return false;
+    }
+    return true;
+}
+
+/* A stream with the shape that most of these episodes have, if one has a majority (Boyer and
+ * Moore). */
+static const rc_view *usual_view(const rc_episode *episodes, int32_t count, int32_t stream) {
+    const rc_view *usual = &episodes[0].streams[stream].view;
+    for (int32_t i = 1, lead = 1; i < count; i++) {
+        const rc_view *own = &episodes[i].streams[stream].view;
+        if (lead == 0)
+            usual = own;
+        lead += rc_row_same_shape(&usual->row, &own->row) ? 1 : -1;
+    }
+    return usual;
+}
+
+/* Within each entry of `data`. Whether different entries fit one batch is for the outputs to say.
+ */
+static bool keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error) {
+    rc_index *index = indexer->index;
+    rc_episode *episodes = index->episodes;
+    const rc_view *usual = NULL;
+    int32_t count = index->episode_count;
+    index->episode_count = 0;
+    for (int32_t i = 0, item_end = 0; i < count; i++) {
+        if (i == item_end) {
+            while (item_end < count && episodes[item_end].item == episodes[i].item)
+                item_end++;
+            usual = usual_view(episodes + i, item_end - i, stream);
+        }
+        const rc_view *own = &episodes[i].streams[stream].view;
+        if (rc_row_same_shape(&usual->row, &own->row)) {
+            episodes[index->episode_count++] = episodes[i];
+            continue;
+        }
+        rc_error_set(error, RC_ERROR_DATA, "%s: %s has rows of shape %s, but %s: %s has %s",
+                     own->array.file->path, own->array.path,
+                     rc_shape_text(own->row.shape, own->row.rank).text, usual->array.file->path,
+                     usual->array.path, rc_shape_text(usual->row.shape, usual->row.rank).text);
+        rc_found odd = {episodes[i].item, episodes[i].file, episodes[i].place,
+                        .name = episodes[i].name};
+        if (!rc_indexer_skip(indexer, &odd, error))
+            return false;
+    }
+    return true;
+}
+
+static bool count_samples(rc_indexer *indexer, rc_error *error) {
+    const rc_spec *spec = indexer->spec;
+    rc_index *index = indexer->index;
+    for (int32_t i = 0; i < index->episode_count; i++) {
+        const rc_episode *episode = &index->episodes[i];
+        int32_t numbers[] = {episode->item, episode->anchors.clock.count, episode->first_anchor,
+                             episode->samples};
+        index->fingerprint = XXH3_64bits_withSeed(numbers, sizeof numbers, index->fingerprint);
+        index->fingerprint =
+            XXH3_64bits_withSeed(episode->name, strlen(episode->name), index->fingerprint);
+        index->samples += (uint64_t)episode->samples;
+        index->version = rc_file_hash(episode->file, index->version);
+    }
+    for (size_t i = 0; i < index->linked.count; i++)
+        index->version = rc_file_hash(&index->linked.list[i], index->version);
+    if (index->samples == 0)
+        return rc_spec_fail(spec, spec->anchors.line, error,
+                            "skip_first and skip_last leave no sample in any episode");
+    if (index->samples > RC_MAX_SAMPLES)
+        return rc_spec_fail(spec, spec->anchors.line, error, "there are more than 2^39 samples");
+    return true;
+}
+
+static bool weigh_items(rc_indexer *indexer, rc_error *error) {
+    const rc_spec *spec = indexer->spec;
+    rc_index *index = indexer->index;
+    if (spec->items[0].weight < 0)
+        return true;
+    double *weights = rc_arena_array(&index->arena, (size_t)spec->item_count, sizeof *weights);
+    if (!weights)
+        return rc_fail_memory(error);
+    index->weights = weights;
+    bool any = false;
+    for (int32_t i = 0; i < index->episode_count; i++) {
+        int32_t item = index->episodes[i].item;
+        if (index->episodes[i].samples > 0)
+            weights[item] = spec->items[item].weight;
+        any |= weights[item] > 0;
+    }
+    for (int32_t i = 0; i < spec->item_count; i++) {
+        const rc_item_spec *item = &spec->items[i];
+        if (weights[i] == item->weight)
+            continue;
+        rc_spec_error(spec, item->line, error, "%s has a weight but no samples", item->path);
+        /* A small item may well have no episode on one side of a holdout. */
+        if (!any || spec->holdout.fraction == 0 ||
+            !rc_index_warn(indexer->index, error, "%s in this part of the holdout", error->message))
+            return false;
+    }
+    return true;
+}
+
+bool rc_index_read_files(rc_indexer *indexer, rc_error *error) {
+    const rc_spec *spec = indexer->spec;
+    rc_index *index = indexer->index;
+    indexer->accesses.arena = &index->arena;
+    rc_access_log_begin(&indexer->accesses);
+    bool ok = rc_list_episodes(indexer, error) && rc_access_log_finish(&indexer->accesses, error);
+    rc_access_log_begin(NULL);
+    if (!ok)
+        return false;
+    index->linked = indexer->accesses.linked;
+    index->missed = indexer->accesses.missed;
+    if (index->episode_count == 0)
+        return rc_fail(error, RC_ERROR_DATA, "%s: no episode is left%s%s", spec->name,
+                       index->warnings.count ? "; " : "",
+                       index->warnings.count ? index->warnings.names[index->warnings.count - 1]
+                                             : "");
+    for (int32_t stream = 0; stream < spec->stream_count; stream++)
+        if (!keep_usual_shape(indexer, stream, error))
+            return false;
+    return true;
+}
+
+static bool warn_of_unused(const rc_spec *spec, rc_index *index, rc_error *error) {
+    if (!spec->unused)
+        return true;
+    rc_spec_error(spec, spec->unused->line, error,
+                  "no output or anchor names the stream '%s', so its settings do nothing",
+                  spec->unused->name);
+    return rc_index_warn(index, error, "%s", error->message);
+}
+
+bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
+                    rc_error *error) {
+    *index = (rc_index){.stream_count = spec->stream_count};
+    rc_indexer indexer = {.store = store, .spec = spec, .progress = progress, .index = index};
+    bool ok = rc_list_files(&indexer, error) &&
+              (progress->listener ? rc_index_read_files : rc_index_recall)(&indexer, error) &&
+              warn_of_unused(spec, index, error) && count_samples(&indexer, error) &&
+              weigh_items(&indexer, error);
+    /* What is kept open behind a link may be stale by the next time. */
+    rc_store_forget(store);
+    if (!ok)
+        rc_index_free(index);
+    return ok;
+}
+
+void rc_index_free(rc_index *index) {
+    rc_arena_free(&index->arena);
+    *index = (rc_index){0};
+}

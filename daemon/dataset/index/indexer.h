@@ -1,0 +1,83 @@
+/* The stages of building an index, private to this module. */
+#ifndef RC_DATASET_INDEXER_H
+#define RC_DATASET_INDEXER_H
+
+#include "daemon/dataset/hdf5/access_log.h"
+#include "daemon/dataset/index.h"
+#include "daemon/dataset/stated.h"
+#include "daemon/dataset/timing.h"
+
+/* One entry of `data`. Its files lie among the index's `listed`, from `first` on. */
+typedef struct rc_item_files {
+    rc_file_list found;
+    size_t first;
+} rc_item_files;
+
+typedef struct rc_indexer {
+    rc_store *store;
+    const rc_spec *spec;
+    rc_progress *progress;
+    rc_index *index;
+    rc_item_files *items;
+    rc_access_log accesses;
+    bool has_skipped;
+    /* For each stream, whether a doubt has been voiced: one episode's example is enough. */
+    bool warned_of_unit[RC_MAX_STREAMS], warned_of_span[RC_MAX_STREAMS];
+    bool warned_of_rate, warned_of_length;
+} rc_indexer;
+
+/* An episode that has been found but not yet opened. */
+typedef struct rc_found {
+    int32_t item;
+    const rc_file *file;
+    rc_place place;
+    const char *name;
+    uint64_t identity; /* within its item, wherever that has been moved to */
+    rc_stated stated;  /* by the root and the group above it */
+} rc_found;
+
+typedef struct rc_found_list {
+    rc_found *episodes;
+    size_t count;
+} rc_found_list;
+
+/* Turns a fault in the data into a warning, if the spec says to skip such. Of a whole file, `what`
+ * has only the item. */
+bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error);
+
+/* Fails if the index, with this many more episodes, would be too large. */
+bool rc_indexer_afford(const rc_indexer *indexer, size_t episodes, rc_error *error);
+
+/* Counts one piece of work as done. Fails once the indexing is cancelled. */
+bool rc_indexer_advance(rc_indexer *indexer, rc_error *error);
+
+/* Adds these episodes to the index, or skips them. */
+bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error);
+
+/* Each gives the index its episodes and their warnings, once its files are listed. */
+bool rc_index_read_files(rc_indexer *indexer, rc_error *error);
+bool rc_index_recall(rc_indexer *indexer, rc_error *error); /* recall.c */
+
+/* key.c */
+rc_identity rc_index_key(const rc_spec *spec);
+
+/* listing.c */
+
+/* As rc_file_look, for all at once. */
+void rc_files_look(const rc_store *store, rc_files files);
+
+/* Sets `items` and the index's `listed`. */
+bool rc_list_files(rc_indexer *indexer, rc_error *error);
+
+/* Opens the episodes that `data`, `split`, `select` and `holdout` choose. */
+bool rc_list_episodes(rc_indexer *indexer, rc_error *error);
+
+/* episode.c */
+bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
+                     rc_error *error);
+
+/* anchors.c */
+bool rc_place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episode *episode,
+                      rc_error *error);
+
+#endif

@@ -1,0 +1,229 @@
+/* Files that keep many episodes one after another in the same arrays. */
+#include "daemon/dataset/conventions.h"
+#include "daemon/dataset/layouts/readers.h"
+#include "daemon/dataset/view.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCK_ROWS = 1 << 16 };
+
+typedef struct dividing {
+    const rc_tree *tree;
+    rc_layout_kind kind;
+    rc_view views[RC_MAX_LAYOUT_PATHS];
+    int view_count;
+    rc_places *places;
+    int32_t start; /* of the episode at hand */
+    /* A flag that is set from a success to the end marks no second episode. */
+    bool resumes;
+} dividing;
+
+static bool end_episode(dividing *d, int32_t end, rc_error *error) {
+    if (d->places->count == RC_MAX_EPISODES)
+        return rc_array_fail(&d->views[0].array, error, "marks more than %d episodes",
+                             RC_MAX_EPISODES);
+    char digits[24];
+    snprintf(digits, sizeof digits, "%zu", d->places->count);
+    rc_place place = {.group = "",
+                      .suffix = "",
+                      .name = rc_numbered_name(d->tree->arena, digits),
+                      .divider = d->views[0].array.path,
+                      .first_row = d->start,
+                      .rows = end - d->start};
+    d->start = end;
+    return place.name ? rc_places_add(d->places, place, d->tree->arena, error)
+                      : rc_fail_memory(error);
+}
+
+static bool take_row(dividing *d, int32_t row, long double before, long double value,
+                     rc_error *error) {
+    if (!rc_layout_lists_episodes(d->kind)) {
+        bool starts = row > 0 && (d->kind == RC_LAYOUT_FLAGS    ? before != 0
+                                  : d->kind == RC_LAYOUT_STARTS ? value != 0
+                                                                : value != before);
+        d->resumes |= starts && (d->kind != RC_LAYOUT_FLAGS || value == 0);
+        return !starts || end_episode(d, row, error);
+    }
+    d->resumes = true;
+    long double end = d->kind == RC_LAYOUT_ENDS ? value : d->start + value;
+    if (end > d->start && end < INT32_MAX && end == floorl(end))
+        return end_episode(d, (int32_t)end, error);
+    return rc_array_fail(&d->views[0].array, error, "row %d is %.12Lg, but the %s", row, value,
+                         d->kind == RC_LAYOUT_ENDS
+                             ? "ends of episodes are whole numbers that rise from above 0"
+                             : "lengths of episodes are whole numbers above 0");
+}
+
+/* Of several flags, any that is set counts. */
+static bool read_block(const dividing *d, int32_t first, int32_t count, long double *values,
+                       rc_error *error) {
+    long double *own = values + BLOCK_ROWS;
+    for (int v = 0; v < d->view_count; v++) {
+        rc_view part = d->views[v];
+        part.array.first_row = first;
+        part.array.rows = count;
+        if (!rc_view_read_column(d->tree->store, &part, own, error))
+            return false;
+        for (int32_t i = 0; i < count; i++) {
+            if (isnan(own[i]))
+                return rc_array_fail(&part.array, error, "marks the episodes, but row %d is NaN",
+                                     first + i);
+            values[i] = v == 0 || values[i] == 0 ? own[i] : values[i];
+        }
+    }
+    return true;
+}
+
+static bool divide(dividing *d, rc_error *error) {
+    int32_t rows = d->views[0].array.rows;
+    long double *values = calloc((size_t)2 * BLOCK_ROWS, sizeof *values), before = 0;
+    bool ok = values || rc_fail_memory(error);
+    for (int64_t first = 0; ok && first < rows; first += BLOCK_ROWS) {
+        int32_t count = (int32_t)(rows - first < BLOCK_ROWS ? rows - first : BLOCK_ROWS);
+        ok = read_block(d, (int32_t)first, count, values, error);
+        for (int32_t i = 0; ok && i < count; before = values[i++])
+            ok = take_row(d, (int32_t)first + i, before, values[i], error);
+    }
+    free(values);
+    ok = ok && (rc_layout_lists_episodes(d->kind) || end_episode(d, rows, error));
+    for (size_t i = 0; ok && i < d->places->count; i++)
+        d->places->list[i].all_rows = d->start;
+    return ok;
+}
+
+static bool open_marker(dividing *d, const char *path, rc_error *error) {
+    rc_view *view = &d->views[d->view_count++];
+    const rc_array *array = &view->array, *first = &d->views[0].array;
+    rc_address address;
+    if (!rc_place_find(d->tree, &RC_WHOLE_FILE, path, &address, error) ||
+        !rc_array_open(d->tree, address.object, address.attribute, false, &view->array, error))
+        return false;
+    if (array->rows == 0)
+        return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes: %s has no rows; leave it out",
+                       array->file->path, path);
+    if (!rc_view_choose(d->tree, address.field, &(rc_source_spec){0}, view, error))
+        return false;
+    if (view->row.elements != 1)
+        return rc_array_fail(array, error, "marks the episodes, so it must have one number a row");
+    return array->rows == first->rows || rc_array_fail(array, error, "has %d rows, but %s has %d",
+                                                       array->rows, first->path, first->rows);
+}
+
+static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *error) {
+    for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++) {
+        bool present;
+        if (!rc_place_holds(d->tree, &RC_WHOLE_FILE, layout->paths[i], &present, error) ||
+            (present && !open_marker(d, layout->paths[i], error)))
+            return false;
+    }
+    /* With none present, this says what is there instead. */
+    return d->view_count > 0 || open_marker(d, layout->paths[0], error);
+}
+
+bool rc_flat_list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
+    dividing d = {.tree = tree, .kind = layout->kind, .places = places};
+    if (!open_markers(&d, layout, error))
+        return false;
+    for (int i = 0; i < RC_MAX_LAYOUT_PATHS; i++)
+        layout->paths[i] = i < d.view_count ? d.views[i].array.path : NULL;
+    return divide(&d, error);
+}
+
+/* What lies directly in a group, or the fields of a table. */
+static bool list_members(const rc_tree *tree, const char *holder, rc_names *members,
+                         rc_error *error) {
+    rc_node_kind kind;
+    rc_array table;
+    rc_fields fields = {0};
+    *members = (rc_names){0};
+    if (!rc_tree_kind(tree, holder, &kind, error))
+        return false;
+    if (kind != RC_NODE_DATASET)
+        return kind != RC_NODE_GROUP || rc_tree_list(tree, holder, false, members, error);
+    if (!rc_array_open(tree, holder, NULL, false, &table, error) ||
+        (table.holds == RC_HOLDS_TABLE && !rc_array_fields(tree, &table, &fields, error)))
+        return false;
+    for (size_t i = 0; i < fields.count; i++)
+        if (fields.list[i].row.elements == 1 &&
+            !rc_names_add(members, fields.list[i].name, tree->arena, error))
+            return false;
+    rc_names_sort(*members);
+    return true;
+}
+
+/* Gives its path, or NULL if it is absent or no list of numbers: `episode` may be a text. */
+static bool find_marker(const rc_tree *tree, const char *holder, rc_names members, const char *name,
+                        const char **path, rc_error *error) {
+    char head[64];
+    snprintf(head, sizeof head, "%.*s", (int)strcspn(name, "/"), name);
+    *path = NULL;
+    if (!rc_names_contain(members, head))
+        return true;
+    const char *whole = rc_tree_join(tree, holder, name);
+    rc_node_kind kind, holder_kind;
+    rc_array array = {0};
+    if (!whole)
+        return rc_fail_memory(error);
+    if (!rc_tree_kind(tree, holder, &holder_kind, error) ||
+        !rc_tree_kind(tree, whole, &kind, error) ||
+        (kind == RC_NODE_DATASET && !rc_array_open(tree, whole, NULL, false, &array, error)))
+        return false;
+    if (kind == RC_NODE_MISSING && rc_tree_is_blocked(tree, whole, error)) {
+        rc_error_prefix(error, "%s: %s", tree->file->path, whole);
+        return false;
+    }
+    bool is_list = array.holds == RC_HOLDS_NUMBERS && array.row.elements == 1 && !array.is_single;
+    if (holder_kind == RC_NODE_DATASET || is_list)
+        *path = whole;
+    return true;
+}
+
+static bool try_markers(const rc_tree *tree, const char *holder, rc_layout_spec *layout,
+                        rc_places *places, rc_error *error) {
+    rc_names members;
+    if (!list_members(tree, holder, &members, error))
+        return false;
+    for (const rc_marker *marker = rc_markers; marker->kind;) {
+        rc_layout_spec tried = {.kind = marker->kind};
+        int count = 0;
+        do {
+            if (!find_marker(tree, holder, members, marker++->name, &tried.paths[count], error))
+                return false;
+            count += tried.paths[count] != NULL;
+        } while (tried.kind == RC_LAYOUT_FLAGS && marker->kind == tried.kind &&
+                 count < RC_MAX_LAYOUT_PATHS);
+        if (!tried.paths[0])
+            continue;
+        dividing d = {.tree = tree, .kind = tried.kind, .places = places};
+        if (!open_markers(&d, &tried, error) || !divide(&d, error))
+            return false;
+        if (d.resumes) {
+            *layout = tried;
+            return true;
+        }
+        *places = (rc_places){0};
+    }
+    return true;
+}
+
+/* A marker may lie in any group above the stream, or in its table. The nearest counts. */
+bool rc_flat_detect(const rc_tree *tree, const char *stream, rc_layout_spec *layout,
+                    rc_places *places, rc_error *error) {
+    rc_address address;
+    /* Else the episode that is opened next says what is wrong with the PATH. */
+    if (rc_place_find(tree, &RC_WHOLE_FILE, stream, &address, NULL))
+        stream = address.object;
+    for (size_t length = strlen(stream) + 1; length-- > 0 && places->count == 0;) {
+        if (length > 0 && stream[length] && stream[length] != '/')
+            continue;
+        const char *holder = rc_arena_format(tree->arena, "%.*s", (int)length, stream);
+        if (!holder)
+            return rc_fail_memory(error);
+        if (!try_markers(tree, holder, layout, places, error))
+            return false;
+    }
+    return true;
+}
