@@ -37,9 +37,14 @@ enum {
     RC_MAX_STAMPS = 1 << 26,       /* of one episode's clock */
     RC_MAX_FIELD_VALUES = 1 << 24, /* that a row takes from a table */
     RC_MAX_EPISODES = 1 << 22,
+    RC_MAX_GROUP_DEPTH = 64,            /* where a whole file is listed or copied */
     RC_MAX_STATISTICS_BYTES = 64 << 20, /* of all a spec's files together */
     RC_MAX_STATISTICS_VALUES = 1 << 21
 };
+
+/* A rate, in a spec or in a file. */
+#define RC_MIN_HZ 1e-6
+#define RC_MAX_HZ 1e9
 
 #define RC_MAX_INDEX_BYTES ((uint64_t)16 << 30)
 #define RC_MAX_BATCH_BYTES ((uint64_t)64 << 30)

@@ -1,3 +1,3 @@
 sources = files(
-  'arena.c', 'host.c', 'log.c', 'names.c', 'output.c', 'pen.c', 'text.c')
-needs = [proto, jansson]
+  'arena.c', 'host.c', 'identity.c', 'log.c', 'names.c', 'output.c', 'pen.c', 'text.c')
+needs = [proto, jansson, xxhash]

@@ -41,6 +41,17 @@ const char *rc_last_part(const char *path) {
     return slash ? slash + 1 : path;
 }
 
+const char *rc_path_ending(const char *path) {
+    const char *dot = strrchr(rc_last_part(path), '.');
+    return dot ? dot : path + strlen(path);
+}
+
+bool rc_has_ending(const char *path, const char *const *endings) {
+    while (*endings && strcasecmp(rc_path_ending(path), *endings) != 0)
+        endings++;
+    return *endings != NULL;
+}
+
 bool rc_star_match(const char *pattern, const char *name) {
     const char *after_star = NULL, *retry = NULL;
     while (*name) {

@@ -12,6 +12,12 @@ int rc_natural_compare(const char *a, const char *b);
 /* What follows the last slash. */
 const char *rc_last_part(const char *path);
 
+/* From the last dot of the last part, as ".json"; without one, the empty text at the path's end. */
+const char *rc_path_ending(const char *path);
+
+/* In any letter case. `endings` ends in NULL. */
+bool rc_has_ending(const char *path, const char *const *endings);
+
 /* Only `*` is special, since names hold brackets and question marks. */
 bool rc_star_match(const char *pattern, const char *name);
 

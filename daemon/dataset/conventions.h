@@ -4,6 +4,9 @@
 
 #include "daemon/spec/spec.h"
 
+/* robomimic keeps a list of episodes here for each split. */
+#define RC_SPLITS_GROUP "mask"
+
 /* Datasets or fields that divide flat arrays into episodes. */
 typedef struct rc_marker {
     rc_layout_kind kind;
@@ -21,7 +24,8 @@ typedef enum rc_role {
     RC_ROLE_ACROSS /* time is its second axis, and it follows the frames */
 } rc_role;
 
-/* For RC_ROLE_NEXT, the partner's PATH is this one without the RC_NEXT_PREFIX at `*prefix`. */
+/* For RC_ROLE_NEXT, the partner's PATH is this one without the RC_NEXT_PREFIX at `*prefix`.
+ * `prefix` may be NULL. */
 #define RC_NEXT_PREFIX "next_"
 rc_role rc_role_of(const char *path, size_t *prefix);
 

@@ -5,6 +5,7 @@
 #include "proto/dtype.h"
 
 #include <stdint.h>
+#include <string.h>
 
 enum { RC_MAX_ROW_RANK = 8 };
 
@@ -31,6 +32,23 @@ bool rc_row_is_image(const rc_row_type *row);
 
 /* Exact for every type, since long double has at least 64 bits of precision. */
 long double rc_element_at(const void *elements, rc_dtype dtype, size_t index);
+
+/* As a double, and quick for the usual floats. */
+static inline double rc_element_double(const void *elements, rc_dtype dtype, size_t index) {
+    float narrow;
+    double wide;
+    if (dtype == RC_FLOAT32) {
+        memcpy(&narrow, (const char *)elements + index * sizeof narrow, sizeof narrow);
+        return narrow;
+    }
+    if (dtype != RC_FLOAT64)
+        return (double)rc_element_at(elements, dtype, index);
+    memcpy(&wide, (const char *)elements + index * sizeof wide, sizeof wide);
+    return wide;
+}
+
+/* The distance between neighbouring floats of this magnitude; 0 for other types. */
+long double rc_dtype_resolution(rc_dtype dtype, long double magnitude);
 
 /* Rounds to the nearest value. Returns false, and stores nothing, beyond an integer type's range.
  */

@@ -3,7 +3,8 @@
 #ifndef RC_DATASET_SAVED_H
 #define RC_DATASET_SAVED_H
 
-#include "daemon/dataset/stream.h"
+#include "daemon/base/identity.h"
+#include "proto/error.h"
 
 #include <limits.h>
 #include <stdatomic.h>

@@ -49,6 +49,9 @@ long double rc_instant_seconds(rc_instant instant);
 /* The way back: `seconds` from `origin`, in the stamps' own ticks. */
 long double rc_stamps_ticks_at(const rc_stamps *stamps, rc_instant origin, double seconds);
 
+/* Whether they are floats of fewer than 64 bits. */
+bool rc_stamps_are_narrow(const rc_stamps *stamps);
+
 /* The least step, in ticks, that their type holds anywhere between these two. */
 long double rc_stamps_resolution(const rc_stamps *stamps, long double first, long double last);
 

@@ -26,6 +26,10 @@ typedef struct rc_inheritance {
 bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *above,
                      rc_error *error);
 
+/* The rate and task from above, unless the group states its own; `samples` from the group alone. */
+bool rc_stated_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
+                          rc_stated *stated, rc_error *error);
+
 /* Makes each attribute of `path` that states a rate state `hz`, in the replica of the tree's file.
  */
 bool rc_stated_rewrite(const rc_tree *tree, const rc_replica *replica, const char *path, double hz,

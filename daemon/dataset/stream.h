@@ -2,7 +2,9 @@
 #ifndef RC_DATASET_STREAM_H
 #define RC_DATASET_STREAM_H
 
+#include "daemon/base/identity.h"
 #include "daemon/dataset/stamps.h"
+#include "kernels/pick.h"
 
 typedef struct rc_stream {
     rc_view view;
@@ -12,6 +14,19 @@ typedef struct rc_stream {
     double tolerance, max_gap;
     bool is_constant; /* it has one row, which an infinite tolerance gives to every target */
 } rc_stream;
+
+/* Still without rows. */
+static inline rc_track rc_stream_track(const rc_stream *stream) {
+    return (rc_track){.clock = stream->timeline.clock,
+                      .tolerance = stream->tolerance,
+                      .max_gap = stream->max_gap,
+                      .interp = (uint8_t)stream->interp};
+}
+
+static inline rc_pick rc_stream_pick(const rc_stream *stream, rc_target target) {
+    rc_track track = rc_stream_track(stream);
+    return rc_pick_at(&track, target);
+}
 
 /* The spec's, else the default for such rows. */
 rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row);
@@ -26,13 +41,6 @@ bool rc_stream_read_jpegs(rc_store *store, const rc_stream *stream, rc_rows rows
 
 /* Puts file, dataset and row in front of the message. */
 void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error);
-
-typedef struct rc_identity {
-    uint64_t low, high;
-} rc_identity;
-
-/* Starting from zeros, hashes one thing after another. `data` may be NULL. */
-void rc_identity_add(rc_identity *identity, const void *data, size_t size);
 
 /* Adds all that decides the stream's rows, and nothing else: not its clock's instants. */
 void rc_stream_identity(const rc_stream *stream, rc_identity *identity);

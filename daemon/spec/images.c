@@ -1,9 +1,10 @@
-#include "daemon/spec/images_reader.h"
-#include "daemon/spec/stages_reader.h"
+#include "daemon/spec/sections.h"
 
 #include <math.h>
 
 enum { LARGEST_FACTOR = 100 };
+
+const char *const rc_image_scaling_names[] = {"unit", "signed", "imagenet", NULL};
 
 static rc_image_size read_size(rc_reader *reader, rc_value map) {
     rc_value size = rc_read_required(reader, map, "size");
@@ -98,7 +99,7 @@ static void read_normalize(rc_reader *reader, rc_value value, rc_image_spec *ima
     rc_image_stages *stages = &image->stages;
     stages->normalize = true;
     if (!rc_value_is_map(value)) {
-        int preset = rc_read_choice(reader, value, RC_WORDS("unit", "signed", "imagenet"), 0);
+        int preset = rc_read_choice(reader, value, rc_image_scaling_names, 0);
         memcpy(stages->mean, presets[preset].mean, sizeof stages->mean);
         memcpy(stages->std, presets[preset].std, sizeof stages->std);
         image->channels = presets[preset].channels;

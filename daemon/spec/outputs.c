@@ -1,6 +1,5 @@
 /* Outputs, with their windows. */
-#include "daemon/spec/images_reader.h"
-#include "daemon/spec/stages_reader.h"
+#include "daemon/spec/sections.h"
 
 static int32_t read_step(rc_reader *reader, rc_value value, int32_t fallback) {
     return (int32_t)rc_read_integer(reader, value, -RC_MAX_STEP_DISTANCE, RC_MAX_STEP_DISTANCE,
@@ -69,7 +68,7 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
     output.pad_zero =
         rc_read_choice(reader, rc_read_key(reader, map, "pad"), RC_WORDS("edge", "zero"), 0);
     if (rc_read_bool(reader, rc_read_key(reader, map, "mask"), output.has_steps))
-        output.mask_name = rc_reader_join(reader, map.key, "_is_pad");
+        output.mask_name = rc_reader_join(reader, map.key, RC_MASK_SUFFIX);
     int dtype = rc_read_choice(reader, rc_read_key(reader, map, "dtype"),
                                RC_WORDS("float32", "float16", "bfloat16", "float64", "uint8"), -1);
     output.dtype = dtype < 0 ? -1 : (int)dtypes[dtype];
@@ -79,13 +78,16 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
     return output;
 }
 
+bool rc_is_batch_index_name(const char *name) {
+    return rc_find_word(RC_WORDS(RC_EPISODE_INDEX_NAME, RC_FRAME_INDEX_NAME, RC_TIMESTAMP_NAME),
+                        name) >= 0;
+}
+
 static void check_name(rc_reader *reader, const rc_output_spec *output) {
     rc_value at = {.line = output->line};
-    for (const char *const *name = RC_WORDS("episode_index", "frame_index", "timestamp"); *name;
-         name++)
-        if (strcmp(output->name, *name) == 0)
-            rc_reader_fail(reader, at, "every batch holds '%s'; give this output another name",
-                           *name);
+    if (rc_is_batch_index_name(output->name))
+        rc_reader_fail(reader, at, "every batch holds '%s'; give this output another name",
+                       output->name);
     for (int32_t i = 0; i < reader->spec->output_count; i++) {
         const rc_output_spec *other = &reader->spec->outputs[i];
         if (other->mask_name && strcmp(output->name, other->mask_name) == 0)

@@ -6,6 +6,15 @@
 #include "daemon/spec/ops.h"
 #include "daemon/spec/stages.h"
 
+/* The tensors that a batch holds beside its outputs. */
+#define RC_EPISODE_INDEX_NAME "episode_index"
+#define RC_FRAME_INDEX_NAME "frame_index"
+#define RC_TIMESTAMP_NAME "timestamp"
+#define RC_MASK_SUFFIX "_is_pad"
+
+/* Whether it is one of the first three. */
+bool rc_is_batch_index_name(const char *name);
+
 typedef struct rc_output_spec {
     const char *name;
     const char *mask_name; /* NULL without a mask */

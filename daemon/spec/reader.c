@@ -109,7 +109,7 @@ static size_t word_count(const char *const *words) {
     return count;
 }
 
-static int find_word(const char *const *words, const char *word) {
+int rc_find_word(const char *const *words, const char *word) {
     for (int i = 0; word && words[i]; i++)
         if (strcmp(words[i], word) == 0)
             return i;
@@ -143,7 +143,7 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
         else if (strcmp(entry.key, "<<") == 0)
             rc_reader_fail(reader, entry,
                            "YAML's merge key '<<' is not supported; write the keys out");
-        else if (keys && find_word(keys, entry.key) < 0)
+        else if (keys && rc_find_word(keys, entry.key) < 0)
             rc_reader_fail(reader, entry, "unknown key '%.100s' in %s; did you mean '%s'?",
                            entry.key, map.key, rc_nearest_word(entry.key, keys, word_count(keys)));
         else if (keys && entry.blank)
@@ -223,7 +223,7 @@ bool rc_read_bool(rc_reader *reader, rc_value value, bool fallback) {
 }
 
 int rc_read_choice(rc_reader *reader, rc_value value, const char *const *words, int fallback) {
-    int choice = find_word(words, scalar_of(value.node));
+    int choice = rc_find_word(words, scalar_of(value.node));
     if (choice >= 0 || !value.node)
         return choice >= 0 ? choice : fallback;
     char expected[256] = "";

@@ -29,6 +29,9 @@ static inline rc_value rc_value_at(yaml_mark_t mark) {
 /* Lists of words end in NULL. */
 #define RC_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Its place, or -1. `word` may be NULL. */
+int rc_find_word(const char *const *words, const char *word);
+
 /* document.c: fills `document`. */
 bool rc_reader_load(rc_reader *reader, const void *text, size_t size);
 

@@ -33,6 +33,18 @@ int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *use
 void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream_list own,
                         rc_stream_list common, rc_item_spec *item);
 
+/* stages.c */
+
+/* Whether the value of `normalize` is an image's: unit, signed, imagenet or {mean, std}. */
+bool rc_normalize_is_for_images(rc_reader *reader, rc_value value);
+
+/* `map` is the output. It leaves an image's `normalize` to the caller. */
+rc_stages_spec rc_read_stages(rc_reader *reader, rc_value map, rc_stream_uses *uses);
+
+/* images.c. `map` is the output. */
+rc_image_spec rc_read_image(rc_reader *reader, rc_value map);
+extern const char *const rc_image_scaling_names[];
+
 /* ops.c */
 rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list, int32_t steps);
 

@@ -21,6 +21,14 @@ typedef struct rc_time_spec {
     int line;
 } rc_time_spec;
 
+/* As a spec writes them, and then NULL. */
+extern const char *const rc_time_unit_names[];
+extern const char *const rc_interp_names[];   /* by rc_interp */
+extern const char *const rc_constant_names[]; /* by rc_constant; the first is empty */
+
+/* NULL if no unit has this many to a second. */
+const char *rc_time_unit_name(int64_t per_second);
+
 /* At most one of the two is set. */
 typedef struct rc_clock_spec {
     const rc_time_spec *time;

@@ -1,4 +1,4 @@
-#include "daemon/spec/stages_reader.h"
+#include "daemon/spec/sections.h"
 
 const char *const rc_relative_names[] = {"none", "subtract", "se3", "delta", NULL};
 const char *const rc_scaling_names[] = {"mean_std", "min_max", "quantile", NULL};
@@ -63,17 +63,11 @@ static void read_relatives(rc_reader *reader, rc_value list, rc_stream_uses *use
     stages->base_count = bases.count;
 }
 
-static bool is_among(const char *word, const char *const *words) {
-    while (*words && strcmp(word, *words) != 0)
-        words++;
-    return *words != NULL;
-}
-
 /* The spec alone does not tell whether the output is an image. */
 static void check_mode(rc_reader *reader, rc_value value) {
     const char *word =
         rc_value_is_map(value) || rc_value_is_list(value) ? NULL : rc_read_text(reader, value);
-    if (word && !is_among(word, rc_scaling_names))
+    if (word && rc_find_word(rc_scaling_names, word) < 0)
         rc_reader_fail(
             reader, value,
             "normalize must be mean_std, min_max or quantile for numbers, and one of unit, "
@@ -104,7 +98,7 @@ bool rc_normalize_is_for_images(rc_reader *reader, rc_value value) {
         return !rc_read_key(reader, value, "mode").node &&
                (rc_read_key(reader, value, "mean").node || rc_read_key(reader, value, "std").node);
     const char *word = rc_value_is_list(value) ? NULL : rc_read_text(reader, value);
-    return word && is_among(word, RC_WORDS("unit", "signed", "imagenet"));
+    return rc_find_word(rc_image_scaling_names, word) >= 0;
 }
 
 rc_stages_spec rc_read_stages(rc_reader *reader, rc_value map, rc_stream_uses *uses) {

@@ -5,6 +5,18 @@
 
 static const double longest_seconds = 1e9;
 
+const char *const rc_interp_names[] = {"linear", "previous", "nearest", NULL};
+const char *const rc_constant_names[] = {"", "whole", "first", "last", NULL};
+const char *const rc_time_unit_names[] = {"s", "ms", "us", "ns", NULL};
+static const int64_t units_per_second[] = {1, 1000, 1000000, 1000000000};
+
+const char *rc_time_unit_name(int64_t per_second) {
+    size_t unit = 0;
+    while (rc_time_unit_names[unit] && units_per_second[unit] != per_second)
+        unit++;
+    return rc_time_unit_names[unit];
+}
+
 static const char *without_slash(const char *path) {
     return path ? path + strspn(path, "/") : NULL;
 }
@@ -14,11 +26,10 @@ const char *rc_read_path(rc_reader *reader, rc_value value) {
 }
 
 double rc_read_rate(rc_reader *reader, rc_value value) {
-    return rc_read_number(reader, value, 1e-6, 1e9, 0);
+    return rc_read_number(reader, value, RC_MIN_HZ, RC_MAX_HZ, 0);
 }
 
 static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
-    static const int64_t per_second[] = {1, 1000, 1000000, 1000000000};
     rc_time_spec *time = value.node ? rc_reader_array(reader, 1, sizeof *time) : NULL;
     if (!time)
         return NULL;
@@ -31,9 +42,8 @@ static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
     time->path = rc_read_path(reader, rc_read_required(reader, value, "path"));
     time->nanos = rc_read_path(reader, rc_read_key(reader, value, "nanos"));
     time->column = rc_read_columns(reader, rc_read_key(reader, value, "column"));
-    int unit = rc_read_choice(reader, rc_read_key(reader, value, "unit"),
-                              RC_WORDS("s", "ms", "us", "ns"), -1);
-    time->per_second = unit < 0 ? 0 : per_second[unit];
+    int unit = rc_read_choice(reader, rc_read_key(reader, value, "unit"), rc_time_unit_names, -1);
+    time->per_second = unit < 0 ? 0 : units_per_second[unit];
     return time;
 }
 
@@ -74,7 +84,7 @@ static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source)
     source->columns = rc_read_columns(reader, rc_read_key(reader, map, "columns"));
     source->constant =
         RC_CONSTANT_WHOLE + rc_read_choice(reader, rc_read_key(reader, map, "constant"),
-                                           RC_WORDS("whole", "first", "last"), -1);
+                                           rc_constant_names + RC_CONSTANT_WHOLE, -1);
     for (const char *const *key =
              RC_WORDS("time", "hz", "latency", "max_gap", "tolerance", "unsorted");
          *key && source->constant != RC_CONSTANT_DEFAULT; key++)
@@ -97,8 +107,8 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
                                     longest_seconds, stream.max_gap);
     stream.tolerance = rc_read_number(reader, rc_read_key(reader, map, "tolerance"), 0,
                                       longest_seconds, stream.tolerance);
-    stream.interp = rc_read_choice(reader, rc_read_key(reader, map, "interp"),
-                                   RC_WORDS("linear", "previous", "nearest"), stream.interp);
+    stream.interp =
+        rc_read_choice(reader, rc_read_key(reader, map, "interp"), rc_interp_names, stream.interp);
     stream.sort =
         rc_read_choice(reader, rc_read_key(reader, map, "unsorted"), RC_WORDS("error", "sort"), 0);
     stream.kinds = rc_read_kinds(reader, rc_read_key(reader, map, "kinds"));

@@ -2,7 +2,6 @@
  * used: each anchor picks rows that exist, and reading them stays within their buffers. */
 #include "daemon/dataset/chunks/chunks.h"
 #include "daemon/dataset/index/codec.h"
-#include "kernels/pick.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -10,13 +9,10 @@
 enum { MOST_BYTES = 1 << 16 };
 
 static void check_picks(const rc_episode *episode, const rc_stream *stream, int32_t anchor) {
-    rc_track track = {.clock = stream->timeline.clock,
-                      .tolerance = stream->tolerance,
-                      .max_gap = stream->max_gap,
-                      .interp = (uint8_t)stream->interp};
     for (int32_t step = -1; step <= 1; step++) {
-        rc_pick pick = rc_pick_at(&track, rc_target_of(&episode->anchors.clock, anchor, step, 0));
-        HOLD(pick.row >= 0 && pick.row + (pick.weight != 0) < track.clock.count);
+        rc_pick pick =
+            rc_stream_pick(stream, rc_target_of(&episode->anchors.clock, anchor, step, 0));
+        HOLD(pick.row >= 0 && pick.row + (pick.weight != 0) < stream->timeline.clock.count);
     }
 }
 

@@ -1,9 +1,9 @@
 /* What HDF5 says of a dataset's chunks and filters. */
+#include "daemon/base/identity.h"
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
 #include "daemon/dataset/chunks/chunks.h"
 #include "daemon/dataset/hdf5/types.h"
-#include "daemon/dataset/stream.h"
 
 #include <string.h>
 

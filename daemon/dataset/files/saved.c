@@ -6,6 +6,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/output.h"
 #include "daemon/base/text.h"
+#include "daemon/dataset/file.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -3,6 +3,7 @@
 #include "daemon/dataset/file.h"
 
 #include "daemon/base/limits.h"
+#include "daemon/base/text.h"
 #include "daemon/dataset/root.h"
 
 #include <dirent.h>
@@ -10,7 +11,6 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 /* Links can lead to one folder in more ways than there is time for. */
@@ -42,9 +42,7 @@ typedef struct members {
 } members;
 
 bool rc_has_hdf5_ending(const char *path) {
-    const char *ending = strrchr(path, '.');
-    return ending && (strcasecmp(ending, ".h5") == 0 || strcasecmp(ending, ".hdf5") == 0 ||
-                      strcasecmp(ending, ".hdf") == 0);
+    return rc_has_ending(path, (const char *const[]){".h5", ".hdf5", ".hdf", NULL});
 }
 
 static const char *join(rc_arena *arena, const char *path, const char *name) {
@@ -239,15 +237,25 @@ static bool add_glob(search *s, const char *start, const char *pattern, size_t *
     return add_matches(s, head, DT_UNKNOWN, pattern + fixed);
 }
 
+/* Where `*path` starts: nothing, or a folder and a slash. It takes a leading "~/" off the path. */
+static const char *start_of(const char *base_dir, const char **path, rc_arena *arena) {
+    const char *home = getenv("HOME");
+    if (home && strncmp(*path, "~/", 2) == 0) {
+        *path += 2;
+        return rc_arena_format(arena, "%s/", home);
+    }
+    return **path == '/' ? "" : rc_arena_format(arena, "%s/", base_dir);
+}
+
+const char *rc_path_resolve(const char *base_dir, const char *path, rc_arena *arena) {
+    const char *start = start_of(base_dir, &path, arena);
+    return start ? rc_arena_format(arena, "%s%s", start, path) : NULL;
+}
+
 bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, rc_file_list *list,
                    rc_error *error) {
     *list = (rc_file_list){0};
-    const char *home = getenv("HOME");
-    if (home && strncmp(pattern, "~/", 2) == 0) {
-        base_dir = home;
-        pattern += 2;
-    }
-    const char *start = pattern[0] == '/' ? "" : rc_arena_format(arena, "%s/", base_dir);
+    const char *start = start_of(base_dir, &pattern, arena);
     char *path = start ? rc_arena_format(arena, "%s%s", start, pattern) : NULL;
     if (!path)
         return rc_fail_memory(error);

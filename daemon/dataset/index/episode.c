@@ -65,8 +65,8 @@ static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const
                            stated.hz, hz))
             return false;
     }
-    if (indexer->warned_of_length || !found->place.name || !*found->place.group ||
-        !timing->one_clock || stated.samples <= 0 || stated.samples >= d->rows - 1)
+    if (indexer->warned_of_length || !timing->one_clock || stated.samples <= 0 ||
+        stated.samples >= d->rows - 1)
         return true;
     indexer->warned_of_length = true;
     return rc_index_warn(
@@ -77,9 +77,9 @@ static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const
 
 static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *timing,
                          rc_episode *episode, rc_error *error) {
-    rc_stated stated = {found->stated.hz, found->stated.task, 0};
-    if (*found->place.group &&
-        !rc_stated_read(&timing->lasting, found->place.group, &stated, error))
+    rc_inheritance above = found->above;
+    rc_stated stated;
+    if (!rc_stated_of_episode(&timing->lasting, found->place.group, &above, &stated, error))
         return false;
     episode->task = stated.task;
     timing->stated_hz = stated.hz;

@@ -33,7 +33,7 @@ typedef struct rc_found {
     rc_place place;
     const char *name;
     uint64_t identity; /* within its item, wherever that has been moved to */
-    rc_stated stated;  /* by the root and the group above it */
+    rc_inheritance above;
 } rc_found;
 
 typedef struct rc_found_list {

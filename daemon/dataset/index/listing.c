@@ -1,6 +1,7 @@
 #include "daemon/dataset/index/indexer.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/conventions.h"
 #include "daemon/dataset/hdf5/library.h"
 #include "daemon/dataset/layout.h"
 #include "daemon/sampler/holdout.h"
@@ -60,7 +61,7 @@ typedef struct item_listing {
 
 static bool fail_without_split(const rc_tree *tree, const char *split, rc_error *error) {
     rc_names splits = {0};
-    rc_tree_list(tree, "mask", false, &splits, NULL);
+    rc_tree_list(tree, RC_SPLITS_GROUP, false, &splits, NULL);
     if (splits.count == 0)
         return rc_fail(error, RC_ERROR_DATA,
                        "%s has no splits (mask/%s); `holdout` makes one from any dataset",
@@ -71,7 +72,7 @@ static bool fail_without_split(const rc_tree *tree, const char *split, rc_error 
 
 static bool read_split(const rc_tree *tree, const char *split, rc_places places, rc_names *members,
                        rc_error *error) {
-    const char *path = rc_tree_join(tree, "mask", split);
+    const char *path = rc_tree_join(tree, RC_SPLITS_GROUP, split);
     rc_node_kind kind;
     if (!path)
         return rc_fail_memory(error);
@@ -130,7 +131,7 @@ static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
             continue;
         if (!rc_stated_above(&tree, place->group, &above, error))
             return false;
-        found.stated = above.stated;
+        found.above = above;
         uint64_t in_file = item->is_one_file ? 0 : XXH3_64bits(relative, strlen(relative));
         found.identity = XXH3_64bits_withSeed(found.name, strlen(found.name), in_file);
         list->episodes = rc_arena_grow(tree.arena, list->episodes, list->count, sizeof found);

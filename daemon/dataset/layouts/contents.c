@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-enum { DEEPEST = 64 };
-
 typedef struct walk {
     const rc_tree *tree;
     const rc_place *place;
@@ -31,16 +29,16 @@ static bool add_dataset(const walk *w, const char *path, rc_error *error) {
     return true;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): to DEEPEST */
+/* NOLINTNEXTLINE(misc-no-recursion): to RC_MAX_GROUP_DEPTH */
 static bool add_group(const walk *w, const char *group, const rc_ancestry *above, int depth,
                       rc_error *error) {
     const rc_tree *tree = w->tree;
     rc_ancestry own;
     bool is_new;
     rc_names names;
-    if (depth > DEEPEST)
+    if (depth > RC_MAX_GROUP_DEPTH)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s: groups nest over %d deep", tree->file->path,
-                       group, DEEPEST);
+                       group, RC_MAX_GROUP_DEPTH);
     if (!rc_ancestry_extend(tree, above, group, &own, &is_new, error) ||
         !rc_tree_list(tree, group, false, &names, error))
         return false;

@@ -81,9 +81,13 @@ static bool is_next(const char *part) {
 
 rc_role rc_role_of(const char *path, size_t *prefix) {
     const char *name = rc_last_part(path);
-    for (*prefix = 0; path + *prefix <= name; *prefix += strcspn(path + *prefix, "/") + 1)
-        if (is_next(path + *prefix))
-            return RC_ROLE_NEXT;
+    for (size_t at = 0; path + at <= name; at += strcspn(path + at, "/") + 1) {
+        if (!is_next(path + at))
+            continue;
+        if (prefix)
+            *prefix = at;
+        return RC_ROLE_NEXT;
+    }
     for (size_t i = 0; i < COUNT(roles); i++)
         if (strcmp(name, roles[i].name) == 0)
             return roles[i].role;

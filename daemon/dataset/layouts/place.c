@@ -5,10 +5,8 @@
 #include <string.h>
 
 const char *rc_place_name(const rc_place *place, const char *file, rc_arena *arena) {
-    const char *dot = strrchr(rc_last_part(file), '.');
     return place->name ? place->name
-           : dot       ? rc_arena_format(arena, "%.*s", (int)(dot - file), file)
-                       : file;
+                       : rc_arena_format(arena, "%.*s", (int)(rc_path_ending(file) - file), file);
 }
 
 /* The things that a PATH names. */

@@ -1,5 +1,6 @@
 #include "daemon/dataset/stated.h"
 
+#include "daemon/base/limits.h"
 #include "daemon/base/text.h"
 
 #include <jansson.h>
@@ -74,7 +75,7 @@ static bool read_place(const rc_tree *view, rc_arena *keep, const char *group,
         return (stated->task = rc_arena_format(keep, "%s", text)) || rc_fail_memory(error);
     char *rest;
     double number = strtod(text, &rest);
-    if (!*rest && number >= 1e-6 && number <= 1e9)
+    if (!*rest && number >= RC_MIN_HZ && number <= RC_MAX_HZ)
         *(place->fact == RATE ? &stated->hz : &stated->samples) = number;
     return true;
 }
@@ -102,6 +103,14 @@ bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *abo
         return rc_fail_memory(error);
     return rc_stated_read(tree, "", &above->stated, error) &&
            (length == 0 || rc_stated_read(tree, above->parent, &above->stated, error));
+}
+
+bool rc_stated_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
+                          rc_stated *stated, rc_error *error) {
+    if (!rc_stated_above(tree, group, above, error))
+        return false;
+    *stated = (rc_stated){.hz = above->stated.hz, .task = above->stated.task};
+    return !*group || rc_stated_read(tree, group, stated, error);
 }
 
 /* In place of parsing and printing, which would change what else Python has written there. Of the

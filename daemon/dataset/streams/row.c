@@ -45,6 +45,13 @@ long double rc_element_at(const void *elements, rc_dtype dtype, size_t index) {
                                 : rc_load_double(&value, dtype, 0);
 }
 
+long double rc_dtype_resolution(rc_dtype dtype, long double magnitude) {
+    static const int fraction_bits[RC_DTYPE_COUNT] = {
+        [RC_FLOAT16] = 10, [RC_BFLOAT16] = 7, [RC_FLOAT32] = 23, [RC_FLOAT64] = 52};
+    int bits = fraction_bits[dtype];
+    return bits && magnitude != 0 ? ldexpl(1, ilogbl(magnitude) - bits) : 0;
+}
+
 bool rc_element_set(void *elements, rc_dtype dtype, size_t index, long double value) {
     size_t size = rc_dtype_size(dtype);
     union {

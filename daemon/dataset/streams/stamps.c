@@ -107,13 +107,14 @@ static int compare_rows(const void *a, const void *b, void *ticks) {
 }
 
 long double rc_stamps_resolution(const rc_stamps *stamps, long double first, long double last) {
-    static const int fraction_bits[RC_DTYPE_COUNT] = {
-        [RC_FLOAT16] = 10, [RC_BFLOAT16] = 7, [RC_FLOAT32] = 23, [RC_FLOAT64] = 52};
-    int bits = fraction_bits[stamps->source.row.dtype];
-    long double largest = fmaxl(fabsl(first), fabsl(last));
-    return !bits || stamps->nanos.array.rows ? 1
-           : largest > 0                     ? ldexpl(1, ilogbl(largest) - bits)
-                                             : 0;
+    rc_dtype dtype = stamps->source.row.dtype;
+    return !rc_dtype_is_float(dtype) || stamps->nanos.array.rows
+               ? 1
+               : rc_dtype_resolution(dtype, fmaxl(fabsl(first), fabsl(last)));
+}
+
+bool rc_stamps_are_narrow(const rc_stamps *stamps) {
+    return rc_dtype_is_float(stamps->source.row.dtype) && stamps->source.row.dtype != RC_FLOAT64;
 }
 
 static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, int32_t rows,
@@ -126,8 +127,7 @@ static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, 
     long double last = stamps->ticks[timeline->file_rows[timeline->clock.count - 1]];
     long double step = rc_stamps_resolution(stamps, first, last);
     /* Rounding made these repeats, so dropping them would drop real rows. */
-    if (rc_dtype_is_float(stamps->source.row.dtype) && stamps->source.row.dtype != RC_FLOAT64 &&
-        step > (last - first) / (rows - 1))
+    if (rc_stamps_are_narrow(stamps) && step > (last - first) / (rows - 1))
         return rc_array_fail(
             array, error,
             "the clock repeats in %d of %d rows, first at row %d, because %s "

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row) {
     return spec->interp >= 0               ? (rc_interp)spec->interp
@@ -45,13 +44,6 @@ bool rc_stream_read_jpegs(rc_store *store, const rc_stream *stream, rc_rows rows
 
 void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error) {
     rc_view_blame(&stream->view, rc_timeline_row(&stream->timeline, row), error);
-}
-
-void rc_identity_add(rc_identity *identity, const void *data, size_t size) {
-    XXH128_hash_t part = XXH3_128bits(data, data ? size : 0);
-    uint64_t both[] = {identity->low, identity->high, part.low64, part.high64};
-    XXH128_hash_t whole = XXH3_128bits(both, sizeof both);
-    *identity = (rc_identity){whole.low64, whole.high64};
 }
 
 void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {

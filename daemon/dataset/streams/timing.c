@@ -64,7 +64,7 @@ static const char *need_for_seconds(const rc_timing *timing, int *line) {
         *line = d->spec->line;
         if (d->stamps || d->hz > 0)
             return "aligning this stream with the others needs";
-        if (d->spec->latency != 0 || d->spec->tolerance >= 0 || d->spec->max_gap < 1e300)
+        if (d->spec->latency != 0 || d->spec->tolerance >= 0 || isfinite(d->spec->max_gap))
             return "a latency, tolerance or max_gap in seconds needs";
     }
     return NULL;
@@ -128,8 +128,7 @@ static bool make_clock(rc_timing *timing, int32_t index, rc_instant origin, rc_e
     const rc_draft *d = &timing->drafts[index];
     rc_stream *stream = d->stream;
     stream->interp = rc_stream_interp(d->spec, &stream->view.row);
-    bool narrow = d->stamps && rc_dtype_is_float(d->stamps->source.row.dtype) &&
-                  d->stamps->source.row.dtype != RC_FLOAT64;
+    bool narrow = d->stamps && rc_stamps_are_narrow(d->stamps);
     stream->precision = narrow ? narrow_stamp_tolerance : default_tolerance;
     stream->tolerance = d->spec->tolerance >= 0 ? d->spec->tolerance : stream->precision;
     /* Rounding must not turn a spacing of exactly max_gap into a gap. */

@@ -1,12 +1,14 @@
 #include "daemon/dataset/writing/writing.h"
 
+#include "daemon/base/limits.h"
+
 #include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { DEEPEST = 64, COPY_BYTES = 1 << 16 };
+enum { COPY_BYTES = 1 << 16 };
 
 bool rc_writing_check(const rc_replica *replica, rc_error *error) {
     int failure = replica->driver->failure;
@@ -178,7 +180,6 @@ static bool copy_object(const rc_replica *replica, const char *path, rc_error *e
     hid_t old = H5Oopen(file, path, H5P_DEFAULT), options = H5Pcreate(H5P_OBJECT_COPY);
     hid_t own = H5I_INVALID_HID;
     bool ok = (H5Iget_type(old) != H5I_DATASET || check_copyable(replica, path, old, error)) &&
-
               ((H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG) >= 0 &&
                 H5Ocopy(old, ".", replica->handle, path, options, H5P_DEFAULT) >= 0 &&
                 (own = H5Oopen(replica->handle, path, H5P_DEFAULT)) >= 0) ||
@@ -222,7 +223,7 @@ typedef struct walk {
     void *context;
 } walk;
 
-/* NOLINTBEGIN(misc-no-recursion): to DEEPEST */
+/* NOLINTBEGIN(misc-no-recursion): to RC_MAX_GROUP_DEPTH */
 static bool copy_members(const walk *w, const char *group, const rc_ancestry *inside, int depth,
                          rc_error *error);
 
@@ -243,7 +244,7 @@ static bool copy_member(const walk *w, const char *path, const rc_ancestry *insi
         return false;
     if (treatment == RC_TREAT_DONE || is_link)
         return true;
-    if (only_a_link || depth > DEEPEST)
+    if (only_a_link || depth > RC_MAX_GROUP_DEPTH)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s: %s", w->tree.file->path, path,
                        kind == RC_NODE_MISSING ? "cannot be opened; the file is damaged"
                                                : "a group holds itself, or groups nest too deep");
