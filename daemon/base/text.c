@@ -36,6 +36,10 @@ int rc_natural_compare(const char *a, const char *b) {
     return strcmp(a, b); /* they differ at most in leading zeros */
 }
 
+bool rc_same_text(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 const char *rc_last_part(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

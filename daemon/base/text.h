@@ -9,6 +9,9 @@
 /* As strcmp, but runs of digits compare as numbers: demo_2 comes before demo_10. */
 int rc_natural_compare(const char *a, const char *b);
 
+/* Either may be NULL. */
+bool rc_same_text(const char *a, const char *b);
+
 /* What follows the last slash. */
 const char *rc_last_part(const char *path);
 

@@ -2,7 +2,7 @@
 #ifndef RC_DATASET_LAYOUT_H
 #define RC_DATASET_LAYOUT_H
 
-#include "daemon/dataset/place.h"
+#include "daemon/dataset/contents.h"
 #include "daemon/spec/spec.h"
 
 typedef struct rc_places {
@@ -20,5 +20,10 @@ bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec *layout, const char 
 bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
                           const rc_stream_spec *streams, size_t count, rc_places *places,
                           rc_error *error);
+
+/* Shares a whole file's contents among places with a `suffix`. Listing the file for each of them
+ * would take quadratic time. */
+bool rc_contents_by_suffix(const rc_contents *file, rc_places places, rc_arena *arena,
+                           rc_contents **of_each, rc_error *error);
 
 #endif

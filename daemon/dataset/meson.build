@@ -7,6 +7,7 @@ sources = files(
   'chunks/rows.c', 'chunks/vetting.c',
   'layouts/contents.c', 'layouts/conventions.c', 'layouts/flat.c', 'layouts/groups.c',
   'layouts/layout.c', 'layouts/place.c', 'layouts/stated.c', 'layouts/suffix.c',
+  'layouts/whole_file.c',
   'streams/cells.c', 'streams/jpegs.c', 'streams/reads.c', 'streams/row.c', 'streams/stamps.c',
   'streams/stream.c', 'streams/timing.c', 'streams/view.c',
   'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/index.c', 'index/key.c',

@@ -7,48 +7,6 @@ typedef struct inherited {
     rc_stream_list streams;
 } inherited;
 
-static const char *const layout_names[] = {"",       "file", "suffix",  "groups", "flags",
-                                           "starts", "ends", "lengths", "ids",    NULL};
-
-const char *rc_layout_name(rc_layout_kind kind) {
-    return layout_names[kind];
-}
-
-static rc_layout_spec read_layout_map(rc_reader *reader, rc_value map) {
-    rc_layout_spec layout = {0};
-    if (rc_read_map(reader, map, layout_names + RC_LAYOUT_GROUPS) != 1)
-        rc_reader_fail(reader, map,
-                       "layout takes one of groups, flags, starts, ends, lengths and ids");
-    for (rc_layout_kind kind = RC_LAYOUT_GROUPS; layout_names[kind]; kind++) {
-        rc_value paths = rc_read_key(reader, map, layout_names[kind]);
-        size_t count =
-            rc_read_list_up_to(reader, paths, kind == RC_LAYOUT_FLAGS ? RC_MAX_LAYOUT_PATHS : 1);
-        for (size_t i = 0; i < count && !reader->failed; i++) {
-            layout.kind = kind;
-            layout.paths[i] = rc_read_path(reader, rc_read_item(reader, paths, i));
-        }
-    }
-    return layout;
-}
-
-static rc_layout_spec read_layout(rc_reader *reader, rc_value value, rc_layout_spec fallback) {
-    if (!value.node)
-        return fallback;
-    if (rc_value_is_map(value))
-        return read_layout_map(reader, value);
-    const char *word = rc_read_text(reader, value);
-    for (rc_layout_kind kind = RC_LAYOUT_FILE; word && kind <= RC_LAYOUT_SUFFIX; kind++)
-        if (strcmp(word, layout_names[kind]) == 0)
-            return (rc_layout_spec){.kind = kind};
-    if (word)
-        rc_reader_fail(
-            reader, value,
-            "layout must be file, suffix, or a mapping such as {groups: \"data/demo_*\"} "
-            "or {flags: [terminals]}, not '%.100s'",
-            word);
-    return fallback;
-}
-
 static int compare_selections(const void *a, const void *b) {
     const rc_selection *x = a, *y = b;
     if (x->name && y->name)
@@ -94,7 +52,7 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
     item.stats = rc_read_text(reader, rc_read_key(reader, value, "stats"));
     read_select(reader, rc_read_key(reader, value, "select"), &item);
     item.weight = rc_read_number(reader, rc_read_key(reader, value, "weight"), 0, 1e15, -1);
-    item.layout = read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
+    item.layout = rc_read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
     rc_stream_list own = rc_read_streams(reader, rc_read_key(reader, value, "streams"), uses);
     item.clock = rc_read_clock(reader, value, common->clock);
     rc_resolve_streams(reader, uses, own, common->streams, &item);
@@ -103,7 +61,7 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
 
 void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses) {
     inherited common = {0};
-    common.layout = read_layout(reader, rc_read_key(reader, root, "layout"), common.layout);
+    common.layout = rc_read_layout(reader, rc_read_key(reader, root, "layout"), common.layout);
     common.clock = rc_read_clock(reader, root, common.clock);
     common.streams = rc_read_streams(reader, rc_read_key(reader, root, "streams"), uses);
 

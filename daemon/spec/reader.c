@@ -116,6 +116,16 @@ int rc_find_word(const char *const *words, const char *word) {
     return -1;
 }
 
+rc_listed_words rc_words_text(const char *const *words, const char *last) {
+    rc_listed_words list = {""};
+    for (size_t i = 0; words[i]; i++) {
+        size_t at = strlen(list.text);
+        const char *separator = i == 0 ? "" : words[i + 1] ? ", " : last;
+        snprintf(list.text + at, sizeof list.text - at, "%s%s", separator, words[i]);
+    }
+    return list;
+}
+
 static size_t map_size(rc_value map) {
     if (!rc_value_is_map(map))
         return 0;
@@ -144,8 +154,10 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
             rc_reader_fail(reader, entry,
                            "YAML's merge key '<<' is not supported; write the keys out");
         else if (keys && rc_find_word(keys, entry.key) < 0)
-            rc_reader_fail(reader, entry, "unknown key '%.100s' in %s; did you mean '%s'?",
-                           entry.key, map.key, rc_nearest_word(entry.key, keys, word_count(keys)));
+            rc_reader_fail(reader, entry,
+                           "unknown key '%.100s' in %s; did you mean '%s'? It takes %s", entry.key,
+                           map.key, rc_nearest_word(entry.key, keys, word_count(keys)),
+                           rc_words_text(keys, " and ").text);
         else if (keys && entry.blank)
             rc_reader_fail(reader, entry, "'%s' has no value", entry.key);
         hashes[i] = XXH3_64bits(entry.key, strlen(entry.key));
@@ -226,13 +238,7 @@ int rc_read_choice(rc_reader *reader, rc_value value, const char *const *words, 
     int choice = rc_find_word(words, scalar_of(value.node));
     if (choice >= 0 || !value.node)
         return choice >= 0 ? choice : fallback;
-    char expected[256] = "";
-    for (size_t i = 0, count = word_count(words); i < count; i++) {
-        size_t at = strlen(expected);
-        const char *separator = i == 0 ? "" : i + 1 < count ? ", " : " or ";
-        snprintf(expected + at, sizeof expected - at, "%s%s", separator, words[i]);
-    }
-    fail_expected(reader, value, "%s", expected);
+    fail_expected(reader, value, "%s", rc_words_text(words, " or ").text);
     return fallback;
 }
 

@@ -32,6 +32,13 @@ static inline rc_value rc_value_at(yaml_mark_t mark) {
 /* Its place, or -1. `word` may be NULL. */
 int rc_find_word(const char *const *words, const char *word);
 
+typedef struct rc_listed_words {
+    char text[256];
+} rc_listed_words;
+
+/* "a, b or c", where `last` is " or ". */
+rc_listed_words rc_words_text(const char *const *words, const char *last);
+
 /* document.c: fills `document`. */
 bool rc_reader_load(rc_reader *reader, const void *text, size_t size);
 

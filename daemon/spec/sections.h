@@ -24,6 +24,9 @@ rc_columns rc_read_columns(rc_reader *reader, rc_value value);
 /* kinds.c */
 rc_kinds_spec rc_read_kinds(rc_reader *reader, rc_value map);
 
+/* layouts.c */
+rc_layout_spec rc_read_layout(rc_reader *reader, rc_value value, rc_layout_spec fallback);
+
 /* streams.c */
 const char *rc_read_path(rc_reader *reader, rc_value value);
 double rc_read_rate(rc_reader *reader, rc_value value);

@@ -6,6 +6,7 @@
 #include "daemon/base/arena.h"
 #include "daemon/base/limits.h"
 #include "daemon/spec/kinds.h"
+#include "daemon/spec/layouts.h"
 #include "daemon/spec/outputs.h"
 #include "kernels/plan.h"
 #include "proto/dtype.h"
@@ -71,34 +72,6 @@ typedef struct rc_stream_spec {
 
 /* A PATH as it stands, with no clock yet. */
 rc_stream_spec rc_plain_stream(const char *name, int line);
-
-typedef enum rc_layout_kind {
-    RC_LAYOUT_DETECT,
-    RC_LAYOUT_FILE,
-    RC_LAYOUT_SUFFIX,
-    RC_LAYOUT_GROUPS,
-    /* Flat arrays. */
-    RC_LAYOUT_FLAGS,
-    RC_LAYOUT_STARTS,
-    RC_LAYOUT_ENDS,
-    RC_LAYOUT_LENGTHS,
-    RC_LAYOUT_IDS
-} rc_layout_kind;
-
-enum { RC_MAX_LAYOUT_PATHS = 16 };
-
-typedef struct rc_layout_spec {
-    rc_layout_kind kind;
-    const char *paths[RC_MAX_LAYOUT_PATHS]; /* the groups' pattern, or the markers; then NULL */
-} rc_layout_spec;
-
-/* Whether its marker has a value for each episode, and not for each row. */
-static inline bool rc_layout_lists_episodes(rc_layout_kind kind) {
-    return kind == RC_LAYOUT_ENDS || kind == RC_LAYOUT_LENGTHS;
-}
-
-/* Its word or key in a spec. */
-const char *rc_layout_name(rc_layout_kind kind);
 
 typedef struct rc_selection {
     const char *name; /* NULL selects by number */

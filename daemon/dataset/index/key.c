@@ -48,8 +48,8 @@ static void add_stream(rc_identity *key, const rc_spec *spec, const rc_stream_sp
 static void add_item(rc_identity *key, const rc_spec *spec, const rc_item_spec *item) {
     add_text(key, item->path);
     add_text(key, item->split);
-    ADD(key, double, item->clock.hz, item->layout.kind,
-        item->select ? (double)item->select_count : -1);
+    add_text(key, rc_layout_name(item->layout.kind));
+    ADD(key, double, item->clock.hz, item->select ? (double)item->select_count : -1);
     for (size_t i = 0; item->select && i < item->select_count; i++) {
         add_text(key, item->select[i].name);
         ADD(key, int64_t, item->select[i].number);

@@ -93,9 +93,9 @@ rc_role rc_role_of(const char *path, size_t *prefix) {
             return roles[i].role;
     for (const rc_marker *marker = rc_markers; marker->kind; marker++)
         if (strcmp(name, marker->name) == 0)
-            return marker->kind == RC_LAYOUT_FLAGS    ? RC_ROLE_LAST
-                   : marker->kind == RC_LAYOUT_STARTS ? RC_ROLE_FIRST
-                                                      : RC_ROLE_NONE;
+            return rc_layouts[marker->kind].marks == RC_MARKS_LAST_ROW    ? RC_ROLE_LAST
+                   : rc_layouts[marker->kind].marks == RC_MARKS_FIRST_ROW ? RC_ROLE_FIRST
+                                                                          : RC_ROLE_NONE;
     return RC_ROLE_NONE;
 }
 

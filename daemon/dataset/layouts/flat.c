@@ -123,7 +123,7 @@ static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *er
     return d->view_count > 0 || open_marker(d, layout->paths[0], error);
 }
 
-bool rc_flat_list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
+static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
     dividing d = {.tree = tree, .kind = layout->kind, .places = places};
     if (!open_markers(&d, layout, error))
         return false;
@@ -210,8 +210,11 @@ static bool try_markers(const rc_tree *tree, const char *holder, rc_layout_spec 
 }
 
 /* A marker may lie in any group above the stream, or in its table. The nearest counts. */
-bool rc_flat_detect(const rc_tree *tree, const char *stream, rc_layout_spec *layout,
-                    rc_places *places, rc_error *error) {
+static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
+                   rc_error *error) {
+    if (!clue.at_root)
+        return true;
+    const char *stream = clue.stream;
     rc_address address;
     /* Else the episode that is opened next says what is wrong with the PATH. */
     if (rc_place_find(tree, &RC_WHOLE_FILE, stream, &address, NULL))
@@ -227,3 +230,5 @@ bool rc_flat_detect(const rc_tree *tree, const char *stream, rc_layout_spec *lay
     }
     return true;
 }
+
+const rc_layout_reader rc_flat_reader = {.list = list, .detect = detect};

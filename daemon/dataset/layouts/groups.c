@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 
 static rc_place place_of(const char *group) {
@@ -36,8 +37,7 @@ static bool add_matching(const rc_tree *tree, const char *parent, const char *pa
            keep_groups(tree, paths, groups, has_dataset, error);
 }
 
-bool rc_groups_list(const rc_tree *tree, const rc_layout_spec *layout, rc_places *places,
-                    rc_error *error) {
+static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
     rc_names groups = {0};
     bool has_dataset = false;
     if (!add_matching(tree, "", layout->paths[0], &groups, &has_dataset, error))
@@ -173,13 +173,12 @@ static bool refuse_dead_links(const rc_tree *tree, rc_names candidates, const ch
     return !dead;
 }
 
-bool rc_groups_detect(const rc_tree *tree, const char *stream, rc_layout_spec *layout,
-                      rc_places *places, rc_error *error) {
+static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
+                   rc_error *error) {
     rc_names candidates;
-    bool has_dataset, found = false, at_root;
-    const char *leader;
-    if (!holds(tree, "", stream, &at_root, error) ||
-        !list_candidates(tree, at_root ? "*[0-9]*" : "*", &candidates, &has_dataset, error) ||
+    bool has_dataset, found = false, at_root = clue.at_root;
+    const char *stream = clue.stream, *leader;
+    if (!list_candidates(tree, at_root ? "*[0-9]*" : "*", &candidates, &has_dataset, error) ||
         !find_leader(tree, candidates, has_dataset, at_root, stream, &leader, error))
         return false;
     if (!leader && !at_root && !refuse_dead_links(tree, candidates, stream, error))
@@ -203,6 +202,40 @@ bool rc_groups_detect(const rc_tree *tree, const char *stream, rc_layout_spec *l
             return false;
         if (found)
             return fail_ambiguous(tree, leader, group, layout->paths[0], error);
+    }
+    return true;
+}
+
+const rc_layout_reader rc_groups_reader = {.list = list, .detect = detect};
+
+/* For "task_1/demo_2/actions" it is "task_*" and a slash, to which the caller adds a star. */
+static const char *parent_pattern(rc_arena *arena, const char *path) {
+    char *pattern = rc_arena_array(arena, strlen(path) + 1, 1), *end = pattern;
+    int depth = -1;
+    for (const char *c = path; *c; c++)
+        depth += *c == '/';
+    for (const char *c = path; pattern && depth > 0; depth -= *c++ == '/') {
+        if (*c < '0' || *c > '9')
+            *end++ = *c;
+        else if (end == pattern || end[-1] != '*')
+            *end++ = '*';
+    }
+    return pattern ? pattern : "";
+}
+
+/* Groups side by side whose actions differ in length are episodes, whatever they are called. */
+bool rc_refuse_hidden_episodes(const rc_tree *tree, const rc_contents *contents, rc_error *error) {
+    const rc_array *first = NULL;
+    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++) {
+        if (!rc_names_actions(e->name) || !strchr(e->name, '/') || e->array.rows < 2)
+            continue;
+        if (first && abs(first->rows - e->array.rows) > 1)
+            return rc_fail(error, RC_ERROR_DATA,
+                           "%s: %s and %s look like two episodes; say which groups are, in a spec, "
+                           "with a pattern such as layout: {groups: \"%s*\"}",
+                           tree->file->path, first->path, e->array.path,
+                           parent_pattern(tree->arena, first->path));
+        first = first ? first : &e->array;
     }
     return true;
 }

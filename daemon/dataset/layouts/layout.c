@@ -1,10 +1,11 @@
 #include "daemon/dataset/layouts/readers.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#define READER(kind, reader, ...) [kind] = &(reader),
+static const rc_layout_reader *const readers[RC_LAYOUT_COUNT] = {RC_LAYOUT_TABLE(READER)};
 
 bool rc_places_add(rc_places *places, rc_place place, rc_arena *arena, rc_error *error) {
     rc_place *list = rc_arena_grow(arena, places->list, places->count, sizeof place);
@@ -17,38 +18,6 @@ bool rc_places_add(rc_places *places, rc_place place, rc_arena *arena, rc_error 
 
 const char *rc_numbered_name(rc_arena *arena, const char *digits) {
     return rc_arena_format(arena, "episode_%s", digits);
-}
-
-/* For "task_1/demo_2/actions" it is "task_*" and a slash, to which the caller adds a star. */
-static const char *parent_pattern(rc_arena *arena, const char *path) {
-    char *pattern = rc_arena_array(arena, strlen(path) + 1, 1), *end = pattern;
-    int depth = -1;
-    for (const char *c = path; *c; c++)
-        depth += *c == '/';
-    for (const char *c = path; pattern && depth > 0; depth -= *c++ == '/') {
-        if (*c < '0' || *c > '9')
-            *end++ = *c;
-        else if (end == pattern || end[-1] != '*')
-            *end++ = '*';
-    }
-    return pattern ? pattern : "";
-}
-
-/* Groups side by side whose actions differ in length are episodes, whatever they are called. */
-bool rc_refuse_hidden_episodes(const rc_tree *tree, const rc_contents *contents, rc_error *error) {
-    const rc_array *first = NULL;
-    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++) {
-        if (!rc_names_actions(e->name) || !strchr(e->name, '/') || e->array.rows < 2)
-            continue;
-        if (first && abs(first->rows - e->array.rows) > 1)
-            return rc_fail(error, RC_ERROR_DATA,
-                           "%s: %s and %s look like two episodes; say which groups are, in a spec, "
-                           "with a pattern such as layout: {groups: \"%s*\"}",
-                           tree->file->path, first->path, e->array.path,
-                           parent_pattern(tree->arena, first->path));
-        first = first ? first : &e->array;
-    }
-    return true;
 }
 
 static bool guess_stream(const rc_tree *tree, const char **stream, rc_error *error) {
@@ -64,42 +33,31 @@ static bool guess_stream(const rc_tree *tree, const char **stream, rc_error *err
     if (!principal)
         return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes: %s; leave it out",
                        tree->file->path, file.count ? "no dataset has a row" : "it has no dataset");
-    *stream = rc_suffix_guess(tree, &file);
+    for (rc_layout_kind kind = RC_LAYOUT_DETECT + 1; kind < RC_LAYOUT_COUNT && !*stream; kind++)
+        *stream = readers[kind]->guess ? readers[kind]->guess(tree, &file) : NULL;
     *stream = *stream ? *stream : principal->name;
     return true;
 }
 
 static bool detect(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
                    rc_places *places, rc_error *error) {
-    bool at_root;
-    if ((!stream && !guess_stream(tree, &stream, error)) ||
-        !rc_place_holds(tree, &RC_WHOLE_FILE, stream, &at_root, error) ||
-        !rc_groups_detect(tree, stream, layout, places, error))
-        return false;
-    if (places->count == 0 &&
-        !(at_root ? rc_flat_detect : rc_suffix_detect)(tree, stream, layout, places, error))
-        return false;
-    if (places->count > 0)
-        return true;
-    *layout = (rc_layout_spec){.kind = RC_LAYOUT_FILE};
-    return rc_places_add(places, RC_WHOLE_FILE, tree->arena, error);
+    rc_clue clue = {.stream = stream};
+    bool ok = (stream || guess_stream(tree, &clue.stream, error)) &&
+              rc_place_holds(tree, &RC_WHOLE_FILE, clue.stream, &clue.at_root, error);
+    for (rc_layout_kind kind = RC_LAYOUT_DETECT + 1;
+         ok && kind < RC_LAYOUT_COUNT && places->count == 0; kind++)
+        /* Neighbours that share a reader ask it once. */
+        if (readers[kind]->detect && readers[kind] != readers[kind - 1])
+            ok = readers[kind]->detect(tree, clue, layout, places, error);
+    return ok;
 }
 
 bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
                         rc_places *places, rc_error *error) {
     *places = (rc_places){0};
-    switch (layout->kind) {
-    case RC_LAYOUT_DETECT:
-        return detect(tree, layout, stream, places, error);
-    case RC_LAYOUT_FILE:
-        return rc_places_add(places, RC_WHOLE_FILE, tree->arena, error);
-    case RC_LAYOUT_GROUPS:
-        return rc_groups_list(tree, layout, places, error);
-    case RC_LAYOUT_SUFFIX:
-        return rc_suffix_list(tree, places, error);
-    default:
-        return rc_flat_list(tree, layout, places, error);
-    }
+    return layout->kind == RC_LAYOUT_DETECT
+               ? detect(tree, layout, stream, places, error)
+               : readers[layout->kind]->list(tree, layout, places, error);
 }
 
 static bool same_group(const char *a, const char *b) {
@@ -128,7 +86,7 @@ bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
          s++) {
         rc_places flat = {0};
         if (!has_neighbour(first, s) && rc_source_has_clock(&s->source) &&
-            !rc_flat_detect(tree, s->source.path, layout, &flat, error))
+            !rc_flat_reader.detect(tree, (rc_clue){s->source.path, true}, layout, &flat, error))
             return false;
         *places = flat.count ? flat : *places;
     }

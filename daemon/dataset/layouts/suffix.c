@@ -1,6 +1,7 @@
 /* Episodes that are told apart by the end of their datasets' names: actions_0, actions_1. */
 #include "daemon/dataset/layouts/readers.h"
 
+#include "daemon/base/text.h"
 #include "daemon/dataset/conventions.h"
 
 #include <stdlib.h>
@@ -40,7 +41,8 @@ static bool add_places(const rc_tree *tree, rc_places *places, rc_error *error) 
     return true;
 }
 
-bool rc_suffix_list(const rc_tree *tree, rc_places *places, rc_error *error) {
+static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
+    (void)layout;
     return add_places(tree, places, error) &&
            (places->count > 0 ||
             rc_fail(error, RC_ERROR_DATA,
@@ -48,13 +50,15 @@ bool rc_suffix_list(const rc_tree *tree, rc_places *places, rc_error *error) {
                     tree->file->path));
 }
 
-bool rc_suffix_detect(const rc_tree *tree, const char *stream, rc_layout_spec *layout,
-                      rc_places *places, rc_error *error) {
+static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
+                   rc_error *error) {
+    if (clue.at_root)
+        return true;
     bool found = false;
     if (!add_places(tree, places, error))
         return false;
     for (size_t i = 0; i < places->count && !found; i++)
-        if (!rc_place_holds(tree, &places->list[i], stream, &found, error))
+        if (!rc_place_holds(tree, &places->list[i], clue.stream, &found, error))
             return false;
     if (found)
         *layout = (rc_layout_spec){.kind = RC_LAYOUT_SUFFIX};
@@ -65,7 +69,7 @@ bool rc_suffix_detect(const rc_tree *tree, const char *stream, rc_layout_spec *l
 
 /* One stem alone, as in joint_1 and joint_2, or a stream with no number but as many rows, means one
  * episode. */
-const char *rc_suffix_guess(const rc_tree *tree, const rc_contents *file) {
+static const char *guess(const rc_tree *tree, const rc_contents *file) {
     const char *first = NULL;
     size_t stem = 0;
     int32_t rows = 0;
@@ -82,4 +86,31 @@ const char *rc_suffix_guess(const rc_tree *tree, const rc_contents *file) {
         several &=
             suffix_of(e->name) || (abs(e->array.rows - rows) > 1 && !rc_names_actions(e->name));
     return several ? rc_arena_format(tree->arena, "%.*s", (int)stem, first) : NULL;
+}
+
+const rc_layout_reader rc_suffix_reader = {.list = list, .detect = detect, .guess = guess};
+
+static int compare_suffix(const void *suffix, const void *place) {
+    return rc_natural_compare(suffix, ((const rc_place *)place)->suffix);
+}
+
+bool rc_contents_by_suffix(const rc_contents *file, rc_places places, rc_arena *arena,
+                           rc_contents **of_each, rc_error *error) {
+    if (!(*of_each = rc_arena_array(arena, places.count, sizeof **of_each)))
+        return rc_fail_memory(error);
+    for (const rc_entry *entry = file->entries; entry < file->entries + file->count; entry++) {
+        const char *suffix = suffix_of(entry->name);
+        const rc_place *place =
+            suffix ? bsearch(suffix, places.list, places.count, sizeof *place, compare_suffix)
+                   : NULL;
+        if (!place)
+            continue;
+        rc_contents *own = &(*of_each)[place - places.list];
+        const char *name = rc_arena_format(arena, "%.*s", (int)(suffix - entry->name), entry->name);
+        own->entries = rc_arena_grow(arena, own->entries, own->count, sizeof *entry);
+        if (!name || !own->entries)
+            return rc_fail_memory(error);
+        own->entries[own->count++] = (rc_entry){name, entry->array};
+    }
+    return true;
 }

@@ -1,17 +1,12 @@
 #include "daemon/dataset/timing.h"
 
+#include "daemon/base/text.h"
 #include "kernels/pick.h"
-
-#include <string.h>
 
 static const double default_tolerance = 1e-6, narrow_stamp_tolerance = 1e-4;
 
-static bool same_text(const char *a, const char *b) {
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 bool rc_same_time(const rc_time_spec *a, const rc_time_spec *b) {
-    if (!a || !b || !same_text(a->path, b->path) || !same_text(a->nanos, b->nanos) ||
+    if (!a || !b || !rc_same_text(a->path, b->path) || !rc_same_text(a->nanos, b->nanos) ||
         a->per_second != b->per_second || a->column.count != b->column.count)
         return false;
     /* A clock has one column, so its start says which. */
