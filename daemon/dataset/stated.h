@@ -30,6 +30,9 @@ bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *abo
 bool rc_stated_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
                           rc_stated *stated, rc_error *error);
 
+/* Whether both are known, and further apart than rounding explains. */
+bool rc_rates_differ(double given, double stated);
+
 /* Makes each attribute of `path` that states a rate state `hz`, in the replica of the tree's file.
  */
 bool rc_stated_rewrite(const rc_tree *tree, const rc_replica *replica, const char *path, double hz,

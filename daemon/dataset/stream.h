@@ -15,7 +15,7 @@ typedef struct rc_stream {
     bool is_constant; /* it has one row, which an infinite tolerance gives to every target */
 } rc_stream;
 
-/* Still without rows. */
+/* For kernels/pick.h on the host. It has no rows. */
 static inline rc_track rc_stream_track(const rc_stream *stream) {
     return (rc_track){.clock = stream->timeline.clock,
                       .tolerance = stream->tolerance,
@@ -23,7 +23,7 @@ static inline rc_track rc_stream_track(const rc_stream *stream) {
                       .interp = (uint8_t)stream->interp};
 }
 
-static inline rc_pick rc_stream_pick(const rc_stream *stream, rc_target target) {
+static inline rc_pick rc_stream_pick_at(const rc_stream *stream, rc_target target) {
     rc_track track = rc_stream_track(stream);
     return rc_pick_at(&track, target);
 }

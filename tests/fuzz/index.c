@@ -11,7 +11,7 @@ enum { MOST_BYTES = 1 << 16 };
 static void check_picks(const rc_episode *episode, const rc_stream *stream, int32_t anchor) {
     for (int32_t step = -1; step <= 1; step++) {
         rc_pick pick =
-            rc_stream_pick(stream, rc_target_of(&episode->anchors.clock, anchor, step, 0));
+            rc_stream_pick_at(stream, rc_target_of(&episode->anchors.clock, anchor, step, 0));
         HOLD(pick.row >= 0 && pick.row + (pick.weight != 0) < stream->timeline.clock.count);
     }
 }

@@ -58,7 +58,7 @@ static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const
                                rc_stated stated, rc_error *error) {
     const rc_draft *d = timing->drafts;
     double hz = indexer->spec->items[found->item].clock.hz;
-    if (!indexer->warned_of_rate && hz > 0 && stated.hz > 0 && fabs(hz / stated.hz - 1) > 1e-6) {
+    if (!indexer->warned_of_rate && rc_rates_differ(hz, stated.hz)) {
         indexer->warned_of_rate = true;
         if (!rc_index_warn(indexer->index, error,
                            "%s states %g Hz, but is read at the spec's %g Hz", found->file->path,

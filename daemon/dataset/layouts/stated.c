@@ -4,6 +4,7 @@
 #include "daemon/base/text.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,6 +112,10 @@ bool rc_stated_of_episode(const rc_tree *tree, const char *group, rc_inheritance
         return false;
     *stated = (rc_stated){.hz = above->stated.hz, .task = above->stated.task};
     return !*group || rc_stated_read(tree, group, stated, error);
+}
+
+bool rc_rates_differ(double given, double stated) {
+    return given > 0 && stated > 0 && fabs(given / stated - 1) > 1e-6;
 }
 
 /* In place of parsing and printing, which would change what else Python has written there. Of the
