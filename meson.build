@@ -3,7 +3,9 @@ project('robocached', 'c',
   meson_version: '>=0.61',
   default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'])
 
+assert(host_machine.system() == 'linux', 'robocached runs only on Linux')
 cc = meson.get_compiler('c')
+fs = import('fs')
 
 add_project_arguments(
   '-D_GNU_SOURCE',
@@ -27,13 +29,75 @@ if get_option('fuzz')
     '-D__SANITIZE_ADDRESS__', language: 'c')
 endif
 
+# All that is missing is named at once, so that one install mends it.
+libraries = {}
+missing = {}
+foreach line : fs.read('libraries.txt').strip().split('\n')
+  if line.startswith('#')
+    continue
+  endif
+  row = line.split()
+  name = row[0]
+  version = row[1] == '-' ? [] : ['>=' + row[1]]
+  if name == 'dlpack' # a lone header, which pkg-config does not know
+    found = cc.has_header('dlpack/dlpack.h')
+  else
+    libraries += {name: dependency(name, version: version, required: false, include_type: 'system',
+      static: name == 'hdf5' and get_option('static_hdf5'))}
+    found = libraries[name].found()
+  endif
+  if not found
+    missing += {row[2]: ' '.join([name] + version)}
+  endif
+endforeach
+if not find_program('pkg-config', 'pkgconf', required: false).found()
+  missing += {'pkg-config': 'pkg-config'}
+endif
+if get_option('python')
+  python = import('python').find_installation()
+  python_headers = python.dependency(required: false)
+  if not python_headers.found() or not cc.has_header('Python.h', dependencies: python_headers)
+    missing += {'python3-dev': 'Python\'s headers'}
+  endif
+endif
+if missing.keys().length() > 0
+  names = []
+  foreach package, name : missing
+    names += name
+  endforeach
+  error('robocached needs @0@. On Debian or Ubuntu:\n\n    sudo apt-get install @1@\n'.format(
+    ', '.join(names), ' '.join(missing.keys())))
+endif
+
+if get_option('static_hdf5')
+  # Its pkg-config file does not say what the archive needs. The linker drops those that are unused.
+  hdf5 = [libraries['hdf5']]
+  foreach name : ['sz', 'z', 'curl', 'crypto']
+    hdf5 += cc.find_library(name, required: false)
+  endforeach
+  libraries += {'hdf5': declare_dependency(dependencies: hdf5)}
+endif
+
+# robocached.h includes DLPack's header, so robocached.pc says where the compiler found it.
+dlpack_flags = []
+foreach path : run_command(cc.cmd_array(), get_option('c_args'), '-M', '-include', 'dlpack/dlpack.h',
+                           '-x', 'c', '/dev/null', check: true).stdout().split()
+  if path.endswith('/dlpack/dlpack.h')
+    dlpack_flags = ['-I' + fs.parent(fs.parent(path))]
+  endif
+endforeach
+
 # Sources include each other from the root: "daemon/spec/spec.h".
 root_include = include_directories('.')
 threads = dependency('threads')
 libm = cc.find_library('m')
 libdl = cc.find_library('dl', required: false)
-jansson = dependency('jansson')
-zmq = dependency('libzmq', include_type: 'system')
+jansson = libraries['jansson']
+xxhash = libraries['libxxhash']
+zmq = libraries['libzmq']
+
+# In a wheel, `datadir` stands for the virtual environment itself.
+share_dir = get_option('wheel') ? get_option('datadir') / 'share' : get_option('datadir')
 
 subdir('proto')
 subdir('kernels')
@@ -51,3 +115,6 @@ if criterion.found()
   subdir('tests')
   subdir('bench')
 endif
+
+summary('GPU back end', have_cuda ? 'for compute capability ' + ', '.join(get_option('gpu_archs'))
+                                  : 'none; it needs the CUDA toolkit')

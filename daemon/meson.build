@@ -1,6 +1,4 @@
 # One library a module. Each folder names its `sources` and what it `needs`: never a later module.
-xxhash = dependency('libxxhash', version: '>=0.8.0')
-
 modules = {}
 foreach name : ['base', 'spec', 'sampler', 'dataset', 'numbers', 'cache', 'engine', 'server',
                 'survey', 'resample', 'commands']

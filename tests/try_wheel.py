@@ -1,5 +1,9 @@
-"""Run by `./dev wheel` in a fresh environment that holds only the wheel and NumPy."""
+"""Tries the robocached that is installed in this virtual environment, against h5py.
 
+It reads the demo's dataset, and a real file too if RC_SAMPLE_DATA names the folder of those."""
+
+import argparse
+import importlib.metadata
 import os
 import re
 import subprocess
@@ -7,25 +11,82 @@ import sys
 import tempfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 
 import robocached
 
-package = Path(robocached.__file__).parent
-assert Path(sys.prefix) in package.parents
-for binary in (package / "robocached-daemon", package / "_native.abi3.so"):
-    linked = subprocess.check_output(["ldd", binary], text=True)
-    for name, path in re.findall(r"(lib(?:hdf5|zmq|uv|yaml|jansson|xxhash)\S*) => (\S+)", linked):
-        assert "robocached.libs" in path, f"{name} comes from the system"
+PACKAGE = Path(robocached.__file__).parent
+SYSTEM_LIBRARIES = r"lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z)\.so\.\d+"
+STEPS = 16
 
-with tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp") as folder:
-    os.environ.update(RC_RUNTIME_DIR=folder, RC_IDLE_EXIT="1", PATH="")
-    command = Path(sys.prefix, "bin", "robocached")
-    subprocess.run([command, "demo", "--output", folder], check=True, capture_output=True)
-    with robocached.Loader(f"{folder}/spec.yaml", 64, framework="numpy", world=1) as loader:
-        actions = np.concatenate([batch["action"] for batch in loader])
-    assert actions.shape == (loader.num_samples, 16, 7) and 0.9 < np.abs(actions).max() <= 1
 
-times = np.array([[0.0, 1.0]])
-assert robocached.ops.resample_trajectories(times[..., None], times, times / 4)[0, 1, 0] == 0.25
-print("The wheel works.")
+def check_bundled_libraries():
+    for binary in (PACKAGE / "robocached-daemon", PACKAGE / "_native.abi3.so"):
+        linked = subprocess.check_output(["ldd", binary], text=True)
+        for name, path in re.findall(r"(\S+) => (\S+)", linked):
+            assert "robocached.libs" in path or re.fullmatch(SYSTEM_LIBRARIES, name), name
+    notices = importlib.metadata.distribution("robocached").read_text("licenses/bundled/README")
+    for library in PACKAGE.with_name("robocached.libs").iterdir():
+        assert library.name.split("-")[0] in notices, library.name
+
+
+def check_batches(path, groups, stream, device):
+    """A shuffled epoch of windows holds each row of each episode once, bit for bit."""
+    with h5py.File(path) as file:
+        episodes = [file[group][stream][:] for group in groups]
+    window = {"from": stream, "steps": {"count": STEPS}, "dtype": episodes[0].dtype.name}
+    spec = {"data": str(path), "outputs": {"x": window}}
+    framework = "torch" if device else "numpy"
+    seen = []
+    with robocached.Loader(spec, 64, framework=framework, device=device, world=1) as loader:
+        for batch in loader:
+            if device:
+                assert str(batch["x"].device) == device
+                batch = {name: tensor.cpu().numpy() for name, tensor in batch.items()}
+            anchors = list(zip(batch["episode_index"], batch["frame_index"], strict=True))
+            for i, (episode, row) in enumerate(anchors):
+                rows, last = row + np.arange(STEPS), len(episodes[episode]) - 1
+                np.testing.assert_array_equal(batch["x"][i], episodes[episode][rows.clip(0, last)])
+                np.testing.assert_array_equal(batch["x_is_pad"][i], rows > last)
+            seen += anchors
+    assert sorted(seen) == [(e, row) for e, rows in enumerate(episodes) for row in range(len(rows))]
+    print(f"{path.name}: {len(seen):,} samples on {device or 'the host'} equal h5py's")
+
+
+def check_a_kernel(device):
+    times = np.array([[0.0, 1.0]], np.float32)
+    if device:
+        import torch
+
+        times = torch.from_numpy(times).to(device)
+    assert robocached.ops.resample_trajectories(times[..., None], times, times / 4)[0, 1, 0] == 0.25
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", help="such as cuda:0, which needs PyTorch")
+    parser.add_argument("--bundled", action="store_true", help="it must carry its libraries")
+    options = parser.parse_args()
+
+    assert Path(sys.prefix) in PACKAGE.parents
+    if options.bundled:
+        check_bundled_libraries()
+    with tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp") as folder:
+        os.environ.update(RC_RUNTIME_DIR=folder, RC_CACHE_DIR=folder, RC_IDLE_EXIT="1", PATH="")
+        command = Path(sys.prefix, "bin", "robocached")
+        subprocess.run([command, "demo", "--output", folder], check=True, stdout=subprocess.DEVNULL)
+        demos = [f"data/demo_{i}" for i in range(24)]
+        check_batches(Path(folder, "demo.hdf5"), demos, "teleop/command", options.device)
+        if samples := os.environ.get("RC_SAMPLE_DATA"):
+            real = Path(samples, "robohive/random_policy_trace.h5")
+            trials = [f"Trial{i}" for i in range(10)]
+            check_batches(real, trials, "env_infos/obs_dict/qp_robot", options.device)
+        else:
+            print("skipped the real file: RC_SAMPLE_DATA is not set")
+    check_a_kernel(options.device)
+    print("The package works.")
+
+
+if __name__ == "__main__":
+    main()

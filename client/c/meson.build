@@ -1,7 +1,3 @@
-if not cc.has_header('dlpack/dlpack.h')
-  error('DLPack\'s header is missing; Debian and Ubuntu have it in libdlpack-dev')
-endif
-
 client_include = include_directories('.')
 client_needs = [proto, zmq, jansson, libdl]
 
@@ -28,4 +24,5 @@ import('pkgconfig').generate(
   name: 'robocached',
   description: 'Batches of robot trajectories, served by a daemon beside the GPU',
   libraries: ['-L${libdir}', '-lrobocached'],
+  extra_cflags: dlpack_flags,
   version: meson.project_version())

@@ -1,2 +1,1 @@
-python = import('python').find_installation()
 subdir('robocached')

@@ -1,0 +1,74 @@
+"""usage: finish_wheel.py WHEEL FOLDER
+
+Writes a copy of the wheel that carries its shared libraries, with their licences' notices."""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# Compiled into our own binaries, where auditwheel cannot see them.
+BUILT_IN = ("libhdf5.a", "dlpack/dlpack.h", "xxhash.h")
+PREFACE = """\
+This wheel carries the libraries below. Each one's notice is the file named after its package, and
+the licences that those refer to are in common-licenses/. The distribution that built a package has
+its source. A shared library lies in robocached.libs/, where you may replace it.
+
+A wheel with the GPU back end also holds NVIDIA's CUDA runtime, under the CUDA Toolkit's licence.
+
+"""
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True)
+
+
+def ask_dpkg(*arguments: str) -> str:
+    if not shutil.which("dpkg-query"):
+        return ""
+    return subprocess.run(["dpkg-query", *arguments], capture_output=True, text=True).stdout
+
+
+def copy_notice(file: str, folder: Path) -> str:
+    """Returns where the system's file of this name comes from."""
+    package = ask_dpkg("--search", f"/*lib*/{file}", f"/usr/include/{file}").partition(": ")[0]
+    notice = Path("/usr/share/doc", package.partition(":")[0], "copyright")
+    if not package or not notice.exists():
+        print(f"warning: add the notice of {file} before you pass this wheel on", file=sys.stderr)
+        return "no notice was found"
+    shutil.copy(notice, folder / notice.parent.name)
+    for name in re.findall(rb"common-licenses/([\w.-]*\w)", notice.read_bytes()):
+        text = Path("/usr/share/common-licenses", name.decode())
+        if text.exists():
+            shutil.copy(text, folder / "common-licenses")
+    form = "${Package}, from the source package ${source:Package} ${source:Version}"
+    return ask_dpkg("--show", f"--showformat={form}", package)
+
+
+def add_notices(tree: Path) -> None:
+    (metadata,) = tree.glob("*.dist-info")
+    folder = metadata / "licenses/bundled"
+    (folder / "common-licenses").mkdir(parents=True)
+    # auditwheel has put a hash into each name.
+    shared = [re.sub(r"-[0-9a-f]{8}\b", "", path.name) for path in tree.glob("*.libs/*")]
+    lines = [f"{file}: {copy_notice(file, folder)}\n" for file in sorted([*shared, *BUILT_IN])]
+    (folder / "README").write_text(PREFACE + "".join(lines))
+
+
+def main(wheel: str, folder: str) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        run("auditwheel", "repair", "--wheel-dir", work, wheel)
+        # The tag names the Python that built it, but the extension keeps to 3.10's stable ABI.
+        run("wheel", "tags", "--python-tag", "cp310", "--remove", *work.glob("*.whl"))
+        run("wheel", "unpack", "--dest", work / "unpacked", *work.glob("*.whl"))
+        (tree,) = (work / "unpacked").iterdir()
+        add_notices(tree)
+        Path(folder).mkdir(exist_ok=True)
+        run("wheel", "pack", "--dest-dir", folder, tree)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
