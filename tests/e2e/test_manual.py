@@ -3,13 +3,15 @@
 import fnmatch
 import functools
 import re
+import shutil
+import subprocess
 
 import pytest
 
 from support import ROOT
 from support.commands import succeed
+from support.manual import PAGES, prose
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FOLDERS = ("bench", "client", "daemon", "kernels", "proto", "tests")
 SUFFIXES = (".c", ".h", ".cu", ".cuh", ".py", ".sh", ".supp", ".in")
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
@@ -39,10 +41,6 @@ def commands():
     return set(re.findall(r"^  robocached ([a-z]+)", succeed("--help").stdout, re.M))
 
 
-def prose(page):
-    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
-
-
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", prose(page), re.M)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
@@ -57,7 +55,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in prose(PAGES[0])] == []
+    index = prose(PAGES[0]).partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in index] == []
 
 
 @each_page
@@ -65,6 +64,13 @@ def test_source_files_exist(page):
     words = set(re.findall(r"[\w./*]*\w\.\w+", " ".join(re.findall(r"`([^`]*)`", prose(page)))))
     named = [word for word in words if word.endswith(SUFFIXES)]
     assert [name for name in named if not texts_of(name)] == []
+
+
+@each_page
+def test_dev_commands_exist(page):
+    usage = subprocess.check_output([ROOT / "dev", "help"], text=True)
+    named = set(re.findall(r"\./dev ([a-z-]+)", page.read_text()))
+    assert named <= {"help", *re.findall(r"^  ([a-z-]+)", usage, re.M)}
 
 
 @each_page
@@ -94,3 +100,41 @@ def test_the_daemons_page_has_each_of_its_flags():
 def test_variables_and_c_names_exist(page):
     for name in set(re.findall(r"\b(?:RC|rc)_\w+", page.read_text())):
         assert any(name in text for text in sources().values()), name
+
+
+MAN_PAGE = ROOT / "docs/robocached.1"
+
+
+def flags_with_values(text, start):
+    return set(re.findall(rf"^{start}((?:-o, )?{FLAG}(?: [A-Z]+\b)?)", text, re.M))
+
+
+def test_the_man_page_has_each_command_with_the_flags_of_its_help():
+    """Its sections are the daemon, the commands, and the flags that several of them share."""
+    text = MAN_PAGE.read_text().replace("\\-", "-")
+    text = re.sub(r'\\f[BIR]|"', "", text)
+    sections = dict(re.findall(r"^\.SS ([^\n]+)\n(.*?)(?=^\.S[HS])", text, re.M | re.S))
+    listed = {title: flags_with_values(body, r"\.TP\n") for title, body in sections.items()}
+    common, of_device = listed.pop("Flags of every command"), listed.pop("Device flags")
+
+    described = {}
+    for title, flags in listed.items():
+        command = tuple(re.findall(r"^robocached ([a-z]+)", title))
+        takes_device = "the device flags" in " ".join(sections[title].split())
+        described[command] = flags | common | (of_device if takes_device else set())
+    assert described == {
+        command: flags_with_values(succeed(*command, "--help").stdout.partition("Flags:")[2], "  ")
+        for command in [(), *((name,) for name in commands())]
+    }
+
+
+def test_the_man_page_has_the_variables_of_the_daemons_page():
+    variables = r"\bRC_[A-Z_]+"
+    wanted = set(re.findall(variables, (ROOT / "docs/daemon.md").read_text()))
+    assert set(re.findall(variables, MAN_PAGE.read_text())) == wanted
+
+
+@pytest.mark.skipif(not shutil.which("groff"), reason="groff is not installed")
+def test_the_man_page_is_well_formed():
+    checked = subprocess.run(["groff", "-man", "-ww", "-z", MAN_PAGE], capture_output=True)
+    assert (checked.returncode, checked.stderr) == (0, b"")
