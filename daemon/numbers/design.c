@@ -10,8 +10,9 @@ static const rc_row_type *row_of(const rc_design *design, int32_t stream) {
     return &design->example->streams[stream].view.row;
 }
 
-static const rc_stream_spec *spec_of(rc_workshop shop, const rc_design *design, int32_t stream) {
-    return &shop.spec->items[design->example->item].streams[stream];
+static const rc_stream_spec *spec_of(rc_spec_context context, const rc_design *design,
+                                     int32_t stream) {
+    return &context.spec->items[design->example->item].streams[stream];
 }
 
 static int leading_axes(const rc_row_type *row) {
@@ -19,28 +20,28 @@ static int leading_axes(const rc_row_type *row) {
 }
 
 /* All parts have the lines of the first. */
-static bool measure_parts(rc_workshop shop, rc_design *design) {
+static bool measure_parts(rc_spec_context context, rc_design *design) {
     const rc_output_spec *output = design->output;
     const rc_row_type *first = row_of(design, output->from[0]);
     int32_t count = rc_output_part_count(output);
     if (count > RC_MAX_STAGED_PARTS)
-        return rc_spec_fail(shop.spec, output->line, shop.error,
+        return rc_spec_fail(context.spec, output->line, context.error,
                             "%s reads over %d streams, the most for kinds, stages and statistics",
                             design->title, RC_MAX_STAGED_PARTS);
-    int32_t *columns = rc_arena_array(shop.arena, (size_t)count, sizeof *columns);
+    int32_t *columns = rc_arena_array(context.arena, (size_t)count, sizeof *columns);
     if (!columns)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     for (int32_t part = 0; part < count; part++) {
         int32_t stream = rc_output_stream(output, part);
         const rc_row_type *row = row_of(design, stream);
         if (leading_axes(row) != leading_axes(first) ||
             memcmp(row->shape, first->shape, leading_axes(row) * sizeof *row->shape) != 0)
-            return rc_spec_fail(shop.spec, output->line, shop.error,
+            return rc_spec_fail(context.spec, output->line, context.error,
                                 "%s cannot %s '%s', with rows of %s, and '%s', with rows of %s",
                                 design->title, part < output->from_count ? "join" : "relate",
-                                spec_of(shop, design, output->from[0])->name,
+                                spec_of(context, design, output->from[0])->name,
                                 rc_shape_text(first->shape, first->rank).text,
-                                spec_of(shop, design, stream)->name,
+                                spec_of(context, design, stream)->name,
                                 rc_shape_text(row->shape, row->rank).text);
         columns[part] = (int32_t)rc_row_last_axis(row);
     }
@@ -50,51 +51,52 @@ static bool measure_parts(rc_workshop shop, rc_design *design) {
     return true;
 }
 
-static bool fail_too_wide(rc_workshop shop, const rc_design *design) {
-    return rc_spec_fail(shop.spec, design->output->line, shop.error,
+static bool fail_too_wide(rc_spec_context context, const rc_design *design) {
+    return rc_spec_fail(context.spec, design->output->line, context.error,
                         "a row of %s has over 2^31 elements", design->title);
 }
 
-static bool check_width(rc_workshop shop, int line, const char *what, int64_t columns) {
+static bool check_width(rc_spec_context context, int line, const char *what, int64_t columns) {
     if (columns > RC_MAX_COLUMNS)
-        return rc_spec_fail(shop.spec, line, shop.error,
+        return rc_spec_fail(context.spec, line, context.error,
                             "%s has over %d columns, the most for kinds, stages and statistics",
                             what, RC_MAX_COLUMNS);
-    return shop.arena->bytes <= RC_MAX_DESIGN_BYTES ||
-           rc_spec_fail(shop.spec, line, shop.error,
+    return context.arena->bytes <= RC_MAX_DESIGN_BYTES ||
+           rc_spec_fail(context.spec, line, context.error,
                         "with %s, the stages of all outputs and entries of data would take more "
                         "than %s to describe",
                         what, rc_size_text(RC_MAX_DESIGN_BYTES).text);
 }
 
 /* Joins `count` parts: those that `list` counts from `first`, or without a list those from 0. */
-static bool join(rc_workshop shop, const rc_design *design, int32_t first, const int32_t *list,
-                 int32_t count, rc_line *line) {
+static bool join(rc_spec_context context, const rc_design *design, int32_t first,
+                 const int32_t *list, int32_t count, rc_line *line) {
     int64_t columns = 0;
     for (int32_t i = 0; i < count; i++)
         columns += design->form.part_columns[first + (list ? list[i] : i)];
-    if (!check_width(shop, design->output->line, design->title, columns))
+    if (!check_width(context, design->output->line, design->title, columns))
         return false;
     /* A rotation can grow to three times its columns. */
     if (columns * design->lines > INT32_MAX / 3)
-        return fail_too_wide(shop, design);
-    *line = (rc_line){rc_arena_array(shop.arena, (size_t)columns, sizeof *line->columns), 0};
+        return fail_too_wide(context, design);
+    *line = (rc_line){rc_arena_array(context.arena, (size_t)columns, sizeof *line->columns), 0};
     if (!line->columns)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     for (int32_t i = 0; i < count; i++) {
         int32_t part = list ? list[i] : i, stream = rc_output_stream(design->output, first + part);
-        if (!rc_line_add(shop, line, spec_of(shop, design, stream), row_of(design, stream), part))
+        if (!rc_line_add(context, line, spec_of(context, design, stream), row_of(design, stream),
+                         part))
             return false;
     }
     return true;
 }
 
 /* Gives each column a cell, of which only those at a number or a rotation's start will count. */
-static bool draft_cells(rc_workshop shop, rc_line line, rc_kind rotation, rc_cell **drafts,
+static bool draft_cells(rc_spec_context context, rc_line line, rc_kind rotation, rc_cell **drafts,
                         int32_t *columns) {
-    *drafts = rc_arena_array(shop.arena, (size_t)line.count, sizeof **drafts);
+    *drafts = rc_arena_array(context.arena, (size_t)line.count, sizeof **drafts);
     if (!*drafts)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     *columns = 0;
     for (int32_t i = 0; i < line.count; i++) {
         rc_source own = line.columns[i].source;
@@ -108,30 +110,30 @@ static bool draft_cells(rc_workshop shop, rc_line line, rc_kind rotation, rc_cel
     return true;
 }
 
-static bool relate(rc_workshop shop, rc_design *design, rc_cell *drafts) {
+static bool relate(rc_spec_context context, rc_design *design, rc_cell *drafts) {
     const rc_output_spec *output = design->output;
     const rc_stages_spec *stages = &output->stages;
     design->relations =
-        rc_arena_array(shop.arena, (size_t)stages->relative_count, sizeof *design->relations);
+        rc_arena_array(context.arena, (size_t)stages->relative_count, sizeof *design->relations);
     if (!design->relations)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     for (int32_t i = 0; i < stages->relative_count; i++) {
         const rc_relative_spec *entry = &stages->relative[i];
-        if (!join(shop, design, output->from_count, entry->to, entry->to_count,
+        if (!join(context, design, output->from_count, entry->to, entry->to_count,
                   &design->relations[i].to) ||
-            !rc_relate_cells(shop, design, i, drafts))
+            !rc_relate_cells(context, design, i, drafts))
             return false;
     }
     return true;
 }
 
 /* Each pose's four cells in a row, then the other rotations, then the numbers. */
-static bool order_cells(rc_workshop shop, const rc_design *design, const rc_cell *drafts,
+static bool order_cells(rc_spec_context context, const rc_design *design, const rc_cell *drafts,
                         rc_form *form) {
     rc_line line = design->from;
-    rc_cell *cells = rc_arena_array(shop.arena, (size_t)line.count, sizeof *cells);
+    rc_cell *cells = rc_arena_array(context.arena, (size_t)line.count, sizeof *cells);
     if (!cells)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     form->cells = cells;
     for (int32_t i = 0; design->relations && i < design->output->stages.relative_count; i++) {
         const rc_relation *relation = &design->relations[i];
@@ -151,16 +153,16 @@ static bool order_cells(rc_workshop shop, const rc_design *design, const rc_cell
     return true;
 }
 
-static bool shape_row(rc_workshop shop, rc_design *design) {
+static bool shape_row(rc_spec_context context, rc_design *design) {
     const rc_output_spec *output = design->output;
     int32_t columns = design->form.columns, pad_to = output->stages.pad_to;
     if (output->stages.rotation && design->form.turn_count == 0)
-        return rc_spec_fail(shop.spec, output->line, shop.error,
+        return rc_spec_fail(context.spec, output->line, context.error,
                             "%s has no declared rotation to rewrite; say which columns hold one "
                             "with its stream's kinds, such as {\"3:7\": quat_xyzw}",
                             design->title);
     if (pad_to && pad_to < columns)
-        return rc_spec_fail(shop.spec, output->line, shop.error,
+        return rc_spec_fail(context.spec, output->line, context.error,
                             "%s has %d columns, more than its pad_to of %d", design->title, columns,
                             pad_to);
     rc_row_type *row = &design->row;
@@ -169,30 +171,30 @@ static bool shape_row(rc_workshop shop, rc_design *design) {
     if (row->rank > 0)
         row->shape[row->rank - 1] = pad_to ? pad_to : columns;
     row->elements = (int64_t)design->lines * rc_row_last_axis(row);
-    return row->elements <= INT32_MAX || fail_too_wide(shop, design);
+    return row->elements <= INT32_MAX || fail_too_wide(context, design);
 }
 
-static bool assign_normalize(rc_workshop shop, rc_design *design) {
+static bool assign_normalize(rc_spec_context context, rc_design *design) {
     const rc_stages_spec *stages = &design->output->stages;
     int32_t width = design->form.columns;
     if (stages->normalize_count == 0)
         return true;
-    design->normalize = rc_arena_array(shop.arena, (size_t)width, sizeof(rc_normalize_spec *));
+    design->normalize = rc_arena_array(context.arena, (size_t)width, sizeof(rc_normalize_spec *));
     design->form.scales = design->scales =
-        rc_arena_array(shop.arena, (size_t)width, sizeof(rc_scale));
+        rc_arena_array(context.arena, (size_t)width, sizeof(rc_scale));
     if (!design->normalize || !design->scales)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     for (int32_t column = 0; column < width; column++)
         design->scales[column].centre = NAN;
     for (int32_t i = 0; i < stages->normalize_count; i++) {
         const rc_normalize_spec *entry = &stages->normalize[i];
         const int32_t *columns;
         int32_t count;
-        if (!rc_columns_list(shop, entry->columns, width, design->title, &columns, &count))
+        if (!rc_columns_list(context, entry->columns, width, design->title, &columns, &count))
             return false;
         for (const int32_t *column = columns; column < columns + count; column++) {
             if (design->normalize[*column])
-                return rc_spec_fail(shop.spec, entry->line, shop.error,
+                return rc_spec_fail(context.spec, entry->line, context.error,
                                     "column %d of %s is normalised twice", *column, design->title);
             design->normalize[*column] = entry;
         }
@@ -200,37 +202,37 @@ static bool assign_normalize(rc_workshop shop, rc_design *design) {
     return true;
 }
 
-bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_episode *example,
-                     rc_design *design) {
+bool rc_design_build(rc_spec_context context, const rc_output_spec *output,
+                     const rc_episode *example, rc_design *design) {
     *design = (rc_design){.output = output, .example = example};
-    design->title = shop.spec->item_count == 1
-                        ? rc_arena_format(shop.arena, "'%s'", output->name)
-                        : rc_arena_format(shop.arena, "'%s' of %s", output->name,
-                                          shop.spec->items[example->item].path);
+    design->title = context.spec->item_count == 1
+                        ? rc_arena_format(context.arena, "'%s'", output->name)
+                        : rc_arena_format(context.arena, "'%s' of %s", output->name,
+                                          context.spec->items[example->item].path);
     if (!design->title)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     rc_cell *drafts;
-    return measure_parts(shop, design) &&
-           join(shop, design, 0, NULL, output->from_count, &design->from) &&
-           draft_cells(shop, design->from, output->stages.rotation, &drafts,
+    return measure_parts(context, design) &&
+           join(context, design, 0, NULL, output->from_count, &design->from) &&
+           draft_cells(context, design->from, output->stages.rotation, &drafts,
                        &design->form.columns) &&
-           relate(shop, design, drafts) && order_cells(shop, design, drafts, &design->form) &&
-           shape_row(shop, design) && assign_normalize(shop, design);
+           relate(context, design, drafts) && order_cells(context, design, drafts, &design->form) &&
+           shape_row(context, design) && assign_normalize(context, design);
 }
 
-bool rc_kinds_form(rc_workshop shop, const rc_stream_spec *stream, const rc_row_type *row,
+bool rc_kinds_form(rc_spec_context context, const rc_stream_spec *stream, const rc_row_type *row,
                    rc_form *form) {
-    if (!check_width(shop, stream->line, stream->name, rc_row_last_axis(row)))
+    if (!check_width(context, stream->line, stream->name, rc_row_last_axis(row)))
         return false;
-    int32_t *columns = rc_arena_array(shop.arena, 1, sizeof *columns);
-    rc_design design = {.from.columns = rc_arena_array(shop.arena, (size_t)rc_row_last_axis(row),
+    int32_t *columns = rc_arena_array(context.arena, 1, sizeof *columns);
+    rc_design design = {.from.columns = rc_arena_array(context.arena, (size_t)rc_row_last_axis(row),
                                                        sizeof(rc_column))};
     if (!columns || !design.from.columns)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     *columns = (int32_t)rc_row_last_axis(row);
     *form = (rc_form){.part_columns = columns, .part_count = 1};
     rc_cell *drafts;
-    return rc_line_add(shop, &design.from, stream, row, 0) &&
-           draft_cells(shop, design.from, RC_KIND_PLAIN, &drafts, &form->columns) &&
-           order_cells(shop, &design, drafts, form);
+    return rc_line_add(context, &design.from, stream, row, 0) &&
+           draft_cells(context, design.from, RC_KIND_PLAIN, &drafts, &form->columns) &&
+           order_cells(context, &design, drafts, form);
 }

@@ -27,12 +27,12 @@ typedef struct rc_design {
     rc_row_type row; /* of the output; its dtype is not set */
 } rc_design;
 
-bool rc_design_build(rc_workshop shop, const rc_output_spec *output, const rc_episode *example,
-                     rc_design *design);
+bool rc_design_build(rc_spec_context context, const rc_output_spec *output,
+                     const rc_episode *example, rc_design *design);
 
 /* The form that interpolates one stream by its kinds, and does nothing else. Its output is staged,
  * with `run` equal to the form's columns. */
-bool rc_kinds_form(rc_workshop shop, const rc_stream_spec *stream, const rc_row_type *row,
+bool rc_kinds_form(rc_spec_context context, const rc_stream_spec *stream, const rc_row_type *row,
                    rc_form *form);
 
 #endif

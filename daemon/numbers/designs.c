@@ -45,10 +45,10 @@ bool rc_designs_need(rc_designs *designs, int32_t output, rc_error *error) {
     rc_design *built = rc_arena_array(designs->arena, (size_t)spec->item_count, sizeof *built);
     if (!built)
         return rc_fail_memory(error);
-    rc_workshop shop = {spec, designs->arena, error};
+    rc_spec_context context = {spec, designs->arena, error};
     for (int32_t item = 0; item < spec->item_count; item++)
-        if (designs->examples[item] &&
-            !rc_design_build(shop, &spec->outputs[output], designs->examples[item], &built[item]))
+        if (designs->examples[item] && !rc_design_build(context, &spec->outputs[output],
+                                                        designs->examples[item], &built[item]))
             return false;
     designs->outputs[output] = built;
     return true;

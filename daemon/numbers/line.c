@@ -2,22 +2,22 @@
 
 #include <inttypes.h>
 
-static bool declare(rc_workshop shop, const rc_stream_spec *stream, const rc_kind_spec *entry,
-                    rc_column *columns, int32_t width) {
+static bool declare(rc_spec_context context, const rc_stream_spec *stream,
+                    const rc_kind_spec *entry, rc_column *columns, int32_t width) {
     int64_t start, stop, size = rc_kind_columns(entry->kind);
     const char *kind = rc_kind_names[entry->kind];
     if (!rc_column_range_resolve(entry->columns, width, &start, &stop))
-        return rc_spec_fail(shop.spec, entry->line, shop.error,
+        return rc_spec_fail(context.spec, entry->line, context.error,
                             "'%s' has %d columns; those declared %s are none, or lie outside them",
                             stream->name, width, kind);
     if (size > 1 && stop - start != size)
-        return rc_spec_fail(shop.spec, entry->line, shop.error,
+        return rc_spec_fail(context.spec, entry->line, context.error,
                             "%s has %" PRId64 " columns, but %" PRId64 ":%" PRId64
                             " of '%s' are %" PRId64,
                             kind, size, start, stop, stream->name, stop - start);
     for (int64_t i = start; i < stop; i++) {
         if (columns[i].source.kind != RC_KIND_PLAIN)
-            return rc_spec_fail(shop.spec, entry->line, shop.error,
+            return rc_spec_fail(context.spec, entry->line, context.error,
                                 "column %" PRId64 " of '%s' has two kinds", i, stream->name);
         columns[i].place = (uint8_t)((i - start) % size);
         columns[i].source.column -= columns[i].place;
@@ -26,7 +26,7 @@ static bool declare(rc_workshop shop, const rc_stream_spec *stream, const rc_kin
     return true;
 }
 
-bool rc_line_add(rc_workshop shop, rc_line *line, const rc_stream_spec *stream,
+bool rc_line_add(rc_spec_context context, rc_line *line, const rc_stream_spec *stream,
                  const rc_row_type *row, int32_t part) {
     int32_t width = (int32_t)rc_row_last_axis(row);
     rc_column *columns = line->columns + line->count;
@@ -34,32 +34,32 @@ bool rc_line_add(rc_workshop shop, rc_line *line, const rc_stream_spec *stream,
     for (int32_t i = 0; i < width; i++)
         columns[i] = (rc_column){.source = {i, (int16_t)part, RC_KIND_PLAIN}};
     for (size_t i = 0; i < stream->kinds.count; i++)
-        if (!declare(shop, stream, &stream->kinds.entries[i], columns, width))
+        if (!declare(context, stream, &stream->kinds.entries[i], columns, width))
             return false;
     return true;
 }
 
-bool rc_columns_list(rc_workshop shop, rc_columns columns, int32_t width, const char *what,
+bool rc_columns_list(rc_spec_context context, rc_columns columns, int32_t width, const char *what,
                      const int32_t **list, int32_t *count) {
     static const rc_column_range all = {.to_end = true};
     if (columns.count == 0)
         columns = (rc_columns){&all, 1, columns.line};
-    int32_t *chosen = rc_arena_array(shop.arena, (size_t)width, sizeof *chosen);
-    bool *taken = rc_arena_array(shop.arena, (size_t)width, sizeof *taken);
+    int32_t *chosen = rc_arena_array(context.arena, (size_t)width, sizeof *chosen);
+    bool *taken = rc_arena_array(context.arena, (size_t)width, sizeof *taken);
     if (!chosen || !taken)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     *list = chosen;
     *count = 0;
     for (size_t i = 0; i < columns.count; i++) {
         int64_t start, stop;
         if (!rc_column_range_resolve(columns.ranges[i], width, &start, &stop))
-            return rc_spec_fail(shop.spec, columns.line, shop.error,
+            return rc_spec_fail(context.spec, columns.line, context.error,
                                 "%s has %d columns at this stage; those chosen are none, or lie "
                                 "outside them",
                                 what, width);
         for (int64_t column = start; column < stop; column++) {
             if (taken[column])
-                return rc_spec_fail(shop.spec, columns.line, shop.error,
+                return rc_spec_fail(context.spec, columns.line, context.error,
                                     "column %" PRId64 " of %s is chosen twice", column, what);
             taken[column] = true;
             chosen[(*count)++] = (int32_t)column;

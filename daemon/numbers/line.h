@@ -16,19 +16,19 @@ typedef struct rc_line {
 } rc_line;
 
 /* Where faults are reported, and memory comes from. */
-typedef struct rc_workshop {
+typedef struct rc_spec_context {
     const rc_spec *spec;
     rc_arena *arena;
     rc_error *error;
-} rc_workshop;
+} rc_spec_context;
 
 /* Appends the columns of a stream, to a line that has room for them. */
-bool rc_line_add(rc_workshop shop, rc_line *line, const rc_stream_spec *stream,
+bool rc_line_add(rc_spec_context context, rc_line *line, const rc_stream_spec *stream,
                  const rc_row_type *row, int32_t part);
 
 /* Lists the chosen columns of a row of `width` in their order, each at most once. `what` names the
  * row in messages. */
-bool rc_columns_list(rc_workshop shop, rc_columns columns, int32_t width, const char *what,
+bool rc_columns_list(rc_spec_context context, rc_columns columns, int32_t width, const char *what,
                      const int32_t **list, int32_t *count);
 
 #endif

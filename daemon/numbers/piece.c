@@ -90,10 +90,8 @@ static bool pick_part(rc_store *store, const rc_piece *piece, int32_t part, rc_a
     rc_pick *pick = out->picks = rc_arena_array(scratch, count, sizeof *pick);
     if (!pick)
         return rc_fail_memory(error);
-    rc_track track = {.clock = stream->timeline.clock,
-                      .tolerance = stream->tolerance,
-                      .max_gap = stream->max_gap,
-                      .interp = (uint8_t)rc_staged_interp(stream->interp)};
+    rc_track track = rc_stream_track(stream);
+    track.interp = (uint8_t)rc_staged_interp(stream->interp);
     int32_t first = INT32_MAX, end = 0;
     for (int32_t anchor = piece->first; anchor < piece->first + piece->count; anchor++) {
         for (int32_t step = 0; step < out->steps; step++, pick++) {
@@ -165,7 +163,7 @@ const char *rc_piece_place(const rc_piece *piece, int64_t index, rc_arena *arena
         return rc_arena_format(arena, "%s: %s, the window of frame %d", episode->file->path,
                                episode->name, rc_episode_frame(episode, at));
     const rc_stream *stream = stream_of(piece, piece->part);
-    const int32_t *file_rows = stream->timeline.file_rows;
-    return rc_arena_format(arena, "%s: %s, row %d", stream->view.array.file->path,
-                           stream->view.array.path, file_rows ? file_rows[at] : at);
+    const rc_array *array = &stream->view.array;
+    return rc_arena_format(arena, "%s: %s, row %d", array->file->path, array->path,
+                           array->first_row + rc_timeline_row(&stream->timeline, at));
 }

@@ -90,9 +90,9 @@ static json_t *record_clock(const rc_spec *spec, const rc_design *design, int32_
     const rc_stream_spec *described = stream_spec(spec, design, stream);
     const rc_time_spec *time = described->clock.time;
     if (time)
-        return json_pack("{s:s, s:o, s:I, s:f}", "time", time->path, "column",
-                         list_stream_columns(time->column), "per_second",
-                         (json_int_t)(time->per_second ? time->per_second : 1), "latency",
+        return json_pack("{s:s, s:o, s:s?, s:s, s:f}", "time", time->path, "column",
+                         list_stream_columns(time->column), "nanos", time->nanos, "unit",
+                         rc_time_unit_name(time->per_second ? time->per_second : 1), "latency",
                          described->latency);
     return json_pack("{s:f, s:f}", "hz", design->example->streams[stream].timeline.clock.rate,
                      "latency", described->latency);
@@ -132,14 +132,14 @@ static json_t *record_clocks(const rc_spec *spec, const rc_design *design) {
 }
 
 static json_t *record_window(const rc_spec *spec, const rc_design *design) {
-    static const char *const interps[] = {"linear", "previous", "nearest"};
+
     const rc_output_spec *output = design->output;
     if (output->stages.relative_count == 0)
         return json_null();
     json_t *interp = json_array();
     for (int32_t part = 0; part < rc_output_part_count(output); part++) {
         const rc_stream *stream = &design->example->streams[rc_output_stream(output, part)];
-        interp = append(interp, json_string(interps[stream->interp]));
+        interp = append(interp, json_string(rc_interp_names[stream->interp]));
     }
     double hz = output->hz > 0 ? output->hz : spec->anchors.hz;
     return json_pack("{s:o, s:o, s:s, s:o}", "steps",

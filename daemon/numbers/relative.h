@@ -6,6 +6,6 @@
 
 /* Lists the entry's columns in its relation, whose `to` is set, and gives their cells a base.
  * `drafts` has a cell for each column of the design's `from`. */
-bool rc_relate_cells(rc_workshop shop, rc_design *design, int32_t entry, rc_cell *drafts);
+bool rc_relate_cells(rc_spec_context context, rc_design *design, int32_t entry, rc_cell *drafts);
 
 #endif

@@ -43,7 +43,7 @@ static bool open_files(rc_statistics *s, rc_error *error) {
             s->files[i] = s->files[json_integer_value(earlier)];
             json_incref(s->files[i].root);
         } else if (name) {
-            ok = rc_stats_file_open((rc_workshop){spec, &s->arena, error}, name, &amount,
+            ok = rc_stats_file_open((rc_spec_context){spec, &s->arena, error}, name, &amount,
                                     &s->files[i]) &&
                  (json_object_set_new_nocheck(places, name, json_integer(i)) == 0 ||
                   rc_fail_memory(error));
@@ -160,7 +160,7 @@ static bool answer_item(rc_statistics *s, int32_t output, int32_t item, rc_error
         return true;
     if (!file->root)
         return measure(s, output, item, error);
-    if (rc_stats_file_numbers((rc_workshop){s->spec, &s->arena, error}, file, design,
+    if (rc_stats_file_numbers((rc_spec_context){s->spec, &s->arena, error}, file, design,
                               &own->findings.numbers)) {
         own->file = file->path;
         return true;
@@ -220,7 +220,7 @@ static bool warn_of_files(rc_statistics *s, int32_t output, rc_index *index, rc_
         /* What has no design has no statistics, and may still be served. */
         if (!rc_designs_need(s->designs, output, error))
             return error->status == RC_ERROR_SPEC;
-        if (!rc_stats_file_warn((rc_workshop){s->spec, &s->arena, error}, file,
+        if (!rc_stats_file_warn((rc_spec_context){s->spec, &s->arena, error}, file,
                                 &s->designs->outputs[output][item], index))
             return false;
     }

@@ -65,28 +65,20 @@ static bool load(rc_stats_file *file, rc_stats_amount *amount, rc_error *error) 
     return ok;
 }
 
-/* By the rules of the spec's `data`. */
-static const char *full_path(rc_workshop shop, const char *name) {
-    const char *home = getenv("HOME");
-    if (home && strncmp(name, "~/", 2) == 0)
-        return rc_arena_format(shop.arena, "%s%s", home, name + 1);
-    return name[0] == '/' ? name : rc_arena_format(shop.arena, "%s/%s", shop.spec->base_dir, name);
-}
-
-bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_amount *amount,
+bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amount *amount,
                         rc_stats_file *file) {
-    *file = (rc_stats_file){full_path(shop, name), NULL};
+    *file = (rc_stats_file){rc_path_resolve(context.spec->base_dir, name, context.arena), NULL};
     if (!file->path)
-        return rc_fail_memory(shop.error);
-    if (!load(file, amount, shop.error))
+        return rc_fail_memory(context.error);
+    if (!load(file, amount, context.error))
         return false;
     json_t *version = json_object_get(file->root, "version");
     if (version && json_number_value(version) != RC_STATS_VERSION)
-        return rc_fail(shop.error, RC_ERROR_SPEC,
-                       "%s: this robocached reads statistics of version %d", file->path,
-                       RC_STATS_VERSION);
+        return rc_fail(context.error, RC_ERROR_SPEC,
+                       "%s is of another version; this robocached reads statistics of version %d",
+                       file->path, RC_STATS_VERSION);
     return json_is_object(json_object_get(file->root, "outputs")) ||
-           rc_fail(shop.error, RC_ERROR_SPEC,
+           rc_fail(context.error, RC_ERROR_SPEC,
                    "%s: statistics need 'outputs', as in {\"version\": %d, \"outputs\": "
                    "{\"action\": {\"mean\": [...], \"std\": [...]}}}",
                    file->path, RC_STATS_VERSION);
@@ -109,9 +101,9 @@ static bool is_of_item(const json_t *entry, const char *path) {
 
 /* Of a mixture's entries with our stages, those of the item's path; else all of them. They must
  * agree. With no such entry the first stays, for the caller to refuse. */
-static bool choose_dataset(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
-                           json_t *ours, json_t **entry) {
-    const char *path = shop.spec->items[design->example->item].path;
+static bool choose_dataset(rc_spec_context context, const rc_stats_file *file,
+                           const rc_design *design, json_t *ours, json_t **entry) {
+    const char *path = context.spec->items[design->example->item].path;
     json_t *datasets = json_object_get(*entry, "datasets"), *chosen = NULL;
     for (int by_path = 1; by_path >= 0 && !chosen; by_path--) {
         for (size_t i = 0; i < json_array_size(datasets); i++) {
@@ -120,7 +112,7 @@ static bool choose_dataset(rc_workshop shop, const rc_stats_file *file, const rc
                 rc_record_difference(json_object_get(other, "stages"), ours))
                 continue;
             if (chosen && !same_numbers(chosen, other))
-                return rc_fail(shop.error, RC_ERROR_SPEC,
+                return rc_fail(context.error, RC_ERROR_SPEC,
                                "%s has different statistics of '%s' for several datasets, and "
                                "which are those of %s is not clear; keep one",
                                file->path, design->output->name, path);
@@ -131,17 +123,17 @@ static bool choose_dataset(rc_workshop shop, const rc_stats_file *file, const rc
     return true;
 }
 
-static bool check_stages(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
-                         json_t *stages, json_t *ours) {
+static bool check_stages(rc_spec_context context, const rc_stats_file *file,
+                         const rc_design *design, json_t *stages, json_t *ours) {
     if (stages && !json_is_object(stages))
-        return rc_fail(shop.error, RC_ERROR_SPEC, "%s: the stages of '%s' must be an object",
+        return rc_fail(context.error, RC_ERROR_SPEC, "%s: the stages of '%s' must be an object",
                        file->path, design->output->name);
     const char *key = rc_record_difference(stages, ours);
     if (!key)
         return true;
     char *theirs = json_dumps(json_object_get(stages, key), JSON_ENCODE_ANY);
     char *own = json_dumps(json_object_get(ours, key), JSON_ENCODE_ANY);
-    rc_spec_error(shop.spec, design->output->line, shop.error,
+    rc_spec_error(context.spec, design->output->line, context.error,
                   "the statistics of %s in %s were made after other stages: there '%.50s' is "
                   "%.500s, but here it is %.500s; make new ones with `robocached stats SPEC "
                   "--measure -o FILE`",
@@ -152,61 +144,62 @@ static bool check_stages(rc_workshop shop, const rc_stats_file *file, const rc_d
 }
 
 /* One column's may stand alone, and other loaders' lists may run on over the zeros of pad_to. */
-static bool copy_measure(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
-                         const char *name, const json_t *given, json_t *list) {
+static bool copy_measure(rc_spec_context context, const rc_stats_file *file,
+                         const rc_design *design, const char *name, const json_t *given,
+                         json_t *list) {
     size_t columns = (size_t)design->form.columns;
     size_t count = json_is_array(given) ? json_array_size(given) : 1;
     if (count != columns && (count < columns || count != (size_t)design->output->stages.pad_to))
-        return rc_fail(shop.error, RC_ERROR_SPEC,
+        return rc_fail(context.error, RC_ERROR_SPEC,
                        "%s: the %s of '%s' has %zu numbers, but %s has %zu columns when it is "
                        "normalised",
                        file->path, name, design->output->name, count, design->title, columns);
     for (size_t i = 0; i < columns; i++) {
         const json_t *value = json_is_array(given) ? json_array_get(given, i) : given;
         if (!json_is_number(value) && !json_is_null(value))
-            return rc_fail(shop.error, RC_ERROR_SPEC,
+            return rc_fail(context.error, RC_ERROR_SPEC,
                            "%s: the %s of '%s' must be a flat list of numbers", file->path, name,
                            design->output->name);
         if (json_array_append_new(list, json_is_null(value) ? json_null()
                                                             : json_real(json_number_value(value))))
-            return rc_fail_memory(shop.error);
+            return rc_fail_memory(context.error);
     }
     return true;
 }
 
-static bool copy_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
-                         const json_t *entry, json_t *numbers) {
+static bool copy_numbers(rc_spec_context context, const rc_stats_file *file,
+                         const rc_design *design, const json_t *entry, json_t *numbers) {
     for (int i = 0; i < RC_MEASURE_COUNT; i++) {
         const char *name = rc_measure_names[i];
         const json_t *given = json_object_get(entry, name);
         if (!given || json_is_null(given))
             continue;
         if (json_object_set_new(numbers, name, json_array()) != 0)
-            return rc_fail_memory(shop.error);
-        if (!copy_measure(shop, file, design, name, given, json_object_get(numbers, name)))
+            return rc_fail_memory(context.error);
+        if (!copy_measure(context, file, design, name, given, json_object_get(numbers, name)))
             return false;
     }
     json_t *count = json_object_get(entry, "count");
     return json_array_size(count) != (size_t)design->form.columns ||
-           json_object_set(numbers, "count", count) == 0 || rc_fail_memory(shop.error);
+           json_object_set(numbers, "count", count) == 0 || rc_fail_memory(context.error);
 }
 
 static json_t *find_entry(const rc_stats_file *file, const rc_design *design) {
     return json_object_get(json_object_get(file->root, "outputs"), design->output->name);
 }
 
-bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
-                           json_t **numbers) {
+bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
+                           const rc_design *design, json_t **numbers) {
     json_t *entry = find_entry(file, design);
     if (!json_is_object(entry))
-        return rc_spec_fail(shop.spec, design->output->line, shop.error,
+        return rc_spec_fail(context.spec, design->output->line, context.error,
                             "%s has no statistics under outputs.%s", file->path,
                             design->output->name);
-    json_t *ours = rc_record_stages(shop.spec, design), *copy = json_object();
-    bool ok = ((ours && copy) || rc_fail_memory(shop.error)) &&
-              choose_dataset(shop, file, design, ours, &entry) &&
-              check_stages(shop, file, design, json_object_get(entry, "stages"), ours) &&
-              copy_numbers(shop, file, design, entry, copy);
+    json_t *ours = rc_record_stages(context.spec, design), *copy = json_object();
+    bool ok = ((ours && copy) || rc_fail_memory(context.error)) &&
+              choose_dataset(context, file, design, ours, &entry) &&
+              check_stages(context, file, design, json_object_get(entry, "stages"), ours) &&
+              copy_numbers(context, file, design, entry, copy);
     json_decref(ours);
     if (ok)
         *numbers = copy;
@@ -215,21 +208,21 @@ bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc
     return ok;
 }
 
-bool rc_stats_file_warn(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file, const rc_design *design,
                         rc_index *warned) {
     json_t *entry = find_entry(file, design);
     if (!json_is_object(entry))
         return true;
-    json_t *ours = rc_record_output(shop.spec, design);
+    json_t *ours = rc_record_output(context.spec, design);
     if (!ours)
-        return rc_fail_memory(shop.error);
+        return rc_fail_memory(context.error);
     /* Where the choice is not clear the first entry stays, and the numbers are refused or unused.
      */
-    (void)choose_dataset(shop, file, design, json_object_get(ours, "stages"), &entry);
+    (void)choose_dataset(context, file, design, json_object_get(ours, "stages"), &entry);
     const char *key = rc_record_normalizer_difference(entry, ours, design);
     json_decref(ours);
     return !key ||
-           rc_index_warn(warned, shop.error,
+           rc_index_warn(warned, context.error,
                          "%s does not record the '%.50s' that %s has in this spec. The batches "
                          "follow the spec, so this file does not suit a Normalizer; "
                          "loader.stats() or `robocached stats` gives one that does",

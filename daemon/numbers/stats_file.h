@@ -19,16 +19,16 @@ typedef struct rc_stats_amount {
 } rc_stats_amount;
 
 /* `name` is as the spec gives it. */
-bool rc_stats_file_open(rc_workshop shop, const char *name, rc_stats_amount *amount,
+bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amount *amount,
                         rc_stats_file *file);
 
 /* A new object with those measures that the file has for the design, each a list of a number or
  * null for every column. Fails with RC_ERROR_SPEC if it has none, or none for these stages. */
-bool rc_stats_file_numbers(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
-                           json_t **numbers);
+bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
+                           const rc_design *design, json_t **numbers);
 
 /* Warns if a Normalizer would do with the file's entry what the design does not. */
-bool rc_stats_file_warn(rc_workshop shop, const rc_stats_file *file, const rc_design *design,
+bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file, const rc_design *design,
                         rc_index *warned);
 
 #endif

@@ -13,7 +13,7 @@ enum { STATIONS = 16, GPU_STATIONS = 4, STATION_BYTES = 4 << 20 };
 enum { MOST_STEPS = 64, SAMPLE_BYTES = 32 << 10, ALIGNMENT = 256 };
 
 /* A recipe of one output, in which a sample is `steps` rows of the result. */
-typedef struct mixture {
+typedef struct blend_job {
     rc_row_type row;
     const rc_kind_spec *kinds;
     rc_output output;
@@ -23,8 +23,8 @@ typedef struct mixture {
     rc_gatherer *gatherer;
     int32_t samples; /* in one launch */
     size_t slot_bytes;
-    struct mixture *next;
-} mixture;
+    struct blend_job *next;
+} blend_job;
 
 typedef struct station {
     rc_staging staging;
@@ -36,7 +36,7 @@ struct rc_blenders {
     const rc_spec *spec;
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t freed;
-    mixture *mixtures;
+    blend_job *jobs;
     rc_arena arena;
     station stations[STATIONS];
 };
@@ -57,8 +57,8 @@ void rc_blenders_close(rc_blenders *blenders) {
         return;
     for (int i = 0; i < STATIONS; i++)
         rc_staging_close(&blenders->stations[i].staging);
-    for (mixture *m = blenders->mixtures; m; m = m->next)
-        blenders->engine->device.backend->ops->gatherer_close(m->gatherer);
+    for (blend_job *job = blenders->jobs; job; job = job->next)
+        blenders->engine->device.backend->ops->gatherer_close(job->gatherer);
     rc_arena_free(&blenders->arena);
     pthread_cond_destroy(&blenders->freed);
     pthread_mutex_destroy(&blenders->lock);
@@ -70,76 +70,73 @@ static size_t aligned(size_t bytes) {
 }
 
 /* Its result, the two rows that each may come from, and its part of the plan. */
-static size_t sample_bytes(const mixture *m) {
-    return (size_t)m->output.step_count * (3 * rc_row_bytes(&m->row) + sizeof(rc_pick)) +
+static size_t sample_bytes(const blend_job *job) {
+    return (size_t)job->output.step_count * (3 * rc_row_bytes(&job->row) + sizeof(rc_pick)) +
            sizeof(rc_sample) + sizeof(rc_track) + sizeof(int64_t);
 }
 
-static bool make_mixture(rc_blenders *blenders, const rc_course *course, mixture *m,
-                         rc_error *error) {
+static bool make_blend_job(rc_blenders *blenders, const rc_course *course, blend_job *job,
+                           rc_error *error) {
     static const int32_t unused_steps[MOST_STEPS];
     const rc_row_type *row = &course->stream.view.row;
     size_t steps = SAMPLE_BYTES / rc_row_bytes(row) + 1;
     int32_t width = (int32_t)row->elements;
-    *m = (mixture){.row = *row,
-                   .kinds = course->spec.kinds.count ? course->spec.kinds.entries : NULL,
-                   .part = {width, width, 0},
-                   .output = {.mask_offset = -1,
-                              .step_count = steps < MOST_STEPS ? (int32_t)steps : MOST_STEPS,
-                              .part_count = 1,
-                              .width = width,
-                              .run = width,
-                              .dtype = (uint8_t)row->dtype}};
-    m->samples = (int32_t)(STATION_BYTES / sample_bytes(m)) + 1;
+    *job = (blend_job){.row = *row,
+                       .kinds = course->spec.kinds.count ? course->spec.kinds.entries : NULL,
+                       .part = {width, width, 0},
+                       .output = {.mask_offset = -1,
+                                  .step_count = steps < MOST_STEPS ? (int32_t)steps : MOST_STEPS,
+                                  .part_count = 1,
+                                  .width = width,
+                                  .run = width,
+                                  .dtype = (uint8_t)row->dtype}};
+    job->samples = (int32_t)(STATION_BYTES / sample_bytes(job)) + 1;
     /* The kernel writes a sample's two indexes, here both to the same place. */
-    m->output.offset = (int64_t)aligned((size_t)m->samples * sizeof(int64_t));
-    m->slot_bytes = (size_t)m->output.offset +
-                    aligned((size_t)m->samples * m->output.step_count * rc_row_bytes(row));
-    m->recipe = (rc_recipe){&m->output,
-                            &m->part,
-                            unused_steps,
-                            .output_count = 1,
-                            .part_count = 1,
-                            .step_count = m->output.step_count,
-                            .timestamp_offset = -1};
-    if (m->kinds) {
-        if (!rc_kinds_form((rc_workshop){blenders->spec, &blenders->arena, error}, &course->spec,
-                           row, &m->form))
+    job->output.offset = (int64_t)aligned((size_t)job->samples * sizeof(int64_t));
+    job->slot_bytes = (size_t)job->output.offset +
+                      aligned((size_t)job->samples * job->output.step_count * rc_row_bytes(row));
+    job->recipe =
+        (rc_recipe){&job->output,          &job->part,      unused_steps,
+                    .output_count = 1,     .part_count = 1, .step_count = job->output.step_count,
+                    .timestamp_offset = -1};
+    if (job->kinds) {
+        if (!rc_kinds_form((rc_spec_context){blenders->spec, &blenders->arena, error},
+                           &course->spec, row, &job->form))
             return false;
-        m->recipe.forms = &m->form;
-        m->recipe.form_count = 1;
-        m->output.staged = true;
-        m->output.run = m->form.columns;
+        job->recipe.forms = &job->form;
+        job->recipe.form_count = 1;
+        job->output.staged = true;
+        job->output.run = job->form.columns;
     }
     rc_backend *device = blenders->engine->device.backend;
-    return device->ops->gatherer_open(device, &m->recipe, &m->gatherer, error);
+    return device->ops->gatherer_open(device, &job->recipe, &job->gatherer, error);
 }
 
 bool rc_blenders_check(const rc_blenders *blenders, const rc_course *course, rc_error *error) {
     rc_arena scratch = {0};
     rc_form form;
-    bool ok =
-        !course->spec.kinds.count || rc_kinds_form((rc_workshop){blenders->spec, &scratch, error},
-                                                   &course->spec, &course->stream.view.row, &form);
+    bool ok = !course->spec.kinds.count ||
+              rc_kinds_form((rc_spec_context){blenders->spec, &scratch, error}, &course->spec,
+                            &course->stream.view.row, &form);
     rc_arena_free(&scratch);
     return ok;
 }
 
-static const mixture *find_mixture(rc_blenders *blenders, const rc_course *course,
-                                   rc_error *error) {
+static const blend_job *find_blend_job(rc_blenders *blenders, const rc_course *course,
+                                       rc_error *error) {
     const rc_row_type *row = &course->stream.view.row;
     const rc_kind_spec *kinds = course->spec.kinds.count ? course->spec.kinds.entries : NULL;
-    mixture *m = blenders->mixtures;
-    while (m &&
-           !(m->kinds == kinds && m->row.dtype == row->dtype && rc_row_same_shape(&m->row, row)))
-        m = m->next;
-    if (m)
-        return m;
-    m = rc_arena_array(&blenders->arena, 1, sizeof *m);
-    if (!(m ? make_mixture(blenders, course, m, error) : rc_fail_memory(error)))
+    blend_job *job = blenders->jobs;
+    while (job && !(job->kinds == kinds && job->row.dtype == row->dtype &&
+                    rc_row_same_shape(&job->row, row)))
+        job = job->next;
+    if (job)
+        return job;
+    job = rc_arena_array(&blenders->arena, 1, sizeof *job);
+    if (!(job ? make_blend_job(blenders, course, job, error) : rc_fail_memory(error)))
         return NULL;
-    m->next = blenders->mixtures;
-    return blenders->mixtures = m;
+    job->next = blenders->jobs;
+    return blenders->jobs = job;
 }
 
 static station *take_station(rc_blenders *blenders) {
@@ -153,14 +150,14 @@ static station *take_station(rc_blenders *blenders) {
 }
 
 /* The buffer holds the slot, and then all that goes to the device, in one stretch. */
-static bool launch(rc_engine *engine, rc_staging *staging, const mixture *m,
+static bool launch(rc_engine *engine, rc_staging *staging, const blend_job *job,
                    const rc_course *course, const char *rows, const rc_pick *picks, int32_t count,
                    void *out, rc_error *error) {
-    int32_t steps = m->output.step_count, samples = (count + steps - 1) / steps;
-    size_t row_bytes = rc_row_bytes(&m->row);
+    int32_t steps = job->output.step_count, samples = (count + steps - 1) / steps;
+    size_t row_bytes = rc_row_bytes(&job->row);
     int32_t first = picks[0].row, end = first;
     rc_staging_reset(staging);
-    char *slot = rc_staging_take_front(staging, m->slot_bytes);
+    char *slot = rc_staging_take_front(staging, job->slot_bytes);
     rc_sample *plan = rc_staging_take_front(staging, aligned(samples * sizeof *plan));
     rc_track *tracks = rc_staging_take_front(staging, aligned(samples * sizeof *tracks));
     rc_pick *own = rc_staging_take_front(staging, aligned((size_t)samples * steps * sizeof *own));
@@ -175,21 +172,21 @@ static bool launch(rc_engine *engine, rc_staging *staging, const mixture *m,
     for (int32_t i = 0; i < samples; i++) {
         tracks[i] = (rc_track){.rows = rc_staging_on_device(staging, sources),
                                .picks = rc_staging_on_device(staging, own + (size_t)i * steps),
-                               .dtype = (uint8_t)m->row.dtype,
-                               .interp = m->kinds ? rc_staged_interp(course->stream.interp)
-                                                  : course->stream.interp};
+                               .dtype = (uint8_t)job->row.dtype,
+                               .interp = job->kinds ? rc_staged_interp(course->stream.interp)
+                                                    : course->stream.interp};
         plan[i] = (rc_sample){.slot = rc_staging_on_device(staging, slot),
                               .tracks = rc_staging_on_device(staging, &tracks[i]),
                               .place = i};
     }
     const rc_backend *device = engine->device.backend;
     const rc_backend_ops *ops = device->ops;
-    char *result = slot + m->output.offset;
+    char *result = slot + job->output.offset;
     rc_kernel kernel = engine->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : engine->kernel;
     bool ok =
         (!device->is_gpu || ops->copy(staging->queue, rc_staging_on_device(staging, plan), plan,
-                                      staging->front - m->slot_bytes, error)) &&
-        ops->gather(staging->queue, m->gatherer,
+                                      staging->front - job->slot_bytes, error)) &&
+        ops->gather(staging->queue, job->gatherer,
                     (rc_plan){rc_staging_on_device(staging, plan), samples}, kernel, error) &&
         (!device->is_gpu || ops->copy(staging->queue, result, rc_staging_on_device(staging, result),
                                       count * row_bytes, error));
@@ -199,8 +196,9 @@ static bool launch(rc_engine *engine, rc_staging *staging, const mixture *m,
     return ok;
 }
 
-static bool fit_station(rc_engine *engine, rc_staging *staging, const mixture *m, rc_error *error) {
-    size_t needed = (size_t)m->samples * sample_bytes(m) + (size_t)8 * ALIGNMENT;
+static bool fit_station(rc_engine *engine, rc_staging *staging, const blend_job *job,
+                        rc_error *error) {
+    size_t needed = (size_t)job->samples * sample_bytes(job) + (size_t)8 * ALIGNMENT;
     if (staging->bytes >= needed)
         return true;
     rc_staging_close(staging);
@@ -214,17 +212,17 @@ static bool fit_station(rc_engine *engine, rc_staging *staging, const mixture *m
 bool rc_blenders_run(rc_blenders *blenders, const rc_course *course, const void *rows,
                      const rc_pick *picks, int32_t count, void *out, rc_error *error) {
     pthread_mutex_lock(&blenders->lock);
-    const mixture *m = find_mixture(blenders, course, error);
-    station *s = m ? take_station(blenders) : NULL;
+    const blend_job *job = find_blend_job(blenders, course, error);
+    station *s = job ? take_station(blenders) : NULL;
     pthread_mutex_unlock(&blenders->lock);
-    if (!m)
+    if (!job)
         return false;
-    bool ok = fit_station(blenders->engine, &s->staging, m, error);
-    int32_t most = m->samples * m->output.step_count;
+    bool ok = fit_station(blenders->engine, &s->staging, job, error);
+    int32_t most = job->samples * job->output.step_count;
     for (int64_t done = 0; ok && done < count; done += most)
-        ok = launch(blenders->engine, &s->staging, m, course, rows, picks + done,
+        ok = launch(blenders->engine, &s->staging, job, course, rows, picks + done,
                     count - done < most ? (int32_t)(count - done) : most,
-                    (char *)out + done * rc_row_bytes(&m->row), error);
+                    (char *)out + done * rc_row_bytes(&job->row), error);
     pthread_mutex_lock(&blenders->lock);
     s->taken = false;
     pthread_cond_signal(&blenders->freed);

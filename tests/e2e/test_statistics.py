@@ -165,6 +165,12 @@ def test_a_column_of_nan_warns_and_an_infinity_is_named(tmp_path, connect_cpu):
     assert entry["q99"][2] == np.quantile(rows[:, 2], 0.99)
 
 
+def test_an_infinity_in_flat_arrays_is_named_by_the_files_row(tmp_path, connect_cpu):
+    arrays = {"x": [0, 1, 2, 3, np.inf, 5], "episode_ends": [3, 6]}
+    with pytest.raises(Fault, match=r"a\.h5: x, row 4: column 0 of 'x' is infinite"):
+        connect_cpu(plain_spec(write(tmp_path / "a.h5", arrays)))
+
+
 def test_items_are_measured_together_unless_they_bring_their_own(tmp_path, connect):
     rows = np.random.default_rng(0).normal(size=(3, 20, 2))
     data = [{"path": write(tmp_path / f"{i}.h5", {"x": own})} for i, own in enumerate(rows)]
@@ -374,6 +380,7 @@ def test_a_file_is_refused_by_a_spec_with_other_stages_before_it(tmp_path, conne
 
 def test_a_file_is_refused_by_a_spec_with_other_clocks(tmp_path, connect_cpu):
     arrays = {"x": np.arange(99.0), "y": np.arange(9.0), "t": np.arange(9) * 100}
+    arrays["ns"] = np.arange(9) * 10**5
     path, file = write(tmp_path / "a.h5", arrays), tmp_path / "s.json"
 
     def spec(anchors="x", x=None, y=None):
@@ -389,6 +396,7 @@ def test_a_file_is_refused_by_a_spec_with_other_clocks(tmp_path, connect_cpu):
     changes = [{"anchors": "y"}, {"x": {"hz": 50}}, {"x": {"latency": 0.1}}]
     changes += [{"y": keys} for keys in ({"latency": 0.1}, {"max_gap": 0.05}, {"tolerance": 0.02})]
     changes += [{"y": {"time": {"path": "t", "unit": "us"}}}, {"y": {"time": None, "hz": 10}}]
+    changes += [{"y": {"time": {"path": "t", "unit": "ms", "nanos": "ns"}}}]
     for change in changes:
         with pytest.raises(Fault, match="made after other stages: there 'clocks' is"):
             connect_cpu(spec(**change) | {"stats": file})
