@@ -29,11 +29,7 @@ static bool conclude(rc_check *check, size_t warnings, bool strict, rc_error *er
                        faults ? rc_pen_count(pen, (int64_t)faults, "fault")
                               : rc_pen_count(pen, (int64_t)warnings, "warning"));
     puts("Every row was read, with no fault.");
-    return rc_pen_check(pen, error) && rc_flush_stdout(error);
-}
-
-static bool parse_batch_size(const char *text, void *target) {
-    return rc_flag_count(text, target) && *(int *)target > 0;
+    return rc_pen_check(pen, error);
 }
 
 int rc_command_check(int argc, char **argv) {
@@ -42,7 +38,7 @@ int rc_command_check(int argc, char **argv) {
     bool all = false, strict = false;
     const rc_flag flags[] = {
         {"batch-size", "N", "for the shapes and the memory, up to 4096 (default: 64)",
-         parse_batch_size, &batch_size},
+         rc_flag_positive, &batch_size},
         {"all", NULL, "list all faults, however many are of one kind", rc_flag_on, &all},
         {"strict", NULL, "exit with 1 on a warning too", rc_flag_on, &strict},
         {0},

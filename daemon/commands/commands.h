@@ -1,8 +1,15 @@
-/* The subcommands. Each gets the arguments from its own name on, and returns the exit status. */
+/* The subcommands. Each gets the arguments from its own name on, and returns the exit status.
+ * A result that stdout did not take is noticed by main. */
 #ifndef RC_COMMANDS_COMMANDS_H
 #define RC_COMMANDS_COMMANDS_H
 
+#include "proto/error.h"
+
 enum { RC_EXIT_OK = 0, RC_EXIT_FAULT = 1, RC_EXIT_USAGE = 2 };
+
+static inline int rc_exit_status(const rc_error *error) {
+    return error->status == RC_ERROR_USAGE ? RC_EXIT_USAGE : RC_EXIT_FAULT;
+}
 
 int rc_command_serve(int argc, char **argv);
 int rc_command_demo(int argc, char **argv);

@@ -2,8 +2,8 @@
 #include "client/c/robocached.h"
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/commands/background.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/daemon_process.h"
 #include "daemon/commands/demo_data.h"
 #include "daemon/commands/flags.h"
 
@@ -26,11 +26,8 @@ enum { BATCH_SIZE = 256, TIMED_EPOCHS = 50 };
 static const double allowed_miss = 2.5e-3;
 
 static const char about[] =
-    "Writes a small dataset with three clocks, serves it, and reads it as a trainer would.\n"
-    "\n"
-    "Usage:\n"
-    "  robocached demo [FLAGS]\n"
-    "\n"
+    "usage: robocached demo [FLAGS]\n\n"
+    "Writes a small dataset with three clocks, serves it, and reads it as a trainer would.\n\n"
     "Example:\n"
     "  robocached demo --output my-demo\n";
 

@@ -2,6 +2,7 @@
 
 #include "daemon/dataset/writer.h"
 #include "daemon/sampler/permutation.h"
+#include "daemon/spec/spec.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -67,11 +68,9 @@ static bool write_spec(const char *path, rc_error *error) {
         return rc_fail(error, RC_ERROR_DATA, "cannot create %s: %s", path, strerror(errno));
     const rc_demo_sensor *end = rc_demo_sensors + RC_DEMO_SENSORS;
     fputs("data: demo.hdf5\nstreams:\n", file);
-    for (const rc_demo_sensor *s = rc_demo_sensors; s < end; s++) {
-        const char *unit = s->per_second == 1 ? "s" : s->per_second == 1000000 ? "us" : "ns";
+    for (const rc_demo_sensor *s = rc_demo_sensors; s < end; s++)
         fprintf(file, "  %s: {time: {path: %s, unit: %s}}  # about %g Hz\n", s->values, s->stamps,
-                unit, s->hz);
-    }
+                rc_time_unit_name(s->per_second), s->hz);
     fprintf(file, "anchors: {hz: %d}\noutputs:\n", ANCHOR_HZ);
     for (const rc_demo_sensor *s = rc_demo_sensors; s < end; s++)
         fprintf(file, "  %s: {from: %s, steps: {start: %d, count: %d}, hz: %g}\n", s->output,

@@ -54,6 +54,15 @@ bool rc_flag_count(const char *text, void *target) {
     return rest != text && !*rest && count >= 0 && count <= MOST_COUNT;
 }
 
+bool rc_flag_positive(const char *text, void *target) {
+    return rc_flag_count(text, target) && *(int *)target > 0;
+}
+
+rc_flag rc_threads_flag(int *threads) {
+    return (rc_flag){"threads", "N", "for all work on the CPU (default: one a core)", rc_flag_count,
+                     threads};
+}
+
 /* Whoever writes 20 or 20000 has forgotten the unit. */
 static bool parse_size(const char *text, void *target) {
     uint64_t least = text[strspn(text, "0123456789.")] ? 1 : 1 << 20;
@@ -91,6 +100,11 @@ static int refuse_unknown(const char *argument, const rc_flag *flags, size_t cou
                           rc_nearest_word(argument + strspn(argument, "-"), names, count));
 }
 
+/* getopt takes any unique start of a name, which a flag of a later release would make ambiguous. */
+static bool is_shortened(const char *argument, const rc_flag *flag) {
+    return strcspn(argument + strlen("--"), "=") != strlen(flag->name);
+}
+
 static int read_flags(int argc, char **argv, const rc_flag *flags, size_t count, bool *help) {
     struct option options[MOST_FLAGS + 1] = {0};
     for (size_t i = 0; i < count; i++)
@@ -104,12 +118,17 @@ static int read_flags(int argc, char **argv, const rc_flag *flags, size_t count,
         const rc_flag *flag = code >= FIRST_CODE ? &flags[code - FIRST_CODE]
                               : code == 'o'      ? output
                                                  : NULL;
+        const char *argument = argv[optind - 1 - (optarg == argv[optind - 1])];
         if (code == 'h')
             *help = true;
         else if (code == ':')
             return rc_usage_error("%s needs a value", argv[optind - 1]);
-        else if (!flag)
-            return refuse_unknown(argv[optind - 1], flags, count);
+        else if (!flag && optopt > 0 && optopt < FIRST_CODE)
+            return rc_usage_error("there is no flag -%c", optopt);
+        else if (!flag && optopt >= FIRST_CODE)
+            return rc_usage_error("--%s takes no value", flags[optopt - FIRST_CODE].name);
+        else if (!flag || (code >= FIRST_CODE && is_shortened(argument, flag)))
+            return refuse_unknown(argument, flag ? flag : flags, flag ? 1 : count);
         else if (!flag->parse(optarg, flag->target))
             return rc_usage_error("'%s' is no %s for --%s: %s", optarg, flag->value, flag->name,
                                   flag->help);
@@ -151,8 +170,7 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
          &engine.data_root},
         {"kernel", "NAME", "auto, optimized or baseline (default: auto)", parse_kernel,
          &engine.kernel},
-        {"threads", "N", "for reading and CPU kernels (default: one a core)", rc_flag_count,
-         &engine.threads},
+        rc_threads_flag(&engine.threads),
         {0},
     };
     const rc_flag of_all[] = {

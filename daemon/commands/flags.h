@@ -12,11 +12,14 @@ typedef struct rc_flag {
     void *target;
 } rc_flag;
 
-bool rc_flag_on(const char *text, void *target);      /* bool */
-bool rc_flag_text(const char *text, void *target);    /* const char * */
-bool rc_flag_seconds(const char *text, void *target); /* double, positive */
-bool rc_flag_rate(const char *text, void *target);    /* double, in Hz */
-bool rc_flag_count(const char *text, void *target);   /* int, from 0 to 4096 */
+bool rc_flag_on(const char *text, void *target);       /* bool */
+bool rc_flag_text(const char *text, void *target);     /* const char * */
+bool rc_flag_seconds(const char *text, void *target);  /* double, positive */
+bool rc_flag_rate(const char *text, void *target);     /* double, in Hz */
+bool rc_flag_count(const char *text, void *target);    /* int, from 0 to 4096 */
+bool rc_flag_positive(const char *text, void *target); /* the same, from 1 */
+
+rc_flag rc_threads_flag(int *threads);
 
 /* What a command takes. A flag named "output" is also -o. */
 typedef struct rc_usage {

@@ -6,16 +6,14 @@
 
 static const char about[] =
     "usage: robocached init PATH [FLAGS]\n\n"
-    "Prints a spec for the HDF5 files at PATH, a file, folder or glob. What the files do not "
-    "state,\n"
-    "such as a unit or a quaternion's order, is offered in comments and never guessed.\n\n"
+    "Prints a spec for the HDF5 files at PATH, a file, folder or glob. What the files do not\n"
+    "state, such as a unit or a quaternion's order, is offered in comments and never guessed.\n\n"
     "Example:\n"
     "  robocached init demos/ --preset diffusion_policy > spec.yaml\n";
 
 static bool print_and_try(const rc_starter *starter, rc_error *error) {
     fwrite(starter->text, 1, starter->size, stdout);
-    if (!rc_flush_stdout(error))
-        return false;
+    fflush(stdout);
     for (size_t i = 0; i < starter->remarks.count; i++)
         rc_say("%s", starter->remarks.names[i]);
     rc_progress progress = {0};
@@ -33,7 +31,7 @@ int rc_command_init(int argc, char **argv) {
     const rc_flag flags[] = {
         {"preset", "NAME", "the windows of robomimic, diffusion_policy, act or umi", rc_flag_text,
          &name},
-        {"threads", "N", "for reading (default: one a core)", rc_flag_count, &threads},
+        rc_threads_flag(&threads),
         {0},
     };
     rc_usage usage = {.about = about, .flags = flags, .operand = "PATH"};

@@ -17,7 +17,7 @@ int rc_command_inspect(int argc, char **argv) {
     const rc_flag flags[] = {
         {"json", NULL, "print JSON, for programs", rc_flag_on, &json},
         {"all", NULL, "cut no list short", rc_flag_on, &all},
-        {"threads", "N", "for reading (default: one a core)", rc_flag_count, &threads},
+        rc_threads_flag(&threads),
         {0},
     };
     rc_usage usage = {.about = about, .flags = flags, .operand = "PATH", .takes_many = true};
@@ -39,7 +39,7 @@ int rc_command_inspect(int argc, char **argv) {
         ok = rc_inspect_print_json(&catalog, stdout, &error);
     else if (ok && catalog.collections)
         ok = rc_inspect_print(&catalog, all, stdout, &error);
-    status = !ok || !rc_flush_stdout(&error)  ? rc_say_error(&error)
+    status = !ok                              ? rc_say_error(&error)
              : rc_catalog_has_fault(&catalog) ? RC_EXIT_FAULT
                                               : RC_EXIT_OK;
     rc_catalog_free(&catalog);

@@ -1,6 +1,8 @@
+#include "daemon/base/pen.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/flags.h"
+#include "daemon/commands/terminal.h"
 
 #include <string.h>
 
@@ -44,8 +46,7 @@ static int refuse_command(const char *word, const char *const *names) {
                           rc_nearest_word(word, names, COUNT));
 }
 
-int main(int argc, char **argv) {
-    rc_store_prepare();
+static int dispatch(int argc, char **argv) {
     if (argc < 2 || argv[1][0] == '-')
         return rc_command_serve(argc, argv);
     const char *names[COUNT];
@@ -53,4 +54,11 @@ int main(int argc, char **argv) {
         if (strcmp(argv[1], names[i] = commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);
     return refuse_command(argv[1], names);
+}
+
+int main(int argc, char **argv) {
+    rc_store_prepare();
+    int status = dispatch(argc, argv);
+    rc_error error;
+    return rc_flush_stdout(&error) ? status : rc_say_error(&error);
 }

@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/destination.h"
 #include "daemon/commands/flags.h"
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
@@ -9,9 +10,8 @@
 
 static const char about[] =
     "usage: robocached preview SPEC -o FILE.html [FLAGS]\n\n"
-    "Writes one page that works offline. For a few episodes it shows the recorded rows against "
-    "the\n"
-    "resampled windows, gaps and padding, and frames as the model gets them.\n\n"
+    "Writes one page that works offline. For a few episodes it shows the recorded rows against\n"
+    "the resampled windows, gaps and padding, and frames as the model gets them.\n\n"
     "Example:\n"
     "  robocached preview spec.yaml -o preview.html --episode demo_7\n";
 
@@ -52,7 +52,7 @@ int rc_command_preview(int argc, char **argv) {
 
     rc_log_mute();
     rc_error error;
-    bool ok = rc_page_check_path(output, usage.operands[0], &error) &&
+    bool ok = rc_destination_check(output, usage.operands[0], rc_file_is_page, &error) &&
               rc_spec_input_read(usage.operands[0], &input, &error) &&
               rc_engine_open(&options, &engine, &error) &&
               take_step("Indexing", rc_preview_open, &preview, &error) &&

@@ -12,20 +12,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 static const char about[] =
+    "usage: robocached resample PATH --hz F [--from-hz F | --time PATH] -o OUT [FLAGS]\n"
+    "       robocached resample SPEC --hz F -o OUT [FLAGS]\n\n"
     "Writes a dataset again with every stream on one clock, in the layout that it came in.\n"
-    "\n"
-    "Usage:\n"
-    "  robocached resample PATH --hz F [--from-hz F | --time PATH] -o OUT\n"
-    "  robocached resample SPEC --hz F -o OUT\n"
-    "\n"
-    "PATH is a file or a folder. A spec gives streams their own clocks, and says which columns\n"
-    "are rotations. Run the same command again to carry on with a folder.\n"
-    "\n"
-    "Examples:\n"
+    "PATH is a file, folder or glob. A spec gives streams their own clocks, and says which\n"
+    "columns are rotations. Run the same command again to carry on with a folder.\n\n"
+    "Example:\n"
     "  robocached resample demo.hdf5 --hz 10 -o demo_10hz.hdf5\n"
     "  robocached resample aloha/ --from-hz 50 --hz 30 -o aloha_30hz/\n";
 
@@ -46,8 +41,10 @@ static void interrupt(int number) {
 
 static bool parse_unit(const char *text, void *target) {
     *(const char **)target = text;
-    return strcmp(text, "s") == 0 || strcmp(text, "ms") == 0 || strcmp(text, "us") == 0 ||
-           strcmp(text, "ns") == 0;
+    for (const char *const *unit = rc_time_unit_names; *unit; unit++)
+        if (strcmp(text, *unit) == 0)
+            return true;
+    return false;
 }
 
 typedef struct patterns {
@@ -64,9 +61,7 @@ static bool parse_copy(const char *text, void *target) {
 /* By its ending first, so that a damaged file is told apart from a spec. */
 static bool is_spec(const char *path) {
     struct stat status;
-    const char *ending = strrchr(rc_last_part(path), '.');
-    if (ending && (strcasecmp(ending, ".yaml") == 0 || strcasecmp(ending, ".yml") == 0 ||
-                   strcasecmp(ending, ".json") == 0))
+    if (rc_has_ending(path, (const char *const[]){".yaml", ".yml", ".json", NULL}))
         return true;
     return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) && !rc_has_hdf5_ending(path) &&
            (!S_ISREG(status.st_mode) || !rc_file_is_hdf5(path));
@@ -162,7 +157,7 @@ static int convert(rc_conversion *conversion, const rc_engine_options *options) 
     struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
-    rc_bar_start("resampling", &progress);
+    rc_bar_start("Resampling", &progress);
     bool ok = rc_conversion_run(conversion, &error);
     rc_bar_stop();
     struct stat written;

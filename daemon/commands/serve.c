@@ -1,32 +1,27 @@
-#include "daemon/commands/background.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/daemon_process.h"
 #include "daemon/commands/flags.h"
 #include "daemon/commands/terminal.h"
 
 #include <stdlib.h>
 
 static const char about[] =
-    "Serves batches of robot trajectories from HDF5 files to trainers.\n"
-    "\n"
-    "Usage:\n"
-    "  robocached [FLAGS]        run the daemon\n"
+    "usage: robocached [FLAGS]\n"
+    "       robocached COMMAND ...\n\n"
+    "Without a command it is the daemon, which serves batches of robot trajectories from HDF5\n"
+    "files to trainers. Each command has its own --help.\n\n"
+    "Commands:\n"
     "  robocached demo           write a small dataset, serve it and read it as a trainer would\n"
-    "  robocached inspect PATH   show the layout, streams and rates of files, and what looks "
-    "wrong\n"
+    "  robocached inspect PATH   show the files' layout, streams and rates, and what looks wrong\n"
     "  robocached init PATH      print a spec for them\n"
     "  robocached check SPEC     show a spec's samples, shapes and memory, and every fault\n"
     "  robocached stats SPEC     write its outputs' statistics\n"
     "  robocached preview SPEC   write a page that shows what the model gets\n"
     "  robocached resample PATH  write a dataset again, on one clock\n"
     "  robocached status         show what the daemons are doing\n"
-    "  robocached keygen NAME    write a pair of keys, for serving other machines\n"
-    "\n"
+    "  robocached keygen NAME    write a pair of keys, for serving other machines\n\n"
     "Example:\n"
     "  robocached --gpu 0 --gpu-memory 20G\n";
-
-static bool parse_clients(const char *text, void *target) {
-    return rc_flag_count(text, target) && *(int *)target > 0;
-}
 
 static bool read_keys(const char *own, const char *allowed, rc_server_keys *keys, rc_error *error) {
     if (!own || !allowed)
@@ -51,7 +46,7 @@ int rc_command_serve(int argc, char **argv) {
          &allowed},
         {"metrics", "ENDPOINT", "answer Prometheus there, on ipc or loopback", rc_flag_text,
          &server.metrics},
-        {"max-clients", "N", "loaders at a time, from 1 to 4096 (default: 1024)", parse_clients,
+        {"max-clients", "N", "loaders at a time, from 1 to 4096 (default: 1024)", rc_flag_positive,
          &server.max_clients},
         {"idle-exit", "SECONDS", "stop after this long without a client", rc_flag_seconds,
          &server.idle_seconds},

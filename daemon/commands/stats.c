@@ -1,19 +1,19 @@
 #include "daemon/base/output.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/destination.h"
 #include "daemon/commands/flags.h"
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
-#include "daemon/dataset/diagnosis.h"
 #include "daemon/numbers/statistics.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char about[] =
+    "usage: robocached stats SPEC [-o FILE] [FLAGS]\n\n"
     "Writes the statistics of a spec's numeric outputs as JSON: those that its batches are\n"
     "normalised by. A spec's `stats` and Python's Normalizer take the file.\n\n"
+    "Example:\n"
     "  robocached stats spec.yaml -o stats.json\n";
 
 typedef struct job {
@@ -29,26 +29,13 @@ typedef struct job {
     rc_arena arena;
 } job;
 
-/* Earlier statistics are replaced, but a slip of the hand must not cost the spec or the data. */
-static bool check_output(const job *j, rc_error *error) {
-    struct stat file;
-    if (!j->output || stat(j->output, &file) != 0)
-        return true;
-    const char *what = !S_ISREG(file.st_mode)                     ? "not a file"
-                       : rc_is_same_file(j->spec_path, j->output) ? "the spec"
-                       : rc_file_is_hdf5(j->output)               ? "an HDF5 file"
-                                                                  : NULL;
-    return !what ||
-           rc_fail(error, RC_ERROR_USAGE, "%s is %s; give -o another name", j->output, what);
-}
-
 static bool index_spec(job *j, rc_error *error) {
     const rc_wire_open *request = &j->input.request;
     if (!rc_spec_input_read(j->spec_path, &j->input, error) ||
         !rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
                        request->base_dir, &j->spec, error))
         return false;
-    rc_bar_start("indexing", &j->progress);
+    rc_bar_start("Indexing", &j->progress);
     bool ok = rc_index_build(j->engine.store, &j->spec, &j->progress, &j->index, error);
     rc_bar_stop();
     return ok;
@@ -57,7 +44,7 @@ static bool index_spec(job *j, rc_error *error) {
 /* The scales are of no use here, but what is wrong with them is. */
 static bool measure(job *j, const char **text, rc_error *error) {
     rc_census_tools tools = {j->engine.store, j->engine.pool, &j->progress};
-    rc_bar_start("measuring", &j->progress);
+    rc_bar_start("Measuring", &j->progress);
     bool ok = rc_designs_open(&j->spec, &j->index, &j->arena, &j->designs, error) &&
               rc_statistics_open(&j->designs, tools, !j->measure, &j->statistics, error) &&
               rc_statistics_scale(j->statistics, &j->index, error) &&
@@ -69,9 +56,10 @@ static bool measure(job *j, const char **text, rc_error *error) {
 }
 
 static bool write_text(job *j, const char *text, rc_error *error) {
-    if (!j->output)
-        return (puts(text) >= 0 && fflush(stdout) == 0) ||
-               rc_fail(error, RC_ERROR_RESOURCE, "cannot write to stdout: %s", strerror(errno));
+    if (!j->output) {
+        puts(text);
+        return true;
+    }
     const char *lines = rc_arena_format(&j->arena, "%s\n", text);
     if (!lines)
         return rc_fail_memory(error);
@@ -83,10 +71,10 @@ int rc_command_stats(int argc, char **argv) {
     job j = {0};
     rc_engine_options options = {.gpu = RC_DEVICE_CPU};
     const rc_flag flags[] = {
-        {"output", "FILE", "where to write; by default to stdout", rc_flag_text, &j.output},
+        {"output", "FILE", "where to write (default: stdout)", rc_flag_text, &j.output},
         {"measure", NULL, "measure the data even where the spec names a statistics file",
          rc_flag_on, &j.measure},
-        {"threads", "N", "by default one for each core", rc_flag_count, &options.threads},
+        rc_threads_flag(&options.threads),
         {0},
     };
     rc_usage usage = {.about = about, .flags = flags, .operand = "SPEC"};
@@ -97,8 +85,9 @@ int rc_command_stats(int argc, char **argv) {
 
     rc_error error;
     const char *text;
-    bool ok = rc_engine_open(&options, &j.engine, &error) && check_output(&j, &error) &&
-              index_spec(&j, &error) && measure(&j, &text, &error) && write_text(&j, text, &error);
+    bool ok = (!j.output || rc_destination_check(j.output, j.spec_path, NULL, &error)) &&
+              rc_engine_open(&options, &j.engine, &error) && index_spec(&j, &error) &&
+              measure(&j, &text, &error) && write_text(&j, text, &error);
     rc_statistics_close(j.statistics);
     rc_arena_free(&j.arena);
     rc_index_free(&j.index);

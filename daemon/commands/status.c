@@ -44,7 +44,7 @@ static bool find_daemons(rc_pen *pen, rc_names *endpoints, rc_error *error) {
 }
 
 /* One daemon that hangs does not hide the others. */
-static int ask_all(rc_pen *pen, const rc_question *q, const char *endpoint, json_t *reports) {
+static int ask_all(rc_pen *pen, const rc_question *query, const char *endpoint, json_t *reports) {
     rc_names endpoints = {0};
     rc_error error;
     if (endpoint)
@@ -53,7 +53,7 @@ static int ask_all(rc_pen *pen, const rc_question *q, const char *endpoint, json
         return rc_say_error(&error);
     int status = RC_EXIT_OK;
     for (size_t i = 0; i < endpoints.count; i++)
-        if (!rc_question_ask(q, endpoints.names[i], reports, &error))
+        if (!rc_question_ask(query, endpoints.names[i], reports, &error))
             status = rc_say_error(&error);
     return status;
 }
@@ -75,7 +75,7 @@ static void print_tables(rc_pen *pen, const json_t *reports) {
 }
 
 int rc_command_status(int argc, char **argv) {
-    rc_question q = {.timeout = 5};
+    rc_question query = {.timeout = 5};
     const char *endpoint = NULL;
     bool json = false, prometheus = false;
     const rc_flag flags[] = {
@@ -83,11 +83,11 @@ int rc_command_status(int argc, char **argv) {
         {"prometheus", NULL, "print Prometheus metrics", rc_flag_on, &prometheus},
         {"endpoint", "E", "ask the daemon at ipc://PATH or tcp://HOST:PORT", rc_flag_text,
          &endpoint},
-        {"key", "FILE", "your .key file (default on tcp: RC_KEY)", rc_flag_text, &q.key},
+        {"key", "FILE", "your .key file (default on tcp: RC_KEY)", rc_flag_text, &query.key},
         {"server-key", "FILE", "the daemon's .pub file (default on tcp: RC_SERVER_KEY)",
-         rc_flag_text, &q.server_key},
+         rc_flag_text, &query.server_key},
         {"timeout", "SECONDS", "for each daemon's answer (default: 5)", rc_flag_seconds,
-         &q.timeout},
+         &query.timeout},
         {0},
     };
     int status = rc_parse_flags(argc, argv, &(rc_usage){.about = about, .flags = flags});
@@ -97,7 +97,7 @@ int rc_command_status(int argc, char **argv) {
         return rc_usage_error("give --json or --prometheus, not both");
     rc_pen pen = {0};
     json_t *reports = json_array();
-    status = ask_all(&pen, &q, endpoint, reports);
+    status = ask_all(&pen, &query, endpoint, reports);
     bool any = json_array_size(reports) > 0;
     if (any && json)
         print_json(&pen, reports);
@@ -106,7 +106,7 @@ int rc_command_status(int argc, char **argv) {
     else
         print_tables(&pen, reports);
     rc_error error;
-    if (!rc_pen_check(&pen, &error) || !rc_flush_stdout(&error))
+    if (!rc_pen_check(&pen, &error))
         status = rc_say_error(&error);
     json_decref(reports);
     rc_arena_free(&pen.arena);

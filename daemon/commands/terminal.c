@@ -36,7 +36,7 @@ void rc_say(const char *format, ...) {
 
 int rc_say_error(const rc_error *error) {
     rc_say("error: %s", error->message);
-    return error->status == RC_ERROR_USAGE ? RC_EXIT_USAGE : RC_EXIT_FAULT;
+    return rc_exit_status(error);
 }
 
 static void draw(void) {

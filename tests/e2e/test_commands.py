@@ -29,6 +29,20 @@ def test_usage(command):
         assert not result.stdout and "--help" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--js", "no flag '--js'; did you mean --json?"),
+        ("--thread=2", "did you mean --threads?"),
+        ("--json=no", "--json takes no value"),
+        ("-xh", "there is no flag -x"),
+        ("--threads", "--threads needs a value"),
+    ],
+)
+def test_a_flag_is_taken_only_as_it_is_named(flag, message):
+    assert message in succeed("inspect", "a.h5", flag, status=2).stderr
+
+
 def test_a_missing_input_is_a_fault(call, tmp_path):
     result = succeed(call[0], tmp_path / "absent", *call[2:], status=1)
     assert not result.stdout and "absent: No such file" in result.stderr
@@ -50,6 +64,16 @@ def test_no_gpu_is_sought(call):
 def test_a_lost_result_is_a_fault(call):
     if call[0] == "preview":
         call[-1] = "/proc/none/a.html"
+    assert_lost(call)
+
+
+def test_so_is_a_lost_summary_or_help(tmp_path):
+    write_demos(source := tmp_path / "a.h5", [20])
+    assert_lost(["resample", source, "--cpu", "--from-hz=2", "--hz=1", "-o", tmp_path / "b.h5"])
+    assert_lost(["--help"])
+
+
+def assert_lost(call):
     with open("/dev/full", "w") as full:
         result = subprocess.run(
             [COMMAND, *call], stdout=full, stderr=subprocess.PIPE, env=program_environment()

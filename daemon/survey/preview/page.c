@@ -1,12 +1,10 @@
 #include "daemon/survey/preview/page.h"
 
 #include "daemon/base/output.h"
-#include "daemon/dataset/diagnosis.h"
+#include "daemon/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
 static const char data_mark[] = "{{data}}";
 
@@ -20,18 +18,9 @@ static bool starts_as_json(const char *path) {
     return found;
 }
 
-bool rc_page_check_path(const char *path, const char *spec_path, rc_error *error) {
-    struct stat file;
-    if (stat(path, &file) != 0)
-        return true;
-    const char *ending = strrchr(path, '.');
-    bool is_page = ending && (strcasecmp(ending, ".html") == 0 || strcasecmp(ending, ".htm") == 0);
-    const char *what = rc_is_same_file(spec_path, path)   ? "the spec"
-                       : !S_ISREG(file.st_mode)           ? "not a file"
-                       : rc_file_is_hdf5(path)            ? "HDF5 data"
-                       : !is_page || starts_as_json(path) ? "there already, and is no page"
-                                                          : NULL;
-    return !what || rc_fail(error, RC_ERROR_USAGE, "%s is %s; give -o another name", path, what);
+bool rc_file_is_page(const char *path) {
+    return rc_has_ending(path, (const char *const[]){".html", ".htm", NULL}) &&
+           !starts_as_json(path);
 }
 
 /* JSON has `<` only inside strings. Without it, no name can end the element that holds them. */

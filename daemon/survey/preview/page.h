@@ -9,8 +9,8 @@
 /* The build makes this from the files in page/. The data goes where it says {{data}}. */
 extern const char rc_page_text[];
 
-/* An RC_ERROR_USAGE unless `path` is free or may well be an earlier page. */
-bool rc_page_check_path(const char *path, const char *spec_path, rc_error *error);
+/* Whether an existing file may well be an earlier page. */
+bool rc_file_is_page(const char *path);
 
 bool rc_page_write(const char *path, const json_t *data, rc_error *error);
 

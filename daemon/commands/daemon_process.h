@@ -1,6 +1,6 @@
 /* Running the daemon, in this process or in one that is forked for it. */
-#ifndef RC_COMMANDS_BACKGROUND_H
-#define RC_COMMANDS_BACKGROUND_H
+#ifndef RC_COMMANDS_DAEMON_PROCESS_H
+#define RC_COMMANDS_DAEMON_PROCESS_H
 
 #include "daemon/server/server.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/commands/background.h"
+#include "daemon/commands/daemon_process.h"
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
@@ -45,7 +45,7 @@ static int run(const rc_engine_options *options, const rc_server_options *server
         rc_log("error: %s", error.message);
     if (opened)
         rc_engine_close(&engine);
-    return ok ? RC_EXIT_OK : error.status == RC_ERROR_USAGE ? RC_EXIT_USAGE : RC_EXIT_FAULT;
+    return ok ? RC_EXIT_OK : rc_exit_status(&error);
 }
 
 /* One datagram, as sd_notify(3) describes it. */
