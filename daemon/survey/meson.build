@@ -10,11 +10,11 @@ page = page.replace('{{style}}', fs.read('preview/page/page.css')).replace('{{sc
 page = page.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replace('\n', '\\n"\n"')
 
 sources = files(
-  'steps.c', 'trial.c',
-  'catalog/catalog.c', 'catalog/divisions.c', 'catalog/hints.c', 'catalog/lengths.c',
-  'catalog/naming.c', 'catalog/pace.c', 'catalog/profile.c', 'catalog/reading.c', 'catalog/roll.c',
-  'catalog/splits.c', 'catalog/symptoms.c', 'catalog/values.c', 'catalog/verdict.c',
-  'catalog/wording.c',
+  'gaps.c', 'trial.c',
+  'catalog/catalog.c', 'catalog/collector.c', 'catalog/divisions.c', 'catalog/hints.c',
+  'catalog/inspection.c', 'catalog/lengths.c', 'catalog/naming.c', 'catalog/profile.c',
+  'catalog/splits.c', 'catalog/stamps.c', 'catalog/symptoms.c', 'catalog/values.c',
+  'catalog/warnings.c', 'catalog/wording.c',
   'check/audit.c', 'check/check.c', 'check/report.c',
   'init/choice.c', 'init/init.c', 'init/presets.c', 'init/streams.c',
   'inspect/json.c', 'inspect/text.c',

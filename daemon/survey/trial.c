@@ -38,17 +38,6 @@ const rc_wire_tensor *rc_trial_tensor(const rc_trial *trial, const char *name) {
     return NULL;
 }
 
-rc_pick rc_stream_pick(const rc_stream *stream, rc_target target) {
-    rc_track track = {.clock = stream->timeline.clock,
-                      .tolerance = stream->tolerance,
-                      .max_gap = stream->max_gap,
-                      .interp = (uint8_t)stream->interp};
-    return rc_pick_at(&track, target);
-}
-
 const char *rc_stream_interp_name(const rc_stream *stream) {
-    return stream->is_constant                    ? "constant"
-           : stream->interp == RC_INTERP_LINEAR   ? "linear"
-           : stream->interp == RC_INTERP_PREVIOUS ? "previous"
-                                                  : "nearest";
+    return stream->is_constant ? "constant" : rc_interp_names[stream->interp];
 }

@@ -29,9 +29,6 @@ static inline rc_target rc_step_target(const rc_episode *episode, const rc_outpu
     return rc_target_of(&episode->anchors.clock, anchor, output->steps[step], output->hz);
 }
 
-/* By the kernels' own rule. */
-rc_pick rc_stream_pick(const rc_stream *stream, rc_target target);
-
 /* As a spec writes it, or "constant". */
 const char *rc_stream_interp_name(const rc_stream *stream);
 

@@ -1,6 +1,6 @@
 /* Goes through the files. Episodes are opened one after another until they make a wave, whose
- * readings run on all threads and are then summed in order. */
-#include "daemon/survey/catalog/roll.h"
+ * inspections run on all threads and are then summed in order. */
+#include "daemon/survey/catalog/collector.h"
 
 #include "daemon/base/text.h"
 #include "daemon/dataset/stated.h"
@@ -15,9 +15,9 @@ enum { WAVE_FILES = 16, WAVE_EPISODES = 256, WAVE_BYTES = 32 << 20 };
 enum { EPISODES_WITH_FRAMES = 8, PROGRESS_OF_A_FILE = 1 << 20 };
 
 typedef struct visit {
-    rc_roll *roll;
-    rc_listed *episode;
-    rc_readings readings;
+    rc_collector *collector;
+    rc_listed_episode *episode;
+    rc_inspections inspections;
     const char *principal;
     uint64_t progress;
 } visit;
@@ -27,12 +27,12 @@ typedef struct walk {
     rc_store *store;
     rc_pool *pool;
     rc_progress *progress;
-    rc_listed **last_link;
+    rc_listed_episode **last_link;
     rc_pen wave;
     rc_arena files; /* what the wave's episodes need of their files */
     visit visits[WAVE_EPISODES];
     int visit_count, file_count;
-    rc_reading **readings;
+    rc_inspection **inspections;
 } walk;
 
 typedef struct open_file {
@@ -41,34 +41,34 @@ typedef struct open_file {
     rc_tree tree;
     rc_division division;
     rc_inheritance above;
-    rc_roll *roll; /* NULL until an episode has been opened */
+    rc_collector *collector; /* NULL until an episode has been opened */
 } open_file;
 
-static bool run_reading(void *context, int64_t index, rc_error *error) {
+static bool run_inspection(void *context, int64_t index, rc_error *error) {
     walk *w = context;
-    return rc_reading_run(w->store, w->readings[index], error);
+    return rc_inspection_run(w->store, w->inspections[index], error);
 }
 
 static bool run_wave(walk *w, rc_error *error) {
     const visit *end = w->visits + w->visit_count;
     size_t count = 0;
     for (const visit *v = w->visits; v < end; v++)
-        count += v->readings.count;
-    bool ok = (w->readings = rc_pen_array(&w->wave, count, sizeof(rc_reading *))) ||
+        count += v->inspections.count;
+    bool ok = (w->inspections = rc_pen_array(&w->wave, count, sizeof(rc_inspection *))) ||
               rc_fail_memory(error);
     count = 0;
     for (const visit *v = w->visits; ok && v < end; v++)
-        for (size_t i = 0; i < v->readings.count; i++)
-            w->readings[count++] = &v->readings.list[i];
-    ok = ok && rc_pool_try(w->pool, (int32_t)count, run_reading, w, NULL, error);
+        for (size_t i = 0; i < v->inspections.count; i++)
+            w->inspections[count++] = &v->inspections.list[i];
+    ok = ok && rc_pool_try(w->pool, (int32_t)count, run_inspection, w, NULL, error);
     for (const visit *v = w->visits; ok && v < end; v++) {
-        rc_compare_lengths(&w->wave, v->readings, v->roll->collection.episode_count,
+        rc_compare_lengths(&w->wave, v->inspections, v->collector->collection.episode_count,
                            v->episode->length, v->principal);
-        rc_roll_add(&w->catalog->pen, v->roll, v->episode, v->readings);
+        rc_collector_add(&w->catalog->pen, v->collector, v->episode, v->inspections);
         w->progress->done += v->progress;
     }
     for (size_t i = 0; i < count; i++)
-        rc_arena_free(&w->readings[i]->pen.arena);
+        rc_arena_free(&w->inspections[i]->pen.arena);
     rc_arena_free(&w->wave.arena);
     w->visit_count = 0;
     return ok && rc_pen_check(&w->wave, error);
@@ -84,28 +84,12 @@ static bool note_fault(walk *w, rc_symptom symptom, const char *file, const rc_e
     return error->status == RC_ERROR_DATA;
 }
 
-/* Listing the whole file again for each suffix would take quadratic time. */
-static bool take_suffixed(walk *w, const open_file *file, const char *suffix, rc_contents *own) {
-    *own = (rc_contents){0};
-    for (size_t i = 0; i < file->division.contents.count; i++) {
-        rc_entry entry = file->division.contents.entries[i];
-        const char *end = strrchr(entry.name, '_');
-        if (!end || strcmp(end, suffix) != 0)
-            continue;
-        if (!(own->entries = rc_pen_grow(&w->wave, own->entries, own->count, sizeof entry)))
-            return false;
-        entry.name = rc_pen_format(&w->wave, "%.*s", (int)(end - entry.name), entry.name);
-        own->entries[own->count++] = entry;
-    }
-    return true;
-}
-
-static bool list_contents(walk *w, const open_file *file, const rc_tree *tree,
-                          const rc_place *place, rc_contents *contents, rc_error *error) {
-    if (*place->suffix)
-        return take_suffixed(w, file, place->suffix, contents) || rc_fail_memory(error);
-    *contents =
-        (rc_contents){file->division.contents.entries, .count = file->division.contents.count};
+static bool list_contents(const open_file *file, const rc_tree *tree, const rc_place *place,
+                          rc_contents *contents, rc_error *error) {
+    const rc_division *division = &file->division;
+    *contents = division->suffixed
+                    ? division->suffixed[place - division->places.list]
+                    : (rc_contents){division->contents.entries, .count = division->contents.count};
     rc_node_kind kind = RC_NODE_GROUP;
     if (*place->group && !rc_tree_kind(tree, place->group, &kind, error))
         return false;
@@ -119,7 +103,7 @@ static void note_dangling(walk *w, const open_file *file, rc_names links) {
     rc_sighting own = {0};
     if (links.count)
         rc_sighting_note(&own, (rc_spot){file->path, links.names[0], -1}, (int64_t)links.count, 0);
-    rc_sighting_add(&w->catalog->pen, &file->roll->dangling, &own);
+    rc_sighting_add(&w->catalog->pen, &file->collector->dangling, &own);
 }
 
 /* robomimic's loader believes this attribute. */
@@ -133,7 +117,7 @@ static void check_stated_length(walk *w, const rc_tree *tree, const rc_place *pl
                                                strtod(text, NULL), v->principal,
                                                rc_pen_count(&w->wave, v->episode->length, "row"))};
     rc_sighting_note(&own, (rc_spot){v->episode->file, place->group, -1}, 1, 0);
-    rc_sighting_add(&w->catalog->pen, &v->roll->miscounted, &own);
+    rc_sighting_add(&w->catalog->pen, &v->collector->miscounted, &own);
 }
 
 static bool is_simulated(const rc_tree *tree) {
@@ -144,28 +128,29 @@ static bool is_simulated(const rc_tree *tree) {
 
 static bool join_collection(walk *w, open_file *file, const visit *first, rc_error *error) {
     rc_pen *pen = &w->catalog->pen;
-    if (!(file->roll = rc_roll_find(w->catalog, &file->division.layout, first->readings)))
+    if (!(file->collector =
+              rc_collector_find(w->catalog, &file->division.layout, first->inspections)))
         return rc_fail_memory(error);
-    rc_collection *collection = &file->roll->collection;
+    rc_collection *collection = &file->collector->collection;
     if (!collection->principal)
         collection->principal = rc_pen_copy(pen, first->principal);
     rc_pen_add(pen, &collection->files, file->path);
     collection->simulated_files += is_simulated(&file->tree);
     note_dangling(w, file, file->division.contents.dangling);
     rc_error fault;
-    return rc_read_splits(pen, &file->tree, file->division.places, file->roll, &fault) ||
+    return rc_read_splits(pen, &file->tree, file->division.places, file->collector, &fault) ||
            note_fault(w, RC_SYMPTOM_BAD_FILE, file->path, &fault) ||
            rc_fail(error, fault.status, "%s", fault.message);
 }
 
-static rc_listed *list_episode(walk *w, const open_file *file, const rc_place *place,
-                               rc_stated stated, int32_t length) {
+static rc_listed_episode *list_episode(walk *w, const open_file *file, const rc_place *place,
+                                       rc_stated stated, int32_t length) {
     rc_pen *pen = &w->catalog->pen;
-    rc_listed *episode = rc_pen_array(pen, 1, sizeof *episode);
+    rc_listed_episode *episode = rc_pen_array(pen, 1, sizeof *episode);
     const char *name = rc_place_name(place, file->relative, &w->wave.arena);
     if (!episode || !name)
         return NULL;
-    *episode = (rc_listed){
+    *episode = (rc_listed_episode){
         file->dataset,  length, file->path, rc_pen_copy(pen, name), rc_pen_copy(pen, stated.task),
         .hz = stated.hz};
     *w->last_link = episode;
@@ -176,28 +161,27 @@ static rc_listed *list_episode(walk *w, const open_file *file, const rc_place *p
 static bool open_episode(walk *w, open_file *file, const rc_place *place, rc_error *error) {
     rc_tree tree = {w->store, file->tree.file, &w->wave.arena};
     rc_contents contents;
-    if (!list_contents(w, file, &tree, place, &contents, error) ||
-        !rc_stated_above(&file->tree, place->group, &file->above, error))
+    rc_stated stated;
+    if (!list_contents(file, &tree, place, &contents, error) ||
+        !rc_stated_of_episode(&file->tree, place->group, &file->above, &stated, error))
         return false;
     const rc_entry *principal = rc_contents_principal(&contents);
     if (!principal)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s has no rows", file->path,
                        place->name ? place->name : "the file");
-    rc_stated stated = file->above.stated;
     visit v = {.principal = principal->name,
                .progress = PROGRESS_OF_A_FILE / file->division.places.count};
-    if ((*place->group && !rc_stated_read(&tree, place->group, &stated, error)) ||
-        !rc_readings_open(&w->wave, &tree, place, &contents, &v.readings, error) ||
-        (!file->roll && !join_collection(w, file, &v, error)))
+    if (!rc_inspections_open(&w->wave, &tree, place, &contents, &v.inspections, error) ||
+        (!file->collector && !join_collection(w, file, &v, error)))
         return false;
-    v.roll = file->roll;
+    v.collector = file->collector;
     v.episode =
         list_episode(w, file, place, stated, place->divider ? place->rows : principal->array.rows);
     if (!v.episode)
         return rc_fail_memory(error);
-    for (size_t i = 0; i < v.readings.count; i++)
-        v.readings.list[i].wants_frames = v.roll->opened < EPISODES_WITH_FRAMES;
-    v.roll->opened++;
+    for (size_t i = 0; i < v.inspections.count; i++)
+        v.inspections.list[i].wants_frames = v.collector->opened < EPISODES_WITH_FRAMES;
+    v.collector->opened++;
     note_dangling(w, file, contents.dangling);
     check_stated_length(w, &tree, place, &v);
     w->visits[w->visit_count++] = v;
@@ -272,8 +256,8 @@ bool rc_catalog_build(rc_names paths, int threads, rc_progress *progress, rc_cat
               rc_pool_open(threads, &w.pool, error) && rc_store_open(&w.store, error) &&
               visit_paths(&w, paths, folder, error) && rc_pen_check(&catalog->pen, error);
     for (rc_collection *each = catalog->collections; ok && each; each = each->next) {
-        rc_roll_close(&catalog->pen, (rc_roll *)each);
-        rc_roll_judge(&catalog->pen, (rc_roll *)each);
+        rc_collector_close(&catalog->pen, (rc_collector *)each);
+        rc_collector_judge(&catalog->pen, (rc_collector *)each);
     }
     rc_store_close(w.store);
     if (w.pool)

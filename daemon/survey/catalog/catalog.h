@@ -6,14 +6,14 @@
 #include "daemon/dataset/index.h"
 #include "daemon/survey/catalog/profile.h"
 
-typedef struct rc_listed {
+typedef struct rc_listed_episode {
     int32_t dataset; /* which of the paths led to it */
     int32_t length;
     const char *file, *name;
     const char *task; /* or NULL */
     double hz;        /* as stated, or 0 */
-    struct rc_listed *next, *next_in_collection;
-} rc_listed;
+    struct rc_listed_episode *next, *next_in_collection;
+} rc_listed_episode;
 
 typedef struct rc_split {
     const char *name;
@@ -25,7 +25,7 @@ typedef struct rc_collection {
     rc_layout_spec layout;
     rc_names files;
     int64_t simulated_files; /* by ALOHA's attribute `sim` */
-    rc_listed *episodes;
+    rc_listed_episode *episodes;
     int64_t episode_count, rows;
     int32_t shortest, median, longest;
     double least_hz, most_hz; /* as stated; 0 where an episode states none */
@@ -40,8 +40,8 @@ typedef struct rc_collection {
 
 typedef struct rc_catalog {
     rc_collection *collections;
-    rc_listed *episodes; /* in the order that a loader gives them */
-    rc_warnings faults;  /* of files and episodes that are in no collection */
+    rc_listed_episode *episodes; /* in the order that a loader gives them */
+    rc_warnings faults;          /* of files and episodes that are in no collection */
     rc_pen pen;
 } rc_catalog;
 

@@ -28,8 +28,11 @@ bool rc_divisions_find(const rc_tree *tree, rc_divisions *divisions, rc_error *e
     *divisions = (rc_divisions){0};
     rc_division first = {0};
     if (!rc_layout_episodes(tree, &first.layout, NULL, &first.places, error) ||
-        (first.layout.kind != RC_LAYOUT_GROUPS &&
+        (!*first.places.list->group &&
          !rc_contents_list(tree, &RC_WHOLE_FILE, (rc_names){0}, &first.contents, error)) ||
+        (*first.places.list->suffix &&
+         !rc_contents_by_suffix(&first.contents, first.places, tree->arena, &first.suffixed,
+                                error)) ||
         !add(divisions, first, tree->arena, error))
         return false;
     const rc_place *place = first.places.list;

@@ -8,7 +8,8 @@
 typedef struct rc_division {
     rc_layout_spec layout;
     rc_places places;
-    rc_contents contents; /* of all its episodes together; empty where they are groups */
+    rc_contents contents;  /* of all its episodes together; empty where they are groups */
+    rc_contents *suffixed; /* of each place, where those are suffixes; otherwise NULL */
 } rc_division;
 
 typedef struct rc_divisions {

@@ -1,6 +1,7 @@
 #include "daemon/survey/catalog/hints.h"
 
 #include "daemon/base/text.h"
+#include "daemon/spec/spec.h"
 #include "daemon/survey/catalog/naming.h"
 
 #include <math.h>
@@ -71,24 +72,21 @@ static double mean_step(const rc_profile *clock) {
     return clock->clock.steps ? clock->clock.span / (double)clock->clock.steps : 0;
 }
 
-rc_unit rc_clock_unit(const rc_profile *clock) {
+rc_unit_hint rc_clock_unit(const rc_profile *clock) {
     int64_t named = rc_name_unit(clock->path), epoch = rc_epoch_unit(clock->clock.largest);
     bool is_float = rc_dtype_is_float(clock->row.dtype);
     /* A clock that starts near 0 is no date, however large it grows. */
     if (mean_step(clock) * clock->most_rows > clock->clock.largest / 100)
         epoch = 0;
-    rc_unit unit = {0, "UNIT", "nothing states its unit", false};
+    rc_unit_hint unit = {0, "UNIT", "nothing states its unit", false};
     if (named)
-        unit = (rc_unit){named, NULL, "by its name", !epoch || epoch == named};
+        unit = (rc_unit_hint){named, NULL, "by its name", !epoch || epoch == named};
     else if (epoch)
-        unit = (rc_unit){epoch, NULL, "as a time since 1970", is_float && epoch == 1};
+        unit = (rc_unit_hint){epoch, NULL, "as a time since 1970", is_float && epoch == 1};
     else if (is_float)
-        unit = (rc_unit){1, NULL, "the default for floats", mean_step(clock) < 0.5};
+        unit = (rc_unit_hint){1, NULL, "the default for floats", mean_step(clock) < 0.5};
     if (unit.per_second)
-        unit.name = unit.per_second == 1         ? "s"
-                    : unit.per_second == 1000    ? "ms"
-                    : unit.per_second == 1000000 ? "us"
-                                                 : "ns";
+        unit.name = rc_time_unit_name(unit.per_second);
     return unit;
 }
 
@@ -104,13 +102,13 @@ double rc_clock_hz(const rc_profile *clock) {
 
 const char *rc_clock_rate_text(rc_pen *pen, const rc_profile *clock) {
     double per_second = (double)rc_clock_unit(clock).per_second;
-    const rc_clock_profile *pace = &clock->clock;
-    if (pace->steps == 0)
+    const rc_clock_profile *steps = &clock->clock;
+    if (steps->steps == 0)
         return "no usable steps";
     if (per_second == 0)
         return rc_pen_format(pen, "steps of %s", rc_clock_span_text(pen, clock, mean_step(clock)));
-    if (pace->longest_step > 1.05 * pace->shortest_step)
-        return rc_pen_format(pen, "%.4g to %.4g Hz", per_second / pace->longest_step,
-                             per_second / pace->shortest_step);
+    if (steps->longest_step > 1.05 * steps->shortest_step)
+        return rc_pen_format(pen, "%.4g to %.4g Hz", per_second / steps->longest_step,
+                             per_second / steps->shortest_step);
     return rc_pen_format(pen, "%.4g Hz", rc_clock_hz(clock));
 }

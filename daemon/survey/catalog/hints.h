@@ -19,14 +19,14 @@ const rc_hint *rc_column_hints(rc_pen *pen, const rc_profile *profile);
 /* The ticks a second in which this stamp is a date of our times; otherwise 0. */
 int64_t rc_epoch_unit(double stamp);
 
-typedef struct rc_unit {
+typedef struct rc_unit_hint {
     int64_t per_second; /* 0 where nothing suggests one */
     const char *name;   /* as a spec writes it */
     const char *why;
     bool is_stated; /* by its name, or by the spec's default for floats; its size agrees */
-} rc_unit;
+} rc_unit_hint;
 
-rc_unit rc_clock_unit(const rc_profile *clock);
+rc_unit_hint rc_clock_unit(const rc_profile *clock);
 
 /* "0.52 s", or without a unit "52 ticks". */
 const char *rc_clock_span_text(rc_pen *pen, const rc_profile *clock, double ticks);

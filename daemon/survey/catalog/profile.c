@@ -9,7 +9,7 @@ rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example) {
     rc_profile total = {
         .path = rc_pen_copy(pen, example->path),
         .pattern = rc_pen_copy(pen, example->pattern),
-        .matter = example->matter,
+        .kind = example->kind,
         .refusal = rc_pen_copy(pen, example->refusal),
         .row = example->row,
         .outside = example->outside,
@@ -29,12 +29,12 @@ rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example) {
 }
 
 bool rc_profile_same_form(const rc_profile *a, const rc_profile *b) {
-    if (a->matter != b->matter || a->column_count != b->column_count || a->outside != b->outside)
+    if (a->kind != b->kind || a->column_count != b->column_count || a->outside != b->outside)
         return false;
-    for (int32_t i = 0; a->matter == RC_MATTER_TABLE && i < a->column_count; i++)
+    for (int32_t i = 0; a->kind == RC_STREAM_TABLE && i < a->column_count; i++)
         if (strcmp(a->columns[i].field, b->columns[i].field) != 0)
             return false;
-    return a->matter == RC_MATTER_OTHER || rc_row_same_shape(&a->row, &b->row);
+    return a->kind == RC_STREAM_OTHER || rc_row_same_shape(&a->row, &b->row);
 }
 
 void rc_column_note(rc_column_profile *column, double finite_value) {

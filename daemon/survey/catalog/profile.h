@@ -5,15 +5,15 @@
 #include "daemon/dataset/row.h"
 #include "daemon/survey/catalog/symptoms.h"
 
-typedef enum rc_matter {
-    RC_MATTER_NUMBERS,
-    RC_MATTER_TABLE, /* its numeric fields are its columns */
-    RC_MATTER_IMAGE,
-    RC_MATTER_JPEG,
-    RC_MATTER_CLOCK,
-    RC_MATTER_NANOS, /* the second half of a clock */
-    RC_MATTER_OTHER  /* what no spec can read */
-} rc_matter;
+typedef enum rc_stream_kind {
+    RC_STREAM_NUMBERS,
+    RC_STREAM_TABLE, /* its numeric fields are its columns */
+    RC_STREAM_IMAGE,
+    RC_STREAM_JPEG,
+    RC_STREAM_CLOCK,
+    RC_STREAM_NANOS, /* the second half of a clock */
+    RC_STREAM_OTHER  /* what no spec can read */
+} rc_stream_kind;
 
 enum { RC_RADIANS, RC_DEGREES, RC_TURNS };
 extern const double rc_full_turn[RC_TURNS];
@@ -44,8 +44,8 @@ typedef struct rc_clock_profile {
 typedef struct rc_profile {
     const char *path;    /* a PATH that names it in every episode that has it */
     const char *pattern; /* the same with `*` for serial numbers, where that names it alone */
-    rc_matter matter;
-    const char *refusal; /* why it is RC_MATTER_OTHER */
+    rc_stream_kind kind;
+    const char *refusal; /* why it is RC_STREAM_OTHER */
     rc_row_type row;
     bool mixed_types;
     bool outside; /* it lies beside flat arrays, with another length */
@@ -77,7 +77,7 @@ static inline bool rc_profile_is_inner(const rc_profile *profile) {
 }
 
 static inline bool rc_profile_is_image(const rc_profile *profile) {
-    return profile->matter == RC_MATTER_IMAGE || profile->matter == RC_MATTER_JPEG;
+    return profile->kind == RC_STREAM_IMAGE || profile->kind == RC_STREAM_JPEG;
 }
 
 #endif

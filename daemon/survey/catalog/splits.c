@@ -1,6 +1,7 @@
 /* robomimic's splits: lists of episodes' names under mask/. */
-#include "daemon/survey/catalog/roll.h"
+#include "daemon/survey/catalog/collector.h"
 
+#include "daemon/dataset/conventions.h"
 #include "daemon/survey/catalog/naming.h"
 
 #include <string.h>
@@ -33,33 +34,34 @@ static void note_members(rc_pen *pen, rc_spot spot, rc_names members, rc_names o
     rc_sighting_add(pen, total, &own);
 }
 
-bool rc_read_splits(rc_pen *pen, const rc_tree *tree, rc_places places, rc_roll *roll,
+bool rc_read_splits(rc_pen *pen, const rc_tree *tree, rc_places places, rc_collector *collector,
                     rc_error *error) {
     rc_node_kind kind;
     rc_names splits = {0}, episodes = {0}, train = {0};
-    if (!rc_tree_kind(tree, "mask", &kind, error) ||
-        (kind == RC_NODE_GROUP && !rc_tree_list(tree, "mask", false, &splits, error)))
+    if (!rc_tree_kind(tree, RC_SPLITS_GROUP, &kind, error) ||
+        (kind == RC_NODE_GROUP && !rc_tree_list(tree, RC_SPLITS_GROUP, false, &splits, error)))
         return false;
     for (size_t i = 0; splits.count && i < places.count; i++)
         if (places.list[i].name &&
             !rc_names_add(&episodes, places.list[i].name, tree->arena, error))
             return false;
     rc_names_sort(episodes);
-    if (rc_names_contain(splits, "train") && rc_tree_strings(tree, "mask/train", &train, NULL))
+    if (rc_names_contain(splits, "train") &&
+        rc_tree_strings(tree, RC_SPLITS_GROUP "/train", &train, NULL))
         rc_names_sort(train);
     for (size_t i = 0; i < splits.count; i++) {
         const char *name = splits.names[i];
-        rc_spot spot = {tree->file->path, rc_tree_join(tree, "mask", name), -1};
+        rc_spot spot = {tree->file->path, rc_tree_join(tree, RC_SPLITS_GROUP, name), -1};
         rc_names members;
         if (!spot.dataset)
             return rc_fail_memory(error);
         /* What is no list of names is no split: `mask` may as well hold segmentations. */
         if (!rc_tree_strings(tree, spot.dataset, &members, NULL))
             continue;
-        count_split(pen, &roll->collection, name, members.count);
-        note_members(pen, spot, members, episodes, false, &roll->strange_split);
+        count_split(pen, &collector->collection, name, members.count);
+        note_members(pen, spot, members, episodes, false, &collector->strange_split);
         if (rc_name_has(name, "val valid validation test") && !strchr(name, '_'))
-            note_members(pen, spot, members, train, true, &roll->shared_split);
+            note_members(pen, spot, members, train, true, &collector->shared_split);
     }
     return true;
 }

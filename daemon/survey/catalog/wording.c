@@ -5,9 +5,9 @@ const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout) {
     const char *paths = "", *name = rc_layout_name(layout->kind);
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
         paths = rc_pen_join(pen, paths, ", ", rc_pen_yaml(pen, layout->paths[i]));
-    return !*paths                           ? name
-           : layout->kind == RC_LAYOUT_FLAGS ? rc_pen_format(pen, "{%s: [%s]}", name, paths)
-                                             : rc_pen_format(pen, "{%s: %s}", name, paths);
+    return !*paths                                   ? name
+           : rc_layouts[layout->kind].most_paths > 1 ? rc_pen_format(pen, "{%s: [%s]}", name, paths)
+                                                     : rc_pen_format(pen, "{%s: %s}", name, paths);
 }
 
 static const char *rows_text(rc_pen *pen, const rc_profile *stream) {
@@ -24,14 +24,14 @@ const char *rc_stream_shape_text(rc_pen *pen, const rc_profile *stream) {
     if (stream->most_rows == 0)
         return "";
     const char *axes = rows_text(pen, stream);
-    for (int axis = 0; stream->matter != RC_MATTER_TABLE && axis < stream->row.rank; axis++)
+    for (int axis = 0; stream->kind != RC_STREAM_TABLE && axis < stream->row.rank; axis++)
         axes = rc_pen_format(pen, "%s, %ld", axes, stream->row.shape[axis]);
     return rc_pen_format(pen, "[%s]", axes);
 }
 
 const char *rc_stream_type_text(const rc_profile *stream) {
-    return stream->matter == RC_MATTER_TABLE   ? "table"
-           : stream->matter == RC_MATTER_JPEG  ? "JPEG"
-           : stream->matter == RC_MATTER_OTHER ? "other"
-                                               : rc_dtype_name(stream->row.dtype);
+    return stream->kind == RC_STREAM_TABLE   ? "table"
+           : stream->kind == RC_STREAM_JPEG  ? "JPEG"
+           : stream->kind == RC_STREAM_OTHER ? "other"
+                                             : rc_dtype_name(stream->row.dtype);
 }

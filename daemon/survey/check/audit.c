@@ -50,12 +50,6 @@ static void end_run(task *t) {
     t->run_rows = 0;
 }
 
-static double float_at(const void *values, rc_dtype dtype, size_t index) {
-    return dtype == RC_FLOAT32   ? ((const float *)values)[index]
-           : dtype == RC_FLOAT64 ? ((const double *)values)[index]
-                                 : (double)rc_element_at(values, dtype, index);
-}
-
 static void note_values(const reader *r, rc_rows rows) {
     const rc_stream *stream = r->task->stream;
     const rc_view *view = &stream->view;
@@ -63,7 +57,7 @@ static void note_values(const reader *r, rc_rows rows) {
     for (int32_t i = 0; rc_dtype_is_float(view->row.dtype) && i < rows.count; i++) {
         bool nan = false, infinite = false;
         for (size_t end = at + (size_t)view->row.elements; at < end; at++) {
-            double value = float_at(r->buffer, view->row.dtype, at);
+            double value = rc_element_double(r->buffer, view->row.dtype, at);
             nan |= isnan(value) != 0;
             infinite |= isinf(value) != 0;
         }

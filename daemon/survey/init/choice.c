@@ -40,7 +40,7 @@ bool rc_clock_is_sound(const rc_profile *clock) {
 }
 
 static bool is_usable(const rc_collection *collection, const rc_profile *stream) {
-    bool has_columns = stream->matter != RC_MATTER_TABLE;
+    bool has_columns = stream->kind != RC_STREAM_TABLE;
     for (int32_t i = 0; i < stream->column_count; i++)
         has_columns |= rc_column_is_taken(&stream->columns[i]);
     bool is_principal = strcmp(stream->path, collection->principal) == 0;
@@ -69,7 +69,7 @@ static const rc_profile *nearest_clock(const rc_collection *c, const rc_profile 
     const rc_profile *best = NULL;
     bool tied = false;
     for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++) {
-        if (clock->matter != RC_MATTER_CLOCK || clock->lengths != stream->lengths)
+        if (clock->kind != RC_STREAM_CLOCK || clock->lengths != stream->lengths)
             continue;
         size_t own = nearness(stream, clock), other = best ? nearness(stream, best) : 0;
         bool is_finer =
@@ -87,8 +87,7 @@ static const rc_profile *nearest_clock(const rc_collection *c, const rc_profile 
 static rc_purpose purpose_of(rc_pen *pen, const rc_profile *stream) {
     const char *path = stream->path,
                *top = rc_pen_format(pen, "%.*s", (int)strcspn(path, "/"), path);
-    size_t partner;
-    rc_role role = rc_role_of(path, &partner);
+    rc_role role = rc_role_of(path, NULL);
     if (strcmp(path, "rewards") == 0 || strcmp(path, "dones") == 0)
         return RC_PURPOSE_OUTCOME;
     if (role != RC_ROLE_NONE || rc_name_has(top, "next info infos"))
@@ -109,10 +108,9 @@ static void find_observations(const chooser *c) {
         if (each->purpose == RC_PURPOSE_OBSERVATION)
             return;
     for (rc_candidate *each = c->choice->candidates; each < c->end; each++) {
-        size_t partner;
         const rc_profile *stream = each->stream;
         if (each->purpose == RC_PURPOSE_OTHER && rc_dtype_is_float(stream->row.dtype) &&
-            rc_role_of(stream->path, &partner) == RC_ROLE_NONE &&
+            rc_role_of(stream->path, NULL) == RC_ROLE_NONE &&
             !rc_name_has(stream->path, "next info infos reward rewards"))
             each->purpose = RC_PURPOSE_OBSERVATION;
     }
@@ -122,9 +120,7 @@ static bool is_name_free(const chooser *c, const char *name) {
     for (const rc_candidate *other = c->choice->candidates; other < c->end; other++)
         if (other->name && strcmp(other->name, name) == 0)
             return false;
-    const char *mask = strstr(name, "_is_pad");
-    return !(mask && !mask[strlen("_is_pad")]) && strcmp(name, "timestamp") != 0 &&
-           strcmp(name, "episode_index") != 0 && strcmp(name, "frame_index") != 0;
+    return !rc_star_match("*" RC_MASK_SUFFIX, name) && !rc_is_batch_index_name(name);
 }
 
 /* `observations/images/cam-top` gives `cam_top`. */
@@ -245,7 +241,7 @@ bool rc_choose(rc_pen *pen, const rc_collection *collection, bool by_rows, bool 
         return rc_fail_memory(error);
     for (size_t i = 0; i < collection->stream_count; i++) {
         const rc_profile *stream = &collection->streams[i];
-        if (stream->fixed || stream->matter >= RC_MATTER_CLOCK)
+        if (stream->fixed || stream->kind >= RC_STREAM_CLOCK)
             continue;
         if (is_usable(collection, stream))
             choice->candidates[choice->count++] = (rc_candidate){

@@ -2,6 +2,7 @@
 #include "daemon/survey/init/draft.h"
 
 #include "daemon/survey/catalog/hints.h"
+#include "daemon/survey/gaps.h"
 
 #include <string.h>
 
@@ -9,7 +10,7 @@ enum { MOST_OFFERED_CLOCKS = 4 };
 
 static const char *time_text(rc_pen *pen, const rc_profile *clock) {
     const char *path = rc_pen_yaml(pen, clock->path);
-    rc_unit unit = rc_clock_unit(clock);
+    rc_unit_hint unit = rc_clock_unit(clock);
     if (clock->clock.is_first_column)
         return rc_pen_format(pen, "time: {path: %s, column: 0}", path);
     if (unit.per_second == 1 && rc_dtype_is_float(clock->row.dtype))
@@ -28,7 +29,7 @@ static const char *flaw_of(const rc_profile *clock) {
 
 /* With a remark on its rate and its unit. */
 static const char *clock_line(rc_pen *pen, const rc_profile *clock) {
-    rc_unit unit = rc_clock_unit(clock);
+    rc_unit_hint unit = rc_clock_unit(clock);
     const char *rate = rc_clock_rate_text(pen, clock), *line = time_text(pen, clock);
     if (!rc_clock_is_sound(clock))
         return rc_pen_format(pen, "%s  # not sound: %s", line, flaw_of(clock));
@@ -46,7 +47,7 @@ static rc_names clock_offers(const rc_spec_draft *d, const rc_candidate *candida
     if (candidate->clock)
         rc_pen_add(d->pen, &offers, clock_line(d->pen, candidate->clock));
     for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++)
-        if (!candidate->clock && clock->matter == RC_MATTER_CLOCK &&
+        if (!candidate->clock && clock->kind == RC_STREAM_CLOCK &&
             clock->lengths == candidate->stream->lengths && offers.count < MOST_OFFERED_CLOCKS)
             rc_pen_add(d->pen, &offers, clock_line(d->pen, clock));
     return offers;
@@ -149,21 +150,22 @@ static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *cand
         add(e, rc_pen_join(e->pen, choice->timed ? "" : "#", " ", clock_line(e->pen, clock)));
     const rc_sighting *gaps = clock ? &clock->sightings[RC_SYMPTOM_GAP] : NULL;
     if (choice->timed && gaps && gaps->times)
-        add(e, rc_pen_format(
-                   e->pen, "# max_gap: %.2g  # else it is interpolated across gaps of up to %s",
-                   2.5 / rc_clock_hz(clock), rc_clock_span_text(e->pen, clock, gaps->size)));
+        add(e, rc_pen_format(e->pen,
+                             "# max_gap: %.2g  # else it is interpolated across gaps of up to %s",
+                             RC_GAP_STEPS / rc_clock_hz(clock),
+                             rc_clock_span_text(e->pen, clock, gaps->size)));
 }
 
 static rc_names entry_lines(const rc_spec_draft *d, const rc_candidate *candidate) {
     entry e = {d->pen, {0}};
     const rc_profile *stream = candidate->stream;
     bool is_taken = candidate->standing == RC_STANDING_TAKEN;
-    if (stream->matter == RC_MATTER_TABLE)
+    if (stream->kind == RC_STREAM_TABLE)
         add_fields(&e, stream);
     add_clock(&e, d, candidate);
     if (is_taken)
         offer_kinds(&e, stream);
-    if (is_taken && stream->matter == RC_MATTER_JPEG && stream->row.shape[2] == 3)
+    if (is_taken && stream->kind == RC_STREAM_JPEG && stream->row.shape[2] == 3)
         add(&e, "# channels: bgr  # if `robocached preview` shows red and blue swapped");
     return e.lines;
 }

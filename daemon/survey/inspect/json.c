@@ -3,6 +3,7 @@
 
 #include "daemon/survey/catalog/hints.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { VERSION = 1 };
@@ -17,13 +18,13 @@ static json_t *integer_or_null(int64_t number, bool known) {
 
 static json_t *layout_json(rc_pen *pen, const rc_layout_spec *layout) {
     const char *name = rc_layout_name(layout->kind);
-    if (layout->kind != RC_LAYOUT_FLAGS)
+    if (rc_layouts[layout->kind].most_paths <= 1)
         return layout->paths[0] ? json_pack("{so}", name, rc_pen_json(pen, layout->paths[0]))
                                 : json_string(name);
-    json_t *flags = json_array();
+    json_t *paths = json_array();
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
-        rc_pen_append(pen, flags, rc_pen_json(pen, layout->paths[i]));
-    return json_pack("{so}", name, flags);
+        rc_pen_append(pen, paths, rc_pen_json(pen, layout->paths[i]));
+    return json_pack("{so}", name, paths);
 }
 
 static json_t *collection_json(rc_pen *pen, const rc_collection *c) {
@@ -40,20 +41,20 @@ static json_t *collection_json(rc_pen *pen, const rc_collection *c) {
 }
 
 static json_t *clock_json(rc_pen *pen, const rc_profile *clock) {
-    if (clock->matter != RC_MATTER_CLOCK)
+    if (clock->kind != RC_STREAM_CLOCK)
         return json_null();
-    rc_unit unit = rc_clock_unit(clock);
+    rc_unit_hint unit = rc_clock_unit(clock);
     double hz = rc_clock_hz(clock);
     return json_pack("{so so so sb so}", "column", integer_or_null(0, clock->clock.is_first_column),
                      "nanos", rc_pen_json(pen, clock->clock.nanos), "unit",
                      rc_pen_json(pen, unit.per_second ? unit.name : NULL), "unit_is_stated",
-                     unit.is_stated, "hz", number_or_null(hz, hz > 0 && hz < 1e300));
+                     unit.is_stated, "hz", number_or_null(hz, hz > 0 && isfinite(hz)));
 }
 
 static json_t *stream_json(rc_pen *pen, const rc_profile *stream, int collection) {
     static const char *const kinds[] = {"numbers", "table", "image", "jpeg",
                                         "clock",   "nanos", "other"};
-    bool is_table = stream->matter == RC_MATTER_TABLE, is_other = stream->matter == RC_MATTER_OTHER;
+    bool is_table = stream->kind == RC_STREAM_TABLE, is_other = stream->kind == RC_STREAM_OTHER;
     json_t *shape = json_array(), *fields = is_table ? json_array() : json_null();
     for (int axis = 0; !is_table && axis < stream->row.rank; axis++)
         rc_pen_append(pen, shape, json_integer(stream->row.shape[axis]));
@@ -62,7 +63,7 @@ static json_t *stream_json(rc_pen *pen, const rc_profile *stream, int collection
             rc_pen_append(pen, fields, rc_pen_json(pen, stream->columns[i].field));
     return json_pack(
         "{si so ss so so so sI sI sb so so}", "collection", collection, "path",
-        rc_pen_json(pen, stream->path), "kind", kinds[stream->matter], "dtype",
+        rc_pen_json(pen, stream->path), "kind", kinds[stream->kind], "dtype",
         rc_pen_json(pen, is_table || is_other ? NULL : rc_dtype_name(stream->row.dtype)), "shape",
         shape, "fields", fields, "episodes", (json_int_t)stream->episodes, "rows",
         (json_int_t)stream->rows, "over_time", !stream->fixed, "clock", clock_json(pen, stream),
@@ -92,7 +93,7 @@ static void add_warnings(rc_pen *pen, json_t *list, rc_warnings warnings, int co
 
 static json_t *episodes_json(rc_pen *pen, const rc_catalog *catalog) {
     json_t *list = json_array();
-    for (const rc_listed *e = catalog->episodes; e; e = e->next)
+    for (const rc_listed_episode *e = catalog->episodes; e; e = e->next)
         rc_pen_append(pen, list,
                       json_pack("{si so so si so}", "dataset", e->dataset, "file",
                                 rc_pen_json(pen, e->file), "name", rc_pen_json(pen, e->name),

@@ -56,14 +56,14 @@ static const char *rate_text(printer *p) {
                    ? rc_pen_format(&p->pen, "%g to %g Hz, as stated", c->least_hz, c->most_hz)
                    : rc_pen_format(&p->pen, "some episodes state %g Hz, and some none", c->most_hz);
     for (size_t i = 0; i < c->stream_count; i++)
-        if (c->streams[i].matter == RC_MATTER_CLOCK)
+        if (c->streams[i].kind == RC_STREAM_CLOCK)
             return "none stated; see the clocks below";
     return "none stated, and no stamps found; give `hz` for anything in seconds";
 }
 
 static const char *tasks_text(printer *p) {
     rc_names tasks = {0};
-    for (const rc_listed *e = p->collection->episodes; e; e = e->next_in_collection)
+    for (const rc_listed_episode *e = p->collection->episodes; e; e = e->next_in_collection)
         if (e->task)
             rc_pen_add(&p->pen, &tasks, e->task);
     if (tasks.count == 0)
@@ -132,7 +132,7 @@ static const char *fields_text(printer *p, const rc_profile *table) {
 }
 
 static const char *clock_text(printer *p, const rc_profile *clock) {
-    rc_unit unit = rc_clock_unit(clock);
+    rc_unit_hint unit = rc_clock_unit(clock);
     const char *rate = rc_clock_rate_text(&p->pen, clock);
     if (!unit.per_second)
         return rc_pen_format(&p->pen, "clock: %s; %s", rate, unit.why);
@@ -141,16 +141,16 @@ static const char *clock_text(printer *p, const rc_profile *clock) {
 }
 
 static const char *note_text(printer *p, const rc_profile *stream) {
-    switch (stream->matter) {
-    case RC_MATTER_NUMBERS:
+    switch (stream->kind) {
+    case RC_STREAM_NUMBERS:
         return values_text(p, stream);
-    case RC_MATTER_TABLE:
+    case RC_STREAM_TABLE:
         return fields_text(p, stream);
-    case RC_MATTER_CLOCK:
+    case RC_STREAM_CLOCK:
         return clock_text(p, stream);
-    case RC_MATTER_NANOS:
+    case RC_STREAM_NANOS:
         return "the second half of a clock";
-    case RC_MATTER_OTHER:
+    case RC_STREAM_OTHER:
         return stream->refusal;
     default:
         return "images";

@@ -1,5 +1,6 @@
 #include "daemon/survey/preview/preview.h"
 
+#include "daemon/survey/gaps.h"
 #include "daemon/survey/preview/encoding.h"
 #include "daemon/survey/preview/probes.h"
 #include "daemon/survey/preview/scene.h"
@@ -127,9 +128,9 @@ bool rc_preview_draw(rc_preview *p, rc_error *error) {
         rc_pen_append(&pen, warnings,
                       rc_pen_json(&pen, i < p->index.warnings.count ? p->index.warnings.names[i]
                                                                     : description->warnings[i]));
-    p->data = json_pack("{so sI si so so}", "spec", rc_pen_json(&pen, p->spec.name), "samples",
+    p->data = json_pack("{so sI si sf so so}", "spec", rc_pen_json(&pen, p->spec.name), "samples",
                         (json_int_t)p->index.samples, "episodeCount", p->index.episode_count,
-                        "warnings", warnings, "episodes", episodes);
+                        "gapSteps", RC_GAP_STEPS, "warnings", warnings, "episodes", episodes);
     pen.dry |= !p->data;
     rc_arena_free(&pen.arena);
     p->progress.done = 0;

@@ -1,9 +1,9 @@
 /* Which samples and rows of an episode the page has room for. */
 #include "daemon/survey/preview/scene.h"
 
+#include "daemon/survey/gaps.h"
 #include "daemon/survey/preview/encoding.h"
 #include "daemon/survey/preview/probes.h"
-#include "daemon/survey/steps.h"
 
 #include <stdlib.h>
 
@@ -27,7 +27,7 @@ static rc_rows rows_around(const rc_scene *scene, const rc_output_spec *output,
     int64_t first = INT32_MAX, last = 0;
     for (int32_t step = 0; step < output->step_count; step++) {
         int32_t row =
-            rc_stream_pick(stream, rc_step_target(scene->episode, output, anchor, step)).row;
+            rc_stream_pick_at(stream, rc_step_target(scene->episode, output, anchor, step)).row;
         first = row < first ? row : first;
         last = row > last ? row : last;
     }
@@ -68,18 +68,17 @@ bool rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, rc_rows *rows,
     *rows = (rc_rows){0};
     if (!clock->stamps)
         return true;
-    int32_t *list = rc_pen_array(&scene->pen, MOST_GAPS, sizeof *list), count = clock->count - 1;
-    double *steps = calloc((size_t)clock->count, sizeof *steps);
-    bool ok = (list && steps) || rc_fail_memory(error);
-    for (int32_t row = 0; ok && row < count; row++)
-        steps[row] = clock->stamps[row + 1] - clock->stamps[row];
-    double usual = ok ? rc_usual_step(steps, count) : 0;
-    for (int32_t row = 0; ok && row < count && rows->count < MOST_GAPS; row++)
-        if (rc_is_gap(steps[row], usual) || steps[row] > stream->max_gap)
+    int32_t *list = rc_pen_array(&scene->pen, MOST_GAPS, sizeof *list);
+    if (!list)
+        return rc_fail_memory(error);
+    double usual = rc_clock_usual_step(clock);
+    for (int32_t row = 0; row < clock->count - 1 && rows->count < MOST_GAPS; row++) {
+        double step = clock->stamps[row + 1] - clock->stamps[row];
+        if (rc_is_gap(step, usual) || step > stream->max_gap)
             list[rows->count++] = row;
+    }
     rows->list = list;
-    free(steps);
-    return ok;
+    return true;
 }
 
 /* Each stream's longest gap gets a sample of its own. */

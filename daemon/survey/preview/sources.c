@@ -19,7 +19,7 @@ static bool read_values(rc_scene *scene, const rc_stream *stream, rc_rows rows, 
         for (int64_t i = 0; ok && i < part.count; i++)
             for (int32_t column = 0; column < columns; column++)
                 *values++ =
-                    (double)rc_element_at(stored, row->dtype, (size_t)(i * row->elements + column));
+                    rc_element_double(stored, row->dtype, (size_t)(i * row->elements + column));
     }
     free(stored);
     return ok;
@@ -53,6 +53,17 @@ static json_t *gaps_json(rc_pen *pen, const rc_stream *stream, rc_rows gaps) {
     return list;
 }
 
+/* The mean of those that are no gaps; 1 without any. */
+static double mean_step(const rc_timeline *timeline, rc_rows gaps) {
+    /* Under a max_gap that is too short, every step is one. */
+    gaps.count = gaps.count < timeline->clock.count - 1 ? gaps.count : 0;
+    double span = rc_timeline_end(timeline) - rc_timeline_start(timeline);
+    for (int32_t i = 0; i < gaps.count; i++)
+        span -= timeline->clock.stamps[gaps.list[i] + 1] - timeline->clock.stamps[gaps.list[i]];
+    int32_t steps = timeline->clock.count - 1 - gaps.count;
+    return steps > 0 ? span / steps : 1;
+}
+
 static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error *error) {
     rc_pen *pen = &scene->pen;
     const rc_stream *stream = &scene->episode->streams[index];
@@ -75,15 +86,16 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
     json_t *labels = json_array();
     for (int32_t i = 0; i < columns; i++)
         rc_pen_append(pen, labels, rc_pen_json(pen, column_label(pen, spec, row, i)));
-    rc_pen_append(
-        pen, streams,
-        json_pack("{so so ss si sI sf sf sf so so so so}", "name", rc_pen_json(pen, spec->name),
-                  "dataset", rc_pen_json(pen, stream->view.array.path), "interp",
-                  rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
-                  (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
-                  rc_timeline_end(timeline), "latency", spec->latency, "labels", labels, "gaps",
-                  gaps_json(pen, stream, gaps), "times", rc_encode_numbers(times, count), "values",
-                  rc_encode_numbers(times + count, count * (size_t)columns)));
+    rc_pen_append(pen, streams,
+                  json_pack("{so so ss si sI sf sf sf sf so so so so}", "name",
+                            rc_pen_json(pen, spec->name), "dataset",
+                            rc_pen_json(pen, stream->view.array.path), "interp",
+                            rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
+                            (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
+                            rc_timeline_end(timeline), "step", mean_step(timeline, gaps), "latency",
+                            spec->latency, "labels", labels, "gaps", gaps_json(pen, stream, gaps),
+                            "times", rc_encode_numbers(times, count), "values",
+                            rc_encode_numbers(times + count, count * (size_t)columns)));
     return rc_pen_check(pen, error);
 }
 

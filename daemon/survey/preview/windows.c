@@ -39,8 +39,8 @@ static void extend_record(const rc_scene *scene, const rc_output_spec *output, r
     for (int64_t step = 0; r->tensor && step < output->step_count; step++)
         for (int32_t column = 0; column < r->columns; column++)
             r->values[r->count++] =
-                (double)rc_element_at(scene->trial->sample + r->tensor->offset, r->tensor->dtype,
-                                      (size_t)(step * r->width + column));
+                rc_element_double(scene->trial->sample + r->tensor->offset, r->tensor->dtype,
+                                  (size_t)(step * r->width + column));
 }
 
 static json_t *record_json(const record *r) {
@@ -81,7 +81,7 @@ static json_t *facts_json(rc_scene *scene, const rc_output_spec *output, int32_t
     for (int32_t i = 0; facts && i < scene->sample_count; i++) {
         for (int32_t step = 0; step < output->step_count; step++) {
             rc_target target = rc_step_target(scene->episode, output, scene->anchors[i], step);
-            rc_pick pick = rc_stream_pick(stream, target);
+            rc_pick pick = rc_stream_pick_at(stream, target);
             facts[count++] = what == TARGET  ? target.time
                              : what == COVER ? pick.cover
                              : what == ROW   ? rc_timeline_row(&stream->timeline, pick.row)

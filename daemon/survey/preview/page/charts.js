@@ -63,15 +63,6 @@ function targetsOf(output, sample) {
   return output.targets.subarray(sample * output.steps.length, (sample + 1) * output.steps.length);
 }
 
-function typicalStep(stream) {
-  if (stream.rows < 2) return 1;
-  if (stream.times.length < stream.rows) return (stream.end - stream.start) / (stream.rows - 1);
-  const steps = stream.times.slice(1).map((time, i) => time - stream.times[i]);
-  const median = steps.slice().sort()[steps.length >> 1];
-  const even = steps.filter((step) => step <= 2.5 * median);
-  return even.reduce((sum, step) => sum + step) / even.length;
-}
-
 function wholeSpan(episode) {
   const timed = episode.streams.filter((stream) => stream.interp !== "constant");
   const ends = timed.flatMap((stream) => [stream.start, stream.end]);
@@ -151,7 +142,7 @@ function curve(points, x, y, kind = "curve") {
 
 // Linear steps lie on the line from row to row, which ends wherever rows are lacking.
 function rowLine(stream, rows, x, y) {
-  const isApart = (i) => i > 0 && rows[i].time - rows[i - 1].time > 2.5 * stream.step;
+  const isApart = (i) => i > 0 && rows[i].time - rows[i - 1].time > data.gapSteps * stream.step;
   const points = rows.flatMap((row, i) => (isApart(i) ? [{ value: NaN }, row] : [row]));
   return stream.interp === "linear" && curve(points, x, y, "between");
 }

@@ -60,7 +60,6 @@ function readAddress() {
 }
 
 function start() {
-  for (const stream of data.episodes.flatMap((each) => each.streams)) stream.step = typicalStep(stream);
   document.title = `${data.spec} · robocached preview`;
   byId("title").textContent = data.spec;
   byId("summary").textContent =

@@ -1,4 +1,4 @@
-#include "daemon/survey/catalog/reading.h"
+#include "daemon/survey/catalog/inspection.h"
 
 #include "daemon/base/text.h"
 #include "daemon/dataset/conventions.h"
@@ -13,21 +13,22 @@ typedef struct opener {
     rc_pen *pen;
     const rc_tree *tree;
     const rc_contents *contents;
-    rc_readings *readings;
+    rc_inspections *inspections;
     rc_error *error;
 } opener;
 
 static const rc_source_spec everything = {0};
 
-static bool add(const opener *o, const rc_reading *reading) {
-    rc_reading *list = rc_pen_grow(o->pen, o->readings->list, o->readings->count, sizeof *list);
+static bool add(const opener *o, const rc_inspection *inspection) {
+    rc_inspection *list =
+        rc_pen_grow(o->pen, o->inspections->list, o->inspections->count, sizeof *list);
     if (!list)
         return rc_fail_memory(o->error);
-    o->readings->list = list;
-    list += o->readings->count++;
-    *list = *reading;
-    list->profile.rows = reading->view.array.rows;
-    rc_sighting_note(&list->profile.present, rc_reading_spot(list, -1), 1, 0);
+    o->inspections->list = list;
+    list += o->inspections->count++;
+    *list = *inspection;
+    list->profile.rows = inspection->view.array.rows;
+    rc_sighting_note(&list->profile.present, rc_inspection_spot(list, -1), 1, 0);
     return true;
 }
 
@@ -43,12 +44,12 @@ static bool could_be_stamps(const rc_row_type *row) {
     return row->elements == 1 && (rc_dtype_is_float(row->dtype) || rc_dtype_size(row->dtype) >= 4);
 }
 
-static bool add_field_clock(const opener *o, rc_reading *table, const rc_field *field) {
+static bool add_field_clock(const opener *o, rc_inspection *table, const rc_field *field) {
     const rc_profile *owner = &table->profile;
-    rc_reading clock = {
+    rc_inspection clock = {
         .profile = {.path = rc_pen_join(o->pen, owner->path, "/", field->name),
                     .pattern = rc_pen_join(o->pen, owner->pattern, "/", field->name),
-                    .matter = RC_MATTER_CLOCK,
+                    .kind = RC_STREAM_CLOCK,
                     .row = field->row,
                     .clock.owner = owner->pattern},
         .view.array = table->view.array,
@@ -57,7 +58,7 @@ static bool add_field_clock(const opener *o, rc_reading *table, const rc_field *
            add(o, &clock);
 }
 
-static bool open_table(const opener *o, rc_reading *table) {
+static bool open_table(const opener *o, rc_inspection *table) {
     rc_profile *profile = &table->profile;
     rc_fields fields;
     if (!rc_array_fields(o->tree, &table->view.array, &fields, o->error))
@@ -75,7 +76,7 @@ static bool open_table(const opener *o, rc_reading *table) {
     if (!cells || !profile->columns)
         return rc_fail_memory(o->error);
     table->cells = cells;
-    profile->matter = RC_MATTER_TABLE;
+    profile->kind = RC_STREAM_TABLE;
     profile->row = (rc_row_type){RC_FLOAT64, 1, {width}, width};
     for (const rc_field *field = fields.list; field < fields.list + fields.count; field++) {
         rc_dtype dtype = field->row.dtype;
@@ -92,17 +93,17 @@ static bool open_table(const opener *o, rc_reading *table) {
 }
 
 /* MuJoCo's flattened state, which robosuite and its relatives store, starts with the time. */
-static bool add_first_column(const opener *o, const rc_reading *states) {
+static bool add_first_column(const opener *o, const rc_inspection *states) {
     static const rc_column_range first = {.is_index = true};
     static const rc_source_spec source = {.columns = {&first, 1, 0}};
     const rc_profile *owner = &states->profile;
     if (strcmp(owner->path, "states") != 0 || owner->row.rank != 1 || owner->outside ||
         owner->row.dtype != RC_FLOAT64)
         return true;
-    rc_reading clock = {
+    rc_inspection clock = {
         .profile = {.path = owner->path,
                     .pattern = owner->pattern,
-                    .matter = RC_MATTER_CLOCK,
+                    .kind = RC_STREAM_CLOCK,
                     .row = {RC_FLOAT64, .elements = 1},
                     .clock = {.owner = owner->pattern, .is_first_column = true}},
         .view.array = states->view.array,
@@ -110,18 +111,18 @@ static bool add_first_column(const opener *o, const rc_reading *states) {
     return rc_view_choose(o->tree, NULL, &source, &clock.view, o->error) && add(o, &clock);
 }
 
-static bool open_numbers(const opener *o, rc_reading *reading) {
-    rc_profile *profile = &reading->profile;
-    const rc_row_type *row = &reading->view.row;
+static bool open_numbers(const opener *o, rc_inspection *inspection) {
+    rc_profile *profile = &inspection->profile;
+    const rc_row_type *row = &inspection->view.row;
     profile->row = *row;
     bool is_clock = could_be_stamps(row) && rc_name_is_clock(profile->path) && !profile->outside;
-    profile->matter = reading->view.is_jpeg  ? RC_MATTER_JPEG
-                      : rc_row_is_image(row) ? RC_MATTER_IMAGE
-                      : is_clock             ? RC_MATTER_CLOCK
-                                             : RC_MATTER_NUMBERS;
-    if (profile->matter != RC_MATTER_NUMBERS || row->elements > MOST_READ_ELEMENTS ||
+    profile->kind = inspection->view.is_jpeg ? RC_STREAM_JPEG
+                    : rc_row_is_image(row)   ? RC_STREAM_IMAGE
+                    : is_clock               ? RC_STREAM_CLOCK
+                                             : RC_STREAM_NUMBERS;
+    if (profile->kind != RC_STREAM_NUMBERS || row->elements > MOST_READ_ELEMENTS ||
         rc_row_last_axis(row) > MOST_READ_COLUMNS)
-        return add(o, reading);
+        return add(o, inspection);
     profile->column_count = (int32_t)rc_row_last_axis(row);
     profile->columns =
         rc_pen_array(o->pen, (size_t)profile->column_count, sizeof *profile->columns);
@@ -129,7 +130,7 @@ static bool open_numbers(const opener *o, rc_reading *reading) {
         return rc_fail_memory(o->error);
     for (int32_t i = 0; i < profile->column_count; i++)
         profile->columns[i].is_float = rc_dtype_is_float(row->dtype);
-    return add(o, reading) && add_first_column(o, reading);
+    return add(o, inspection) && add_first_column(o, inspection);
 }
 
 /* What follows the file and the dataset in a message about that array. */
@@ -138,85 +139,86 @@ static const char *reason_in(const rc_array *array, const char *message) {
     return strlen(message) > place ? message + place : message;
 }
 
-static void note_unreadable(rc_reading *reading, const char *reason) {
-    rc_reading_note(reading, RC_SYMPTOM_UNREADABLE, -1, 1, 0);
-    reading->profile.sightings[RC_SYMPTOM_UNREADABLE].detail = reason;
+static void note_unreadable(rc_inspection *inspection, const char *reason) {
+    rc_inspection_note(inspection, RC_SYMPTOM_UNREADABLE, -1, 1, 0);
+    inspection->profile.sightings[RC_SYMPTOM_UNREADABLE].detail = reason;
 }
 
 static bool open_entry(const opener *o, const rc_place *place, const rc_entry *entry) {
-    rc_reading reading = {
-        .profile = {entry->name, pattern_of(o, entry->name), .matter = RC_MATTER_OTHER},
+    rc_inspection inspection = {
+        .profile = {entry->name, pattern_of(o, entry->name), .kind = RC_STREAM_OTHER},
         .view.array = entry->array,
     };
-    rc_array *array = &reading.view.array;
-    reading.profile.outside = !rc_place_narrow(place, array, NULL);
-    if (reading.profile.outside && place->first_row > 0)
+    rc_array *array = &inspection.view.array;
+    inspection.profile.outside = !rc_place_narrow(place, array, NULL);
+    if (inspection.profile.outside && place->first_row > 0)
         return true;
-    size_t partner;
-    if ((reading.is_across = rc_role_of(entry->name, &partner) == RC_ROLE_ACROSS)) {
-        reading.profile.refusal = "has time as its second axis";
-        return add(o, &reading);
+    if ((inspection.is_across = rc_role_of(entry->name, NULL) == RC_ROLE_ACROSS)) {
+        inspection.profile.refusal = "has time as its second axis";
+        return add(o, &inspection);
     }
     if (!array->fault && array->holds == RC_HOLDS_TABLE)
-        return open_table(o, &reading);
+        return open_table(o, &inspection);
     rc_error refusal;
-    if (rc_view_choose(o->tree, NULL, &everything, &reading.view, &refusal))
-        return open_numbers(o, &reading);
+    if (rc_view_choose(o->tree, NULL, &everything, &inspection.view, &refusal))
+        return open_numbers(o, &inspection);
     if (refusal.status != RC_ERROR_DATA)
         return rc_fail(o->error, refusal.status, "%s", refusal.message);
-    reading.profile.refusal = rc_pen_copy(o->pen, reason_in(array, refusal.message));
+    inspection.profile.refusal = rc_pen_copy(o->pen, reason_in(array, refusal.message));
     /* Text is no fault, but numbers under an unknown filter are, and so are frames that are no
      * JPEGs. */
     if (array->rows > 0 &&
-        (array->holds == RC_HOLDS_NUMBERS || strncmp(reading.profile.refusal, "row ", 4) == 0))
-        note_unreadable(&reading, reading.profile.refusal);
-    return add(o, &reading);
+        (array->holds == RC_HOLDS_NUMBERS || strncmp(inspection.profile.refusal, "row ", 4) == 0))
+        note_unreadable(&inspection, inspection.profile.refusal);
+    return add(o, &inspection);
 }
 
-static bool is_integer_clock(const rc_reading *reading) {
-    return reading->profile.matter == RC_MATTER_CLOCK &&
-           !rc_dtype_is_float(reading->profile.row.dtype);
+static bool is_integer_clock(const rc_inspection *inspection) {
+    return inspection->profile.kind == RC_STREAM_CLOCK &&
+           !rc_dtype_is_float(inspection->profile.row.dtype);
 }
 
-static void pair_halves(rc_readings readings) {
-    rc_reading *end = readings.list + readings.count;
-    for (rc_reading *whole = readings.list; whole < end; whole++) {
-        for (rc_reading *part = readings.list; is_integer_clock(whole) && part < end; part++) {
+static void pair_halves(rc_inspections inspections) {
+    rc_inspection *end = inspections.list + inspections.count;
+    for (rc_inspection *whole = inspections.list; whole < end; whole++) {
+        for (rc_inspection *part = inspections.list; is_integer_clock(whole) && part < end;
+             part++) {
             if (!is_integer_clock(part) || part->profile.rows != whole->profile.rows ||
                 !rc_name_halves(whole->profile.path, part->profile.path))
                 continue;
-            part->profile.matter = RC_MATTER_NANOS;
+            part->profile.kind = RC_STREAM_NANOS;
             whole->nanos = part->view;
             whole->profile.clock.nanos = part->profile.pattern;
         }
     }
 }
 
-bool rc_readings_open(rc_pen *pen, const rc_tree *tree, const rc_place *place,
-                      const rc_contents *contents, rc_readings *readings, rc_error *error) {
-    *readings = (rc_readings){0};
-    opener o = {pen, tree, contents, readings, error};
+bool rc_inspections_open(rc_pen *pen, const rc_tree *tree, const rc_place *place,
+                         const rc_contents *contents, rc_inspections *inspections,
+                         rc_error *error) {
+    *inspections = (rc_inspections){0};
+    opener o = {pen, tree, contents, inspections, error};
     for (size_t i = 0; i < contents->count; i++)
         if (!open_entry(&o, place, &contents->entries[i]))
             return false;
-    pair_halves(*readings);
+    pair_halves(*inspections);
     return true;
 }
 
-bool rc_reading_run(rc_store *store, rc_reading *reading, rc_error *error) {
-    rc_profile *profile = &reading->profile;
-    bool has_frames = profile->matter == RC_MATTER_NUMBERS || rc_profile_is_image(profile);
+bool rc_inspection_run(rc_store *store, rc_inspection *inspection, rc_error *error) {
+    rc_profile *profile = &inspection->profile;
+    bool has_frames = profile->kind == RC_STREAM_NUMBERS || rc_profile_is_image(profile);
     bool ok = true;
-    if (profile->matter == RC_MATTER_CLOCK)
-        ok = rc_read_pace(store, reading, error);
+    if (profile->kind == RC_STREAM_CLOCK)
+        ok = rc_inspect_stamps(store, inspection, error);
     else if (profile->columns)
-        ok = rc_read_values(store, reading, error);
-    else if (has_frames && reading->wants_frames)
-        ok = rc_compare_frames(store, reading, error);
+        ok = rc_inspect_values(store, inspection, error);
+    else if (has_frames && inspection->wants_frames)
+        ok = rc_inspect_frames(store, inspection, error);
     if (!ok && error->status != RC_ERROR_DATA)
         return false;
     if (!ok)
-        note_unreadable(
-            reading, rc_pen_copy(&reading->pen, reason_in(&reading->view.array, error->message)));
-    return rc_pen_check(&reading->pen, error);
+        note_unreadable(inspection, rc_pen_copy(&inspection->pen, reason_in(&inspection->view.array,
+                                                                            error->message)));
+    return rc_pen_check(&inspection->pen, error);
 }

@@ -1,4 +1,4 @@
-#include "daemon/survey/catalog/roll.h"
+#include "daemon/survey/catalog/collector.h"
 
 #include "daemon/base/text.h"
 
@@ -6,25 +6,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Shorter arrays are as often a calibration as a stream. */
-enum { TELLING_ROWS = 10 };
-
-static bool same_layout(const rc_layout_spec *a, const rc_layout_spec *b) {
-    for (int i = 0; i < RC_MAX_LAYOUT_PATHS; i++)
-        if (a->paths[i] && b->paths[i] ? strcmp(a->paths[i], b->paths[i]) != 0
-                                       : a->paths[i] != b->paths[i])
-            return false;
-    return a->kind == b->kind;
-}
-
 /* Episodes list their streams in one order, so the search starts behind the last find. */
-static rc_variants *find_stream(rc_roll *roll, const rc_profile *wanted) {
-    for (size_t i = 1; i <= roll->stream_count; i++) {
-        size_t at = (roll->last_found + i) % roll->stream_count;
-        const rc_profile *known = roll->streams[at].forms;
+static rc_variants *find_stream(rc_collector *collector, const rc_profile *wanted) {
+    for (size_t i = 1; i <= collector->stream_count; i++) {
+        size_t at = (collector->last_found + i) % collector->stream_count;
+        const rc_profile *known = collector->streams[at].forms;
         if (known->clock.is_first_column == wanted->clock.is_first_column &&
             strcmp(known->pattern, wanted->pattern) == 0)
-            return &roll->streams[roll->last_found = at];
+            return &collector->streams[collector->last_found = at];
     }
     return NULL;
 }
@@ -37,8 +26,8 @@ static rc_profile *find_form(const rc_variants *stream, const rc_profile *wanted
 }
 
 /* NULL without memory. */
-static rc_variants *enrol(rc_pen *pen, rc_roll *roll, const rc_profile *profile) {
-    rc_variants *stream = find_stream(roll, profile), fresh = {0};
+static rc_variants *register_form(rc_pen *pen, rc_collector *collector, const rc_profile *profile) {
+    rc_variants *stream = find_stream(collector, profile), fresh = {0};
     if (find_form(stream, profile))
         return stream;
     rc_variants *own = stream ? stream : &fresh;
@@ -49,66 +38,70 @@ static rc_variants *enrol(rc_pen *pen, rc_roll *roll, const rc_profile *profile)
     forms[own->count++] = rc_profile_like(pen, profile);
     if (stream)
         return stream;
-    rc_variants *streams = rc_pen_grow(pen, roll->streams, roll->stream_count, sizeof fresh);
+    rc_variants *streams =
+        rc_pen_grow(pen, collector->streams, collector->stream_count, sizeof fresh);
     if (!streams)
         return NULL;
-    roll->streams = streams;
-    streams[roll->stream_count] = fresh;
-    return &streams[roll->stream_count++];
+    collector->streams = streams;
+    streams[collector->stream_count] = fresh;
+    return &streams[collector->stream_count++];
 }
 
 /* A stream that has only its name in common counts for a half. */
-static bool fits(rc_roll *roll, rc_readings readings) {
+static bool fits(rc_collector *collector, rc_inspections inspections) {
     size_t score = 0;
-    for (size_t i = 0; i < readings.count; i++) {
-        const rc_variants *stream = find_stream(roll, &readings.list[i].profile);
-        score += (stream != NULL) + (find_form(stream, &readings.list[i].profile) != NULL);
+    for (size_t i = 0; i < inspections.count; i++) {
+        const rc_variants *stream = find_stream(collector, &inspections.list[i].profile);
+        score += (stream != NULL) + (find_form(stream, &inspections.list[i].profile) != NULL);
     }
-    return score >= readings.count;
+    return score >= inspections.count;
 }
 
-rc_roll *rc_roll_find(rc_catalog *catalog, const rc_layout_spec *layout, rc_readings readings) {
+rc_collector *rc_collector_find(rc_catalog *catalog, const rc_layout_spec *layout,
+                                rc_inspections inspections) {
     rc_pen *pen = &catalog->pen;
     rc_collection **link = &catalog->collections;
     for (; *link; link = &(*link)->next)
-        if (same_layout(&(*link)->layout, layout) && fits((rc_roll *)*link, readings))
-            return (rc_roll *)*link;
-    rc_roll *roll = rc_pen_array(pen, 1, sizeof *roll);
-    if (!roll)
+        if (rc_layout_equal(&(*link)->layout, layout) && fits((rc_collector *)*link, inspections))
+            return (rc_collector *)*link;
+    rc_collector *collector = rc_pen_array(pen, 1, sizeof *collector);
+    if (!collector)
         return NULL;
-    *link = &roll->collection;
-    roll->collection.layout.kind = layout->kind;
+    *link = &collector->collection;
+    collector->collection.layout.kind = layout->kind;
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS; i++)
-        roll->collection.layout.paths[i] = rc_pen_copy(pen, layout->paths[i]);
-    for (size_t i = 0; i < readings.count; i++)
-        if (!enrol(pen, roll, &readings.list[i].profile))
+        collector->collection.layout.paths[i] = rc_pen_copy(pen, layout->paths[i]);
+    for (size_t i = 0; i < inspections.count; i++)
+        if (!register_form(pen, collector, &inspections.list[i].profile))
             return NULL;
-    return roll;
+    return collector;
 }
 
 /* `next` is the episode that has the stream again, or NULL at the end. */
-static void note_absence(const rc_roll *roll, rc_variants *stream, const rc_listed *next) {
-    const rc_listed *due =
-        stream->last_seen ? stream->last_seen->next_in_collection : roll->collection.episodes;
+static void note_absence(const rc_collector *collector, rc_variants *stream,
+                         const rc_listed_episode *next) {
+    const rc_listed_episode *due =
+        stream->last_seen ? stream->last_seen->next_in_collection : collector->collection.episodes;
     if (due != next && !stream->first_lacking)
         stream->first_lacking = due;
     stream->last_seen = next;
 }
 
-void rc_roll_add(rc_pen *pen, rc_roll *roll, rc_listed *episode, rc_readings readings) {
-    rc_collection *collection = &roll->collection;
-    *(roll->last ? &roll->last->next_in_collection : &collection->episodes) = episode;
-    collection->least_hz = roll->last ? fmin(collection->least_hz, episode->hz) : episode->hz;
+void rc_collector_add(rc_pen *pen, rc_collector *collector, rc_listed_episode *episode,
+                      rc_inspections inspections) {
+    rc_collection *collection = &collector->collection;
+    *(collector->last ? &collector->last->next_in_collection : &collection->episodes) = episode;
+    collection->least_hz = collector->last ? fmin(collection->least_hz, episode->hz) : episode->hz;
     collection->most_hz = fmax(collection->most_hz, episode->hz);
-    roll->last = episode;
+    collector->last = episode;
     collection->episode_count++;
     collection->rows += episode->length;
-    for (const rc_reading *r = readings.list; r < readings.list + readings.count; r++) {
-        rc_variants *stream = r->discarded ? NULL : enrol(pen, roll, &r->profile);
+    for (const rc_inspection *r = inspections.list; r < inspections.list + inspections.count; r++) {
+        rc_variants *stream = r->discarded ? NULL : register_form(pen, collector, &r->profile);
         rc_profile *form = find_form(stream, &r->profile);
         if (!stream || !form)
             continue;
-        note_absence(roll, stream, episode);
+        note_absence(collector, stream, episode);
         rc_profile_add(pen, form, &r->profile);
     }
 }
@@ -123,7 +116,7 @@ static void rank_lengths(rc_pen *pen, rc_collection *collection) {
     int32_t *lengths = rc_pen_array(pen, (size_t)collection->episode_count, sizeof *lengths);
     if (!lengths)
         return;
-    for (const rc_listed *e = collection->episodes; e; e = e->next_in_collection)
+    for (const rc_listed_episode *e = collection->episodes; e; e = e->next_in_collection)
         lengths[count++] = e->length;
     qsort(lengths, count, sizeof *lengths, compare_lengths);
     collection->shortest = lengths[0];
@@ -141,24 +134,24 @@ static bool is_fixed(const rc_collection *collection, const rc_profile *stream) 
         return false;
     bool unjudged = near + stream->clocked + stream->sightings[RC_SYMPTOM_LENGTH].episodes == 0;
     return unjudged || (stream->least_rows == stream->most_rows &&
-                        (stream->most_rows < TELLING_ROWS ||
+                        (stream->most_rows < RC_TELLING_ROWS ||
                          (stream->episodes > 2 && collection->shortest < collection->longest)));
 }
 
 static const char *form_text(rc_pen *pen, const rc_profile *form) {
-    if (form->matter == RC_MATTER_OTHER)
+    if (form->kind == RC_STREAM_OTHER)
         return rc_pen_format(pen, "what cannot be read (%s)", form->refusal);
     return rc_pen_format(pen, "%s %s", rc_stream_type_text(form),
                          rc_shape_text(form->row.shape, form->row.rank).text);
 }
 
 /* The form that most episodes have, with the other forms and its absences as sightings. */
-static rc_profile usual_form(rc_pen *pen, const rc_roll *roll, rc_variants *stream) {
+static rc_profile usual_form(rc_pen *pen, const rc_collector *collector, rc_variants *stream) {
     const rc_profile *best = stream->forms, *end = stream->forms + stream->count;
     for (const rc_profile *form = best; form < end; form++)
         best = form->episodes > best->episodes ? form : best;
     rc_profile usual = *best;
-    int64_t lacking = roll->collection.episode_count;
+    int64_t lacking = collector->collection.episode_count;
     for (const rc_profile *form = stream->forms; form < end; form++) {
         lacking -= form->episodes;
         if (form == best)
@@ -168,12 +161,12 @@ static rc_profile usual_form(rc_pen *pen, const rc_roll *roll, rc_variants *stre
                                      form_text(pen, best));
         rc_sighting_add(pen, &usual.sightings[RC_SYMPTOM_SHAPE], &other);
     }
-    note_absence(roll, stream, NULL);
-    const rc_listed *example = stream->first_lacking;
+    note_absence(collector, stream, NULL);
+    const rc_listed_episode *example = stream->first_lacking;
     if (example && !usual.outside)
         usual.sightings[RC_SYMPTOM_MISSING] =
             (rc_sighting){lacking, lacking, {example->file, NULL, -1}, 0, example->name};
-    usual.fixed = is_fixed(&roll->collection, &usual);
+    usual.fixed = is_fixed(&collector->collection, &usual);
     return usual;
 }
 
@@ -183,16 +176,16 @@ static int compare_streams(const void *a, const void *b) {
     return order ? order : x->clock.is_first_column - y->clock.is_first_column;
 }
 
-void rc_roll_close(rc_pen *pen, rc_roll *roll) {
-    rc_collection *collection = &roll->collection;
+void rc_collector_close(rc_pen *pen, rc_collector *collector) {
+    rc_collection *collection = &collector->collection;
     rank_lengths(pen, collection);
-    collection->streams = rc_pen_array(pen, roll->stream_count, sizeof *collection->streams);
+    collection->streams = rc_pen_array(pen, collector->stream_count, sizeof *collection->streams);
     if (!collection->streams)
         return;
-    for (size_t i = 0; i < roll->stream_count; i++) {
-        rc_profile usual = usual_form(pen, roll, &roll->streams[i]);
+    for (size_t i = 0; i < collector->stream_count; i++) {
+        rc_profile usual = usual_form(pen, collector, &collector->streams[i]);
         bool is_chance = usual.clock.is_first_column && usual.episodes < collection->episode_count;
-        bool is_part = usual.matter == RC_MATTER_NANOS && rc_profile_is_inner(&usual);
+        bool is_part = usual.kind == RC_STREAM_NANOS && rc_profile_is_inner(&usual);
         if (!is_chance && !is_part)
             collection->streams[collection->stream_count++] = usual;
     }

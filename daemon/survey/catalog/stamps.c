@@ -1,22 +1,22 @@
 /* Reads a clock's stamps, and notes how evenly they come. Sizes are in its own ticks. */
-#include "daemon/survey/catalog/reading.h"
+#include "daemon/survey/catalog/inspection.h"
 
 #include "daemon/survey/catalog/hints.h"
-#include "daemon/survey/steps.h"
+#include "daemon/survey/gaps.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-static bool read_ticks(rc_store *store, const rc_reading *reading, long double *ticks,
+static bool read_ticks(rc_store *store, const rc_inspection *inspection, long double *ticks,
                        rc_error *error) {
-    if (!rc_view_read_column(store, &reading->view, ticks, error))
+    if (!rc_view_read_column(store, &inspection->view, ticks, error))
         return false;
-    if (!reading->profile.clock.nanos)
+    if (!inspection->profile.clock.nanos)
         return true;
-    int32_t rows = reading->view.array.rows;
+    int32_t rows = inspection->view.array.rows;
     long double *nanos = malloc((size_t)rows * sizeof *nanos);
-    bool ok =
-        nanos ? rc_view_read_column(store, &reading->nanos, nanos, error) : rc_fail_memory(error);
+    bool ok = nanos ? rc_view_read_column(store, &inspection->nanos, nanos, error)
+                    : rc_fail_memory(error);
     for (int32_t row = 0; ok && row < rows; row++)
         ticks[row] += nanos[row] / 1e9L;
     free(nanos);
@@ -24,9 +24,9 @@ static bool read_ticks(rc_store *store, const rc_reading *reading, long double *
 }
 
 /* For each row, the step from the last sound stamp; NaN where either is lacking. */
-static void take_steps(rc_reading *reading, const long double *ticks, double *steps) {
-    int32_t rows = reading->view.array.rows;
-    double *largest = &reading->profile.clock.largest;
+static void take_steps(rc_inspection *inspection, const long double *ticks, double *steps) {
+    int32_t rows = inspection->view.array.rows;
+    double *largest = &inspection->profile.clock.largest;
     for (int32_t row = 0; row < rows; row++)
         if (isfinite(ticks[row]))
             *largest = fmax(*largest, fabs((double)ticks[row]));
@@ -40,14 +40,14 @@ static void take_steps(rc_reading *reading, const long double *ticks, double *st
     while (end > 1 && isnan(ticks[end - 1]))
         steps[--end] = NAN;
     if (end < rows)
-        rc_reading_note(reading, RC_SYMPTOM_TRAILING_NAN, end, 1, rows - end);
+        rc_inspection_note(inspection, RC_SYMPTOM_TRAILING_NAN, end, 1, rows - end);
     long double before = NAN;
     for (int32_t row = 0; row < end; row++) {
         steps[row] = NAN;
         if (!isfinite(ticks[row])) {
-            rc_reading_note(reading, RC_SYMPTOM_NAN_STAMPS, row, 1, 0);
+            rc_inspection_note(inspection, RC_SYMPTOM_NAN_STAMPS, row, 1, 0);
         } else if (ticks[row] == 0 && is_epoch) {
-            rc_reading_note(reading, RC_SYMPTOM_ZERO_STAMPS, row, 1, 0);
+            rc_inspection_note(inspection, RC_SYMPTOM_ZERO_STAMPS, row, 1, 0);
         } else {
             steps[row] = (double)(ticks[row] - before);
             before = ticks[row];
@@ -56,35 +56,35 @@ static void take_steps(rc_reading *reading, const long double *ticks, double *st
 }
 
 /* Rounding then moves a stamp by a good part of a step, and makes repeats and gaps of its own. */
-static bool note_coarseness(rc_reading *reading, const double *steps) {
-    rc_dtype dtype = reading->profile.row.dtype;
-    int bits = dtype == RC_FLOAT32 ? 23 : dtype == RC_FLOAT16 ? 10 : dtype == RC_BFLOAT16 ? 7 : 0;
-    double largest = reading->profile.clock.largest, span = 0;
-    int32_t rows = reading->view.array.rows;
-    if (!bits || largest == 0 || rows < 2)
+static bool note_coarseness(rc_inspection *inspection, const double *steps) {
+    rc_dtype dtype = inspection->profile.row.dtype;
+
+    double largest = inspection->profile.clock.largest, span = 0;
+    int32_t rows = inspection->view.array.rows;
+    if (!rc_dtype_is_float(dtype) || dtype == RC_FLOAT64 || largest == 0 || rows < 2)
         return false;
     for (int32_t row = 0; row < rows; row++)
         span += isnan(steps[row]) ? 0 : fabs(steps[row]);
-    double resolution = ldexp(1, ilogb(largest) - bits);
+    double resolution = (double)rc_dtype_resolution(dtype, largest);
     if (resolution <= 0.05 * span / (rows - 1))
         return false;
-    rc_reading_note(reading, RC_SYMPTOM_COARSE_STAMPS, -1, 1, resolution);
+    rc_inspection_note(inspection, RC_SYMPTOM_COARSE_STAMPS, -1, 1, resolution);
     return true;
 }
 
-static void note_steps(rc_reading *reading, const double *steps) {
-    rc_profile *profile = &reading->profile;
-    int32_t rows = reading->view.array.rows, even = 0;
+static void note_steps(rc_inspection *inspection, const double *steps) {
+    rc_profile *profile = &inspection->profile;
+    int32_t rows = inspection->view.array.rows, even = 0;
     double usual = rc_usual_step(steps, rows);
     for (int32_t row = 0; row < rows; row++) {
         double step = steps[row];
         even += fabs(step - usual) < usual / 4;
         if (step < 0) {
-            rc_reading_note(reading, RC_SYMPTOM_BACKWARD_STAMPS, row, 1, -step);
+            rc_inspection_note(inspection, RC_SYMPTOM_BACKWARD_STAMPS, row, 1, -step);
         } else if (step == 0) {
-            rc_reading_note(reading, RC_SYMPTOM_REPEATED_STAMPS, row, 1, 0);
+            rc_inspection_note(inspection, RC_SYMPTOM_REPEATED_STAMPS, row, 1, 0);
         } else if (rc_is_gap(step, usual)) {
-            rc_reading_note(reading, RC_SYMPTOM_GAP, row, 1, step);
+            rc_inspection_note(inspection, RC_SYMPTOM_GAP, row, 1, step);
         } else if (step > 0) {
             profile->clock.span += step;
             profile->clock.steps++;
@@ -92,20 +92,20 @@ static void note_steps(rc_reading *reading, const double *steps) {
     }
     rc_sighting *repeats = &profile->sightings[RC_SYMPTOM_REPEATED_STAMPS];
     repeats->size = (double)repeats->times / rows;
-    reading->discarded =
+    inspection->discarded =
         profile->clock.is_first_column &&
         (profile->sightings[RC_SYMPTOM_BACKWARD_STAMPS].times || even < 0.8 * (rows - 1));
 }
 
-bool rc_read_pace(rc_store *store, rc_reading *reading, rc_error *error) {
-    size_t rows = (size_t)reading->view.array.rows;
+bool rc_inspect_stamps(rc_store *store, rc_inspection *inspection, rc_error *error) {
+    size_t rows = (size_t)inspection->view.array.rows;
     long double *ticks = malloc(rows * sizeof *ticks);
     double *steps = calloc(rows, sizeof *steps);
-    bool ok = ticks && steps ? read_ticks(store, reading, ticks, error) : rc_fail_memory(error);
+    bool ok = ticks && steps ? read_ticks(store, inspection, ticks, error) : rc_fail_memory(error);
     if (ok) {
-        take_steps(reading, ticks, steps);
-        if (!note_coarseness(reading, steps))
-            note_steps(reading, steps);
+        take_steps(inspection, ticks, steps);
+        if (!note_coarseness(inspection, steps))
+            note_steps(inspection, steps);
     }
     free(steps);
     free(ticks);

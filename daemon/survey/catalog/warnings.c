@@ -1,5 +1,5 @@
 /* Puts what has been seen into words. */
-#include "daemon/survey/catalog/roll.h"
+#include "daemon/survey/catalog/collector.h"
 
 #include "daemon/survey/catalog/hints.h"
 
@@ -37,8 +37,8 @@ static const char *range_text(const judge *j, int32_t first, int32_t end) {
 /* "columns 0, 3:7", "field x", "every column"; empty for none. Ranges are cut at `longest`. */
 static const char *columns_text(const judge *j, column_test *test, int32_t longest) {
     int32_t width = j->stream->column_count, count = 0, ranges = 0;
-    const char *list = "", *noun = j->stream->matter == RC_MATTER_TABLE ? "field" : "column";
-    for (int32_t first = 0, end; first<width; first = end> first ? end : first + 1) {
+    const char *list = "", *noun = j->stream->kind == RC_STREAM_TABLE ? "field" : "column";
+    for (int32_t first = 0, end; first < width; first = end + (end == first)) {
         for (end = first; end < width && end - first < longest && test(j, end);)
             end++;
         count += end - first;
@@ -168,7 +168,7 @@ static void judge_offsets(const judge *j) {
     int usual = 1;
     for (int i = 0; i < 3; i++)
         usual = stream->offsets[i].episodes > stream->offsets[usual].episodes ? i : usual;
-    if (stream->fixed || stream->clocked == stream->episodes || stream->matter >= RC_MATTER_CLOCK)
+    if (stream->fixed || stream->clocked == stream->episodes || stream->kind >= RC_STREAM_CLOCK)
         return;
     for (int i = 0; i < 3; i++)
         if (i != usual && stream->offsets[i].episodes)
@@ -181,8 +181,8 @@ static void judge_offsets(const judge *j) {
 static void judge_outside(const judge *j) {
     const rc_collection *collection = j->collection;
     const rc_profile *stream = j->stream;
-    if (stream->outside && stream->matter != RC_MATTER_OTHER &&
-        2 * stream->rows > collection->rows && stream->rows != collection->episode_count)
+    if (stream->outside && stream->kind != RC_STREAM_OTHER && 2 * stream->rows > collection->rows &&
+        stream->rows != collection->episode_count)
         warn(j, RC_SYMPTOM_LENGTH, &stream->present,
              rc_pen_format(j->pen, "%s where %s divides %s",
                            rc_pen_count(j->pen, stream->rows, "row"), collection->layout.paths[0],
@@ -208,9 +208,9 @@ static void judge_lengths(const judge *j) {
     const rc_collection *collection = j->collection;
     int32_t limit = (collection->median + SHARE_OF_MEDIAN - 1) / SHARE_OF_MEDIAN;
     limit = limit > FEWEST_ROWS ? limit : FEWEST_ROWS;
-    const rc_listed *shortest = NULL;
+    const rc_listed_episode *shortest = NULL;
     int64_t count = 0;
-    for (const rc_listed *e = collection->episodes; e; e = e->next_in_collection) {
+    for (const rc_listed_episode *e = collection->episodes; e; e = e->next_in_collection) {
         count += e->length < limit;
         shortest = !shortest && e->length == collection->shortest ? e : shortest;
     }
@@ -228,19 +228,19 @@ static void judge_split(const judge *j, rc_sighting seen, const char *fault) {
                            fault, seen.detail));
 }
 
-void rc_roll_judge(rc_pen *pen, rc_roll *roll) {
-    rc_collection *collection = &roll->collection;
+void rc_collector_judge(rc_pen *pen, rc_collector *collector) {
+    rc_collection *collection = &collector->collection;
     judge j = {pen, collection, NULL, NULL, NULL};
     for (size_t i = 0; i < collection->stream_count; i++)
         judge_stream((judge){pen, collection, &collection->streams[i], NULL, NULL});
     judge_lengths(&j);
-    judge_split(&j, roll->strange_split, "of no episode");
-    judge_split(&j, roll->shared_split, "also in mask/train");
-    roll->dangling.episodes = 0;
-    if (roll->dangling.times)
-        warn(&j, RC_SYMPTOM_DANGLING, &roll->dangling,
-             rc_pen_count(pen, roll->dangling.times, "link"));
+    judge_split(&j, collector->strange_split, "of no episode");
+    judge_split(&j, collector->shared_split, "also in mask/train");
+    collector->dangling.episodes = 0;
+    if (collector->dangling.times)
+        warn(&j, RC_SYMPTOM_DANGLING, &collector->dangling,
+             rc_pen_count(pen, collector->dangling.times, "link"));
     j.name = "@num_samples";
-    if (roll->miscounted.times)
-        warn(&j, RC_SYMPTOM_LENGTH, &roll->miscounted, roll->miscounted.detail);
+    if (collector->miscounted.times)
+        warn(&j, RC_SYMPTOM_LENGTH, &collector->miscounted, collector->miscounted.detail);
 }
