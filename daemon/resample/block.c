@@ -7,10 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Ticks of one piece, and their place in the block. */
+/* Ticks of one section, and their place in the block. */
 typedef struct stretch {
     rc_run *run;
-    const rc_piece *piece;
+    const rc_section *section;
     int32_t first_tick, count;
     char *rows;
     /* Room for `count` of each, and twice as many in `list`. */
@@ -28,7 +28,7 @@ static rc_rows choose_rows(const stretch *s, const rc_course *course, bool *blen
     int32_t count = 0, *list = s->list;
     *blends = false;
     for (int32_t i = 0; i < s->count; i++) {
-        rc_choice choice = rc_course_choose(course, s->first_tick + i);
+        rc_row_choice choice = rc_course_choose(course, s->first_tick + i);
         bool two = choice.weight != 0;
         int32_t row = i > 0 ? s->picks[i - 1].row : 0;
         bool again = i > 0 && list[row] == choice.before &&
@@ -66,10 +66,10 @@ static bool apply_course(const stretch *s, const rc_course *course, rc_error *er
 }
 
 /* A stamp that is on its tick stays as it is, bit for bit. */
-static long double new_stamp(const rc_piece *piece, const rc_course *course, int32_t tick) {
+static long double new_stamp(const rc_section *section, const rc_course *course, int32_t tick) {
     const rc_stamps *stamps = course->stamps;
     long double own =
-        rc_stamps_ticks_at(stamps, piece->origin, rc_clock_time(&course->ticks, tick));
+        rc_stamps_ticks_at(stamps, section->origin, rc_clock_time(&course->ticks, tick));
     int32_t row = rc_course_choose(course, tick).before;
     long double old = row < stamps->source.array.rows ? stamps->ticks[row] : own;
     return fabsl(old - own) > course->stream.precision * (long double)stamps->per_second ? own
@@ -82,7 +82,7 @@ static bool apply_restamp(const stretch *s, rc_restamp restamp, size_t row_bytes
     int64_t unit = restamp.course->spec.clock.time->per_second;
     long double scale = (long double)stamps->per_second / (long double)(unit ? unit : 1);
     for (int32_t i = 0; i < s->count; i++) {
-        long double stamp = new_stamp(s->piece, restamp.course, s->first_tick + i);
+        long double stamp = new_stamp(s->section, restamp.course, s->first_tick + i);
         if (stamps->nanos.array.rows) {
             long double first_half = floorl(roundl(stamp) / scale);
             stamp = restamp.is_nanos ? roundl(stamp) - first_half * scale : first_half;
@@ -98,33 +98,33 @@ static bool apply_restamp(const stretch *s, rc_restamp restamp, size_t row_bytes
 }
 
 static bool make_stretch(const stretch *s, const rc_sink *sink, rc_error *error) {
-    const rc_piece *piece = s->piece;
-    const rc_course *courses = piece->courses;
+    const rc_section *section = s->section;
+    const rc_course *courses = section->courses;
     bool ok = true;
-    if (piece->course_count == 1 || courses[1].stream.view.cells) {
+    if (section->course_count == 1 || courses[1].stream.view.cells) {
         for (int32_t i = 0; i < s->count; i++)
             s->list[i] = rc_course_choose(courses, s->first_tick + i).before;
         ok = rc_sink_read_source(sink, &courses->stream.view.array, (rc_rows){s->list, 0, s->count},
                                  s->rows, error);
     }
-    for (int32_t i = 1; ok && i < piece->course_count; i++)
+    for (int32_t i = 1; ok && i < section->course_count; i++)
         ok = apply_course(s, &courses[i], error);
-    for (int32_t i = 0; ok && i < piece->restamp_count; i++)
-        ok = apply_restamp(s, piece->restamps[i], sink->row_bytes, error);
+    for (int32_t i = 0; ok && i < section->restamp_count; i++)
+        ok = apply_restamp(s, section->restamps[i], sink->row_bytes, error);
     return ok;
 }
 
 static bool make_rows(rc_run *run, const rc_filling *filling, int32_t first, int32_t count,
                       char *rows, rc_error *error) {
     stretch s = {.run = run,
-                 .piece = rc_series_piece(filling->series, first),
+                 .section = rc_series_section(filling->series, first),
                  .picks = allocate((size_t)count, sizeof *s.picks),
                  .list = allocate((size_t)count, 2 * sizeof *s.list)};
     bool ok = (s.picks && s.list) || rc_fail_memory(error);
-    for (int32_t done = 0; ok && done < count; done += s.count, s.piece++) {
-        int32_t into = first + done - s.piece->first_row;
-        s.first_tick = s.piece->first_tick + into;
-        s.count = s.piece->rows - into < count - done ? s.piece->rows - into : count - done;
+    for (int32_t done = 0; ok && done < count; done += s.count, s.section++) {
+        int32_t into = first + done - s.section->first_row;
+        s.first_tick = s.section->first_tick + into;
+        s.count = s.section->rows - into < count - done ? s.section->rows - into : count - done;
         s.rows = rows + done * filling->sink.row_bytes;
         ok = make_stretch(&s, &filling->sink, error);
     }
@@ -140,7 +140,7 @@ static bool make_across(rc_run *run, const rc_series *series, char *rows, rc_err
     bool ok = old ? rc_array_read(run->store, array, (rc_rows){NULL, 0, array->rows}, old, error)
                   : rc_fail_memory(error);
     for (int32_t tick = 0; ok && tick < series->length; tick++) {
-        int32_t chosen = rc_course_choose(series->pieces->courses, tick).before;
+        int32_t chosen = rc_course_choose(series->sections->courses, tick).before;
         for (int64_t row = 0; row < array->rows; row++)
             memcpy(rows + (row * series->length + tick) * size,
                    old + (row * array->row.elements + chosen) * size, size);
@@ -157,8 +157,7 @@ bool rc_block_write(rc_run *run, const rc_filling *filling, int32_t first, int32
     size_t memory = 4 * (size_t)count * (sink->row_bytes + sizeof(rc_pick));
     rc_run_take_memory(run, memory);
     char *rows = allocate((size_t)count, sink->row_bytes);
-    bool ok = !rows ? rc_fail_memory(error)
-
+    bool ok = !rows               ? rc_fail_memory(error)
               : series->is_across ? make_across(run, series, rows, error)
                                   : make_rows(run, filling, first, count, rows, error);
     ok = ok && rc_sink_write(sink, first, count, rows, error);

@@ -10,13 +10,13 @@ enum { FILES_AT_ONCE = 16, COUNTED_FILES = 16 };
 typedef struct work {
     rc_run *run;
     rc_target_files targets;
-    rc_census *censuses; /* for each item */
+    rc_length_survey *surveys; /* for each item */
     atomic_size_t next;
     rc_first_fault fault;
 } work;
 
 /* Where a file is an episode, other files tell its streams from its constants. */
-static bool take_census(work *w, int32_t item, rc_arena *arena, rc_error *error) {
+static bool survey_lengths(work *w, int32_t item, rc_arena *arena, rc_error *error) {
     size_t count = 0, seen = 0;
     for (size_t i = 0; i < w->targets.count; i++)
         count += w->targets.list[i].item == item;
@@ -27,14 +27,14 @@ static bool take_census(work *w, int32_t item, rc_arena *arena, rc_error *error)
             continue;
         rc_arena scratch = {0};
         rc_source_file source;
-        rc_census *census = &w->censuses[item], others = {0};
+        rc_length_survey *survey = &w->surveys[item], others = {0};
         if (!rc_source_open(w->run, &w->targets.list[i], NULL, &scratch, &source, error))
             ok = error->status == RC_ERROR_DATA;
         else if (source.layout.kind == RC_LAYOUT_FILE)
-            ok = rc_source_count(&source, census, arena, error);
+            ok = rc_source_survey(&source, survey, arena, error);
         else
-            has_many = (ok = rc_source_count(&source, &others, &scratch, error));
-        census->has_actions |= others.has_actions;
+            has_many = (ok = rc_source_survey(&source, &others, &scratch, error));
+        survey->has_actions |= others.has_actions;
         rc_arena_free(&scratch);
     }
     return ok;
@@ -43,7 +43,7 @@ static bool take_census(work *w, int32_t item, rc_arena *arena, rc_error *error)
 static void write_files(void *context, int64_t begin, int64_t end) {
     (void)begin, (void)end;
     work *w = context;
-    rc_conversion *asked = w->run->asked;
+    rc_conversion *conversion = w->run->conversion;
     for (size_t i; !w->fault.failed && (i = w->next++) < w->targets.count;) {
         rc_target_file *target = &w->targets.list[i];
         rc_error error;
@@ -51,40 +51,40 @@ static void write_files(void *context, int64_t begin, int64_t end) {
             continue;
         target->is_done = target->is_copied
                               ? rc_sidecar_copy(w->run, target->source, target->output, &error)
-                              : rc_target_write(w->run, target, &w->censuses[target->item], &error);
+                              : rc_target_write(w->run, target, &w->surveys[target->item], &error);
         if (!target->is_done &&
             !(w->targets.source_folder && rc_run_skips(w->run, "a file", &error))) {
             rc_first_fault_set(&w->fault, &error);
-            asked->progress->cancelled = true;
+            conversion->progress->cancelled = true;
         }
     }
 }
 
 static bool convert(rc_run *run, rc_arena *arena, rc_error *error) {
-    rc_conversion *asked = run->asked;
+    rc_conversion *conversion = run->conversion;
     work w = {.run = run, .fault.error = error};
-    w.censuses = rc_arena_array(arena, (size_t)asked->spec->item_count, sizeof *w.censuses);
-    if (!w.censuses || !run->blenders)
+    w.surveys = rc_arena_array(arena, (size_t)conversion->spec->item_count, sizeof *w.surveys);
+    if (!w.surveys || !run->blenders)
         return rc_fail_memory(error);
     if (!rc_targets_list(run, arena, &w.targets, error))
         return false;
     for (const rc_target_file *t = w.targets.list; t < w.targets.list + w.targets.count; t++) {
-        asked->earlier_files += t->is_done;
-        asked->progress->total += t->is_done ? 0 : t->version.size;
+        conversion->earlier_files += t->is_done;
+        conversion->progress->total += t->is_done ? 0 : t->version.size;
     }
-    for (int32_t item = 0; item < asked->spec->item_count; item++)
-        if (!take_census(&w, item, arena, error))
+    for (int32_t item = 0; item < conversion->spec->item_count; item++)
+        if (!survey_lengths(&w, item, arena, error))
             return false;
-    rc_pool_run(asked->engine->pool,
+    rc_pool_run(conversion->engine->pool,
                 w.targets.count < FILES_AT_ONCE ? (int64_t)w.targets.count : FILES_AT_ONCE, 1,
                 write_files, &w);
-    if (!w.fault.failed && asked->files + asked->earlier_files == 0)
+    if (!w.fault.failed && conversion->files + conversion->earlier_files == 0)
         return rc_fail(error, RC_ERROR_DATA, "no file is left");
     return !w.fault.failed && rc_sidecars_copy(run, &w.targets, error);
 }
 
 bool rc_conversion_run(rc_conversion *conversion, rc_error *error) {
-    rc_run run = {.asked = conversion,
+    rc_run run = {.conversion = conversion,
                   .store = conversion->engine->store,
                   .blenders = rc_blenders_open(conversion->engine, conversion->spec),
                   .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -95,6 +95,5 @@ bool rc_conversion_run(rc_conversion *conversion, rc_error *error) {
         rc_run_say_remarks(&run);
     rc_blenders_close(run.blenders);
     rc_arena_free(&arena);
-
     return ok;
 }

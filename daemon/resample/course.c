@@ -14,27 +14,25 @@ double rc_course_rate(const rc_course *course) {
                    : 0;
 }
 
-rc_choice rc_course_choose(const rc_course *course, int32_t tick) {
+rc_row_choice rc_course_choose(const rc_course *course, int32_t tick) {
     const rc_stream *stream = &course->stream;
     const rc_timeline *timeline = &stream->timeline;
     if (tick == course->length - 1 && (course->role == RC_ROLE_LAST || course->ends_in_nan))
-        return (rc_choice){.before = stream->view.array.rows - 1};
+        return (rc_row_choice){.before = stream->view.array.rows - 1};
     if (tick == 0 && course->role == RC_ROLE_FIRST)
-        return (rc_choice){0};
-    rc_track track = {.clock = timeline->clock,
-                      .tolerance = stream->tolerance,
-                      .max_gap = stream->max_gap,
-                      .interp = course->spec.kinds.count && course->blends
-                                    ? rc_staged_interp(stream->interp)
-                                    : stream->interp};
+        return (rc_row_choice){0};
+    rc_track track = rc_stream_track(stream);
+    if (course->spec.kinds.count && course->blends)
+        track.interp = (uint8_t)rc_staged_interp(stream->interp);
     rc_pick pick = rc_pick_at(&track, (rc_target){time_of(course, tick), false});
     /* A flag of the first or the last row is set once, however many ticks that row lasts. */
     int32_t last = timeline->clock.count - 1;
     int32_t row = rc_timeline_row(timeline, pick.row);
     pick.row += course->role == RC_ROLE_FIRST && row == 0 && pick.row < last;
     pick.row -= course->role == RC_ROLE_LAST && row == stream->view.array.rows - 1 && pick.row > 0;
-    return (rc_choice){rc_timeline_row(timeline, pick.row),
-                       pick.weight != 0 ? rc_timeline_row(timeline, pick.row + 1) : 0, pick.weight};
+    return (rc_row_choice){rc_timeline_row(timeline, pick.row),
+                           pick.weight != 0 ? rc_timeline_row(timeline, pick.row + 1) : 0,
+                           pick.weight};
 }
 
 bool rc_course_advance(rc_course *course, rc_arena *arena, rc_error *error) {
@@ -59,10 +57,14 @@ bool rc_course_advance(rc_course *course, rc_arena *arena, rc_error *error) {
     return true;
 }
 
+static bool starts_after(const rc_stream *stream, double time) {
+    return time < rc_timeline_start(&stream->timeline) &&
+           rc_stream_pick_at(stream, (rc_target){time, false}).cover == RC_COVER_OUTSIDE;
+}
+
 int32_t rc_course_lead(const rc_course *course) {
-    double start = rc_timeline_start(&course->stream.timeline) - course->stream.tolerance;
     int32_t lead = 0;
-    while (lead < course->length - 1 && time_of(course, lead) < start)
+    while (lead < course->length - 1 && starts_after(&course->stream, time_of(course, lead)))
         lead++;
     return lead;
 }

@@ -34,12 +34,13 @@ const rc_member *rc_plan_partner(const rc_roster *roster, const rc_member *membe
 static rc_role role_of(const drafting *d, const char *field) {
     const rc_layout_spec *layout = d->planning->layout;
     const char *path = rc_tree_join(&d->planning->tree, d->member->entry->name, field ? field : "");
-    bool marks = layout->kind == RC_LAYOUT_FLAGS || layout->kind == RC_LAYOUT_STARTS;
-    for (int i = 0; path && marks && i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
+    rc_role marked = rc_layouts[layout->kind].marks == RC_MARKS_LAST_ROW    ? RC_ROLE_LAST
+                     : rc_layouts[layout->kind].marks == RC_MARKS_FIRST_ROW ? RC_ROLE_FIRST
+                                                                            : RC_ROLE_NONE;
+    for (int i = 0; path && marked && i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
         if (strcmp(layout->paths[i], path) == 0)
-            return layout->kind == RC_LAYOUT_FLAGS ? RC_ROLE_LAST : RC_ROLE_FIRST;
-    size_t partner;
-    rc_role role = path ? rc_role_of(path, &partner) : RC_ROLE_NONE;
+            return marked;
+    rc_role role = path ? rc_role_of(path, NULL) : RC_ROLE_NONE;
     return role == RC_ROLE_ACROSS ? RC_ROLE_NONE : role;
 }
 
@@ -56,7 +57,7 @@ static bool make_draft(const drafting *d, const rc_stream_spec *spec, const rc_v
     course->blends = is_float && (interp == RC_INTERP_LINEAR ||
                                   (interp == RC_INTERP_NEAREST && spec->kinds.count));
     return is_float || interp != RC_INTERP_LINEAR ||
-           rc_spec_fail(d->planning->run->asked->spec, spec->line, error,
+           rc_spec_fail(d->planning->run->conversion->spec, spec->line, error,
                         "%s: %s stays %s, which cannot hold a linear interpolation",
                         d->array->file->path, view->array.path, rc_dtype_name(view->row.dtype));
 }
@@ -135,11 +136,30 @@ static bool overlap(const rc_view *a, const rc_view *b) {
     return !a->cells || !b->cells;
 }
 
-static bool agree(const rc_stream_spec *a, const rc_stream_spec *b) {
+static bool same_kinds(const rc_course *a, const rc_course *b) {
+    const rc_view *x = &a->stream.view, *y = &b->stream.view;
+    rc_kinds_spec own = a->spec.kinds, other = b->spec.kinds;
+    if (own.count == 0 || other.count != own.count)
+        return other.count == own.count;
+    bool same = x->cell_count == y->cell_count;
+    for (int32_t i = 0; same && i < x->cell_count; i++)
+        same = x->cells[i].offset == y->cells[i].offset;
+    for (size_t i = 0; same && i < own.count; i++) {
+        int64_t ends[2][2] = {0}, width = rc_row_last_axis(&x->row);
+        rc_column_range_resolve(own.entries[i].columns, width, &ends[0][0], &ends[0][1]);
+        rc_column_range_resolve(other.entries[i].columns, width, &ends[1][0], &ends[1][1]);
+        same = own.entries[i].kind == other.entries[i].kind && ends[0][0] == ends[1][0] &&
+               ends[0][1] == ends[1][1];
+    }
+    return same;
+}
+
+static bool agree(const rc_course *x, const rc_course *y) {
+    const rc_stream_spec *a = &x->spec, *b = &y->spec;
     return (a->clock.time ? rc_same_time(a->clock.time, b->clock.time)
                           : !b->clock.time && a->clock.hz == b->clock.hz) &&
            a->latency == b->latency && a->interp == b->interp && a->max_gap == b->max_gap &&
-           !a->kinds.count == !b->kinds.count;
+           a->tolerance == b->tolerance && same_kinds(x, y);
 }
 
 /* Of descriptions that share columns the narrower counts, so it goes later. */
@@ -149,9 +169,9 @@ static bool settle_last(drafting *d, int32_t first, rc_error *error) {
         rc_course own = drafts[i], *other = &drafts[i - 1];
         int64_t width = own.stream.view.row.elements, other_width = other->stream.view.row.elements;
         if (width == other_width && overlap(&own.stream.view, &other->stream.view) &&
-            !agree(&own.spec, &other->spec))
+            !agree(&own, other))
             return rc_spec_fail(
-                d->planning->run->asked->spec, own.spec.line, error,
+                d->planning->run->conversion->spec, own.spec.line, error,
                 "'%s' and '%s' take the same columns of %s in different ways, but the "
                 "new file has them once; keep one",
                 other->spec.name, own.spec.name, d->array->path);
@@ -229,8 +249,8 @@ static bool add_member(drafting *d, rc_error *error) {
         return false;
     drop_hidden(d, first, &stored);
     d->planning->drafts[first].is_jpeg = seen.is_jpeg;
-    rc_plan_doubt_rotations(d->planning->run, d->member->entry->name, d->planning->drafts + first,
-                            d->count - first);
+    rc_warn_of_rotations(d->planning->run, d->member->entry->name, d->planning->drafts + first,
+                         d->count - first);
     return true;
 }
 

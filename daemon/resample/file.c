@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char splits[] = "mask";
-
 typedef struct writing {
     rc_source_file source;
     rc_replica replica;
@@ -63,7 +61,7 @@ static bool list_outside(writing *w, rc_error *error) {
     w->outside.entries = all.entries;
     for (size_t i = 0; i < all.count; i++) {
         const char *name = all.entries[i].name;
-        bool is_split = strncmp(name, splits, strlen(splits)) == 0 && name[strlen(splits)] == '/';
+        bool is_split = strncmp(name, RC_SPLITS_GROUP "/", sizeof RC_SPLITS_GROUP) == 0;
         if (!is_split && !rc_tree_is_behind_soft_link(&source->tree, name))
             w->outside.entries[w->outside.count++] = all.entries[i];
     }
@@ -86,8 +84,8 @@ static bool write_units(writing *w, rc_error *error) {
         return rc_unit_write(&w->source, 0, places->count, &w->replica, error);
     return list_groups(w, error) && list_outside(w, error) &&
            rc_replica_copy(&w->replica, "", visit_outside, w, error) &&
-           rc_pool_try(w->source.run->asked->engine->pool, (int32_t)places->count, write_episode, w,
-                       NULL, error);
+           rc_pool_try(w->source.run->conversion->engine->pool, (int32_t)places->count,
+                       write_episode, w, NULL, error);
 }
 
 static bool rewrite_split(writing *w, const char *path, rc_names skipped, rc_error *error) {
@@ -129,7 +127,7 @@ static bool drop_from_splits(writing *w, rc_names *skipped, rc_error *error) {
     rc_names_sort(*skipped);
     rc_names paths = {0};
     bool ok = skipped->count == 0 ||
-              rc_tree_match(&source->tree, splits, "*", rc_star_match, &paths, error);
+              rc_tree_match(&source->tree, RC_SPLITS_GROUP, "*", rc_star_match, &paths, error);
     for (size_t i = 0; ok && i < paths.count; i++)
         ok = rewrite_split(w, paths.names[i], *skipped, error);
     return ok;
@@ -159,7 +157,7 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
 }
 
 static bool write_file(writing *w, const rc_target_file *target, rc_error *error) {
-    rc_conversion *asked = w->source.run->asked;
+    rc_conversion *conversion = w->source.run->conversion;
     rc_output_file output;
     const rc_file *old;
     if (!rc_make_parents(target->output, error) || !rc_output_begin(&output, target->output, error))
@@ -171,21 +169,21 @@ static bool write_file(writing *w, const rc_target_file *target, rc_error *error
         rc_output_abandon(&output);
         return false;
     }
-    if (!rc_output_finish(&output, asked->force, error))
+    if (!rc_output_finish(&output, conversion->force, error))
         return false;
     rc_totals totals = rc_source_totals(&w->source, "");
-    asked->files++;
-    asked->episodes += (uint64_t)totals.episodes;
-    asked->rows_before += (uint64_t)totals.before;
-    asked->rows_after += (uint64_t)totals.after;
+    conversion->files++;
+    conversion->episodes += (uint64_t)totals.episodes;
+    conversion->rows_before += (uint64_t)totals.before;
+    conversion->rows_after += (uint64_t)totals.after;
     return true;
 }
 
-bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_census *census,
+bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
                      rc_error *error) {
     rc_arena arena = {0};
     writing w = {0};
-    bool ok = rc_source_open(run, target, census, &arena, &w.source, error) &&
+    bool ok = rc_source_open(run, target, survey, &arena, &w.source, error) &&
               write_file(&w, target, error);
     rc_arena_free(&arena);
     return ok;

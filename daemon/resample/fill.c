@@ -10,19 +10,19 @@ enum { MOST_VARIABLE_ROWS = 64 };
 /* The chunk at each end of a block of columns is inflated twice, so a block has several. */
 enum { LEAST_SLABS = 16 };
 
-const rc_piece *rc_series_piece(const rc_series *series, int32_t row) {
-    const rc_piece *piece = series->pieces;
-    for (size_t span = series->piece_count; span > 1; span -= span / 2)
-        piece += piece[span / 2].first_row <= row ? span / 2 : 0;
-    return piece;
+const rc_section *rc_series_section(const rc_series *series, int32_t row) {
+    const rc_section *section = series->sections;
+    for (size_t span = series->section_count; span > 1; span -= span / 2)
+        section += section[span / 2].first_row <= row ? span / 2 : 0;
+    return section;
 }
 
 static bool only_takes_rows(const rc_series *series) {
     bool only = !series->is_across;
-    for (size_t i = 0; only && i < series->piece_count; i++) {
-        const rc_piece *piece = &series->pieces[i];
-        only = piece->course_count == 1 && piece->restamp_count == 0 &&
-               rc_chunks_are_alike(series->array, &piece->courses->stream.view.array);
+    for (size_t i = 0; only && i < series->section_count; i++) {
+        const rc_section *section = &series->sections[i];
+        only = section->course_count == 1 && section->restamp_count == 0 &&
+               rc_chunks_are_alike(series->array, &section->courses->stream.view.array);
     }
     return only;
 }
@@ -66,12 +66,12 @@ static bool copy_columns(rc_run *run, const rc_filling *filling, int64_t group, 
     rc_origin *origins = malloc((size_t)count * sizeof *origins);
     if (!origins)
         return rc_fail_memory(error);
-    const rc_piece *piece = rc_series_piece(filling->series, first);
+    const rc_section *section = rc_series_section(filling->series, first);
     for (int32_t i = 0; i < count; i++) {
-        piece += first + i == piece->first_row + piece->rows;
-        int32_t tick = first + i - piece->first_row + piece->first_tick;
-        origins[i] = (rc_origin){&piece->courses->stream.view.array,
-                                 rc_course_choose(piece->courses, tick).before};
+        section += first + i == section->first_row + section->rows;
+        int32_t tick = first + i - section->first_row + section->first_tick;
+        origins[i] = (rc_origin){&section->courses->stream.view.array,
+                                 rc_course_choose(section->courses, tick).before};
     }
     const rc_sink *sink = &filling->sink;
     int64_t column = group * filling->block_columns;
@@ -105,7 +105,7 @@ static bool do_task(void *context, int64_t task, rc_error *error) {
               (filling->by_columns ? copy_columns(w->run, filling, own % column_groups(filling),
                                                   first, count, error)
                                    : rc_block_write(w->run, filling, first, count, error));
-    w->run->asked->progress->done += w->weight;
+    w->run->conversion->progress->done += w->weight;
     return ok;
 }
 
@@ -125,7 +125,7 @@ bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weigh
         f->end_task = tasks += blocks * column_groups(f);
     }
     work w = {run, fillings, tasks ? weight / (uint64_t)tasks : 0};
-    bool ok = rc_pool_try(run->asked->engine->pool, (int32_t)tasks, do_task, &w, NULL, error);
+    bool ok = rc_pool_try(run->conversion->engine->pool, (int32_t)tasks, do_task, &w, NULL, error);
     for (rc_filling *f = fillings; f < fillings + count; f++)
         f->written = f->end_row;
     return ok;

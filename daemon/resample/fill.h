@@ -27,7 +27,7 @@ bool rc_fill_all(rc_run *run, rc_filling *fillings, size_t count, uint64_t weigh
 bool rc_block_write(rc_run *run, const rc_filling *filling, int32_t first, int32_t count,
                     rc_error *error);
 
-/* The piece that holds this row of the series. */
-const rc_piece *rc_series_piece(const rc_series *series, int32_t row);
+/* The section that holds this row of the series. */
+const rc_section *rc_series_section(const rc_series *series, int32_t row);
 
 #endif

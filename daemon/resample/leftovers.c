@@ -1,13 +1,14 @@
 #include "daemon/resample/leftovers.h"
 
 #include "daemon/base/text.h"
+#include "daemon/survey/catalog/naming.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 bool rc_run_copies(const rc_run *run, const char *name) {
-    for (size_t i = 0; i < run->asked->copies.count; i++) {
-        const char *pattern = run->asked->copies.names[i];
+    for (size_t i = 0; i < run->conversion->copies.count; i++) {
+        const char *pattern = run->conversion->copies.names[i];
         if (rc_star_match(pattern + strspn(pattern, "/"), name))
             return true;
     }
@@ -15,9 +16,7 @@ bool rc_run_copies(const rc_run *run, const char *name) {
 }
 
 static bool names_stamps(const char *path) {
-    const char *name = rc_last_part(path);
-    return strcmp(name, "t") == 0 || strcmp(name, "time") == 0 || strcmp(name, "times") == 0 ||
-           strcasestr(name, "stamp");
+    return rc_name_is_clock(path) || strcasestr(rc_last_part(path), "stamp");
 }
 
 static bool has_stamps(const rc_tree *tree, const rc_contents *contents, const rc_entry *entry) {

@@ -117,7 +117,7 @@ static bool set_ticks(episode *e, rc_error *error) {
     const rc_planning *p = e->planning;
     rc_clock ticks;
     if (!rc_timing_settle(&e->timing, error) || !check_units(e, error) ||
-        !rc_timing_ticks(&e->timing, p->run->asked->hz, &ticks, error))
+        !rc_timing_ticks(&e->timing, p->run->conversion->hz, &ticks, error))
         return false;
     int32_t most = 0;
     for (int32_t i = 0; e->timing.place->divider && i < e->timing.count; i++)
@@ -149,61 +149,61 @@ static bool check_resolution(const episode *e, const rc_course *course, rc_error
 }
 
 /* Each clock once, by the dataset's own course where that is on it. */
-static bool add_restamps(const episode *e, const rc_array *array, rc_piece *piece,
+static bool add_restamps(const episode *e, const rc_array *array, rc_section *section,
                          rc_error *error) {
     rc_restamp *list = NULL;
-    for (int32_t i = -piece->course_count; i < e->timing.count; i++) {
-        const rc_course *course = i < 0 ? &piece->courses[piece->course_count + i] : &e->courses[i];
+    for (int32_t i = -section->course_count; i < e->timing.count; i++) {
+        const rc_course *course =
+            i < 0 ? &section->courses[section->course_count + i] : &e->courses[i];
         for (int is_nanos = 0; course->stamps && course->role == RC_ROLE_NONE && is_nanos < 2;
              is_nanos++) {
             const char *object =
                 (is_nanos ? &course->stamps->nanos : &course->stamps->source)->array.object;
             bool is_new = object && strcmp(object, array->object) == 0;
-            for (int32_t j = 0; j < piece->restamp_count; j++)
+            for (int32_t j = 0; j < section->restamp_count; j++)
                 is_new &= list[j].course->stamps != course->stamps || list[j].is_nanos != is_nanos;
             if (!is_new)
                 continue;
             if (!check_resolution(e, course, error))
                 return false;
-            if (!(list = rc_arena_grow(e->planning->tree.arena, list, (size_t)piece->restamp_count,
-                                       sizeof *list)))
+            if (!(list = rc_arena_grow(e->planning->tree.arena, list,
+                                       (size_t)section->restamp_count, sizeof *list)))
                 return rc_fail_memory(error);
-            list[piece->restamp_count++] = (rc_restamp){course, is_nanos};
+            list[section->restamp_count++] = (rc_restamp){course, is_nanos};
         }
     }
-    piece->restamps = list;
+    section->restamps = list;
     return true;
 }
 
-static bool append(const episode *e, rc_series *series, rc_piece piece, rc_error *error) {
-
-    if (piece.rows >= INT32_MAX - series->length)
+static bool append(const episode *e, rc_series *series, rc_section section, rc_error *error) {
+    if (section.rows >= INT32_MAX - series->length)
         return rc_array_fail(series->array, error, "would have 2^31 or more rows");
-    series->pieces =
-        rc_arena_grow(e->planning->tree.arena, series->pieces, series->piece_count, sizeof piece);
-    if (!series->pieces)
+    series->sections = rc_arena_grow(e->planning->tree.arena, series->sections,
+                                     series->section_count, sizeof section);
+    if (!series->sections)
         return rc_fail_memory(error);
-    piece.first_row = series->length;
-    series->pieces[series->piece_count++] = piece;
-    series->length += piece.rows;
+    section.first_row = series->length;
+    series->sections[series->section_count++] = section;
+    series->length += section.rows;
     return true;
 }
 
-static rc_piece whole_piece(const episode *e, const rc_member *member) {
+static rc_section whole_section(const episode *e, const rc_member *member) {
     const int32_t *first = &e->planning->first_draft[member - e->planning->roster->members];
-    return (rc_piece){.rows = e->courses[*first].length,
-                      .courses = &e->courses[*first],
-                      .course_count = first[1] - first[0],
-                      .origin = e->timing.origin};
+    return (rc_section){.rows = e->courses[*first].length,
+                        .courses = &e->courses[*first],
+                        .course_count = first[1] - first[0],
+                        .origin = e->timing.origin};
 }
 
 /* What next_obs lacks before its first row is in obs. */
 static bool add_stream(const episode *e, const rc_member *member, rc_series *series,
                        rc_error *error) {
-    rc_piece own = whole_piece(e, member);
+    rc_section own = whole_section(e, member);
     const rc_member *partner = rc_plan_partner(e->planning->roster, member);
     if (partner && (own.first_tick = rc_course_lead(own.courses)) > 0) {
-        rc_piece lead = whole_piece(e, partner);
+        rc_section lead = whole_section(e, partner);
         lead.first_tick = 1;
         lead.rows = own.first_tick;
         own.rows -= lead.rows;
@@ -216,14 +216,13 @@ static bool add_stream(const episode *e, const rc_member *member, rc_series *ser
 static bool add_if_across(const episode *e, const rc_member *member, rc_series *series,
                           rc_error *error) {
     const rc_array *array = series->array;
-    size_t partner;
-    if (rc_role_of(member->entry->name, &partner) != RC_ROLE_ACROSS || array->fault ||
+    if (rc_role_of(member->entry->name, NULL) != RC_ROLE_ACROSS || array->fault ||
         array->row.rank != 1 || member->is_constant || e->timing.place->divider)
         return true;
     const rc_roster *roster = e->planning->roster;
-    rc_piece frames = {0};
+    rc_section frames = {0};
     for (const rc_member *m = roster->members; m < roster->members + roster->count; m++) {
-        const rc_course *own = m->is_stream ? whole_piece(e, m).courses : NULL,
+        const rc_course *own = m->is_stream ? whole_section(e, m).courses : NULL,
                         *first = frames.courses;
         if (!own || !own->is_jpeg || m->entry->array.rows != array->row.elements)
             continue;
@@ -234,7 +233,7 @@ static bool add_if_across(const episode *e, const rc_member *member, rc_series *
             return rc_array_fail(array, error,
                                  "cannot follow cameras that are taken in different ways; give "
                                  "them the same clock and latency");
-        frames = whole_piece(e, m);
+        frames = whole_section(e, m);
     }
     series->is_across = frames.courses != NULL;
     return !series->is_across || append(e, series, frames, error);
@@ -248,7 +247,7 @@ bool rc_plan_episode(rc_planning *p, const rc_place *place, rc_lengths *lengths,
                              "is no stream, and nor is any dataset beside it");
     episode e = {
         .planning = p,
-        .timing = {.spec = p->run->asked->spec,
+        .timing = {.spec = p->run->conversion->spec,
                    .place = place,
                    .lasting = p->tree,
                    .scratch = p->tree,
@@ -268,9 +267,10 @@ bool rc_plan_episode(rc_planning *p, const rc_place *place, rc_lengths *lengths,
     if (!ok)
         return false;
     const rc_course *principal =
-        roster->principal->is_stream ? whole_piece(&e, roster->principal).courses : e.courses;
+        roster->principal->is_stream ? whole_section(&e, roster->principal).courses : e.courses;
     *lengths = (rc_lengths){principal->stream.view.array.rows, principal->length,
                             rc_course_rate(principal)};
-    rc_plan_doubt_times(p->run, e.courses, count);
+    rc_warn_of_rate(p->run, p->tree.file, p->item->clock.hz, p->stated_hz);
+    rc_warn_of_times(p->run, e.courses, count);
     return true;
 }

@@ -15,19 +15,19 @@ typedef struct rc_restamp {
 /* Rows that follow each other in the result, and come from one episode. The first course gives
  * whole rows as they are stored; each further one, and then each restamp, writes over its columns.
  */
-typedef struct rc_piece {
+typedef struct rc_section {
     int32_t first_row, rows, first_tick;
     const rc_course *courses;
     int32_t course_count;
     const rc_restamp *restamps;
     int32_t restamp_count;
     rc_instant origin;
-} rc_piece;
+} rc_section;
 
 typedef struct rc_series {
     const rc_array *array;
-    rc_piece *pieces; /* none if it is no stream */
-    size_t piece_count;
+    rc_section *sections; /* none if it is no stream */
+    size_t section_count;
     int32_t length;
     bool is_across; /* time is its second axis */
 } rc_series;
@@ -58,10 +58,10 @@ bool rc_plan_draft(rc_planning *planning, rc_error *error);
 bool rc_plan_episode(rc_planning *planning, const rc_place *place, rc_lengths *lengths,
                      rc_error *error);
 
-/* doubts.c: of one episode's courses, and of one dataset's. */
-void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count);
-void rc_plan_doubt_rotations(rc_run *run, const char *name, const rc_course *courses,
-                             int32_t count);
+/* warnings.c: of a rate that was given, of one episode's courses, and of one dataset's. */
+void rc_warn_of_rate(rc_run *run, const rc_file *file, double hz, double stated_hz);
+void rc_warn_of_times(rc_run *run, const rc_course *courses, int32_t count);
+void rc_warn_of_rotations(rc_run *run, const char *name, const rc_course *courses, int32_t count);
 
 /* The member whose rows a RC_ROLE_NEXT member repeats; or NULL. */
 const rc_member *rc_plan_partner(const rc_roster *roster, const rc_member *member);

@@ -86,7 +86,7 @@ bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_tot
                 rc_error *error) {
     rc_arena scratch = {0};
     rc_tree tree = {replica->store, replica->source, &scratch};
-    double hz = run->asked->hz;
+    double hz = run->conversion->hz;
     bool has_any;
     bool ok = rc_tree_has_attributes(&tree, path, &has_any, error) &&
               (!has_any || rc_stated_rewrite(&tree, replica, path, hz, error));
@@ -123,7 +123,7 @@ bool rc_restate_single(rc_run *run, const rc_replica *replica, const rc_array *a
                             NULL, true, &view.array, error);
     view.row = view.array.row;
     if (ok && !view.array.fault && (ok = rc_view_read_column(replica->store, &view, &old, error))) {
-        double value = new_value(attributes[i].quantity, (double)old, totals, run->asked->hz);
+        double value = new_value(attributes[i].quantity, (double)old, totals, run->conversion->hz);
         if (isnan(value))
             remark_stale(run, name, (double)old, totals);
         else if (value != (double)old)

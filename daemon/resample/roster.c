@@ -6,40 +6,41 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct rc_tally {
+typedef struct rc_surveyed_name {
     const char *name;
     int seen, fitted;
     int32_t rows, episode_rows; /* where it was first seen */
     bool has_rows;              /* more than one, in some episode */
     bool varies, episodes_vary;
-} tally;
+} surveyed_name;
 
-typedef struct reading {
+typedef struct naming {
     const rc_tree *tree;
     const rc_place *place;
     rc_roster *roster;
-} reading;
+} naming;
 
-static tally *find_tally(const rc_census *census, const char *name) {
-    for (size_t i = 0; i < census->count; i++)
-        if (strcmp(census->tallies[i].name, name) == 0)
-            return &census->tallies[i];
+static surveyed_name *find_name(const rc_length_survey *survey, const char *name) {
+    for (size_t i = 0; i < survey->count; i++)
+        if (strcmp(survey->names[i].name, name) == 0)
+            return &survey->names[i];
     return NULL;
 }
 
-bool rc_census_add(rc_census *census, const rc_roster *roster, rc_arena *arena, rc_error *error) {
-    census->has_actions |= rc_roster_has_actions(roster);
+bool rc_length_survey_add(rc_length_survey *survey, const rc_roster *roster, rc_arena *arena,
+                          rc_error *error) {
+    survey->has_actions |= rc_roster_has_actions(roster);
     for (const rc_member *m = roster->members; m < roster->members + roster->count; m++) {
-        tally *own = find_tally(census, m->entry->name);
+        surveyed_name *own = find_name(survey, m->entry->name);
         if (!own) {
             const char *name = rc_arena_format(arena, "%s", m->entry->name);
-            tally *tallies = rc_arena_grow(arena, census->tallies, census->count, sizeof *own);
-            if (!name || !tallies)
+            surveyed_name *names = rc_arena_grow(arena, survey->names, survey->count, sizeof *own);
+            if (!name || !names)
                 return rc_fail_memory(error);
-            census->tallies = tallies;
-            own = &tallies[census->count++];
-            *own = (tally){name, .rows = m->entry->array.rows,
-                           .episode_rows = roster->principal->entry->array.rows};
+            survey->names = names;
+            own = &names[survey->count++];
+            *own = (surveyed_name){name, .rows = m->entry->array.rows,
+                                   .episode_rows = roster->principal->entry->array.rows};
         }
         own->varies |= m->entry->array.rows != own->rows;
         own->episodes_vary |= roster->principal->entry->array.rows != own->episode_rows;
@@ -65,7 +66,7 @@ const rc_member *rc_roster_find(const rc_roster *roster, const char *name) {
 }
 
 /* Gives NULL for an attribute. */
-static bool find_member(const reading *r, const char *path, rc_member **member, const char **field,
+static bool find_member(const naming *r, const char *path, rc_member **member, const char **field,
                         rc_error *error) {
     rc_address address;
     if (!rc_place_find(r->tree, r->place, path, &address, error))
@@ -81,7 +82,7 @@ static bool find_member(const reading *r, const char *path, rc_member **member, 
                    r->tree->file->path, address.object, path);
 }
 
-static bool add_clock(const reading *r, const rc_time_spec *time, const rc_stream_spec *timed,
+static bool add_clock(const naming *r, const rc_time_spec *time, const rc_stream_spec *timed,
                       rc_error *error) {
     const char *paths[] = {time->path, time->nanos}, *field;
     for (int i = 0; i < 2 && paths[i]; i++) {
@@ -102,7 +103,7 @@ static bool add_clock(const reading *r, const rc_time_spec *time, const rc_strea
     return true;
 }
 
-static bool add_stream(const reading *r, const rc_item_spec *item, const rc_stream_spec *spec,
+static bool add_stream(const naming *r, const rc_item_spec *item, const rc_stream_spec *spec,
                        bool is_described, rc_error *error) {
     rc_roster *roster = r->roster;
     rc_member *member;
@@ -124,7 +125,7 @@ static bool add_stream(const reading *r, const rc_item_spec *item, const rc_stre
     return !spec->clock.time || add_clock(r, spec->clock.time, spec, error);
 }
 
-static bool add_named(const reading *r, const rc_spec *spec, const rc_item_spec *item,
+static bool add_named(const naming *r, const rc_spec *spec, const rc_item_spec *item,
                       rc_error *error) {
     bool ok = !item->clock.time || add_clock(r, item->clock.time, NULL, error);
     for (size_t i = 0; ok && i < item->described_count; i++)
@@ -149,11 +150,10 @@ static bool choose_principal(rc_arena *arena, rc_roster *roster, rc_error *error
     return true;
 }
 
-static bool is_stream(const rc_member *member, const tally *own) {
-    size_t partner;
+static bool is_stream(const rc_member *member, const surveyed_name *own) {
     if (member->is_named || member->is_constant || member->entry->array.is_single)
         return member->is_named;
-    if (rc_role_of(member->entry->name, &partner) == RC_ROLE_ACROSS &&
+    if (rc_role_of(member->entry->name, NULL) == RC_ROLE_ACROSS &&
         member->entry->array.row.rank == 1)
         return false;
     if (own && own->varies && own->fitted > 0 && member->entry->array.rows >= RC_TELLING_ROWS)
@@ -166,7 +166,7 @@ static bool is_stream(const rc_member *member, const tally *own) {
 
 bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *item,
                     const rc_layout_spec *layout, const rc_place *place,
-                    const rc_contents *contents, const rc_census *census, rc_roster *roster,
+                    const rc_contents *contents, const rc_length_survey *survey, rc_roster *roster,
                     rc_error *error) {
     *roster = (rc_roster){
         .contents = *contents,
@@ -183,7 +183,7 @@ bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *
                         .is_constant = rc_run_copies(run, entry->name) ||
                                        (lists && strcmp(entry->name, layout->paths[0]) == 0)};
     }
-    if (!add_named(&(reading){tree, place, roster}, run->asked->spec, item, error))
+    if (!add_named(&(naming){tree, place, roster}, run->conversion->spec, item, error))
         return false;
     if (!choose_principal(tree->arena, roster, error))
         return false;
@@ -194,7 +194,7 @@ bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *
     for (rc_member *m = roster->members; m < roster->members + roster->count; m++) {
         int32_t own = m->entry->array.rows;
         m->fits = own > 0 && (place->divider ? own == rows : abs(own - rows) <= 1);
-        const tally *counted = find_tally(census, m->entry->name);
+        const surveyed_name *counted = find_name(survey, m->entry->name);
         m->is_stream = is_stream(m, counted);
         m->varies = counted && counted->varies;
         m->stays = counted && counted->episodes_vary && !counted->varies;

@@ -7,9 +7,8 @@
 
 typedef struct rc_member {
     const rc_entry *entry;
-    const rc_stream_spec
-        *timed;               /* if it holds stamps: a stream on their clock, if one is described */
-    const rc_time_spec *time; /* the clock that it holds; or NULL */
+    const rc_time_spec *time;    /* the clock whose stamps it holds; or NULL */
+    const rc_stream_spec *timed; /* a described stream on that clock; or NULL */
     bool is_described;
     bool is_named;      /* by the spec, as a stream or a clock */
     bool is_constant;   /* by the spec or by --copy, or it lists the episodes */
@@ -35,19 +34,20 @@ typedef struct rc_roster {
 } rc_roster;
 
 /* How often each name has had its episode's length, in a few episodes. Starts out zeroed. */
-typedef struct rc_census {
-    struct rc_tally *tallies;
+typedef struct rc_length_survey {
+    struct rc_surveyed_name *names;
     size_t count;
     bool has_actions; /* in some file of the item */
-} rc_census;
+} rc_length_survey;
 
-/* One episode cannot tell a stream from a constant that happens to be as long; `census` can. */
+/* One episode cannot tell a stream from a constant that happens to be as long; `survey` can. */
 bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *item,
                     const rc_layout_spec *layout, const rc_place *place,
-                    const rc_contents *contents, const rc_census *census, rc_roster *roster,
+                    const rc_contents *contents, const rc_length_survey *survey, rc_roster *roster,
                     rc_error *error);
 
-bool rc_census_add(rc_census *census, const rc_roster *roster, rc_arena *arena, rc_error *error);
+bool rc_length_survey_add(rc_length_survey *survey, const rc_roster *roster, rc_arena *arena,
+                          rc_error *error);
 
 /* In the name of any dataset or group. */
 bool rc_roster_has_actions(const rc_roster *roster);

@@ -54,6 +54,7 @@ void rc_run_say_remarks(const rc_run *run) {
             "warning: left as they are, since they did not state the old rate or length",
         [RC_REMARK_ROTATION] =
             "warning: interpolated as plain numbers; rotations and angles need `kinds`",
+        [RC_REMARK_RATE] = "warning: files that state another rate than was given",
         [RC_REMARK_GAP] = "warning: gaps that were interpolated over, for want of a `max_gap`",
         [RC_REMARK_CUT] = "warning: cut by this much, to the time that all streams cover",
     };
@@ -64,17 +65,17 @@ void rc_run_say_remarks(const rc_run *run) {
             snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? ", " : "",
                      i < RC_NAMES_SAID ? said->names[i].name : "and more");
         if (said->count)
-            run->asked->say("%s: %s", texts[remark], list);
+            run->conversion->say("%s: %s", texts[remark], list);
     }
 }
 
 bool rc_run_goes_on(const rc_run *run, rc_error *error) {
-    return !run->asked->progress->cancelled || rc_fail(error, RC_INTERRUPTED, "interrupted");
+    return !run->conversion->progress->cancelled || rc_fail(error, RC_INTERRUPTED, "interrupted");
 }
 
 bool rc_run_skips(const rc_run *run, const char *what, const rc_error *error) {
-    bool skips = run->asked->spec->skip_bad_episodes && error->status == RC_ERROR_DATA;
+    bool skips = run->conversion->spec->skip_bad_episodes && error->status == RC_ERROR_DATA;
     if (skips)
-        run->asked->say("warning: skipped %s: %s", what, error->message);
+        run->conversion->say("warning: skipped %s: %s", what, error->message);
     return skips;
 }

@@ -13,6 +13,7 @@ typedef enum rc_remark {
     RC_REMARK_DANGLING,
     RC_REMARK_STALE,
     RC_REMARK_ROTATION,
+    RC_REMARK_RATE,
     RC_REMARK_GAP,
     RC_REMARK_CUT,
     RC_REMARKS
@@ -30,7 +31,7 @@ typedef struct rc_remarked {
 } rc_remarked;
 
 typedef struct rc_run {
-    rc_conversion *asked;
+    rc_conversion *conversion;
     rc_store *store;
     struct rc_blenders *blenders;
     pthread_mutex_t lock; /* guards the rest */
@@ -77,7 +78,9 @@ bool rc_targets_list(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_
  * files went into it. NULL without memory. */
 const char *rc_record_text(const rc_run *run, const rc_target_file *target, rc_names skipped,
                            bool has_links, const char *earlier, rc_arena *arena);
-bool rc_record_matches(const rc_run *run, const rc_target_file *target);
+
+/* Why the existing output does not count as done, as in "was not made ..."; or NULL. */
+const char *rc_record_mismatch(const rc_run *run, const rc_target_file *target);
 
 /* sidecars.c: the small files beside the sources that their loaders also read. */
 bool rc_sidecar_copy(rc_run *run, const char *source, const char *output, rc_error *error);

@@ -8,7 +8,6 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 enum { LARGEST = 256 << 20, LARGEST_SPEC = 1 << 20 };
@@ -22,12 +21,8 @@ typedef struct sidecar {
 
 /* Anything else, such as a video, may have rows that would no longer match. */
 static bool is_text(const char *path) {
-    static const char *const endings[] = {".json", ".xml", ".yaml", ".yml", ".toml", ".txt", ".md"};
-    const char *ending = strrchr(rc_last_part(path), '.');
-    for (size_t i = 0; ending && i < sizeof endings / sizeof *endings; i++)
-        if (strcasecmp(ending, endings[i]) == 0)
-            return true;
-    return false;
+    return rc_has_ending(path, (const char *const[]){".json", ".xml", ".yaml", ".yml", ".toml",
+                                                     ".txt", ".md", NULL});
 }
 
 static bool read_whole(const char *path, rc_arena *arena, char **bytes, size_t *size,
@@ -51,9 +46,7 @@ static bool read_whole(const char *path, rc_arena *arena, char **bytes, size_t *
 }
 
 static const char *with_ending(rc_arena *arena, const char *path, const char *ending) {
-    const char *dot = strrchr(rc_last_part(path), '.');
-    return rc_arena_format(arena, "%.*s%s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path,
-                           ending);
+    return rc_arena_format(arena, "%.*s%s", (int)(rc_path_ending(path) - path), path, ending);
 }
 
 /* Of an episode in a new file, or -1 where it has been left out. */
@@ -120,7 +113,7 @@ static bool restate(sidecar *s, const char *data, char **bytes, size_t *size, rc
         return true;
     json_t *root = json_loadb(*bytes, *size, 0, &fault);
     if (!root)
-        s->run->asked->say(
+        s->run->conversion->say(
             "warning: %s is not JSON (%s), so any lengths in its copy are the old ones", s->source,
             fault.text);
     bool changed = restate_episodes(&tree, root);
@@ -148,13 +141,14 @@ static bool put(sidecar *s, const char *output, const char *bytes, size_t size, 
     char *old;
     size_t old_size;
     bool exists = access(output, F_OK) == 0;
-    if (rc_is_same_file(s->source, output) || rc_is_same_file(s->run->asked->spec_path, output))
+    if (rc_is_same_file(s->source, output) ||
+        rc_is_same_file(s->run->conversion->spec_path, output))
         return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
                        output);
     if (exists && read_whole(output, &s->arena, &old, &old_size, NULL) && old_size == size &&
         memcmp(old, bytes, size) == 0)
         return true;
-    if (exists && !s->run->asked->force)
+    if (exists && !s->run->conversion->force)
         return rc_fail(error, RC_ERROR_DATA, "%s exists; --force overwrites it", output);
     return rc_make_parents(output, error) && rc_output_write(output, bytes, size, exists, error);
 }
@@ -177,23 +171,23 @@ static bool copy(rc_run *run, const char *source, const char *output, const char
     size_t size;
     const char *name = rc_last_part(source);
     bool ok = read_whole(source, &s.arena, &bytes, &size, error);
-    if (ok && is_spec(bytes, size))
+    if (ok && is_spec(bytes, size)) {
         rc_run_remark(run, RC_REMARK_UNREAD, name, 1);
-    else if (ok &&
-             (ok =
-                  restate(&s, data, &bytes, &size, error) && put(&s, output, bytes, size, error)) &&
-             !s.is_renewed)
-        rc_run_remark(run, RC_REMARK_TEXT, name, 0);
+    } else if (ok) {
+        ok = restate(&s, data, &bytes, &size, error) && put(&s, output, bytes, size, error);
+        if (ok && !s.is_renewed)
+            rc_run_remark(run, RC_REMARK_TEXT, name, 0);
+    }
     rc_arena_free(&s.arena);
     return ok;
 }
 
 static const char *data_beside(rc_arena *arena, const char *output) {
-    const char *name = rc_last_part(output), *ending = strrchr(name, '.');
+    const char *name = rc_last_part(output);
     if (strcmp(name, "metadata.json") == 0)
         return rc_arena_format(arena, "%.*smain_data.hdf5", (int)(name - output), output);
     const char *data =
-        ending && strcmp(ending, ".json") == 0 ? with_ending(arena, output, ".h5") : NULL;
+        strcmp(rc_path_ending(name), ".json") == 0 ? with_ending(arena, output, ".h5") : NULL;
     return data && access(data, F_OK) != 0 ? with_ending(arena, output, ".hdf5") : data;
 }
 
@@ -204,14 +198,14 @@ static bool copy_namesake(rc_run *run, const rc_target_file *target, rc_arena *a
     if (!source || !output)
         return rc_fail_memory(error);
     return !target->is_done || access(source, F_OK) != 0 ||
-           rc_is_same_file(run->asked->spec_path, source) ||
+           rc_is_same_file(run->conversion->spec_path, source) ||
            copy(run, source, output, target->output, error);
 }
 
 static bool copy_folder(rc_run *run, const rc_target_files *targets, const char *folder,
                         rc_arena *arena, rc_error *error) {
     rc_names others;
-    const char *output = run->asked->output;
+    const char *output = run->conversion->output;
     bool ok = rc_files_other(folder, arena, &others, error);
     for (size_t i = 0; ok && i < others.count; i++) {
         const char *name = others.names[i] + strlen(targets->source_folder);

@@ -76,7 +76,8 @@ static int compare_files(const void *a, const void *b) {
 static bool read_alike(const rc_item_spec *a, const rc_item_spec *b) {
     bool alike = a->clock.hz == b->clock.hz &&
                  (a->clock.time == b->clock.time || rc_same_time(a->clock.time, b->clock.time)) &&
-                 a->layout.kind == b->layout.kind && a->described_count == b->described_count;
+                 rc_layout_equal(&a->layout, &b->layout) &&
+                 a->described_count == b->described_count;
     for (size_t i = 0; alike && i < a->described_count; i++)
         alike = a->described[i].name == b->described[i].name; /* the same text of the spec */
     return alike;
@@ -112,31 +113,32 @@ static bool check_apart(rc_names folders, const char *output, rc_arena *arena, r
 
 static bool name_outputs(const rc_run *run, bool one_file, rc_arena *arena,
                          rc_target_files *targets, rc_error *error) {
-    const rc_conversion *asked = run->asked;
+    const rc_conversion *conversion = run->conversion;
     /* Until the folders are there, no check could tell where this leads. */
-    const char *resolved = resolve_folder(arena, asked->output, strlen(asked->output));
+    const char *resolved = resolve_folder(arena, conversion->output, strlen(conversion->output));
     if (resolved && strstr(resolved, "/../"))
         return rc_fail(error, RC_ERROR_USAGE,
                        "%s has '..' after a folder that is not there, and so may be an input",
-                       asked->output);
+                       conversion->output);
     struct stat status;
-    bool exists = stat(asked->output, &status) == 0, slashed = !*rc_last_part(asked->output);
+    bool exists = stat(conversion->output, &status) == 0,
+         slashed = !*rc_last_part(conversion->output);
     bool to_folder = !one_file || slashed || (exists && S_ISDIR(status.st_mode));
     if (to_folder && exists && !S_ISDIR(status.st_mode))
         return rc_fail(error, RC_ERROR_USAGE, "%s is a file, but a folder gives a folder",
-                       asked->output);
+                       conversion->output);
     for (rc_target_file *t = targets->list; t < targets->list + targets->count; t++) {
         t->name = t->source + strlen(targets->source_folder);
         t->is_copied = !one_file && rc_run_copies(run, t->name);
-        t->output =
-            to_folder ? rc_arena_format(arena, "%s%s%s", asked->output, slashed ? "" : "/", t->name)
-                      : asked->output;
+        t->output = to_folder ? rc_arena_format(arena, "%s%s%s", conversion->output,
+                                                slashed ? "" : "/", t->name)
+                              : conversion->output;
         if (!t->output)
             return rc_fail_memory(error);
     }
     if (one_file)
         targets->source_folder = NULL;
-    return check_apart(targets->folders, asked->output, arena, error);
+    return check_apart(targets->folders, conversion->output, arena, error);
 }
 
 static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_error *error) {
@@ -146,7 +148,7 @@ static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets
         return rc_fail_memory(error);
     for (size_t i = 0; i < targets->count; i++)
         inputs[i] = targets->list[i].version;
-    if (run->asked->spec_path && rc_file_stat(run->asked->spec_path, arena, &file, NULL))
+    if (run->conversion->spec_path && rc_file_stat(run->conversion->spec_path, arena, &file, NULL))
         inputs[targets->count] = file->version;
     qsort(inputs, targets->count + 1, sizeof *inputs, compare_files);
     for (rc_target_file *t = targets->list; t < targets->list + targets->count; t++) {
@@ -158,18 +160,17 @@ static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets
         if (bsearch(&file->version, inputs, targets->count + 1, sizeof *inputs, compare_files))
             return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
                            t->output);
-        t->is_done = targets->source_folder && rc_record_matches(run, t);
-        if (!t->is_done && !t->is_copied && !run->asked->force)
-            return rc_fail(error, RC_ERROR_DATA, "%s exists%s; --force overwrites it", t->output,
-                           targets->source_folder
-                               ? ", and was not made from this input with these settings"
-                               : "");
+        const char *mismatch = targets->source_folder ? rc_record_mismatch(run, t) : "";
+        t->is_done = !mismatch;
+        if (mismatch && !t->is_copied && !run->conversion->force)
+            return rc_fail(error, RC_ERROR_DATA, "%s exists%s%s; --force overwrites it", t->output,
+                           *mismatch ? ", and " : "", mismatch);
     }
     return true;
 }
 
 bool rc_targets_list(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_error *error) {
-    const rc_spec *spec = run->asked->spec;
+    const rc_spec *spec = run->conversion->spec;
     bool all_named = true;
     *targets = (rc_target_files){0};
     for (int32_t item = 0; item < spec->item_count; item++)

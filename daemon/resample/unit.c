@@ -1,7 +1,6 @@
 #include "daemon/resample/unit.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/stated.h"
 #include "daemon/resample/blender.h"
 #include "daemon/resample/fill.h"
 
@@ -47,14 +46,6 @@ static bool keep(unit *u, planned one, rc_error *error) {
     return true;
 }
 
-static bool read_stated(const rc_tree *tree, const char *group, rc_stated *stated,
-                        rc_error *error) {
-    rc_inheritance above = {0};
-    bool ok = rc_stated_above(tree, group, &above, error);
-    *stated = (rc_stated){.hz = above.stated.hz};
-    return ok && (!*group || rc_stated_read(tree, group, stated, error));
-}
-
 /* Loaders would take rows that were never recorded, or lose some that were. */
 static bool check_samples(const rc_place *place, const rc_roster *roster, double samples,
                           rc_error *error) {
@@ -69,7 +60,7 @@ static bool check_samples(const rc_place *place, const rc_roster *roster, double
 static bool check_is_episode(const rc_source_file *source, const rc_roster *roster,
                              rc_error *error) {
     const rc_member *principal = roster->principal;
-    return source->layout.kind != RC_LAYOUT_FILE || !source->census->has_actions ||
+    return source->layout.kind != RC_LAYOUT_FILE || !source->survey->has_actions ||
            principal->is_named || rc_roster_has_actions(roster) ||
            rc_fail(error, RC_ERROR_DATA,
                    "%s has no actions, unlike the files beside it; if it is no episode, leave it "
@@ -86,7 +77,7 @@ static bool plan_window(unit *u, size_t first, int32_t row, int64_t least_row, s
     rc_arena_free(&u->window);
     p->tree.arena = &u->window;
     for (size_t m = 0; m < u->roster.count; m++)
-        if (p->series[m].pieces)
+        if (p->series[m].sections)
             p->series[m] = (rc_series){p->series[m].array, .length = row};
     bool ok = true;
     int64_t read = 0, reached = row;
@@ -129,8 +120,9 @@ static bool plan_place(unit *u, size_t index, rc_error *error) {
                        &source->layout,
                        .roster = &u->roster};
     rc_stated stated = {0};
+    rc_inheritance above = source->above;
     bool ok = rc_run_goes_on(source->run, error) &&
-              read_stated(&p->tree, place->group, &stated, error) &&
+              rc_stated_of_episode(&p->tree, place->group, &above, &stated, error) &&
               rc_source_roster(source, index, &u->arena, &u->roster, error) &&
               check_samples(place, &u->roster, stated.samples, error) &&
               check_is_episode(source, &u->roster, error) && rc_plan_draft(p, error);
@@ -212,7 +204,7 @@ static bool fill(unit *u, bool ok, rc_error *error) {
     for (rc_filling *f = u->fillings; f < u->fillings + u->open; f++) {
         const rc_series *series = f->series;
         rc_totals own = {series->array->rows, f->sink.rows, .episodes = 1,
-                         .hz = rc_course_rate(series->pieces->courses)};
+                         .hz = rc_course_rate(series->sections->courses)};
         bool restates = f->sink.has_attributes;
         ok = rc_sink_close(&f->sink, ok, error) &&
              (!restates || rc_restate(run, u->replica, series->array->object, own, error));

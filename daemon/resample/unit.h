@@ -4,6 +4,7 @@
 #define RC_RESAMPLE_UNIT_H
 
 #include "daemon/dataset/layout.h"
+#include "daemon/dataset/stated.h"
 #include "daemon/resample/restate.h"
 
 /* One source file, and what its units share. */
@@ -13,22 +14,23 @@ typedef struct rc_source_file {
     rc_tree tree;
     rc_layout_spec layout;
     rc_places places;
-    const rc_census *census;
+    const rc_length_survey *survey;
+    rc_inheritance above;        /* of its first episode; each unit works on a copy */
     rc_contents *contents;       /* for each place, where they come from one listing; or NULL */
     rc_lengths *lengths;         /* for each place; zeroed where it is left out */
     rc_file_version overwritten; /* what --force will replace; otherwise zeroed */
     atomic_bool has_links;       /* to other files, whose data it takes */
 } rc_source_file;
 
-/* source.c: finds the file's episodes. `census` is that of the item's files of one episode. */
-bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_census *census,
+/* source.c: finds the file's episodes. `survey` is that of the item's files of one episode. */
+bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
                     rc_arena *arena, rc_source_file *source, rc_error *error);
 bool rc_source_roster(const rc_source_file *source, size_t place, rc_arena *arena,
                       rc_roster *roster, rc_error *error);
 
 /* Of a few of its episodes, spread over it. */
-bool rc_source_count(const rc_source_file *source, rc_census *census, rc_arena *arena,
-                     rc_error *error);
+bool rc_source_survey(const rc_source_file *source, rc_length_survey *survey, rc_arena *arena,
+                      rc_error *error);
 
 /* Notes a dataset that goes into the new file. Fails if that is about to replace its holder. */
 bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *error);
@@ -45,7 +47,7 @@ bool rc_unit_write(rc_source_file *source, size_t first, size_t count, const rc_
                    rc_error *error);
 
 /* file.c */
-bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_census *census,
+bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
                      rc_error *error);
 
 #endif

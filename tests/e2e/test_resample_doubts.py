@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support import families
+from support.commands import inspect
 from support.files import stamped, write
 from support.resampled import assert_same_contents, resample
 
@@ -118,6 +119,8 @@ def test_a_constant_does_not_hide_suffixes(halved):
 def test_the_markers_of_flat_arrays_are_never_lost(tmp_path, halved):
     _, new = halved({"x": rows(40), "meta/episode_ends": [40]})
     assert list(new["meta/episode_ends"]) == [20]
+    _, new = halved({"x": rows(40), "episode_ends": [10.0, 40.0]})
+    assert list(new["episode_ends"]) == [5, 20]
     _, new = halved({"x": rows(40), "episode_lengths": [10, 30]})
     assert list(new["episode_lengths"]) == [5, 15] and new["x"][5, 0] == 10
     over = np.isin(np.arange(40), [9, 39]) * 1.0
@@ -185,6 +188,20 @@ def test_a_rate_in_float32_is_the_rate_that_was_meant(tmp_path):
     source = write(tmp_path / "a.h5", {"x": rows(3000)}, {"/": {"fps": np.float32(29.97)}})
     resample(source, tmp_path / "b.h5", hz=29.97)
     assert_same_contents(source, tmp_path / "b.h5")
+
+
+def test_a_rate_that_the_file_contradicts_is_warned_of(halved):
+    said, new = halved({"x": rows(40)}, {"/": {"fps": 30}})
+    assert "another rate" in said and "a.h5 (30 Hz, read at 20)" in said and len(new["x"]) == 20
+    assert not halved({"x": rows(40)}, {"/": {"fps": 20}})[0]
+
+
+@pytest.mark.parametrize("dropped", [1, 4])
+def test_a_gap_is_what_inspect_calls_one(dropped, halved, tmp_path):
+    t = (np.arange(40) + dropped * (np.arange(40) >= 30)) / 20
+    said, _ = halved({"x": rows(40), "t": t}, None, "--time", "t", new_hz=50)
+    found = [warning["kind"] for warning in inspect(tmp_path / "a.h5")["warnings"]]
+    assert ("gaps" in said) == ("gap" in found) == (dropped == 4)
 
 
 def test_gaps_cuts_and_rotations_are_warned_of(halved):

@@ -120,6 +120,9 @@ def test_a_file_that_links_to_others_is_never_taken_as_done(tmp_path):
         file["x"] = h5py.ExternalLink("../other.h5", "/x")
     resample(tmp_path / "in", tmp_path / "out", *RATE, hz=10)
     write(tmp_path / "other.h5", {"x": ROWS + 1})
+    assert (
+        "linked files" in resample(tmp_path / "in", tmp_path / "out", *RATE, hz=10, status=1).stderr
+    )
     resample(tmp_path / "in", tmp_path / "out", *RATE, "--force", hz=10)
     assert_same_contents(tmp_path / "in/a.h5", tmp_path / "out/a.h5")
 
@@ -159,6 +162,12 @@ def test_a_bad_episode_among_suffixes_is_left_out(tmp_path):
         ({"n": np.arange(6)}, "hz: 1\nstreams: {n: {interp: linear}}", "line 3: .* stays int64"),
         ({}, "hz: 1\nstreams: {x: {kinds: {'0:4': quat_xyzw}}}", "line 3: "),
         ({}, "hz: 1\nstreams: {x: {}, z: {path: x, latency: 1}}", "'x' and 'z' take the same"),
+        (
+            {},
+            "hz: 1\nstreams: {x: {kinds: {0: angle}}, z: {path: x, kinds: {0: discrete}}}",
+            "same",
+        ),
+        ({}, "hz: 1\nstreams: {x: {}, z: {path: x, tolerance: 0.3}}", "'x' and 'z' take the same"),
         ({}, "hz: 1\nstreams: {xx: {}}", "xx: no such dataset; the nearest name is 'x'"),
     ],
 )
@@ -206,4 +215,4 @@ def test_a_terminal_gets_a_progress_bar(folder, tmp_path):
     )
     shown = os.read(ours, 1 << 16).decode()
     os.close(ours), os.close(theirs)
-    assert re.search(r"resampling \[[#.]{30}\] +\d+%", shown) and shown.endswith("\r\x1b[K")
+    assert re.search(r"Resampling \[[#.]{30}\] +\d+%", shown) and shown.endswith("\r\x1b[K")

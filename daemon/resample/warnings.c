@@ -1,14 +1,17 @@
 /* What is legal in an episode, but makes up or drops many rows, and so is said. */
 #include "daemon/resample/plan.h"
 
+#include "daemon/dataset/stated.h"
+#include "daemon/survey/gaps.h"
+
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-/* A gap is this many usual steps. An episode is cut short if a stream loses this share of its time.
- */
-static const double gap_steps = 10, lost_share = 0.2;
+/* An episode is cut short if a stream loses this share of its time. */
+static const double lost_share = 0.2;
 
-static void doubt_gaps(rc_run *run, const rc_course *course) {
+static void warn_of_gaps(rc_run *run, const rc_course *course) {
     const rc_timeline *timeline = &course->stream.timeline;
     const rc_clock *clock = &timeline->clock;
     double longest = 0;
@@ -16,25 +19,26 @@ static void doubt_gaps(rc_run *run, const rc_course *course) {
     for (int32_t row = 1; row < clock->count; row++)
         if (clock->stamps[row] - clock->stamps[row - 1] > longest)
             longest = clock->stamps[row] - clock->stamps[row - 1], at = row;
-    double usual =
-        (rc_timeline_end(timeline) - rc_timeline_start(timeline) - longest) / (clock->count - 2);
+    /* A gap that holds hardly a tick makes up next to nothing. */
+    if (!rc_is_gap(longest, rc_clock_usual_step(clock)) || longest * course->ticks.rate <= 2)
+        return;
     const rc_array *stamps = &course->stamps->source.array;
     char text[1024];
     snprintf(text, sizeof text, "%s: %s (%.3g s before row %d)", stamps->file->path, stamps->path,
              longest, stamps->first_row + rc_timeline_row(timeline, at));
-    if (clock->count > 2 && longest > gap_steps * usual && longest * course->ticks.rate > 2)
-        rc_run_remark(run, RC_REMARK_GAP, text, longest);
+
+    rc_run_remark(run, RC_REMARK_GAP, text, longest);
 }
 
 /* The stamps themselves are written anew. */
 static bool bridges_gaps(const rc_course *course) {
     const rc_array *array = &course->stream.view.array;
-    return course->stamps && course->blends && course->spec.max_gap > 1e300 &&
+    return course->stamps && course->blends && isinf(course->spec.max_gap) &&
            (array->row.elements > 1 ||
             strcmp(array->object, course->stamps->source.array.object) != 0);
 }
 
-void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
+void rc_warn_of_times(rc_run *run, const rc_course *courses, int32_t count) {
     const rc_course *longest = NULL;
     double most = 0;
     for (const rc_course *course = courses; course < courses + count; course++) {
@@ -48,7 +52,7 @@ void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
         for (const rc_course *other = courses; is_new && other < course; other++)
             is_new = other->stamps != course->stamps || !bridges_gaps(other);
         if (is_new)
-            doubt_gaps(run, course);
+            warn_of_gaps(run, course);
     }
     if (longest) {
         const rc_array *array = &longest->stream.view.array;
@@ -58,8 +62,15 @@ void rc_plan_doubt_times(rc_run *run, const rc_course *courses, int32_t count) {
     }
 }
 
-void rc_plan_doubt_rotations(rc_run *run, const char *name, const rc_course *courses,
-                             int32_t count) {
+void rc_warn_of_rate(rc_run *run, const rc_file *file, double hz, double stated_hz) {
+    if (!rc_rates_differ(hz, stated_hz))
+        return;
+    char text[1024];
+    snprintf(text, sizeof text, "%s (%g Hz, read at %g)", file->path, stated_hz, hz);
+    rc_run_remark(run, RC_REMARK_RATE, text, 0);
+}
+
+void rc_warn_of_rotations(rc_run *run, const char *name, const rc_course *courses, int32_t count) {
     static const char *const hints[] = {
         "quat",        "euler", "rotation",          "_rot", "rot_", "rpy", "yaw", "_ori",
         "orientation", "pose",  "cartesian_position"};
