@@ -13,6 +13,9 @@ typedef struct rc_blend {
     rc_dtype to;   /* a float type, or else `from` at weight 0 */
 } rc_blend;
 
+/* Writes the first `count` elements of `blend` to `out`, which overlaps neither of its rows. */
+typedef void rc_row_writer(const rc_blend *blend, int64_t count, void *out);
+
 RC_SHARED bool rc_computes_in_double(rc_dtype from, rc_dtype to) {
     return to == RC_FLOAT64 || (rc_element_size(from) >= 4 && from != RC_FLOAT32);
 }

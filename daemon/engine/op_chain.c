@@ -2,8 +2,6 @@
 
 #include "daemon/base/text.h"
 
-#include <string.h>
-
 typedef struct planning {
     const rc_spec *spec;
     const rc_output_spec *output;
@@ -12,26 +10,6 @@ typedef struct planning {
     int64_t *shape; /* of a sample, as it reaches the op in hand */
     int rank;
 } planning;
-
-static bool refuse(const planning *p, const rc_op_link *link, const char *wanted, rc_error *error) {
-    return rc_spec_fail(p->spec, link->spec->line, error,
-                        "%s takes %s, but '%s' reaches it with samples of shape %s",
-                        rc_op_name(link->spec->op), wanted, p->output->name,
-                        rc_shape_text(p->shape, p->rank).text);
-}
-
-static bool refuse_array(const planning *p, const rc_op_link *link, rc_op_array which,
-                         const char *wanted, rc_error *error) {
-    const rc_array_spec *spec = &link->spec->arrays[which];
-    const rc_view *view = link->arrays[which];
-    return rc_spec_fail(p->spec, spec->line, error,
-                        "%s: %s has the shape %s, but the %s of %s must %s; '%s' reaches it with "
-                        "samples of shape %s",
-                        view->array.file->path, view->array.path,
-                        rc_shape_text(view->row.shape, view->row.rank).text, spec->key,
-                        rc_op_name(link->spec->op), wanted, p->output->name,
-                        rc_shape_text(p->shape, p->rank).text);
-}
 
 static bool find_array(const planning *p, const rc_array_spec *spec, const rc_view **found,
                        rc_error *error) {
@@ -64,76 +42,39 @@ static bool find_arrays(const planning *p, rc_op_link *link, rc_error *error) {
     return true;
 }
 
-/* Whether the axes of `row` from `first` on are the last ones of a sample. */
-static bool ends_sample(const planning *p, const rc_row_type *row, int first) {
-    int axes = row->rank - first;
-    return axes <= p->rank &&
-           memcmp(row->shape + first, p->shape + p->rank - axes, axes * sizeof *p->shape) == 0;
+/* `array` is the one at fault, or RC_ARRAY_COUNT. */
+static bool refuse(const planning *p, const rc_op_link *link, rc_op_array array, const char *wanted,
+                   rc_error *error) {
+    rc_short_text sample = rc_shape_text(p->shape, p->rank);
+    if (array == RC_ARRAY_COUNT)
+        return rc_spec_fail(p->spec, link->spec->line, error,
+                            "%s takes %s, but '%s' reaches it with samples of shape %s",
+                            link->op->name, wanted, p->output->name, sample.text);
+    const rc_array_spec *spec = &link->spec->arrays[array];
+    const rc_view *view = link->arrays[array];
+    return rc_spec_fail(p->spec, spec->line, error,
+                        "%s: %s has the shape %s, but the %s of %s must %s; '%s' reaches it with "
+                        "samples of shape %s",
+                        view->array.file->path, view->array.path,
+                        rc_shape_text(view->row.shape, view->row.rank).text, spec->key,
+                        link->op->name, wanted, p->output->name, sample.text);
 }
 
-/* The kernels repeat a `scale` or a `residual`, which may be one number, over the leading axes. */
-static bool check_other(const planning *p, const rc_op_link *link, rc_error *error) {
-    const rc_view *other = link->arrays[RC_ARRAY_OTHER];
-    int first = 0;
-    while (other && first < other->row.rank && other->row.shape[first] == 1)
-        first++;
-    return !other || ends_sample(p, &other->row, first) ||
-           refuse_array(p, link, RC_ARRAY_OTHER, "have the last axes of a sample", error);
-}
-
-static bool plan_layer_norm(const planning *p, rc_op_link *link, rc_error *error) {
-    const rc_view *first = NULL;
-    for (rc_op_array which = RC_ARRAY_WEIGHT; which <= RC_ARRAY_BIAS; which++) {
-        const rc_view *view = link->arrays[which];
-        if (!view)
-            continue;
-        if (view->row.rank == 0 || !ends_sample(p, &view->row, 0))
-            return refuse_array(p, link, which, "have the last axes of a sample", error);
-        if (first && !rc_row_same_shape(&first->row, &view->row))
-            return refuse_array(p, link, which, "have the shape of the weight", error);
-        first = view;
-        link->width_out = link->width_in = view->row.elements;
-    }
-    return true;
-}
-
-static bool plan_linear(const planning *p, rc_op_link *link, rc_error *error) {
-    const rc_view *weight = link->arrays[RC_ARRAY_WEIGHT], *bias = link->arrays[RC_ARRAY_BIAS];
-    if (weight->row.rank != 2 || weight->row.shape[1] != link->width_in)
-        return refuse_array(p, link, RC_ARRAY_WEIGHT, "be [out, in], where in is the last axis",
-                            error);
-    link->width_out = weight->row.shape[0];
-    return !bias || (bias->row.rank == 1 && bias->row.elements == link->width_out) ||
-           refuse_array(p, link, RC_ARRAY_BIAS, "have a number for each row of the weight", error);
-}
-
-static bool plan_widths(const planning *p, rc_op_link *link, rc_error *error) {
-    rc_op op = link->spec->op;
-    if (p->rank == 0 && op != RC_OP_RELU_SCALE) /* it would mix the samples of a batch */
-        return refuse(p, link, "samples with at least one axis", error);
-    link->width_out = link->width_in = p->rank ? p->shape[p->rank - 1] : 1;
-    switch (op) {
-    case RC_OP_SILU_MUL:
-        link->width_out /= 2;
-        return link->width_in % 2 == 0 || refuse(p, link, "a last axis of even length", error);
-    case RC_OP_LAYER_NORM:
-        return plan_layer_norm(p, link, error);
-    case RC_OP_LINEAR:
-        return plan_linear(p, link, error);
-    case RC_OP_ATTENTION:
-        link->width_out /= 3;
-        if (!p->output->has_steps || p->rank != 2)
-            return refuse(p, link, "an output with steps, each of them one row of numbers", error);
-        return link->width_in % (3 * (int64_t)link->spec->heads) == 0 ||
-               refuse(p, link, "a last axis that is a multiple of 3 times `heads`", error);
-    default:
-        return true;
-    }
+static bool fit_link(const planning *p, rc_op_link *link, rc_error *error) {
+    rc_op_shapes shapes = {.sample = {p->shape, p->rank},
+                           .has_steps = p->output->has_steps,
+                           .heads = link->spec->heads};
+    for (int i = 0; i < RC_ARRAY_COUNT; i++)
+        if (link->arrays[i])
+            shapes.arrays[i] = (rc_op_shape){link->arrays[i]->row.shape, link->arrays[i]->row.rank};
+    const char *wanted = rc_op_fit(link->op, &shapes);
+    link->width_in = shapes.width_in;
+    link->width_out = shapes.width_out;
+    return !wanted || refuse(p, link, shapes.at_fault, wanted, error);
 }
 
 static bool plan_link(planning *p, rc_op_link *link, rc_error *error) {
-    if (!find_arrays(p, link, error) || !plan_widths(p, link, error) ||
-        !check_other(p, link, error))
+    if (!find_arrays(p, link, error) || !fit_link(p, link, error))
         return false;
     int64_t elements = 1;
     for (int axis = 0; axis < p->rank; axis++)
@@ -171,7 +112,8 @@ bool rc_op_chain_plan(const rc_designs *designs, const rc_output_spec *output, r
                   tensor->rank};
     for (int32_t i = 0; i < chain->count; i++) {
         links[i].spec = &output->ops.list[i];
-        chain->needs_mask |= links[i].spec->op == RC_OP_ATTENTION;
+        links[i].op = rc_op_at(links[i].spec->op);
+        chain->needs_mask |= links[i].op->attends;
         if (!plan_link(&p, &links[i], error))
             return false;
     }

@@ -7,6 +7,7 @@
 #include "proto/wire.h"
 
 typedef struct rc_op_link {
+    const rc_op *op;
     const rc_op_spec *spec;
     const rc_view *arrays[RC_ARRAY_COUNT]; /* NULL where not given */
     int64_t rows, width_in, width_out;     /* of one sample */

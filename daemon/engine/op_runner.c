@@ -68,7 +68,6 @@ static bool prepare(rc_engine *engine, const rc_op_link *link, rc_dtype dtype, c
                        .dtype = dtype,
                        .rows = link->rows,
                        .width = link->width_out,
-                       .depth = link->spec->op == RC_OP_LINEAR ? link->width_in : 0,
                        .x.row_stride = link->width_in,
                        .out.row_stride = link->width_out,
                        .other = {.data = arrays[RC_ARRAY_OTHER], .row_stride = link->width_in},
@@ -144,46 +143,22 @@ void rc_op_runner_close(rc_op_runner *runner) {
     *runner = (rc_op_runner){0};
 }
 
-/* The `part`-th stretch of the input's rows, each as wide as the result. */
-static rc_operand input_part(const rc_op_job *job, int part) {
-    rc_operand operand = job->x;
-    operand.data = (char *)operand.data + part * job->width * rc_dtype_size(job->dtype);
-    return operand;
-}
-
-/* A row holds q, k and v, each with its heads side by side. */
-static void split_heads(rc_op_job *job, uint32_t samples) {
-    int64_t head = job->width / job->heads;
-    job->x.head_stride = job->out.head_stride = head;
-    job->x.item_stride = job->rows * job->x.row_stride;
-    job->out.item_stride = job->rows * job->out.row_stride;
-    job->keys = input_part(job, 1);
-    job->values = input_part(job, 2);
-    job->width = job->depth = head;
-    job->items = samples;
-    job->key_count = job->rows;
-}
-
 static bool queue_chain(const rc_op_runner *runner, const rc_op_chain *chain, const rc_op_job *jobs,
                         rc_queue *queue, char *slot, uint32_t samples, rc_error *error) {
     rc_backend *device = runner->memory.tier.backend;
     char *tensor = slot + chain->offset, *latest = tensor;
     size_t bytes = 0;
     for (int32_t i = 0; i < chain->count; i++) {
+        const rc_op *op = chain->links[i].op;
         rc_op_job job = jobs[i];
-        bytes = samples * job.rows * job.width * rc_dtype_size(job.dtype);
+        job.rows *= samples;
+        bytes = job.rows * job.width * rc_dtype_size(job.dtype);
         job.x.data = latest;
         job.out.data = latest = writes_scratch(chain, i) ? runner->scratch[i % 2] : tensor;
-        if (job.op == RC_OP_ATTENTION) {
-            split_heads(&job, samples);
+        if (op->attends)
             job.is_pad = (const uint8_t *)slot + chain->mask_offset;
-        } else {
-            job.rows *= samples;
-        }
-        if (job.op == RC_OP_SILU_MUL) {
-            job.other = input_part(&job, 1);
-            job.other_rows = job.rows;
-        }
+        if (op->arrange)
+            op->arrange(&job, samples);
         if (!device->ops->run_op(device, device->ops->queue_stream(queue), &job, error))
             return false;
     }

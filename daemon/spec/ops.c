@@ -2,10 +2,6 @@
 #include "daemon/spec/ops.h"
 #include "daemon/spec/sections.h"
 
-#include <float.h>
-
-static const double default_eps = 1e-5;
-
 static rc_array_spec read_array(rc_reader *reader, rc_value map) {
     if (!map.node)
         return (rc_array_spec){0};
@@ -19,55 +15,36 @@ static rc_array_spec read_array(rc_reader *reader, rc_value map) {
     return array;
 }
 
-static void read_relu_scale(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "scale"));
-    rc_value scale = rc_read_required(reader, map, "scale");
-    if (rc_value_is_map(scale))
-        op->arrays[RC_ARRAY_OTHER] = read_array(reader, scale);
+static void read_key(rc_reader *reader, rc_value map, const rc_op_key *key, rc_op_spec *op) {
+    rc_value value = (key->required ? rc_read_required : rc_read_key)(reader, map, key->name);
+    rc_op_field field = key->field;
+    if (field == RC_FIELD_NUMBER_OR_OTHER)
+        field = rc_value_is_map(value) ? RC_FIELD_OTHER : RC_FIELD_NUMBER;
+    if (field == RC_FIELD_NUMBER)
+        op->number = (float)rc_read_number(reader, value, key->least, key->most, key->fallback);
+    else if (field == RC_FIELD_HEADS)
+        op->heads = (int32_t)rc_read_integer(reader, value, (int64_t)key->least, (int64_t)key->most,
+                                             (int64_t)key->fallback);
+    else if (field == RC_FIELD_ACTIVATION)
+        op->activation = rc_read_choice(reader, value, rc_activation_names, RC_ACTIVATION_NONE);
     else
-        op->number = (float)rc_read_number(reader, scale, -FLT_MAX, FLT_MAX, 1);
-}
-
-static void read_layer_norm(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "weight", "bias", "residual", "eps"));
-    op->arrays[RC_ARRAY_WEIGHT] = read_array(reader, rc_read_key(reader, map, "weight"));
-    op->arrays[RC_ARRAY_BIAS] = read_array(reader, rc_read_key(reader, map, "bias"));
-    op->arrays[RC_ARRAY_OTHER] = read_array(reader, rc_read_key(reader, map, "residual"));
-    op->number =
-        (float)rc_read_number(reader, rc_read_key(reader, map, "eps"), 0, 1e30, default_eps);
-}
-
-static void read_linear(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "weight", "bias", "activation"));
-    op->arrays[RC_ARRAY_WEIGHT] = read_array(reader, rc_read_required(reader, map, "weight"));
-    op->arrays[RC_ARRAY_BIAS] = read_array(reader, rc_read_key(reader, map, "bias"));
-    op->activation = rc_read_choice(reader, rc_read_key(reader, map, "activation"),
-                                    rc_activation_names, RC_ACTIVATION_NONE);
-}
-
-static void read_attention(rc_reader *reader, rc_value map, rc_op_spec *op) {
-    rc_read_map(reader, map, RC_WORDS("op", "heads"));
-    op->heads = (int32_t)rc_read_integer(reader, rc_read_key(reader, map, "heads"), 1, 1 << 16, 1);
+        op->arrays[field] = read_array(reader, value);
 }
 
 static rc_op_spec read_op(rc_reader *reader, rc_value map) {
-    const char *names[RC_OP_COUNT + 1] = {0};
-    for (rc_op op = 0; op < RC_OP_COUNT; op++)
-        names[op] = rc_op_name(op);
+    const char *names[RC_MAX_TABLE_OPS + 1] = {0}, *key_names[1 + RC_MAX_OP_KEYS + 1] = {"op"};
+    for (int32_t row = 0; rc_op_at(row); row++)
+        names[row] = rc_op_at(row)->name;
     if (!rc_value_is_map(map))
         rc_reader_fail(reader, map, "each of the ops must be a mapping, such as {op: softmax}");
     rc_op_spec op = {.line = map.line};
     op.op = rc_read_choice(reader, rc_read_required(reader, map, "op"), names, 0);
-    if (op.op == RC_OP_RELU_SCALE)
-        read_relu_scale(reader, map, &op);
-    else if (op.op == RC_OP_LAYER_NORM)
-        read_layer_norm(reader, map, &op);
-    else if (op.op == RC_OP_LINEAR)
-        read_linear(reader, map, &op);
-    else if (op.op == RC_OP_ATTENTION)
-        read_attention(reader, map, &op);
-    else
-        rc_read_map(reader, map, RC_WORDS("op"));
+    const rc_op_key *keys = rc_op_at(op.op)->keys;
+    for (int i = 0; i < RC_MAX_OP_KEYS; i++)
+        key_names[1 + i] = keys[i].name;
+    rc_read_map(reader, map, key_names);
+    for (int i = 0; i < RC_MAX_OP_KEYS && keys[i].name; i++)
+        read_key(reader, map, &keys[i], &op);
     return op;
 }
 
@@ -77,7 +54,7 @@ rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list, int32_t steps) {
     for (size_t i = 0; ops && i < count; i++) {
         rc_value map = rc_read_item(reader, list, i);
         ops[i] = read_op(reader, map);
-        if (ops[i].op == RC_OP_ATTENTION && steps > RC_MAX_ATTENTION_STEPS)
+        if (rc_op_at(ops[i].op)->attends && steps > RC_MAX_ATTENTION_STEPS)
             rc_reader_fail(reader, map, "attention takes at most %d steps", RC_MAX_ATTENTION_STEPS);
     }
     return (rc_ops_spec){ops, (int32_t)count};

@@ -2,14 +2,7 @@
 #ifndef RC_SPEC_OPS_H
 #define RC_SPEC_OPS_H
 
-#include "kernels/ops/job.h"
-
-typedef enum rc_op_array {
-    RC_ARRAY_OTHER, /* `scale` or `residual` */
-    RC_ARRAY_WEIGHT,
-    RC_ARRAY_BIAS,
-    RC_ARRAY_COUNT
-} rc_op_array;
+#include "kernels/ops/table.h"
 
 typedef struct rc_array_spec {
     const char *key;
@@ -18,9 +11,9 @@ typedef struct rc_array_spec {
 } rc_array_spec;
 
 typedef struct rc_op_spec {
-    rc_op op;
+    int32_t op; /* its row in the table */
     rc_array_spec arrays[RC_ARRAY_COUNT];
-    float number; /* `scale` or `eps` */
+    float number;
     rc_activation activation;
     int32_t heads;
     int line;

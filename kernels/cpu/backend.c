@@ -1,8 +1,9 @@
 /* The CPU back end. Its device is the host, and its queues run each operation at once. */
 #include "kernels/cpu/image/image.h"
 #include "kernels/cpu/kernels.h"
-#include "kernels/cpu/ops/tasks.h"
 #include "kernels/dense.h"
+#include "kernels/ops/table.h"
+#include "kernels/ops/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -213,8 +214,7 @@ static bool cpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, 
     (void)stream;
     const cpu_backend *cpu = (const cpu_backend *)backend;
     rc_cpu_op call = {job, cpu->pool, cpu->fastest};
-    return rc_op_check(job, error) &&
-           (rc_op_is_empty(job) || rc_op_find(job->op)->cpu(&call, error));
+    return rc_op_check(job, error) && (rc_op_is_empty(job) || rc_op_at(job->op)->cpu(&call, error));
 }
 
 static bool cpu_transform(rc_backend *backend, void *stream, const rc_image_job *job,

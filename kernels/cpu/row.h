@@ -4,9 +4,6 @@
 
 #include "kernels/blend.h"
 
-/* Writes the first `count` elements of `blend` to `out`, which overlaps neither of its rows. */
-typedef void rc_row_writer(const rc_blend *blend, int64_t count, void *out);
-
 void rc_row_write_portable(const rc_blend *blend, int64_t count, void *out);
 
 /* NULL unless this processor has AVX2 and F16C. */

@@ -1,4 +1,4 @@
-/* The fused ops. Each has PyTorch's meaning, computes in float32 and rounds its result once. */
+/* A call of a fused op. Each has PyTorch's meaning, computes in float32 and rounds once. */
 #ifndef RC_KERNELS_OPS_JOB_H
 #define RC_KERNELS_OPS_JOB_H
 
@@ -7,16 +7,6 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef enum rc_op {
-    RC_OP_SILU_MUL,   /* silu(x) * other */
-    RC_OP_RELU_SCALE, /* relu(x) * other, or without it relu(x) * number */
-    RC_OP_LAYER_NORM, /* normalised(x + other) * weight + bias; `number` is eps */
-    RC_OP_SOFTMAX,    /* a row that is all -inf gives zeros */
-    RC_OP_LINEAR,     /* activation(x * transposed weight + bias) */
-    RC_OP_ATTENTION,  /* `x` holds the queries; with no key but padding they give zeros */
-    RC_OP_COUNT
-} rc_op;
 
 typedef enum rc_activation {
     RC_ACTIVATION_NONE,
@@ -35,7 +25,7 @@ typedef struct rc_operand {
 
 /* One call of one op. What the op does not use is zero, and `out` overlaps no input. */
 struct rc_op_job {
-    rc_op op;
+    int32_t op;          /* rc_op_named() */
     rc_dtype dtype;      /* of all arrays but `is_pad`: float32, float16 or bfloat16 */
     int64_t rows, width; /* of `out`; in attention, of each of its heads */
     int64_t depth;       /* the width of `x` in linear and attention, and of the keys */
@@ -58,12 +48,10 @@ struct rc_op_job {
     size_t library_scratch_bytes;
 };
 
-/* These give the COUNT of their enum for a name that they do not know. */
-rc_op rc_op_named(const char *name);
-rc_activation rc_activation_named(const char *name);
+int32_t rc_op_named(const char *name); /* its row in the table, or -1 */
 
-const char *rc_op_name(rc_op op);
-extern const char *const rc_activation_names[]; /* ends in NULL */
+rc_activation rc_activation_named(const char *name); /* or RC_ACTIVATION_COUNT */
+extern const char *const rc_activation_names[];      /* ends in NULL */
 
 #ifdef __cplusplus
 }

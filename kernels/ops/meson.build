@@ -1,7 +1,6 @@
 kernel_sources += files(
-  'table.c',
-  '../cpu/ops/attention.c', '../cpu/ops/elementwise.c', '../cpu/ops/layer_norm.c',
-  '../cpu/ops/linear.c', '../cpu/ops/product.c', '../cpu/ops/softmax.c', '../cpu/ops/tasks.c')
+  'attention.c', 'elementwise.c', 'layer_norm.c', 'linear.c', 'softmax.c',
+  'job.c', 'table.c', 'product.c', 'tasks.c')
 
 if not have_cuda
   subdir_done()

@@ -79,20 +79,20 @@ static void attend(const rc_op_job *job, int64_t row, expected *result) {
     free(weights);
 }
 
-static expected expect_element(const rc_op_job *job, int64_t row, int64_t i) {
+static expected expect_element(tested_op op, const rc_op_job *job, int64_t row, int64_t i) {
     const double *x = row_of(job->x, 0, 0, row);
     const double *other = job->other.data ? row_of(job->other, 0, 0, row % job->other_rows) : NULL;
     double value;
-    switch (job->op) {
-    case RC_OP_LINEAR: {
+    switch (op) {
+    case LINEAR: {
         expected sum = dot(x, (const double *)job->weight + i * job->depth, job->depth);
         double bias = element_or(job->bias, i, 0);
         return (expected){activate(job->activation, sum.value + bias), sum.size + fabs(bias)};
     }
-    case RC_OP_SILU_MUL:
+    case SILU_MUL:
         value = activate(RC_ACTIVATION_SILU, x[i]) * element_or(other, i, NAN);
         break;
-    case RC_OP_RELU_SCALE:
+    case RELU_SCALE:
         value = activate(RC_ACTIVATION_RELU, x[i]) * element_or(other, i, job->number);
         break;
     default:
@@ -101,15 +101,15 @@ static expected expect_element(const rc_op_job *job, int64_t row, int64_t i) {
     return (expected){value, fabs(value)};
 }
 
-void expect_row(const rc_op_job *job, int64_t row, expected *result) {
-    if (job->op == RC_OP_ATTENTION) {
+void expect_row(tested_op op, const rc_op_job *job, int64_t row, expected *result) {
+    if (op == ATTENTION) {
         attend(job, row, result);
         return;
     }
     for (int64_t i = 0; i < job->width; i++)
-        result[i] = expect_element(job, row, i);
-    if (job->op == RC_OP_SOFTMAX)
+        result[i] = expect_element(op, job, row, i);
+    if (op == SOFTMAX)
         softmax(result, job->width);
-    if (job->op == RC_OP_LAYER_NORM)
+    if (op == LAYER_NORM)
         normalise(job, result);
 }

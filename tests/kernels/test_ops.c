@@ -17,6 +17,10 @@ enum {
     LIBRARY = 1 << 6,  /* cuBLASLt is allowed */
 };
 
+static const char *const op_names[] = {
+    [SILU_MUL] = "silu_mul", [RELU_SCALE] = "relu_scale", [LAYER_NORM] = "layer_norm",
+    [SOFTMAX] = "softmax",   [LINEAR] = "linear",         [ATTENTION] = "attention"};
+
 typedef struct op_case {
     int64_t rows, width;
     unsigned traits;
@@ -90,6 +94,7 @@ enum { ITEMS = 3, HEADS = 2, SPACING = 8, MAX_ARRAYS = 8 };
 /* A job, and its twin with the same numbers as doubles on the host. */
 typedef struct trial {
     device *on;
+    tested_op op;
     unsigned traits;
     uint64_t seed;
     rc_op_job job, twin;
@@ -171,26 +176,26 @@ static void add_keys(trial *t) {
 
 static void add_inputs(trial *t) {
     rc_op_job *job = &t->job, *twin = &t->twin;
-    rc_op op = job->op;
-    bool has_depth = op == RC_OP_LINEAR || op == RC_OP_ATTENTION, full = !(t->traits & BARE);
+    tested_op op = t->op;
+    bool has_depth = op == LINEAR || op == ATTENTION, full = !(t->traits & BARE);
     twin->x = random_rows(t, job->rows, has_depth ? job->depth : job->width, t->traits & SPACED,
                           t->traits & FAR ? 1000 : 0);
     double *x = twin->x.data;
-    for (int64_t i = 0; op == RC_OP_SOFTMAX && t->traits & HOLES && i < job->rows * job->width; i++)
+    for (int64_t i = 0; op == SOFTMAX && t->traits & HOLES && i < job->rows * job->width; i++)
         x[i] = i < job->width || random_bits(&t->seed) % 2 ? -INFINITY : x[i];
     if (t->traits & WITH_NAN)
         x[(job->rows - 1) * twin->x.row_stride + 1] = NAN;
     job->x = send(t, twin->x, job->rows);
 
-    if (op == RC_OP_SILU_MUL || (full && (op == RC_OP_RELU_SCALE || op == RC_OP_LAYER_NORM))) {
+    if (op == SILU_MUL || (full && (op == RELU_SCALE || op == LAYER_NORM))) {
         twin->other = random_rows(t, job->other_rows, job->width, t->traits & SPACED, 0);
         job->other = send(t, twin->other, job->other_rows);
     }
-    if (op == RC_OP_LINEAR || (full && op == RC_OP_LAYER_NORM))
+    if (op == LINEAR || (full && op == LAYER_NORM))
         add_weights(t, job->width, has_depth ? job->depth : 1, &job->weight, &twin->weight);
-    if (full && (op == RC_OP_LINEAR || op == RC_OP_LAYER_NORM))
+    if (full && (op == LINEAR || op == LAYER_NORM))
         add_weights(t, 1, job->width, &job->bias, &twin->bias);
-    if (op == RC_OP_ATTENTION)
+    if (op == ATTENTION)
         add_keys(t);
     if (t->traits & LIBRARY)
         job->library_scratch = device_alloc(t->on, job->library_scratch_bytes = 1 << 20);
@@ -200,7 +205,7 @@ static void compare(const trial *t, const void *out, int64_t rows, const char *n
     rc_dtype dtype = t->job.dtype;
     double rounding = dtype == RC_FLOAT32 ? 0x1p-24 : dtype == RC_FLOAT16 ? 0x1p-11 : 0x1p-8;
     double slack = 1e-6, least = dtype == RC_FLOAT16 ? 0x1p-24 : 1e-30;
-    if (t->job.op == RC_OP_ATTENTION) /* tensor cores take the weights in the job's type */
+    if (t->op == ATTENTION) /* tensor cores take the weights in the job's type */
         slack = 4e-6 + (t->on->backend->is_gpu ? rounding : 0);
     if (t->traits & LIBRARY && t->job.activation > RC_ACTIVATION_RELU) /* rounded before it too */
         slack += t->on->backend->is_gpu ? rounding : 0;
@@ -208,7 +213,7 @@ static void compare(const trial *t, const void *out, int64_t rows, const char *n
         least = 4e-6;
     expected *wanted = host_alloc((size_t)t->job.width * sizeof *wanted);
     for (int64_t row = 0; row < rows; row++) {
-        expect_row(&t->twin, row, wanted);
+        expect_row(t->op, &t->twin, row, wanted);
         for (int64_t i = 0; i < t->job.width; i++) {
             double got = decode(dtype, bits_at(out, dtype, (size_t)(row * t->job.width + i)));
             double value = wanted[i].value;
@@ -221,24 +226,25 @@ static void compare(const trial *t, const void *out, int64_t rows, const char *n
     free(wanted);
 }
 
-static void check_case(device *on, rc_op op, rc_dtype dtype, const op_case *test) {
+static void check_case(device *on, tested_op op, rc_dtype dtype, const op_case *test) {
     char name[200];
-    snprintf(name, sizeof name, "%s of %s, %ld by %ld, depth %ld", rc_op_name(op),
+    snprintf(name, sizeof name, "%s of %s, %ld by %ld, depth %ld", op_names[op],
              rc_dtype_name(dtype), (long)test->rows, (long)test->width, (long)test->depth);
-    trial t = {.on = on, .traits = test->traits, .seed = (uint64_t)(test->rows + test->width)};
-    t.twin = t.job = (rc_op_job){.op = op,
+    trial t = {
+        .on = on, .op = op, .traits = test->traits, .seed = (uint64_t)(test->rows + test->width)};
+    t.twin = t.job = (rc_op_job){.op = rc_op_named(op_names[op]),
                                  .dtype = dtype,
                                  .rows = test->rows,
                                  .width = test->width,
                                  .depth = test->depth,
                                  .other_rows = test->other_rows,
-                                 .number = op == RC_OP_RELU_SCALE ? -1.7f : 1e-5f,
+                                 .number = op == RELU_SCALE ? -1.7f : 1e-5f,
                                  .activation = test->activation,
-                                 .items = op == RC_OP_ATTENTION ? ITEMS : 0,
-                                 .heads = op == RC_OP_ATTENTION ? HEADS : 0,
+                                 .items = op == ATTENTION ? ITEMS : 0,
+                                 .heads = op == ATTENTION ? HEADS : 0,
                                  .key_count = test->key_count};
     add_inputs(&t);
-    int64_t rows = test->rows * (op == RC_OP_ATTENTION ? ITEMS * HEADS : 1);
+    int64_t rows = test->rows * (op == ATTENTION ? ITEMS * HEADS : 1);
     int64_t head = test->rows * test->width;
     size_t bytes = (size_t)(rows * test->width) * rc_dtype_size(dtype);
     t.job.out = (rc_operand){output_alloc(on, bytes, shift(&t)), test->width, head, HEADS * head};
@@ -253,26 +259,26 @@ static void check_case(device *on, rc_op op, rc_dtype dtype, const op_case *test
     free_all(on);
 }
 
-static void check_cases(device *on, rc_op op, const op_case *cases, size_t count) {
+static void check_cases(device *on, tested_op op, const op_case *cases, size_t count) {
     for (size_t i = 0; i < count; i++)
         for (rc_dtype dtype = RC_FLOAT16; dtype <= RC_FLOAT32; dtype++)
             check_case(on, op, dtype, &cases[i]);
 }
 
 static void check_row_ops(device *on) {
-    for (rc_op op = RC_OP_SILU_MUL; op <= RC_OP_SOFTMAX; op++)
+    for (tested_op op = SILU_MUL; op <= SOFTMAX; op++)
         check_cases(on, op, row_cases, COUNT(row_cases));
-    check_cases(on, RC_OP_SOFTMAX, softmax_cases, COUNT(softmax_cases));
+    check_cases(on, SOFTMAX, softmax_cases, COUNT(softmax_cases));
     close_device(on);
 }
 
 static void check_linear(device *on) {
-    check_cases(on, RC_OP_LINEAR, linear_cases, COUNT(linear_cases));
+    check_cases(on, LINEAR, linear_cases, COUNT(linear_cases));
     close_device(on);
 }
 
 static void check_attention(device *on) {
-    check_cases(on, RC_OP_ATTENTION, attention_cases, COUNT(attention_cases));
+    check_cases(on, ATTENTION, attention_cases, COUNT(attention_cases));
     close_device(on);
 }
 
@@ -309,7 +315,8 @@ static void expect_refusal(device *on, rc_op_job job, const char *message) {
 Test(cpu_kernels, ops_refuse_a_wrong_job) {
     device *on = open_cpu();
     float x[2] = {0}, out[2];
-    rc_op_job job = {RC_OP_SILU_MUL, RC_FLOAT32, 1, 1, .x = {.data = x}, .out = {.data = out}};
+    rc_op_job job = {rc_op_named("silu_mul"), RC_FLOAT32,          1, 1,
+                     .x = {.data = x},        .out = {.data = out}};
     expect_refusal(on, job, "silu_mul: `other` is NULL");
     job.other.data = (char *)x + 2;
     expect_refusal(on, job, "silu_mul: `other` is not aligned to its float32 elements");
@@ -319,5 +326,7 @@ Test(cpu_kernels, ops_refuse_a_wrong_job) {
     expect_refusal(on, job, "silu_mul: a size is negative");
     job.dtype = RC_FLOAT64;
     expect_refusal(on, job, "silu_mul: the data must be float32, float16 or bfloat16");
+    job.op = rc_op_named("tanh");
+    expect_refusal(on, job, "there is no such op");
     close_device(on);
 }

@@ -3,7 +3,7 @@
 #ifndef RC_KERNELS_CUDA_OPS_CALL_H
 #define RC_KERNELS_CUDA_OPS_CALL_H
 
-#include "kernels/ops/table.h"
+#include "kernels/ops/op.h"
 
 #ifdef __cplusplus
 extern "C" {

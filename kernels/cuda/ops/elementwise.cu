@@ -72,6 +72,9 @@ cudaError_t rc_cuda_activate(const rc_cuda_op *call) {
     });
 }
 
+extern "C" rc_cuda_kernel rc_cuda_silu_mul;
+extern "C" rc_cuda_kernel rc_cuda_relu_scale;
+
 bool rc_cuda_silu_mul(const rc_cuda_op *call, rc_error *error) {
     return run(*call, RC_ACTIVATION_SILU, error);
 }

@@ -47,6 +47,8 @@ __global__ void __launch_bounds__(LARGEST_BLOCK, 2)
 
 } // namespace
 
+extern "C" rc_cuda_kernel rc_cuda_layer_norm;
+
 bool rc_cuda_layer_norm(const rc_cuda_op *call, rc_error *error) {
     return launch_teams(
         call, [](auto tag) { return normalise_rows<typename decltype(tag)::Type>; }, error);

@@ -1,6 +1,7 @@
 /* The CUDA back end's entry for the fused ops, and the choice among kernels where there is one. */
 #include "kernels/cuda/device.h"
 #include "kernels/cuda/ops/blas.h"
+#include "kernels/ops/table.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -33,10 +34,13 @@ bool rc_gpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, rc_e
         return false;
     if (rc_op_is_empty(job))
         return true;
+    const rc_op *op = rc_op_at(job->op);
+    if (!op->cuda)
+        return rc_fail(error, RC_ERROR_USAGE, "%s runs only on the CPU", op->name);
     rc_cuda_op call = {job, gpu->op_device, stream};
-    if (rc_gpu_enter(gpu, error) && rc_gpu_leave(gpu, rc_op_find(job->op)->cuda(&call, error)))
+    if (rc_gpu_enter(gpu, error) && rc_gpu_leave(gpu, op->cuda(&call, error)))
         return true;
-    rc_error_prefix(error, "%s", rc_op_name(job->op));
+    rc_error_prefix(error, "%s", op->name);
     return false;
 }
 
@@ -83,6 +87,8 @@ static bool linear_by_library(const rc_cuda_op *call, cudaError_t *status) {
                   : rc_cuda_activate(&(rc_cuda_op){&pass, call->device, call->stream});
     return true;
 }
+
+rc_cuda_kernel rc_cuda_linear, rc_cuda_attention;
 
 bool rc_cuda_linear(const rc_cuda_op *call, rc_error *error) {
     cudaError_t status;

@@ -14,7 +14,7 @@ static inline bool map_operand(const rc_cuda_op *call, rc_operand operand, int64
     auto encode = (decltype(&cuTensorMapEncodeTiled))call->device->encode_tensor_map;
     if (!encode || job.dtype == RC_FLOAT32 || !is_aligned(job, operand, width))
         return false;
-    int rank = job.op == RC_OP_ATTENTION ? 4 : 2;
+    int rank = job.heads > 0 ? 4 : 2;
     int64_t lengths[] = {width, rows, job.heads, job.items};
     int64_t strides[] = {1, operand.row_stride, operand.head_stride, operand.item_stride};
     cuuint64_t sizes[4], pitches[4];

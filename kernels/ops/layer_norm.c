@@ -1,4 +1,5 @@
-#include "kernels/cpu/ops/tasks.h"
+/* layer_norm: normalised(x + other) * weight + bias, with `number` for eps. */
+#include "kernels/ops/tasks.h"
 
 RC_VECTORISED static void normalise_row(const rc_cpu_op *call, int64_t row, float *scratch) {
     const rc_op_job *job = call->job;
@@ -37,8 +38,40 @@ RC_VECTORISED static void normalise_row(const rc_cpu_op *call, int64_t row, floa
     rc_cpu_narrow(call, values, width, job->out.data, row * job->out.row_stride);
 }
 
-bool rc_cpu_layer_norm(const rc_cpu_op *call, rc_error *error) {
+static bool run_on_cpu(const rc_cpu_op *call, rc_error *error) {
     const rc_op_job *job = call->job;
     rc_cpu_tasks tasks = {normalise_row, job->rows, job->width, 2 * job->width};
     return rc_cpu_run_tasks(call, tasks, error);
 }
+
+/* A row is as many of a sample's last axes as the weight and the bias have. */
+static const char *fit(rc_op_shapes *shapes) {
+    int rank = 0;
+    for (rc_op_array which = RC_ARRAY_WEIGHT; which <= RC_ARRAY_BIAS; which++) {
+        rc_op_shape array = shapes->arrays[which];
+        if (!array.axes)
+            continue;
+        if (array.rank == 0 || !rc_op_shape_ends(array, shapes->sample))
+            return rc_op_blame(shapes, which, "have the last axes of a sample");
+        if (rank > 0 && array.rank != rank)
+            return rc_op_blame(shapes, which, "have the shape of the weight");
+        rank = array.rank;
+    }
+    for (int axis = 2; axis <= rank; axis++)
+        shapes->width_in *= shapes->sample.axes[shapes->sample.rank - axis];
+    shapes->width_out = shapes->width_in;
+    return NULL;
+}
+
+rc_cuda_kernel rc_cuda_layer_norm;
+
+const rc_op rc_op_layer_norm = {
+    .name = "layer_norm",
+    .keys = {{"weight", .field = RC_FIELD_WEIGHT},
+             {"bias", .field = RC_FIELD_BIAS},
+             {"residual", .field = RC_FIELD_OTHER},
+             {"eps", .field = RC_FIELD_NUMBER, .most = 1e30, .fallback = 1e-5}},
+    .fit = fit,
+    .cpu = run_on_cpu,
+    .cuda = RC_IF_CUDA(rc_cuda_layer_norm),
+};

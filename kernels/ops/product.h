@@ -1,8 +1,8 @@
 /* The matrix product behind linear and attention, on tiles of floats in scratch memory. */
-#ifndef RC_KERNELS_CPU_OPS_PRODUCT_H
-#define RC_KERNELS_CPU_OPS_PRODUCT_H
+#ifndef RC_KERNELS_OPS_PRODUCT_H
+#define RC_KERNELS_OPS_PRODUCT_H
 
-#include "kernels/cpu/ops/tasks.h"
+#include "kernels/ops/tasks.h"
 
 /* A tile has room for RC_TILE rows of RC_TILE floats. */
 enum { RC_TILE = 96, RC_TILE_FLOATS = RC_TILE * RC_TILE };

@@ -1,4 +1,5 @@
-#include "kernels/cpu/ops/tasks.h"
+/* softmax, over the last axis. A row that is all -inf gives zeros. */
+#include "kernels/ops/tasks.h"
 
 RC_VECTORISED static void softmax_row(const rc_cpu_op *call, int64_t row, float *values) {
     const rc_op_job *job = call->job;
@@ -11,8 +12,16 @@ RC_VECTORISED static void softmax_row(const rc_cpu_op *call, int64_t row, float 
     rc_cpu_narrow(call, values, width, job->out.data, row * job->out.row_stride);
 }
 
-bool rc_cpu_softmax(const rc_cpu_op *call, rc_error *error) {
+static bool run_on_cpu(const rc_cpu_op *call, rc_error *error) {
     const rc_op_job *job = call->job;
     rc_cpu_tasks tasks = {softmax_row, job->rows, job->width, job->width};
     return rc_cpu_run_tasks(call, tasks, error);
 }
+
+rc_cuda_kernel rc_cuda_softmax;
+
+const rc_op rc_op_softmax = {
+    .name = "softmax",
+    .cpu = run_on_cpu,
+    .cuda = RC_IF_CUDA(rc_cuda_softmax),
+};

@@ -1,11 +1,11 @@
-/* What the CPU's ops share. Each splits its job into tasks that widen some rows to float32, work on
- * them in scratch memory and narrow the result. No sum's order depends on the split. */
-#ifndef RC_KERNELS_CPU_OPS_TASKS_H
-#define RC_KERNELS_CPU_OPS_TASKS_H
+/* What the ops share on the CPU. Each splits its job into tasks that widen some rows to float32,
+ * work on them in scratch memory and narrow the result. No sum's order depends on the split. */
+#ifndef RC_KERNELS_OPS_TASKS_H
+#define RC_KERNELS_OPS_TASKS_H
 
-#include "kernels/cpu/row.h"
+#include "kernels/blend.h"
 #include "kernels/ops/activation.h"
-#include "kernels/ops/table.h"
+#include "kernels/ops/op.h"
 
 /* Compiles a function a second time for AVX2, which the loader picks where it can. It does so
  * before ThreadSanitizer has started, which then crashes. */

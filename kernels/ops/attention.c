@@ -1,6 +1,8 @@
-/* A task takes one tile of one head's queries through that head's keys, a tile at a time, with an
+/* attention, with the queries in `x`. Where all keys are padding it gives zeros.
+ *
+ * A task takes one tile of one head's queries through that head's keys, a tile at a time, with an
  * online softmax. Padded keys are never read. */
-#include "kernels/cpu/ops/product.h"
+#include "kernels/ops/product.h"
 
 typedef struct attending {
     const rc_cpu_op *call;
@@ -117,10 +119,44 @@ static void attend(const rc_cpu_op *call, int64_t task, float *scratch) {
     write_results(&work);
 }
 
-bool rc_cpu_attention(const rc_cpu_op *call, rc_error *error) {
+static bool run_on_cpu(const rc_cpu_op *call, rc_error *error) {
     const rc_op_job *job = call->job;
     rc_cpu_tasks tasks = {attend, job->items * job->heads * rc_tiles(job->rows, RC_TILE),
                           job->key_count * (job->depth + job->width + RC_TILE),
                           (3 + rc_tiles(job->width, RC_TILE)) * RC_TILE_FLOATS};
     return rc_cpu_run_tasks(call, tasks, error);
 }
+
+static const char *fit(rc_op_shapes *shapes) {
+    shapes->width_out /= 3;
+    if (!shapes->has_steps || shapes->sample.rank != 2)
+        return "an output with steps, each of them one row of numbers";
+    if (shapes->width_in % (3 * (int64_t)shapes->heads) != 0)
+        return "a last axis that is a multiple of 3 times `heads`";
+    return NULL;
+}
+
+/* A row holds q, k and v, each with its heads side by side. */
+static void arrange(rc_op_job *job, int64_t samples) {
+    int64_t head = job->width / job->heads, steps = job->rows / samples;
+    job->x.head_stride = job->out.head_stride = head;
+    job->x.item_stride = steps * job->x.row_stride;
+    job->out.item_stride = steps * job->out.row_stride;
+    job->keys = rc_op_input_part(job, 1);
+    job->values = rc_op_input_part(job, 2);
+    job->width = job->depth = head;
+    job->items = samples;
+    job->rows = job->key_count = steps;
+}
+
+rc_cuda_kernel rc_cuda_attention;
+
+const rc_op rc_op_attention = {
+    .name = "attention",
+    .keys = {{"heads", .field = RC_FIELD_HEADS, .least = 1, .most = 1 << 16, .fallback = 1}},
+    .attends = true,
+    .fit = fit,
+    .arrange = arrange,
+    .cpu = run_on_cpu,
+    .cuda = RC_IF_CUDA(rc_cuda_attention),
+};

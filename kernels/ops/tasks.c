@@ -1,4 +1,4 @@
-#include "kernels/cpu/ops/tasks.h"
+#include "kernels/ops/tasks.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "kernels/cpu/ops/product.h"
+#include "kernels/ops/product.h"
 
 /* A patch of sums takes twelve of AVX2's sixteen registers. */
 enum { PATCH_ROWS = 6, LANES = 8, PATCH_COLUMNS = 2 * LANES };

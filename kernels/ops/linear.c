@@ -1,4 +1,5 @@
-#include "kernels/cpu/ops/product.h"
+/* linear: activation(x * transposed weight + bias). */
+#include "kernels/ops/product.h"
 
 /* A task takes this many tiles of rows, so that transposing the weights costs little. */
 enum { STACK = 4, TASK_ROWS = STACK * RC_TILE };
@@ -40,7 +41,7 @@ static void multiply_stack(const rc_cpu_op *call, int64_t task, float *scratch) 
     }
 }
 
-bool rc_cpu_linear(const rc_cpu_op *call, rc_error *error) {
+static bool run_on_cpu(const rc_cpu_op *call, rc_error *error) {
     const rc_op_job *job = call->job;
     rc_cpu_tasks tasks = {multiply_stack,
                           rc_tiles(job->rows, TASK_ROWS) * rc_tiles(job->width, RC_TILE),
@@ -48,3 +49,32 @@ bool rc_cpu_linear(const rc_cpu_op *call, rc_error *error) {
                           (int64_t)(2 + STACK) * RC_TILE_FLOATS};
     return rc_cpu_run_tasks(call, tasks, error);
 }
+
+static const char *fit(rc_op_shapes *shapes) {
+    rc_op_shape weight = shapes->arrays[RC_ARRAY_WEIGHT], bias = shapes->arrays[RC_ARRAY_BIAS];
+    if (weight.rank != 2 || weight.axes[1] != shapes->width_in)
+        return rc_op_blame(shapes, RC_ARRAY_WEIGHT, "be [out, in], where in is the last axis");
+    shapes->width_out = weight.axes[0];
+    if (bias.axes && (bias.rank != 1 || bias.axes[0] != shapes->width_out))
+        return rc_op_blame(shapes, RC_ARRAY_BIAS, "have a number for each row of the weight");
+    return NULL;
+}
+
+static void arrange(rc_op_job *job, int64_t samples) {
+    (void)samples;
+    job->depth = job->x.row_stride;
+}
+
+rc_cuda_kernel rc_cuda_linear;
+
+const rc_op rc_op_linear = {
+    .name = "linear",
+    .keys = {{"weight", .field = RC_FIELD_WEIGHT, .required = true},
+             {"bias", .field = RC_FIELD_BIAS},
+             {"activation", .field = RC_FIELD_ACTIVATION}},
+    .needs_weight = true,
+    .fit = fit,
+    .arrange = arrange,
+    .cpu = run_on_cpu,
+    .cuda = RC_IF_CUDA(rc_cuda_linear),
+};

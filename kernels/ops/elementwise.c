@@ -1,5 +1,7 @@
 /* silu_mul and relu_scale: an activation, times a second array or a number. */
-#include "kernels/cpu/ops/tasks.h"
+#include "kernels/ops/tasks.h"
+
+#include <float.h>
 
 enum { PIECE = 2048 };
 
@@ -31,10 +33,42 @@ static bool run(rc_cpu_op call, rc_activation activation, rc_error *error) {
     return rc_cpu_run_tasks(&call, tasks, error);
 }
 
-bool rc_cpu_silu_mul(const rc_cpu_op *call, rc_error *error) {
+static bool silu_mul_on_cpu(const rc_cpu_op *call, rc_error *error) {
     return run(*call, RC_ACTIVATION_SILU, error);
 }
 
-bool rc_cpu_relu_scale(const rc_cpu_op *call, rc_error *error) {
+static bool relu_scale_on_cpu(const rc_cpu_op *call, rc_error *error) {
     return run(*call, RC_ACTIVATION_RELU, error);
 }
+
+/* In a spec, a row's first half is the gate. */
+static const char *fit_halves(rc_op_shapes *shapes) {
+    shapes->width_out /= 2;
+    return shapes->width_in % 2 == 0 ? NULL : "a last axis of even length";
+}
+
+static void arrange_halves(rc_op_job *job, int64_t samples) {
+    (void)samples;
+    job->other = rc_op_input_part(job, 1);
+    job->other_rows = job->rows;
+}
+
+rc_cuda_kernel rc_cuda_silu_mul, rc_cuda_relu_scale;
+
+const rc_op rc_op_silu_mul = {
+    .name = "silu_mul",
+    .needs_other = true,
+    .fit = fit_halves,
+    .arrange = arrange_halves,
+    .cpu = silu_mul_on_cpu,
+    .cuda = RC_IF_CUDA(rc_cuda_silu_mul),
+};
+
+const rc_op rc_op_relu_scale = {
+    .name = "relu_scale",
+    .keys = {{"scale", .field = RC_FIELD_NUMBER_OR_OTHER, .required = true, .least = -FLT_MAX,
+              .most = FLT_MAX}},
+    .takes_scalars = true,
+    .cpu = relu_scale_on_cpu,
+    .cuda = RC_IF_CUDA(rc_cuda_relu_scale),
+};
