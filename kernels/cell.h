@@ -40,8 +40,8 @@ RC_SHARED rc_reading rc_reading_of(const void *rows, rc_dtype dtype, int32_t lin
                           columns,
                           width,
                           (uint8_t)dtype,
-                          pick.cover != RC_COVER_REAL,
-                          pad_zero && pick.cover == RC_COVER_OUTSIDE};
+                          rc_pick_is_padding(pick),
+                          rc_pick_is_blank(pick, pad_zero)};
     return reading;
 }
 

@@ -19,10 +19,6 @@ RC_SHARED rc_pick rc_gather_pick(const rc_recipe *recipe, const rc_output *outpu
     return rc_pick_at(track, rc_gather_target(recipe, output, sample, step));
 }
 
-RC_SHARED bool rc_gather_is_blank(const rc_output *output, rc_pick pick) {
-    return output->pad_zero && pick.cover == RC_COVER_OUTSIDE;
-}
-
 RC_SHARED rc_blend rc_gather_blend(const rc_output *output, const rc_part *part,
                                    const rc_track *track, rc_pick pick) {
     int64_t row_bytes = (int64_t)part->width * rc_element_size((rc_dtype)track->dtype);

@@ -37,11 +37,19 @@ typedef struct rc_pick {
     int32_t cover; /* rc_cover */
 } rc_pick;
 
+/* A macro, because with a function nvcc makes other code of the tuned gathers. */
+#define rc_pick_is_padding(pick) ((pick).cover != RC_COVER_REAL)
+
+/* Whether zeros take the place of its rows. */
+RC_SHARED bool rc_pick_is_blank(rc_pick pick, bool pad_zero) {
+    return pad_zero && pick.cover == RC_COVER_OUTSIDE;
+}
+
 /* One stream of one episode. */
 typedef struct rc_track {
     const void *rows; /* dense, aligned to 16 bytes at row 0 */
-    const rc_pick
-        *picks; /* if set, the host has picked, one for each step, and `clock` is unused */
+    /* If set, the host has picked, one for each step, and `clock` is unused. */
+    const rc_pick *picks;
     rc_clock clock;
     double tolerance;
     double max_gap; /* infinite when there is none */
@@ -67,9 +75,9 @@ typedef struct rc_output {
     int64_t offset;      /* of the tensor in the slot, in bytes; a multiple of 256 */
     int64_t mask_offset; /* -1 without a mask. A step is padding if it is in any part. */
     double hz;           /* 0 counts steps in rows of the anchor clock */
-    int32_t first_step;  /* in rc_plan.steps */
+    int32_t first_step;  /* in rc_recipe.steps */
     int32_t step_count;
-    int32_t first_part; /* in rc_plan.parts */
+    int32_t first_part; /* in rc_recipe.parts */
     int32_t part_count;
     int32_t base_count;
     int32_t first_form; /* in rc_recipe.forms */
@@ -83,7 +91,7 @@ typedef struct rc_output {
 
 typedef struct rc_sample {
     char *slot;             /* its batch's memory, aligned to 256 bytes */
-    const rc_track *tracks; /* one for each of rc_plan.parts; samples may share them */
+    const rc_track *tracks; /* one for each of rc_recipe.parts; samples may share them */
     rc_clock anchors;       /* unused, like `anchor`, where the host has picked */
     int32_t anchor;         /* a row of `anchors` */
     int32_t place;          /* its index in the batch */

@@ -126,8 +126,8 @@ static int32_t list_step(const rc_frames *self, const rc_image_output *output,
         };
         rc_draw_crop(output, sample->key, step, &self->cameras->cameras[uses[i].camera].recipe,
                      &uses[i].frame);
-        uses[0].frame.is_pad |= pick.cover != RC_COVER_REAL;
-        if (!spec->pad_zero || pick.cover != RC_COVER_OUTSIDE)
+        uses[0].frame.is_pad |= rc_pick_is_padding(pick);
+        if (!rc_pick_is_blank(pick, spec->pad_zero))
             staged += !find_source(self, sample->episode, stream, pick.row, &uses[i]);
     }
     if (output->mask_offset >= 0)

@@ -19,7 +19,7 @@ static void write_part(const gathering *work, const rc_output *output, const rc_
     rc_blend blend = rc_gather_blend(output, part, track, pick);
     const char *a = blend.a, *b = blend.b;
     int64_t from_size = rc_element_size(blend.from), to_size = rc_element_size(blend.to);
-    bool blank = rc_gather_is_blank(output, pick);
+    bool blank = rc_pick_is_blank(pick, output->pad_zero);
     /* A part that is alone in its output is one stretch, whatever its last axis. */
     int32_t run = part->run == output->run ? part->width : part->run;
     for (int64_t i = 0, place = 0; i < part->width; i += run, place += output->run) {
@@ -81,7 +81,7 @@ static void write_steps(const gathering *work, const rc_sample *sample, const rc
         rc_pick picks[GROUP];
         pick_steps(work, sample, output, track, first, count, picks);
         for (int32_t i = 0; i < count; i++) {
-            padding[i] |= picks[i].cover != RC_COVER_REAL;
+            padding[i] |= rc_pick_is_padding(picks[i]);
             __builtin_prefetch(rc_gather_blend(output, part, track, picks[i]).a);
         }
         for (int32_t i = 0; i < count; i++)

@@ -40,9 +40,9 @@ __global__ void gather_output(rc_recipe recipe, rc_output output, rc_plan plan) 
         for (int32_t p = output.first_part; p < output.first_part + output.part_count; p++) {
             rc_part part = recipe.parts[p];
             rc_pick pick = rc_gather_pick(&recipe, &output, sample, &sample->tracks[p], step);
-            padding |= pick.cover != RC_COVER_REAL;
+            padding |= rc_pick_is_padding(pick);
             rc_blend blend = rc_gather_blend(&output, &part, &sample->tracks[p], pick);
-            if (rc_gather_is_blank(&output, pick))
+            if (rc_pick_is_blank(pick, output.pad_zero))
                 blend.a = nullptr;
             char *out = rc_gather_place(&output, &part, sample, step);
             for (uint32_t i = threadIdx.x; i < (uint32_t)part.width; i += blockDim.x)

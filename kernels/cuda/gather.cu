@@ -53,10 +53,10 @@ __device__ __forceinline__ void run_task(const Work &work, const Tasks &tasks, i
         rc_pick pick = track.picks
                            ? track.picks[step]
                            : pick_at(track, rc_gather_target(&work.recipe, &output, sample, step));
-        padding |= pick.cover != RC_COVER_REAL;
+        padding |= rc_pick_is_padding(pick);
 
         rc_blend blend = rc_gather_blend(&output, &part, &track, pick);
-        Move move = {rc_gather_is_blank(&output, pick) ? nullptr : (const char *)blend.a,
+        Move move = {rc_pick_is_blank(pick, output.pad_zero) ? nullptr : (const char *)blend.a,
                      (const char *)(blend.weight != 0 ? blend.b : blend.a),
                      rc_gather_place(&output, &part, sample, step), blend.weight, blend.from};
         uint32_t share = divide_up<uint32_t>(part.width, tasks.slices * SLICE_ALIGN) * SLICE_ALIGN;
