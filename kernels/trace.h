@@ -1,5 +1,4 @@
-/* Named ranges of the calling thread's time, for Nsight. They do nothing in a build without CUDA.
- */
+/* Named ranges of the calling thread's time, for Nsight. Without CUDA they do nothing. */
 #ifndef RC_KERNELS_TRACE_H
 #define RC_KERNELS_TRACE_H
 

@@ -10,8 +10,7 @@ uint64_t rc_augment_key_of_anchor(int32_t episode, int32_t anchor);
 
 rc_jitter rc_draw_jitter(const rc_image_output *output, uint64_t key);
 
-/* Sets the frame's `top` and `left`. Cameras of different sizes get the same share of their slack.
- */
+/* Sets the frame's `top` and `left`. Cameras of any size get the same share of their slack. */
 void rc_draw_crop(const rc_image_output *output, uint64_t key, int32_t step,
                   const rc_image_recipe *recipe, rc_frame *frame);
 

@@ -26,24 +26,16 @@ bool rc_buffer_open(rc_buffer *buffer, rc_tier tier, rc_buffer_kind kind, size_t
     return true;
 }
 
-static bool pin(rc_buffer *buffer, rc_backend *gpu, rc_error *error) {
+bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_buffer_kind kind, rc_backend *gpu,
+                           size_t bytes, rc_error *error) {
+    if (!rc_buffer_open(buffer, host, kind, rc_cache_footprint(host.cache, bytes), error))
+        return false;
     if (!gpu->ops->pin(gpu, buffer->memory.base, buffer->memory.bytes, error)) {
         rc_buffer_close(buffer);
         return false;
     }
     buffer->pinned_by = gpu;
     return true;
-}
-
-bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
-                           rc_error *error) {
-    return rc_buffer_open(buffer, host, RC_BUFFER_SHARED, bytes, error) && pin(buffer, gpu, error);
-}
-
-bool rc_buffer_open_staged(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
-                           rc_error *error) {
-    bytes = rc_cache_footprint(host.cache, bytes);
-    return rc_buffer_open(buffer, host, RC_BUFFER_PRIVATE, bytes, error) && pin(buffer, gpu, error);
 }
 
 void rc_buffer_close(rc_buffer *buffer) {

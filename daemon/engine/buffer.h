@@ -5,9 +5,9 @@
 #include "daemon/engine/engine.h"
 
 typedef enum rc_buffer_kind {
-    RC_BUFFER_PRIVATE,
-    RC_BUFFER_SHARED, /* another process can map it */
-    RC_BUFFER_COUNTED /* no memory: it stands for what others allocate */
+    RC_BUFFER_PRIVATE, /* it takes no descriptor, and may get huge pages */
+    RC_BUFFER_SHARED,  /* another process can map it */
+    RC_BUFFER_COUNTED  /* no memory: it stands for what others allocate */
 } rc_buffer_kind;
 
 /* Starts out zeroed, and may be closed in that state. */
@@ -22,12 +22,9 @@ typedef struct rc_buffer {
 bool rc_buffer_open(rc_buffer *buffer, rc_tier tier, rc_buffer_kind kind, size_t bytes,
                     rc_error *error);
 
-/* A shared host buffer that `gpu` copies from and to at full speed. */
-bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
-                           rc_error *error);
-/* The same but private: it takes no descriptor, and may get huge pages. */
-bool rc_buffer_open_staged(rc_buffer *buffer, rc_tier host, rc_backend *gpu, size_t bytes,
-                           rc_error *error);
+/* The same for whole pages of the host's, which `gpu` copies from and to at full speed. */
+bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_buffer_kind kind, rc_backend *gpu,
+                           size_t bytes, rc_error *error);
 void rc_buffer_close(rc_buffer *buffer);
 
 #endif

@@ -11,8 +11,7 @@ typedef struct rc_camera {
     const char *tables; /* on the host */
 } rc_camera;
 
-/* Its tensor is [batch, steps, streams, ...shape], without the axes that the spec does not ask for.
- */
+/* Its tensor is [batch, steps, streams, ...shape], less the axes that the spec leaves out. */
 typedef struct rc_image_output {
     const rc_output_spec *spec;
     rc_dtype dtype;

@@ -32,10 +32,10 @@ static bool open_device(const rc_engine_options *options, rc_engine *engine, rc_
 }
 
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error) {
-    *engine = (rc_engine){.kernel = options->kernel, .taking = malloc(sizeof(pthread_mutex_t))};
-    if (!engine->taking)
+    *engine = (rc_engine){.kernel = options->kernel, .allocating = malloc(sizeof(pthread_mutex_t))};
+    if (!engine->allocating)
         return rc_fail_memory(error);
-    pthread_mutex_init(engine->taking, NULL);
+    pthread_mutex_init(engine->allocating, NULL);
     bool ok = (!options->data_root || rc_root_confine(options->data_root, error)) &&
               rc_pool_open(options->threads, &engine->pool, error) &&
               rc_backend_open_cpu(engine->pool, &engine->host.backend, error) &&
@@ -64,9 +64,9 @@ void rc_engine_close(rc_engine *engine) {
         close_tier(&engine->device);
     if (engine->pool)
         rc_pool_close(engine->pool);
-    if (engine->taking)
-        pthread_mutex_destroy(engine->taking);
-    free(engine->taking);
+    if (engine->allocating)
+        pthread_mutex_destroy(engine->allocating);
+    free(engine->allocating);
     *engine = (rc_engine){0};
 }
 
@@ -77,12 +77,12 @@ static size_t spare_in(const rc_cache *cache) {
     return taken + least < use.limit ? use.limit - taken : least;
 }
 
-void rc_engine_begin_taking(rc_engine *engine) {
-    pthread_mutex_lock(engine->taking);
+void rc_engine_begin_allocating(rc_engine *engine) {
+    pthread_mutex_lock(engine->allocating);
     engine->device.spare = spare_in(engine->device.cache);
     engine->host.spare = spare_in(engine->host.cache);
 }
 
-void rc_engine_end_taking(rc_engine *engine) {
-    pthread_mutex_unlock(engine->taking);
+void rc_engine_end_allocating(rc_engine *engine) {
+    pthread_mutex_unlock(engine->allocating);
 }

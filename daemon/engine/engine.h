@@ -33,7 +33,7 @@ typedef struct rc_engine {
     rc_store *store;
     rc_health *health;
     rc_kernel kernel;
-    pthread_mutex_t *taking;
+    pthread_mutex_t *allocating;
     /* Each feed works with a copy of the engine, and only that has these. */
     rc_meter *meter;
     const atomic_bool *cancelled;
@@ -43,10 +43,11 @@ typedef struct rc_engine {
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error);
 void rc_engine_close(rc_engine *engine);
 
-/* One feed at a time takes its buffers, and beginning sets its tiers' `spare`. That falls to little
- * as a quarter of a budget is reserved, so that the rest is there for what late clients need. */
-void rc_engine_begin_taking(rc_engine *engine);
-void rc_engine_end_taking(rc_engine *engine);
+/* One feed at a time allocates its buffers, and beginning sets its tiers' `spare`. That falls to
+ * little as a quarter of a budget is reserved, so that the rest is there for what late clients
+ * need. */
+void rc_engine_begin_allocating(rc_engine *engine);
+void rc_engine_end_allocating(rc_engine *engine);
 
 static inline bool rc_engine_goes_on(const rc_engine *engine, rc_error *error) {
     return !*engine->cancelled || rc_fail(error, RC_INTERRUPTED, "interrupted");

@@ -60,7 +60,7 @@ static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *er
                              &feed->arena, error) &&
            rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
                           &feed->residency, feed->batch_size, error) &&
-           rc_feed_take_memory(feed, request, error) &&
+           rc_feed_allocate(feed, request, error) &&
            (!feed->frames.rounds.decoder ||
             rc_residency_add_jpegs(&feed->residency, &feed->spec,
                                    rc_rounds_source(&feed->frames.rounds), &feed->arena, error)) &&
@@ -166,7 +166,7 @@ void rc_feed_close(rc_feed *feed) {
     if (feed->frames.rounds.decoded > 0)
         rc_log("%s: decoded %" PRIu64 " JPEGs for batches", feed->label,
                feed->frames.rounds.decoded);
-    rc_feed_return_memory(feed);
+    rc_feed_deallocate(feed);
     rc_frames_close(&feed->frames);
     rc_residency_close(&feed->residency);
     rc_sampler_close(feed->sampler);

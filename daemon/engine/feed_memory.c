@@ -1,6 +1,7 @@
-/* How much memory a feed takes, and the taking of it. */
+/* Sizes and allocates a feed's buffers. */
 #include "daemon/engine/feed_parts.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { STAGING_BYTES = 16 << 20, STAGING_SHARE = 16 };
@@ -10,27 +11,24 @@ enum { STREAMING_BYTES = 64 << 20, STREAMING_BATCH_BYTES = 1 << 20 };
 
 enum { MEMORY_TRIES = 40, MEMORY_PAUSE_US = 25000 };
 
-static size_t least_of(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 /* Enough for the plans of all slots, or to load all of the data. */
-static size_t staging_of_use(const rc_feed *feed, uint32_t slots) {
+static size_t useful_staging_bytes(const rc_feed *feed, uint32_t slots) {
     size_t samples = (size_t)(slots ? slots : RC_MAX_SLOTS) * feed->batch_size;
-    size_t plans = least_of(feed->planner.sample_bytes, STREAMING_BYTES) * samples;
-    return plans > feed->residency.bytes ? plans : feed->residency.bytes;
+    size_t plans = MIN(feed->planner.sample_bytes, STREAMING_BYTES) * samples;
+    return MAX(plans, feed->residency.bytes);
 }
 
 static bool open_stagings(rc_feed *feed, uint32_t slots, rc_error *error) {
     rc_engine *engine = feed->engine;
     rc_cache_use use = rc_cache_look(engine->device.cache);
-    size_t share = least_of(engine->device.spare, engine->host.spare) / STAGING_SHARE;
-    share = least_of(share, staging_of_use(feed, slots));
+    size_t share = MIN(engine->device.spare, engine->host.spare) / STAGING_SHARE;
+    size_t useful = useful_staging_bytes(feed, slots);
+    share = MIN(share, useful);
     bool streams = engine->device.backend->is_gpu && share >= STREAMING_BATCH_BYTES &&
                    feed->residency.bytes > use.limit - use.reserved &&
                    feed->planner.sample_bytes * feed->batch_size >= STREAMING_BATCH_BYTES;
-    size_t bytes = least_of(share, streams ? STREAMING_BYTES : STAGING_BYTES) +
-                   feed->planner.sample_bytes + feed->frames.load.largest_raw;
+    size_t most = streams ? STREAMING_BYTES : STAGING_BYTES;
+    size_t bytes = MIN(share, most) + feed->planner.sample_bytes + feed->frames.load.largest_raw;
     feed->staging_count = streams ? 2 : 1;
     for (int i = 0; i < feed->staging_count; i++)
         if (!rc_staging_open(&feed->stagings[i], engine, bytes, error))
@@ -47,9 +45,9 @@ static bool open_gatherer(rc_feed *feed, rc_error *error) {
 }
 
 /* The ring comes last, since it makes do with what is left. */
-static bool try_taking(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
+static bool try_allocating(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
     rc_engine *engine = feed->engine;
-    rc_engine_begin_taking(engine);
+    rc_engine_begin_allocating(engine);
     bool ok = rc_engine_goes_on(engine, error) &&
               rc_op_runner_open(&feed->ops, engine, feed->schema.chains,
                                 feed->schema.recipe.output_count, feed->batch_size, error) &&
@@ -58,14 +56,14 @@ static bool try_taking(rc_feed *feed, const rc_wire_open *request, rc_error *err
               rc_ring_open(&feed->ring, engine, (rc_delivery)request->delivery,
                            feed->schema.slot_bytes, request->slots, error);
     if (!ok)
-        rc_feed_return_memory(feed);
-    rc_engine_end_taking(engine);
+        rc_feed_deallocate(feed);
+    rc_engine_end_allocating(engine);
     return ok;
 }
 
-bool rc_feed_take_memory(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
+bool rc_feed_allocate(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
     /* A loader that has just been closed may not have given its memory back yet. */
-    for (int tries = 1; !try_taking(feed, request, error); tries++) {
+    for (int tries = 1; !try_allocating(feed, request, error); tries++) {
         if (error->status != RC_ERROR_RESOURCE || tries == MEMORY_TRIES)
             return false;
         usleep(MEMORY_PAUSE_US);
@@ -73,7 +71,7 @@ bool rc_feed_take_memory(rc_feed *feed, const rc_wire_open *request, rc_error *e
     return true;
 }
 
-void rc_feed_return_memory(rc_feed *feed) {
+void rc_feed_deallocate(rc_feed *feed) {
     rc_frames_close_buffers(&feed->frames);
     for (int i = 0; i < feed->staging_count; i++)
         rc_staging_close(&feed->stagings[i]);

@@ -1,4 +1,5 @@
-/* The inside of a feed: feed.c opens and closes it, and burst.c makes its batches. */
+/* The inside of a feed: feed.c opens and closes it, feed_memory.c allocates its buffers, and
+ * burst.c makes its batches. */
 #ifndef RC_ENGINE_FEED_PARTS_H
 #define RC_ENGINE_FEED_PARTS_H
 
@@ -11,7 +12,7 @@
 #include "daemon/sampler/sampler.h"
 
 struct rc_feed {
-    rc_engine *engine; /* points at the next */
+    rc_engine *engine; /* points at `own_engine` */
     rc_engine own_engine;
     const char *label;
     rc_arena arena;
@@ -43,8 +44,8 @@ static inline rc_kernel rc_feed_kernel(const rc_feed *feed) {
     return feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel;
 }
 
-/* feed_memory.c: takes all that the budgets count, other than the cache. */
-bool rc_feed_take_memory(rc_feed *feed, const rc_wire_open *request, rc_error *error);
-void rc_feed_return_memory(rc_feed *feed);
+/* All that the budgets count, other than the cache. */
+bool rc_feed_allocate(rc_feed *feed, const rc_wire_open *request, rc_error *error);
+void rc_feed_deallocate(rc_feed *feed);
 
 #endif

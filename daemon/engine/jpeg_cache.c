@@ -9,13 +9,13 @@ enum { PIECE_BYTES = 16 << 20, PIECES_IN_BUDGET = 16 };
 enum { USUAL_RATIO = 8, USUAL_HEADER_BYTES = 1024, ROWS_PER_READ = 16 };
 
 /* One stream's JPEGs. */
-typedef struct rc_reel {
+typedef struct rc_jpeg_stream {
     int64_t *starts;   /* the number of each episode's first, and then how many there are */
     uint8_t *verdicts; /* by number */
     size_t usual_bytes;
     int64_t piece_rows;
     size_t first_piece;
-} reel;
+} jpeg_stream;
 
 /* Its segment holds an offset from its own start for each JPEG and for the end, and then them. */
 typedef struct rc_piece {
@@ -40,7 +40,7 @@ typedef struct loading {
 } loading;
 
 static bool cut_pieces(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
-    reel *own = &self->reels[stream];
+    jpeg_stream *own = &self->streams[stream];
     int64_t total = own->starts[self->index->episode_count];
     size_t bytes = rc_cache_limit(self->engine->host.cache) / PIECES_IN_BUDGET;
     own->piece_rows = (int64_t)((bytes < PIECE_BYTES ? bytes : PIECE_BYTES) / own->usual_bytes) + 1;
@@ -59,9 +59,9 @@ static bool cut_pieces(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
     return true;
 }
 
-static bool open_reel(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
+static bool open_stream(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
     const rc_index *index = self->index;
-    reel *own = &self->reels[stream];
+    jpeg_stream *own = &self->streams[stream];
     for (int32_t e = 0; e < index->episode_count; e++) {
         const rc_stream *each = &index->episodes[e].streams[stream];
         size_t usual = rc_row_bytes(&each->view.row) / USUAL_RATIO + USUAL_HEADER_BYTES;
@@ -86,13 +86,13 @@ bool rc_jpeg_cache_open(rc_jpeg_cache *self, rc_engine *engine, const rc_designs
     *self = (rc_jpeg_cache){
         .engine = engine,
         .index = designs->index,
-        .reels = rc_arena_array(designs->arena, (size_t)spec->stream_count, sizeof(reel)),
+        .streams = rc_arena_array(designs->arena, (size_t)spec->stream_count, sizeof(jpeg_stream)),
         .pass_version = rc_cache_version(engine->host.cache),
     };
-    bool ok = self->reels;
+    bool ok = self->streams;
     for (const rc_output_spec *o = spec->outputs; o < spec->outputs + spec->output_count; o++)
         for (const int32_t *stream = o->from; ok && stream < o->from + o->from_count; stream++)
-            ok = self->reels[*stream].starts || open_reel(self, *stream, designs->arena);
+            ok = self->streams[*stream].starts || open_stream(self, *stream, designs->arena);
     return ok || rc_fail_memory(error);
 }
 
@@ -109,7 +109,7 @@ static const char *memory_of(const piece *p) {
 
 void rc_jpeg_cache_find(const rc_jpeg_cache *self, int32_t episode, int32_t stream, int32_t row,
                         rc_jpeg *jpeg) {
-    const reel *own = &self->reels[stream];
+    const jpeg_stream *own = &self->streams[stream];
     int64_t number = own->starts[episode] + row;
     const piece *p = &self->pieces[own->first_piece + (size_t)(number / own->piece_rows)];
     const char *memory = memory_of(p);
@@ -137,7 +137,7 @@ bool rc_jpeg_cache_can_load(rc_jpeg_cache *self) {
 
 /* Lists the piece's runs, and returns its key. `work->runs` has room for one a row. */
 static rc_segment_key list_runs(const rc_jpeg_cache *self, const piece *p, loading *work) {
-    const int64_t *starts = self->reels[p->stream].starts;
+    const int64_t *starts = self->streams[p->stream].starts;
     rc_identity key = {0};
     for (int32_t e = p->first_episode; starts[e] < p->end; e++) {
         int64_t first = starts[e] > p->first ? starts[e] : p->first;
@@ -187,7 +187,7 @@ static void write_piece(const loading *work, char *memory) {
 static bool load_piece(const rc_jpeg_cache *self, piece *p, loading *work) {
     rc_cache *cache = self->engine->host.cache;
     rc_segment_key key = list_runs(self, p, work);
-    size_t rank = self->reels[p->stream].usual_bytes;
+    size_t rank = self->streams[p->stream].usual_bytes;
     if (!p->segment && !(p->segment = rc_cache_hold(cache, key, 0, rank))) {
         if (!read_piece(self, p, work))
             return true;

@@ -13,7 +13,7 @@
 typedef struct rc_jpeg_cache {
     rc_engine *engine;
     const rc_index *index;
-    struct rc_reel *reels; /* one for each stream in use */
+    struct rc_jpeg_stream *streams; /* one for each stream in use */
     struct rc_piece *pieces;
     size_t piece_count;
     /* A pass tries each piece once, until one does not fit. The next starts when the cache has

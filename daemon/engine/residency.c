@@ -1,7 +1,8 @@
-#include "daemon/engine/wish.h"
+#include "daemon/engine/shard.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Small enough to give way to a new client's slots piece by piece. */
 enum { SEGMENT_BYTES = 32 << 20, SEGMENTS_IN_BUDGET = 16 };
@@ -18,60 +19,59 @@ static void add_content(rc_identity *key, const rc_stream *stream, rc_content co
         rc_stream_identity(stream, key);
 }
 
-/* Extends `w` over as many episodes as make a segment, and holds that. */
-static bool cut_segment(rc_residency *r, rc_wish *w, rc_identity key, rc_error *error) {
-    size_t target = rc_cache_limit(r->cache) / SEGMENTS_IN_BUDGET;
-    target = target < SEGMENT_BYTES ? target : SEGMENT_BYTES;
-    for (; w->end_episode < r->index->episode_count; w->end_episode++) {
-        const rc_stream *stream = rc_wish_stream(r, w, w->end_episode);
-        size_t unit = rc_wish_unit(r, w, w->end_episode);
+/* Extends the shard over as many episodes as make a segment, and holds that. */
+static bool cut_segment(rc_residency *r, rc_shard *shard, rc_identity key, rc_error *error) {
+    size_t target = MIN(rc_cache_limit(r->cache) / SEGMENTS_IN_BUDGET, SEGMENT_BYTES);
+    for (; shard->end_episode < r->index->episode_count; shard->end_episode++) {
+        const rc_stream *stream = rc_shard_stream(r, shard, shard->end_episode);
+        size_t unit = rc_shard_unit(r, shard, shard->end_episode);
         size_t bytes = rc_staging_align(unit * (size_t)stream->timeline.clock.count);
         if (bytes == 0)
             continue;
-        if (w->bytes > 0 && w->bytes + bytes > target)
+        if (shard->bytes > 0 && shard->bytes + bytes > target)
             break;
-        rc_wish_residence(r, w, w->end_episode)->offset = w->bytes;
-        w->bytes += bytes;
-        w->rank = w->content == RC_CONTENT_ROWS && unit > w->rank ? unit : w->rank;
-        add_content(&key, stream, w->content);
+        rc_shard_residence(r, shard, shard->end_episode)->offset = shard->bytes;
+        shard->bytes += bytes;
+        shard->rank = shard->content == RC_CONTENT_ROWS && unit > shard->rank ? unit : shard->rank;
+        add_content(&key, stream, shard->content);
     }
-    if (w->bytes == 0)
+    if (shard->bytes == 0)
         return true;
     rc_segment_key name = {key.low, key.high};
-    if (!(w->segment = rc_cache_hold(r->cache, name, w->bytes, w->rank)))
+    if (!(shard->segment = rc_cache_hold(r->cache, name, shard->bytes, shard->rank)))
         return rc_fail_memory(error);
-    if (r->host_cache && w->content == RC_CONTENT_ROWS && !w->decoded)
-        w->on_host = rc_cache_hold(r->host_cache, name, w->bytes, w->rank);
-    for (int32_t episode = w->first_episode; episode < w->end_episode; episode++) {
-        if (rc_wish_unit(r, w, episode)) {
-            rc_wish_residence(r, w, episode)->segment = w->segment;
-            rc_wish_residence(r, w, episode)->on_host = w->on_host;
+    if (r->host_cache && shard->content == RC_CONTENT_ROWS && !shard->decoded)
+        shard->on_host = rc_cache_hold(r->host_cache, name, shard->bytes, shard->rank);
+    for (int32_t episode = shard->first_episode; episode < shard->end_episode; episode++) {
+        if (rc_shard_unit(r, shard, episode)) {
+            rc_shard_residence(r, shard, episode)->segment = shard->segment;
+            rc_shard_residence(r, shard, episode)->on_host = shard->on_host;
         }
     }
     return true;
 }
 
-/* Cuts all episodes into wishes like `kind`, whose keys begin with `key`. */
-static bool add_wishes(rc_residency *r, rc_wish kind, rc_identity key, rc_arena *arena,
+/* Cuts all episodes into shards like `kind`, whose keys begin with `key`. */
+static bool add_shards(rc_residency *r, rc_shard kind, rc_identity key, rc_arena *arena,
                        rc_error *error) {
     while (kind.first_episode < r->index->episode_count) {
-        rc_wish *wishes = rc_arena_grow(arena, r->wishes, r->wish_count, sizeof *wishes);
-        if (!wishes)
+        rc_shard *shards = rc_arena_grow(arena, r->shards, r->shard_count, sizeof *shards);
+        if (!shards)
             return rc_fail_memory(error);
-        r->wishes = wishes;
-        rc_wish *w = &wishes[r->wish_count];
-        *w = kind;
-        if (!cut_segment(r, w, key, error))
+        r->shards = shards;
+        rc_shard *shard = &shards[r->shard_count];
+        *shard = kind;
+        if (!cut_segment(r, shard, key, error))
             return false;
-        r->wish_count += w->segment != NULL;
-        r->bytes += w->decoded ? 0 : w->bytes;
-        kind.first_episode = kind.end_episode = w->end_episode;
+        r->shard_count += shard->segment != NULL;
+        r->bytes += shard->decoded ? 0 : shard->bytes;
+        kind.first_episode = kind.end_episode = shard->end_episode;
     }
     return true;
 }
 
-static int compare_wishes(const void *a, const void *b) {
-    const rc_wish *x = a, *y = b;
+static int compare_shards(const void *a, const void *b) {
+    const rc_shard *x = a, *y = b;
     if (x->decoded != y->decoded)
         return x->decoded - y->decoded;
     if (x->rank != y->rank)
@@ -80,9 +80,9 @@ static int compare_wishes(const void *a, const void *b) {
                                                 : x->stream - y->stream;
 }
 
-static void sort_wishes(rc_residency *r) {
-    if (r->wishes)
-        qsort(r->wishes, r->wish_count, sizeof *r->wishes, compare_wishes);
+static void sort_shards(rc_residency *r) {
+    if (r->shards)
+        qsort(r->shards, r->shard_count, sizeof *r->shards, compare_shards);
 }
 
 /* Of a stream that only gives the anchors, the stamps are enough. */
@@ -106,43 +106,43 @@ bool rc_residency_open(rc_residency *r, const rc_engine *engine, const rc_index 
     if (!r->residences)
         return rc_fail_memory(error);
     for (int32_t stream = 0; stream < stream_count; stream++) {
-        rc_wish stamps = {.stream = stream, .content = RC_CONTENT_STAMPS};
-        rc_wish rows = {.stream = stream, .content = RC_CONTENT_ROWS};
-        if (!add_wishes(r, stamps, (rc_identity){0}, arena, error) ||
-            (is_delivered(spec, stream) && !add_wishes(r, rows, (rc_identity){0}, arena, error)))
+        rc_shard stamps = {.stream = stream, .content = RC_CONTENT_STAMPS};
+        rc_shard rows = {.stream = stream, .content = RC_CONTENT_ROWS};
+        if (!add_shards(r, stamps, (rc_identity){0}, arena, error) ||
+            (is_delivered(spec, stream) && !add_shards(r, rows, (rc_identity){0}, arena, error)))
             return false;
     }
-    sort_wishes(r);
+    sort_shards(r);
     return true;
 }
 
 bool rc_residency_add_jpegs(rc_residency *r, const rc_spec *spec, rc_frame_source source,
                             rc_arena *arena, rc_error *error) {
-    rc_wish frames = {.content = RC_CONTENT_ROWS, .decoded = true};
+    rc_shard frames = {.content = RC_CONTENT_ROWS, .decoded = true};
     rc_identity key = {0};
     rc_identity_add(&key, source.name, strlen(source.name));
     size_t bytes = 0;
     for (frames.stream = 0; frames.stream < r->stream_count; frames.stream++) {
         bool delivered = is_delivered(spec, frames.stream);
         for (int32_t e = 0; delivered && e < r->index->episode_count; e++)
-            bytes += rc_wish_unit(r, &frames, e) *
-                     (size_t)rc_wish_stream(r, &frames, e)->timeline.clock.count;
+            bytes += rc_shard_unit(r, &frames, e) *
+                     (size_t)rc_shard_stream(r, &frames, e)->timeline.clock.count;
     }
     r->frame_source = source;
     r->leaves_jpegs = bytes / MOST_BUDGETS_OF_FRAMES > rc_cache_limit(r->cache);
     for (frames.stream = 0; !r->leaves_jpegs && frames.stream < r->stream_count; frames.stream++)
-        if (is_delivered(spec, frames.stream) && !add_wishes(r, frames, key, arena, error))
+        if (is_delivered(spec, frames.stream) && !add_shards(r, frames, key, arena, error))
             return false;
-    sort_wishes(r);
+    sort_shards(r);
     return true;
 }
 
 void rc_residency_close(rc_residency *r) {
     rc_residency_pause(r);
-    for (size_t i = 0; i < r->wish_count; i++) {
-        rc_cache_drop(r->cache, r->wishes[i].segment);
-        if (r->wishes[i].on_host)
-            rc_cache_drop(r->host_cache, r->wishes[i].on_host);
+    for (size_t i = 0; i < r->shard_count; i++) {
+        rc_cache_drop(r->cache, r->shards[i].segment);
+        if (r->shards[i].on_host)
+            rc_cache_drop(r->host_cache, r->shards[i].on_host);
     }
     *r = (rc_residency){0};
 }
@@ -156,8 +156,8 @@ bool rc_residency_stage(const rc_residency *r, rc_staging *staging, int32_t epis
 }
 
 bool rc_residency_is_whole(const rc_residency *r) {
-    for (size_t i = 0; i < r->wish_count; i++)
-        if (!rc_segment_memory(r->wishes[i].segment))
+    for (size_t i = 0; i < r->shard_count; i++)
+        if (!rc_segment_memory(r->shards[i].segment))
             return false;
     return !r->leaves_jpegs;
 }

@@ -30,16 +30,16 @@ typedef struct rc_residency {
     const rc_index *index;
     int32_t stream_count;
     rc_residence *residences; /* [episode][stream][content] */
-    struct rc_wish *wishes;   /* narrow rows first: they give the most windows for their bytes */
-    size_t wish_count;
+    struct rc_shard *shards;  /* narrow rows first: they give the most windows for their bytes */
+    size_t shard_count;
     size_t bytes; /* of them all, without decoded frames */
     rc_frame_source frame_source;
-    bool leaves_jpegs; /* there are too many to wish for their frames */
-    /* A pass tries each wish once. The next starts when the cache has changed. */
-    size_t next_wish;
+    bool leaves_jpegs; /* there are too many for their frames to get shards */
+    /* A pass tries each shard once. The next starts when the cache has changed. */
+    size_t next_shard;
     uint64_t pass_version;
     struct {
-        struct rc_wish *wish; /* NULL between segments */
+        struct rc_shard *shard; /* NULL between segments */
         bool on_host;
         char *memory;
         int32_t episode, row; /* that come next */
@@ -52,7 +52,7 @@ bool rc_residency_open(rc_residency *residency, const rc_engine *engine, const r
                        const rc_spec *spec, rc_arena *arena, rc_error *error);
 void rc_residency_close(rc_residency *residency);
 
-/* Wishes for the frames of the spec's JPEGs too, after all else. Call it before any loading. */
+/* Adds shards for the frames of the spec's JPEGs, after all others. Call it before any loading. */
 bool rc_residency_add_jpegs(rc_residency *residency, const rc_spec *spec, rc_frame_source source,
                             rc_arena *arena, rc_error *error);
 
@@ -75,7 +75,7 @@ static inline const void *rc_residency_find(const rc_residency *residency, int32
 bool rc_residency_stage(const rc_residency *residency, rc_staging *staging, int32_t episode,
                         int32_t stream, rc_rows rows, const void **on_device, rc_error *error);
 
-/* warming.c. The two after the first are for when that has said yes. */
+/* warming.c. Call the next two only when this has said yes. */
 bool rc_residency_can_load(rc_residency *residency);
 bool rc_residency_decodes_next(const rc_residency *residency);
 

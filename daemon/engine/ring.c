@@ -1,6 +1,7 @@
 #include "daemon/engine/ring.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Half the slots make one burst. On a GPU a burst costs the trainer a turn, and takes some 0.3 ms
  * more than its work, so bursts are longer there; most of all where that takes little memory. */
@@ -8,17 +9,16 @@ enum { FEWEST_SLOTS = 4, SHARE_OF_BUDGET = 8 };
 enum { CPU_SLOTS = 64, CPU_RING_BYTES = 256 << 20 };
 enum { GPU_SLOTS = 32, GPU_RING_BYTES = 1 << 30, SMALL_SLOTS = 256, SMALL_RING_BYTES = 64 << 20 };
 
-static size_t within(size_t value, size_t least, size_t most) {
-    return value < least ? least : value > most ? most : value;
-}
-
 static uint32_t suitable_slots(const rc_engine *engine, rc_delivery delivery, size_t slot_bytes) {
-    bool gpu = engine->device.backend->is_gpu;
-    size_t wanted = gpu ? within(SMALL_RING_BYTES / slot_bytes, GPU_SLOTS, SMALL_SLOTS) : CPU_SLOTS;
-    size_t spare = within(engine->device.spare, 0,
-                          delivery == RC_DELIVER_GPU_SLOTS ? SIZE_MAX : engine->host.spare);
-    size_t room = within(spare / SHARE_OF_BUDGET, 0, gpu ? GPU_RING_BYTES : CPU_RING_BYTES);
-    return (uint32_t)within(room / slot_bytes, FEWEST_SLOTS, wanted);
+    size_t most_slots = CPU_SLOTS, most_bytes = CPU_RING_BYTES, spare = engine->device.spare;
+    if (engine->device.backend->is_gpu) {
+        most_slots = MIN(MAX(SMALL_RING_BYTES / slot_bytes, GPU_SLOTS), SMALL_SLOTS);
+        most_bytes = GPU_RING_BYTES;
+    }
+    if (delivery != RC_DELIVER_GPU_SLOTS)
+        spare = MIN(spare, engine->host.spare);
+    size_t fitting = MIN(spare / SHARE_OF_BUDGET, most_bytes) / slot_bytes;
+    return (uint32_t)MIN(MAX(fitting, FEWEST_SLOTS), most_slots);
 }
 
 static bool open_buffers(rc_ring *ring, rc_engine *engine, rc_error *error) {
@@ -33,7 +33,8 @@ static bool open_buffers(rc_ring *ring, rc_engine *engine, rc_error *error) {
         return true;
     bool ok = ring->delivery == RC_DELIVER_FRAMES
                   ? rc_buffer_open(&ring->on_host, engine->host, RC_BUFFER_COUNTED, bytes, error)
-                  : rc_buffer_open_pinned(&ring->on_host, engine->host, device, bytes, error);
+                  : rc_buffer_open_pinned(&ring->on_host, engine->host, RC_BUFFER_SHARED, device,
+                                          bytes, error);
     if (!ok)
         rc_buffer_close(&ring->on_device);
     return ok;

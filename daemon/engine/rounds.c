@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A hardware decoder needs some dozens of frames at once to reach its rate. */
 enum { RAW_BYTES = 16 << 20, JPEG_BYTES = 96 << 20, FEWEST_FRAMES = 256 };
@@ -26,10 +27,6 @@ typedef struct round_work {
     bool reads_files; /* for some JPEG */
 } round_work;
 
-static size_t least_of(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 static bool open_decoder(rc_rounds *self, rc_frame_load load, rc_error *error) {
     rc_tier device = self->engine->device;
     rc_decoder_options options = {.pool = self->engine->pool,
@@ -47,10 +44,10 @@ bool rc_rounds_open(rc_rounds *self, rc_engine *engine, rc_queue *queue, const r
         (rc_rounds){.engine = engine, .cameras = cameras, .jpegs = jpegs, .residency = residency};
     for (int32_t i = 0; i < cameras->camera_count; i++)
         self->table_bytes += cameras->cameras[i].recipe.table_bytes;
-    size_t share = least_of(engine->device.spare, engine->host.spare) / SHARE_OF_BUDGET;
-    size_t bytes = least_of(least_of(share, load.largest_jpeg ? JPEG_BYTES : RAW_BYTES),
-                            BATCHES_AT_MOST * load.batch_bytes);
-    size_t largest = load.largest_raw > load.largest_jpeg ? load.largest_raw : load.largest_jpeg;
+    size_t share = MIN(engine->device.spare, engine->host.spare) / SHARE_OF_BUDGET;
+    size_t most = load.largest_jpeg ? JPEG_BYTES : RAW_BYTES;
+    size_t bytes = MIN(MIN(share, most), BATCHES_AT_MOST * load.batch_bytes);
+    size_t largest = MAX(load.largest_raw, load.largest_jpeg);
     bool overlap = engine->device.backend->is_gpu && bytes >= WORTH_A_SECOND_BUFFER;
     self->staging_count = overlap ? RC_ROUND_BUFFERS : 1;
     bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_frame);
@@ -76,8 +73,8 @@ static int compare_sources(const void *a, const void *b) {
     return x->episode != y->episode ? x->episode - y->episode : x->row - y->row;
 }
 
-static const rc_stream *source_of(const rc_rounds *self, const rc_frame_use *use) {
-    return &self->jpegs->index->episodes[use->episode].streams[use->stream];
+static const rc_stream *source_of(const rc_rounds *self, int32_t episode, int32_t stream) {
+    return &self->residency->index->episodes[episode].streams[stream];
 }
 
 /* How many of the uses fit in a round, and how many JPEGs they have. The uses of one source are
@@ -90,7 +87,7 @@ static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) 
         if (use->stream < 0) {
             whole = i;
         } else if (i == 0 || compare_sources(use - 1, use) != 0) {
-            const rc_view *view = &source_of(work->rounds, use)->view;
+            const rc_view *view = &source_of(work->rounds, use->episode, use->stream)->view;
             whole = i;
             bytes += rc_staging_align(rc_row_bytes(&view->row));
             *jpegs += view->is_jpeg;
@@ -104,19 +101,18 @@ static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) 
 
 static void list_jpeg(round_work *work, int32_t episode, int32_t stream, int32_t row,
                       uint8_t *pixels, uint8_t *host_pixels) {
-    const rc_jpeg_cache *cache = work->rounds->jpegs;
-    const rc_stream *source = &cache->index->episodes[episode].streams[stream];
+    const rc_stream *source = source_of(work->rounds, episode, stream);
     work->origins[work->jpeg_count] = (origin){.stream = source, .row = row};
     rc_jpeg *jpeg = &work->jpegs[work->jpeg_count++];
     *jpeg = (rc_jpeg){
         .shape = rc_stream_frame_shape(source), .pixels = pixels, .host_pixels = host_pixels};
-    rc_jpeg_cache_find(cache, episode, stream, row, jpeg);
+    rc_jpeg_cache_find(work->rounds->jpegs, episode, stream, row, jpeg);
     work->reads_files |= !jpeg->bytes;
 }
 
 static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
     rc_staging *staging = work->staging;
-    const rc_stream *stream = source_of(work->rounds, use);
+    const rc_stream *stream = source_of(work->rounds, use->episode, use->stream);
     if (!stream->view.is_jpeg) {
         const void *pixels = NULL;
         bool ok = rc_residency_stage(work->rounds->residency, staging, use->episode, use->stream,
@@ -270,7 +266,7 @@ static bool decode_for_cache(void *context, int32_t episode, int32_t stream, rc_
                              uint8_t *pixels, rc_error *error) {
     rc_rounds *self = context;
     rc_engine *engine = self->engine;
-    size_t bytes = rc_row_bytes(&self->jpegs->index->episodes[episode].streams[stream].view.row);
+    size_t bytes = rc_row_bytes(&source_of(self, episode, stream)->view.row);
     round_work work = {self, self->stagings, .uses = NULL};
     uint8_t *host = engine->device.backend->is_gpu ? (uint8_t *)work.staging->host : pixels;
     rc_meter_enter(engine->meter, RC_STAGE_DECODE);

@@ -27,7 +27,7 @@ enum { RC_ROUND_BUFFERS = 2 };
 typedef struct rc_rounds {
     rc_engine *engine;
     const rc_cameras *cameras;
-    const rc_jpeg_cache *jpegs; /* and with it the index */
+    const rc_jpeg_cache *jpegs;
     const rc_residency *residency;
     rc_decoder *decoder; /* NULL without JPEGs */
     rc_buffer decoder_memory;

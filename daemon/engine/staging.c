@@ -29,7 +29,8 @@ bool rc_staging_open_in(rc_staging *staging, rc_engine *engine, rc_queue *queue,
         !rc_buffer_open(&staging->on_device, engine->device, RC_BUFFER_PRIVATE, staging->bytes,
                         error) ||
         (device->is_gpu &&
-         !rc_buffer_open_staged(&staging->on_host, engine->host, device, staging->bytes, error)))
+         !rc_buffer_open_pinned(&staging->on_host, engine->host, RC_BUFFER_PRIVATE, device,
+                                staging->bytes, error)))
         return false;
     staging->host = (device->is_gpu ? &staging->on_host : &staging->on_device)->memory.base;
     rc_staging_reset(staging);

@@ -7,8 +7,7 @@
 /* A smaller copy would leave the bus idle for much of its time. */
 enum { PIECE_BYTES = 2 << 20, UPLOADED = -1 };
 
-/* A task is a few reads: enough to repay opening their file, but so that all threads end together.
- */
+/* A task is enough reads to repay opening their file, but so few that all threads end together. */
 enum { TASK_BYTES = 256 << 10, TASKS_FOR_A_THREAD = 4 };
 
 typedef struct work {

@@ -1,4 +1,4 @@
-/* The CPU's two kernels. Each spreads its targets over the pool and returns when all are done. */
+/* The CPU's dense call and gather. Each spreads its targets over the pool, and waits for them. */
 #ifndef RC_KERNELS_CPU_KERNELS_H
 #define RC_KERNELS_CPU_KERNELS_H
 

@@ -16,8 +16,7 @@ typedef enum rc_activation {
     RC_ACTIVATION_COUNT
 } rc_activation;
 
-/* Dense rows, aligned to their elements. Strides count elements; only attention has the last two.
- */
+/* Dense rows, aligned to their elements. Strides count elements; the last two are attention's. */
 typedef struct rc_operand {
     void *data;
     int64_t row_stride, head_stride, item_stride;

@@ -1,5 +1,4 @@
-/* The CPU's work on images. Each function spreads it over the pool, and returns when all is done.
- */
+/* The CPU's work on images. Each function spreads it over the pool, and waits for it. */
 #ifndef RC_KERNELS_CPU_IMAGE_IMAGE_H
 #define RC_KERNELS_CPU_IMAGE_IMAGE_H
 
