@@ -10,6 +10,9 @@ enum { SEGMENT_BYTES = 32 << 20, SEGMENTS_IN_BUDGET = 16 };
 /* A smaller share of the frames would save too little decoding to be worth a whole budget. */
 enum { MOST_BUDGETS_OF_FRAMES = 8 };
 
+/* Added to the rank of decoded frames, so that they give way to stored rows of any size. */
+static const size_t decoded_rank = SIZE_MAX / 2;
+
 /* Everything that decides the bytes, and nothing else, so that other specs can share them. */
 static void add_content(rc_identity *key, const rc_stream *stream, rc_content content) {
     const rc_clock *clock = &stream->timeline.clock;
@@ -32,7 +35,8 @@ static bool cut_segment(rc_residency *r, rc_shard *shard, rc_identity key, rc_er
             break;
         rc_shard_residence(r, shard, shard->end_episode)->offset = shard->bytes;
         shard->bytes += bytes;
-        shard->rank = shard->content == RC_CONTENT_ROWS && unit > shard->rank ? unit : shard->rank;
+        if (shard->content == RC_CONTENT_ROWS)
+            shard->rank = MAX(shard->rank, shard->decoded ? decoded_rank + unit : unit);
         add_content(&key, stream, shard->content);
     }
     if (shard->bytes == 0)
@@ -72,8 +76,6 @@ static bool add_shards(rc_residency *r, rc_shard kind, rc_identity key, rc_arena
 
 static int compare_shards(const void *a, const void *b) {
     const rc_shard *x = a, *y = b;
-    if (x->decoded != y->decoded)
-        return x->decoded - y->decoded;
     if (x->rank != y->rank)
         return x->rank < y->rank ? -1 : 1;
     return x->first_episode != y->first_episode ? x->first_episode - y->first_episode

@@ -4,16 +4,18 @@ import contextlib
 import functools
 import io
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
 
 from support import BUILD
-from support.c_client import Client
+from support.c_client import Client, assert_same_bytes
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write, write_demos
 from support.reading import bytes_read, drop_from_page_cache
+from support.watching import report
 
 SHAPE, STEPS = (96, 100, 3), [-4, 0, 1]
 STORAGES = {
@@ -58,12 +60,23 @@ def write_frames(folder, shape, episodes, **storage):
     return frames, {"data": folder, "outputs": outputs}
 
 
+def jpeg_of(frame, **options):
+    Image.fromarray(frame).save(jpeg := io.BytesIO(), "JPEG", **options)
+    return jpeg.getvalue()
+
+
 def assert_epoch(client, frames):
     for batch in client.batches():
         episode, row = batch["episode_index"], batch["frame_index"]
         rows = np.clip(row[:, None] + STEPS, 0, 29)
         assert np.array_equal(batch["x"], frames[episode[:, None], rows])
         assert np.array_equal(batch["y"], frames[episode, row, ::-1])
+
+
+def reads_no_file(daemon, client, frames):
+    before = bytes_read(daemon)
+    assert_epoch(client, frames)
+    return bytes_read(daemon) - before < frames[0].nbytes
 
 
 @pytest.mark.parametrize("storage", STORAGES)
@@ -83,14 +96,8 @@ def test_the_host_holds_what_the_gpu_cannot(tmp_path, serve, shape, episodes):
     """Wide frames go from there straight to the GPU, and narrow ones through staging."""
     frames, spec = write_frames(tmp_path, shape, episodes)
     with serve(32, 256) as (daemon, connect), connect(spec, 12) as client:
-
-        def reads_no_file():
-            before = bytes_read(daemon)
-            assert_epoch(client, frames)
-            return bytes_read(daemon) - before < frames[0].nbytes
-
         assert frames.nbytes > 32 << 20
-        wait_for(reads_no_file)
+        wait_for(lambda: reads_no_file(daemon, client, frames))
 
 
 @pytest.mark.parametrize("kind", ["pretend"])
@@ -133,8 +140,7 @@ def test_kept_frames_are_those_that_a_batch_would_decode(tmp_path, serve):
     """Their episodes mix with a raw one, and a damaged one leaves out only itself."""
     jpegs = []
     for i, frame in enumerate(np.random.default_rng(0).integers(0, 256, (30, 67, 45, 3), np.uint8)):
-        Image.fromarray(frame).save(jpeg := io.BytesIO(), "JPEG", progressive=i % 3 == 0)
-        jpegs.append(jpeg.getvalue())
+        jpegs.append(jpeg_of(frame, progressive=i % 3 == 0))
     many = [jpegs[1][:-200]] + jpegs * 10
     episodes = many, jpegs[:7], np.ones((3, 67, 45, 3), np.uint8), jpegs[7:]
     arrays = {f"demo_{e}/cam": np.array(rows) for e, rows in enumerate(episodes)}
@@ -155,6 +161,74 @@ def test_kept_frames_are_those_that_a_batch_would_decode(tmp_path, serve):
 
         wait_for(decodes_only_the_twins)
         daemon.wait_for_log(r"left some rows out of the cache: .*demo_0/cam.* row 0\b")
+
+
+@pytest.mark.parametrize("kind", ["cpu"])
+def test_decoded_frames_give_way_to_wider_rows(tmp_path, serve):
+    jpegs = np.array([jpeg_of(np.zeros((64, 64, 3), np.uint8))] * 30)
+    arrays = {f"demo_{e}/cam": jpegs for e in range(24)}
+    small = {"data": write(tmp_path / "jpegs.hdf", arrays), "outputs": {"x": {"from": "cam"}}}
+    (tmp_path / "raw").mkdir()
+    frames, wide = write_frames(tmp_path / "raw", SHAPE, 4)
+    with serve(8, 8) as (daemon, connect), connect(small, 1):
+        wait_for(lambda: report(daemon)["cache_bytes"]["host"] > 6 << 20)
+        with connect(wide, 2) as client:
+            wait_for(lambda: reads_no_file(daemon, client, frames))
+
+
+def specs_that_nearly_share_rows(folder):
+    """Each differs from another in one thing that decides the cached bytes."""
+    random, arrays = np.random.default_rng(0), {}
+    for e, rows in enumerate([40, 33, 61, 40, 27, 52] * 2):
+        frames = random.integers(0, 256, (rows, 181, 183, 3), np.uint8)
+        episode = {
+            "t": np.sort(random.uniform(0, 4, rows)),
+            "shuffled": random.uniform(0, 4, rows),
+            "x": random.random((rows, 600), np.float32),
+            "cam": frames,
+            "jpeg": np.array([jpeg_of(frame[:40, :56]) for frame in frames]),
+        }
+        arrays |= {f"demo_{e}/{name}": array for name, array in episode.items()}
+    path = write(folder / "a.h5", arrays)
+    window = {"steps": [-2, 0, 3], "hz": 7}
+    outputs = {
+        "x": {"from": "x", "ops": [{"op": "softmax"}], **window},
+        "held": {"from": "held", "pad": "zero", **window},
+        "cam": {"from": "cam", "crop": {"size": [20, 30], "mode": "random"}, **window},
+        "jpeg": {"from": "jpeg", **window},
+    }
+    variants = [
+        ({"columns": "0:500"}, {"constant": "first"}, {}),
+        ({"columns": "100:600"}, {"constant": "last"}, {}),
+        ({"columns": "0:500", "latency": 0.1}, {}, {"time": "shuffled", "unsorted": "sort"}),
+        ({"columns": "0:500", "time": "shuffled", "unsorted": "sort"}, {}, {"channels": "bgr"}),
+    ]
+    common = {"data": path, "time": "t", "anchors": {"hz": 10}, "outputs": outputs}
+    return [
+        common | {"streams": {"x": x, "held": {"path": "x", **held}, "cam": cam, "jpeg": cam}}
+        for x, held, cam in variants
+    ]
+
+
+@pytest.mark.parametrize("kind", ["pretend", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_clients_that_come_seek_and_go_change_no_byte(tmp_path, kind, serve):
+    """Both caches are too small, and each newcomer's slots push rows out of them."""
+    specs, wanted = specs_that_nearly_share_rows(tmp_path), []
+    budgets = (24, 24) if kind == "pretend" else (320, 48)
+    for spec in specs:
+        with serve(*budgets) as (_, connect), connect(spec, 4) as client:
+            wanted.append([(client.save(), client.next()) for _ in range(8)])
+
+    def visit(number):
+        random, batches = np.random.default_rng(number), wanted[number % len(specs)]
+        with connect(specs[number % len(specs)], 4, slots=int(random.choice([1, 3, 12]))) as client:
+            for first in random.integers(0, len(batches), 3):
+                client.load(batches[first][0])
+                for _, batch in batches[first : first + 4]:
+                    assert_same_bytes(client.next(), batch)
+
+    with serve(*budgets) as (_, connect), ThreadPoolExecutor(3) as threads:
+        list(threads.map(visit, range(24)))
 
 
 def test_early_clients_leave_room_for_late_ones(tmp_path, backend, device):
