@@ -46,9 +46,11 @@ static bool join_rows(builder *b, const rc_output_spec *spec, const rc_episode *
             memcmp(row->shape, first->shape, shared_axes * sizeof *row->shape) != 0)
             return rc_spec_fail(
                 b->spec, spec->line, error,
-                "'%s' cannot join '%s', with rows of %s, and '%s', with rows of %s", spec->name,
-                stream_name(b, spec->from[0]), rc_shape_text(first->shape, first->rank).text,
-                stream_name(b, spec->from[i]), rc_shape_text(row->shape, row->rank).text);
+                "'%s' cannot join '%s', with %s of %s, and '%s', with %s of %s", spec->name,
+                stream_name(b, spec->from[0]), rc_row_is_image(first) ? "images" : "rows",
+                rc_shape_text(first->shape, first->rank).text, stream_name(b, spec->from[i]),
+                rc_row_is_image(row) ? "images" : "rows",
+                rc_shape_text(row->shape, row->rank).text);
         int64_t own_run = row->rank > shared_axes ? row->shape[shared_axes] : row->elements;
         b->parts[output->first_part + i] =
             (rc_part){(int32_t)row->elements, (int32_t)own_run, (int32_t)run};
