@@ -2,6 +2,8 @@
 
 #include "daemon/base/text.h"
 
+#include <string.h>
+
 typedef struct planning {
     const rc_spec *spec;
     const rc_output_spec *output;
@@ -76,6 +78,8 @@ static bool fit_link(const planning *p, rc_op_link *link, rc_error *error) {
 static bool plan_link(planning *p, rc_op_link *link, rc_error *error) {
     if (!find_arrays(p, link, error) || !fit_link(p, link, error))
         return false;
+    memcpy(link->shape, p->shape, p->rank * sizeof *p->shape);
+    link->rank = p->rank;
     int64_t elements = 1;
     for (int axis = 0; axis < p->rank; axis++)
         elements *= p->shape[axis];

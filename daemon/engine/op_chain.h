@@ -11,6 +11,8 @@ typedef struct rc_op_link {
     const rc_op_spec *spec;
     const rc_view *arrays[RC_ARRAY_COUNT]; /* NULL where not given */
     int64_t rows, width_in, width_out;     /* of one sample */
+    int64_t shape[RC_MAX_RANK];            /* of a sample, as it reaches the op */
+    int rank;
 } rc_op_link;
 
 /* The gather writes the output at `offset` in a slot, and the last op writes it there again. */

@@ -12,18 +12,14 @@ rc_activation rc_activation_named(const char *name) {
     return activation;
 }
 
-bool rc_op_shape_ends(rc_op_shape shape, rc_op_shape whole) {
-    return shape.rank <= whole.rank && memcmp(shape.axes, whole.axes + whole.rank - shape.rank,
-                                              shape.rank * sizeof *shape.axes) == 0;
-}
-
 static const char *fit_other(rc_op_shapes *shapes) {
-    rc_op_shape other = shapes->arrays[RC_ARRAY_OTHER];
-    while (other.rank > 0 && other.axes[0] == 1)
-        other = (rc_op_shape){other.axes + 1, other.rank - 1};
-    return !other.axes || rc_op_shape_ends(other, shapes->sample)
-               ? NULL
-               : rc_op_blame(shapes, RC_ARRAY_OTHER, "have the last axes of a sample");
+    rc_op_shape other = shapes->arrays[RC_ARRAY_OTHER], sample = shapes->sample;
+    for (int back = 1; back <= other.rank; back++) {
+        int64_t length = other.axes[other.rank - back];
+        if (length != 1 && (back > sample.rank || length != sample.axes[sample.rank - back]))
+            return rc_op_blame(shapes, RC_ARRAY_OTHER, "broadcast to the shape of a sample");
+    }
+    return NULL;
 }
 
 const char *rc_op_fit(const rc_op *op, rc_op_shapes *shapes) {

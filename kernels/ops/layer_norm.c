@@ -1,6 +1,8 @@
 /* layer_norm: normalised(x + other) * weight + bias, with `number` for eps. */
 #include "kernels/ops/tasks.h"
 
+#include <string.h>
+
 RC_VECTORISED static void normalise_row(const rc_cpu_op *call, int64_t row, float *scratch) {
     const rc_op_job *job = call->job;
     int64_t width = job->width;
@@ -44,6 +46,12 @@ static bool run_on_cpu(const rc_cpu_op *call, rc_error *error) {
     return rc_cpu_run_tasks(call, tasks, error);
 }
 
+static bool has_last_axes(rc_op_shape array, rc_op_shape sample) {
+    return array.rank > 0 && array.rank <= sample.rank &&
+           memcmp(array.axes, sample.axes + sample.rank - array.rank,
+                  array.rank * sizeof *array.axes) == 0;
+}
+
 /* A row is as many of a sample's last axes as the weight and the bias have. */
 static const char *fit(rc_op_shapes *shapes) {
     int rank = 0;
@@ -51,7 +59,7 @@ static const char *fit(rc_op_shapes *shapes) {
         rc_op_shape array = shapes->arrays[which];
         if (!array.axes)
             continue;
-        if (array.rank == 0 || !rc_op_shape_ends(array, shapes->sample))
+        if (!has_last_axes(array, shapes->sample))
             return rc_op_blame(shapes, which, "have the last axes of a sample");
         if (rank > 0 && array.rank != rank)
             return rc_op_blame(shapes, which, "have the shape of the weight");

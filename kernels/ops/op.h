@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 typedef enum rc_op_array {
-    RC_ARRAY_OTHER, /* has a sample's last axes, and repeats over the rest */
+    RC_ARRAY_OTHER, /* broadcasts to a sample */
     RC_ARRAY_WEIGHT,
     RC_ARRAY_BIAS,
     RC_ARRAY_COUNT
@@ -82,9 +82,6 @@ typedef struct rc_op {
 #else
 #define RC_IF_CUDA(kernel) NULL
 #endif
-
-/* Whether `shape` is the last axes of `whole`. */
-bool rc_op_shape_ends(rc_op_shape shape, rc_op_shape whole);
 
 /* For `fit` to return. */
 static inline const char *rc_op_blame(rc_op_shapes *shapes, rc_op_array array, const char *wanted) {

@@ -1,5 +1,6 @@
 """`ops` in a spec, against NumPy in float64 on what the same output holds without them."""
 
+import itertools
 import re
 
 import h5py
@@ -31,6 +32,7 @@ SHAPES = {
     "wide": (192, 24),
     "wide_bias": (192,),
     "back": (24, 32),
+    "per_step": (40, 1),
 }
 
 
@@ -96,7 +98,7 @@ def expect(op, x, is_pad, folder, dtype):
 ALONE = [
     {"op": "silu_mul"},
     {"op": "relu_scale", "scale": -2.5},
-    *({"op": "relu_scale", "scale": array(name)} for name in ("one", "gain", "places")),
+    *({"op": "relu_scale", "scale": array(name)} for name in ("one", "gain", "places", "per_step")),
     {"op": "softmax"},
     {"op": "layer_norm", "eps": 0.1},
     {
@@ -156,6 +158,20 @@ def test_attention_sees_a_mask_that_is_not_delivered(folder, read_epoch):
     assert_op(got["y"], op, got["x"], got["x_is_pad"], folder, "float32")
     all_padding = got["x_is_pad"].all(1)
     assert all_padding.sum() == 15 and not got["y"][all_padding].any()
+
+
+def test_a_scale_broadcasts_along_any_axes(tmp_path, connect_cpu):
+    rng = np.random.default_rng(0)
+    x = rng.random((4, 3, 4, 5), np.float32)
+    shapes = itertools.product([1], [1, 2], [1, 3], [1, 4], [1, 5])
+    scales = {f"scale{i}": rng.random(shape, np.float32) for i, shape in enumerate(shapes)}
+    path = write(tmp_path / "a.h5", {"data/demo_0/x": x, **scales})
+    window = {"from": "x", "steps": [0, 0]}
+    outputs = {n: window | one("relu_scale", scale={"file": path, "path": n}) for n in scales}
+    with connect_cpu({"data": path, "outputs": outputs}) as client:
+        got = client.epoch()
+    for name, scale in scales.items():
+        assert_array_equal(got[name], np.stack([x, x], 1) * scale)
 
 
 def test_integers_become_float32(folder, read_epoch):
@@ -218,7 +234,7 @@ def one(op, **keys):
         (one("linear", weight={"file": "*.h5", "path": "w"}), "must be one file"),
         (one("layer_norm", weight=array("narrow")), "must have the last axes of a sample"),
         (one("layer_norm", weight=array("gain"), bias=array("plane")), "the shape of the weight"),
-        (one("layer_norm", residual=array("narrow")), "the residual of layer_norm must have"),
+        (one("layer_norm", residual=array("narrow")), "the residual of layer_norm must broadcast"),
         (one("attention", heads=5), "a multiple of 3 times `heads`"),
         (one("attention") | {"steps": None}, "attention takes an output with steps"),
         (one("silu_mul") | {"pad_to": 25}, "'x' reaches it with samples of shape [40, 25]"),
