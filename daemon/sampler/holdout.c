@@ -2,6 +2,7 @@
 
 #include "daemon/sampler/permutation.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Equal names draw equal lots, and are then told apart by their places. */
@@ -20,7 +21,7 @@ static int compare_items_then_lots(const void *a, const void *b, void *seed) {
 }
 
 void rc_holdout_mark(rc_holdout_entry *entries, int32_t count, double fraction, uint64_t seed) {
-    int64_t held = (int64_t)(fraction * count + 0.5);
+    int64_t held = llround(fraction * count);
     held = held < 1 ? 1 : held > count - 1 ? count - 1 : held;
     for (int32_t i = 0; i < count; i++)
         entries[i].lot = rc_random_key(seed, RC_DRAW_HOLDOUT, entries[i].identity);

@@ -1,3 +1,3 @@
 sources = files(
   'holdout.c', 'permutation.c', 'sampler.c')
-needs = [proto, xxhash]
+needs = [proto, xxhash, libm]

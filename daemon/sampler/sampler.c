@@ -2,6 +2,7 @@
 
 #include "daemon/sampler/permutation.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 struct rc_sampler {
@@ -21,15 +22,16 @@ static int32_t range_of(const uint64_t *starts, int32_t count, uint64_t value) {
     return found;
 }
 
-/* Rounding the running share keeps every item within one draw of its own, and the sum exact. */
+/* Rounding the running share keeps every item within one draw of its own, and the sum exact. It
+ * is in double, since long double would round a tie differently on x86 and on Arm. */
 static void divide_draws(rc_sampler *sampler, const double *weights) {
-    long double total = 0, running = 0;
+    double total = 0, running = 0;
     for (int32_t i = 0; i < sampler->item_count; i++)
         total += weights[i];
     uint64_t samples = sampler->episode_starts[sampler->episode_count];
     for (int32_t i = 0; i < sampler->item_count; i++) {
         running += weights[i];
-        sampler->draw_starts[i + 1] = (uint64_t)(running / total * (long double)samples + 0.5L);
+        sampler->draw_starts[i + 1] = (uint64_t)llround(running / total * (double)samples);
     }
 }
 
