@@ -21,6 +21,7 @@ typedef struct rc_array {
     const char *object;    /* the dataset, or what bears the attribute */
     const char *fault;     /* why its rows cannot be read, as in "has no rows"; or NULL */
     bool is_unreadable;    /* the fault is in its storage, not in what it holds */
+    bool has_text_rows;    /* one string each, for rc_tree_strings */
     rc_holding holds;
     rc_row_type row;
     int32_t first_row, rows; /* those in use, of a dataset that several episodes share */

@@ -10,7 +10,7 @@
 typedef struct rc_file_version {
     uint64_t device, inode, size;
     /* The second is moved by chmod too, but it alone shows a rewrite that restores the first. */
-    int64_t modified_ns, touched_ns;
+    int64_t modified_ns, changed_ns;
 } rc_file_version;
 
 typedef struct rc_file {
@@ -48,7 +48,7 @@ bool rc_has_hdf5_ending(const char *path);
 /* file.c */
 
 /* Sets the version to that of the file at its path. On failure it is all zeros. */
-bool rc_file_look(rc_file *file, rc_error *error);
+bool rc_file_read_version(rc_file *file, rc_error *error);
 bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_error *error);
 
 /* Of its version. It is the same in every process until the file changes. */
@@ -76,6 +76,6 @@ void rc_file_error(const char *path, rc_error *error);
 #define rc_file_fail(...) (rc_file_error(__VA_ARGS__), false)
 
 /* Counts the process's calls on files that failed for a reason that may pass by itself. */
-unsigned rc_file_passing_faults(void);
+unsigned rc_file_transient_faults(void);
 
 #endif

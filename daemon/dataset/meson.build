@@ -10,12 +10,12 @@ sources = files(
   'layouts/whole_file.c',
   'streams/cells.c', 'streams/jpegs.c', 'streams/reads.c', 'streams/row.c', 'streams/stamps.c',
   'streams/stream.c', 'streams/timing.c', 'streams/view.c',
-  'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/index.c', 'index/key.c',
-  'index/listing.c', 'index/packer.c', 'index/recall.c',
+  'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/files.c', 'index/holdout.c',
+  'index/idle_settings.c', 'index/index.c', 'index/key.c', 'index/listing.c', 'index/packer.c',
+  'index/reuse.c', 'index/shapes.c',
   'writing/attributes.c', 'writing/chunk_writer.c', 'writing/replica.c', 'writing/sink.c',
   'writing/write_driver.c', 'writing/writer.c')
-needs = [modules['spec'], modules['sampler'], kernels, jansson,
-  dependency('hdf5', version: '>=1.10.7', include_type: 'system')]
+needs = [modules['spec'], modules['sampler'], kernels, jansson, libraries['hdf5']]
 foreach codec : ['blosc', 'libdeflate', 'liblzf', 'libzstd']
-  needs += dependency(codec, include_type: 'system')
+  needs += libraries[codec]
 endforeach

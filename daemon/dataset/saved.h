@@ -28,6 +28,9 @@ typedef struct rc_saved {
  * it in any case. */
 bool rc_saved_open(rc_saved *saved, const atomic_bool *cancelled, rc_error *error);
 
+/* For a reader that cannot make sense of an entry, as opposed to one that is out of date. */
+void rc_saved_log_unreadable(const char *kind);
+
 /* Also removes the entries of this kind that were used longest ago, if there are too many. */
 void rc_saved_put(const rc_saved *saved, const void *bytes, size_t size);
 void rc_saved_close(rc_saved *saved);

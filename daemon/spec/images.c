@@ -117,10 +117,9 @@ static void read_normalize(rc_reader *reader, rc_value value, rc_image_spec *ima
 }
 
 rc_image_spec rc_read_image(rc_reader *reader, rc_value map) {
-    rc_image_spec image = {0};
-    for (const char *const *key = RC_WORDS("flip_vertical", "crop", "resize", "jitter", "axes");
-         *key && !image.key; key++)
-        image.key = rc_read_key(reader, map, *key).node ? *key : NULL;
+    rc_image_spec image = {
+        .key = rc_first_key(reader, map,
+                            RC_WORDS("flip_vertical", "crop", "resize", "jitter", "axes"))};
     rc_value crop = rc_read_key(reader, map, "crop"), resize = rc_read_key(reader, map, "resize");
     rc_value normalize = rc_read_key(reader, map, "normalize");
     image.stages.flip_vertical =

@@ -4,6 +4,7 @@
 typedef struct inherited {
     rc_layout_spec layout;
     rc_clock_spec clock;
+    int hz_line;
     rc_stream_list streams;
 } inherited;
 
@@ -55,6 +56,8 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
     item.layout = rc_read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
     rc_stream_list own = rc_read_streams(reader, rc_read_key(reader, value, "streams"), uses);
     item.clock = rc_read_clock(reader, value, common->clock);
+    rc_value hz = rc_read_key(reader, value, "hz");
+    item.hz_line = hz.node ? hz.line : common->hz_line;
     rc_resolve_streams(reader, uses, own, common->streams, &item);
     return item;
 }
@@ -63,6 +66,7 @@ void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses)
     inherited common = {0};
     common.layout = rc_read_layout(reader, rc_read_key(reader, root, "layout"), common.layout);
     common.clock = rc_read_clock(reader, root, common.clock);
+    common.hz_line = rc_read_key(reader, root, "hz").line;
     common.streams = rc_read_streams(reader, rc_read_key(reader, root, "streams"), uses);
 
     rc_value list = rc_read_required(reader, root, "data");

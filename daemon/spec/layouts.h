@@ -18,25 +18,15 @@ typedef enum rc_marks {
 
 /* Its kind and its reader, then its rc_layout_info. Detection tries them in this order, and the
  * last suits any file. */
-/* clang-format off */
-#define RC_LAYOUT_TABLE(ROW) \
-    ROW(RC_LAYOUT_GROUPS, rc_groups_reader, "groups", 1, RC_MARKS_NOTHING, \
-        "Each group that matches this pattern is an episode, as in data/demo_*.") \
-    ROW(RC_LAYOUT_FLAGS, rc_flat_reader, "flags", RC_MAX_LAYOUT_PATHS, RC_MARKS_LAST_ROW, \
-        "Flat arrays: a row that any of these flags ends its episode.") \
-    ROW(RC_LAYOUT_STARTS, rc_flat_reader, "starts", 1, RC_MARKS_FIRST_ROW, \
-        "Flat arrays: a row that this flags starts an episode.") \
-    ROW(RC_LAYOUT_ENDS, rc_flat_reader, "ends", 1, RC_MARKS_EPISODES, \
-        "Flat arrays: each value is the row after an episode's last.") \
-    ROW(RC_LAYOUT_LENGTHS, rc_flat_reader, "lengths", 1, RC_MARKS_EPISODES, \
-        "Flat arrays: each value is an episode's number of rows.") \
-    ROW(RC_LAYOUT_IDS, rc_flat_reader, "ids", 1, RC_MARKS_EVERY_ROW, \
-        "Flat arrays: a new episode starts wherever this value changes.") \
-    ROW(RC_LAYOUT_SUFFIX, rc_suffix_reader, "suffix", 0, RC_MARKS_NOTHING, \
-        "Datasets whose names end in the same number, as actions_0 does, are one episode.") \
-    ROW(RC_LAYOUT_FILE, rc_whole_file_reader, "file", 0, RC_MARKS_NOTHING, \
-        "Each file is one episode.")
-/* clang-format on */
+#define RC_LAYOUT_TABLE(ROW)                                                                       \
+    ROW(RC_LAYOUT_GROUPS, rc_groups_reader, "groups", 1, RC_MARKS_NOTHING)                         \
+    ROW(RC_LAYOUT_FLAGS, rc_flat_reader, "flags", RC_MAX_LAYOUT_PATHS, RC_MARKS_LAST_ROW)          \
+    ROW(RC_LAYOUT_STARTS, rc_flat_reader, "starts", 1, RC_MARKS_FIRST_ROW)                         \
+    ROW(RC_LAYOUT_ENDS, rc_flat_reader, "ends", 1, RC_MARKS_EPISODES)                              \
+    ROW(RC_LAYOUT_LENGTHS, rc_flat_reader, "lengths", 1, RC_MARKS_EPISODES)                        \
+    ROW(RC_LAYOUT_IDS, rc_flat_reader, "ids", 1, RC_MARKS_EVERY_ROW)                               \
+    ROW(RC_LAYOUT_SUFFIX, rc_suffix_reader, "suffix", 0, RC_MARKS_NOTHING)                         \
+    ROW(RC_LAYOUT_FILE, rc_whole_file_reader, "file", 0, RC_MARKS_NOTHING)
 
 #define RC_LAYOUT_KIND(kind, ...) kind,
 typedef enum rc_layout_kind {
@@ -48,7 +38,6 @@ typedef struct rc_layout_info {
     const char *name; /* in a spec: a word if it takes no PATH, and otherwise a key */
     int most_paths;
     rc_marks marks;
-    const char *description;
 } rc_layout_info;
 
 extern const rc_layout_info rc_layouts[RC_LAYOUT_COUNT];

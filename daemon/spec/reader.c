@@ -185,6 +185,12 @@ rc_value rc_read_required(rc_reader *reader, rc_value map, const char *key) {
     return value;
 }
 
+const char *rc_first_key(rc_reader *reader, rc_value map, const char *const *keys) {
+    while (*keys && !rc_read_key(reader, map, *keys).node)
+        keys++;
+    return *keys;
+}
+
 size_t rc_read_list(rc_reader *reader, rc_value list) {
     size_t size = list.node != NULL;
     if (rc_value_is_list(list)) {

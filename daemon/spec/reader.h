@@ -63,6 +63,9 @@ rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index);
 rc_value rc_read_key(rc_reader *reader, rc_value map, const char *key);
 rc_value rc_read_required(rc_reader *reader, rc_value map, const char *key);
 
+/* The first of `keys` that `map` gives a value, or NULL. */
+const char *rc_first_key(rc_reader *reader, rc_value map, const char *const *keys);
+
 /* A value that is no list counts as a list of itself. An empty list is a fault. */
 size_t rc_read_list(rc_reader *reader, rc_value list);
 size_t rc_read_list_up_to(rc_reader *reader, rc_value list, int most);

@@ -48,7 +48,8 @@ static void read_root(rc_reader *reader, rc_value root, bool needs_outputs) {
         rc_reader_fail(reader, version, "this robocached reads specs of version 1");
     rc_read_map(reader, root,
                 RC_WORDS("version", "data", "holdout", "layout", "hz", "time", "bad_episodes",
-                         "stats", "streams", "anchors", "outputs"));
+                         "stats", "streams", "anchors", "outputs", "$schema"));
+    rc_read_text(reader, rc_read_key(reader, root, "$schema")); /* it is for editors */
 
     rc_spec *spec = reader->spec;
     rc_stream_uses uses = {0};

@@ -68,7 +68,11 @@ typedef struct rc_stream_spec {
     bool sort;
     bool bgr;
     int line;
+    const char *clock_key; /* the first that is written of those that a constant cannot take */
 } rc_stream_spec;
+
+/* The refusal of a `clock_key`, from the stream's name and that key. */
+#define RC_CONSTANT_TAKES_NO "'%.100s' is a constant, so it takes no '%s'"
 
 /* A PATH as it stands, with no clock yet. */
 rc_stream_spec rc_plain_stream(const char *name, int line);
@@ -92,7 +96,7 @@ typedef struct rc_item_spec {
     const rc_stream_spec *described; /* all that `streams` describes for it, in use or not */
     size_t described_count;
     rc_clock_spec clock; /* of any other stream */
-    int line;
+    int line, hz_line;
 } rc_item_spec;
 
 /* For an item with a `select`: its entry with this name or number, or NULL. */

@@ -85,12 +85,6 @@ static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source)
     source->constant =
         RC_CONSTANT_WHOLE + rc_read_choice(reader, rc_read_key(reader, map, "constant"),
                                            rc_constant_names + RC_CONSTANT_WHOLE, -1);
-    for (const char *const *key =
-             RC_WORDS("time", "hz", "latency", "max_gap", "tolerance", "unsorted");
-         *key && source->constant != RC_CONSTANT_DEFAULT; key++)
-        if (rc_read_key(reader, map, *key).node)
-            rc_reader_fail(reader, map, "'%.100s' is a constant, so it takes no '%s'", map.key,
-                           *key);
 }
 
 static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
@@ -100,6 +94,11 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
     rc_stream_spec stream =
         rc_plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
     read_source(reader, map, &stream.source);
+    stream.clock_key = rc_first_key(
+        reader, map,
+        RC_WORDS("time", "hz", "latency", "interp", "max_gap", "tolerance", "unsorted"));
+    if (stream.clock_key && stream.source.constant != RC_CONSTANT_DEFAULT)
+        rc_reader_fail(reader, map, RC_CONSTANT_TAKES_NO, map.key, stream.clock_key);
     stream.clock = rc_read_clock(reader, map, stream.clock);
     stream.latency = rc_read_number(reader, rc_read_key(reader, map, "latency"), -longest_seconds,
                                     longest_seconds, 0);

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from support.c_client import Fault
 from support.files import write
 
 NAN = np.nan
@@ -62,6 +63,19 @@ def test_clocks_of_different_units_align_to_the_nanosecond(serve):
         "a": {"time": {"path": "ms", "unit": "ms"}},
     }
     assert_allclose(serve(arrays, streams=streams, anchors={"stream": "a"})["x"], [100], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "nanos", "message"),
+    [
+        ([7.0, 7.5], [0, 5 * 10**8], "sec: row 1 is 7.5, but the first half of a clock is a whole"),
+        ([7, 8], [7 * 10**9, 8 * 10**9], "nsec: row 0 is 7000000000 ns, more than the first"),
+    ],
+)
+def test_a_whole_clock_is_refused_as_a_half(serve, seconds, nanos, message):
+    time = {"path": "sec", "unit": "s", "nanos": "nsec"}
+    with pytest.raises(Fault, match=rf"a\.h5: {message}"):
+        serve({"x": [0.0, 1], "sec": seconds, "nsec": nanos}, time=time)
 
 
 def test_of_equal_stamps_the_last_counts(serve):

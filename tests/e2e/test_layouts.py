@@ -66,7 +66,11 @@ def test_a_doubtful_layout_must_be_stated(episodes):
     with pytest.raises(Fault, match="both failed/run_0 and ok/run_0 look like episodes"):
         episodes(arrays)
     assert episodes(arrays, layout={"groups": "ok/run_*"}) == [("run_0", 1)]
-    assert episodes(arrays, layout={"groups": "*/run_0"}) == [("run_0", 1)] * 2
+    for pattern in ("*/run_0", "/*//run_*/"):
+        assert episodes(arrays, layout={"groups": pattern}) == [
+            ("failed/run_0", 1),
+            ("ok/run_0", 1),
+        ]
     arrays = {"x": [1.0], "data/demo_0/x": [1.0]}
     with pytest.raises(Fault, match="both the root and data/demo_0 look like episodes"):
         episodes(arrays)
@@ -83,6 +87,8 @@ def test_a_doubtful_layout_must_be_stated(episodes):
         ("dones", [0.0, 0, 1, 0, 0], [0.0, 0, 1, 1, 1]),
         ("is_first", [1, 0, 0, 1, 0], [1, 0, 0, 0, 0]),
         ("traj_id", [2**60] * 3 + [2**60 + 1] * 2, [3] * 5),
+        ("episode_id", np.array(list("aaabb"), "S1"), np.array(list("aaaaa"), "S1")),
+        ("episode", [b"pick"] * 3 + [b"pick it"] * 2, [b"notes on", b"the episode"]),
         ("meta/episode_ends", [3, 5], None),
         ("episode_lengths", [3, 2], None),
     ],
@@ -93,7 +99,7 @@ def test_flat_episodes_are_detected(episodes, group, marker, many, one):
         return episodes(arrays, outputs={"x": {"from": f"{group}obs/x"}}, **layout)
 
     assert served(many, layout="file") == [("a", 5)]
-    assert not one or served(one) == [("a", 5)]
+    assert one is None or served(one) == [("a", 5)]
     assert served(many) == [("episode_0", 3), ("episode_1", 2)]
 
 
@@ -147,6 +153,7 @@ def test_flat_episodes_have_their_own_clocks_and_rows(tmp_path, read_epoch):
         ({"m": np.ones((4, 2))}, {"layout": {"ids": "m"}}, "m: .* one number a row"),
         ({}, {"layout": "suffix"}, "holds no episodes: no dataset's name ends in a number"),
         ({"x_0": [1], "y_0": [1], "y_1": [1]}, {"layout": "suffix"}, "x_1: no such dataset"),
+        ({"x_0": [1]}, {"layout": "suffix", "time": "x@t"}, "x_0@t: no such attribute"),
         (
             {"m": [2, 4], "t": [0.0, 1, 1, 0]},
             {"layout": {"ends": "m"}, "time": "t"},

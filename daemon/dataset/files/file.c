@@ -8,14 +8,14 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-static atomic_uint passing_faults;
+static atomic_uint transient_faults;
 
-unsigned rc_file_passing_faults(void) {
-    return passing_faults;
+unsigned rc_file_transient_faults(void) {
+    return transient_faults;
 }
 
 void rc_file_error(const char *path, rc_error *error) {
-    passing_faults += errno != ENOENT && errno != ENOTDIR && errno != RC_OUTSIDE_ROOT;
+    transient_faults += errno != ENOENT && errno != ENOTDIR && errno != RC_OUTSIDE_ROOT;
     /* A shortage is no fault of the data, so `bad_episodes: skip` must not pass over it. */
     bool shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
     rc_error_set(error, shortage ? RC_ERROR_RESOURCE : RC_ERROR_DATA, "%s: %s", path,
@@ -43,7 +43,7 @@ static void wait_out_tick(struct timespec touched) {
     }
 }
 
-bool rc_file_look(rc_file *file, rc_error *error) {
+bool rc_file_read_version(rc_file *file, rc_error *error) {
     struct stat status;
     file->version = (rc_file_version){0};
     if (rc_root_stat(file->path, &status) != 0)
@@ -59,7 +59,7 @@ bool rc_file_stat(const char *path, rc_arena *arena, const rc_file **file, rc_er
     rc_file *made = rc_arena_array(arena, 1, sizeof *made);
     if (!made || !(made->path = rc_arena_format(arena, "%s", path)))
         return rc_fail_memory(error);
-    if (!rc_file_look(made, error))
+    if (!rc_file_read_version(made, error))
         return false;
     *file = made;
     return true;
@@ -101,7 +101,7 @@ const char *rc_file_read(int fd, void *out, size_t size, int64_t offset) {
         if (got < 0 && errno == EINTR)
             continue;
         if (got < 0)
-            passing_faults++;
+            transient_faults++;
         if (got <= 0)
             return got ? strerror(errno) : "the file ends before them";
         done += (size_t)got;

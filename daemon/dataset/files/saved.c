@@ -53,6 +53,11 @@ static bool find_path(rc_saved *saved) {
     return false;
 }
 
+void rc_saved_log_unreadable(const char *kind) {
+    rc_log("the cache folder's entry for the %s is damaged or of another version; making it again",
+           kind);
+}
+
 static bool load(const rc_saved *saved) {
     int fd = open(saved->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
     if (fd < 0)
@@ -62,9 +67,11 @@ static bool load(const rc_saved *saved) {
     size_t size =
         fstat(fd, &status) == 0 && status.st_size <= most_bytes ? (size_t)status.st_size : 0;
     uint8_t *entry = size > head ? malloc(size) : NULL;
-    bool found = entry && !rc_file_read(fd, entry, size, 0) &&
-                 memcmp(entry, header_of(saved, entry + head, size - head).text, head) == 0 &&
-                 saved->read(saved->context, entry + head, size - head);
+    bool is_intact = entry && !rc_file_read(fd, entry, size, 0) &&
+                     memcmp(entry, header_of(saved, entry + head, size - head).text, head) == 0;
+    if (!is_intact)
+        rc_saved_log_unreadable(saved->kind);
+    bool found = is_intact && saved->read(saved->context, entry + head, size - head);
     if (found)
         futimens(fd, NULL);
     free(entry);

@@ -44,6 +44,7 @@ static bool is_ragged_bytes(hid_t type) {
 static const char *read_type(hid_t type, rc_array *array) {
     H5T_class_t class = H5Tget_class(type);
     rc_row_type numbers = array->row;
+    array->has_text_rows = class == H5T_STRING && array->row.rank == 0 && !array->is_single;
     if (rc_type_numbers(type, &numbers)) {
         array->holds = RC_HOLDS_NUMBERS;
         array->row = numbers;
@@ -152,6 +153,7 @@ static bool read_attribute(const rc_tree *tree, hid_t attribute, rc_array *array
     hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
     hid_t in_memory = rc_type_in_memory(type, false);
     read_form(space, type, array);
+    array->has_text_rows = false;
     if (array->holds != RC_HOLDS_NUMBERS)
         array->fault = H5Tget_class(type) == H5T_STRING ? "holds text, not numbers"
                                                         : "is an attribute that holds no numbers";

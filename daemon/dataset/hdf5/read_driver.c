@@ -66,7 +66,8 @@ static H5FD_t *open_linked(const char *path) {
     rc_file file = {.path = path};
     rc_error error, *refusal = &call.links.refusal;
     int fd;
-    bool exists = rc_file_look(&file, &error), ok = exists && open_checked(&file, &fd, &error);
+    bool exists = rc_file_read_version(&file, &error),
+         ok = exists && open_checked(&file, &fd, &error);
     rc_access_log_add(&file, ok);
     call.links.followed = true;
     if (ok) {

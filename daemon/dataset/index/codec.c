@@ -75,13 +75,14 @@ static void pack_chunking(rc_packer *p, rc_array *array) {
         rc_pack_require(p, row_bytes <= INT32_MAX);
     }
     pack_pipeline(p, &c->pipeline);
-    rc_pack_bytes(p, c->identity, sizeof c->identity);
     RC_PACK(p, c->listable, 0, 1);
     if (rc_pack_require(p, !array->whole && row_bytes == rc_row_bytes(&array->row) &&
                                array->first_row + array->rows <= c->extent[0]))
         rc_pack_require(p, rc_chunking_shape(c, c->rank, extent, chunk) &&
                                c->bytes <= RC_MAX_CHUNK_BYTES &&
                                (!c->listable || c->slabs * c->columns <= RC_MOST_LISTED_CHUNKS));
+    if (p->arena && !p->failed)
+        rc_chunking_identify(c, array);
 }
 
 static void pack_array(rc_packer *p, const rc_index *index, const rc_file *file, rc_array *array) {

@@ -32,7 +32,7 @@ bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error)
                                       what->file ? what->name : "a file", error->message));
 }
 
-bool rc_indexer_afford(const rc_indexer *indexer, size_t episodes, rc_error *error) {
+bool rc_indexer_check_size(const rc_indexer *indexer, size_t episodes, rc_error *error) {
     uint64_t more = episodes * (uint64_t)indexer->spec->stream_count * sizeof(rc_stream);
     return indexer->index->arena.bytes + more <= RC_MAX_INDEX_BYTES ||
            rc_spec_fail(indexer->spec, indexer->spec->items[0].line, error,
@@ -41,7 +41,7 @@ bool rc_indexer_afford(const rc_indexer *indexer, size_t episodes, rc_error *err
 
 bool rc_indexer_advance(rc_indexer *indexer, rc_error *error) {
     indexer->progress->done++;
-    if (!rc_indexer_afford(indexer, 0, error))
+    if (!rc_indexer_check_size(indexer, 0, error))
         return false;
     return !indexer->progress->cancelled ||
            rc_fail(error, RC_INTERRUPTED, "the indexing was cancelled");
@@ -62,50 +62,6 @@ bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error) 
             return false;
         }
         if (!rc_indexer_advance(indexer, error))
-            return false;
-    }
-    return true;
-}
-
-/* A stream with the shape that most of these episodes have, if one has a majority (Boyer and
- * Moore). */
-static const rc_view *usual_view(const rc_episode *episodes, int32_t count, int32_t stream) {
-    const rc_view *usual = &episodes[0].streams[stream].view;
-    for (int32_t i = 1, lead = 1; i < count; i++) {
-        const rc_view *own = &episodes[i].streams[stream].view;
-        if (lead == 0)
-            usual = own;
-        lead += rc_row_same_shape(&usual->row, &own->row) ? 1 : -1;
-    }
-    return usual;
-}
-
-/* Within each entry of `data`. Whether different entries fit one batch is for the outputs to say.
- */
-static bool keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error) {
-    rc_index *index = indexer->index;
-    rc_episode *episodes = index->episodes;
-    const rc_view *usual = NULL;
-    int32_t count = index->episode_count;
-    index->episode_count = 0;
-    for (int32_t i = 0, item_end = 0; i < count; i++) {
-        if (i == item_end) {
-            while (item_end < count && episodes[item_end].item == episodes[i].item)
-                item_end++;
-            usual = usual_view(episodes + i, item_end - i, stream);
-        }
-        const rc_view *own = &episodes[i].streams[stream].view;
-        if (rc_row_same_shape(&usual->row, &own->row)) {
-            episodes[index->episode_count++] = episodes[i];
-            continue;
-        }
-        rc_error_set(error, RC_ERROR_DATA, "%s: %s has rows of shape %s, but %s: %s has %s",
-                     own->array.file->path, own->array.path,
-                     rc_shape_text(own->row.shape, own->row.rank).text, usual->array.file->path,
-                     usual->array.path, rc_shape_text(usual->row.shape, usual->row.rank).text);
-        rc_found odd = {episodes[i].item, episodes[i].file, episodes[i].place,
-                        .name = episodes[i].name};
-        if (!rc_indexer_skip(indexer, &odd, error))
             return false;
     }
     return true;
@@ -154,7 +110,9 @@ static bool weigh_items(rc_indexer *indexer, rc_error *error) {
         const rc_item_spec *item = &spec->items[i];
         if (weights[i] == item->weight)
             continue;
-        rc_spec_error(spec, item->line, error, "%s has a weight but no samples", item->path);
+        rc_spec_error(spec, item->line, error, "%s has a weight but no samples%s", item->path,
+                      spec->skip_bad_episodes ? " (`bad_episodes: error` would name any fault)"
+                                              : "");
         /* A small item may well have no episode on one side of a holdout. */
         if (!any || spec->holdout.fraction == 0 ||
             !rc_index_warn(indexer->index, error, "%s in this part of the holdout", error->message))
@@ -180,28 +138,20 @@ bool rc_index_read_files(rc_indexer *indexer, rc_error *error) {
                        index->warnings.count ? index->warnings.names[index->warnings.count - 1]
                                              : "");
     for (int32_t stream = 0; stream < spec->stream_count; stream++)
-        if (!keep_usual_shape(indexer, stream, error))
+        if (!rc_keep_usual_shape(indexer, stream, error))
             return false;
     return true;
-}
-
-static bool warn_of_unused(const rc_spec *spec, rc_index *index, rc_error *error) {
-    if (!spec->unused)
-        return true;
-    rc_spec_error(spec, spec->unused->line, error,
-                  "no output or anchor names the stream '%s', so its settings do nothing",
-                  spec->unused->name);
-    return rc_index_warn(index, error, "%s", error->message);
 }
 
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
                     rc_error *error) {
     *index = (rc_index){.stream_count = spec->stream_count};
     rc_indexer indexer = {.store = store, .spec = spec, .progress = progress, .index = index};
-    bool ok = rc_list_files(&indexer, error) &&
-              (progress->listener ? rc_index_read_files : rc_index_recall)(&indexer, error) &&
-              warn_of_unused(spec, index, error) && count_samples(&indexer, error) &&
-              weigh_items(&indexer, error);
+    bool ok =
+        rc_list_files(&indexer, error) &&
+        (progress->listener ? rc_index_read_files : rc_index_reuse_or_read)(&indexer, error) &&
+        rc_check_idle_settings(spec, index, error) && count_samples(&indexer, error) &&
+        weigh_items(&indexer, error);
     /* What is kept open behind a link may be stale by the next time. */
     rc_store_forget(store);
     if (!ok)

@@ -46,7 +46,7 @@ typedef struct rc_found_list {
 bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error);
 
 /* Fails if the index, with this many more episodes, would be too large. */
-bool rc_indexer_afford(const rc_indexer *indexer, size_t episodes, rc_error *error);
+bool rc_indexer_check_size(const rc_indexer *indexer, size_t episodes, rc_error *error);
 
 /* Counts one piece of work as done. Fails once the indexing is cancelled. */
 bool rc_indexer_advance(rc_indexer *indexer, rc_error *error);
@@ -56,25 +56,35 @@ bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error);
 
 /* Each gives the index its episodes and their warnings, once its files are listed. */
 bool rc_index_read_files(rc_indexer *indexer, rc_error *error);
-bool rc_index_recall(rc_indexer *indexer, rc_error *error); /* recall.c */
+bool rc_index_reuse_or_read(rc_indexer *indexer, rc_error *error); /* reuse.c */
 
 /* key.c */
 rc_identity rc_index_key(const rc_spec *spec);
 
-/* listing.c */
+/* files.c */
 
-/* As rc_file_look, for all at once. */
-void rc_files_look(const rc_store *store, rc_files files);
+/* As rc_file_read_version, for all at once. */
+void rc_files_read_versions(const rc_store *store, rc_files files);
 
 /* Sets `items` and the index's `listed`. */
 bool rc_list_files(rc_indexer *indexer, rc_error *error);
+bool rc_warn_of_repeated_file(rc_index *index, const rc_item_files *item, rc_error *error);
 
-/* Opens the episodes that `data`, `split`, `select` and `holdout` choose. */
+/* listing.c: opens the episodes that `data`, `split`, `select` and `holdout` choose. */
 bool rc_list_episodes(rc_indexer *indexer, rc_error *error);
+
+/* holdout.c */
+bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error);
+
+/* shapes.c: an episode whose rows have another shape than most is a fault. */
+bool rc_keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error);
 
 /* episode.c */
 bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
                      rc_error *error);
+
+/* idle_settings.c */
+bool rc_check_idle_settings(const rc_spec *spec, rc_index *index, rc_error *error);
 
 /* anchors.c */
 bool rc_place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episode *episode,

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(rc_stream_spec) == 136 && sizeof(rc_item_spec) == 232 &&
+_Static_assert(sizeof(rc_stream_spec) == 144 && sizeof(rc_item_spec) == 232 &&
                    sizeof(rc_time_spec) == 56,
                "a new field that indexing reads must enter the key");
 

@@ -1,61 +1,28 @@
+/* Finds each file's episodes, and keeps those that `split` and `select` choose. */
 #include "daemon/dataset/index/indexer.h"
 
 #include "daemon/base/text.h"
 #include "daemon/dataset/conventions.h"
 #include "daemon/dataset/hdf5/library.h"
 #include "daemon/dataset/layout.h"
-#include "daemon/sampler/holdout.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
-/* On a network's file system each answer takes a round trip. */
-enum { LOOKS_A_TASK = 64 };
-
-static void look_at(void *context, int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; i++)
-        (void)rc_file_look((rc_file *)context + i, NULL);
-}
-
-void rc_files_look(const rc_store *store, rc_files files) {
-    rc_store_run(store, (int64_t)files.count, LOOKS_A_TASK, look_at, files.list);
-}
-
-bool rc_list_files(rc_indexer *indexer, rc_error *error) {
-    const rc_spec *spec = indexer->spec;
-    rc_arena *arena = &indexer->index->arena;
-    rc_files *listed = &indexer->index->listed;
-    if (!(indexer->items = rc_arena_array(arena, (size_t)spec->item_count, sizeof(rc_item_files))))
-        return rc_fail_memory(error);
-    for (int32_t i = 0; i < spec->item_count; i++) {
-        rc_item_files *item = &indexer->items[i];
-        if (!rc_files_find(spec->base_dir, spec->items[i].path, arena, &item->found, error)) {
-            rc_error_prefix(error, "%s, line %d", spec->name, spec->items[i].line);
-            return false;
-        }
-        item->first = listed->count;
-        listed->count += item->found.paths.count;
-        if (listed->count > RC_MAX_EPISODES)
-            return rc_spec_fail(spec, spec->items[i].line, error, "there are more than %d files",
-                                RC_MAX_EPISODES);
-    }
-    if (!(listed->list = rc_arena_array(arena, listed->count, sizeof *listed->list)))
-        return rc_fail_memory(error);
-    for (const rc_item_files *item = indexer->items; item < indexer->items + spec->item_count;
-         item++)
-        for (size_t i = 0; i < item->found.paths.count; i++)
-            listed->list[item->first + i].path = item->found.paths.names[i];
-    rc_files_look(indexer->store, *listed);
-    return true;
-}
+/* What one entry of `select` has met. */
+typedef struct match {
+    const char *chosen;   /* the name of an episode that it chose, or NULL */
+    const char *namesake; /* for a number: the first episode whose name ends in it, or NULL */
+} match;
 
 /* The state of listing one entry of `data`. */
 typedef struct item_listing {
     int32_t index;
     const rc_item_spec *spec;
     int64_t seen;     /* episodes so far, chosen or not: what `select` counts */
-    bool *matched;    /* for each entry of `select` */
+    match *matches;   /* for each entry of `select` */
     bool is_one_file; /* whose name is then no part of its episodes' identity */
 } item_listing;
 
@@ -95,16 +62,34 @@ static bool read_split(const rc_tree *tree, const char *split, rc_places places,
     return true;
 }
 
+/* Negative if it ends in none. */
+static int64_t last_number(const char *name) {
+    const char *end = name + strlen(name), *digits = end;
+    while (digits > name && isdigit((unsigned char)digits[-1]))
+        digits--;
+    return digits < end ? strtoll(digits, NULL, 10) : -1;
+}
+
+static match *find_match(const item_listing *item, rc_selection wanted) {
+    const rc_selection *choice = rc_selection_find(item->spec, wanted);
+    return choice ? &item->matches[choice - item->spec->select] : NULL;
+}
+
 /* `alias` is the episode's group, or its file with the ending. */
 static bool is_selected(item_listing *item, const char *name, const char *alias) {
-    bool selected = !item->spec->select;
-    const rc_selection ways[] = {{.name = name}, {.name = alias}, {.number = item->seen}};
-    for (size_t i = 0; item->spec->select && i < sizeof ways / sizeof *ways; i++) {
-        const rc_selection *choice = rc_selection_find(item->spec, ways[i]);
-        if (choice)
-            selected = item->matched[choice - item->spec->select] = true;
+    if (!item->spec->select)
+        return true;
+    bool selected = false;
+    const rc_selection ways[] = {{.name = name}, {.name = alias}, {.number = item->seen++}};
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        match *own = find_match(item, ways[i]);
+        if (own)
+            own->chosen = name;
+        selected |= own != NULL;
     }
-    item->seen++;
+    match *by_ending = find_match(item, (rc_selection){.number = last_number(name)});
+    if (by_ending && !by_ending->namesake)
+        by_ending->namesake = name;
     return selected;
 }
 
@@ -115,7 +100,7 @@ static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
     rc_places places;
     rc_names members = {0};
     const char *split = item->spec->split;
-    if ((file->version.touched_ns == 0 && !rc_file_look(file, error)) ||
+    if ((file->version.changed_ns == 0 && !rc_file_read_version(file, error)) ||
         !rc_layout_of_streams(&tree, &layout, item->spec->streams,
                               (size_t)indexer->spec->stream_count, &places, error) ||
         (split && !read_split(&tree, split, places, &members, error)))
@@ -145,13 +130,27 @@ static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
 static bool check_selections(const rc_spec *spec, const item_listing *item, rc_error *error) {
     for (size_t i = 0; i < item->spec->select_count; i++) {
         const rc_selection *choice = &item->spec->select[i];
-        if (!item->matched[i] && choice->name)
+        if (!item->matches[i].chosen && choice->name)
             return rc_spec_fail(spec, choice->line, error, "%s has no episode named '%s'",
                                 item->spec->path, choice->name);
-        if (!item->matched[i])
+        if (!item->matches[i].chosen)
             return rc_spec_fail(spec, choice->line, error,
                                 "%s has no episode %ld; its %ld episodes count from 0",
                                 item->spec->path, choice->number, item->seen);
+    }
+    return true;
+}
+
+/* Where names count from 1 or have gaps, `select: [3]` is not demo_3. */
+static bool warn_of_numbers(rc_indexer *indexer, const item_listing *item, rc_error *error) {
+    for (size_t i = 0; i < item->spec->select_count; i++) {
+        const match *own = &item->matches[i];
+        int64_t number = item->spec->select[i].number;
+        if (own->namesake && last_number(own->chosen) != number)
+            return rc_index_warn(indexer->index, error,
+                                 "%s: `select` counts places from 0, so %ld is %s and not %s; to "
+                                 "be sure, select by name",
+                                 item->spec->path, number, own->chosen, own->namesake);
     }
     return true;
 }
@@ -187,7 +186,7 @@ static bool take_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
     /* Each file counts as one episode until it is known better. */
     indexer->progress->total += added;
     indexer->progress->total -= 1;
-    ok = rc_indexer_afford(indexer, added, error) && rc_indexer_advance(indexer, error) &&
+    ok = rc_indexer_check_size(indexer, added, error) && rc_indexer_advance(indexer, error) &&
          (spec->holdout.fraction > 0 || added == 0 ||
           rc_indexer_open(indexer, (rc_found_list){list->episodes + before, added}, error));
     rc_store_release(indexer->store, file);
@@ -197,66 +196,23 @@ static bool take_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
 static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, rc_error *error) {
     const rc_item_files *files = &indexer->items[index];
     item_listing item = {index, &indexer->spec->items[index], .is_one_file = files->found.named};
-    item.matched =
-        rc_arena_array(&indexer->index->arena, item.spec->select_count, sizeof *item.matched);
-    if (!item.matched)
+    item.matches =
+        rc_arena_array(&indexer->index->arena, item.spec->select_count, sizeof *item.matches);
+    if (!item.matches)
         return rc_fail_memory(error);
+    size_t before = list->count;
     for (size_t i = 0; i < files->found.paths.count; i++) {
         rc_file *file = &indexer->index->listed.list[files->first + i];
         if (!take_file(indexer, &item, file, file->path + files->found.root_length, list, error))
             return false;
     }
-    return check_selections(indexer->spec, &item, error);
-}
-
-static int compare_places(const void *a, const void *b) {
-    const rc_found *x = a, *y = b;
-    int order = memcmp(&x->file->version, &y->file->version, sizeof x->file->version);
-    order = order ? order : strcmp(x->place.group, y->place.group);
-    return order ? order
-                 : strcmp(x->place.name ? x->place.name : "", y->place.name ? y->place.name : "");
-}
-
-/* An episode that is listed twice could land on both sides. */
-static bool check_distinct(rc_indexer *indexer, const rc_found_list *list, rc_error *error) {
-    rc_found *sorted = rc_arena_array(&indexer->index->arena, list->count, sizeof *sorted);
-    if (!sorted)
-        return rc_fail_memory(error);
-    memcpy(sorted, list->episodes, list->count * sizeof *sorted);
-    qsort(sorted, list->count, sizeof *sorted, compare_places);
-    for (size_t i = 1; i < list->count; i++)
-        if (compare_places(&sorted[i - 1], &sorted[i]) == 0)
-            return rc_spec_fail(indexer->spec, indexer->spec->holdout.line, error,
-                                "holdout needs each episode once, but data lists %s in %s twice",
-                                sorted[i].name, sorted[i].file->path);
-    return true;
-}
-
-/* Before any episode is opened, so that specs with different outputs still split alike. */
-static bool apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error) {
-    const rc_holdout_spec *holdout = &indexer->spec->holdout;
-    size_t count = list->count;
-    if (count < 2)
-        return rc_spec_fail(indexer->spec, holdout->line, error,
-                            "holdout needs at least 2 episodes, and there are %zu", count);
-    rc_holdout_entry *entries = rc_arena_array(&indexer->index->arena, count, sizeof *entries);
-    bool *validation = rc_arena_array(&indexer->index->arena, count, sizeof *validation);
-    if (!entries || !validation)
-        return rc_fail_memory(error);
-    if (!check_distinct(indexer, list, error))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        entries[i] = (rc_holdout_entry){list->episodes[i].item, (int32_t)i,
-                                        .identity = list->episodes[i].identity};
-    rc_holdout_mark(entries, (int32_t)count, holdout->fraction, holdout->seed);
-    for (size_t i = 0; i < count; i++)
-        validation[entries[i].index] = entries[i].validation;
-    list->count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (validation[i] == holdout->validation)
-            list->episodes[list->count++] = list->episodes[i];
-    indexer->progress->total -= count - list->count;
-    return true;
+    bool is_empty = list->count == before && item.spec->split;
+    return check_selections(indexer->spec, &item, error) &&
+           warn_of_numbers(indexer, &item, error) &&
+           (!is_empty || rc_index_warn(indexer->index, error, "%s: the split '%s' has no %sepisode",
+                                       item.spec->path, item.spec->split,
+                                       item.spec->select ? "selected " : "")) &&
+           rc_warn_of_repeated_file(indexer->index, files, error);
 }
 
 bool rc_list_episodes(rc_indexer *indexer, rc_error *error) {
@@ -266,6 +222,7 @@ bool rc_list_episodes(rc_indexer *indexer, rc_error *error) {
         if (!list_item(indexer, item, &list, error))
             return false;
     return indexer->spec->holdout.fraction == 0 ||
-           (apply_holdout(indexer, &list, error) && rc_indexer_afford(indexer, list.count, error) &&
+           (rc_apply_holdout(indexer, &list, error) &&
+            rc_indexer_check_size(indexer, list.count, error) &&
             rc_indexer_open(indexer, list, error));
 }

@@ -15,6 +15,7 @@ typedef struct dividing {
     rc_layout_kind kind;
     rc_view views[RC_MAX_LAYOUT_PATHS];
     int view_count;
+    bool by_text; /* the marker is ids that are strings */
     rc_places *places;
     int32_t start; /* of the episode at hand */
     /* A flag that is set from a success to the end marks no second episode. */
@@ -77,7 +78,7 @@ static bool read_block(const dividing *d, int32_t first, int32_t count, long dou
     return true;
 }
 
-static bool divide(dividing *d, rc_error *error) {
+static bool take_numbers(dividing *d, rc_error *error) {
     int32_t rows = d->views[0].array.rows;
     long double *values = calloc((size_t)2 * BLOCK_ROWS, sizeof *values), before = 0;
     bool ok = values || rc_fail_memory(error);
@@ -88,7 +89,23 @@ static bool divide(dividing *d, rc_error *error) {
             ok = take_row(d, (int32_t)first + i, before, values[i], error);
     }
     free(values);
-    ok = ok && (rc_layout_lists_episodes(d->kind) || end_episode(d, rows, error));
+    return ok;
+}
+
+static bool take_texts(dividing *d, rc_error *error) {
+    rc_arena scratch = {0};
+    rc_names ids;
+    bool ok = rc_tree_strings(&(rc_tree){d->tree->store, d->tree->file, &scratch},
+                              d->views[0].array.object, &ids, error);
+    for (size_t row = 1; ok && row < ids.count; row++)
+        ok = take_row(d, (int32_t)row, 0, strcmp(ids.names[row - 1], ids.names[row]) != 0, error);
+    rc_arena_free(&scratch);
+    return ok;
+}
+
+static bool divide(dividing *d, rc_error *error) {
+    bool ok = (d->by_text ? take_texts : take_numbers)(d, error) &&
+              (rc_layout_lists_episodes(d->kind) || end_episode(d, d->views[0].array.rows, error));
     for (size_t i = 0; ok && i < d->places->count; i++)
         d->places->list[i].all_rows = d->start;
     return ok;
@@ -104,6 +121,9 @@ static bool open_marker(dividing *d, const char *path, rc_error *error) {
     if (array->rows == 0)
         return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes: %s has no rows; leave it out",
                        array->file->path, path);
+    d->by_text = d->kind == RC_LAYOUT_IDS && array->has_text_rows && !address.field;
+    if (d->by_text)
+        return true;
     if (!rc_view_choose(d->tree, address.field, &(rc_source_spec){0}, view, error))
         return false;
     if (view->row.elements != 1)
@@ -154,9 +174,16 @@ static bool list_members(const rc_tree *tree, const char *holder, rc_names *memb
     return true;
 }
 
-/* Gives its path, or NULL if it is absent or no list of numbers: `episode` may be a text. */
-static bool find_marker(const rc_tree *tree, const char *holder, rc_names members, const char *name,
-                        const char **path, rc_error *error) {
+static bool has_rows(const rc_tree *tree, const char *stream, int32_t rows) {
+    rc_array array;
+    return rc_array_open(tree, stream, NULL, false, &array, NULL) && array.rows == rows;
+}
+
+/* Gives its path, or NULL if it is absent or cannot mark rows: `episode` may be a description. */
+static bool find_marker(const rc_tree *tree, const char *stream, const char *holder,
+                        rc_names members, const rc_marker *marker, const char **path,
+                        rc_error *error) {
+    const char *name = marker->name;
     char head[64];
     snprintf(head, sizeof head, "%.*s", (int)strcspn(name, "/"), name);
     *path = NULL;
@@ -176,13 +203,15 @@ static bool find_marker(const rc_tree *tree, const char *holder, rc_names member
         return false;
     }
     bool is_list = array.holds == RC_HOLDS_NUMBERS && array.row.elements == 1 && !array.is_single;
-    if (holder_kind == RC_NODE_DATASET || is_list)
+    if (holder_kind == RC_NODE_DATASET || is_list ||
+        (marker->kind == RC_LAYOUT_IDS && array.has_text_rows &&
+         has_rows(tree, stream, array.rows)))
         *path = whole;
     return true;
 }
 
-static bool try_markers(const rc_tree *tree, const char *holder, rc_layout_spec *layout,
-                        rc_places *places, rc_error *error) {
+static bool try_markers(const rc_tree *tree, const char *stream, const char *holder,
+                        rc_layout_spec *layout, rc_places *places, rc_error *error) {
     rc_names members;
     if (!list_members(tree, holder, &members, error))
         return false;
@@ -190,7 +219,7 @@ static bool try_markers(const rc_tree *tree, const char *holder, rc_layout_spec 
         rc_layout_spec tried = {.kind = marker->kind};
         int count = 0;
         do {
-            if (!find_marker(tree, holder, members, marker++->name, &tried.paths[count], error))
+            if (!find_marker(tree, stream, holder, members, marker++, &tried.paths[count], error))
                 return false;
             count += tried.paths[count] != NULL;
         } while (tried.kind == RC_LAYOUT_FLAGS && marker->kind == tried.kind &&
@@ -225,7 +254,7 @@ static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc
         const char *holder = rc_arena_format(tree->arena, "%.*s", (int)length, stream);
         if (!holder)
             return rc_fail_memory(error);
-        if (!try_markers(tree, holder, layout, places, error))
+        if (!try_markers(tree, stream, holder, layout, places, error))
             return false;
     }
     return true;

@@ -37,15 +37,32 @@ static bool add_matching(const rc_tree *tree, const char *parent, const char *pa
            keep_groups(tree, paths, groups, has_dataset, error);
 }
 
+/* From the first part with a wildcard on, so that ok/run_0 and failed/run_0 keep apart. */
+static const char *name_under(const char *pattern, const char *group) {
+    const char *name = rc_last_part(group), *c = pattern;
+    while (*c && !strchr("*?[", *c))
+        c += *c == '\\' && c[1] ? 2 : 1;
+    for (; *c; c++) {
+        if (*c != '/' || c[1] == '/' || !c[1] || name == group)
+            continue;
+        do
+            name--;
+        while (name > group && name[-1] != '/');
+    }
+    return name;
+}
+
 static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
     rc_names groups = {0};
     bool has_dataset = false;
     if (!add_matching(tree, "", layout->paths[0], &groups, &has_dataset, error))
         return false;
-    for (size_t i = 0; i < groups.count; i++)
-        if (!rc_places_add(places, *groups.names[i] ? place_of(groups.names[i]) : RC_WHOLE_FILE,
-                           tree->arena, error))
+    for (size_t i = 0; i < groups.count; i++) {
+        rc_place place = place_of(groups.names[i]);
+        place.name = *place.group ? name_under(layout->paths[0], place.group) : NULL;
+        if (!rc_places_add(places, place, tree->arena, error))
             return false;
+    }
     return places->count > 0 ||
            rc_fail(error, RC_ERROR_DATA, "%s holds no episodes: no group matches '%s'",
                    tree->file->path, layout->paths[0]);

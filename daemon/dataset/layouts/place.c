@@ -115,8 +115,10 @@ static bool check_found(const search *s, const char *path, rc_error *error) {
     else
         return true;
     const char *group = s->place->group;
-    rc_error_prefix(error, "%s: %s%s%s%s", s->tree.file->path, group,
-                    *group && *path != '@' ? "/" : "", path, s->place->suffix);
+    int object = (int)strcspn(path, "@");
+    rc_error_prefix(error, "%s: %s%s%.*s%s%s", s->tree.file->path, group,
+                    *group && object ? "/" : "", object, path, object ? s->place->suffix : "",
+                    path + object);
     return false;
 }
 

@@ -36,6 +36,24 @@ static bool open_column(const rc_tree *tree, const rc_place *place, const char *
                    tree->file->path, view->array.path, view->row.elements);
 }
 
+/* Either half may be the whole clock by mistake, and the sum would then count some time twice. A
+ * recorder that forgets to carry stays under two units. */
+static bool check_halves(const rc_stamps *stamps, int32_t row, long double ticks, long double nanos,
+                         int64_t scale, rc_error *error) {
+    const rc_array *first = &stamps->source.array, *second = &stamps->nanos.array;
+    if (isfinite(ticks) && ticks != floorl(ticks))
+        return rc_array_fail(first, error,
+                             "row %d is %.17Lg, but the first half of a clock is a whole number; "
+                             "if this is the whole clock, leave out `nanos`",
+                             first->first_row + row, ticks);
+    if (fabsl(nanos) >= 2 * (long double)scale)
+        return rc_array_fail(second, error,
+                             "row %d is %.0Lf ns, more than the first half's unit; if this is the "
+                             "whole clock, write time: {path: %s, unit: ns}",
+                             second->first_row + row, nanos, second->path);
+    return true;
+}
+
 static bool add_nanos(const rc_tree *tree, rc_stamps *stamps, long double *ticks, rc_error *error) {
     const rc_array *first = &stamps->source.array, *second = &stamps->nanos.array;
     if (second->rows != first->rows)
@@ -45,8 +63,10 @@ static bool add_nanos(const rc_tree *tree, rc_stamps *stamps, long double *ticks
     bool ok = nanos ? rc_view_read_column(tree->store, &stamps->nanos, nanos, error)
                     : rc_fail_memory(error);
     int64_t scale = nanoseconds_per_second / stamps->per_second;
-    for (int32_t row = 0; ok && row < first->rows; row++)
+    for (int32_t row = 0; ok && row < first->rows; row++) {
+        ok = check_halves(stamps, row, ticks[row], nanos[row], scale, error);
         ticks[row] = ticks[row] * (long double)scale + nanos[row];
+    }
     stamps->per_second = nanoseconds_per_second;
     free(nanos);
     return ok;

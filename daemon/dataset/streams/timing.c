@@ -9,8 +9,13 @@ bool rc_same_time(const rc_time_spec *a, const rc_time_spec *b) {
     if (!a || !b || !rc_same_text(a->path, b->path) || !rc_same_text(a->nanos, b->nanos) ||
         a->per_second != b->per_second || a->column.count != b->column.count)
         return false;
-    /* A clock has one column, so its start says which. */
-    return a->column.count == 0 || a->column.ranges[0].start == b->column.ranges[0].start;
+    for (size_t i = 0; i < a->column.count; i++) {
+        rc_column_range x = a->column.ranges[i], y = b->column.ranges[i];
+        if (x.start != y.start || x.stop != y.stop || x.is_index != y.is_index ||
+            x.to_end != y.to_end)
+            return false;
+    }
+    return true;
 }
 
 static bool find_stamps(rc_timing *timing, rc_draft *d, rc_error *error) {

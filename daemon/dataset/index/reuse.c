@@ -19,12 +19,12 @@ static bool renew(rc_files saved, rc_files present) {
     return saved.count == present.count;
 }
 
-static bool look_and_renew(const rc_store *store, rc_files saved) {
+static bool stat_and_renew(const rc_store *store, rc_files saved) {
     rc_files present = {malloc(saved.count * sizeof *saved.list + 1), saved.count};
     if (!present.list)
         return false;
     memcpy(present.list, saved.list, saved.count * sizeof *saved.list);
-    rc_files_look(store, present);
+    rc_files_read_versions(store, present);
     bool is_current = renew(saved, present);
     free(present.list);
     return is_current;
@@ -33,13 +33,15 @@ static bool look_and_renew(const rc_store *store, rc_files saved) {
 static bool take_entry(void *context, const uint8_t *bytes, size_t size) {
     rc_indexer *indexer = context;
     rc_index saved;
-    if (!rc_index_decode(bytes, size, &saved))
+    if (!rc_index_decode(bytes, size, &saved)) {
+        rc_saved_log_unreadable("index");
         return false;
+    }
     bool fits = saved.stream_count == indexer->spec->stream_count &&
                 saved.episodes[saved.episode_count - 1].item < indexer->spec->item_count &&
                 renew(saved.listed, indexer->index->listed) &&
-                look_and_renew(indexer->store, saved.linked) &&
-                look_and_renew(indexer->store, saved.missed);
+                stat_and_renew(indexer->store, saved.linked) &&
+                stat_and_renew(indexer->store, saved.missed);
     rc_index_free(fits ? indexer->index : &saved);
     if (fits)
         *indexer->index = saved;
@@ -56,15 +58,15 @@ static void save(const rc_saved *saved, rc_index *index) {
     free(bytes);
 }
 
-bool rc_index_recall(rc_indexer *indexer, rc_error *error) {
+bool rc_index_reuse_or_read(rc_indexer *indexer, rc_error *error) {
     rc_saved saved = {"index", rc_index_key(indexer->spec), take_entry, .context = indexer};
     bool ok = rc_saved_open(&saved, &indexer->progress->cancelled, error);
     if (ok && !saved.found) {
         double start = rc_seconds();
-        unsigned passing_faults = rc_file_passing_faults();
+        unsigned transient_faults = rc_file_transient_faults();
         ok = rc_index_read_files(indexer, error);
         /* What was skipped for a fault of the disk may be readable next time. */
-        if (ok && (!indexer->has_skipped || rc_file_passing_faults() == passing_faults))
+        if (ok && (!indexer->has_skipped || rc_file_transient_faults() == transient_faults))
             save(&saved, indexer->index);
         if (ok)
             rc_log("%s: indexed the files in %.2f s", indexer->spec->name, rc_seconds() - start);

@@ -1,0 +1,75 @@
+/* The files that the entries of `data` name. */
+#include "daemon/dataset/index/indexer.h"
+
+#include "daemon/base/text.h"
+#include "daemon/dataset/hdf5/library.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* On a network's file system each answer takes a round trip. */
+enum { FILES_PER_TASK = 64 };
+
+static void read_versions(void *context, int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i++)
+        (void)rc_file_read_version((rc_file *)context + i, NULL);
+}
+
+void rc_files_read_versions(const rc_store *store, rc_files files) {
+    rc_store_run(store, (int64_t)files.count, FILES_PER_TASK, read_versions, files.list);
+}
+
+bool rc_list_files(rc_indexer *indexer, rc_error *error) {
+    const rc_spec *spec = indexer->spec;
+    rc_arena *arena = &indexer->index->arena;
+    rc_files *listed = &indexer->index->listed;
+    if (!(indexer->items = rc_arena_array(arena, (size_t)spec->item_count, sizeof(rc_item_files))))
+        return rc_fail_memory(error);
+    for (int32_t i = 0; i < spec->item_count; i++) {
+        rc_item_files *item = &indexer->items[i];
+        if (!rc_files_find(spec->base_dir, spec->items[i].path, arena, &item->found, error)) {
+            rc_error_prefix(error, "%s, line %d", spec->name, spec->items[i].line);
+            return false;
+        }
+        item->first = listed->count;
+        listed->count += item->found.paths.count;
+        if (listed->count > RC_MAX_EPISODES)
+            return rc_spec_fail(spec, spec->items[i].line, error, "there are more than %d files",
+                                RC_MAX_EPISODES);
+    }
+    if (!(listed->list = rc_arena_array(arena, listed->count, sizeof *listed->list)))
+        return rc_fail_memory(error);
+    for (const rc_item_files *item = indexer->items; item < indexer->items + spec->item_count;
+         item++)
+        for (size_t i = 0; i < item->found.paths.count; i++)
+            listed->list[item->first + i].path = item->found.paths.names[i];
+    rc_files_read_versions(indexer->store, *listed);
+    return true;
+}
+
+static int compare_versions(const void *a, const void *b) {
+    const rc_file *x = a, *y = b;
+    int order = memcmp(&x->version, &y->version, sizeof x->version);
+    return order ? order : rc_natural_compare(x->path, y->path);
+}
+
+/* A link such as `latest` in a folder of runs would double their share of the draws unnoticed. */
+bool rc_warn_of_repeated_file(rc_index *index, const rc_item_files *item, rc_error *error) {
+    size_t count = item->found.paths.count;
+    rc_file *files = malloc(count * sizeof *files);
+    if (!files)
+        return rc_fail_memory(error);
+    memcpy(files, index->listed.list + item->first, count * sizeof *files);
+    qsort(files, count, sizeof *files, compare_versions);
+    size_t repeat = 1;
+    while (repeat < count &&
+           (!files[repeat].version.inode ||
+            memcmp(&files[repeat - 1].version, &files[repeat].version, sizeof files->version) != 0))
+        repeat++;
+    bool ok =
+        repeat == count ||
+        rc_index_warn(index, error, "%s and %s are the same file, so its episodes count twice",
+                      files[repeat - 1].path, files[repeat].path);
+    free(files);
+    return ok;
+}
