@@ -1,7 +1,5 @@
 """The index in the cache folder: used while it is right, and never otherwise."""
 
-import ctypes
-import ctypes.util
 import fcntl
 import os
 import resource
@@ -14,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from support import robots
 from support.c_client import Client, assert_same_bytes
-from support.caching import CachingDaemon
+from support.caching import CachingDaemon, with_checksum
 from support.daemon import wait_for
 from support.files import assert_stamped, stamped, write, write_demos
 
@@ -138,14 +136,6 @@ def test_only_what_decides_the_episodes_indexes_anew(tmp_path, shared):
         assert shared.read(base | change)[1], change
     windows = {"y": {"from": "x", "steps": [0, 1], "normalize": "min_max"}}
     assert not shared.read(base | {"outputs": windows})[1]
-
-
-def with_checksum(entry, body):
-    checksum = ctypes.CDLL(ctypes.util.find_library("xxhash")).XXH3_64bits_withSeed
-    checksum.argtypes = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64
-    checksum.restype = ctypes.c_uint64
-    seed = int(entry.name[:16], 16) ^ int(entry.name[16:], 16)
-    return b"robocached saved 1 %016x\n" % checksum(body, len(body), seed) + body
 
 
 def test_a_damaged_index_is_rebuilt(tmp_path, own):

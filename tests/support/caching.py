@@ -1,7 +1,19 @@
 """A daemon with a cache folder of its own, whose log tells whether it had to read the files."""
 
+import ctypes
+import ctypes.util
+
 from .c_client import Client
 from .daemon import Daemon
+
+
+def with_checksum(entry, body):
+    """The bytes of a valid entry of the cache folder, at this path and with this body."""
+    checksum = ctypes.CDLL(ctypes.util.find_library("xxhash")).XXH3_64bits_withSeed
+    checksum.argtypes = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64
+    checksum.restype = ctypes.c_uint64
+    seed = int(entry.name[:16], 16) ^ int(entry.name[16:], 16)
+    return b"robocached saved 1 %016x\n" % checksum(body, len(body), seed) + body
 
 
 class CachingDaemon(Daemon):
