@@ -43,9 +43,8 @@ typedef struct rc_engine {
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error);
 void rc_engine_close(rc_engine *engine);
 
-/* One feed at a time allocates its buffers, and beginning sets its tiers' `spare`. That falls to
- * little as a quarter of a budget is reserved, so that the rest is there for what late clients
- * need. */
+/* One feed at a time allocates its buffers. Beginning sets its tiers' `spare`, which nears zero as
+ * reservations near a quarter of the budget. The rest stays for what late clients need. */
 void rc_engine_begin_allocating(rc_engine *engine);
 void rc_engine_end_allocating(rc_engine *engine);
 

@@ -37,7 +37,7 @@ bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error);
 /* How many slots are worth filling at once: all from the cache, few while rows come from files. */
 uint32_t rc_feed_burst(rc_feed *feed);
 
-/* Warming loads one more piece of the data into the cache. It changes no byte of any batch. */
+/* Warming loads a little more of the data into the cache. It changes no byte of any batch. */
 bool rc_feed_can_warm(rc_feed *feed);
 void rc_feed_warm(rc_feed *feed);
 

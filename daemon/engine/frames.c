@@ -1,7 +1,6 @@
 #include "daemon/engine/frames.h"
 
 #include "daemon/engine/augment.h"
-#include "kernels/pick.h"
 
 #include <stdlib.h>
 
@@ -93,14 +92,6 @@ static bool find_source(const rc_frames *self, int32_t episode, int32_t stream, 
     return jpeg.bytes;
 }
 
-static rc_pick pick_frame(const rc_stream *stream, rc_target target) {
-    rc_track track = {.clock = stream->timeline.clock,
-                      .tolerance = stream->tolerance,
-                      .max_gap = stream->max_gap,
-                      .interp = (uint8_t)stream->interp};
-    return rc_pick_at(&track, target);
-}
-
 /* Lists one frame for each stream. The first writes the mask for all. Returns how many are in no
  * cache. */
 static int32_t list_step(const rc_frames *self, const rc_image_output *output,
@@ -116,7 +107,7 @@ static int32_t list_step(const rc_frames *self, const rc_image_output *output,
     int32_t staged = 0;
     for (int32_t i = 0; i < spec->from_count; i++) {
         int32_t stream = spec->from[i];
-        rc_pick pick = pick_frame(&episode->streams[stream], target);
+        rc_pick pick = rc_stream_pick_at(&episode->streams[stream], target);
         uses[i] = (rc_frame_use){
             .frame = {.out = out + i * frame_bytes,
                       .jitter = jitter,

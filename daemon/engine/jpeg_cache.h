@@ -1,6 +1,6 @@
 /* Which of an index's JPEGs are in the host's cache, still compressed, and the loading of more.
  *
- * A stream's JPEGs are numbered through all episodes, and cut into segments of equally many. How
+ * A stream's JPEGs are numbered through all episodes, and cut into shards of equally many. How
  * large one is shows only when it has been read. */
 #ifndef RC_ENGINE_JPEG_CACHE_H
 #define RC_ENGINE_JPEG_CACHE_H
@@ -14,11 +14,11 @@ typedef struct rc_jpeg_cache {
     rc_engine *engine;
     const rc_index *index;
     struct rc_jpeg_stream *streams; /* one for each stream in use */
-    struct rc_piece *pieces;
-    size_t piece_count;
-    /* A pass tries each piece once, until one does not fit. The next starts when the cache has
+    struct rc_jpeg_shard *shards;
+    size_t shard_count;
+    /* A pass tries each shard once, until one does not fit. The next starts when the cache has
      * changed. */
-    size_t next_piece;
+    size_t next_shard;
     uint64_t pass_version;
 } rc_jpeg_cache;
 

@@ -11,8 +11,8 @@ const char *rc_stage_name(rc_stage stage) {
     return stage_names[stage];
 }
 
-/* A clock holds twice its nanoseconds, less this while it runs. So it is odd then, and one load
- * tells a reader all. */
+/* Twice the nanoseconds, plus one. A stage's clock subtracts this when it starts and adds it when
+ * it stops, so it is odd while it runs, and a reader needs only one load. */
 static int64_t moment(void) {
     return 2 * (int64_t)(rc_seconds() * 1e9) + 1;
 }

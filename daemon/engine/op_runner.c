@@ -1,6 +1,6 @@
 #include "daemon/engine/op_runner.h"
 
-#include "kernels/convert.h"
+#include "daemon/engine/op_arrays.h"
 
 #include <stdlib.h>
 
@@ -10,83 +10,15 @@ static size_t aligned_bytes(int64_t elements, rc_dtype dtype) {
     return ((size_t)elements * rc_dtype_size(dtype) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-/* `other` is broadcast here to whole rows of its op, which the kernels then repeat. */
-static int64_t elements_on_device(const rc_op_link *link, rc_op_array which) {
-    const rc_view *view = link->arrays[which];
-    if (!view || which != RC_ARRAY_OTHER)
-        return view ? view->row.elements : 0;
-    int64_t covered = 1, elements = link->width_in;
-    for (int back = 1; back <= view->row.rank && back <= link->rank; back++) {
-        covered *= link->shape[link->rank - back];
-        if (view->row.shape[view->row.rank - back] > 1 && covered > elements)
-            elements = covered;
-    }
-    return elements;
-}
-
-/* Which of the stored elements becomes element `i` on the device. */
-static int64_t stored_element(const rc_op_link *link, rc_op_array which, int64_t i) {
-    if (which != RC_ARRAY_OTHER)
-        return i;
-    const rc_row_type *row = &link->arrays[which]->row;
-    int64_t element = 0, stride = 1;
-    for (int back = 1; back <= row->rank && back <= link->rank; back++) {
-        int64_t length = row->shape[row->rank - back];
-        element += i % length * stride;
-        stride *= length;
-        i /= link->shape[link->rank - back];
-    }
-    return element;
-}
-
-/* A number that is not finite would spoil every sample, so it is refused. */
-static bool convert(const rc_op_link *link, rc_op_array which, const void *stored, rc_dtype dtype,
-                    void *converted, rc_error *error) {
-    const rc_view *view = link->arrays[which];
-    for (int64_t i = 0, count = elements_on_device(link, which); i < count; i++) {
-        int64_t element = stored_element(link, which, i);
-        double value = rc_load_double(stored, view->row.dtype, element);
-        rc_store_double(converted, dtype, i, value);
-        if (!isfinite(rc_load_float(converted, dtype, i)))
-            return rc_array_fail(
-                &view->array, error, "holds %g in row %ld, which is no finite %s", value,
-                (long)(view->row.rank ? element / (view->row.elements / view->row.shape[0]) : 0),
-                rc_dtype_name(dtype));
-    }
-    return true;
-}
-
-static bool upload(rc_engine *engine, const rc_op_link *link, rc_op_array which, rc_dtype dtype,
-                   void *to, rc_identity *values, rc_error *error) {
-    const rc_view *view = link->arrays[which];
-    rc_backend *device = engine->device.backend;
-    size_t bytes = (size_t)elements_on_device(link, which) * rc_dtype_size(dtype);
-    void *stored = malloc(rc_row_bytes(&view->row)), *converted = calloc(bytes, 1);
-    rc_queue *queue = NULL;
-    bool ok = ((stored && converted) || rc_fail_memory(error)) &&
-              rc_view_read(engine->store, view, (rc_rows){.count = 1}, stored, error) &&
-              convert(link, which, stored, dtype, converted, error) &&
-              device->ops->queue_open(device, &queue, error) &&
-              device->ops->copy(queue, to, converted, bytes, error) &&
-              device->ops->wait(queue, NULL, error);
-    if (queue)
-        device->ops->queue_close(queue);
-    if (ok)
-        rc_identity_add(values, converted, bytes);
-    free(stored);
-    free(converted);
-    return ok;
-}
-
 /* Takes the link's arrays from `*free_memory`. */
 static bool prepare(rc_engine *engine, const rc_op_link *link, rc_dtype dtype, char **free_memory,
                     rc_op_job *job, rc_identity *values, rc_error *error) {
     void *arrays[RC_ARRAY_COUNT] = {0};
     for (rc_op_array i = 0; i < RC_ARRAY_COUNT; i++) {
         if (link->arrays[i] &&
-            !upload(engine, link, i, dtype, arrays[i] = *free_memory, values, error))
+            !rc_op_array_upload(engine, link, i, dtype, arrays[i] = *free_memory, values, error))
             return false;
-        *free_memory += aligned_bytes(elements_on_device(link, i), dtype);
+        *free_memory += aligned_bytes(rc_op_array_elements(link, i), dtype);
     }
     *job = (rc_op_job){.op = link->spec->op,
                        .dtype = dtype,
@@ -95,7 +27,7 @@ static bool prepare(rc_engine *engine, const rc_op_link *link, rc_dtype dtype, c
                        .x.row_stride = link->width_in,
                        .out.row_stride = link->width_out,
                        .other = {.data = arrays[RC_ARRAY_OTHER], .row_stride = link->width_in},
-                       .other_rows = elements_on_device(link, RC_ARRAY_OTHER) / link->width_in,
+                       .other_rows = rc_op_array_elements(link, RC_ARRAY_OTHER) / link->width_in,
                        .weight = arrays[RC_ARRAY_WEIGHT],
                        .bias = arrays[RC_ARRAY_BIAS],
                        .number = link->spec->number,
@@ -121,7 +53,7 @@ static needs measure(const rc_op_runner *runner, uint32_t batch_size) {
         for (int32_t i = 0; i < chain->count; i++, total.links++) {
             const rc_op_link *link = &chain->links[i];
             for (rc_op_array which = 0; which < RC_ARRAY_COUNT; which++)
-                total.array_bytes += aligned_bytes(elements_on_device(link, which), chain->dtype);
+                total.array_bytes += aligned_bytes(rc_op_array_elements(link, which), chain->dtype);
             size_t result = aligned_bytes(batch_size * link->rows * link->width_out, chain->dtype);
             if (writes_scratch(chain, i) && result > total.scratch_bytes[i % 2])
                 total.scratch_bytes[i % 2] = result;

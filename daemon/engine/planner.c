@@ -101,12 +101,12 @@ static rc_rows compact_rows(rc_pick *picks, int32_t steps, int32_t *list) {
 }
 
 /* `track` still has the host's clock. */
-static bool pick_on_host(rc_planner *planner, int32_t index, int32_t anchor,
+static bool pick_on_host(rc_planner *planner, int32_t episode_index, int32_t anchor,
                          const rc_output *output, int32_t part, rc_track *track, rc_error *error) {
     static const int32_t at_anchor[] = {0};
     rc_staging *staging = planner->staging;
-    const rc_episode *episode = &planner->index->episodes[index];
-    int32_t use = planner->schema->part_streams[part];
+    const rc_episode *episode = &planner->index->episodes[episode_index];
+    int32_t stream_index = planner->schema->part_streams[part];
     bool base = is_base(output, part);
     const int32_t *steps = base ? at_anchor : planner->schema->recipe.steps + output->first_step;
     size_t count = steps_of(output, part);
@@ -121,47 +121,47 @@ static bool pick_on_host(rc_planner *planner, int32_t index, int32_t anchor,
     planner->staged_rows += count;
     int32_t *list = rc_staging_take_back(staging, 2 * count * sizeof *list);
     rc_rows rows = compact_rows(picks, (int32_t)count, list);
-    return rc_residency_stage(planner->residency, staging, index, use, rows, &track->rows, error);
+    return rc_residency_stage(planner->residency, staging, episode_index, stream_index, rows,
+                              &track->rows, error);
 }
 
-static bool write_tracks(rc_planner *planner, int32_t index, int32_t anchor, bool *from_files,
-                         rc_error *error) {
-    const rc_episode *episode = &planner->index->episodes[index];
+static bool write_tracks(rc_planner *planner, int32_t episode_index, int32_t anchor,
+                         bool *from_files, rc_error *error) {
+    const rc_episode *episode = &planner->index->episodes[episode_index];
     const rc_recipe *recipe = &planner->schema->recipe;
     const rc_residency *residency = planner->residency;
     rc_track *tracks =
         rc_staging_take_back(planner->staging, (size_t)recipe->part_count * sizeof *tracks);
-    known_episode *known = &planner->known[index];
+    known_episode *known = &planner->known[episode_index];
     *known = (known_episode){.tracks = rc_staging_on_device(planner->staging, tracks)};
     if (episode->anchors.clock.stamps)
         known->anchor_stamps =
-            rc_residency_find(residency, index, episode->anchor_stream, RC_CONTENT_STAMPS);
+            rc_residency_find(residency, episode_index, episode->anchor_stream, RC_CONTENT_STAMPS);
     bool has_anchors = known->anchor_stamps || !episode->anchors.clock.stamps;
     bool shareable = true;
 
     for (const rc_output *o = recipe->outputs; o < recipe->outputs + recipe->output_count; o++) {
         for (int32_t part = o->first_part; part < end_of_parts(o); part++) {
-            int32_t use = planner->schema->part_streams[part];
-            const rc_stream *stream = &episode->streams[use];
-            const double *stamps = rc_residency_find(residency, index, use, RC_CONTENT_STAMPS);
-            /* Bools are delivered as uint8 by copying them. */
-            rc_dtype stored = o->dtype == RC_UINT8 ? RC_UINT8 : stream->view.row.dtype;
-            rc_interp interp = o->staged ? rc_staged_interp(stream->interp) : stream->interp;
+            int32_t stream_index = planner->schema->part_streams[part];
+            const rc_stream *stream = &episode->streams[stream_index];
+            const double *stamps =
+                rc_residency_find(residency, episode_index, stream_index, RC_CONTENT_STAMPS);
             rc_track *track = &tracks[part];
-            *track = (rc_track){.rows = rc_residency_find(residency, index, use, RC_CONTENT_ROWS),
-                                .clock = stream->timeline.clock,
-                                .tolerance = stream->tolerance,
-                                .max_gap = stream->max_gap,
-                                .dtype = (uint8_t)stored,
-                                .interp = (uint8_t)interp,
-                                .form = episode->item};
+            *track = rc_stream_track(stream);
+            track->rows =
+                rc_residency_find(residency, episode_index, stream_index, RC_CONTENT_ROWS);
+            /* Bools are delivered as uint8 by copying them. */
+            track->dtype = (uint8_t)(o->dtype == RC_UINT8 ? RC_UINT8 : stream->view.row.dtype);
+            track->interp =
+                (uint8_t)(o->staged ? rc_staged_interp(stream->interp) : stream->interp);
+            track->form = episode->item;
             if (track->rows && has_anchors && (stamps || !track->clock.stamps)) {
                 track->clock.stamps = stamps;
                 continue;
             }
             shareable = false;
             *from_files |= !track->rows;
-            if (!pick_on_host(planner, index, anchor, o, part, track, error))
+            if (!pick_on_host(planner, episode_index, anchor, o, part, track, error))
                 return false;
         }
     }

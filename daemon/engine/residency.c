@@ -23,7 +23,7 @@ static void add_content(rc_identity *key, const rc_stream *stream, rc_content co
 }
 
 /* Extends the shard over as many episodes as make a segment, and holds that. */
-static bool cut_segment(rc_residency *r, rc_shard *shard, rc_identity key, rc_error *error) {
+static bool cut_shard(rc_residency *r, rc_shard *shard, rc_identity key, rc_error *error) {
     size_t target = MIN(rc_cache_limit(r->cache) / SEGMENTS_IN_BUDGET, SEGMENT_BYTES);
     for (; shard->end_episode < r->index->episode_count; shard->end_episode++) {
         const rc_stream *stream = rc_shard_stream(r, shard, shard->end_episode);
@@ -65,7 +65,7 @@ static bool add_shards(rc_residency *r, rc_shard kind, rc_identity key, rc_arena
         r->shards = shards;
         rc_shard *shard = &shards[r->shard_count];
         *shard = kind;
-        if (!cut_segment(r, shard, key, error))
+        if (!cut_shard(r, shard, key, error))
             return false;
         r->shard_count += shard->segment != NULL;
         r->bytes += shard->decoded ? 0 : shard->bytes;

@@ -24,7 +24,7 @@ static inline rc_residence *rc_shard_residence(const rc_residency *r, const rc_s
     return rc_residency_entry(r, episode, shard->stream, shard->content);
 }
 
-/* Of a row or a stamp; 0 where the episode has nothing for this segment. */
+/* Of a row or a stamp; 0 where the episode has nothing for this shard. */
 static inline size_t rc_shard_unit(const rc_residency *r, const rc_shard *shard, int32_t episode) {
     const rc_stream *stream = rc_shard_stream(r, shard, episode);
     if (shard->content == RC_CONTENT_ROWS)

@@ -1,7 +1,7 @@
 kernel_sources += files(
   'baseline.c', 'decoder.c', 'jpeg.c', 'markers.c', 'recipe.c', 'scan.c',
   '../cpu/image/decoder.c', '../cpu/image/transform.c')
-kernel_needs += dependency('libturbojpeg', version: '>=2.1')
+kernel_needs += libraries['libturbojpeg']
 
 if have_cuda
   cuda_sources += 'image/transform'

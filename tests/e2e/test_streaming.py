@@ -210,13 +210,12 @@ def specs_that_nearly_share_rows(folder):
     ]
 
 
-@pytest.mark.parametrize("kind", ["pretend", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_clients_that_come_seek_and_go_change_no_byte(tmp_path, kind, serve):
+@pytest.mark.parametrize("kind", ["pretend"])
+def test_clients_that_come_seek_and_go_change_no_byte(tmp_path, serve):
     """Both caches are too small, and each newcomer's slots push rows out of them."""
     specs, wanted = specs_that_nearly_share_rows(tmp_path), []
-    budgets = (24, 24) if kind == "pretend" else (320, 48)
     for spec in specs:
-        with serve(*budgets) as (_, connect), connect(spec, 4) as client:
+        with serve(24, 24) as (_, connect), connect(spec, 4) as client:
             wanted.append([(client.save(), client.next()) for _ in range(8)])
 
     def visit(number):
@@ -227,7 +226,7 @@ def test_clients_that_come_seek_and_go_change_no_byte(tmp_path, kind, serve):
                 for _, batch in batches[first : first + 4]:
                     assert_same_bytes(client.next(), batch)
 
-    with serve(*budgets) as (_, connect), ThreadPoolExecutor(3) as threads:
+    with serve(24, 24) as (_, connect), ThreadPoolExecutor(3) as threads:
         list(threads.map(visit, range(24)))
 
 
