@@ -52,6 +52,8 @@ static bool convert(const rc_op_link *link, rc_op_array which, const void *store
 bool rc_op_array_upload(rc_engine *engine, const rc_op_link *link, rc_op_array which,
                         rc_dtype dtype, void *to, rc_identity *values, rc_error *error) {
     const rc_view *view = link->arrays[which];
+    if (!view)
+        return true;
     rc_backend *device = engine->device.backend;
     size_t bytes = (size_t)rc_op_array_elements(link, which) * rc_dtype_size(dtype);
     void *stored = malloc(rc_row_bytes(&view->row)), *converted = calloc(bytes, 1);

@@ -15,8 +15,8 @@ static bool prepare(rc_engine *engine, const rc_op_link *link, rc_dtype dtype, c
                     rc_op_job *job, rc_identity *values, rc_error *error) {
     void *arrays[RC_ARRAY_COUNT] = {0};
     for (rc_op_array i = 0; i < RC_ARRAY_COUNT; i++) {
-        if (link->arrays[i] &&
-            !rc_op_array_upload(engine, link, i, dtype, arrays[i] = *free_memory, values, error))
+        arrays[i] = link->arrays[i] ? *free_memory : NULL;
+        if (!rc_op_array_upload(engine, link, i, dtype, arrays[i], values, error))
             return false;
         *free_memory += aligned_bytes(rc_op_array_elements(link, i), dtype);
     }
