@@ -221,9 +221,9 @@ const char *rc_record_difference(json_t *stages, json_t *ours) {
 // NOLINTEND(misc-no-recursion)
 
 /* Without a `normalize`, or with a bare mode, a Normalizer scales every column in one way. */
-static bool scales_alike(json_t *theirs, const json_t *ours, const rc_design *design) {
+static bool scales_alike(json_t *theirs, json_t *ours, const rc_design *design) {
     if (theirs && !json_is_string(theirs))
-        return json_equal(theirs, ours);
+        return agrees(theirs, ours) && agrees(ours, theirs);
     const rc_stages_spec *stages = &design->output->stages;
     const rc_normalize_spec *entry = stages->normalize;
     bool plain = stages->normalize_count == 1 && entry->eps == RC_DEFAULT_EPS && !entry->clip;

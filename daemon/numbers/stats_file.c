@@ -32,10 +32,19 @@ static size_t read_more(void *buffer, size_t room, void *context) {
     return size < 0 || is_too_much(from->amount) ? 0 : (size_t)size;
 }
 
+/* Some editors start a file with one. */
+static void skip_byte_order_mark(int fd) {
+    static const char mark[] = "\xef\xbb\xbf";
+    char start[sizeof mark] = "";
+    if (pread(fd, start, strlen(mark), 0) > 0 && strcmp(start, mark) == 0)
+        lseek(fd, (off_t)strlen(mark), SEEK_SET);
+}
+
 static bool parse(source from, rc_stats_file *file, rc_error *error) {
     struct stat status;
     if (fstat(from.fd, &status) != 0 || !S_ISREG(status.st_mode))
         return rc_fail(error, RC_ERROR_SPEC, "%s is not a file", file->path);
+    skip_byte_order_mark(from.fd);
     json_error_t fault;
     file->root = json_load_callback(read_more, &from, JSON_REJECT_DUPLICATES, &fault);
     if (from.fault)
@@ -47,8 +56,13 @@ static bool parse(source from, rc_stats_file *file, rc_error *error) {
                        RC_MAX_STATISTICS_VALUES);
     if (!file->root && !fault.text[0])
         return rc_fail_memory(error);
-    return file->root || rc_fail(error, RC_ERROR_SPEC, "%s, line %d: this is not valid JSON: %s",
-                                 file->path, fault.line, fault.text);
+    if (file->root)
+        return true;
+    /* Python's json writes these. */
+    bool is_no_number = strstr(fault.text, "'NaN'") || strstr(fault.text, "'Infinity'");
+    return rc_fail(error, RC_ERROR_SPEC, "%s, line %d: this is not valid JSON: %s%s", file->path,
+                   fault.line, fault.text,
+                   is_no_number ? "; write null where a column has no number" : "");
 }
 
 static bool load(rc_stats_file *file, rc_stats_amount *amount, rc_error *error) {
@@ -73,6 +87,9 @@ bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amou
     if (!load(file, amount, context.error))
         return false;
     json_t *version = json_object_get(file->root, "version");
+    if (version && !json_is_number(version))
+        return rc_fail(context.error, RC_ERROR_SPEC,
+                       "%s: its version must be a number, without quotes", file->path);
     if (version && json_number_value(version) != RC_STATS_VERSION)
         return rc_fail(context.error, RC_ERROR_SPEC,
                        "%s is of another version; this robocached reads statistics of version %d",
