@@ -121,7 +121,7 @@ function figure(episode, output, sample, step, part, picture) {
   );
 }
 
-function frames(episode, output, state) {
+function frameRow(episode, output, state) {
   const { samples, steps, range: levels } = output.frames;
   const kept = range(samples.length).filter((i) => samples[i]);
   const sample = nearest(kept, (i) => Math.abs(i - state.sample));
@@ -147,7 +147,7 @@ function frames(episode, output, state) {
 function outputCard(episode, output, state, index) {
   const shape = `${output.dtype} [${["batch", ...output.shape].join(", ")}]`;
   const body = output.frames
-    ? frames(episode, output, state)
+    ? frameRow(episode, output, state)
     : output.parts.flatMap((part, i) => partCharts(episode, output, part, state, `${index} ${i}`));
   return html(
     "section",

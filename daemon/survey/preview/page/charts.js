@@ -2,11 +2,13 @@
 
 const COVERS = ["", "padding, in a gap", "padding, outside the stream"];
 
+/** @type {(domain: number[], pixels: number[]) => (value: number) => number} */
 function scale([from, to], [start, end]) {
   return (value) => start + ((value - from) / (to - from)) * (end - start);
 }
 
 // Round numbers between the two.
+/** @type {(span: number[], wanted: number, least?: number) => number[]} */
 function ticks([from, to], wanted, least = 0) {
   const power = 10 ** Math.floor(Math.log10((to - from) / wanted));
   const round = [1, 2, 5, 10].map((x) => x * power).find((x) => (to - from) / x <= wanted);
@@ -16,6 +18,7 @@ function ticks([from, to], wanted, least = 0) {
   return range(count).map((i) => Number(((first + i) * step).toPrecision(14)));
 }
 
+/** @type {(span: number[], share: number, least: number) => number[]} */
 function widen([from, to], share, least) {
   const margin = Math.max((to - from) * share, least);
   return [from - margin, to + margin];
@@ -26,7 +29,8 @@ function path(points, kind, command) {
   return svg("path", { class: kind, d: commands.join("") });
 }
 
-function band(x, span, [from, to], [top, bottom], kind, title) {
+/** @type {(x, span, times: number[], heights: number[], kind, title?) => Element | false} */
+function band(x, span, [from, to], [top, bottom], kind, title = "") {
   const left = x(Math.max(from, span[0]));
   const width = x(Math.min(to, span[1])) - left;
   const box = { class: kind, x: left, y: top, width: Math.max(width, 1.5), height: bottom - top };

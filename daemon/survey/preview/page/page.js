@@ -7,7 +7,7 @@ function unpack(key, value) {
   return new Float64Array(Uint8Array.from(atob(value), (c) => c.charCodeAt(0)).buffer);
 }
 
-const byId = (id) => document.getElementById(id);
+const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 const data = JSON.parse(byId("data").textContent, unpack);
 const state = { episode: 0, sample: 0, view: "window", opened: new Map(), change };
 
@@ -24,20 +24,20 @@ function draw() {
   const episode = data.episodes[state.episode];
   const marked = samplesWithFrames(episode);
   const time = episode.inSeconds && timeText(episode, episode.times[state.sample]);
-  byId("episode").value = state.episode;
+  byId("episode").value = String(state.episode);
   byId("view").value = state.view;
-  byId("sample").max = episode.times.length - 1;
-  byId("sample").value = state.sample;
+  byId("sample").max = String(episode.times.length - 1);
+  byId("sample").value = String(state.sample);
   byId("position").textContent = joined(`frame_index ${episode.frames[state.sample]}`, time);
   const marks = marked.length < episode.times.length ? marked : [];
   byId("with-frames").replaceChildren(...marks.map((value) => html("option", { value })));
   const tables = () => Array.from(document.querySelectorAll(".numbers"));
-  const scrolled = tables().map((box) => [box.scrollLeft, box.scrollTop]);
+  const scrolled = tables().map((box) => ({ left: box.scrollLeft, top: box.scrollTop }));
   byId("cards").replaceChildren(
     clocksCard(episode, state, Math.max(byId("cards").clientWidth - 34, 300)),
     ...episode.outputs.map((output, i) => outputCard(episode, output, state, i)),
   );
-  tables().forEach((box, i) => box.scrollTo(...(scrolled[i] ?? [0, 0])));
+  tables().forEach((box, i) => box.scrollTo(scrolled[i]));
 }
 
 function change(changes) {
@@ -67,10 +67,12 @@ function start() {
     `${data.episodes.length}. Its windows are real batches. The arrow keys go from sample to sample.`;
   fill(byId("warnings"), {}, data.warnings.map((text) => html("li", {}, text)));
   fill(byId("episode"), {}, data.episodes.map((each, value) => html("option", { value }, `${each.index}: ${each.name}`)));
-  byId("episode").onchange = ({ target }) =>
-    change({ episode: Number(target.value), sample: middleSample(data.episodes[target.value]) });
-  byId("sample").oninput = ({ target }) => change({ sample: Number(target.value) });
-  byId("view").onchange = ({ target }) => change({ view: target.value });
+  byId("episode").onchange = () => {
+    const episode = Number(byId("episode").value);
+    change({ episode, sample: middleSample(data.episodes[episode]) });
+  };
+  byId("sample").oninput = () => change({ sample: Number(byId("sample").value) });
+  byId("view").onchange = () => change({ view: byId("view").value });
   addEventListener("keydown", (event) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!step || event.altKey || event.metaKey) return;
