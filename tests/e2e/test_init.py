@@ -65,6 +65,14 @@ def test_offers(tmp_path):
     assert "# channels: bgr" in init(tmp_path / "b") and "# hz: RATE" in init(tmp_path / "b")
 
 
+def test_a_column_of_time_is_pointed_out(tmp_path):
+    states = np.random.default_rng(0).normal(size=(20, 3))
+    assert "Column 0" not in init(write(tmp_path / "a.h5", {"states": states}))
+    states[:, 0] = np.arange(20) / 20
+    text = init(write(tmp_path / "a.h5", {"states": states}))
+    assert "Column 0 is the time" in text and "[64, 3]" in check(tmp_path, text)
+
+
 def test_kinds_count_among_the_fields_that_are_kept(tmp_path):
     table = np.zeros(50, [("seq", "i4"), ("t", "f8"), *((axis, "f8") for axis in "axyzw")])
     table["t"], table["a"] = np.arange(50) / 10, np.arange(50)

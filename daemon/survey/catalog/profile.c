@@ -37,6 +37,14 @@ bool rc_profile_same_form(const rc_profile *a, const rc_profile *b) {
     return a->kind == RC_STREAM_OTHER || rc_row_same_shape(&a->row, &b->row);
 }
 
+rc_names rc_profile_fields(rc_pen *pen, const rc_profile *table) {
+    rc_names fields = {0};
+    for (int32_t i = 0; i < table->column_count; i++)
+        if (i == 0 || strcmp(table->columns[i].field, table->columns[i - 1].field) != 0)
+            rc_pen_add(pen, &fields, table->columns[i].field);
+    return fields;
+}
+
 void rc_column_note(rc_column_profile *column, double finite_value) {
     if (column->distinct == 0) {
         column->least = column->most = finite_value;

@@ -69,6 +69,9 @@ rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example);
 bool rc_profile_same_form(const rc_profile *a, const rc_profile *b);
 void rc_profile_add(rc_pen *pen, rc_profile *total, const rc_profile *more);
 
+/* Of a table. */
+rc_names rc_profile_fields(rc_pen *pen, const rc_profile *table);
+
 void rc_column_note(rc_column_profile *column, double finite_value);
 
 /* Whether it is a clock inside another stream, and so no dataset. */

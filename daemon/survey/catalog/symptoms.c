@@ -31,7 +31,7 @@ const rc_symptom_words rc_symptoms[] = {
     [RC_SYMPTOM_NAN] = {"nan", "NaN", "it reaches the batch, unless `columns` leaves it out"},
     [RC_SYMPTOM_INFINITY] = {"infinity", "infinity",
                              "it reaches the batch, unless `columns` leaves it out"},
-    [RC_SYMPTOM_ALL_NAN] = {"all_nan", "nothing but NaN", "such a stream is refused"},
+    [RC_SYMPTOM_ALL_NAN] = {"all_nan", "streams that are all NaN", "such a stream is refused"},
     [RC_SYMPTOM_TRAILING_NAN] = {"trailing_nan", "trailing rows of NaN",
                                  "they lie outside their stream, which ends that much earlier"},
     [RC_SYMPTOM_SHORT] = {"short_episode", "very short episodes",

@@ -45,7 +45,7 @@ static bool is_padding(const rc_episode *episode, const rc_output_spec *output, 
                        int32_t step) {
     rc_target target = rc_step_target(episode, output, anchor, step);
     for (int32_t i = 0; i < output->from_count; i++)
-        if (rc_stream_pick_at(&episode->streams[output->from[i]], target).cover != RC_COVER_REAL)
+        if (rc_pick_is_padding(rc_stream_pick_at(&episode->streams[output->from[i]], target)))
             return true;
     return false;
 }

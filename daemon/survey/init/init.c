@@ -194,7 +194,9 @@ static void remark_on_warnings(const writer *w) {
         titles = rc_pen_join(w->pen, titles, "; ", seen ? rc_symptoms[symptom].title : "");
     }
     if (*titles)
-        remark(w, rc_pen_format(w->pen, "see `robocached inspect` for: %s", titles));
+        remark(w, rc_pen_format(w->pen,
+                                "the files have warnings (%s); `robocached inspect` explains them",
+                                titles));
 }
 
 static bool write_spec(writer *w, const char *path, rc_error *error) {

@@ -156,6 +156,14 @@ static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *cand
                              rc_clock_span_text(e->pen, clock, gaps->size)));
 }
 
+/* No line to enable, since the offered kinds would then be one column off. */
+static void note_time_column(entry *e, const rc_collection *c, const rc_profile *stream) {
+    for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++)
+        if (clock->clock.is_first_column && strcmp(clock->path, stream->path) == 0)
+            add(e, "# Column 0 is the time. `columns: \"1:\"` leaves it out, and `kinds` then "
+                   "count from there.");
+}
+
 static rc_names entry_lines(const rc_spec_draft *d, const rc_candidate *candidate) {
     entry e = {d->pen, {0}};
     const rc_profile *stream = candidate->stream;
@@ -163,8 +171,10 @@ static rc_names entry_lines(const rc_spec_draft *d, const rc_candidate *candidat
     if (stream->kind == RC_STREAM_TABLE)
         add_fields(&e, stream);
     add_clock(&e, d, candidate);
-    if (is_taken)
+    if (is_taken) {
+        note_time_column(&e, d->choice->collection, stream);
         offer_kinds(&e, stream);
+    }
     if (is_taken && stream->kind == RC_STREAM_JPEG && stream->row.shape[2] == 3)
         add(&e, "# channels: bgr  # if `robocached preview` shows red and blue swapped");
     return e.lines;

@@ -52,15 +52,17 @@ static json_t *clock_json(rc_pen *pen, const rc_profile *clock) {
 }
 
 static json_t *stream_json(rc_pen *pen, const rc_profile *stream, int collection) {
-    static const char *const kinds[] = {"numbers", "table", "image", "jpeg",
-                                        "clock",   "nanos", "other"};
+    static const char *const kinds[] = {
+        [RC_STREAM_NUMBERS] = "numbers", [RC_STREAM_TABLE] = "table", [RC_STREAM_IMAGE] = "image",
+        [RC_STREAM_JPEG] = "jpeg",       [RC_STREAM_CLOCK] = "clock", [RC_STREAM_NANOS] = "nanos",
+        [RC_STREAM_OTHER] = "other"};
     bool is_table = stream->kind == RC_STREAM_TABLE, is_other = stream->kind == RC_STREAM_OTHER;
     json_t *shape = json_array(), *fields = is_table ? json_array() : json_null();
     for (int axis = 0; !is_table && axis < stream->row.rank; axis++)
         rc_pen_append(pen, shape, json_integer(stream->row.shape[axis]));
-    for (int32_t i = 0; is_table && i < stream->column_count; i++)
-        if (i == 0 || strcmp(stream->columns[i].field, stream->columns[i - 1].field) != 0)
-            rc_pen_append(pen, fields, rc_pen_json(pen, stream->columns[i].field));
+    rc_names names = is_table ? rc_profile_fields(pen, stream) : (rc_names){0};
+    for (size_t i = 0; i < names.count; i++)
+        rc_pen_append(pen, fields, rc_pen_json(pen, names.names[i]));
     return json_pack(
         "{si so ss so so so sI sI sb so so}", "collection", collection, "path",
         rc_pen_json(pen, stream->path), "kind", kinds[stream->kind], "dtype",

@@ -123,14 +123,6 @@ static const char *values_text(printer *p, const rc_profile *stream) {
                : rc_pen_format(&p->pen, "%.*g to %.*g", digits, least, digits, most);
 }
 
-static const char *fields_text(printer *p, const rc_profile *table) {
-    rc_names fields = {0};
-    for (int32_t i = 0; i < table->column_count; i++)
-        if (i == 0 || strcmp(table->columns[i].field, table->columns[i - 1].field) != 0)
-            rc_pen_add(&p->pen, &fields, table->columns[i].field);
-    return list_text(p, fields);
-}
-
 static const char *clock_text(printer *p, const rc_profile *clock) {
     rc_unit_hint unit = rc_clock_unit(clock);
     const char *rate = rc_clock_rate_text(&p->pen, clock);
@@ -145,7 +137,7 @@ static const char *note_text(printer *p, const rc_profile *stream) {
     case RC_STREAM_NUMBERS:
         return values_text(p, stream);
     case RC_STREAM_TABLE:
-        return fields_text(p, stream);
+        return list_text(p, rc_profile_fields(&p->pen, stream));
     case RC_STREAM_CLOCK:
         return clock_text(p, stream);
     case RC_STREAM_NANOS:
