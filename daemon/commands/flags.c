@@ -1,5 +1,6 @@
 #include "daemon/commands/flags.h"
 
+#include "daemon/base/limits.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/terminal.h"
@@ -14,6 +15,7 @@
 
 /* getopt's own results are characters, so the flags are numbered from beyond those. */
 enum { MOST_FLAGS = 32, FIRST_CODE = 256, MOST_COUNT = 4096 };
+enum { HELP_COLUMN = 28 };
 
 int rc_usage_error(const char *format, ...) {
     va_list arguments;
@@ -37,14 +39,20 @@ bool rc_flag_text(const char *text, void *target) {
     return *text != '\0';
 }
 
-bool rc_flag_seconds(const char *text, void *target) {
+static bool parse_number(const char *text, double *number) {
     char *rest;
-    double seconds = *(double *)target = strtod(text, &rest);
-    return rest != text && !*rest && seconds > 0 && seconds < 1e9;
+    *number = strtod(text, &rest);
+    return rest != text && !*rest;
+}
+
+bool rc_flag_seconds(const char *text, void *target) {
+    double *seconds = target;
+    return parse_number(text, seconds) && *seconds > 0 && *seconds < 1e9;
 }
 
 bool rc_flag_rate(const char *text, void *target) {
-    return rc_flag_seconds(text, target) && *(double *)target >= 1e-6;
+    double *hz = target;
+    return parse_number(text, hz) && *hz >= RC_MIN_HZ && *hz <= RC_MAX_HZ;
 }
 
 bool rc_flag_count(const char *text, void *target) {
@@ -78,17 +86,33 @@ static bool parse_folder(const char *text, void *target) {
     return realpath(text, folder) && stat(folder, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+rc_flag rc_data_root_flag(const char **folder) {
+    return (rc_flag){"data-root", "FOLDER", "an existing folder, outside which nothing is read",
+                     parse_folder, folder};
+}
+
 static bool parse_kernel(const char *text, void *target) {
     return rc_kernel_parse(text, target);
 }
 
-static void print_help(const char *about, const rc_flag *flags, size_t count) {
-    printf("%s\nFlags:\n", about);
+static void print_commands(void) {
+    puts("\nCommands:");
+    for (const rc_command *command = rc_commands; command->name; command++) {
+        int width = printf("  robocached %s %s", command->name, command->operand);
+        printf("%*s%s\n", HELP_COLUMN - width, "", command->summary);
+    }
+}
+
+static void print_help(const rc_usage *usage, const rc_flag *flags, size_t count) {
+    fputs(usage->about, stdout);
+    if (usage->lists_commands)
+        print_commands();
+    puts("\nFlags:");
     for (size_t i = 0; i < count; i++) {
         bool is_output = strcmp(flags[i].name, "output") == 0;
         int width = printf("  %s--%s %s", is_output ? "-o, " : "", flags[i].name,
                            flags[i].value ? flags[i].value : "");
-        printf("%*s%s\n", 26 - width, "", flags[i].help);
+        printf("%*s%s\n", HELP_COLUMN - width, "", flags[i].help);
     }
 }
 
@@ -96,8 +120,12 @@ static int refuse_unknown(const char *argument, const rc_flag *flags, size_t cou
     const char *names[MOST_FLAGS];
     for (size_t i = 0; i < count; i++)
         names[i] = flags[i].name;
-    return rc_usage_error("there is no flag '%s'; did you mean --%s?", argument,
-                          rc_nearest_word(argument + strspn(argument, "-"), names, count));
+    const char *name = argument + strspn(argument, "-"),
+               *nearest = rc_nearest_word(name, names, count);
+    /* Among so few, the nearest may be nothing like it. */
+    return *name == *nearest
+               ? rc_usage_error("there is no flag '%s'; did you mean --%s?", argument, nearest)
+               : rc_usage_error("there is no flag '%s'", argument);
 }
 
 /* getopt takes any unique start of a name, which a flag of a later release would make ambiguous. */
@@ -140,6 +168,8 @@ static int take_operands(int argc, char **argv, rc_usage *usage) {
     usage->operands = argv + optind;
     usage->operand_count = argc - optind;
     int most = usage->operand != NULL;
+    if (usage->lists_commands && usage->operand_count > 0 && rc_command_find(*usage->operands))
+        return rc_usage_error("write the command '%s' before its flags", *usage->operands);
     if (usage->operand_count > most && !usage->takes_many)
         return rc_usage_error("unexpected argument '%s'", usage->operands[most]);
     if (usage->operand && usage->operand_count == 0)
@@ -162,12 +192,11 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
                             : "use this GPU (default: GPU 0, else the CPU)",
          rc_flag_count, &engine.gpu},
         {"cpu", NULL, "use the CPU", rc_flag_on, &cpu},
-        {"gpu-memory", "SIZE", "at most this much, such as 512M or 20G (default: 8G)", parse_size,
-         &engine.gpu_memory},
-        {"host-memory", "SIZE", "the host's, such as 512M or 20G; on the CPU it holds the cache",
+        {"gpu-memory", "SIZE", "the GPU's budget, such as 512M or 20G (default: up to 8G)",
+         parse_size, &engine.gpu_memory},
+        {"host-memory", "SIZE", "the host's budget, such as 512M or 20G (default: up to 8G)",
          parse_size, &engine.host_memory},
-        {"data-root", "FOLDER", "an existing folder, outside which nothing is read", parse_folder,
-         &engine.data_root},
+        rc_data_root_flag(&engine.data_root),
         {"kernel", "NAME", "auto, optimized or baseline (default: auto)", parse_kernel,
          &engine.kernel},
         rc_threads_flag(&engine.threads),
@@ -186,7 +215,7 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
     if (status != RC_FLAGS_PARSED)
         return status;
     if (help)
-        print_help(usage->about, flags, count);
+        print_help(usage, flags, count);
     else if (version)
         puts("robocached " RC_VERSION);
     else if (cpu && engine.gpu != RC_DEVICE_ANY)

@@ -20,6 +20,7 @@ bool rc_flag_count(const char *text, void *target);    /* int, from 0 to 4096 */
 bool rc_flag_positive(const char *text, void *target); /* the same, from 1 */
 
 rc_flag rc_threads_flag(int *threads);
+rc_flag rc_data_root_flag(const char **folder);
 
 /* What a command takes. A flag named "output" is also -o. */
 typedef struct rc_usage {
@@ -29,6 +30,7 @@ typedef struct rc_usage {
     bool prefers_cpu;          /* unless --gpu is given */
     const char *operand;       /* if set, it needs one, which --help calls this */
     bool takes_many;
+    bool lists_commands; /* in --help */
     /* The operands that were given. */
     char **operands;
     int operand_count;

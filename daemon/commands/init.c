@@ -1,5 +1,6 @@
 #include "daemon/survey/init/init.h"
 
+#include "daemon/base/log.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/flags.h"
 #include "daemon/commands/terminal.h"
@@ -43,6 +44,7 @@ int rc_command_init(int argc, char **argv) {
     if (!rc_preset_find(name, &preset, &error))
         return rc_usage_error("%s", error.message);
 
+    rc_log_mute();
     const char *path = usage.operands[0];
     rc_progress progress = {0};
     rc_catalog catalog;

@@ -6,19 +6,6 @@
 
 #include <string.h>
 
-static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-} commands[] = {
-    {"demo", rc_command_demo},         {"inspect", rc_command_inspect},
-    {"init", rc_command_init},         {"check", rc_command_check},
-    {"stats", rc_command_stats},       {"preview", rc_command_preview},
-    {"resample", rc_command_resample}, {"status", rc_command_status},
-    {"keygen", rc_command_keygen},
-};
-
-enum { COUNT = sizeof commands / sizeof *commands };
-
 static const char how_to_start[] = "robocached alone, with its flags, runs the daemon";
 
 /* Words that people try, for which the nearest command would be a wrong guess. */
@@ -34,7 +21,7 @@ static const struct {
     {"version", "write --version"},
 };
 
-static int refuse_command(const char *word, const char *const *names) {
+static int refuse_command(const char *word) {
     for (size_t i = 0; i < sizeof tried / sizeof *tried; i++)
         if (strcmp(word, tried[i].word) == 0)
             return rc_usage_error("there is no command '%s'; %s", word, tried[i].advice);
@@ -42,18 +29,19 @@ static int refuse_command(const char *word, const char *const *names) {
         return rc_usage_error("'%s' needs a command before it, such as inspect or check. The "
                               "daemon takes no path: each loader sends it a spec",
                               word);
+    const char *names[RC_MOST_COMMANDS];
+    size_t count = 0;
+    for (; rc_commands[count].name; count++)
+        names[count] = rc_commands[count].name;
     return rc_usage_error("there is no command '%s'; did you mean '%s'?", word,
-                          rc_nearest_word(word, names, COUNT));
+                          rc_nearest_word(word, names, count));
 }
 
 static int dispatch(int argc, char **argv) {
     if (argc < 2 || argv[1][0] == '-')
         return rc_command_serve(argc, argv);
-    const char *names[COUNT];
-    for (size_t i = 0; i < COUNT; i++)
-        if (strcmp(argv[1], names[i] = commands[i].name) == 0)
-            return commands[i].run(argc - 1, argv + 1);
-    return refuse_command(argv[1], names);
+    const rc_command *command = rc_command_find(argv[1]);
+    return command ? command->run(argc - 1, argv + 1) : refuse_command(argv[1]);
 }
 
 int main(int argc, char **argv) {

@@ -195,7 +195,7 @@ int rc_command_resample(int argc, char **argv) {
     patterns copies = {0};
     rc_conversion conversion = {.progress = &progress, .say = rc_say};
     const rc_flag flags[] = {
-        {"hz", "F", "the new rate", rc_flag_rate, &conversion.hz},
+        {"hz", "F", "the new rate in Hz, such as 10", rc_flag_rate, &conversion.hz},
         {"output", "OUT", "a file for a file, a folder for a folder", rc_flag_text,
          &conversion.output},
         {"from-hz", "F", "the rate of the rows (default: what the file states)", rc_flag_rate,

@@ -10,16 +10,6 @@ static const char about[] =
     "       robocached COMMAND ...\n\n"
     "Without a command it is the daemon, which serves batches of robot trajectories from HDF5\n"
     "files to trainers. Each command has its own --help.\n\n"
-    "Commands:\n"
-    "  robocached demo           write a small dataset, serve it and read it as a trainer would\n"
-    "  robocached inspect PATH   show the files' layout, streams and rates, and what looks wrong\n"
-    "  robocached init PATH      print a spec for them\n"
-    "  robocached check SPEC     show a spec's samples, shapes and memory, and every fault\n"
-    "  robocached stats SPEC     write its outputs' statistics\n"
-    "  robocached preview SPEC   write a page that shows what the model gets\n"
-    "  robocached resample PATH  write a dataset again, on one clock\n"
-    "  robocached status         show what the daemons are doing\n"
-    "  robocached keygen NAME    write a pair of keys, for serving other machines\n\n"
     "Example:\n"
     "  robocached --gpu 0 --gpu-memory 20G\n";
 
@@ -54,8 +44,9 @@ int rc_command_serve(int argc, char **argv) {
          &detach},
         {0},
     };
-    int status =
-        rc_parse_flags(argc, argv, &(rc_usage){.about = about, .flags = flags, .engine = &engine});
+    int status = rc_parse_flags(
+        argc, argv,
+        &(rc_usage){.about = about, .flags = flags, .engine = &engine, .lists_commands = true});
     if (status != RC_FLAGS_PARSED)
         return status;
     rc_server_keys keys = {0};

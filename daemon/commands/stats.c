@@ -1,4 +1,6 @@
+#include "daemon/base/log.h"
 #include "daemon/base/output.h"
+#include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/destination.h"
 #include "daemon/commands/flags.h"
@@ -71,9 +73,10 @@ int rc_command_stats(int argc, char **argv) {
     job j = {0};
     rc_engine_options options = {.gpu = RC_DEVICE_CPU};
     const rc_flag flags[] = {
-        {"output", "FILE", "where to write (default: stdout)", rc_flag_text, &j.output},
+        {"output", "FILE", "where to write (default: -, which is stdout)", rc_flag_text, &j.output},
         {"measure", NULL, "measure the data even where the spec names a statistics file",
          rc_flag_on, &j.measure},
+        rc_data_root_flag(&options.data_root),
         rc_threads_flag(&options.threads),
         {0},
     };
@@ -82,6 +85,8 @@ int rc_command_stats(int argc, char **argv) {
     if (status != RC_FLAGS_PARSED)
         return status;
     j.spec_path = usage.operands[0];
+    j.output = rc_same_text(j.output, "-") ? NULL : j.output;
+    rc_log_mute();
 
     rc_error error;
     const char *text;

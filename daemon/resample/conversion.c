@@ -87,12 +87,13 @@ bool rc_conversion_run(rc_conversion *conversion, rc_error *error) {
     rc_run run = {.conversion = conversion,
                   .store = conversion->engine->store,
                   .blenders = rc_blenders_open(conversion->engine, conversion->spec),
+                  .remarks.lock = PTHREAD_MUTEX_INITIALIZER,
                   .lock = PTHREAD_MUTEX_INITIALIZER,
                   .memory_returned = PTHREAD_COND_INITIALIZER};
     rc_arena arena = {0};
     bool ok = convert(&run, &arena, error);
     if (ok)
-        rc_run_say_remarks(&run);
+        rc_remarks_say(&run.remarks, conversion->say);
     rc_blenders_close(run.blenders);
     rc_arena_free(&arena);
     return ok;

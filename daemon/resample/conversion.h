@@ -1,4 +1,16 @@
-/* Writes a dataset again with all its streams on one clock. See docs/resample.md. */
+/* Writes a dataset again with all its streams on one clock. See docs/resample.md.
+ *
+ * From the whole to the part:
+ *   targets.c    the files to read and to write
+ *   file.c       one file: what lies around its episodes, and the record of how it was made
+ *   unit.c       one group of it, with its episodes, first planned and then filled
+ *   roster.c     which datasets of an episode are streams
+ *   drafts.c     by which rule each column of a stream is resampled
+ *   plan.c       the new clock's ticks, and so the rows of each new dataset
+ *   course.c     the old rows behind one tick
+ *   fill.c       the new datasets, cut into blocks for the threads
+ *   block.c      one block's rows, of which blender.c interpolates the floats
+ * What is no stream is copied, and brought up to date by leftovers.c, restate.c and sidecars.c. */
 #ifndef RC_RESAMPLE_CONVERSION_H
 #define RC_RESAMPLE_CONVERSION_H
 

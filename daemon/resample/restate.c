@@ -79,7 +79,7 @@ static bool is_stated_rate(const char *name) {
 
 static void remark_stale(rc_run *run, const char *name, double old, rc_totals totals) {
     if (totals.before != totals.after && old != (double)(totals.episodes + totals.left_out))
-        rc_run_remark(run, RC_REMARK_STALE, name, 0);
+        rc_remarks_add(&run->remarks, RC_REMARK_STALE, name, 0);
 }
 
 bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_totals totals,

@@ -3,56 +3,33 @@
 #define RC_RESAMPLE_RUN_H
 
 #include "daemon/resample/conversion.h"
+#include "daemon/resample/remarks.h"
 
 #include <pthread.h>
-
-typedef enum rc_remark {
-    RC_REMARK_COPIED,
-    RC_REMARK_TEXT,
-    RC_REMARK_UNREAD,
-    RC_REMARK_DANGLING,
-    RC_REMARK_STALE,
-    RC_REMARK_ROTATION,
-    RC_REMARK_RATE,
-    RC_REMARK_GAP,
-    RC_REMARK_CUT,
-    RC_REMARKS
-} rc_remark;
-
-enum { RC_NAMES_SAID = 8 };
-
-/* The weightiest first. One more than is said shows that there are more. */
-typedef struct rc_remarked {
-    struct {
-        char name[256];
-        double weight;
-    } names[RC_NAMES_SAID + 1];
-    int count;
-} rc_remarked;
 
 typedef struct rc_run {
     rc_conversion *conversion;
     rc_store *store;
     struct rc_blenders *blenders;
+    rc_remarks remarks;
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t memory_returned;
     size_t memory_taken;
-    rc_remarked remarks[RC_REMARKS];
 } rc_run;
 
 /* Waits until the buffers of all threads together leave room for these. */
 void rc_run_take_memory(rc_run *run, size_t bytes);
 void rc_run_return_memory(rc_run *run, size_t bytes);
 
-/* Notes a name for what is said once, at the end. */
-void rc_run_remark(rc_run *run, rc_remark remark, const char *name, double weight);
-void rc_run_say_remarks(const rc_run *run);
-
 /* Fails once the user has interrupted, or another thread has failed. */
 bool rc_run_goes_on(const rc_run *run, rc_error *error);
 
 /* Says so and returns true, if this is a fault in the data and the spec says to skip such. */
 bool rc_run_skips(const rc_run *run, const char *what, const rc_error *error);
+
+static inline bool rc_fail_overwriting_input(const char *path, rc_error *error) {
+    return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten", path);
+}
 
 /* One file to write. */
 typedef struct rc_target_file {
@@ -73,6 +50,7 @@ typedef struct rc_target_files {
 
 /* targets.c: refuses, before anything is written, whatever would be overwritten. */
 bool rc_targets_list(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_error *error);
+bool rc_refuse_link(const char *output, rc_error *error);
 
 /* record.c. `skipped` are the episodes that were left out, and `has_links` says that other
  * files went into it. NULL without memory. */

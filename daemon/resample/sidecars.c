@@ -143,11 +143,12 @@ static bool put(sidecar *s, const char *output, const char *bytes, size_t size, 
     bool exists = access(output, F_OK) == 0;
     if (rc_is_same_file(s->source, output) ||
         rc_is_same_file(s->run->conversion->spec_path, output))
-        return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
-                       output);
+        return rc_fail_overwriting_input(output, error);
     if (exists && read_whole(output, &s->arena, &old, &old_size, NULL) && old_size == size &&
         memcmp(old, bytes, size) == 0)
         return true;
+    if (!rc_refuse_link(output, error))
+        return false;
     if (exists && !s->run->conversion->force)
         return rc_fail(error, RC_ERROR_DATA, "%s exists; --force overwrites it", output);
     return rc_make_parents(output, error) && rc_output_write(output, bytes, size, exists, error);
@@ -172,11 +173,11 @@ static bool copy(rc_run *run, const char *source, const char *output, const char
     const char *name = rc_last_part(source);
     bool ok = read_whole(source, &s.arena, &bytes, &size, error);
     if (ok && is_spec(bytes, size)) {
-        rc_run_remark(run, RC_REMARK_UNREAD, name, 1);
+        rc_remarks_add(&run->remarks, RC_REMARK_UNREAD, name, 1);
     } else if (ok) {
         ok = restate(&s, data, &bytes, &size, error) && put(&s, output, bytes, size, error);
         if (ok && !s.is_renewed)
-            rc_run_remark(run, RC_REMARK_TEXT, name, 0);
+            rc_remarks_add(&run->remarks, RC_REMARK_TEXT, name, 0);
     }
     rc_arena_free(&s.arena);
     return ok;
@@ -215,7 +216,7 @@ static bool copy_folder(rc_run *run, const rc_target_files *targets, const char 
             ok = to ? copy(run, others.names[i], to, data_beside(arena, to), error)
                     : rc_fail_memory(error);
         else
-            rc_run_remark(run, RC_REMARK_UNREAD, name, 0);
+            rc_remarks_add(&run->remarks, RC_REMARK_UNREAD, name, 0);
     }
     return ok;
 }

@@ -107,8 +107,7 @@ bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *er
         source->has_links = true;
     return holder->inode != source->overwritten.inode ||
            holder->device != source->overwritten.device ||
-           rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
-                   array->holder->path);
+           rc_fail_overwriting_input(array->holder->path, error);
 }
 
 bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
@@ -125,7 +124,7 @@ bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
             array, error,
             "lists the episodes, but not by one number each, so it cannot be renewed");
     if (array->rows > 1 && !renewed && !rc_run_copies(source->run, entry->name))
-        rc_run_remark(source->run, RC_REMARK_COPIED, entry->name, array->rows);
+        rc_remarks_add(&source->run->remarks, RC_REMARK_COPIED, entry->name, array->rows);
     rc_totals totals = {0};
     if (count == 1)
         rc_totals_add(&totals, source->lengths[first]);

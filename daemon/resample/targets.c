@@ -141,6 +141,15 @@ static bool name_outputs(const rc_run *run, bool one_file, rc_arena *arena,
     return check_apart(targets->folders, conversion->output, arena, error);
 }
 
+bool rc_refuse_link(const char *output, rc_error *error) {
+    struct stat status;
+    return lstat(output, &status) != 0 || !S_ISLNK(status.st_mode) ||
+           rc_fail(error, RC_ERROR_USAGE,
+                   "%s is a symbolic link, which the new file would replace; remove it, or name "
+                   "what it leads to",
+                   output);
+}
+
 static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_error *error) {
     rc_file_version *inputs = rc_arena_array(arena, targets->count + 1, sizeof *inputs);
     const rc_file *file;
@@ -158,10 +167,11 @@ static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets
         if (!rc_file_stat(t->output, arena, &file, NULL))
             return rc_fail(error, RC_ERROR_USAGE, "%s is there, and is no regular file", t->output);
         if (bsearch(&file->version, inputs, targets->count + 1, sizeof *inputs, compare_files))
-            return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten",
-                           t->output);
+            return rc_fail_overwriting_input(t->output, error);
         const char *mismatch = targets->source_folder ? rc_record_mismatch(run, t) : "";
         t->is_done = !mismatch;
+        if (mismatch && !rc_refuse_link(t->output, error))
+            return false;
         if (mismatch && !t->is_copied && !run->conversion->force)
             return rc_fail(error, RC_ERROR_DATA, "%s exists%s%s; --force overwrites it", t->output,
                            *mismatch ? ", and " : "", mismatch);

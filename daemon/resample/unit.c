@@ -134,7 +134,8 @@ static bool plan_place(unit *u, size_t index, rc_error *error) {
     for (size_t m = 0; ok && m < u->roster.count; m++)
         ok = keep(u, (planned){&p->series[m], u->roster.members[m].entry, index}, error);
     for (size_t i = 0; ok && i < u->roster.contents.dangling.count; i++)
-        rc_run_remark(source->run, RC_REMARK_DANGLING, u->roster.contents.dangling.names[i], 0);
+        rc_remarks_add(&source->run->remarks, RC_REMARK_DANGLING,
+                       u->roster.contents.dangling.names[i], 0);
     return ok;
 }
 

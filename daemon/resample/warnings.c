@@ -20,14 +20,14 @@ static void warn_of_gaps(rc_run *run, const rc_course *course) {
         if (clock->stamps[row] - clock->stamps[row - 1] > longest)
             longest = clock->stamps[row] - clock->stamps[row - 1], at = row;
     /* A gap that holds hardly a tick makes up next to nothing. */
-    if (!rc_is_gap(longest, rc_clock_usual_step(clock)) || longest * course->ticks.rate <= 2)
+    if (longest * course->ticks.rate <= 2 || !rc_is_gap(longest, rc_clock_usual_step(clock)))
         return;
     const rc_array *stamps = &course->stamps->source.array;
     char text[1024];
     snprintf(text, sizeof text, "%s: %s (%.3g s before row %d)", stamps->file->path, stamps->path,
              longest, stamps->first_row + rc_timeline_row(timeline, at));
 
-    rc_run_remark(run, RC_REMARK_GAP, text, longest);
+    rc_remarks_add(&run->remarks, RC_REMARK_GAP, text, longest);
 }
 
 /* The stamps themselves are written anew. */
@@ -58,7 +58,7 @@ void rc_warn_of_times(rc_run *run, const rc_course *courses, int32_t count) {
         const rc_array *array = &longest->stream.view.array;
         char text[1024];
         snprintf(text, sizeof text, "%s: %s (%.3g s)", array->file->path, array->path, most);
-        rc_run_remark(run, RC_REMARK_CUT, text, most);
+        rc_remarks_add(&run->remarks, RC_REMARK_CUT, text, most);
     }
 }
 
@@ -67,7 +67,7 @@ void rc_warn_of_rate(rc_run *run, const rc_file *file, double hz, double stated_
         return;
     char text[1024];
     snprintf(text, sizeof text, "%s (%g Hz, read at %g)", file->path, stated_hz, hz);
-    rc_run_remark(run, RC_REMARK_RATE, text, 0);
+    rc_remarks_add(&run->remarks, RC_REMARK_RATE, text, 0);
 }
 
 void rc_warn_of_rotations(rc_run *run, const char *name, const rc_course *courses, int32_t count) {
@@ -82,5 +82,5 @@ void rc_warn_of_rotations(rc_run *run, const char *name, const rc_course *course
     for (size_t i = 0; i < sizeof hints / sizeof *hints; i++)
         is_hinted |= strcasestr(name, hints[i]) != NULL;
     if (blends && is_hinted && !has_kinds)
-        rc_run_remark(run, RC_REMARK_ROTATION, name, 0);
+        rc_remarks_add(&run->remarks, RC_REMARK_ROTATION, name, 0);
 }

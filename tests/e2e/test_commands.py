@@ -34,6 +34,7 @@ def test_usage(command):
     [
         ("--js", "no flag '--js'; did you mean --json?"),
         ("--thread=2", "did you mean --threads?"),
+        ("--cpu", "no flag '--cpu'\n"),
         ("--json=no", "--json takes no value"),
         ("-xh", "there is no flag -x"),
         ("--threads", "--threads needs a value"),
@@ -43,6 +44,14 @@ def test_a_flag_is_taken_only_as_it_is_named(flag, message):
     assert message in succeed("inspect", "a.h5", flag, status=2).stderr
 
 
+def test_the_help_lists_commands_that_each_have_their_own():
+    listed = re.findall(r"^  robocached (\w+) ", succeed("--help").stdout, re.M)
+    assert {*COMMANDS, "demo", "stats", "resample", "status", "keygen"} == set(listed)
+    for command in listed:
+        assert succeed(command, "-h").stdout.startswith(f"usage: robocached {command} ")
+    assert "'check' before its flags" in succeed("--cpu", "check", "s.yaml", status=2).stderr
+
+
 def test_a_missing_input_is_a_fault(call, tmp_path):
     result = succeed(call[0], tmp_path / "absent", *call[2:], status=1)
     assert not result.stdout and "absent: No such file" in result.stderr
@@ -50,6 +59,7 @@ def test_a_missing_input_is_a_fault(call, tmp_path):
 
 def test_a_bar_on_a_terminal_only(call):
     plain = succeed(*call)
+    assert all(line.startswith("robocached: ") for line in plain.stderr.splitlines())
     assert not {"\r", "\x1b"} & set(plain.stdout + plain.stderr)
     output, shown = run_on_terminal(*call)
     assert output == plain.stdout and re.search(r"\r\w+ \[[#.]{30}\] +\d+%", shown)
@@ -71,6 +81,18 @@ def test_so_is_a_lost_summary_or_help(tmp_path):
     write_demos(source := tmp_path / "a.h5", [20])
     assert_lost(["resample", source, "--cpu", "--from-hz=2", "--hz=1", "-o", tmp_path / "b.h5"])
     assert_lost(["--help"])
+
+
+@pytest.mark.parametrize("command", ["stats", "preview", "resample"])
+def test_a_link_is_not_replaced_by_a_result(command, tmp_path):
+    """As /dev/stdout would be, where it leads to a file."""
+    spec = save(tmp_path, write_demos(tmp_path / "a.h5", [20]) | {"hz": 2})
+    (tmp_path / "old.html").write_text("old")
+    flags = ["--cpu", "--hz=1", "--force"] if command == "resample" else []
+    for target in ("old.html", "absent"):
+        (link := tmp_path / f"to-{target}").symlink_to(target)
+        assert str(link) in succeed(command, spec, *flags, "-o", link, status=2).stderr
+        assert link.is_symlink() and (tmp_path / "old.html").read_text() == "old"
 
 
 def assert_lost(call):

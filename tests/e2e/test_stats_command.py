@@ -31,7 +31,8 @@ def test_it_writes_what_a_loader_gives(tmp_path, connect_cpu):
 def test_without_a_file_it_prints_and_warns_apart(spec_file):
     result = run("stats", spec_file, "--threads", "2")
     assert json.loads(result.stdout)["outputs"]["x"]["std"] == [1.5, 0]
-    assert "warning: column 1 of 'x' is constant" in result.stderr
+    assert result.stderr.startswith("robocached: warning: column 1 of 'x' is constant")
+    assert run("stats", spec_file, "-o", "-").stdout == result.stdout
 
 
 def test_it_gives_the_specs_own_statistics_unless_told_to_measure(spec_file):
@@ -60,13 +61,34 @@ def test_it_saves_in_the_users_cache_folder(spec_file, tmp_path):
         ("xdg/robocached", {"XDG_CACHE_HOME": tmp_path / "xdg"}),
     ]:
         variables |= {"RC_CACHE_DIR": "", "HOME": tmp_path / "home"}
-        first, second = (run("stats", spec_file, **variables) for _ in range(2))
-        assert "measured" in first.stderr and "measured" not in second.stderr
-        assert first.stdout == second.stdout and list((tmp_path / folder / "statistics").iterdir())
+        runs = []
+        for _ in range(2):
+            text = run("stats", spec_file, **variables).stdout
+            (entry,) = (tmp_path / folder / "statistics").glob("[0-9a-f]" * 32)
+            runs.append((text, entry.stat().st_ino))  # an entry is replaced when it is saved
+        assert runs[0] == runs[1]
+
+
+def test_it_keeps_to_a_data_root(spec_file, tmp_path):
+    (tmp_path / "root").mkdir()
+    result = run("stats", spec_file, "--data-root", tmp_path / "root")
+    assert result.returncode == 1 and "outside" in result.stderr
+    assert run("stats", spec_file, "--data-root", tmp_path).returncode == 0
+
+
+def test_a_file_as_other_programs_save_it(spec_file):
+    clean = run("stats", spec_file)
+    pointed = json.dumps(json.loads(clean.stdout, parse_int=float), indent=2)
+    spec_file.with_name("s.json").write_text(pointed, "utf-8-sig", newline="\r\n")
+    spec_file.write_text(spec_file.read_text() + "stats: s.json\n")
+    write(spec_file.with_name("a.h5"), {"x": np.eye(2)})
+    result = run("stats", spec_file)
+    assert (json.loads(result.stdout), result.stderr) == (json.loads(clean.stdout), clean.stderr)
 
 
 def test_wrong_usage_and_a_wrong_spec(spec_file):
     assert run("stats").returncode == 2
+    assert "is a folder" in run("stats", spec_file, "-o", f"{spec_file.parent}/new/").stderr
     spec_file.write_text("data: a.h5\noutputs: {x: {from: x, rotation: rot6d}}\n")
     result = run("stats", spec_file)
     assert result.returncode == 1 and "line 2: 'x' has no declared rotation" in result.stderr

@@ -1,0 +1,42 @@
+/* What a conversion says once, at its end: for each kind of remark, the first few names. */
+#ifndef RC_RESAMPLE_REMARKS_H
+#define RC_RESAMPLE_REMARKS_H
+
+#include <pthread.h>
+
+typedef enum rc_remark {
+    RC_REMARK_COPIED,
+    RC_REMARK_TEXT,
+    RC_REMARK_UNREAD,
+    RC_REMARK_DANGLING,
+    RC_REMARK_STALE,
+    RC_REMARK_ROTATION,
+    RC_REMARK_RATE,
+    RC_REMARK_GAP,
+    RC_REMARK_CUT,
+    RC_REMARK_COUNT
+} rc_remark;
+
+enum { RC_NAMES_SAID = 8 };
+
+/* The weightiest first. One more than is said shows that there are more. */
+typedef struct rc_remarked {
+    struct {
+        char name[256];
+        double weight;
+    } names[RC_NAMES_SAID + 1];
+    int count;
+} rc_remarked;
+
+/* Initialise the lock, and zero the rest. */
+typedef struct rc_remarks {
+    pthread_mutex_t lock;
+    rc_remarked lists[RC_REMARK_COUNT];
+} rc_remarks;
+
+/* Any thread may call it. */
+void rc_remarks_add(rc_remarks *remarks, rc_remark remark, const char *name, double weight);
+void rc_remarks_say(const rc_remarks *remarks,
+                    void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2))));
+
+#endif
