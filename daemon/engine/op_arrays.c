@@ -56,7 +56,7 @@ bool rc_op_array_upload(rc_engine *engine, const rc_op_link *link, rc_op_array w
         return true;
     rc_backend *device = engine->device.backend;
     size_t bytes = (size_t)rc_op_array_elements(link, which) * rc_dtype_size(dtype);
-    void *stored = malloc(rc_row_bytes(&view->row)), *converted = calloc(bytes, 1);
+    void *stored = malloc(rc_row_bytes(&view->row)), *converted = calloc(bytes + 1, 1);
     rc_queue *queue = NULL;
     bool ok = ((stored && converted) || rc_fail_memory(error)) &&
               rc_view_read(engine->store, view, (rc_rows){.count = 1}, stored, error) &&
