@@ -69,6 +69,17 @@ if missing.keys().length() > 0
     ', '.join(names), ' '.join(missing.keys())))
 endif
 
+# Installed programs must find the libraries that lie outside the system's folders, such as conda's.
+# Meson would remove each folder when it installs, but does not know it again with a slash.
+library_dirs = []
+foreach name, library : libraries
+  folder = library.get_variable(pkgconfig: 'libdir', default_value: '/lib')
+  if not folder.startswith('/lib') and not folder.startswith('/usr/lib') and folder not in library_dirs
+    library_dirs += folder
+    add_project_link_arguments('-Wl,-rpath,@0@/'.format(folder), language: 'c')
+  endif
+endforeach
+
 if get_option('static_hdf5')
   # Its pkg-config file does not say what the archive needs. The linker drops those that are unused.
   hdf5 = [libraries['hdf5']]
@@ -105,6 +116,8 @@ subdir('client')
 subdir('daemon')
 
 robocached = executable('robocached', main_source, dependencies: modules['commands'], install: true)
+install_data('docs/robocached.1', install_tag: 'man',
+  install_dir: (get_option('wheel') ? share_dir / 'man' : get_option('mandir')) / 'man1')
 
 if get_option('python')
   subdir('client/python')
