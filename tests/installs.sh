@@ -12,6 +12,7 @@ usage: ./dev installs [NAMES]
   git      pip install from a git URL there, first with a library missing
   sdist    pip install from a source archive there
   wheel    the wheel in dist/, made if there is none, in a root that has only Python
+  conda    pip install . in such a root, with conda-forge's compiler and libraries; needs micromamba
   hdf5     the tests of files, against conda-forge's HDF5; needs micromamba
 
 RC_SUITE names the Debian release (bookworm). RC_INSTALLS_DIR names a folder in which to keep the roots.
@@ -33,8 +34,11 @@ make_root() {
             "$root" >"$root.log" || { tail "$root.log" && exit 1; }
         echo 'user ALL=NOPASSWD: ALL' >"$root/etc/sudoers.d/user"
         cp /etc/hosts "$root/etc"
-        [[ -z ${PIP_CERT:-} ]] || printf '[global]\ncert = /etc/pip.crt\n' >"$root/etc/pip.conf"
-        [[ -z ${PIP_CERT:-} ]] || cp "$PIP_CERT" "$root/etc/pip.crt"
+        if [[ -n ${PIP_CERT:-} ]]; then # this network has a certificate authority of its own
+            cp "$PIP_CERT" "$root/etc/network.crt"
+            printf '[global]\ncert = /etc/network.crt\n' >"$root/etc/pip.conf"
+            echo 'ssl_verify: /etc/network.crt' | install -D /dev/stdin "$root/etc/conda/.condarc"
+        fi
         [[ -z ${RC_SAMPLE_DATA:-} ]] || cp -rL "$RC_SAMPLE_DATA" "$root/samples"
         chroot "$root" useradd --create-home user
     fi
@@ -101,6 +105,16 @@ try_wheel() {
     pip_install './robocached-*.whl' --bundled
 }
 
+try_conda() {
+    make_root python git,python3-venv
+    cp "$(command -v micromamba)" "$root/usr/local/bin"
+    inside "cd robocached
+            micromamba create -q -y -p ~/conda -c conda-forge python pip c-compiler pkg-config \
+                \$(awk '!/^#/ { print \$4 }' libraries.txt)
+            micromamba run -p ~/conda pip install -q $unoptimised h5py .
+            ~/conda/bin/python $try_package"
+}
+
 try_hdf5() {
     local hdf5=$work/hdf5
     [[ -e $hdf5 ]] || micromamba create -q -y -p "$hdf5" -c conda-forge hdf5
@@ -113,7 +127,7 @@ try_hdf5() {
         tests/e2e/test_{samples,every_sample,saved_index,jpegs,inspect,resample*}.py
 }
 
-(($#)) || set -- readme prefix git sdist wheel hdf5
+(($#)) || set -- readme prefix git sdist wheel conda hdf5
 for name; do
     declare -F "try_$name" >/dev/null || usage >&2
 done

@@ -1,4 +1,4 @@
-"""usage: finish_wheel.py WHEEL FOLDER
+"""usage: finish_wheel.py WHEEL BUILD_FOLDER OUTPUT_FOLDER
 
 Writes a copy of the wheel that carries its shared libraries, with their licences' notices."""
 
@@ -16,8 +16,6 @@ This wheel carries the libraries below. Each one's notice is the file named afte
 the licences that those refer to are in common-licenses/. The distribution that built a package has
 its source. A shared library lies in robocached.libs/, where you may replace it.
 
-A wheel with the GPU back end also holds NVIDIA's CUDA runtime, under the CUDA Toolkit's licence.
-
 """
 
 
@@ -26,8 +24,6 @@ def run(*command: str | Path) -> None:
 
 
 def ask_dpkg(*arguments: str) -> str:
-    if not shutil.which("dpkg-query"):
-        return ""
     return subprocess.run(["dpkg-query", *arguments], capture_output=True, text=True).stdout
 
 
@@ -36,8 +32,7 @@ def copy_notice(file: str, folder: Path) -> str:
     package = ask_dpkg("--search", f"/*lib*/{file}", f"/usr/include/{file}").partition(": ")[0]
     notice = Path("/usr/share/doc", package.partition(":")[0], "copyright")
     if not package or not notice.exists():
-        print(f"warning: add the notice of {file} before you pass this wheel on", file=sys.stderr)
-        return "no notice was found"
+        sys.exit(f"the wheel must carry the licence of {file}, but no Debian package has that file")
     shutil.copy(notice, folder / notice.parent.name)
     for name in re.findall(rb"common-licenses/([\w.-]*\w)", notice.read_bytes()):
         text = Path("/usr/share/common-licenses", name.decode())
@@ -47,17 +42,28 @@ def copy_notice(file: str, folder: Path) -> str:
     return ask_dpkg("--show", f"--showformat={form}", package)
 
 
-def add_notices(tree: Path) -> None:
+def copy_cuda_notice(runtime: Path, folder: Path) -> str:
+    """The toolkit may come from NVIDIA's installer, from its wheels, or from a package."""
+    for top in runtime.resolve().parents[1:4]:
+        for notice in (*top.glob("EULA.txt"), *top.glob("*/nvidia_cuda_runtime*/**/License.txt")):
+            shutil.copy(notice, folder / "cuda-toolkit")
+            return "cuda-toolkit, from NVIDIA"
+    return copy_notice(runtime.name, folder)
+
+
+def add_notices(tree: Path, build: Path) -> None:
     (metadata,) = tree.glob("*.dist-info")
     folder = metadata / "licenses/bundled"
     (folder / "common-licenses").mkdir(parents=True)
     # auditwheel has put a hash into each name.
     shared = [re.sub(r"-[0-9a-f]{8}\b", "", path.name) for path in tree.glob("*.libs/*")]
     lines = [f"{file}: {copy_notice(file, folder)}\n" for file in sorted([*shared, *BUILT_IN])]
+    if cuda := re.search(r"/\S+/libcudart_static\.a", (build / "build.ninja").read_text()):
+        lines.append(f"libcudart_static.a: {copy_cuda_notice(Path(cuda[0]), folder)}\n")
     (folder / "README").write_text(PREFACE + "".join(lines))
 
 
-def main(wheel: str, folder: str) -> None:
+def main(wheel: str, build: str, folder: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         run("auditwheel", "repair", "--wheel-dir", work, wheel)
@@ -65,7 +71,7 @@ def main(wheel: str, folder: str) -> None:
         run("wheel", "tags", "--python-tag", "cp310", "--remove", *work.glob("*.whl"))
         run("wheel", "unpack", "--dest", work / "unpacked", *work.glob("*.whl"))
         (tree,) = (work / "unpacked").iterdir()
-        add_notices(tree)
+        add_notices(tree, Path(build))
         Path(folder).mkdir(exist_ok=True)
         run("wheel", "pack", "--dest-dir", folder, tree)
 
