@@ -116,6 +116,7 @@ subdir('client')
 subdir('daemon')
 
 robocached = executable('robocached', main_source, dependencies: modules['commands'], install: true)
+install_data('docs/spec.schema.json', install_dir: share_dir / 'robocached', install_tag: 'doc')
 install_data('docs/robocached.1', install_tag: 'man',
   install_dir: (get_option('wheel') ? share_dir / 'man' : get_option('mandir')) / 'man1')
 

@@ -75,9 +75,16 @@ try_readme() {
 try_prefix() {
     [[ -e $work/$suite-source/home/user/env ]] || try_readme
     make_source_root
+    cat >"$root/real.yaml" <<'END'
+data: /samples/robohive/random_policy_trace.h5
+outputs:
+  state: {from: env_infos/obs_dict/qp_robot, dtype: float32}
+  action: {from: env_infos/obs_dict/qp_robot, steps: [1, 2], dtype: float32}
+END
     inside "cd robocached && sudo meson install --quiet -C build && sudo ldconfig && cd
             cc robocached/client/examples/train.c \$(pkg-config --cflags --libs robocached) -o train
             rm -rf demo && robocached demo --output demo >/dev/null && ./train demo/spec.yaml
+            [[ ! -e /samples ]] || ./train /real.yaml
             RC_DAEMON=/usr/local/bin/robocached env/bin/python $try_package"
 }
 
@@ -109,7 +116,7 @@ try_conda() {
     make_root python git,python3-venv
     cp "$(command -v micromamba)" "$root/usr/local/bin"
     inside "cd robocached
-            micromamba create -q -y -p ~/conda -c conda-forge python pip c-compiler pkg-config \
+            micromamba create -q -y -p ~/conda -c conda-forge python pip c-compiler cxx-compiler pkg-config \
                 \$(awk '!/^#/ { print \$4 }' libraries.txt)
             micromamba run -p ~/conda pip install -q $unoptimised h5py .
             ~/conda/bin/python $try_package"

@@ -18,6 +18,11 @@ import robocached
 
 PACKAGE = Path(robocached.__file__).parent
 SYSTEM_LIBRARIES = r"lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z)\.so\.\d+"
+SHARED = [
+    "man/man1/robocached.1",
+    "robocached/spec.schema.json",
+    "robocached/robocached@.service.in",
+]
 STEPS = 16
 
 
@@ -29,6 +34,8 @@ def check_bundled_libraries():
     notices = importlib.metadata.distribution("robocached").read_text("licenses/bundled/README")
     for library in PACKAGE.with_name("robocached.libs").iterdir():
         assert library.name.split("-")[0] in notices, library.name
+    has_cuda = b"cudaErrorMemoryAllocation" in (PACKAGE / "robocached-daemon").read_bytes()
+    assert ("libcudart_static.a" in notices) == has_cuda
 
 
 def check_batches(path, groups, stream, device):
@@ -70,6 +77,7 @@ def main():
     options = parser.parse_args()
 
     assert Path(sys.prefix) in PACKAGE.parents
+    assert [name for name in SHARED if not Path(sys.prefix, "share", name).exists()] == []
     if options.bundled:
         check_bundled_libraries()
     with tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp") as folder:

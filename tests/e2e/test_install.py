@@ -68,6 +68,12 @@ def test_each_header_compiles_alone(prefix, standard):
         output_of(*compiler, *flags, "-", source=f"#include <{header}>\n" * 2)
 
 
+def test_the_man_page_and_the_schema_are_installed(prefix):
+    for place in ("man/man1/robocached.1", "robocached/spec.schema.json"):
+        installed = prefix.path / "share" / place
+        assert installed.read_bytes() == (ROOT / "docs" / installed.name).read_bytes()
+
+
 def test_a_cxx_program_links(prefix, tmp_path):
     source = """#include <robocached.h>
         #include <stdio.h>
