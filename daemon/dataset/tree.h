@@ -21,10 +21,13 @@ typedef enum rc_node_kind {
 /* "group/name", or NULL without memory. Either part may be empty. */
 const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name);
 
-/* A dangling link is missing. */
+/* Whether the name is there, even as a link that leads nowhere, or may lie behind a blocked one. */
+bool rc_tree_has_link(const rc_tree *tree, const char *path, bool *has, rc_error *error);
+
+/* A dangling link is missing. A dataset that HDF5 cannot open is still a dataset. */
 bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error);
 
-/* The same for what will be read next: it stays open. What cannot be opened is missing. */
+/* The same for what will be read next: it stays open. */
 bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error);
 
 /* Whether an external link on its way leads to no file that can be read. */

@@ -2,6 +2,7 @@
 
 import uuid
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -107,6 +108,16 @@ def test_every_flagged_row_ends_an_episode(episodes):
     arrays = {"x": np.arange(7.0), "a": [1, 1, 0, 0, 0, 0, 0], "b": [0, 1, 0, 1, 0, 0, 0]}
     found = episodes(arrays, layout={"flags": ["absent", "a", "b"]})
     assert [length for _, length in found] == [1, 1, 2, 3]
+
+
+@pytest.mark.parametrize("layout", [None, {"flags": ["terminals", "timeouts"]}])
+@pytest.mark.parametrize("link", [h5py.SoftLink("/gone"), h5py.ExternalLink("gone.h5", "x")])
+def test_a_flag_that_leads_nowhere_is_not_taken_for_absent(tmp_path, connect_cpu, layout, link):
+    path = write(tmp_path / "a.h5", {"x": np.arange(4.0), "terminals": [1, 0, 0, 0]})
+    with h5py.File(path, "a") as file:
+        file["timeouts"] = link
+    with pytest.raises(Fault, match=r"timeouts: .*link"):
+        connect_cpu({"data": path, "layout": layout} | X)
 
 
 def test_all_flags_count_whichever_stream_comes_first(episodes):

@@ -91,6 +91,21 @@ def test_an_unknown_filter_is_refused_by_name(tmp_path, connect_cpu):
         connect_cpu({"data": path, "outputs": {"x": {"from": "x"}}})
 
 
+@pytest.mark.parametrize("flag", ["bools", "packed", "pack*", "table/f0"])
+def test_the_latest_format_is_read_or_named(tmp_path, connect_cpu, flag):
+    """Which of the two depends on whether h5py's HDF5 is newer than the daemon's."""
+    ends = np.array([0, 0, 1, 0], bool)
+    with h5py.File(tmp_path / "a.h5", "w", libver="latest") as file:
+        file.update(x=np.arange(4.0), plain=[1, 0, 0, 0], bools=ends, table=ends.astype("u1,u1"))
+        file.create_dataset("packed", data=ends.astype("u1"), compression="gzip")
+    spec = {"data": tmp_path, "layout": {"flags": ["plain", flag]}, "outputs": {"x": {"from": "x"}}}
+    try:
+        with connect_cpu(spec) as client:
+            assert_array_equal(client.epoch()["episode_index"], [0, 1, 1, 2])
+    except Fault as fault:
+        assert "in a format newer than this build's HDF5" in str(fault)
+
+
 def test_a_linked_file_is_checked_and_never_locked(tmp_path, connect_cpu):
     spec = {"data": tmp_path, "outputs": {"x": {"from": "x"}}}
     write(tmp_path / "b.h5", {"x": np.arange(4, dtype=">i4")})

@@ -174,8 +174,9 @@ static bool read_attribute(const rc_tree *tree, hid_t attribute, rc_array *array
 static bool open_attribute(const rc_tree *tree, hid_t object, const char *name, rc_array *array,
                            rc_error *error) {
     hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
-    bool ok = attribute >= 0 ? read_attribute(tree, attribute, array, error)
-                             : rc_array_fail(array, error, "no such attribute");
+    bool ok = attribute >= 0
+                  ? read_attribute(tree, attribute, array, error)
+                  : rc_array_fail(array, error, "cannot be opened: %s", rc_hdf5_why().text);
     rc_hdf5_close(attribute);
     return ok;
 }

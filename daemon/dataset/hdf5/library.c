@@ -1,10 +1,19 @@
 #include "daemon/dataset/hdf5/library.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static herr_t keep_first(unsigned depth, const H5E_error2_t *entry, void *context) {
     rc_hdf5_reason *reason = context;
-    if (depth == 0 && entry->desc)
+    if (depth > 0 || !entry->desc)
+        return 0;
+    if (strstr(entry->desc, "bad version number"))
+        snprintf(
+            reason->text, sizeof reason->text,
+            "%.60s: it is damaged, or in a format newer than this build's HDF5 %d.%d.%d; build "
+            "robocached with a newer HDF5, or write the file without libver=\"latest\"",
+            entry->desc, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
+    else
         snprintf(reason->text, sizeof reason->text, "%s", entry->desc);
     return 0;
 }

@@ -21,13 +21,27 @@ static bool enter(const rc_tree *tree, const char *path, hid_t *handle, rc_error
     return true;
 }
 
+static bool enter_parent(const rc_tree *tree, const char *path, hid_t *group, rc_error *error) {
+    char *parent = strndup(path, (size_t)(rc_last_part(path) - path));
+    bool ok = parent ? enter(tree, parent, group, error) : rc_fail_memory(error);
+    free(parent);
+    return ok;
+}
+
+bool rc_tree_has_link(const rc_tree *tree, const char *path, bool *has, rc_error *error) {
+    hid_t group;
+    if (!enter_parent(tree, path, &group, error))
+        return false;
+    *has = group >= 0 && H5Lexists(group, rc_last_part(path), H5P_DEFAULT) > 0;
+    rc_store_leave(tree->store);
+    *has = *has || rc_tree_is_blocked(tree, path, NULL);
+    return true;
+}
+
 bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error) {
     const char *name = rc_last_part(path);
-    char *parent = strndup(path, (size_t)(name - path));
     hid_t group;
-    bool ok = parent ? enter(tree, parent, &group, error) : rc_fail_memory(error);
-    free(parent);
-    if (!ok)
+    if (!enter_parent(tree, path, &group, error))
         return false;
     /* Unlike its successors, this call is the same in every release. */
     H5G_stat_t status;
@@ -46,10 +60,11 @@ bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
         return false;
     H5I_type_t type = object < 0 ? H5I_BADID : H5Iget_type(object);
     rc_store_leave(tree->store);
-    *kind = type == H5I_BADID     ? RC_NODE_MISSING
-            : type == H5I_DATASET ? RC_NODE_DATASET
-            : type == H5I_GROUP   ? RC_NODE_GROUP
-                                  : RC_NODE_OTHER;
+    if (type == H5I_BADID)
+        return rc_tree_kind(tree, path, kind, error);
+    *kind = type == H5I_DATASET ? RC_NODE_DATASET
+            : type == H5I_GROUP ? RC_NODE_GROUP
+                                : RC_NODE_OTHER;
     return true;
 }
 
@@ -116,7 +131,7 @@ bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *na
     hid_t object;
     if (!enter(tree, path, &object, error))
         return false;
-    *has = object >= 0 && H5Aexists(object, name) > 0;
+    *has = object >= 0 && *name && H5Aexists(object, name) != 0; /* reading it tells of a fault */
     rc_store_leave(tree->store);
     return true;
 }

@@ -132,10 +132,12 @@ static bool open_marker(dividing *d, const char *path, rc_error *error) {
                                                        array->rows, first->path, first->rows);
 }
 
+/* A flag may be absent, but one that is there and cannot be read would hide ends of episodes. */
 static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *error) {
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++) {
         bool present;
         if (!rc_place_holds(d->tree, &RC_WHOLE_FILE, layout->paths[i], &present, error) ||
+            (!present && !rc_tree_has_link(d->tree, layout->paths[i], &present, error)) ||
             (present && !open_marker(d, layout->paths[i], error)))
             return false;
     }
@@ -198,12 +200,11 @@ static bool find_marker(const rc_tree *tree, const char *stream, const char *hol
         !rc_tree_kind(tree, whole, &kind, error) ||
         (kind == RC_NODE_DATASET && !rc_array_open(tree, whole, NULL, false, &array, error)))
         return false;
-    if (kind == RC_NODE_MISSING && rc_tree_is_blocked(tree, whole, error)) {
-        rc_error_prefix(error, "%s: %s", tree->file->path, whole);
+    bool is_dangling = false;
+    if (kind == RC_NODE_MISSING && !rc_tree_has_link(tree, whole, &is_dangling, error))
         return false;
-    }
     bool is_list = array.holds == RC_HOLDS_NUMBERS && array.row.elements == 1 && !array.is_single;
-    if (holder_kind == RC_NODE_DATASET || is_list ||
+    if (holder_kind == RC_NODE_DATASET || is_list || is_dangling ||
         (marker->kind == RC_LAYOUT_IDS && array.has_text_rows &&
          has_rows(tree, stream, array.rows)))
         *path = whole;
