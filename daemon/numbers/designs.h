@@ -1,4 +1,8 @@
-/* The designs of a spec's outputs, for each item that has an episode in an index. */
+/* The designs of a spec's outputs, for each item that has an episode in an index.
+ *
+ * This folder has two halves. design.c, with line.c and relative.c, turns an output's stages into
+ * the form that the kernels run. statistics.c then fills that form's scales (scales.c), from a file
+ * (stats_file.c), from the cache folder (recall.c) or by measuring (census.c, piece.c, tally.c). */
 #ifndef RC_NUMBERS_DESIGNS_H
 #define RC_NUMBERS_DESIGNS_H
 
