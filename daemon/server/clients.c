@@ -36,7 +36,7 @@ static bool check_room(const rc_clients *clients, rc_error *error) {
         return rc_fail(error, RC_ERROR_RESOURCE,
                        "the reads of %d earlier clients have not ended; does a disk hang?",
                        MOST_ENDING);
-    return rc_door_check_room(error);
+    return rc_acceptor_check_room(error);
 }
 
 static bool admit(rc_clients *clients, const rc_arrival *arrival, rc_error *error) {
@@ -66,8 +66,8 @@ static bool send_report(rc_clients *clients, const rc_peer *peer, rc_error *erro
     return true;
 }
 
-static bool answer_stranger(rc_clients *clients, const rc_arrival *arrival, rc_message_type type,
-                            rc_error *error) {
+static bool answer_without_session(rc_clients *clients, const rc_arrival *arrival,
+                                   rc_message_type type, rc_error *error) {
     if (type == RC_MESSAGE_OPEN)
         return admit(clients, arrival, error);
     if (type == RC_MESSAGE_STATUS)
@@ -78,10 +78,13 @@ static bool answer_stranger(rc_clients *clients, const rc_arrival *arrival, rc_m
 }
 
 static bool decode(const rc_arrival *arrival, rc_message *message, rc_error *error) {
-    if (arrival->size <= RC_MAX_REQUEST_BYTES)
-        return rc_message_decode(arrival->bytes, arrival->size, message, error);
-    return rc_fail(error, RC_ERROR_PROTOCOL, "a message has %zu bytes, but the limit is %s",
-                   arrival->size, rc_size_text(RC_MAX_REQUEST_BYTES).text);
+    if (arrival->size > RC_MAX_REQUEST_BYTES)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "a message has %zu bytes, but the limit is %s",
+                       arrival->size, rc_size_text(RC_MAX_REQUEST_BYTES).text);
+    /* Decoded first, so that a later version is named whatever its frames are. */
+    return rc_message_decode(arrival->bytes, arrival->size, message, error) &&
+           (!arrival->has_more_frames ||
+            rc_fail(error, RC_ERROR_PROTOCOL, "a client's message must be one frame"));
 }
 
 void rc_clients_receive(rc_clients *clients, const rc_arrival *arrival) {
@@ -97,7 +100,7 @@ void rc_clients_receive(rc_clients *clients, const rc_arrival *arrival) {
         rc_session_receive(session, &message);
     else if (session)
         rc_session_end(session, &error);
-    else if (!ok || !answer_stranger(clients, arrival, message.type, &error))
+    else if (!ok || !answer_without_session(clients, arrival, message.type, &error))
         rc_router_send_error(router, &arrival->peer, 0, &error);
     rc_message_release(&message);
 }

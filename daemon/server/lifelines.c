@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 typedef struct lifeline {
-    rc_caller caller;
+    rc_connection connection;
     uint64_t token; /* the client quotes it in OPEN */
 } lifeline;
 
@@ -16,11 +16,11 @@ static void on_readable(uv_poll_t *handle, int status, int events) {
     (void)events;
     lifeline *line = handle->data;
     char ignored[64];
-    ssize_t size = status == 0 ? read(line->caller.fd, ignored, sizeof ignored) : 0;
+    ssize_t size = status == 0 ? read(line->connection.fd, ignored, sizeof ignored) : 0;
     if (size > 0 || (size < 0 && errno == EAGAIN))
         return;
-    rc_lifelines *lifelines = (rc_lifelines *)line->caller.group;
-    rc_caller_hang_up(&line->caller);
+    rc_lifelines *lifelines = (rc_lifelines *)line->connection.group;
+    rc_connection_hang_up(&line->connection);
     lifelines->on_change(lifelines->context, line->token, true);
 }
 
@@ -42,31 +42,32 @@ static bool send_with_fd(int socket, const void *data, size_t size, int fd) {
     return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) == (ssize_t)size;
 }
 
-static void on_arrival(rc_caller *caller) {
-    lifeline *line = (lifeline *)caller;
-    rc_lifelines *lifelines = (rc_lifelines *)caller->group;
+static void on_arrival(rc_connection *connection) {
+    lifeline *line = (lifeline *)connection;
+    rc_lifelines *lifelines = (rc_lifelines *)connection->group;
     bool ok = getrandom(&line->token, sizeof line->token, 0) == sizeof line->token;
     line->token |= 1; /* 0 stands for no lifeline */
-    if (ok && send_with_fd(caller->fd, &line->token, sizeof line->token, -1) &&
-        uv_poll_start(&caller->poll, UV_READABLE, on_readable) == 0)
+    if (ok && send_with_fd(connection->fd, &line->token, sizeof line->token, -1) &&
+        uv_poll_start(&connection->poll, UV_READABLE, on_readable) == 0)
         lifelines->on_change(lifelines->context, line->token, false);
     else
-        rc_caller_hang_up(caller);
+        rc_connection_hang_up(connection);
 }
 
 bool rc_lifelines_open(rc_lifelines *lifelines, uv_loop_t *loop, const char *endpoint,
                        rc_lifeline_callback *on_change, void *context, rc_error *error) {
-    static const rc_caller_kind kind = {.size = sizeof(lifeline), .on_arrival = on_arrival};
+    static const rc_connection_kind kind = {.size = sizeof(lifeline), .on_arrival = on_arrival};
     *lifelines = (rc_lifelines){.on_change = on_change, .context = context};
     char beside[RC_ENDPOINT_SIZE];
     snprintf(beside, sizeof beside, "%s" RC_LIFELINE_SUFFIX, endpoint);
-    return rc_callers_open(&lifelines->callers, loop, beside, &kind, error);
+    return rc_connections_open(&lifelines->connections, loop, beside, &kind, error);
 }
 
 int rc_lifelines_find(const rc_lifelines *lifelines, uint64_t token) {
-    for (const rc_caller *caller = lifelines->callers.first; caller; caller = caller->next)
-        if (((const lifeline *)caller)->token == token)
-            return caller->fd;
+    for (const rc_connection *connection = lifelines->connections.first; connection;
+         connection = connection->next)
+        if (((const lifeline *)connection)->token == token)
+            return connection->fd;
     return -1;
 }
 

@@ -3,14 +3,14 @@
 #ifndef RC_SERVER_LIFELINES_H
 #define RC_SERVER_LIFELINES_H
 
-#include "daemon/server/callers.h"
+#include "daemon/server/connections.h"
 
 /* Called with the token when a lifeline has been made, and when it has ended. */
 typedef void rc_lifeline_callback(void *context, uint64_t token, bool ended);
 
-/* Starts out zeroed. Close its `callers`. */
+/* Starts out zeroed. Close its `connections`. */
 typedef struct rc_lifelines {
-    rc_callers callers;
+    rc_connections connections;
     rc_lifeline_callback *on_change;
     void *context;
 } rc_lifelines;

@@ -71,7 +71,7 @@ bool rc_listener_is_local(const char *endpoint, bool *local, rc_error *error) {
 typedef enum answer { NOBODY, FAULT, SILENCE, HUNG_UP, GREETING } answer;
 
 /* After NOBODY and FAULT, errno says more. */
-static answer knock(const address *at, int wait_ms) {
+static answer probe(const address *at, int wait_ms) {
     struct pollfd call = {socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), POLLIN,
                           0};
     if (call.fd < 0)
@@ -93,7 +93,7 @@ bool rc_listener_find(const char *endpoint, rc_error *error) {
     if (!rc_endpoint_check(endpoint, error))
         return false;
     answer heard =
-        rc_endpoint_path(endpoint) && parse(endpoint, &at, NULL) ? knock(&at, 0) : SILENCE;
+        rc_endpoint_path(endpoint) && parse(endpoint, &at, NULL) ? probe(&at, 0) : SILENCE;
     return (heard != NOBODY && heard != FAULT) ||
            rc_fail(error, RC_ERROR_CONNECTION, "found no daemon at %s: %s", endpoint,
                    strerror(errno));
@@ -101,7 +101,7 @@ bool rc_listener_find(const char *endpoint, rc_error *error) {
 
 bool rc_listener_greets(const char *endpoint, int wait_ms) {
     address at;
-    return parse(endpoint, &at, NULL) && knock(&at, wait_ms) == GREETING;
+    return parse(endpoint, &at, NULL) && probe(&at, wait_ms) == GREETING;
 }
 
 static bool remove_stale_socket(const address *at, rc_error *error) {
@@ -111,8 +111,8 @@ static bool remove_stale_socket(const address *at, rc_error *error) {
         return true;
     if (!S_ISSOCK(status.st_mode))
         return rc_fail(error, RC_ERROR_CONNECTION, "%s exists and is not a socket", path);
-    answer heard = knock(at, DYING_MS);
-    heard = heard == HUNG_UP ? knock(at, 0) : heard;
+    answer heard = probe(at, DYING_MS);
+    heard = heard == HUNG_UP ? probe(at, 0) : heard;
     if (heard == FAULT)
         return rc_fail(error, RC_ERROR_CONNECTION, "cannot try %s: %s", path, strerror(errno));
     if (heard != NOBODY)

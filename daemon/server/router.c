@@ -1,6 +1,6 @@
 #include "daemon/server/router.h"
 
-#include "daemon/server/door.h"
+#include "daemon/server/acceptor.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -22,9 +22,7 @@
 enum {
     LINGER_MS = 250, /* lets the last error reach its client when the daemon stops */
     HANDSHAKE_MS = 10000,
-    INPUT_QUEUE = 16,
-    /* ZeroMQ drops the connection without a word, so its limit lies above ours. */
-    LARGEST_FRAME = 32 << 20
+    INPUT_QUEUE = 16
 };
 
 /* ZeroMQ counts it down on its own thread, and leaves it alone once it is 0. */
@@ -41,13 +39,16 @@ bool rc_peer_equal(const rc_peer *a, const rc_peer *b) {
 static bool receive_one(void *context) {
     rc_router *router = context;
     zmq_msg_t frames[2];
-    int count = rc_inlet_receive(&router->inlet, frames, 2);
-    /* Some releases of ZeroMQ let peers of its oldest protocol past the guard. */
-    if (count == 2 && (!router->guard.keys || zmq_msg_gets(&frames[1], "User-Id"))) {
+    int count = rc_polled_socket_receive(&router->polled, frames, 2);
+    /* Some releases of ZeroMQ let peers of its oldest protocol past the authenticator. */
+    if (count >= 2 && (!router->authenticator.keys || zmq_msg_gets(&frames[1], "User-Id"))) {
         rc_arrival arrival = {.peer.size = (uint8_t)zmq_msg_size(&frames[0]),
                               .bytes = zmq_msg_data(&frames[1]),
                               .size = zmq_msg_size(&frames[1]),
+                              .has_more_frames = count > 2,
+                              .fd = zmq_msg_get(&frames[1], ZMQ_SRCFD),
                               .frame = &frames[1]};
+        rc_acceptor_message_ended(arrival.fd);
         memcpy(arrival.peer.id, zmq_msg_data(&frames[0]), arrival.peer.size);
         router->on_message(router->context, &arrival);
     }
@@ -57,9 +58,9 @@ static bool receive_one(void *context) {
 }
 
 rc_origin rc_router_origin(const rc_router *router, const rc_arrival *arrival) {
-    rc_origin origin = {.fd = zmq_msg_get(arrival->frame, ZMQ_SRCFD)};
+    rc_origin origin = {0};
     const char *address = zmq_msg_gets(arrival->frame, "Peer-Address");
-    const char *key = router->guard.keys ? zmq_msg_gets(arrival->frame, "User-Id") : NULL;
+    const char *key = router->authenticator.keys ? zmq_msg_gets(arrival->frame, "User-Id") : NULL;
     const char *pid = address ? strrchr(address, ':') : NULL; /* after the uid and gid */
     if (!rc_endpoint_path(router->listener.endpoint))
         snprintf(origin.address, sizeof origin.address, "%s", address ? address : "");
@@ -70,28 +71,30 @@ rc_origin rc_router_origin(const rc_router *router, const rc_arrival *arrival) {
 }
 
 /* A high-water mark on output could only lose batches: credit and rc_router_unread bound it. */
-static bool set_options(rc_inlet *inlet) {
-    int64_t largest = LARGEST_FRAME;
-    return rc_inlet_set(inlet, ZMQ_ROUTER_MANDATORY, 1) && rc_inlet_set(inlet, ZMQ_SNDHWM, 0) &&
-           rc_inlet_set(inlet, ZMQ_RCVHWM, INPUT_QUEUE) &&
-           rc_inlet_set(inlet, ZMQ_LINGER, LINGER_MS) &&
-           rc_inlet_set(inlet, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
-           rc_inlet_set(inlet, ZMQ_TCP_KEEPALIVE, 1) &&
-           zmq_setsockopt(inlet->socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest) == 0;
+static bool set_options(rc_polled_socket *polled) {
+    int64_t largest = RC_LARGEST_MESSAGE;
+    return rc_polled_socket_set(polled, ZMQ_ROUTER_MANDATORY, 1) &&
+           rc_polled_socket_set(polled, ZMQ_SNDHWM, 0) &&
+           rc_polled_socket_set(polled, ZMQ_RCVHWM, INPUT_QUEUE) &&
+           rc_polled_socket_set(polled, ZMQ_LINGER, LINGER_MS) &&
+           rc_polled_socket_set(polled, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
+           rc_polled_socket_set(polled, ZMQ_TCP_KEEPALIVE, 1) &&
+           zmq_setsockopt(polled->socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest) == 0;
 }
 
 bool rc_router_open(rc_router *router, uv_loop_t *loop, const char *endpoint,
                     const rc_server_keys *keys, rc_router_callback *on_message, void *context,
                     rc_error *error) {
     *router = (rc_router){.on_message = on_message, .context = context, .zmq = zmq_ctx_new()};
-    rc_inlet *inlet = &router->inlet;
-    if (!rc_inlet_open(inlet, loop, router->zmq, ZMQ_ROUTER, receive_one, router, error) ||
-        (keys && !rc_guard_open(&router->guard, loop, router->zmq, keys, inlet, error)) ||
+    rc_polled_socket *polled = &router->polled;
+    if (!rc_polled_socket_open(polled, loop, router->zmq, ZMQ_ROUTER, receive_one, router, error) ||
+        (keys &&
+         !rc_authenticator_open(&router->authenticator, loop, router->zmq, keys, polled, error)) ||
         !rc_listener_open(&router->listener, endpoint, error))
         return false;
-    rc_door_take_over(router->listener.fd);
-    if (set_options(inlet) && rc_inlet_set(inlet, ZMQ_USE_FD, router->listener.fd) &&
-        zmq_bind(inlet->socket, router->listener.endpoint) == 0)
+    rc_acceptor_take_over(router->listener.fd);
+    if (set_options(polled) && rc_polled_socket_set(polled, ZMQ_USE_FD, router->listener.fd) &&
+        zmq_bind(polled->socket, router->listener.endpoint) == 0)
         return true;
     rc_error_set(error, RC_ERROR_CONNECTION, "cannot listen on %s: %s", endpoint,
                  zmq_strerror(errno));
@@ -101,8 +104,8 @@ bool rc_router_open(rc_router *router, uv_loop_t *loop, const char *endpoint,
 
 void rc_router_stop(rc_router *router) {
     rc_listener_withdraw(&router->listener);
-    rc_inlet_close(&router->inlet);
-    rc_inlet_close(&router->guard.inlet);
+    rc_polled_socket_close(&router->polled);
+    rc_polled_socket_close(&router->authenticator.polled);
 }
 
 /* Frees the counts of other peers that have reached 0. */
@@ -167,7 +170,7 @@ bool rc_router_send(rc_router *router, const rc_peer *peer, const rc_message *me
                     void *payload, size_t payload_size) {
     queue_count *queue = queue_for(router, peer);
     size_t size = rc_message_encode(message, NULL);
-    void *bytes = malloc(size), *socket = router->inlet.socket;
+    void *bytes = malloc(size), *socket = router->polled.socket;
     if (bytes)
         rc_message_encode(message, bytes);
     /* A message counts until its last frame has left. */

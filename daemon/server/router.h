@@ -2,7 +2,7 @@
 #ifndef RC_SERVER_ROUTER_H
 #define RC_SERVER_ROUTER_H
 
-#include "daemon/server/guard.h"
+#include "daemon/server/authenticator.h"
 #include "daemon/server/listener.h"
 #include "proto/wire.h"
 
@@ -21,12 +21,13 @@ typedef struct rc_arrival {
     rc_peer peer;
     const void *bytes;
     size_t size;
+    bool has_more_frames; /* than the one in `bytes` */
+    int fd;
     zmq_msg_t *frame;
 } rc_arrival;
 
 /* Where a message came from. */
 typedef struct rc_origin {
-    int fd;
     int pid;                    /* on ipc, otherwise 0 */
     char address[48];           /* on tcp, otherwise empty */
     char key[RC_KEY_NAME_SIZE]; /* its name, or empty */
@@ -38,8 +39,8 @@ typedef void rc_router_callback(void *context, const rc_arrival *arrival);
 typedef struct rc_router {
     void *zmq;
     rc_listener listener;
-    rc_inlet inlet;
-    rc_guard guard;
+    rc_polled_socket polled;
+    rc_authenticator authenticator;
     struct rc_queue_count *queues;
     rc_router_callback *on_message;
     void *context;

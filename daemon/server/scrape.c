@@ -8,10 +8,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-enum { REQUEST_BYTES = 8192, MOST_CALLERS = 16 };
+enum { REQUEST_BYTES = 8192, MOST_CONNECTIONS = 16 };
 
 typedef struct scraper {
-    rc_caller caller;
+    rc_connection connection;
     char request[REQUEST_BYTES + 1];
     char *answer;
     size_t received, sent, size;
@@ -59,7 +59,7 @@ static char *make_metrics(const rc_clients *clients) {
 
 static bool make_answer(scraper *call) {
     const char *status = refusal(call->request);
-    char *metrics = status ? NULL : make_metrics(((rc_scrape *)call->caller.group)->clients);
+    char *metrics = status ? NULL : make_metrics(((rc_scrape *)call->connection.group)->clients);
     const char *body = status ? "Ask localhost for GET /metrics.\n" : metrics;
     int size = !body ? -1
                      : asprintf(&call->answer,
@@ -78,45 +78,46 @@ static void on_writable(uv_poll_t *handle, int status, int events) {
     (void)events;
     scraper *call = handle->data;
     ssize_t size =
-        send(call->caller.fd, call->answer + call->sent, call->size - call->sent, MSG_NOSIGNAL);
+        send(call->connection.fd, call->answer + call->sent, call->size - call->sent, MSG_NOSIGNAL);
     if (status != 0 || (size < 0 ? errno != EAGAIN : (call->sent += (size_t)size) == call->size))
-        rc_caller_hang_up(&call->caller);
+        rc_connection_hang_up(&call->connection);
 }
 
 /* Returns whether the call goes on. */
 static bool read_request(scraper *call) {
-    ssize_t size =
-        recv(call->caller.fd, call->request + call->received, REQUEST_BYTES - call->received, 0);
+    ssize_t size = recv(call->connection.fd, call->request + call->received,
+                        REQUEST_BYTES - call->received, 0);
     if (size <= 0)
         return size < 0 && errno == EAGAIN;
     call->received += (size_t)size;
     if (!strstr(call->request, "\r\n\r\n") && call->received < REQUEST_BYTES)
         return true;
-    return make_answer(call) && uv_poll_start(&call->caller.poll, UV_WRITABLE, on_writable) == 0;
+    return make_answer(call) &&
+           uv_poll_start(&call->connection.poll, UV_WRITABLE, on_writable) == 0;
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events) {
     (void)events;
     if (status != 0 || !read_request(handle->data))
-        rc_caller_hang_up(handle->data);
+        rc_connection_hang_up(handle->data);
 }
 
 /* Each may hold an answer that it does not read, so the oldest gives way. */
-static void on_arrival(rc_caller *caller) {
-    uv_poll_start(&caller->poll, UV_READABLE, on_readable);
-    for (int i = 0; caller && i < MOST_CALLERS; i++)
-        caller = caller->next;
-    if (caller)
-        rc_caller_hang_up(caller);
+static void on_arrival(rc_connection *connection) {
+    uv_poll_start(&connection->poll, UV_READABLE, on_readable);
+    for (int i = 0; connection && i < MOST_CONNECTIONS; i++)
+        connection = connection->next;
+    if (connection)
+        rc_connection_hang_up(connection);
 }
 
-static void on_hang_up(rc_caller *caller) {
-    free(((scraper *)caller)->answer);
+static void on_hang_up(rc_connection *connection) {
+    free(((scraper *)connection)->answer);
 }
 
 bool rc_scrape_open(rc_scrape *scrape, uv_loop_t *loop, const char *endpoint,
                     const rc_clients *clients, rc_error *error) {
-    static const rc_caller_kind kind = {sizeof(scraper), on_arrival, on_hang_up};
+    static const rc_connection_kind kind = {sizeof(scraper), on_arrival, on_hang_up};
     scrape->clients = clients;
-    return rc_callers_open(&scrape->callers, loop, endpoint, &kind, error);
+    return rc_connections_open(&scrape->connections, loop, endpoint, &kind, error);
 }

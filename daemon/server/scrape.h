@@ -2,12 +2,12 @@
 #ifndef RC_SERVER_SCRAPE_H
 #define RC_SERVER_SCRAPE_H
 
-#include "daemon/server/callers.h"
 #include "daemon/server/clients.h"
+#include "daemon/server/connections.h"
 
-/* Starts out zeroed. Close its `callers`. */
+/* Starts out zeroed. Close its `connections`. */
 typedef struct rc_scrape {
-    rc_callers callers;
+    rc_connections connections;
     const rc_clients *clients;
 } rc_scrape;
 

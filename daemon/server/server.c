@@ -2,7 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/server/claim.h"
+#include "daemon/server/endpoint_lock.h"
 #include "daemon/server/scrape.h"
 #include "daemon/server/watchdog.h"
 
@@ -13,7 +13,7 @@ enum { TICK_MS = 250 };
 typedef struct server {
     const rc_server_options *options;
     uv_loop_t loop;
-    rc_claim claim;
+    rc_endpoint_lock lock;
     rc_clients clients;
     rc_scrape scrape;
     uv_poll_t signals;
@@ -50,10 +50,10 @@ static void stop(server *s, const char *reason) {
     rc_services *services = &s->clients.services;
     s->stopping = true;
     rc_watchdog_arm(reason ? EXIT_SUCCESS : EXIT_FAILURE);
-    rc_callers_close(&s->scrape.callers);
-    rc_listener_withdraw(&services->lifelines.callers.listener);
+    rc_connections_close(&s->scrape.connections);
+    rc_listener_withdraw(&services->lifelines.connections.listener);
     rc_listener_withdraw(&services->router.listener);
-    rc_claim_release(&s->claim);
+    rc_endpoint_lock_release(&s->lock);
     if (reason) {
         rc_error error;
         rc_log("stopping: %s", reason);
@@ -94,7 +94,7 @@ static void set_timers(server *s) {
     bool has_clients = rc_clients_count(&s->clients) > 0;
     if (has_clients && !uv_is_active((uv_handle_t *)&s->tick))
         uv_timer_start(&s->tick, on_tick, TICK_MS, TICK_MS);
-    if (has_clients || s->clients.services.lifelines.callers.first)
+    if (has_clients || s->clients.services.lifelines.connections.first)
         uv_timer_stop(&s->idle);
     else if (s->options->idle_seconds > 0 && !uv_is_active((uv_handle_t *)&s->idle))
         uv_timer_start(&s->idle, on_idle, (uint64_t)(s->options->idle_seconds * 1000), 0);
@@ -129,7 +129,7 @@ static bool start_listening(server *s, rc_error *error) {
     const char *endpoint = options->endpoint ? options->endpoint : fallback;
     return (options->endpoint ||
             rc_endpoint_default(device->is_gpu ? device->uuid : NULL, fallback, error)) &&
-           rc_claim_endpoint(&s->claim, endpoint, error) &&
+           rc_endpoint_lock_take(&s->lock, endpoint, error) &&
            rc_router_open(&services->router, &s->loop, endpoint, options->keys, on_message, s,
                           error) &&
            (!options->metrics ||
@@ -143,7 +143,7 @@ static void announce(const server *s) {
     const rc_engine *engine = s->clients.services.engine;
     const char *endpoint = s->clients.services.router.listener.endpoint;
     if (options->metrics)
-        rc_log("metrics on %s", s->scrape.callers.listener.endpoint);
+        rc_log("metrics on %s", s->scrape.connections.listener.endpoint);
     if (options->keys)
         rc_log("keys allowed: %zu", options->keys->allowed_count);
     else if (!rc_endpoint_path(endpoint))
@@ -178,7 +178,7 @@ bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *err
                                                  : RC_DEFAULT_MAX_CLIENTS,
                     .started = rc_seconds()},
     };
-    if (!rc_door_open(error) || !open_loop(&s, error))
+    if (!rc_acceptor_open(error) || !open_loop(&s, error))
         return false;
     bool ok = start_listening(&s, error);
     if (ok) {
@@ -191,10 +191,10 @@ bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *err
     uv_run(&s.loop, UV_RUN_DEFAULT);
     /* In this order a client reads why the daemon has stopped before it sees that it has. */
     rc_router_close(&s.clients.services.router);
-    rc_callers_close(&s.clients.services.lifelines.callers);
+    rc_connections_close(&s.clients.services.lifelines.connections);
     uv_close((uv_handle_t *)&s.clients.services.wake, NULL);
     uv_run(&s.loop, UV_RUN_DEFAULT);
     uv_loop_close(&s.loop);
-    rc_door_close();
+    rc_acceptor_close();
     return ok;
 }

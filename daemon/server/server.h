@@ -3,7 +3,7 @@
 #define RC_SERVER_SERVER_H
 
 #include "daemon/engine/engine.h"
-#include "daemon/server/guard.h"
+#include "daemon/server/authenticator.h"
 
 enum { RC_DEFAULT_MAX_CLIENTS = 1024 };
 

@@ -11,7 +11,7 @@ static bool check_lifeline(rc_session *session, rc_error *error) {
     int fd = rc_lifelines_find(&session->services->lifelines, request->token);
     if (request->token && fd < 0)
         return rc_fail(error, RC_ERROR_CONNECTION, "the lifeline does not lead to this daemon");
-    session->tickets[1] = rc_door_vouch(fd);
+    session->tickets[1] = rc_acceptor_protect(fd);
     return request->token || request->delivery == RC_DELIVER_FRAMES ||
            rc_fail(error, RC_ERROR_USAGE, "mapped slots need an ipc endpoint and its lifeline");
 }
@@ -24,7 +24,7 @@ bool rc_session_open(rc_services *services, const rc_arrival *arrival, uint64_t 
     session->services = services;
     session->peer = arrival->peer;
     session->origin = rc_router_origin(&services->router, arrival);
-    session->tickets[0] = rc_door_vouch(session->origin.fd);
+    session->tickets[0] = rc_acceptor_protect(arrival->fd);
     session->number = number;
     snprintf(session->label, sizeof session->label, "client %" PRIu64, number);
     void *copy = session->request_bytes = malloc(arrival->size);
@@ -50,8 +50,8 @@ bool rc_session_open(rc_services *services, const rc_arrival *arrival, uint64_t 
 void rc_session_free(rc_session *session) {
     if (session->worker)
         rc_worker_free(session->worker);
-    rc_door_disown(session->tickets[0]);
-    rc_door_disown(session->tickets[1]);
+    rc_acceptor_unprotect(session->tickets[0]);
+    rc_acceptor_unprotect(session->tickets[1]);
     rc_slots_close(&session->slots);
     free(session->run.get.frames);
     free(session->request_bytes);

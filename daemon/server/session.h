@@ -2,8 +2,8 @@
 #ifndef RC_SERVER_SESSION_H
 #define RC_SERVER_SESSION_H
 
+#include "daemon/server/acceptor.h"
 #include "daemon/server/account.h"
-#include "daemon/server/door.h"
 #include "daemon/server/lifelines.h"
 #include "daemon/server/router.h"
 #include "daemon/server/run.h"

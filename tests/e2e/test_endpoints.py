@@ -57,7 +57,8 @@ def test_a_second_daemon_is_refused_and_a_killed_one_blocks_nothing(spec, listen
         assert set(os.listdir(first.folder)) <= {"log", "socket.lock"}
 
 
-def test_a_successor_waits_for_a_daemon_that_is_still_dying(spec, runtime_dir):
+@pytest.mark.parametrize("removes_its_lock", [False, True])
+def test_a_successor_waits_for_a_daemon_that_is_still_dying(spec, runtime_dir, removes_its_lock):
     path = runtime_dir / "socket"
     with (
         ThreadPoolExecutor(1) as thread,
@@ -72,9 +73,13 @@ def test_a_successor_waits_for_a_daemon_that_is_still_dying(spec, runtime_dir):
         for _ in range(2):
             dying.accept()[0].close()
         dying.close()
+        if removes_its_lock:
+            os.unlink(lock.name)
         lock.close()
-        with starting.result() as heir:
+        with starting.result() as heir, open(lock.name) as now:
             assert_serves(heir, spec)
+            with pytest.raises(BlockingIOError):
+                fcntl.flock(now, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 @pytest.mark.parametrize("name", ["socket", "socket.fd", "metrics"])
@@ -86,7 +91,14 @@ def test_a_file_is_never_removed(runtime_dir, name):
         path.write_text("mine")
     assert "is not a socket" in succeed(*flags, "--listen", endpoint, status=1).stderr
     assert path.read_text() == "mine"
-    assert set(os.listdir(runtime_dir)) == {name, "socket.lock"}
+    assert os.listdir(runtime_dir) == [name]
+
+
+def test_a_file_with_the_locks_name_is_kept(runtime_dir):
+    (runtime_dir / "uv.lock").write_text("mine")
+    with Daemon("--cpu", listen=f"ipc://{runtime_dir}/uv"):
+        pass
+    assert {path.name: path.read_text() for path in runtime_dir.iterdir()} == {"uv.lock": "mine"}
 
 
 def test_another_programs_socket_is_left_alone(runtime_dir):
@@ -96,6 +108,7 @@ def test_another_programs_socket_is_left_alone(runtime_dir):
         other.listen()
         assert "another program listens" in succeed("--cpu", "--listen", endpoint, status=1).stderr
         call(endpoint).close()
+    assert os.listdir(runtime_dir) == ["socket"]
 
 
 def test_clients_past_the_limit_are_refused(spec):

@@ -8,7 +8,7 @@ import pytest
 
 from support.daemon import Daemon, wait_for
 from support.files import stamped, write_demos
-from support.peer import BATCH, CREDIT, GET, OPEN, OPENED, REPORT, SEEK, STATUS, connect_peer
+from support.peer import BATCH, CREDIT, GET, OPEN, OPENED, REPORT, SEEK, STATUS, connect_peer, head
 from support.watching import report, resident_bytes
 
 
@@ -83,20 +83,28 @@ def test_anyone_may_ask_for_the_report(peer, cpu_daemon):
 
 
 def test_a_message_past_the_limit_is_refused(peer):
-    peer.send(STATUS, bytes((17 << 20) - 8))
-    assert peer.receive()[0] == REPORT
+    for _ in range(2):
+        peer.send(STATUS, bytes((17 << 20) - 8))
+        assert peer.receive()[0] == REPORT
     peer.send(STATUS, bytes((17 << 20) - 7))
     assert peer.error() == (0, 11, "a message has 17825793 bytes, but the limit is 17.0 MiB")
 
 
-def test_a_far_larger_message_is_not_even_read():
+def test_a_message_of_several_frames_is_refused(peer):
+    peer.socket.send_multipart([head(STATUS), b"more"])
+    assert peer.error() == (0, 11, "a client's message must be one frame")
+
+
+@pytest.mark.parametrize(("frames", "most_mib"), [(1, 16), (256, 64)])
+def test_a_far_larger_message_is_not_even_read(frames, most_mib):
+    part = bytes((64 if frames == 1 else 1) << 20)
     with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as peer:
         before = resident_bytes(daemon, "VmHWM")
-        peer.send(STATUS, bytes(64 << 20))
+        peer.socket.send_multipart([head(STATUS) + part] * frames, copy=False)
         # ZeroMQ connects again, so this is the first that the daemon answers.
         wait_for(lambda: peer.send(OPEN, version=7) or peer.socket.poll(100))
         assert "version 7" in peer.error()[2]
-        assert resident_bytes(daemon, "VmHWM") - before < 16 << 20
+        assert resident_bytes(daemon, "VmHWM") - before < most_mib << 20
 
 
 def test_a_client_that_returns_what_it_has_not_read_is_ended(tmp_path):

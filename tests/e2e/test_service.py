@@ -84,7 +84,7 @@ def test_a_signal_stops_it_cleanly(spec, number):
         daemon.process.send_signal(number)
         assert daemon.process.wait(30) == 0
         assert f"stopping: it got {number.name}" in daemon.log and "not ended" not in daemon.log
-        assert set(os.listdir(daemon.folder)) == {"log", "socket.lock"}
+        assert set(os.listdir(daemon.folder)) == {"log"}
 
 
 def test_an_idle_daemon_uses_no_cpu(spec):

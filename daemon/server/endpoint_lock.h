@@ -1,0 +1,20 @@
+/* The right to serve at an endpoint, which one daemon has at a time. */
+#ifndef RC_SERVER_ENDPOINT_LOCK_H
+#define RC_SERVER_ENDPOINT_LOCK_H
+
+#include "proto/endpoint.h"
+
+/* Starts out zeroed, and may be released in that state. */
+typedef struct rc_endpoint_lock {
+    char path[RC_ENDPOINT_SIZE];
+    int fd;
+    bool held, created; /* the file, by this process */
+} rc_endpoint_lock;
+
+/* Locks the file PATH.lock beside an ipc endpoint. A port needs no lock. */
+bool rc_endpoint_lock_take(rc_endpoint_lock *lock, const char *endpoint, rc_error *error);
+
+/* Removes the file only if this process has created it, since any other may be a user's own. */
+void rc_endpoint_lock_release(rc_endpoint_lock *lock);
+
+#endif
