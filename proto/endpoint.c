@@ -1,5 +1,7 @@
 #include "proto/endpoint.h"
 
+#include "proto/environment.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,9 +23,9 @@ void rc_uuid_text(const uint8_t uuid[16], char text[RC_UUID_TEXT_SIZE]) {
  * inherit one that does not exist. */
 bool rc_endpoint_folder(char folder[RC_FOLDER_SIZE], rc_error *error) {
     const size_t size = RC_FOLDER_SIZE;
-    const char *chosen = getenv("RC_RUNTIME_DIR");
-    int length = chosen && *chosen ? snprintf(folder, size, "%s", chosen)
-                                   : snprintf(folder, size, "/tmp/robocached-%u", geteuid());
+    const char *chosen = rc_getenv("RC_RUNTIME_DIR", NULL);
+    int length = chosen ? snprintf(folder, size, "%s", chosen)
+                        : snprintf(folder, size, "/tmp/robocached-%u", geteuid());
     if (folder[0] != '/' || (size_t)length >= size)
         return rc_fail(error, RC_ERROR_USAGE, "RC_RUNTIME_DIR must be a short, absolute path");
     struct stat status;
@@ -70,4 +72,10 @@ bool rc_endpoint_check(const char *endpoint, rc_error *error) {
                        "'%s' is not an endpoint; write ipc:///path/to/socket or tcp://HOST:PORT",
                        endpoint);
     return true;
+}
+
+rc_status rc_status_of_errno(int cause) {
+    return cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOSPC
+               ? RC_ERROR_RESOURCE
+               : RC_ERROR_CONNECTION;
 }

@@ -23,6 +23,9 @@ bool rc_endpoint_check(const char *endpoint, rc_error *error);
 /* The path of an ipc endpoint, otherwise NULL. */
 const char *rc_endpoint_path(const char *endpoint);
 
+/* For a system call that failed on the way to a daemon. */
+rc_status rc_status_of_errno(int cause);
+
 /* As nvidia-smi prints it. */
 void rc_uuid_text(const uint8_t uuid[16], char text[RC_UUID_TEXT_SIZE]);
 

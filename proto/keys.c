@@ -1,6 +1,7 @@
 #include "proto/keys.h"
 
 #include "proto/endpoint.h"
+#include "proto/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,6 +51,12 @@ static bool parse_line(const char *line, bool secret, rc_named_key *key, rc_erro
     if (starts_with_word(line, secret ? RC_PUBLIC_KEY_MARK : RC_SECRET_KEY_MARK))
         return rc_fail(error, RC_ERROR_USAGE, "this is a %s key, but the %s file is needed here",
                        secret ? "public" : "secret", secret ? ".key" : ".pub");
+    size_t stem = (size_t)(strrchr(mark, '-') + 1 - mark);
+    long version = strncmp(line, mark, stem) == 0 ? strtol(line + stem, NULL, 10) : 0;
+    if (version > strtol(mark + stem, NULL, 10))
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "the key has version %ld, and this robocached reads version %s", version,
+                       mark + stem);
     if (!starts_with_word(line, mark))
         return rc_fail(error, RC_ERROR_USAGE,
                        "a line must start with '#' or with '%s', as robocached keygen writes it",
@@ -137,17 +144,12 @@ bool rc_key_list_read(const char *path, rc_named_key **keys, size_t *count, rc_e
     return read_keys(path, false, keys, count, error);
 }
 
-static const char *path_in(const char *variable) {
-    const char *path = getenv(variable);
-    return path && *path ? path : NULL;
-}
-
 bool rc_client_keys_read(const char *endpoint, const char *secret_path, const char *server_path,
                          rc_client_keys *keys, rc_error *error) {
     /* Variables that are set for a remote daemon must not lock a process out of its local one. */
     if (!secret_path && !server_path && endpoint && !rc_endpoint_path(endpoint)) {
-        secret_path = path_in("RC_KEY");
-        server_path = path_in("RC_SERVER_KEY");
+        secret_path = rc_getenv("RC_KEY", NULL);
+        server_path = rc_getenv("RC_SERVER_KEY", NULL);
     }
     *keys = (rc_client_keys){.used = secret_path != NULL};
     if (!secret_path != !server_path)

@@ -160,7 +160,11 @@ static void walk_opened(cursor *c, rc_wire_opened *opened) {
     opened->warnings = list(c, &opened->warning_count, opened->warnings, sizeof *opened->warnings);
     for (uint32_t i = 0; i < opened->warning_count; i++)
         text(c, &opened->warnings[i]);
-    FIELD(c, opened->contents);
+    opened->inputs = list(c, &opened->input_count, opened->inputs, sizeof *opened->inputs);
+    for (uint32_t i = 0; i < opened->input_count; i++) {
+        text(c, &opened->inputs[i].name);
+        FIELD(c, opened->inputs[i].hash);
+    }
     FIELD(c, opened->on_demand);
 }
 
@@ -264,6 +268,7 @@ void rc_message_release(rc_message *message) {
         free(message->opened.tensors);
         free(message->opened.episodes);
         free(message->opened.warnings);
+        free(message->opened.inputs);
     }
     memset(message, 0, sizeof *message);
 }

@@ -106,17 +106,23 @@ typedef struct rc_wire_episode {
     const char *task; /* NULL travels as empty text */
 } rc_wire_episode;
 
+/* A file, or anything else that decides the batches' bytes and may differ on another daemon. */
+typedef struct rc_wire_input {
+    const char *name;
+    uint64_t hash;
+} rc_wire_input;
+
 typedef struct rc_wire_opened {
     uint64_t samples;
     uint64_t fingerprint; /* of the episodes' names and lengths */
     uint32_t slots;
     uint64_t slot_bytes;
     uint64_t ring_bytes; /* the size to map */
-    uint32_t tensor_count, episode_count, warning_count;
+    uint32_t tensor_count, episode_count, warning_count, input_count;
     rc_wire_tensor *tensors;
     rc_wire_episode *episodes;
     const char **warnings;
-    uint64_t contents; /* a hash of whatever decides the batches' bytes */
+    rc_wire_input *inputs;
     uint8_t on_demand; /* the daemon exits when idle, so a loader may start its successor */
 } rc_wire_opened;
 

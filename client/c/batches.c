@@ -3,14 +3,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* A fence has no descriptor to wait on. Behind a mere copy it passes sooner than a sleep ends. */
 enum { FENCE_SPIN_NS = 500000, FENCE_POLL_MS = 1 };
 
 /* ZeroMQ would take a child's messages and deliver none. */
 static bool check_process(const rc_loader *loader, rc_error *error) {
-    return loader->process == getpid() ||
+    return !rc_is_inherited(loader) ||
            rc_fail(error, RC_ERROR_USAGE,
                    "this loader was opened before a fork; the child must open its own");
 }
@@ -38,11 +37,11 @@ static bool start_run(rc_loader *loader, request *wanted, rc_error *error) {
     uint32_t run = wanted->expected.run = goes_on ? loader->run : ++loader->run;
     if (goes_on)
         return true;
-    const rc_place *place = &loader->place;
+    const rc_cursor *cursor = &loader->cursor;
     rc_message message = {.type = wanted->type};
     loader->in_order = wanted->type == RC_MESSAGE_SEEK;
     if (loader->in_order)
-        message.seek = (rc_wire_seek){run, place->seed, place->epoch, place->position};
+        message.seek = (rc_wire_seek){run, cursor->seed, cursor->epoch, cursor->position};
     else if (wanted->type == RC_MESSAGE_GET)
         message.get = (rc_wire_get){run, wanted->expected.count, wanted->frames};
     else
@@ -58,26 +57,27 @@ static bool give_credit(rc_loader *loader, bool starving, rc_error *error) {
     return message.credit.loan_count == 0 || rc_link_send(&loader->link, &message, error);
 }
 
-static bool read_batch(rc_loader *loader, rc_letter *letter, request *wanted, rc_error *error) {
-    const rc_wire_batch *got = &letter->message.batch, *expected = &wanted->expected;
+static bool read_batch(rc_loader *loader, rc_incoming *incoming, request *wanted, rc_error *error) {
+    const rc_wire_batch *got = &incoming->message.batch, *expected = &wanted->expected;
     bool current = got->run == expected->run;
-    if (letter->message.type != RC_MESSAGE_BATCH ||
+    if (incoming->message.type != RC_MESSAGE_BATCH ||
         (current && (got->epoch != expected->epoch || got->position != expected->position ||
                      got->count != expected->count || wanted->type == RC_MESSAGE_MEASURE)))
         return rc_fail(error, RC_ERROR_PROTOCOL, "the daemon did not send the batch that is next");
-    return rc_client_ring_accept(loader->ring, got, current, zmq_msg_data(&letter->payload),
-                                 zmq_msg_size(&letter->payload), &wanted->batch, error);
+    return rc_client_ring_accept(loader->ring, got, current, zmq_msg_data(&incoming->payload),
+                                 zmq_msg_size(&incoming->payload), &wanted->batch, error);
 }
 
 /* What earlier runs have left on the way is passed over. */
-static bool read_answer(rc_loader *loader, rc_letter *letter, request *wanted, rc_error *error) {
-    if (letter->message.type == RC_MESSAGE_STATS) {
-        loader->stats = loader->stats ? loader->stats : strdup(letter->message.stats.json);
+static bool read_answer(rc_loader *loader, rc_incoming *incoming, request *wanted,
+                        rc_error *error) {
+    if (incoming->message.type == RC_MESSAGE_STATS) {
+        loader->stats = loader->stats ? loader->stats : strdup(incoming->message.stats.json);
         return loader->stats || rc_fail_memory(error);
     }
-    if (letter->message.type != RC_MESSAGE_ERROR)
-        return read_batch(loader, letter, wanted, error);
-    const rc_wire_error *fault = &letter->message.error;
+    if (incoming->message.type != RC_MESSAGE_ERROR)
+        return read_batch(loader, incoming, wanted, error);
+    const rc_wire_error *fault = &incoming->message.error;
     if (fault->run != wanted->expected.run)
         return true;
     loader->in_order = false;
@@ -95,27 +95,27 @@ static bool await_answer(rc_loader *loader, request *wanted, rc_error *error) {
     bool wants_batch = wanted->type != RC_MESSAGE_MEASURE, ok = true;
     /* Since the first look that found nothing. */
     for (int64_t since = 0, waited = 0; ok && (wants_batch ? !wanted->batch : !loader->stats);) {
-        rc_letter letter;
+        rc_incoming incoming;
         if (!give_credit(loader, since > 0, error))
             return false;
         bool owed = !wants_batch || loader->ring->in_state[RC_BATCH_AWAY] > 0;
-        ok = rc_link_receive(&loader->link, since ? slice_ms(loader, waited) : 0, owed, &letter,
+        ok = rc_link_receive(&loader->link, since ? slice_ms(loader, waited) : 0, owed, &incoming,
                              error) &&
-             (!letter.arrived || read_answer(loader, &letter, wanted, error));
+             (!incoming.arrived || read_answer(loader, &incoming, wanted, error));
         if (since) {
             int64_t more = rc_now_ns() - since - waited;
             waited += more;
             loader->waited_ns += wants_batch ? (uint64_t)more : 0;
-        } else if (!letter.arrived) {
+        } else if (!incoming.arrived) {
             since = rc_now_ns();
         }
-        rc_letter_close(&letter);
+        rc_incoming_close(&incoming);
     }
     return ok;
 }
 
 static bool ask(rc_loader *loader, request *wanted, int32_t timeout_ms, rc_error *error) {
-    rc_patience_begin(&loader->link.patience, timeout_ms);
+    rc_waiter_begin(&loader->link.waiter, timeout_ms);
     rc_retire_rings(loader);
     bool ok;
     do
@@ -130,23 +130,23 @@ static bool ask(rc_loader *loader, request *wanted, int32_t timeout_ms, rc_error
 
 rc_status rc_next(rc_loader *loader, int32_t timeout_ms, rc_batch **batch, rc_error *error) {
     rc_error cause;
-    rc_step step = rc_step_at(&loader->stride, loader->place.position);
+    rc_step step = rc_step_at(&loader->stride, loader->cursor.position);
     if (step.count == 0) {
-        loader->place.epoch++;
-        loader->place.position = 0;
-        loader->just_loaded = false;
+        loader->cursor.epoch++;
+        loader->cursor.position = 0;
+        loader->cursor.just_loaded = false;
         return RC_END_OF_EPOCH;
     }
     request next = {RC_MESSAGE_SEEK, .expected = {.count = step.count,
-                                                  .epoch = loader->place.epoch,
-                                                  .position = loader->place.position}};
+                                                  .epoch = loader->cursor.epoch,
+                                                  .position = loader->cursor.position}};
     bool ok = check_can_borrow(loader, &cause) && ask(loader, &next, timeout_ms, &cause);
     if (ok) {
         *batch = next.batch;
-        loader->place.position = step.next;
-        loader->just_loaded = false;
+        loader->cursor.position = step.next;
+        loader->cursor.just_loaded = false;
     }
-    return rc_report(ok, &cause, error);
+    return rc_to_status(ok, &cause, error);
 }
 
 static bool get_batch(rc_loader *loader, const rc_frame *frames, size_t count, rc_batch **batch,
@@ -172,7 +172,7 @@ rc_status rc_get(rc_loader *loader, const rc_frame *frames, size_t count, rc_bat
                  rc_error *error) {
     rc_error cause;
     bool ok = check_can_borrow(loader, &cause) && get_batch(loader, frames, count, batch, &cause);
-    return rc_report(ok, &cause, error);
+    return rc_to_status(ok, &cause, error);
 }
 
 rc_status rc_stats(rc_loader *loader, const char **json, rc_error *error) {
@@ -182,7 +182,7 @@ rc_status rc_stats(rc_loader *loader, const char **json, rc_error *error) {
               (check_process(loader, &cause) && ask(loader, &measure, RC_FOREVER, &cause));
     if (ok)
         *json = loader->stats;
-    return rc_report(ok, &cause, error);
+    return rc_to_status(ok, &cause, error);
 }
 
 static bool check_held(const rc_batch *batch, rc_error *error) {
@@ -207,7 +207,7 @@ static bool release(rc_batch *batch, void *stream, rc_error *error) {
 
 rc_status rc_release(rc_batch *batch, void *stream, rc_error *error) {
     rc_error cause;
-    return rc_report(check_held(batch, &cause) && release(batch, stream, &cause), &cause, error);
+    return rc_to_status(check_held(batch, &cause) && release(batch, stream, &cause), &cause, error);
 }
 
 int32_t rc_batch_size(const rc_batch *batch) {
@@ -216,7 +216,7 @@ int32_t rc_batch_size(const rc_batch *batch) {
 
 const DLTensor *rc_batch_tensor(const rc_batch *batch, const char *name) {
     const rc_wire_opened *description = batch->ring->description;
-    for (uint32_t i = 0; i < description->tensor_count; i++)
+    for (uint32_t i = 0; batch->state == RC_BATCH_HELD && i < description->tensor_count; i++)
         if (strcmp(description->tensors[i].name, name) == 0)
             return &batch->tensors[i].dl;
     return NULL;
@@ -248,5 +248,5 @@ rc_status rc_batch_copy(const rc_batch *batch, void *const *destinations, void *
                         rc_error *error) {
     rc_error cause;
     bool ok = check_held(batch, &cause) && copy_tensors(batch, destinations, stream, &cause);
-    return rc_report(ok, &cause, error);
+    return rc_to_status(ok, &cause, error);
 }

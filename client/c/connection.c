@@ -1,6 +1,7 @@
 /* Connecting a loader to its daemon, and to that daemon's successors. Each step keeps its progress
  * in the loader, so a wait that the caller ends is taken up by the next call. */
 #include "client/c/loader.h"
+#include "client/c/successor.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,15 +13,15 @@ enum { MOST_LOSSES = 5, PAUSE_PER_LOSS_MS = 100 };
 static bool reach_daemon(rc_loader *loader, rc_error *error) {
     rc_link *link = &loader->link;
     while (rc_now_ms() < loader->retry_at_ms)
-        if (!rc_patience_pause(&link->patience, "found no daemon at", link->endpoint, error))
+        if (!rc_waiter_sleep(&link->waiter, "found no daemon at", link->endpoint, error))
             return false;
     /* Each time, since this also checks that the endpoint's folder is still private. */
     if (loader->launcher.program &&
         !rc_endpoint_default(loader->gpu ? rc_cuda_uuid(loader->gpu) : NULL, link->endpoint, error))
         return false;
-    return loader->may_launch ? rc_find_or_start(&loader->launcher, link->endpoint, &link->patience,
-                                                 &link->lifeline, error)
-                              : rc_link_reach(link, error);
+    return loader->may_start_daemon ? rc_find_or_start(&loader->launcher, link->endpoint,
+                                                       &link->waiter, &link->lifeline, error)
+                                    : rc_link_reach(link, error);
 }
 
 static bool send_open(rc_loader *loader, rc_error *error) {
@@ -33,44 +34,6 @@ static bool send_open(rc_loader *loader, rc_error *error) {
                         : loader->gpu ? RC_DELIVER_GPU_SLOTS
                                       : RC_DELIVER_HOST_SLOTS;
     return rc_link_send(&loader->link, &(rc_message){RC_MESSAGE_OPEN, .open = *request}, error);
-}
-
-static bool await_opened(rc_link *link, rc_letter *letter, rc_error *error) {
-    do
-        if (!rc_link_receive(link, RC_WAIT_SLICE_MS, true, letter, error))
-            return false;
-    while (!letter->arrived);
-    return letter->message.type == RC_MESSAGE_OPENED ||
-           rc_fail(error, RC_ERROR_PROTOCOL, "the daemon did not answer OPEN with OPENED");
-}
-
-static bool have_same_tensors(const rc_wire_opened *a, const rc_wire_opened *b) {
-    bool same = a->tensor_count == b->tensor_count && a->slot_bytes == b->slot_bytes;
-    for (uint32_t i = 0; same && i < a->tensor_count; i++) {
-        const rc_wire_tensor *x = &a->tensors[i], *y = &b->tensors[i];
-        same = strcmp(x->name, y->name) == 0 && x->offset == y->offset && x->dtype == y->dtype &&
-               x->rank == y->rank && memcmp(x->shape, y->shape, x->rank * sizeof *x->shape) == 0;
-    }
-    return same;
-}
-
-static bool check_successor(const rc_wire_opened *first, const rc_wire_opened *now,
-                            rc_error *error) {
-    const char *change =
-        now->samples != first->samples || now->fingerprint != first->fingerprint
-            ? "the episodes' names or lengths have changed"
-        : !have_same_tensors(first, now) ? "the tensors' names, types or shapes have changed"
-        : now->contents != first->contents
-            ? "a data, statistics or weights file, the device or the JPEG decoder has changed"
-            : NULL;
-    if (change)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "the new daemon would not give the same batches: %s since the loader was "
-                       "opened. Open a new loader to use the data as it is now",
-                       change);
-    return now->slots == first->slots ||
-           rc_fail(error, RC_ERROR_PROTOCOL,
-                   "the daemon did not give the slots that were asked for");
 }
 
 static bool find_spare_ring(rc_loader *loader, rc_client_ring **spare, rc_error *error) {
@@ -101,11 +64,12 @@ static bool open_ring(rc_loader *loader, const rc_wire_opened *opened, rc_error 
 static bool take_description(rc_loader *loader, const rc_wire_opened *opened, rc_error *error) {
     if (!loader->description)
         loader->description = opened;
-    if (!check_successor(loader->description, opened, error) || !open_ring(loader, opened, error))
+    if (!rc_check_successor(loader->description, opened, error) ||
+        !open_ring(loader, opened, error))
         return false;
     loader->request.slots = opened->slots; /* the caller may count on their number */
     /* A daemon that someone else has started has flags that we do not know, or a supervisor. */
-    loader->may_launch = loader->launcher.program && opened->on_demand;
+    loader->may_start_daemon = loader->launcher.program && opened->on_demand;
     loader->loss.status = RC_OK;
     loader->waited_ns = 0;
     return true;
@@ -116,10 +80,10 @@ bool rc_connect(rc_loader *loader, rc_error *error) {
     if (!link->socket &&
         !(reach_daemon(loader, error) && rc_link_open(link, error) && send_open(loader, error)))
         return false;
-    rc_letter again = {0}, *letter = loader->description ? &again : &loader->opened;
-    bool ok = await_opened(link, letter, error) &&
-              take_description(loader, &letter->message.opened, error);
-    rc_letter_close(&again);
+    rc_incoming again = {0}, *incoming = loader->description ? &again : &loader->opened;
+    bool ok = rc_link_await(link, RC_MESSAGE_OPENED, incoming, error) &&
+              take_description(loader, &incoming->message.opened, error);
+    rc_incoming_close(&again);
     return ok;
 }
 
@@ -140,17 +104,17 @@ static void explain_giving_up(const rc_loader *loader, rc_error *error) {
     if (loader->description)
         rc_error_prefix(
             error, "lost the daemon %d times in a row, at position %" PRIu64 " of epoch %" PRIu64,
-            MOST_LOSSES, loader->place.position, loader->place.epoch);
+            MOST_LOSSES, loader->cursor.position, loader->cursor.epoch);
     else
         rc_error_prefix(error, "lost the daemon %d times in a row while it opened the data",
                         MOST_LOSSES);
-    if (loader->may_launch && !loader->launcher.has_failed)
+    if (loader->may_start_daemon && !loader->launcher.has_failed)
         rc_error_set(error, error->status, "%s; see %s.log", error->message,
                      rc_endpoint_path(loader->link.endpoint));
 }
 
 bool rc_recover(rc_loader *loader, rc_error *error) {
-    if (rc_is_pause(error))
+    if (rc_is_resumable(error))
         return false;
     bool was_lost = loader->loss.status != RC_OK;
     bool lost = loader->link.is_lost || (was_lost && loader->launcher.has_failed);

@@ -1,6 +1,7 @@
 #include "client/c/launcher.h"
 
 #include "proto/endpoint.h"
+#include "proto/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,11 +16,6 @@
 
 enum { PATH_SIZE = RC_ENDPOINT_SIZE + 16 };
 static const char not_started[] = "no daemon has started at";
-
-static const char *setting(const char *variable, const char *fallback) {
-    const char *value = getenv(variable);
-    return value && *value ? value : fallback;
-}
 
 /* The list and its texts in one block. */
 static char **copy_environment(void) {
@@ -38,7 +34,7 @@ static char **copy_environment(void) {
 }
 
 bool rc_launcher_open(rc_launcher *launcher, const rc_options *options, rc_error *error) {
-    const char *program = options->daemon ? options->daemon : setting("RC_DAEMON", "robocached");
+    const char *program = options->daemon ? options->daemon : rc_getenv("RC_DAEMON", "robocached");
     /* The caller may change its working directory before a successor is needed. */
     char *absolute = *program != '/' && strchr(program, '/') ? realpath(program, NULL) : NULL;
     *launcher = (rc_launcher){.program = absolute ? absolute : strdup(program),
@@ -55,9 +51,8 @@ static void end_child(rc_launcher *launcher) {
     launcher->child = 0;
 }
 
-void rc_launcher_close(rc_launcher *launcher, bool inherited) {
-    if (!inherited)
-        end_child(launcher);
+void rc_launcher_close(rc_launcher *launcher) {
+    end_child(launcher);
     free(launcher->program);
     free(launcher->environment);
     *launcher = (rc_launcher){0};
@@ -77,7 +72,7 @@ static bool spawn(rc_launcher *launcher, const char *endpoint, const char *log, 
     if (launcher->device != RC_HOST)
         snprintf(device, sizeof device, "--gpu=%d", launcher->device);
     const char *arguments[] = {program,    device,        "--listen",
-                               endpoint,   "--idle-exit", setting("RC_IDLE_EXIT", "60"),
+                               endpoint,   "--idle-exit", rc_getenv("RC_IDLE_EXIT", "60"),
                                "--detach", NULL};
     posix_spawn_file_actions_t files;
     int fault = posix_spawn_file_actions_init(&files);
@@ -103,11 +98,11 @@ static bool spawn(rc_launcher *launcher, const char *endpoint, const char *log, 
 }
 
 /* With --detach the child exits once the daemon is ready, or has failed. */
-static bool await_exit(rc_launcher *launcher, const char *endpoint, rc_patience *patience,
+static bool await_exit(rc_launcher *launcher, const char *endpoint, rc_waiter *waiter,
                        rc_error *error) {
     while (waitpid(launcher->child, NULL, WNOHANG) == 0) {
-        if (!rc_patience_pause(patience, not_started, endpoint, error)) {
-            if (!rc_is_pause(error))
+        if (!rc_waiter_sleep(waiter, not_started, endpoint, error)) {
+            if (!rc_is_resumable(error))
                 end_child(launcher);
             return false;
         }
@@ -129,14 +124,14 @@ static void add_log(const char *log, rc_error *error) {
                  *tail ? "says:\n" : "is empty", tail);
 }
 
-static bool start(rc_launcher *launcher, const char *endpoint, rc_patience *patience,
+static bool start(rc_launcher *launcher, const char *endpoint, rc_waiter *waiter,
                   rc_lifeline *lifeline, rc_error *error) {
     char log[PATH_SIZE];
     snprintf(log, sizeof log, "%s.log", rc_endpoint_path(endpoint));
     if (!launcher->child && !spawn(launcher, endpoint, log, error))
         return false;
-    bool ok = await_exit(launcher, endpoint, patience, error) &&
-              rc_lifeline_connect(lifeline, endpoint, patience, error);
+    bool ok = await_exit(launcher, endpoint, waiter, error) &&
+              rc_lifeline_connect(lifeline, endpoint, waiter, error);
     launcher->has_failed = ok && !lifeline->token;
     if (launcher->has_failed)
         ok = rc_fail(error, RC_ERROR_CONNECTION, "the daemon did not start");
@@ -145,11 +140,11 @@ static bool start(rc_launcher *launcher, const char *endpoint, rc_patience *pati
     return ok;
 }
 
-bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_patience *patience,
+bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_waiter *waiter,
                       rc_lifeline *lifeline, rc_error *error) {
     launcher->has_failed = false;
     if (launcher->child)
-        return start(launcher, endpoint, patience, lifeline, error);
+        return start(launcher, endpoint, waiter, lifeline, error);
     char path[PATH_SIZE];
     snprintf(path, sizeof path, "%s.start", rc_endpoint_path(endpoint));
     int turn = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -160,10 +155,10 @@ bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_patience *
     while (ok && !lifeline->token) {
         /* Look after taking the turn: its last holder may have just started the daemon. */
         bool my_turn = flock(turn, LOCK_EX | LOCK_NB) == 0;
-        ok = rc_lifeline_connect(lifeline, endpoint, patience, error);
+        ok = rc_lifeline_connect(lifeline, endpoint, waiter, error);
         if (ok && !lifeline->token)
-            ok = my_turn ? start(launcher, endpoint, patience, lifeline, error)
-                         : rc_patience_pause(patience, not_started, endpoint, error);
+            ok = my_turn ? start(launcher, endpoint, waiter, lifeline, error)
+                         : rc_waiter_sleep(waiter, not_started, endpoint, error);
     }
     flock(turn, LOCK_UN); /* a child that another thread has forked shares the lock */
     close(turn);

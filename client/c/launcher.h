@@ -16,10 +16,10 @@ typedef struct rc_launcher {
 } rc_launcher;
 
 bool rc_launcher_open(rc_launcher *launcher, const rc_options *options, rc_error *error);
-void rc_launcher_close(rc_launcher *launcher, bool inherited);
+void rc_launcher_close(rc_launcher *launcher);
 
 /* Connects `lifeline`. However many processes call this at once, they end with one daemon. */
-bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_patience *patience,
+bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_waiter *waiter,
                       rc_lifeline *lifeline, rc_error *error);
 
 #endif

@@ -10,26 +10,21 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-rc_status rc_status_of_errno(int cause) {
-    return cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOSPC
-               ? RC_ERROR_RESOURCE
-               : RC_ERROR_CONNECTION;
-}
-
 void rc_lifeline_close(rc_lifeline *lifeline) {
     if (lifeline->fd >= 0)
         close(lifeline->fd);
     *lifeline = (rc_lifeline){.fd = -1};
 }
 
-static bool await_token(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
+static bool await_token(rc_lifeline *lifeline, const char *endpoint, rc_waiter *waiter,
                         rc_error *error) {
     struct pollfd input = {lifeline->fd, POLLIN, 0};
     for (;;) {
         int64_t start = rc_now_ms();
-        if (poll(&input, 1, rc_patience_slice(patience, RC_WAIT_SLICE_MS)) > 0)
+        if (poll(&input, 1, rc_waiter_slice(waiter, RC_WAIT_SLICE_MS)) > 0)
             break;
-        if (!rc_patience_spend(patience, start, "no answer from the daemon at", endpoint, error))
+        if (!rc_waiter_count_silence(waiter, start, "no answer from the daemon at", endpoint,
+                                     error))
             return false;
     }
     /* Without a token, the daemon was just stopping. */
@@ -38,17 +33,17 @@ static bool await_token(rc_lifeline *lifeline, const char *endpoint, rc_patience
     return true;
 }
 
-bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
+bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_waiter *waiter,
                          rc_error *error) {
     if (lifeline->fd >= 0)
-        return lifeline->token || await_token(lifeline, endpoint, patience, error);
+        return lifeline->token || await_token(lifeline, endpoint, waiter, error);
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s" RC_LIFELINE_SUFFIX,
              rc_endpoint_path(endpoint));
     lifeline->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (lifeline->fd >= 0 &&
         connect(lifeline->fd, (struct sockaddr *)&address, sizeof address) == 0)
-        return await_token(lifeline, endpoint, patience, error);
+        return await_token(lifeline, endpoint, waiter, error);
     int cause = errno;
     rc_lifeline_close(lifeline);
     return cause == ENOENT || cause == ECONNREFUSED || cause == EAGAIN ||

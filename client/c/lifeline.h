@@ -2,19 +2,16 @@
 #ifndef RC_CLIENT_LIFELINE_H
 #define RC_CLIENT_LIFELINE_H
 
-#include "client/c/patience.h"
+#include "client/c/waiter.h"
 
 typedef struct rc_lifeline {
     int fd;         /* -1 without one */
     uint64_t token; /* 0 until the daemon has answered */
 } rc_lifeline;
 
-/* For a system call that failed on the way to a daemon. */
-rc_status rc_status_of_errno(int cause);
-
 /* One attempt, or the rest of one that failed. If no daemon is there it succeeds and leaves `token`
  * at 0. A daemon that has answered does not exit for idleness while the lifeline lasts. */
-bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_patience *patience,
+bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_waiter *waiter,
                          rc_error *error);
 
 /* The descriptor that the daemon has sent ahead of OPENED. */

@@ -13,7 +13,7 @@
 typedef struct rc_link {
     char endpoint[RC_ENDPOINT_SIZE];
     rc_client_keys keys;
-    rc_patience patience;
+    rc_waiter waiter;
     bool was_ever_heard;
     /* The rest belongs to one connection. */
     void *zmq, *socket;
@@ -24,13 +24,14 @@ typedef struct rc_link {
 } rc_link;
 
 /* A message with the frames that it points into. */
-typedef struct rc_letter {
+typedef struct rc_incoming {
     bool arrived;
     rc_message message;
     zmq_msg_t head, payload;
-} rc_letter;
+} rc_incoming;
 
-void rc_link_init(rc_link *link, const rc_options *options);
+/* Takes the endpoint, if there is one, and the keys. The link may be closed after a failure too. */
+bool rc_link_init(rc_link *link, const rc_options *options, rc_error *error);
 
 /* Waits for a daemon at an ipc endpoint, unless the lifeline has reached one already. */
 bool rc_link_reach(rc_link *link, rc_error *error);
@@ -46,7 +47,11 @@ bool rc_link_send(rc_link *link, const rc_message *message, rc_error *error);
 /* Waits at most `wait_ms`, and leaves `arrived` false if nothing came. It takes ALIVE itself, and
  * fails on an ERROR that ends the connection, on the daemon's death and, if an answer is `owed`, on
  * its silence. */
-bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_letter *letter, rc_error *error);
-void rc_letter_close(rc_letter *letter);
+bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_incoming *incoming, rc_error *error);
+
+/* Waits for the answer to OPEN or STATUS, and fails unless it has this type. */
+bool rc_link_await(rc_link *link, rc_message_type type, rc_incoming *incoming, rc_error *error);
+
+void rc_incoming_close(rc_incoming *incoming);
 
 #endif

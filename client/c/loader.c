@@ -1,16 +1,16 @@
 /* Opening and closing a loader, and what it tells about its data. */
 #include "client/c/loader.h"
 
-#include <stdio.h>
+#include "client/c/spec_file.h"
+
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 const char *rc_version(void) {
     return RC_VERSION;
 }
 
-rc_status rc_report(bool ok, const rc_error *cause, rc_error *error) {
+rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *error) {
     if (!ok && error)
         *error = *cause;
     return ok ? RC_OK : cause->status;
@@ -54,25 +54,12 @@ static bool keep_request(rc_loader *loader, const rc_options *options, rc_error 
 }
 
 static bool choose_daemon(rc_loader *loader, const rc_options *options, rc_error *error) {
-    rc_link *link = &loader->link;
-    if (options->device != RC_HOST && !rc_cuda_open(options->device, &loader->gpu, error))
-        return false;
-    if (!rc_client_keys_read(options->endpoint, options->key, options->server_key, &link->keys,
-                             error))
-        return false;
-    loader->may_launch = !options->endpoint;
-    if (loader->may_launch)
-        return rc_launcher_open(&loader->launcher, options, error);
-    snprintf(link->endpoint, sizeof link->endpoint, "%s", options->endpoint);
-    return rc_endpoint_check(options->endpoint, error) &&
-           (rc_endpoint_path(options->endpoint) || !strchr(options->endpoint, '*') ||
-            rc_fail(error, RC_ERROR_USAGE,
-                    "%s: * is for --listen; a loader needs the daemon's host and port",
-                    options->endpoint));
+    loader->may_start_daemon = !options->endpoint;
+    return (options->device == RC_HOST || rc_cuda_open(options->device, &loader->gpu, error)) &&
+           (options->endpoint || rc_launcher_open(&loader->launcher, options, error));
 }
 
 static bool connect_first(rc_loader *loader, rc_error *error) {
-    rc_patience_begin(&loader->link.patience, RC_FOREVER);
     while (!rc_connect(loader, error))
         if (!rc_recover(loader, error))
             return false;
@@ -88,13 +75,13 @@ static bool open_loader(const rc_options *given, rc_loader **opened, rc_error *e
     if (!loader)
         return rc_fail_memory(error);
     loader->process = getpid();
-    loader->place.seed = (uint64_t)options.seed;
+    loader->cursor.seed = (uint64_t)options.seed;
     loader->stride = (rc_stride){0, (uint32_t)options.batch_size, (uint32_t)options.rank,
                                  (uint32_t)options.world, options.drop_last};
-    rc_link_init(&loader->link, &options);
     loader->device = options.device;
     loader->transport = options.transport;
-    bool ok = rc_stride_check(&loader->stride, error) && keep_request(loader, &options, error) &&
+    bool ok = rc_link_init(&loader->link, &options, error) &&
+              rc_stride_check(&loader->stride, error) && keep_request(loader, &options, error) &&
               choose_daemon(loader, &options, error) && connect_first(loader, error) &&
               list_episodes(loader, error);
     if (ok)
@@ -106,22 +93,42 @@ static bool open_loader(const rc_options *given, rc_loader **opened, rc_error *e
 
 rc_status rc_open(const rc_options *options, rc_loader **loader, rc_error *error) {
     rc_error cause;
-    return rc_report(open_loader(options, loader, &cause), &cause, error);
+    return rc_to_status(open_loader(options, loader, &cause), &cause, error);
+}
+
+bool rc_is_inherited(const rc_loader *loader) {
+    return loader->process != getpid();
+}
+
+/* A forked child leaves what it shares with its parent as it is. */
+static void drop_connections(rc_loader *loader) {
+    bool inherited = rc_is_inherited(loader);
+    for (rc_client_ring *ring; (ring = loader->rings); rc_client_ring_free(ring, inherited))
+        loader->rings = ring->next;
+    rc_link_close(&loader->link, inherited);
+    if (inherited)
+        loader->launcher.child = 0;
+}
+
+bool rc_adopt(rc_loader *loader, rc_error *error) {
+    if (loader->gpu)
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "CUDA does not work after a fork; open the loader in a spawned process");
+    drop_connections(loader);
+    rc_disconnect(loader);
+    loader->held = 0;
+    loader->process = getpid();
+    return true;
 }
 
 void rc_close(rc_loader *loader) {
     if (!loader)
         return;
-    bool inherited = loader->process != getpid();
-    for (rc_client_ring *ring = loader->rings, *next; ring; ring = next) {
-        next = ring->next;
-        rc_client_ring_free(ring, inherited);
-    }
-    rc_cuda_close(loader->gpu, inherited);
-    rc_letter_close(&loader->opened);
+    drop_connections(loader);
+    rc_cuda_close(loader->gpu, rc_is_inherited(loader));
+    rc_launcher_close(&loader->launcher);
+    rc_incoming_close(&loader->opened);
     free(loader->stats);
-    rc_link_close(&loader->link, inherited);
-    rc_launcher_close(&loader->launcher, inherited);
     free(loader->request_bytes);
     free(loader->episodes);
     free(loader);

@@ -2,17 +2,13 @@
 #ifndef RC_CLIENT_LOADER_H
 #define RC_CLIENT_LOADER_H
 
+#include "client/c/bindings.h"
 #include "client/c/launcher.h"
 #include "client/c/link.h"
 #include "client/c/ring.h"
 #include "proto/step.h"
 
 #include <sys/types.h>
-
-/* The loader's whole place in the order. The daemon keeps none that the client could not resend. */
-typedef struct rc_place {
-    uint64_t seed, epoch, position;
-} rc_place;
 
 struct rc_loader {
     pid_t process;
@@ -22,13 +18,13 @@ struct rc_loader {
     rc_transport transport;
     rc_cuda *gpu;
     rc_launcher launcher; /* has no program if the caller named an endpoint */
-    bool may_launch;
+    bool may_start_daemon;
     rc_link link;
     rc_error loss;   /* unless its status is RC_OK, what ended the last connection */
     unsigned losses; /* of connections, since the last answer */
     int64_t retry_at_ms;
 
-    rc_letter opened; /* the first, which holds the description */
+    rc_incoming opened; /* the first, which holds the description */
     const rc_wire_opened *description;
     rc_episode_info *episodes;
     char *stats; /* once they have come */
@@ -39,14 +35,13 @@ struct rc_loader {
     uint64_t waited_ns;   /* for batches, on this connection */
 
     rc_stride stride;
-    rc_place place;
-    bool just_loaded; /* `place` came from a saved state, and nothing has been read since */
-    uint32_t run;     /* the last one asked for */
-    bool in_order;    /* that run goes on from `place` */
+    rc_cursor cursor;
+    uint32_t run;  /* the last one asked for */
+    bool in_order; /* that run goes on from `cursor` */
 };
 
 /* Hands an internal result to a caller whose `error` may be NULL. */
-rc_status rc_report(bool ok, const rc_error *cause, rc_error *error);
+rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *error);
 
 /* connection.c */
 
@@ -63,9 +58,5 @@ void rc_retire_rings(rc_loader *loader);
 
 /* options.c */
 bool rc_options_resolve(const rc_options *given, rc_options *options, rc_error *error);
-
-/* spec_file.c: fills the request's spec, name and folder, which `*storage` then owns. */
-bool rc_read_spec(const rc_options *options, rc_wire_open *request, void **storage,
-                  rc_error *error);
 
 #endif

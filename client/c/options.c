@@ -7,6 +7,10 @@
 /* The size of rc_options in the first release. */
 enum { OLDEST_SIZE = offsetof(rc_options, server_key) + sizeof(void *) };
 
+/* Otherwise a field that is added later could lie in an old program's padding. */
+_Static_assert(sizeof(rc_options) == offsetof(rc_options, server_key) + sizeof(void *),
+               "rc_options must end with its last field");
+
 static bool read_variable(const char *name, int32_t *value, rc_error *error) {
     const char *text = getenv(name);
     if (*value != RC_FROM_ENVIRONMENT || !text)
@@ -59,7 +63,7 @@ rc_status rc_resolve_ranks(int32_t *rank, int32_t *world, rc_error *error) {
         *rank = options.rank;
         *world = options.world;
     }
-    return rc_report(ok, &cause, error);
+    return rc_to_status(ok, &cause, error);
 }
 
 bool rc_options_resolve(const rc_options *given, rc_options *options, rc_error *error) {

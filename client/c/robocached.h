@@ -6,7 +6,9 @@
  * Pointers that a loader hands out stay valid until rc_close.
  *
  * If the daemon dies, the call that waits for it connects to its successor and goes on with the
- * same bytes. Borrowed batches stay valid. After any failure the call may be made again. */
+ * same bytes. Borrowed batches stay valid. After any failure the call may be made again.
+ *
+ * A program that was built with this header runs with every later librobocached.so.0. */
 #ifndef ROBOCACHED_H
 #define ROBOCACHED_H
 
@@ -30,7 +32,7 @@ enum {
     RC_FROM_ENVIRONMENT = -1, /* rc_options.rank and world */
     RC_FOREVER = -1,          /* a timeout */
     RC_DL_BOOL = 6,           /* DLPack's kDLBool, which its headers before 0.8 lack */
-    RC_STATE_SIZE = 256
+    RC_STATE_SIZE = 256       /* holds a saved state of any release */
 };
 
 typedef enum rc_transport {
@@ -48,8 +50,7 @@ typedef struct rc_options {
     size_t size;           /* of this struct, so that later versions can add to it */
     const char *spec_path; /* the spec's file, or: */
     const char *spec_text; /* YAML or JSON */
-    const char
-        *base_dir; /* where the text's relative paths start; by default the working directory */
+    const char *base_dir;  /* where the text's relative paths start; by default "." */
     int32_t batch_size;
     bool shuffle;
     bool drop_last;
@@ -66,6 +67,7 @@ typedef struct rc_options {
     /* For a daemon with keys: this client's .key file and the daemon's .pub file. On tcp they are
      * by default $RC_KEY and $RC_SERVER_KEY. */
     const char *key, *server_key;
+    /* Later releases add fields here, and never leave padding after the last. */
 } rc_options;
 
 #define RC_OPTIONS_INIT                                                                            \
@@ -101,7 +103,7 @@ rc_status rc_get(rc_loader *loader, const rc_frame *frames, size_t count, rc_bat
 
 /* A GPU batch is complete when it is handed out, so any stream may read it at once. Its slot is
  * reused only when the work now in `stream` (a cudaStream_t; NULL is the default stream) has ended.
- * A host batch ignores `stream`. The batch is gone even if the call fails. */
+ * A host batch ignores `stream`. Do not use the batch afterwards, even if the call fails. */
 rc_status rc_release(rc_batch *batch, void *stream, rc_error *error);
 
 int32_t rc_batch_size(const rc_batch *batch);
@@ -125,6 +127,7 @@ int32_t rc_num_slots(const rc_loader *loader);
 int32_t rc_rank(const rc_loader *loader);
 int32_t rc_world(const rc_loader *loader);
 
+/* Later releases may add fields at its end, so reach each one through rc_episode_at. */
 typedef struct rc_episode_info {
     int32_t dataset; /* its entry in the spec's `data` */
     int32_t length;  /* its anchors */

@@ -1,5 +1,4 @@
-/* The client reads the spec, which it does not understand, and says where its paths start. */
-#include "client/c/loader.h"
+#include "client/c/spec_file.h"
 
 #include <errno.h>
 #include <libgen.h>

@@ -1,6 +1,6 @@
 #include "daemon/commands/spec_input.h"
 
-#include "client/c/loader.h"
+#include "client/c/spec_file.h"
 
 #include <stdlib.h>
 

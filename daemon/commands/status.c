@@ -1,6 +1,6 @@
+#include "client/c/report.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/flags.h"
-#include "daemon/commands/question.h"
 #include "daemon/commands/status_table.h"
 #include "daemon/commands/terminal.h"
 #include "daemon/server/listener.h"
@@ -9,6 +9,8 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char about[] =
@@ -43,8 +45,26 @@ static bool find_daemons(rc_pen *pen, rc_names *endpoints, rc_error *error) {
                     "no daemon runs in %s; name another with --endpoint", folder));
 }
 
+/* Appends its report to `reports`. */
+static bool ask(rc_report_request request, const char *endpoint, json_t *reports, rc_error *error) {
+    char *text;
+    request.endpoint = endpoint;
+    if (!rc_fetch_report(&request, &text, error))
+        return false;
+    json_t *report = json_loads(text, 0, NULL);
+    free(text);
+    json_int_t version = json_integer_value(json_object_get(report, "version"));
+    if (version == RC_REPORT_VERSION)
+        return json_array_append_new(reports, report) == 0 || rc_fail_memory(error);
+    json_decref(report);
+    return rc_fail(error, RC_ERROR_PROTOCOL,
+                   "the daemon at %s sent a report of version %lld, but this command reads %d",
+                   endpoint, (long long)version, RC_REPORT_VERSION);
+}
+
 /* One daemon that hangs does not hide the others. */
-static int ask_all(rc_pen *pen, const rc_question *query, const char *endpoint, json_t *reports) {
+static int ask_all(rc_pen *pen, const rc_report_request *request, json_t *reports) {
+    const char *endpoint = request->endpoint;
     rc_names endpoints = {0};
     rc_error error;
     if (endpoint)
@@ -53,7 +73,7 @@ static int ask_all(rc_pen *pen, const rc_question *query, const char *endpoint, 
         return rc_say_error(&error);
     int status = RC_EXIT_OK;
     for (size_t i = 0; i < endpoints.count; i++)
-        if (!rc_question_ask(query, endpoints.names[i], reports, &error))
+        if (!ask(*request, endpoints.names[i], reports, &error))
             status = rc_say_error(&error);
     return status;
 }
@@ -75,19 +95,18 @@ static void print_tables(rc_pen *pen, const json_t *reports) {
 }
 
 int rc_command_status(int argc, char **argv) {
-    rc_question query = {.timeout = 5};
-    const char *endpoint = NULL;
+    rc_report_request request = {0};
+    double timeout = 5;
     bool json = false, prometheus = false;
     const rc_flag flags[] = {
         {"json", NULL, "print JSON", rc_flag_on, &json},
         {"prometheus", NULL, "print Prometheus metrics", rc_flag_on, &prometheus},
         {"endpoint", "E", "ask the daemon at ipc://PATH or tcp://HOST:PORT", rc_flag_text,
-         &endpoint},
-        {"key", "FILE", "your .key file (default on tcp: RC_KEY)", rc_flag_text, &query.key},
+         &request.endpoint},
+        {"key", "FILE", "your .key file (default on tcp: RC_KEY)", rc_flag_text, &request.key},
         {"server-key", "FILE", "the daemon's .pub file (default on tcp: RC_SERVER_KEY)",
-         rc_flag_text, &query.server_key},
-        {"timeout", "SECONDS", "for each daemon's answer (default: 5)", rc_flag_seconds,
-         &query.timeout},
+         rc_flag_text, &request.server_key},
+        {"timeout", "SECONDS", "for each daemon's answer (default: 5)", rc_flag_seconds, &timeout},
         {0},
     };
     int status = rc_parse_flags(argc, argv, &(rc_usage){.about = about, .flags = flags});
@@ -95,9 +114,10 @@ int rc_command_status(int argc, char **argv) {
         return status;
     if (json && prometheus)
         return rc_usage_error("give --json or --prometheus, not both");
+    request.timeout_ms = (int32_t)fmin(ceil(timeout * 1000), 1e9);
     rc_pen pen = {0};
     json_t *reports = json_array();
-    status = ask_all(&pen, &query, endpoint, reports);
+    status = ask_all(&pen, &request, reports);
     bool any = json_array_size(reports) > 0;
     if (any && json)
         print_json(&pen, reports);

@@ -1,6 +1,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/engine/feed_parts.h"
+#include "daemon/engine/inputs.h"
 #include "proto/endpoint.h"
 
 #include <inttypes.h>
@@ -67,24 +68,6 @@ static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *er
            rc_op_runner_load(&feed->ops, feed->engine, error);
 }
 
-/* Of all that decides a spec's bytes and may differ on another daemon. Devices and decoders differ
- * only in how they round ops and JPEGs. */
-static uint64_t hash_contents(const rc_feed *feed) {
-    const rc_recipe *recipe = &feed->schema.recipe;
-    const rc_backend *device = feed->engine->device.backend;
-    const rc_decoder *decoder = feed->frames.rounds.decoder;
-    rc_identity all = feed->ops.arrays;
-    rc_identity_add(&all, &feed->index.version, sizeof feed->index.version);
-    for (int32_t i = 0; i < recipe->form_count; i++)
-        rc_identity_add(&all, recipe->forms[i].scales,
-                        (size_t)recipe->forms[i].columns * sizeof(rc_scale));
-    if (feed->ops.jobs && device->is_gpu)
-        rc_identity_add(&all, device->name, strlen(device->name));
-    if (decoder) /* a reason may follow the comma */
-        rc_identity_add(&all, decoder->name, strcspn(decoder->name, ","));
-    return all.low;
-}
-
 static bool describe(rc_feed *feed, rc_error *error) {
     const rc_index *index = &feed->index;
     rc_wire_episode *episodes =
@@ -102,7 +85,6 @@ static bool describe(rc_feed *feed, rc_error *error) {
     }
     feed->description = (rc_wire_opened){.samples = index->samples,
                                          .fingerprint = index->fingerprint,
-                                         .contents = hash_contents(feed),
                                          .slots = feed->ring.slots,
                                          .slot_bytes = feed->ring.slot_bytes,
                                          .ring_bytes = rc_ring_mapping(&feed->ring)->bytes,
@@ -146,7 +128,7 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
                               &feed->arena, &feed->schema, error) &&
               open_sampler(feed, stride, request->shuffle, error) &&
               open_statistics(feed, progress, error) && open_device(feed, request, error) &&
-              describe(feed, error);
+              describe(feed, error) && rc_feed_list_inputs(feed, error);
     rc_meter_enter(meter, RC_STAGE_IDLE);
     if (ok)
         *opened = feed;

@@ -2,7 +2,8 @@
 #ifndef ROBOCACHED_STATUS_H
 #define ROBOCACHED_STATUS_H
 
-/* The values travel on the wire and never change. */
+/* The values travel on the wire and never change. Later releases may add errors, so treat any
+ * unknown value as one. */
 typedef enum rc_status {
     RC_OK = 0,
     RC_END_OF_EPOCH = 1,      /* no fault: the next call starts the next epoch */

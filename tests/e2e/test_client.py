@@ -59,6 +59,16 @@ def test_held_batches_keep_their_bytes_while_the_rest_go_round(spec, connect, de
         client.release(last)
         with pytest.raises(Fault, match="already been released"):
             client.release(last)
+        with pytest.raises(ValueError, match="NULL pointer"):
+            client.tensor(last, b"x")
+
+
+@pytest.mark.parametrize(
+    ("size", "message"), [(0, "RC_OPTIONS_INIT"), (4096, "a newer robocached")]
+)
+def test_options_of_an_unknown_size_are_refused(spec, connect_cpu, size, message):
+    with pytest.raises(Fault, match=message):
+        connect_cpu(spec, size=size)
 
 
 @pytest.mark.gpu

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import resource
+import subprocess
+import sys
 
 import pytest
 
@@ -103,6 +105,21 @@ def test_the_daemons_threads(spec):
         daemon.await_holdings(before)
         with Client(spec, 64, endpoint=daemon.endpoint) as client:
             assert_stamped(client.epoch())
+
+
+@pytest.mark.parametrize("stacks", [0, 1])
+def test_the_trainers_threads(spec, cpu_daemon, stacks):
+    """ZeroMQ needs two, and would abort the trainer."""
+    if cpu_daemon.is_sanitized():
+        pytest.skip("a sanitizer needs unlimited addresses")
+    script = f"""
+import mmap, resource, robocached
+size = int(open("/proc/self/statm").read().split()[0]) * mmap.PAGESIZE
+resource.setrlimit(resource.RLIMIT_AS, (size + {(512 + 1024 * stacks) * MIB}, -1))
+robocached.Loader({spec!r}, 4, framework="numpy", endpoint={cpu_daemon.endpoint!r})"""
+    with limited(0, resource.RLIMIT_STACK, 1024 * MIB):
+        result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "robocached.Error: a loader needs 2 threads" in result.stderr
 
 
 def test_host_memory_for_one_batch(spec):

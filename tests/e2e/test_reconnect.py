@@ -1,6 +1,7 @@
 """The daemon dies, and its clients go on byte for byte with its successor, or say why not."""
 
 import contextlib
+import json
 import os
 import random
 import shutil
@@ -8,8 +9,10 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import memset
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -256,27 +259,123 @@ def test_a_successor_gets_the_spec_and_environment_of_the_first(
         assert b"\0MARK=first\0" in b"\0" + Path(f"/proc/{successor}/environ").read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        ({"lengths": [50, 71]}, "the episodes' names or lengths have changed"),
-        ({"columns": 4}, "the tensors' names, types or shapes have changed"),
-        ({"first": 7}, "a data, statistics or weights file, .* has changed"),
-    ],
-)
-def test_a_successor_with_other_data_is_refused(tmp_path, runtime_dir, change, message):
-    data = {"path": tmp_path / "a.h5", "lengths": [50, 70]}
-    with Client(write_demos(**data), slots=1) as client:
+@pytest.fixture
+def files(tmp_path):
+    """A spec that reads a folder, a linked file, weights and statistics."""
+    for name in "ac":
+        write_demos(tmp_path / f"data/{name}.h5", [20, 30])
+    write(tmp_path / "linked.h5", {"x": stamped(0, 9)})
+    with h5py.File(tmp_path / "data/a.h5", "a") as file:
+        file["data/demo_2/x"] = h5py.ExternalLink(tmp_path / "linked.h5", "x")
+    write(tmp_path / "weights.h5", {"w": np.ones((2, 3), np.float32)})
+    write_statistics(tmp_path / "stats.json", 0)
+    linear = {"op": "linear", "weight": {"file": tmp_path / "weights.h5", "path": "w"}}
+    outputs = {"x": {"from": "x", "normalize": "mean_std", "ops": [linear]}}
+    return {"data": tmp_path / "data", "stats": tmp_path / "stats.json", "outputs": outputs}
+
+
+def write_statistics(path, mean):
+    path.write_text(json.dumps({"outputs": {"x": {"mean": [mean] * 3, "std": [1] * 3}}}))
+
+
+CHANGES = [
+    ("data/c.h5", "has changed", lambda path: write_demos(path, [20, 30], first=7)),
+    ("data/c.h5", "has changed", lambda path: write_demos(path, [20, 31])),
+    ("data/b.h5", "has been added", lambda path: write_demos(path, [5])),
+    ("data/a.h5", "has gone", Path.unlink),
+    ("linked.h5", "has changed", lambda path: write(path, {"x": stamped(1, 9)})),
+    ("weights.h5", "has changed", lambda path: write(path, {"w": np.eye(2, 3, dtype="f4")})),
+    ("stats.json", "has changed", lambda path: write_statistics(path, 1)),
+]
+
+
+@pytest.mark.parametrize(("name", "message", "change"), CHANGES)
+def test_a_successor_with_other_data_is_refused(
+    files, tmp_path, runtime_dir, name, message, change
+):
+    with Client(files, slots=1) as client:
         held = client.borrow()
         kill_daemon_at(runtime_dir)
         client.release(held)
-        write_demos(**data | change)
-        os.utime(data["path"], (0, 0))  # whatever the grain of the file system's clock
+        change(path := tmp_path / name)
+        if path.exists():
+            os.utime(path, (0, 0))  # whatever the grain of the file system's clock
         for _ in range(2):
-            with pytest.raises(Fault, match=f"has died; then: .*same batches: {message}") as fault:
+            with pytest.raises(Fault, match=f"has died; then: .*: {path} {message}") as fault:
                 client.borrow()
             assert fault.value.status == Status.DATA
         assert client.ask("position") == 8
+
+
+def test_a_successor_with_other_flags_is_accepted(files, endpoint, tmp_path):
+    with Daemon("--cpu", listen=endpoint) as first, Client(files, endpoint=endpoint) as client:
+        wanted = client.get([(2, 8)])
+        first.kill()
+        write_statistics(tmp_path / "stats.json", 0.0)  # the same numbers in a new file
+        with Daemon(
+            "--cpu", "--host-memory=1M", "--threads=3", "--kernel=baseline", listen=endpoint
+        ):
+            assert_same_bytes(client.get([(2, 8)]), wanted)
+
+
+@pytest.mark.parametrize("transport", [0, 1])
+@pytest.mark.parametrize("calls", [400, pytest.param(20000, marks=pytest.mark.stress)])
+def test_any_sequence_of_calls_and_deaths_gives_the_order(
+    spec, connect_cpu, runtime_dir, transport, calls
+):
+    """The trainer also writes over its batches, so a slot that is not filled anew shows."""
+
+    def release():
+        batch, wanted = held.pop(chance.randrange(len(held)))
+        assert_same_bytes(client.read(batch), wanted)
+        for name in client.names:
+            memset(client.tensor(batch, name).data, 0xA5, wanted[name.decode()].nbytes)
+        client.release(batch)
+
+    spec["outputs"]["scaled"] |= {"steps": [-1, 0], "pad": "zero", "pad_to": 5}
+    spec["outputs"]["cam"]["resize"] = {"size": [8, 12], "mode": "letterbox"}
+    del spec["outputs"]["cam"]["crop"]
+    with connect_cpu(spec, shuffle=True) as calm:
+        epochs, statistics = [calm.batches() for _ in range(3)], calm.stats()
+        frames = [(2, 36), (0, 0), (1, 5)]
+        chosen = calm.get(frames)
+    chance, held, epoch, step, just_loaded = random.Random(calls + transport), [], 0, 0, False
+    weights = {"next": 70, "get": 5, "bad get": 3, "stats": 1, "save": 5, "load": 3, "seek": 3}
+    with Client(spec, shuffle=True, slots=4, transport=transport) as client:
+        saved = client.save(), 0, 0
+        for action in chance.choices([*weights, "kill"], [*weights.values(), 1], k=calls):
+            while len(held) == 4 or (held and chance.random() < 0.4):
+                release()
+            if action == "seek" or epoch == len(epochs):
+                client.set_epoch(wanted := chance.randrange(len(epochs)))
+                if not just_loaded or wanted != epoch:
+                    epoch, step, just_loaded = wanted, 0, False
+            elif action == "next":
+                try:
+                    batch = client.borrow(chance.choice([-1, 0, 1]))
+                except Fault as fault:
+                    assert fault.status == Status.TIMEOUT, fault
+                    continue
+                assert (batch is None) == (step == len(epochs[epoch]))
+                held += [(batch, epochs[epoch][step])] if batch else []
+                epoch, step, just_loaded = (
+                    (epoch, step + 1, False) if batch else (epoch + 1, 0, False)
+                )
+            elif action == "get":
+                assert_same_bytes(client.get(frames), chosen)
+            elif action == "bad get":
+                with pytest.raises(Fault, match="no anchor"):
+                    client.get([(0, 0), (0, 999)])
+            elif action == "stats":
+                assert client.stats() == statistics
+            elif action == "save":
+                saved = client.save(), epoch, step
+            elif action == "load":
+                client.load(saved[0])
+                epoch, step, just_loaded = *saved[1:], True
+            else:
+                client.get(frames)  # so that there is one daemon, and it is ready
+                kill_daemon_at(runtime_dir)
 
 
 def test_clients_resume_after_a_fatal_device_error(spec, connect, device, runtime_dir, monkeypatch):

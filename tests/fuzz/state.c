@@ -6,11 +6,16 @@
 #include <string.h>
 
 static const rc_wire_opened description = {.samples = 1000, .fingerprint = 0x0123456789abcdef};
-static const rc_place start = {1, 2, 3};
+static const rc_cursor start = {.seed = 1, .epoch = 2, .position = 3};
+
+static bool is_same(rc_cursor a, rc_cursor b) {
+    return a.seed == b.seed && a.epoch == b.epoch && a.position == b.position &&
+           a.just_loaded == b.just_loaded;
+}
 
 static rc_loader new_loader(void) {
     return (rc_loader){
-        .description = &description, .stride.samples = description.samples, .place = start};
+        .description = &description, .stride.samples = description.samples, .cursor = start};
 }
 
 bool fuzz_one(const uint8_t *data, size_t size) {
@@ -22,12 +27,12 @@ bool fuzz_one(const uint8_t *data, size_t size) {
     free(text);
     if (status != RC_OK) {
         HOLD(status == RC_ERROR_STATE && error.message[0]);
-        HOLD(memcmp(&loader.place, &start, sizeof start) == 0 && !loader.just_loaded);
+        HOLD(is_same(loader.cursor, start));
         return false;
     }
-    HOLD(loader.place.epoch <= RC_MAX_EPOCH && loader.place.position <= description.samples);
+    HOLD(loader.cursor.epoch <= RC_MAX_EPOCH && loader.cursor.position <= description.samples);
     rc_save_state(&loader, saved);
     HOLD(rc_load_state(&other, saved, &error) == RC_OK);
-    HOLD(memcmp(&other.place, &loader.place, sizeof start) == 0);
+    HOLD(is_same(other.cursor, loader.cursor));
     return true;
 }

@@ -1,7 +1,9 @@
 """The loader's epochs, state and arguments."""
 
+import copy
 import json
 import pickle
+import re
 import signal
 
 import numpy as np
@@ -145,6 +147,8 @@ def test_a_fault_in_a_dict_names_its_keys(spec, numpy_loader, change, message):
         ({"spec": "nowhere.yaml"}, "nowhere.yaml"),
         ({"rank": -1}, "rank"),
         ({"rank": 3, "world": 2}, "rank"),
+        ({"shuffle": "false"}, "shuffle must be True or False"),
+        ({"drop_last": None}, "drop_last"),
         ({"seed": None}, "seed"),
         ({"timeout": 0}, "timeout"),
         ({"timeout": "x"}, "timeout"),
@@ -168,3 +172,53 @@ def test_what_would_make_ranks_overlap_is_warned_of(spec, numpy_loader, monkeypa
     monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 4)
     with pytest.warns(UserWarning, match="has 4 ranks, but the environment tells of 1"):
         numpy_loader(spec, 8).close()
+
+
+def test_set_epoch_starts_afresh_after_a_batch_was_not_handed_over(spec, numpy_loader, monkeypatch):
+    def fail_once(batches):
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(loader._framework, "finish", lambda _: signal.raise_signal(signal.SIGINT))
+            next(batches)
+
+    with numpy_loader(spec, 4, shuffle=False) as loader:
+        batches = iter(loader)
+        next(batches)
+        state = loader.state_dict()
+        fail_once(batches)
+        loader.set_epoch(0)
+        assert ids(next(iter(loader)))[0] == (0, 0)
+
+        loader.load_state_dict(state)
+        fail_once(iter(loader))
+        loader.set_epoch(0)
+        assert ids(next(iter(loader)))[0] == (0, 4), "nothing was read since the state was loaded"
+
+
+def test_only_what_is_documented_is_public(spec, numpy_loader):
+    def public(thing):
+        return {name for name in dir(thing) if not name.startswith("_")}
+
+    assert public(robocached) == {"DLPackTensor", "Episode", "Error", "Loader", "Normalizer", "ops"}
+    assert public(robocached.ops) == set(robocached.ops.__all__)
+    assert public(robocached.Normalizer) == {"apply", "invert"}
+    facts = {"batch_size", "episodes", "num_samples", "rank", "world"}
+    methods = {"close", "get", "load_state_dict", "set_epoch", "state_dict", "stats"}
+    with numpy_loader(spec, 4, framework="dlpack") as loader:
+        assert public(loader) == facts | methods
+        assert public(loader.get([(0, 0)])["x"]) == {"dtype", "shape"}
+        for name in facts:
+            with pytest.raises(AttributeError):
+                setattr(loader, name, 1)
+        for duplicate in (copy.copy, pickle.dumps):
+            with pytest.raises(robocached.Error, match="state_dict"):
+                duplicate(loader)
+
+
+def test_a_pickled_normalizer_names_nothing_private(spec, numpy_loader):
+    spec["outputs"]["x"]["normalize"] = "min_max"
+    with numpy_loader(spec, 4) as loader:
+        normalizer = robocached.Normalizer(loader.stats(), dataset=0)
+    wanted = normalizer.apply("x", np.ones((2, 3)))
+    stored = pickle.dumps(normalizer, protocol=0)
+    assert not re.search(rb"\._|\nV_", stored)
+    np.testing.assert_array_equal(pickle.loads(stored).apply("x", np.ones((2, 3))), wanted)

@@ -14,7 +14,7 @@ import pytest
 
 import robocached
 from support.c_client import assert_same_bytes, ids, join
-from support.commands import succeed
+from support.commands import save, succeed
 from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, write_demos
 
@@ -249,3 +249,44 @@ def test_keys_serve_for_a_successor_too_and_a_wrong_one_is_told(spec, tmp_path):
             first.kill()
             with Daemon(*flags, listen=first.endpoint):
                 assert_stamped(join(list(loader)))
+
+
+def in_a_forked_child(action):
+    """What `action` returns there, or the text of its error."""
+    context = multiprocessing.get_context("fork")
+    answers = context.SimpleQueue()
+
+    def child():
+        try:
+            answers.put(action())
+        except robocached.Error as error:
+            answers.put(str(error))
+
+    process = context.Process(target=child)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+    return answers.get()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_set_epoch_does_in_a_forked_child_what_it_would_in_the_parent(spec, numpy_loader):
+    def first_of_epoch_0():
+        loader.set_epoch(0)
+        return ids(next(iter(loader)))[0]
+
+    with numpy_loader(spec, 4, shuffle=False) as loader:
+        next(iter(loader))
+        assert in_a_forked_child(first_of_epoch_0) == (0, 0)
+        loader.load_state_dict(loader.state_dict())
+        assert in_a_forked_child(first_of_epoch_0) == (0, 4)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_its_parents_spec_and_data(spec, tmp_path, numpy_loader):
+    path = save(tmp_path, spec)
+    with numpy_loader(path, 4) as loader:
+        save(tmp_path, spec | {"outputs": {"x": {"from": "x", "steps": [2, 3]}}})
+        assert_stamped(in_a_forked_child(lambda: loader.get([(0, 0)])))
+        write_demos(tmp_path / "a.h5", [200, 300, 103], first=7)
+        assert f"{tmp_path}/a.h5 has changed" in in_a_forked_child(lambda: loader.get([(0, 0)]))

@@ -22,6 +22,7 @@ def struct(**fields):
     return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
 
 
+# The structs as the first release has them. They never grow, and so stand for an old program.
 Error = struct(status=c.c_int, message=c.c_char * 2048)
 Options = struct(
     size=c.c_size_t,

@@ -1,5 +1,6 @@
-/* Golden frames, written out from docs/protocol.md. They must never change within a version. */
+/* The codec against the golden frames. */
 #include "proto/wire.h"
+#include "tests/golden/wire/v1/frames.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -10,6 +11,7 @@ static rc_wire_loan loans[] = {{1, 5}, {0, 6}};
 static rc_wire_tensor tensors[] = {{"x", 256, RC_FLOAT32, 2, {16, 7}}};
 static rc_wire_episode episodes[] = {{1, 50, 48, "/a", "d", ""}};
 static const char *warnings[] = {"w"};
+static rc_wire_input inputs[] = {{"/a", 0xc0de}};
 
 static const struct golden {
     rc_message message;
@@ -27,31 +29,21 @@ static const struct golden {
                                 "s",
                                 "/d",
                                 {"{}", 2}}},
-     "52434844 0100 0100  40000000 01000000 04000000 01 00 02 08000000 8977665544332211"
-     "aa0000000000000000000000000000bb 02000000 7300 03000000 2f6400 02000000 7b7d"},
-    {{RC_MESSAGE_SEEK, .seek = {3, UINT64_MAX, 2, 640}},
-     "52434844 0100 0200  03000000 ffffffffffffffff 0200000000000000 8002000000000000"},
-    {{RC_MESSAGE_GET, .get = {4, 1, frames}},
-     "52434844 0100 0300  04000000 01000000 0200000000000000 2c01000000000000"},
-    {{RC_MESSAGE_CREDIT, .credit = {2, loans, 1000}},
-     "52434844 0100 0400  02000000 01000000 05000000 00000000 06000000 e803000000000000"},
-    {{.type = RC_MESSAGE_CLOSE}, "52434844 0100 0500"},
-    {{RC_MESSAGE_MEASURE, .measure = {5}}, "52434844 0100 0600  05000000"},
+     golden_open},
+    {{RC_MESSAGE_SEEK, .seek = {3, UINT64_MAX, 2, 640}}, golden_seek},
+    {{RC_MESSAGE_GET, .get = {4, 1, frames}}, golden_get},
+    {{RC_MESSAGE_CREDIT, .credit = {2, loans, 1000}}, golden_credit},
+    {{.type = RC_MESSAGE_CLOSE}, golden_close},
+    {{RC_MESSAGE_MEASURE, .measure = {5}}, golden_measure},
     {{RC_MESSAGE_OPENED,
-      .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, tensors, episodes, warnings, 0xc0de, 1}},
-     "52434844 0100 4100  3000000000000000 edfe000000000000 04000000 0004000000000000"
-     "0010000000000000"
-     "01000000 02000000 7800 0001000000000000 0b 02 1000000000000000 0700000000000000"
-     "01000000 01000000 32000000 30000000 03000000 2f6100 02000000 6400 01000000 00"
-     "01000000 02000000 7700 dec0000000000000 01"},
-    {{RC_MESSAGE_BATCH, .batch = {3, {1, 5}, 64, 2, 640}},
-     "52434844 0100 4200  03000000 01000000 05000000 40000000 0200000000000000 8002000000000000"},
-    {{RC_MESSAGE_ALIVE, .alive = {7, 9}}, "52434844 0100 4300  0700000000000000 0900000000000000"},
-    {{RC_MESSAGE_ERROR, .error = {3, RC_ERROR_DATA, "no"}},
-     "52434844 0100 4400  03000000 06000000 03000000 6e6f00"},
-    {{RC_MESSAGE_STATS, .stats = {5, "{}"}}, "52434844 0100 4500  05000000 03000000 7b7d00"},
-    {{.type = RC_MESSAGE_STATUS}, "52434844 0100 0700"},
-    {{RC_MESSAGE_REPORT, .report = {"{}"}}, "52434844 0100 4600  03000000 7b7d00"},
+      .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, 1, tensors, episodes, warnings, inputs, 1}},
+     golden_opened},
+    {{RC_MESSAGE_BATCH, .batch = {3, {1, 5}, 64, 2, 640}}, golden_batch},
+    {{RC_MESSAGE_ALIVE, .alive = {7, 9}}, golden_alive},
+    {{RC_MESSAGE_ERROR, .error = {3, RC_ERROR_DATA, "no"}}, golden_error},
+    {{RC_MESSAGE_STATS, .stats = {5, "{}"}}, golden_stats},
+    {{.type = RC_MESSAGE_STATUS}, golden_status},
+    {{RC_MESSAGE_REPORT, .report = {"{}"}}, golden_report},
 };
 
 enum { GOLDENS = sizeof goldens / sizeof *goldens, ROOM = 256 };

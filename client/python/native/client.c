@@ -3,13 +3,19 @@
  */
 #include "client/python/native/native.h"
 
+#include "client/c/bindings.h"
+
 typedef struct client {
     PyObject ob_base;
     rc_loader *loader;
     rc_pool *copiers;
     PyObject *progress; /* borrowed, while opening or measuring */
     bool busy, closing;
-    char state[RC_STATE_SIZE]; /* as of the end of the last call */
+    /* Copies, for the state of a loader that is busy or closed. */
+    rc_cursor cursor; /* as of the end of the last call */
+    uint64_t fingerprint;
+    long long ticket; /* of the last `next` that was started */
+    rc_cursor before; /* where that one found the loader */
 } client;
 
 static void shut(client *self) {
@@ -23,7 +29,18 @@ static void shut(client *self) {
     PyEval_RestoreThread(thread);
 }
 
-static bool is_idle(const client *self) {
+/* A forked child takes the loader over. It has none of the threads that were using it. */
+static bool is_idle(client *self) {
+    rc_error error;
+    if (self->loader && rc_is_inherited(self->loader)) {
+        if (!rc_adopt(self->loader, &error)) {
+            rc_py_raise(error.message);
+            return false;
+        }
+        rc_cursor_set(self->loader, self->cursor);
+        self->busy = false;
+        self->progress = NULL;
+    }
     if (self->loader && !self->busy)
         return true;
     rc_py_raise(self->loader && !self->closing ? "the loader is in use by another thread"
@@ -43,21 +60,21 @@ static bool on_wait(void *context, uint64_t done, uint64_t total) {
 }
 
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"spec_path",  "spec_text", "base_dir", "batch_size", "shuffle",
-                            "drop_last",  "seed",      "rank",     "world",      "device",
-                            "timeout_ms", "endpoint",  "daemon",   "key",        "server_key",
-                            "progress",   NULL};
+    static char *names[] = {"spec_path", "spec_text",  "batch_size", "shuffle",
+                            "drop_last", "seed",       "rank",       "world",
+                            "device",    "timeout_ms", "endpoint",   "daemon",
+                            "key",       "server_key", "progress",   NULL};
     rc_options options = RC_OPTIONS_INIT;
     Py_ssize_t length;
     int shuffle, drop_last;
     unsigned long long seed;
     PyObject *progress;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "z#z#z#ippKiiiiz#z#z#z#O", names, &options.spec_path, &length,
-            &options.spec_text, &length, &options.base_dir, &length, &options.batch_size, &shuffle,
-            &drop_last, &seed, &options.rank, &options.world, &options.device, &options.timeout_ms,
-            &options.endpoint, &length, &options.daemon, &length, &options.key, &length,
-            &options.server_key, &length, &progress))
+            arguments, keywords, "z#z#ippKiiiiz#z#z#z#O", names, &options.spec_path, &length,
+            &options.spec_text, &length, &options.batch_size, &shuffle, &drop_last, &seed,
+            &options.rank, &options.world, &options.device, &options.timeout_ms, &options.endpoint,
+            &length, &options.daemon, &length, &options.key, &length, &options.server_key, &length,
+            &progress))
         return NULL;
     client *self = (client *)PyType_GenericAlloc(type, 0);
     if (!self)
@@ -78,7 +95,8 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
         Py_DecRef((PyObject *)self);
         return rc_py_raise(error.message);
     }
-    rc_save_state(self->loader, self->state);
+    self->fingerprint = rc_fingerprint(self->loader);
+    self->cursor = rc_cursor_get(self->loader);
     return (PyObject *)self;
 }
 
@@ -133,10 +151,10 @@ static PyObject *warning_at(const rc_loader *loader, size_t index) {
 
 static PyObject *describe(PyObject *object, PyObject *unused) {
     (void)unused;
-    const client *self = (client *)object;
-    const rc_loader *loader = self->loader;
+    client *self = (client *)object;
     if (!is_idle(self))
         return NULL;
+    const rc_loader *loader = self->loader;
     return Py_BuildValue("LLNNN", (long long)rc_num_samples(loader),
                          (long long)rc_num_batches(loader),
                          list_of(loader, rc_num_tensors(loader), tensor_at),
@@ -181,11 +199,9 @@ static PyObject *fail_wait(rc_status status, const rc_error *error) {
     return rc_py_raise(status == RC_INTERRUPTED ? "the loader is closed" : error->message);
 }
 
-/* With `frames` it gets those, and otherwise the next batch. */
+/* With `frames` it gets those, and otherwise the next batch. The loader is idle. */
 static PyObject *read_batch(client *self, const rc_frame *frames, size_t count,
                             PyObject *allocate) {
-    if (!is_idle(self))
-        return NULL;
     self->busy = true;
     rc_batch *batch = NULL;
     rc_error error = {0};
@@ -195,20 +211,47 @@ static PyObject *read_batch(client *self, const rc_frame *frames, size_t count,
     PyEval_RestoreThread(thread);
     bool ok =
         status == RC_OK ? hand_over(self, batch, allocate, &error) : status == RC_END_OF_EPOCH;
-    rc_save_state(self->loader, self->state);
+    self->cursor = rc_cursor_get(self->loader);
     end_wait(self);
     return ok ? PyBool_FromLong(status == RC_OK) : fail_wait(status, &error);
 }
 
-static PyObject *next(PyObject *object, PyObject *allocate) {
-    return read_batch((client *)object, NULL, 0, allocate);
+static PyObject *next(PyObject *object, PyObject *arguments) {
+    client *self = (client *)object;
+    PyObject *allocate;
+    long long ticket;
+    if (!PyArg_ParseTuple(arguments, "OL", &allocate, &ticket) || !is_idle(self))
+        return NULL;
+    self->ticket = ticket;
+    self->before = self->cursor;
+    return read_batch(self, NULL, 0, allocate);
+}
+
+/* It works after a close too, since the state can still be saved then. */
+static PyObject *undo(PyObject *object, PyObject *arguments) {
+    client *self = (client *)object;
+    long long ticket;
+    if (!PyArg_ParseTuple(arguments, "L", &ticket))
+        return NULL;
+    if (ticket != self->ticket || self->busy)
+        Py_RETURN_FALSE;
+    if (self->loader)
+        rc_cursor_set(self->loader, self->before);
+    self->cursor = self->before;
+    Py_RETURN_TRUE;
+}
+
+static PyObject *check(PyObject *object, PyObject *unused) {
+    (void)unused;
+    return is_idle((client *)object) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *get(PyObject *object, PyObject *arguments) {
     void *frames;
     Py_ssize_t count;
     PyObject *allocate;
-    if (!PyArg_ParseTuple(arguments, "O&nO", rc_py_address, &frames, &count, &allocate))
+    if (!PyArg_ParseTuple(arguments, "O&nO", rc_py_address, &frames, &count, &allocate) ||
+        !is_idle((client *)object))
         return NULL;
     return read_batch((client *)object, frames, (size_t)count, allocate);
 }
@@ -232,13 +275,16 @@ static PyObject *stats(PyObject *object, PyObject *progress) {
 
 static PyObject *save(PyObject *object, PyObject *unused) {
     (void)unused;
-    return PyUnicode_FromString(((client *)object)->state);
+    const client *self = (client *)object;
+    char state[RC_STATE_SIZE];
+    rc_state_print(self->cursor, self->fingerprint, state);
+    return PyUnicode_FromString(state);
 }
 
 static PyObject *moved(client *self, rc_status status, const rc_error *error) {
     if (status != RC_OK)
         return rc_py_raise(error->message);
-    rc_save_state(self->loader, self->state);
+    self->cursor = rc_cursor_get(self->loader);
     Py_RETURN_NONE;
 }
 
@@ -246,7 +292,7 @@ static PyObject *load(PyObject *object, PyObject *arguments) {
     client *self = (client *)object;
     const char *state;
     rc_error error;
-    if (!PyArg_ParseTuple(arguments, "s", &state) || !is_idle(self))
+    if (!PyArg_ParseTuple(arguments, "y", &state) || !is_idle(self))
         return NULL;
     return moved(self, rc_load_state(self->loader, state, &error), &error);
 }
@@ -262,14 +308,16 @@ static PyObject *set_epoch(PyObject *object, PyObject *arguments) {
 
 PyObject *rc_py_client_type(void) {
     static PyMethodDef methods[] = {
+        {"check", check, METH_NOARGS, NULL},
         {"close", close_client, METH_NOARGS, NULL},
         {"describe", describe, METH_NOARGS, NULL},
         {"get", get, METH_VARARGS, NULL},
         {"load", load, METH_VARARGS, NULL},
-        {"next", next, METH_O, NULL},
+        {"next", next, METH_VARARGS, NULL},
         {"save", save, METH_NOARGS, NULL},
         {"set_epoch", set_epoch, METH_VARARGS, NULL},
         {"stats", stats, METH_O, NULL},
+        {"undo", undo, METH_VARARGS, NULL},
         {0},
     };
     static PyType_Slot slots[] = {

@@ -8,6 +8,11 @@ from ._normalizer import Normalizer
 
 __all__ = ["DLPackTensor", "Episode", "Error", "Loader", "Normalizer", "__version__", "ops"]
 
+
+def __dir__() -> list[str]:
+    return __all__
+
+
 try:
     importlib.import_module("._native", __name__)
 except ImportError as _error:

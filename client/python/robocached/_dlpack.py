@@ -29,6 +29,8 @@ class Form(NamedTuple):
 class DLPackTensor:
     """A finished tensor that any `from_dlpack` takes without a copy, on any stream."""
 
+    __module__ = "robocached"
+
     def __init__(
         self, owner: object, address: int, device: tuple[int, int], form: Form, count: int
     ) -> None:

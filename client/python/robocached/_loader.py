@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import itertools
 import json
 import math
 import numbers
@@ -9,14 +10,14 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, SupportsIndex, TypedDict
+from typing import Any, Literal, NoReturn, SupportsIndex, TypedDict
 
 import numpy as np
 
 from . import _native
 from ._dlpack import Form
 from ._errors import Error, WrongTypeError, WrongValueError
-from ._frameworks import FRAMEWORKS, HOST, Destination
+from ._frameworks import FRAMEWORKS, Destination
 from ._progress import progress_bar
 from ._spec import name_places, to_json
 
@@ -51,6 +52,13 @@ def _integer(name: str, value: SupportsIndex, least: int, most: int) -> int:
     return number
 
 
+def _flag(name: str, value: object) -> bool:
+    """A text such as "false" would count as true."""
+    if not isinstance(value, numbers.Integral | np.bool_) or value not in (0, 1):
+        raise WrongTypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
 def _c_text(name: str, value: object) -> bytes:
     if not isinstance(value, str | os.PathLike):
         raise WrongTypeError(f"{name} cannot be of type {type(value).__name__}")
@@ -61,7 +69,7 @@ def _c_text(name: str, value: object) -> bytes:
 
 def _c_path(name: str, value: object) -> bytes:
     path = os.path.expanduser(_c_text(name, value))
-    return path and os.path.join(os.getcwdb(), path)
+    return path if not path or os.path.isabs(path) else os.path.join(os.getcwdb(), path)
 
 
 def _milliseconds(timeout: float | None) -> int:
@@ -111,10 +119,7 @@ class Loader:
     with its successor. Faults raise `robocached.Error`.
     """
 
-    num_samples: int
-    """In an epoch, over all ranks."""
-    episodes: list[Episode]
-    """Indexed by a batch's `episode_index`."""
+    __module__ = "robocached"
 
     def __init__(
         self,
@@ -133,41 +138,38 @@ class Loader:
         key: str | os.PathLike[str] | None = None,
         server_key: str | os.PathLike[str] | None = None,
     ) -> None:
-        if framework not in FRAMEWORKS:
+        if not isinstance(framework, str) or framework not in FRAMEWORKS:
             raise WrongValueError(f"framework must be one of {list(FRAMEWORKS)}, not {framework!r}")
-        self.batch_size = _integer("batch_size", batch_size, 1, _MAX_BATCH_SIZE)
-        self.rank, self.world = _native.resolve_ranks(
+        self._batch_size = _integer("batch_size", batch_size, 1, _MAX_BATCH_SIZE)
+        self._rank, self._world = _native.resolve_ranks(
             -1 if rank is None else _integer("rank", rank, 0, _INT32_MAX),
             -1 if world is None else _integer("world", world, 1, _INT32_MAX),
         )
         if world is None:
-            _check_process_group(self.world)
+            _check_process_group(self._world)
         self._framework = FRAMEWORKS[framework](device)
         self._text = to_json("spec", spec) if isinstance(spec, Mapping) else None
-        # Nothing in it depends on the working directory, so that a forked child can use it again.
-        self._connect = functools.partial(
-            _native.Client,
-            spec_path=None if self._text else _c_path("spec", spec),
-            spec_text=_c_text("spec", self._text) if self._text else None,
-            base_dir=os.getcwdb(),
-            batch_size=self.batch_size,
-            shuffle=shuffle,
-            drop_last=drop_last,
-            seed=_integer("seed", seed, -(2**63), 2**64 - 1),
-            rank=self.rank,
-            world=self.world,
-            device=self._framework.device,
-            timeout_ms=_milliseconds(timeout),
-            endpoint=None if endpoint is None else _c_text("endpoint", endpoint),
-            daemon=None if os.environ.get("RC_DAEMON") else os.fsencode(DAEMON),
-            key=None if key is None else _c_path("key", key),
-            server_key=None if server_key is None else _c_path("server_key", server_key),
-        )
-        self._process = os.getpid()
-        self._closed = False
+        self._tickets = itertools.count(1)
         self._loops = 0
         self._given = 0  # batches, by the loop that is under way
-        self._client = self._open()
+        with self._waiting() as progress:
+            self._client = _native.Client(
+                spec_path=None if self._text else _c_path("spec", spec),
+                spec_text=_c_text("spec", self._text) if self._text else None,
+                batch_size=self._batch_size,
+                shuffle=_flag("shuffle", shuffle),
+                drop_last=_flag("drop_last", drop_last),
+                seed=_integer("seed", seed, -(2**63), 2**64 - 1),
+                rank=self._rank,
+                world=self._world,
+                device=self._framework.device,
+                timeout_ms=_milliseconds(timeout),
+                endpoint=None if endpoint is None else _c_text("endpoint", endpoint),
+                daemon=None if os.environ.get("RC_DAEMON") else os.fsencode(DAEMON),
+                key=None if key is None else _c_path("key", key),
+                server_key=None if server_key is None else _c_path("server_key", server_key),
+                progress=progress,
+            )
         try:
             self._describe()
         except BaseException:
@@ -178,22 +180,18 @@ class Loader:
     def _waiting(self) -> Iterator[Callable[[int, int], None] | None]:
         """Around the daemon's work on the spec: shows its progress, and where its faults lie."""
         try:
-            with progress_bar(self.rank == 0) as progress:
+            with progress_bar(self._rank == 0) as progress:
                 yield progress
         except Error as error:
             if self._text:
                 error.args = (name_places(str(error), self._text),)
             raise
 
-    def _open(self) -> _native.Client:
-        with self._waiting() as progress:
-            return self._connect(progress=progress)
-
     def _describe(self) -> None:
-        self.num_samples, self._length, tensors, episodes, doubts = self._client.describe()
+        self._num_samples, self._length, tensors, episodes, doubts = self._client.describe()
         self._framework.prepare([Form(*tensor) for tensor in tensors])
         self._names = [form.name for form in self._framework.forms]
-        self.episodes = [
+        self._episodes = [
             Episode(
                 dataset=dataset,
                 file=os.fsdecode(file),
@@ -207,20 +205,30 @@ class Loader:
         for doubt in map(_readable, doubts):
             warnings.warn(name_places(doubt, self._text) if self._text else doubt, stacklevel=3)
 
-    def _own_client(self) -> _native.Client:
-        """A forked child gets a connection of its own, and goes on from where its parent was."""
-        if self._closed:
-            raise Error("the loader is closed")
-        if self._process == os.getpid():
-            return self._client
-        if self._framework.device != HOST:
-            raise Error("CUDA does not work after a fork; open the loader in a spawned process")
-        client = self._open()
-        if [Form(*tensor) for tensor in client.describe()[2]] != self._framework.forms:
-            raise Error("the spec or its data changed before this forked process could reconnect")
-        client.load(self._client.save())
-        self._client, self._process = client, os.getpid()
-        return client
+    @property
+    def batch_size(self) -> int:
+        """For each rank."""
+        return self._batch_size
+
+    @property
+    def rank(self) -> int:
+        """As given, or as the launcher has set it."""
+        return self._rank
+
+    @property
+    def world(self) -> int:
+        """The number of ranks."""
+        return self._world
+
+    @property
+    def num_samples(self) -> int:
+        """In an epoch, over all ranks."""
+        return self._num_samples
+
+    @property
+    def episodes(self) -> list[Episode]:
+        """Indexed by a batch's `episode_index`."""
+        return self._episodes
 
     def _batch(self, destination: Destination) -> Batch:
         return dict(zip(self._names, self._framework.finish(destination), strict=True))
@@ -234,16 +242,14 @@ class Loader:
             made.append(self._framework.allocate(count))
             return made[0].addresses, made[0].stream
 
-        client = self._own_client()
-        before, given = client.save(), self._given
+        ticket, given = next(self._tickets), self._given
         try:
-            self._given = given + 1 if client.next(allocate) else 0
+            self._given = given + 1 if self._client.next(allocate, ticket) else 0
             return self._batch(made[0]) if made else None
         except BaseException:
             # Ctrl-C can strike anywhere, and a batch that the caller never got must come again.
-            self._given = given
-            if client.save() != before and not self._closed:
-                client.load(before)
+            if self._client.undo(ticket):
+                self._given = given
             raise
 
     def __iter__(self) -> Iterator[Batch]:
@@ -251,7 +257,7 @@ class Loader:
 
         After a loop that was left early, the next loop gives the next epoch.
         """
-        if self._given == 1 and self.world > 1 and len(self) > 1:
+        if self._given == 1 and self._world > 1 and len(self) > 1:
             warnings.warn(_PEEKED, stacklevel=2)
         if self._given:
             self.set_epoch(self.state_dict()["epoch"] + 1)
@@ -270,16 +276,16 @@ class Loader:
             pairs = np.array(listed, np.int64)
         except (TypeError, ValueError, OverflowError) as error:
             raise WrongTypeError(f"frames must be pairs of integers: {error}") from None
-        client = self._own_client()
+        self._client.check()
         whole = self._framework.allocate(len(pairs))
 
         def part_at(start: int, count: int) -> tuple[list[int], int]:
             places = zip(whole.addresses, self._framework.forms, strict=True)
             return [address + start * form.size for address, form in places], whole.stream
 
-        for start in range(0, len(pairs), self.batch_size):
-            part = pairs[start : start + self.batch_size]
-            client.get(part.ctypes.data, len(part), functools.partial(part_at, start))
+        for start in range(0, len(pairs), self._batch_size):
+            part = pairs[start : start + self._batch_size]
+            self._client.get(part.ctypes.data, len(part), functools.partial(part_at, start))
         return self._batch(whole)
 
     def stats(self) -> dict[str, Any]:
@@ -288,7 +294,7 @@ class Loader:
         The first call may wait while the daemon measures the outputs that are not normalised.
         """
         with self._waiting() as progress:
-            stats: dict[str, Any] = json.loads(self._own_client().stats(progress))
+            stats: dict[str, Any] = json.loads(self._client.stats(progress))
         return stats
 
     def _end_loop(self) -> None:
@@ -297,7 +303,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """The next loop gives this epoch. If it has just been loaded, its position is kept."""
-        self._own_client().set_epoch(_integer("epoch", epoch, 0, _INT32_MAX))
+        self._client.set_epoch(_integer("epoch", epoch, -(2**63), 2**63 - 1))
         self._end_loop()
 
     def state_dict(self) -> dict[str, Any]:
@@ -307,14 +313,19 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any] | str) -> None:
         """The next loop goes on from there, with the state's seed, under any rank count."""
-        self._own_client().load(state if isinstance(state, str) else to_json("state", state))
+        text = state if isinstance(state, str) else to_json("state", state)
+        self._client.load(_c_text("state", text))
         self._end_loop()
 
     def close(self) -> None:
         """Lets go of the daemon. Tensors, `episodes` and `state_dict` stay usable."""
-        self._closed = True
         self._client.close()
         self._framework.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise WrongTypeError(
+            "a Loader cannot be pickled or copied; open another, and give it this one's state_dict"
+        )
 
     def __enter__(self) -> "Loader":
         return self

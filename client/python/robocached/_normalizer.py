@@ -161,6 +161,8 @@ class Normalizer:
     Results are float64.
     """
 
+    __module__ = "robocached"
+
     def __init__(
         self, stats: Mapping[str, Any] | str | os.PathLike[str], dataset: int | None = None
     ) -> None:
@@ -168,8 +170,13 @@ class Normalizer:
         if dataset is not None:
             _check_dataset(dataset, loaded)
         self._entries = dict(loaded["outputs"])
+        self._stats = {**loaded, "outputs": self._entries}
         self._dataset = dataset
         self._read: dict[str, Stages] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A checkpoint then holds only the statistics, which later releases can read too."""
+        return type(self), (self._stats, self._dataset)
 
     def _choose(self, name: str) -> list[Any]:
         if name not in self._entries:

@@ -35,6 +35,10 @@ _FUSED_TYPES = ("float32", "float16", "bfloat16")
 _LIBRARY_SCRATCH_BYTES = 32 << 20  # what cuBLASLt asks for on Hopper
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def _check_order(times: Any) -> None:
     wrong = np.isnan(times)
     wrong[:, 1:] |= times[:, 1:] < times[:, :-1]

@@ -1,0 +1,11 @@
+/* Lists all that decides a spec's bytes and may differ on another daemon. After a reconnection the
+ * client compares the lists, and names what has changed. */
+#ifndef RC_ENGINE_INPUTS_H
+#define RC_ENGINE_INPUTS_H
+
+#include "daemon/engine/feed.h"
+
+/* Fills the description's inputs, once the rest of the feed is open. */
+bool rc_feed_list_inputs(rc_feed *feed, rc_error *error);
+
+#endif
