@@ -26,7 +26,6 @@ typedef struct rc_index {
     uint64_t samples;
     const double *weights; /* one for each item, or NULL */
     uint64_t fingerprint;  /* of the episodes' names and lengths, but not their folders */
-    uint64_t version;      /* of the files that it was made from: see rc_file_hash */
     int32_t stream_count;
     /* The files that `data` names, those that their links lead to, and the places where a link's
      * file was sought in vain. */

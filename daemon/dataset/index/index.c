@@ -78,10 +78,7 @@ static bool count_samples(rc_indexer *indexer, rc_error *error) {
         index->fingerprint =
             XXH3_64bits_withSeed(episode->name, strlen(episode->name), index->fingerprint);
         index->samples += (uint64_t)episode->samples;
-        index->version = rc_file_hash(episode->file, index->version);
     }
-    for (size_t i = 0; i < index->linked.count; i++)
-        index->version = rc_file_hash(&index->linked.list[i], index->version);
     if (index->samples == 0)
         return rc_spec_fail(spec, spec->anchors.line, error,
                             "skip_first and skip_last leave no sample in any episode");
