@@ -72,13 +72,6 @@ def trajectories():
     return {"data": np.ones((2, 5, 3), "f4"), "src_times": times, "tgt_times": times / 2}
 
 
-def relative_policy():
-    spec = yaml.safe_load(files.SPEC)
-    spec["outputs"]["action"]["relative"] = {"to": "obs/joint_pos"}
-    readings = dict.fromkeys(("joint_positions", "current_pose"), np.zeros(7))
-    return readings | {"loader": robocached.Loader(spec, 8), "policy": lambda _: np.zeros((16, 7))}
-
-
 @dataclass
 class Setting:
     """What a page takes for granted, beside `demos/` and a `spec.yaml` for it."""
@@ -106,7 +99,6 @@ SETTINGS = {
         )
     ),
     "spec.md": Setting((files.three_clock_logs,)),
-    "statistics.md": Setting(names=relative_policy),
 }
 
 
