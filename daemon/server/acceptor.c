@@ -71,10 +71,12 @@ bool rc_acceptor_check_room(rc_error *error) {
 
 void rc_acceptor_close(void) {
     acceptor.taken_over = -1;
+    pthread_mutex_lock(&acceptor.lock);
     keep_spares(0);
     free(acceptor.sockets);
     acceptor.sockets = NULL;
     acceptor.room = 0;
+    pthread_mutex_unlock(&acceptor.lock);
 }
 
 void rc_acceptor_take_over(int listener) {

@@ -36,6 +36,7 @@ int rc_acceptor_accept(int listener);
 /* Closes one of those, never while another thread is shutting it down. */
 void rc_acceptor_hang_up(int fd);
 
+/* Starts the count of rule 3 anew. */
 void rc_acceptor_message_ended(int fd);
 
 /* Names one connection, even after its descriptor has been reused. Zeroed, it names none. */

@@ -10,7 +10,7 @@ __all__ = ["DLPackTensor", "Episode", "Error", "Loader", "Normalizer", "__versio
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [name for name in __all__ if name in globals()]
 
 
 try:
