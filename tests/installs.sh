@@ -11,7 +11,7 @@ usage: ./dev installs [NAMES]
   prefix   meson install there, and the C example built with pkg-config
   git      pip install from a git URL there, first with a library missing
   sdist    pip install from a source archive there
-  wheel    the wheel in dist/, made if there is none, in a root that has only Python
+  wheel    the wheel in dist/, made again if it is older, in a root that has only Python
   conda    pip install . in such a root, with conda-forge's compiler and libraries; needs micromamba
   hdf5     the tests of files, against conda-forge's HDF5; needs micromamba
 
@@ -106,7 +106,9 @@ try_sdist() {
 }
 
 try_wheel() {
-    compgen -G 'dist/robocached-*.whl' >/dev/null || ./dev wheel
+    local committed
+    committed=@$(git log -1 --format=%ct)
+    [[ -e dist && -n $(find dist -name 'robocached-*.whl' -newermt "$committed") ]] || ./dev wheel
     make_root python git,python3-venv
     cp dist/robocached-*.whl "$root/home/user"
     pip_install './robocached-*.whl' --bundled
@@ -116,8 +118,8 @@ try_conda() {
     make_root python git,python3-venv
     cp "$(command -v micromamba)" "$root/usr/local/bin"
     inside "cd robocached
-            micromamba create -q -y -p ~/conda -c conda-forge python pip c-compiler cxx-compiler pkg-config \
-                \$(awk '!/^#/ { print \$4 }' libraries.txt)
+            micromamba create -q -y -p ~/conda -c conda-forge python pip c-compiler cxx-compiler \
+                pkg-config \$(awk '!/^#/ { print \$4 }' libraries.txt)
             micromamba run -p ~/conda pip install -q $unoptimised h5py .
             ~/conda/bin/python $try_package"
 }
