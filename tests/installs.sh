@@ -43,7 +43,7 @@ make_root() {
         chroot "$root" useradd --create-home user
     fi
     git bundle create --quiet "$root/repository" HEAD
-    inside 'git init -q -b main robocached && cd robocached
+    inside 'git -c init.defaultBranch=main init -q robocached && cd robocached
             git fetch -q /repository HEAD && git reset -q --hard FETCH_HEAD'
 }
 
@@ -64,16 +64,17 @@ pip_install() {
 
 make_source_root() {
     make_root source git
-    inside 'cd robocached && ./dev demo' 2>"$root.log" || { tail -n 40 "$root.log" && exit 1; }
+    inside 'cd robocached && ./dev demo' &>"$root.log" || { tail -n 40 "$root.log" && exit 1; }
 }
 
 try_readme() {
     make_source_root
     pip_install ./robocached
+    tried_readme=true
 }
 
 try_prefix() {
-    [[ -e $work/$suite-source/home/user/env ]] || try_readme
+    [[ -n ${tried_readme:-} ]] || try_readme # its package is the client of the installed daemon
     make_source_root
     cat >"$root/real.yaml" <<'END'
 data: /samples/robohive/random_policy_trace.h5
@@ -132,7 +133,7 @@ try_hdf5() {
     ninja -C build-hdf5 robocached
     ldd build-hdf5/robocached | grep "$hdf5/lib/libhdf5"
     RC_COMMAND=build-hdf5/robocached .venv/bin/pytest -q -m 'not gpu' \
-        tests/e2e/test_{files,odd_files,changing_files,storage,layouts,contents,data_root}.py \
+        tests/e2e/test_{files,odd_files,changing_files,storage,layouts,data_root,golden*}.py \
         tests/e2e/test_{samples,every_sample,saved_index,jpegs,inspect,resample*}.py
 }
 
