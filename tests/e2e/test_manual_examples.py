@@ -38,7 +38,7 @@ NOT_RUN = {
     "serves until it is stopped": r"^robocached --(?!help|version)",
 }
 PROGRAMS = {"robocached", "torchrun", "cc", "./train", "cat", "chmod", "export"}
-NOT_CODE = {"", "text", "abnf", "promql"}
+NOT_CODE = {"text", "abnf", "promql"}
 CLASSES = {"Loader": robocached.Loader, "Normalizer": robocached.Normalizer}
 
 PKG_CONFIG = f"""Name: robocached
@@ -224,6 +224,7 @@ def follow(tmp_path, tmp_path_factory, monkeypatch):
         for block in blocks(page):
             print(block.place)  # shown if it fails
             if block.language not in NOT_CODE:
+                assert block.language in ("sh", "console", "python", "c", "yaml", "json")
                 getattr(reader, block.language)(block)
         return reader
 
