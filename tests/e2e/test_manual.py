@@ -4,12 +4,12 @@ import fnmatch
 import functools
 import re
 import shutil
-import subprocess
 
 import pytest
 
 from support import ROOT
 from support.commands import succeed
+from support.daemon import run
 from support.manual import PAGES, prose
 
 FOLDERS = ("bench", "client", "daemon", "kernels", "proto", "tests")
@@ -68,7 +68,7 @@ def test_source_files_exist(page):
 
 @each_page
 def test_dev_commands_exist(page):
-    usage = subprocess.check_output([ROOT / "dev", "help"], text=True)
+    usage = run("help", program=ROOT / "dev").stdout
     named = set(re.findall(r"\./dev ([a-z-]+)", page.read_text()))
     assert named <= {"help", *re.findall(r"^  ([a-z-]+)", usage, re.M)}
 
@@ -136,5 +136,5 @@ def test_the_man_page_has_the_variables_of_the_daemons_page():
 
 @pytest.mark.skipif(not shutil.which("groff"), reason="groff is not installed")
 def test_the_man_page_is_well_formed():
-    checked = subprocess.run(["groff", "-man", "-ww", "-z", MAN_PAGE], capture_output=True)
-    assert (checked.returncode, checked.stderr) == (0, b"")
+    checked = run("-man", "-ww", "-z", MAN_PAGE, program="groff")
+    assert (checked.returncode, checked.stderr) == (0, "")
