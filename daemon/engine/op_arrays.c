@@ -50,7 +50,7 @@ static bool convert(const rc_op_link *link, rc_op_array which, const void *store
 }
 
 bool rc_op_array_upload(rc_engine *engine, const rc_op_link *link, rc_op_array which,
-                        rc_dtype dtype, void *to, rc_identity *values, rc_error *error) {
+                        rc_dtype dtype, void *to, rc_error *error) {
     const rc_view *view = link->arrays[which];
     if (!view)
         return true;
@@ -66,8 +66,6 @@ bool rc_op_array_upload(rc_engine *engine, const rc_op_link *link, rc_op_array w
               device->ops->wait(queue, NULL, error);
     if (queue)
         device->ops->queue_close(queue);
-    if (ok)
-        rc_identity_add(values, converted, bytes);
     free(stored);
     free(converted);
     return ok;

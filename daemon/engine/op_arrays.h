@@ -9,8 +9,8 @@
  * the kernels then repeat. */
 int64_t rc_op_array_elements(const rc_op_link *link, rc_op_array which);
 
-/* Reads the array if it is given, writes it at `to` and adds its values to `values`. */
+/* Reads the array if it is given, and writes it at `to`. */
 bool rc_op_array_upload(rc_engine *engine, const rc_op_link *link, rc_op_array which,
-                        rc_dtype dtype, void *to, rc_identity *values, rc_error *error);
+                        rc_dtype dtype, void *to, rc_error *error);
 
 #endif

@@ -12,11 +12,11 @@ static size_t aligned_bytes(int64_t elements, rc_dtype dtype) {
 
 /* Takes the link's arrays from `*free_memory`. */
 static bool prepare(rc_engine *engine, const rc_op_link *link, rc_dtype dtype, char **free_memory,
-                    rc_op_job *job, rc_identity *values, rc_error *error) {
+                    rc_op_job *job, rc_error *error) {
     void *arrays[RC_ARRAY_COUNT] = {0};
     for (rc_op_array i = 0; i < RC_ARRAY_COUNT; i++) {
         arrays[i] = link->arrays[i] ? *free_memory : NULL;
-        if (!rc_op_array_upload(engine, link, i, dtype, arrays[i], values, error))
+        if (!rc_op_array_upload(engine, link, i, dtype, arrays[i], error))
             return false;
         *free_memory += aligned_bytes(rc_op_array_elements(link, i), dtype);
     }
@@ -87,8 +87,7 @@ bool rc_op_runner_load(rc_op_runner *runner, rc_engine *engine, rc_error *error)
     for (const rc_op_chain *chain = runner->chains; chain < runner->chains + runner->chain_count;
          chain++)
         for (int32_t i = 0; i < chain->count; i++)
-            if (!prepare(engine, &chain->links[i], chain->dtype, &free_memory, job++,
-                         &runner->arrays, error))
+            if (!prepare(engine, &chain->links[i], chain->dtype, &free_memory, job++, error))
                 return false;
     return true;
 }

@@ -13,7 +13,6 @@ typedef struct rc_op_runner {
     rc_op_job *jobs;  /* one for each link, for one sample, with the addresses of its arrays */
     rc_buffer memory; /* the arrays, then scratch for the results between ops */
     char *scratch[2];
-    rc_identity arrays; /* of their values, once loaded */
 } rc_op_runner;
 
 /* Takes its memory. Close it after a failure too. */
