@@ -9,6 +9,7 @@ import pytest
 from support import families
 from support.commands import damage_chunk, save, succeed
 from support.files import stamped, write, write_demos
+from support.jpeg import ragged
 
 
 def check(folder, spec, *flags, status=0):
@@ -56,7 +57,7 @@ def spoilt(tmp_path):
             time[13] = 0
         for row in {1: [2], 3: [5, 33]}.get(e, []):
             jpegs[row] = jpegs[row][:-60] + b"\xff\xd9"
-        write(tmp_path / f"{e}.h5", {"cam": families.ragged(jpegs)})
+        write(tmp_path / f"{e}.h5", {"cam": ragged(jpegs)})
         with h5py.File(tmp_path / f"{e}.h5", "a") as file:
             for name, array in arrays.items():
                 chunks = (10, *array.shape[1:])

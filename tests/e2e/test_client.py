@@ -4,7 +4,6 @@ import ctypes
 import json
 import os
 import re
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -31,12 +30,11 @@ def stopped(spec):
 
         def open_client(**options):
             clients.append(Client(spec, endpoint=daemon.endpoint, **options))
-            daemon.process.send_signal(signal.SIGSTOP)
-            os.waitpid(daemon.process.pid, os.WUNTRACED)
-            return clients[0], lambda: daemon.process.send_signal(signal.SIGCONT)
+            daemon.freeze()
+            return clients[0], daemon.thaw
 
         yield open_client
-        daemon.process.send_signal(signal.SIGCONT)
+        daemon.thaw()
         clients[0].close()
 
 
@@ -119,11 +117,10 @@ def test_a_timeout_consumes_nothing(stopped):
 def test_the_daemon_is_told_how_long_the_trainer_waited(spec):
     with Daemon("--cpu") as daemon, Client(spec, endpoint=daemon.endpoint, slots=1) as client:
         start = time.monotonic()
-        daemon.process.send_signal(signal.SIGSTOP)
-        os.waitpid(daemon.process.pid, os.WUNTRACED)
+        daemon.freeze()
         with pytest.raises(Fault, match="no batch came"):
             client.borrow(500)
-        daemon.process.send_signal(signal.SIGCONT)
+        daemon.thaw()
         batch = client.borrow()
         in_calls = time.monotonic() - start
         time.sleep(0.2)  # a training step

@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from support.c_client import Client, Fault, Status, assert_same_bytes
 from support.daemon import Daemon, wait_for
-from support.families import decoded, padded, ragged
 from support.files import write
-from support.images import encode, noise, transform
+from support.images import noise, transform
+from support.jpeg import decoded, encode, padded, ragged
 
 
 @pytest.fixture

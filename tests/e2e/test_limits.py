@@ -1,7 +1,6 @@
 """Each limit of docs/limits.md: input past it is refused by a daemon with little memory and time,
 which then still serves, and input just inside it is served."""
 
-import io
 import json
 import re
 import resource
@@ -11,12 +10,12 @@ import zlib
 import h5py
 import numpy as np
 import pytest
-from PIL import Image
 
 from support.c_client import Client, Fault, Status
 from support.daemon import Daemon
 from support.files import assert_stamped, stamped, write, write_demos
-from support.watching import cpu_seconds, resident_bytes
+from support.jpeg import encode
+from support.watching import cpu_seconds
 
 MIB, GIB = 2**20, 2**30
 CPU_SECONDS = 30
@@ -27,7 +26,7 @@ class Capped:
         self.daemon = daemon
         self.pid = daemon.process.pid
         self.sound = write_demos(folder / "sound.h5", [5])
-        self.at_rest = resident_bytes(daemon, "VmData")
+        self.at_rest = daemon.status_field("VmData")
 
     def open(self, spec, memory=GIB, **options):
         """The kernel ends a daemon that passes the time, and denies it more than the memory."""
@@ -216,9 +215,7 @@ def refuse_file(capped, path, name, pattern, rest="", **options):
 
 
 def jpeg(height, width):
-    buffer = io.BytesIO()
-    Image.new("L", (width, height), 77).save(buffer, "JPEG")
-    return bytearray(buffer.getvalue())
+    return bytearray(encode(np.full((height, width), 77, np.uint8)))
 
 
 def claiming(height, width):

@@ -19,8 +19,7 @@ from support.c_client import Client
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write, write_demos
 from support.peer import CLOSE, connect_peer
-from support.reading import bytes_read
-from support.watching import report
+from support.watching import bytes_read, report
 
 MIB = 1 << 20
 

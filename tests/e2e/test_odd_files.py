@@ -9,6 +9,7 @@ import pytest
 from support import families
 from support.commands import save, succeed
 from support.daemon import run
+from support.jpeg import ragged
 
 NAMES = """actions action obs/x obs/quat obs/cam states rewards time timestamp arm/stamp_ms arm/pose
     imu t_secs t_nsecs cam/12345678_left next_obs/x extra/action"""
@@ -17,7 +18,7 @@ NAMES = """actions action obs/x obs/quat obs/cam states rewards time timestamp a
 def random_array(rng, rows):
     kind = rng.integers(12)
     if kind == 0:
-        return families.ragged(families.jpegs(rng, rows))
+        return ragged(families.jpegs(rng, rows))
     if kind == 1:
         return families.frames(rng, rows, 3, 2)
     if kind == 2:

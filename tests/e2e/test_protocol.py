@@ -9,7 +9,7 @@ import pytest
 from support.daemon import Daemon, wait_for
 from support.files import stamped, write_demos
 from support.peer import BATCH, CREDIT, GET, OPEN, OPENED, REPORT, SEEK, STATUS, connect_peer, head
-from support.watching import report, resident_bytes
+from support.watching import report
 
 
 @pytest.fixture
@@ -99,12 +99,12 @@ def test_a_message_of_several_frames_is_refused(peer):
 def test_a_far_larger_message_is_not_even_read(frames, most_mib):
     part = bytes((64 if frames == 1 else 1) << 20)
     with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as peer:
-        before = resident_bytes(daemon, "VmHWM")
+        before = daemon.status_field("VmHWM")
         peer.socket.send_multipart([head(STATUS) + part] * frames, copy=False)
         # ZeroMQ connects again, so this is the first that the daemon answers.
         wait_for(lambda: peer.send(OPEN, version=7) or peer.socket.poll(100))
         assert "version 7" in peer.error()[2]
-        assert resident_bytes(daemon, "VmHWM") - before < most_mib << 20
+        assert daemon.status_field("VmHWM") - before < most_mib << 20
 
 
 def test_a_client_that_returns_what_it_has_not_read_is_ended(tmp_path):

@@ -181,8 +181,7 @@ def test_a_death_is_noticed_on_tcp_while_the_client_only_listens(spec):
         Daemon("--cpu", listen="tcp://127.0.0.1:*") as first,
         Client(spec, endpoint=first.endpoint) as client,
     ):
-        first.process.send_signal(signal.SIGSTOP)
-        os.waitpid(first.process.pid, os.WUNTRACED)
+        first.freeze()
         with pytest.raises(Fault, match="no batch came"):
             client.borrow(50)
         first.kill()

@@ -19,7 +19,7 @@ from support.commands import succeed
 from support.daemon import Daemon, program_environment, run, wait_for
 from support.files import assert_stamped, write_demos
 from support.peer import connect_peer
-from support.watching import STUCK_READS, cpu_seconds
+from support.watching import READ_FAULTS, cpu_seconds
 
 UNIT = BUILD / "daemon/systemd/robocached@.service"
 
@@ -64,7 +64,7 @@ def test_the_unit_is_installed_and_sound(tmp_path):
 
 def test_sigterm_ends_it_though_a_read_never_returns(tmp_path, spec):
     stuck = write_demos(tmp_path / "stuck.h5", [10])
-    with Daemon("--cpu", env=STUCK_READS) as daemon, connect_peer(daemon.endpoint) as peer:
+    with Daemon("--cpu", env=READ_FAULTS) as daemon, connect_peer(daemon.endpoint) as peer:
         peer.open(stuck)
         daemon.wait_for_log("a read is stuck")
         deadline = time.monotonic() + 5

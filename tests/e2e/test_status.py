@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import socket
 import struct
 import time
@@ -19,7 +18,7 @@ from support.commands import save, succeed
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, write_demos
 from support.peer import CREDIT, OPENED, SEEK, STATUS, connect_peer
-from support.watching import STUCK_READS, report
+from support.watching import READ_FAULTS, report
 
 HOSTILE = b'a"} 1\nrobocached_clients 99\n\\ \x1b[2J\xc2\x9b\xe2\x80\xae\xff\xc3\xa9.yaml'
 SHOWN = r'a"} 1\x0arobocached_clients 99\x0a\ \x1b[2J\xc2\x9b\xe2\x80\xae\xff' + "é.yaml"
@@ -108,7 +107,7 @@ def test_a_trainers_waits_are_shared_out_and_its_rate_is_timed(spec):
 
 def test_status_answers_while_a_worker_hangs_inside_hdf5(tmp_path):
     spec = write_demos(tmp_path / "stuck.h5", [10])
-    with Daemon("--cpu", env=STUCK_READS) as daemon, connect_peer(daemon.endpoint) as peer:
+    with Daemon("--cpu", env=READ_FAULTS) as daemon, connect_peer(daemon.endpoint) as peer:
         peer.open(spec)
         daemon.wait_for_log("a read is stuck")
         first, second = (report(daemon)["clients"][0] for _ in range(2))
@@ -147,7 +146,7 @@ def test_it_finds_the_users_daemons_and_starts_none(runtime_dir):
         found = json.loads(succeed("status", "--json").stdout)["daemons"]
         assert [each["pid"] for each in found] == [each.process.pid for each in (a, b, c)]
         assert len(parse_metrics(succeed("status", "--prometheus").stdout)["robocached_info"]) == 3
-        b.process.send_signal(signal.SIGSTOP)
+        b.freeze()
         result = succeed("status", "--timeout", "2", status=1)
         b.kill()
         assert f"no answer from the daemon at {b.endpoint}" in result.stderr

@@ -2,20 +2,18 @@
 
 import contextlib
 import functools
-import io
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from support import BUILD
 from support.c_client import Client, assert_same_bytes
 from support.daemon import Daemon, wait_for
-from support.files import assert_stamped, write, write_demos
-from support.reading import bytes_read, drop_from_page_cache
-from support.watching import report
+from support.files import assert_stamped, drop_from_page_cache, write, write_demos
+from support.jpeg import encode
+from support.watching import bytes_read, report
 
 SHAPE, STEPS = (96, 100, 3), [-4, 0, 1]
 STORAGES = {
@@ -58,11 +56,6 @@ def write_frames(folder, shape, episodes, **storage):
         drop_from_page_cache(write(folder / f"{part}.h5", arrays, **storage))
     outputs = {"x": {"from": "cam", "steps": STEPS}, "y": {"from": "cam", "flip_vertical": True}}
     return frames, {"data": folder, "outputs": outputs}
-
-
-def jpeg_of(frame, **options):
-    Image.fromarray(frame).save(jpeg := io.BytesIO(), "JPEG", **options)
-    return jpeg.getvalue()
 
 
 def assert_epoch(client, frames):
@@ -140,7 +133,7 @@ def test_kept_frames_are_those_that_a_batch_would_decode(tmp_path, serve):
     """Their episodes mix with a raw one, and a damaged one leaves out only itself."""
     jpegs = []
     for i, frame in enumerate(np.random.default_rng(0).integers(0, 256, (30, 67, 45, 3), np.uint8)):
-        jpegs.append(jpeg_of(frame, progressive=i % 3 == 0))
+        jpegs.append(encode(frame, quality=75, progressive=i % 3 == 0))
     many = [jpegs[1][:-200]] + jpegs * 10
     episodes = many, jpegs[:7], np.ones((3, 67, 45, 3), np.uint8), jpegs[7:]
     arrays = {f"demo_{e}/cam": np.array(rows) for e, rows in enumerate(episodes)}
@@ -165,7 +158,7 @@ def test_kept_frames_are_those_that_a_batch_would_decode(tmp_path, serve):
 
 @pytest.mark.parametrize("kind", ["cpu"])
 def test_decoded_frames_give_way_to_wider_rows(tmp_path, serve):
-    jpegs = np.array([jpeg_of(np.zeros((64, 64, 3), np.uint8))] * 30)
+    jpegs = np.array([encode(np.zeros((64, 64, 3), np.uint8))] * 30)
     arrays = {f"demo_{e}/cam": jpegs for e in range(24)}
     small = {"data": write(tmp_path / "jpegs.hdf", arrays), "outputs": {"x": {"from": "cam"}}}
     (tmp_path / "raw").mkdir()
@@ -186,7 +179,7 @@ def specs_that_nearly_share_rows(folder):
             "shuffled": random.uniform(0, 4, rows),
             "x": random.random((rows, 600), np.float32),
             "cam": frames,
-            "jpeg": np.array([jpeg_of(frame[:40, :56]) for frame in frames]),
+            "jpeg": np.array([encode(frame[:40, :56]) for frame in frames]),
         }
         arrays |= {f"demo_{e}/{name}": array for name, array in episode.items()}
     path = write(folder / "a.h5", arrays)

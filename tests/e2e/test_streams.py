@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from support import families
 from support.c_client import Fault
 from support.files import stamped, write
+from support.jpeg import padded, ragged
 
 POINT = [("x", "f4"), ("y", "f4")]
 RECORD = [("flag", "?"), ("n", "i8"), ("name", "S3"), ("at", POINT), ("m", "f8", (2, 3))]
@@ -102,7 +103,7 @@ def test_attributes_and_constants(tmp_path, read_epoch):
     assert not got["window_is_pad"].any()
 
 
-@pytest.mark.parametrize("store", [families.padded, np.array, families.ragged])
+@pytest.mark.parametrize("store", [padded, np.array, ragged])
 def test_a_missing_jpeg_is_named(tmp_path, served, store):
     encoded = families.jpegs(np.random.default_rng(0), 5)
     for row, harmed in [(0, b""), (3, encoded[3][:-40])]:

@@ -1,6 +1,5 @@
 """Many threads at once. tests/threads.sh runs these under ThreadSanitizer."""
 
-import io
 import itertools
 import json
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import h5py
 import numpy as np
 import pytest
-from PIL import Image
 
 from support import COMMAND
 from support.c_client import Client, Fault, assert_same_bytes
 from support.daemon import Daemon, run
 from support.files import assert_stamped, stamped
+from support.jpeg import encode, ragged
 from support.watching import report
 
 EPISODES, ROWS = 6, 40
@@ -21,12 +20,6 @@ EPISODES, ROWS = 6, 40
 
 def frames(episode):
     return np.random.default_rng(episode).integers(0, 256, (ROWS, 96, 96, 3), np.uint8)
-
-
-def encode(frame):
-    buffer = io.BytesIO()
-    Image.fromarray(frame[:16, :16]).save(buffer, "JPEG")
-    return np.frombuffer(buffer.getvalue(), np.uint8)
 
 
 @pytest.fixture
@@ -41,9 +34,7 @@ def folder(tmp_path):
             file.create_dataset("swapped", data=file["x"][:].astype(">f4"), compression="gzip")
             storage = {"chunks": (8, 48, 96, 3), "compression": "lzf"} if episode % 2 else {}
             file.create_dataset("cam", data=frames(episode), **storage)
-            jpegs = file.create_dataset("jpeg", (ROWS,), h5py.vlen_dtype(np.uint8))
-            for row, frame in enumerate(frames(episode)):
-                jpegs[row] = encode(frame)
+            file["jpeg"] = ragged([encode(frame[:16, :16]) for frame in frames(episode)])
     return folder
 
 

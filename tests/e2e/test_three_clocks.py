@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation, Slerp
 
 import robocached
 from support import images, poses
-from support.families import decoded, padded
 from support.files import write
+from support.jpeg import decoded, encode, padded
 
 EPOCH = 1_700_000_000
 LATENCY, MAX_GAP = 0.04, 0.05
@@ -28,7 +28,7 @@ def record(rng, frames):
     pose = [rng.normal(size=(count, 3)), quaternions, rng.integers(0, 2, (count, 1))]
     pictures = rng.integers(0, 256, (frames, 30, 40, 3), np.uint8).repeat(8, 1).repeat(8, 2)
     return {
-        "wrist/jpeg": padded([images.encode(picture) for picture in pictures]),
+        "wrist/jpeg": padded([encode(picture) for picture in pictures]),
         "wrist/stamp": EPOCH * 10**9 + camera_ns,
         "arm/pose": np.hstack(pose),
         "arm/stamp": EPOCH * 1000 + arm_ms,

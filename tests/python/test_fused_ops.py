@@ -170,6 +170,18 @@ def test_attention(make, leading, rows, keys, depth, width):
         make.check(ops.attention(q, k, v, is_pad), attention_reference(q, k, v, is_pad), 2)
 
 
+@pytest.mark.parametrize("shape", [(1, 5), (1, 2, 5), (3, 1, 5)])
+def test_an_axis_of_one_in_the_attention_mask_broadcasts(shape, backend):
+    generator, device = torch.Generator().manual_seed(0), "cpu" if backend == "cpu" else "cuda"
+    q, k, v = torch.randn(3, 3, 2, 5, 8, generator=generator)
+    is_pad = torch.rand(shape, generator=generator) < 0.5
+    is_pad[..., 0], is_pad[..., 1] = False, True
+    keep = ~is_pad.reshape(shape[0], -1, 1, 5)
+    wanted = F.scaled_dot_product_attention(q, k, v, keep)
+    got = ops.attention(*(x.to(device) for x in (q, k, v, is_pad)))
+    torch.testing.assert_close(got.cpu(), wanted, atol=1e-4, rtol=1e-4)
+
+
 def test_attention_reads_a_fused_projection_and_shared_keys(make):
     projected = make(2, 80, 3, 4, 32)
     q, k, v = (projected[:, :, part].swapaxes(1, 2) for part in range(3))

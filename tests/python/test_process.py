@@ -28,10 +28,9 @@ def stalled(spec):
             spec, 4, shuffle=False, framework="numpy", endpoint=daemon.endpoint
         ) as loader,
     ):
-        daemon.process.send_signal(signal.SIGSTOP)
-        os.waitpid(daemon.process.pid, os.WUNTRACED)
-        yield loader, lambda: daemon.process.send_signal(signal.SIGCONT)
-        daemon.process.send_signal(signal.SIGCONT)
+        daemon.freeze()
+        yield loader, daemon.thaw
+        daemon.thaw()
 
 
 def soon(function, *arguments):
@@ -73,29 +72,40 @@ def test_during_a_wait_others_may_save_or_close_but_not_read(stalled):
     assert seen == [0, "the loader is in use by another thread"]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_after_a_fork_the_child_reconnects_or_says_why_not(spec, loader_on, place):
+def in_a_forked_child(action):
+    """What `action` returns there, or the text of its error."""
     context = multiprocessing.get_context("fork")
     answers = context.SimpleQueue()
+
+    def child():
+        try:
+            answers.put(action())
+        except robocached.Error as error:
+            answers.put(str(error))
+
+    process = context.Process(target=child)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+    return answers.get()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_after_a_fork_the_child_reconnects_or_says_why_not(spec, loader_on, place):
+    def read_and_close():
+        try:
+            return ids(next(batches))
+        finally:
+            loader.close()
+
     with loader_on(spec, 4, shuffle=False, framework="dlpack" if place else "numpy") as loader:
         batches = iter(loader)
         next(batches)
-
-        def child():
-            try:
-                answers.put(ids(next(batches)))
-            except robocached.Error as error:
-                answers.put(str(error))
-            loader.close()
-
-        process = context.Process(target=child)
-        process.start()
-        process.join()
-        assert process.exitcode == 0
+        answer = in_a_forked_child(read_and_close)
         if place:
-            assert "CUDA does not work after a fork" in answers.get()
+            assert "CUDA does not work after a fork" in answer
         else:
-            assert answers.get() == [(0, row) for row in range(4, 8)]
+            assert answer == [(0, row) for row in range(4, 8)]
         assert len(list(batches)) == len(loader) - 1
 
 
@@ -249,24 +259,6 @@ def test_keys_serve_for_a_successor_too_and_a_wrong_one_is_told(spec, tmp_path):
             first.kill()
             with Daemon(*flags, listen=first.endpoint):
                 assert_stamped(join(list(loader)))
-
-
-def in_a_forked_child(action):
-    """What `action` returns there, or the text of its error."""
-    context = multiprocessing.get_context("fork")
-    answers = context.SimpleQueue()
-
-    def child():
-        try:
-            answers.put(action())
-        except robocached.Error as error:
-            answers.put(str(error))
-
-    process = context.Process(target=child)
-    process.start()
-    process.join()
-    assert process.exitcode == 0
-    return answers.get()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

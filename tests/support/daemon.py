@@ -123,6 +123,13 @@ class Daemon:
         except AssertionError:
             raise AssertionError(f"the daemon holds {self.holdings()}, not {most}") from None
 
+    def freeze(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def thaw(self):
+        self.process.send_signal(signal.SIGCONT)
+
     def kill(self):
         self.process.kill()
         self.process.wait()

@@ -2,7 +2,6 @@
 
 The specs are those of docs/layouts.md, so the manual's examples are what the tests run."""
 
-import io
 import json
 import re
 from dataclasses import dataclass, field
@@ -11,10 +10,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 import yaml
-from PIL import Image
 
 from . import ROOT
 from .files import write
+from .jpeg import encode, padded, ragged
 
 LENGTHS = (23, 31, 12)
 EPOCH_MS = 1_700_000_000_000
@@ -58,27 +57,8 @@ def last_flag(rows, dtype=bool):
 
 def jpegs(rng, rows):
     """Of different lengths."""
-    encoded = []
-    for row, frame in enumerate(frames(rng, rows, 16, 24)):
-        buffer = io.BytesIO()
-        Image.fromarray(frame).save(buffer, "JPEG", quality=50 + row % 40)
-        encoded.append(buffer.getvalue())
-    return encoded
-
-
-def padded(encoded):
-    longest = max(map(len, encoded))
-    return np.array([list(jpeg.ljust(longest, b"\0")) for jpeg in encoded], np.uint8)
-
-
-def ragged(encoded):
-    rows = np.empty(len(encoded), h5py.vlen_dtype(np.uint8))
-    rows[:] = [np.frombuffer(jpeg, np.uint8) for jpeg in encoded]
-    return rows
-
-
-def decoded(stored):
-    return np.array([Image.open(io.BytesIO(bytes(row))) for row in stored])
+    pictures = enumerate(frames(rng, rows, 16, 24))
+    return [encode(frame, quality=50 + row % 40) for row, frame in pictures]
 
 
 def in_groups(path, pattern, episodes, attributes=None, own=None, first=0, **storage):

@@ -1,5 +1,7 @@
 """Small HDF5 files for tests."""
 
+import os
+
 import h5py
 import numpy as np
 
@@ -35,3 +37,9 @@ def assert_stamped(batch):
     rows = np.stack([start, start + ~batch["x_is_pad"][:, 1]], axis=1)
     wanted = rows[..., None] + np.arange(batch["x"].shape[-1]) / 64
     np.testing.assert_array_equal(batch["x"], wanted.astype(np.float32))
+
+
+def drop_from_page_cache(path):
+    with path.open("rb") as file:
+        os.fdatasync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

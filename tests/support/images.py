@@ -1,10 +1,7 @@
-"""Frames and JPEGs for tests, and docs/images.md once more in torchvision."""
-
-import io
+"""Frames for tests, and docs/images.md once more in torchvision."""
 
 import numpy as np
 import torch
-from PIL import Image
 from torchvision.transforms.v2 import functional
 
 PRESETS = {
@@ -16,12 +13,6 @@ PRESETS = {
 
 def noise(seed, *shape):
     return np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
-
-
-def encode(frame, **options):
-    buffer = io.BytesIO()
-    Image.fromarray(frame.squeeze()).save(buffer, "JPEG", **({"quality": 90} | options))
-    return buffer.getvalue()
 
 
 def resize(images, size, mode="stretch", antialias=True):

@@ -7,6 +7,7 @@ import numpy as np
 from . import families, poses
 from .families import EPOCH_MS, LENGTHS, frames, numbers
 from .files import write
+from .jpeg import padded
 
 SPEC = """
 data: demos/
@@ -30,7 +31,7 @@ def demos(folder, rng):
 def arm_and_camera(rng):
     turning = poses.walk(rng, 150, 0.05).as_quat()
     return {
-        "wrist/jpeg": families.padded(families.jpegs(rng, 28)),
+        "wrist/jpeg": padded(families.jpegs(rng, 28)),
         "wrist/stamp": (EPOCH_MS + 53 + 100 * np.arange(28)) * 10**6,
         "arm/pose": np.hstack([numbers(rng, 150, 3), turning, rng.integers(0, 2, (150, 1))]),
         "arm/stamp": EPOCH_MS + 20 * np.arange(150),

@@ -1,3 +1,3 @@
 executable('stamp_reader', 'stamp_reader.c', dependencies: [librobocached, libdl])
-shared_module('stuck_read', 'stuck_read.c', override_options: ['b_sanitize=none'])
+shared_module('read_faults', 'read_faults.c', override_options: ['b_sanitize=none'])
 executable('pretend_gpu', 'pretend_gpu.c', main_source, dependencies: modules['commands'])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from . import reference
-from .families import decoded
+from .jpeg import decoded
 
 
 def read_path(episode, path):

@@ -1,4 +1,4 @@
-"""A daemon from outside: its report, its use of the machine, and reads that hang."""
+"""A daemon from outside: its report, its use of the machine, and reads that go wrong."""
 
 import ctypes
 import json
@@ -9,9 +9,9 @@ from pathlib import Path
 from . import BUILD
 from .commands import succeed
 
-# For a daemon's environment. Its reads of a file whose name ends in "stuck.h5" never return.
-STUCK_READS = {
-    "LD_PRELOAD": str(BUILD / "tests/support/libstuck_read.so"),
+# For a daemon's environment. read_faults.c says which of its reads go wrong.
+READ_FAULTS = {
+    "LD_PRELOAD": str(BUILD / "tests/support/libread_faults.so"),
     "ASAN_OPTIONS": "verify_asan_link_order=0",
 }
 
@@ -22,12 +22,11 @@ def report(daemon, *flags):
     return answer["daemons"][0]
 
 
-def resident_bytes(daemon, field="VmRSS"):
-    text = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", text)[1])
-
-
 def cpu_seconds(daemon):
     clock = ctypes.c_int()
     assert ctypes.CDLL(None).clock_getcpuclockid(daemon.process.pid, ctypes.byref(clock)) == 0
     return time.clock_gettime(clock.value)
+
+
+def bytes_read(daemon):
+    return int(re.search(r"rchar: (\d+)", Path(f"/proc/{daemon.process.pid}/io").read_text())[1])

@@ -1,4 +1,4 @@
-"""robocached.ops against numpy.interp in float64."""
+"""ops.resample_trajectories against numpy.interp in float64."""
 
 import multiprocessing
 

@@ -1,4 +1,4 @@
-"""Mixtures of robots whose rows have different widths."""
+"""Mixtures of robots that differ in the widths of their rows, or in their statistics."""
 
 import numpy as np
 import pytest
