@@ -14,6 +14,7 @@ from support.c_client import Client, Fault, Status
 from support.caching import CachingDaemon
 from support.daemon import Daemon
 from support.files import assert_stamped, stamped, write, write_demos
+from support.watching import READ_FAULTS
 
 LENGTHS, COLUMNS = [400] * 3, 64
 STORAGE = {
@@ -94,6 +95,35 @@ def test_rows_from_a_changed_file_are_an_error(tmp_path, small_daemon, storage, 
             assert not drain(client, "a.h5"), harm
             position = client.ask("position")
             assert not drain(client, "a.h5") and client.ask("position") == position
+
+
+@pytest.fixture(scope="module")
+def disturbed_daemon():
+    with Daemon("--cpu", "--host-memory", "100K", env=READ_FAULTS) as daemon:
+        yield daemon
+
+
+@pytest.mark.parametrize("storage", STORAGE)
+@pytest.mark.parametrize("stream", [{}, {"columns": "0:60"}], ids=["whole", "columns"])
+def test_a_change_in_the_middle_of_a_read_is_an_error(tmp_path, disturbed_daemon, storage, stream):
+    """The file is still the original when the daemon opens it."""
+    spec = write_demos(tmp_path / "a.h5", [2000], COLUMNS, **STORAGE[storage])
+    spec |= {"streams": {"x": stream}, "outputs": {"x": {"from": "x"}}}
+    with Client(spec, endpoint=disturbed_daemon.endpoint, slots=2) as client:
+        assert client.get([(0, 5)])["x"][0, 0] == 5
+        (tmp_path / "a.h5.touch").touch()
+        with pytest.raises(Fault, match=r"a\.h5 has changed"):
+            client.get([(0, 1900)])
+
+
+@pytest.mark.parametrize("storage", STORAGE)
+def test_rows_behind_a_link_that_has_changed_are_an_error(tmp_path, small_daemon, storage):
+    spec = write_demos(tmp_path / "a.h5", LENGTHS, COLUMNS, **STORAGE[storage])
+    spec["data"] = link(tmp_path / "top.h5", "a.h5")
+    with Client(spec, endpoint=small_daemon.endpoint, shuffle=True, slots=2) as client:
+        assert_stamped(client.next())
+        link(tmp_path / "top.h5", "other.h5")
+        assert not drain(client, "top.h5 has changed")
 
 
 @pytest.mark.parametrize("harm", HARMS)

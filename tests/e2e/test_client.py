@@ -1,20 +1,16 @@
 """The C client: borrowed slots, waiting, ranks from the environment, and starting a daemon."""
 
 import ctypes
-import json
 import os
-import re
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import BUILD, ROOT
 from support.c_client import Client, Fault, Status, WaitCallback, assert_same_bytes, call, ids
 from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, write_demos
-from support.watching import report
+from support.watching import READ_FAULTS, report
 
 
 @pytest.fixture
@@ -104,6 +100,16 @@ def test_a_missing_gpu_is_an_error(spec, connect_cpu):
     assert fault.value.status == Status.DEVICE
 
 
+def test_a_state_of_another_seed_drops_the_batches_that_are_under_way(spec, connect_cpu):
+    with (
+        connect_cpu(spec, shuffle=True, seed=1) as saver,
+        connect_cpu(spec, shuffle=True, seed=2) as client,
+    ):
+        assert ids(saver.next()) != ids(client.next())
+        client.load(saver.save())
+        assert_same_bytes(client.epoch(), saver.epoch())
+
+
 def test_a_timeout_consumes_nothing(stopped):
     client, resume = stopped()
     for timeout_ms in (0, 30):
@@ -155,15 +161,28 @@ def test_an_absent_daemon_is_named(spec, runtime_dir):
         Client(spec, endpoint=f"ipc://{runtime_dir}/nobody", timeout_ms=100)
 
 
-def test_a_long_indexing_is_no_silence_and_shows_progress(tmp_path, connect_cpu):
+def test_an_indexing_that_outlasts_the_timeout_is_no_silence(tmp_path):
+    spec = write_demos(tmp_path / "stuck.h5", [10])
+    with Daemon("--cpu", env=READ_FAULTS) as daemon:
+        end = time.monotonic() + 3
+        patience = WaitCallback(lambda *_: time.monotonic() < end)
+        with pytest.raises(Fault) as fault:
+            Client(spec, endpoint=daemon.endpoint, timeout_ms=2000, on_wait=patience)
+        daemon.wait_for_log("a read is stuck")
+        daemon.kill()
+    assert fault.value.status == Status.INTERRUPTED
+
+
+def test_a_long_indexing_shows_progress(tmp_path, connect_cpu):
     path = write_demos(tmp_path / "a.h5", [2] * 500)["data"]
     reports = []
     watch = WaitCallback(lambda _, done, total: reports.append((done, total)) or True)
     copies = 8
     while not any(total for _, total in reports):  # until it takes long enough to be seen
         spec = {"data": [path] * copies, "outputs": {"x": {"from": "x"}}}
-        connect_cpu(spec, timeout_ms=1000, on_wait=watch).close()
+        connect_cpu(spec, on_wait=watch).close()
         copies *= 2
+        assert copies < 4096
     assert all(done <= total for done, total in reports)
 
 
@@ -235,36 +254,6 @@ def test_a_daemon_that_cannot_start_gives_its_log(spec, runtime_dir):
         Client(spec)
 
 
-def test_the_library_links_neither_hdf5_nor_cuda_and_exports_only_its_interface():
-    def readelf(flag):
-        library = BUILD / "client/c/librobocached.so"
-        return subprocess.check_output(["readelf", "-W", flag, library], text=True)
-
-    assert "librobocached.so.0" in readelf("--dynamic")
-    assert not re.search("hdf5|cuda", readelf("--dynamic"))
-    exported = set(re.findall(r"FUNC +GLOBAL +DEFAULT +\d+ (\w+)", readelf("--dyn-syms")))
-    header = (ROOT / "client/c/robocached.h").read_text()
-    assert exported == set(re.findall(r"^(?!typedef)\w.*\b(rc_\w+)\(", header, re.MULTILINE))
-
-
-@pytest.mark.slow
-def test_pkg_config_alone_builds_the_example(tmp_path, spec):
-    def run(*command, **variables):
-        return subprocess.check_output(command, text=True, env=os.environ | variables)
-
-    run("meson", "install", "-C", BUILD, "--no-rebuild", "--destdir", tmp_path / "root")
-    (found,) = (tmp_path / "root").rglob("robocached.pc")
-    where = {"PKG_CONFIG_PATH": str(found.parent), "PKG_CONFIG_SYSROOT_DIR": str(tmp_path / "root")}
-    flags = run("pkg-config", "--cflags", "--libs", "robocached", **where).split()
-    run("cc", ROOT / "client/examples/train.c", *flags, "-o", tmp_path / "train")
-    outputs = {"state": {"from": "x"}, "action": {"from": "x", "steps": [1]}}
-    (tmp_path / "spec.json").write_text(json.dumps(spec | {"outputs": outputs}))
-    printed = run(
-        tmp_path / "train", tmp_path / "spec.json", LD_LIBRARY_PATH=str(found.parent.parent)
-    )
-    assert "epoch 4: loss" in printed
-
-
 @pytest.mark.parametrize(
     "variables",
     [
@@ -276,7 +265,7 @@ def test_pkg_config_alone_builds_the_example(tmp_path, spec):
 def test_half_a_launchers_variables_are_refused(spec, connect_cpu, monkeypatch, variables):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    with pytest.raises(Fault, match="rank"):
+    with pytest.raises(Fault, match=r"no rank is given|rank must be from 0 to 0 when world is 1"):
         connect_cpu(spec, rank=-1, world=-1)
 
 

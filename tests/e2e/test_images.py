@@ -1,5 +1,7 @@
 """The image stages, on raw frames."""
 
+import colorsys
+
 import numpy as np
 import pytest
 import torch
@@ -146,6 +148,25 @@ def test_jitter_is_drawn_evenly_once_a_sample(tmp_path, read_epoch):
     assert abs(np.corrcoef(brightness, contrast)[0, 1]) < 0.15
 
 
+def test_saturation_and_hue_are_drawn_evenly_and_apart(tmp_path, read_epoch):
+    frames = np.tile(np.uint8([80, 160, 80]), (600, 1, 1, 1))
+    output = {"from": "a", "jitter": {"saturation": 0.5, "hue": 0.1}}
+    got = read_epoch({"data": write(tmp_path / "a.h5", {"a": frames}), "outputs": {"x": output}})
+    pixels = got["x"].reshape(600, 3).astype(float)
+    saturation = np.ptp(pixels, axis=1) / 80
+    hue = np.array([colorsys.rgb_to_hsv(*pixel)[0] for pixel in pixels]) - 1 / 3
+    quarters = np.linspace(0, 1, 5)
+    assert_allclose(np.quantile(saturation, quarters), 0.5 + quarters, 0, 0.06)
+    assert_allclose(np.quantile(hue, quarters), (quarters - 0.5) / 5, 0, 0.015)
+    assert abs(np.corrcoef(saturation, hue)[0, 1]) < 0.15
+
+
+def test_outputs_of_other_names_draw_their_own_crops(grid, read_epoch):
+    output = {"from": "a", "crop": {"size": [1, 1], "mode": "random"}}
+    got = read_epoch({"data": grid, "outputs": {"x": output, "y": output}})
+    assert (got["x"] != got["y"]).any(axis=(1, 2, 3)).mean() > 0.95
+
+
 def test_augmentation_is_a_function_of_seed_epoch_position_and_name(grid, connect):
     output = {"from": "b", "crop": {"size": [3, 3], "mode": "random"}, "jitter": {"brightness": 1}}
 
@@ -177,16 +198,16 @@ def test_augmentation_is_a_function_of_seed_epoch_position_and_name(grid, connec
     [
         ({"crop": {"size": [9, 4]}}, r"a\.h5: rgb, of shape \[8, 6, 3\]: its crop is larger"),
         ({"crop": {"size": 4}}, r"size must be \[height, width\]"),
-        ({"crop": [4, 4]}, "crop"),
-        ({"resize": {"size": [4, 0]}}, "size"),
-        ({"resize": {"size": [4, 4], "mode": "fit"}}, "stretch"),
-        ({"jitter": {"hue": 0.6}}, "hue"),
+        ({"crop": [4, 4]}, "crop must be a mapping"),
+        ({"resize": {"size": [4, 0]}}, "size must be a whole number from 1"),
+        ({"resize": {"size": [4, 4], "mode": "fit"}}, "mode must be stretch or letterbox"),
+        ({"jitter": {"hue": 0.6}}, "hue must be a number from 0 to 0.5"),
         ({"jitter": {"contrast": [1.2, 0.8]}}, r"contrast must be a number or \[least, most\]"),
-        ({"jitter": {"brigthness": 0.1}}, "brightness"),
+        ({"jitter": {"brigthness": 0.1}}, "did you mean 'brightness'"),
         ({"normalize": {"mean": [123, 116, 103], "std": 58}}, "divide both by 255"),
         ({"normalize": {"mean": 0.5, "std": 58}}, "divide both by 255"),
         ({"crop": {"size": [2, 2], "per": "frame"}}, "per: frame needs mode: random"),
-        ({"normalize": {"mean": 0.5, "std": 0}}, "std"),
+        ({"normalize": {"mean": 0.5, "std": 0}}, "std must be a number from"),
         ({"normalize": {"mean": [0.5] * 3, "std": [1, 1]}}, "one for each channel"),
         ({"normalize": "unit", "dtype": "uint8"}, "cannot be uint8"),
         ({"from": "rgba", "normalize": "imagenet"}, "another number of channels"),

@@ -1,5 +1,7 @@
 """Mixtures of robots that differ in the widths of their rows, or in their statistics."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -77,3 +79,14 @@ def test_a_mixture_needs_its_dataset_only_where_they_differ(tmp_path, connect):
         assert_allclose(Normalizer(stats).invert("y", normalised["y"]), own[:, 0], atol=1e-6)
     with pytest.raises(Error, match="differs between the datasets"):
         Normalizer(stats).invert("x", batch["x"])
+
+
+def test_an_items_own_statistics_come_before_the_specs(tmp_path, read_epoch):
+    for name, mean in ("own", 1), ("common", 2):
+        numbers = {"outputs": {"x": {"mean": mean, "std": 1}}}
+        (tmp_path / f"{name}.json").write_text(json.dumps(numbers))
+    data = [{"path": write(tmp_path / f"{i}.h5", {"x": [10.0]})} for i in range(2)]
+    data[1]["stats"] = tmp_path / "own.json"
+    outputs = {"x": {"from": "x", "normalize": "mean_std"}}
+    got = read_epoch({"data": data, "stats": tmp_path / "common.json", "outputs": outputs})
+    assert_array_equal(got["x"], [8, 9])

@@ -220,17 +220,17 @@ def one(op, **keys):
 @pytest.mark.parametrize(
     ("output", "message"),
     [
-        (one("sofmax"), "softmax"),
+        (one("sofmax"), "softmax, linear or attention, not 'sofmax'"),
         ({"ops": ["softmax"]}, "must be a mapping, such as {op: softmax}"),
-        (one("softmax", heads=2), "heads"),
-        (one("relu_scale"), "scale"),
-        (one("linear"), "weight"),
+        (one("softmax", heads=2), "unknown key 'heads'"),
+        (one("relu_scale"), "needs 'scale'"),
+        (one("linear"), "needs 'weight'"),
         (one("linear", weight=[1]), "weight must name an array in HDF5"),
-        (one("linear", weight=array("wide"), activation="tanh"), "gelu"),
+        (one("linear", weight=array("wide"), activation="tanh"), "relu, gelu or silu, not 'tanh'"),
         (one("linear", weight=array("back")), "back has the shape [24, 32], but the weight of"),
         (one("linear", weight=array("wide"), bias=array("gain")), "for each row of the weight"),
-        (one("linear", weight=array("absent")), "absent"),
-        (one("linear", weight={"file": "absent.h5", "path": "w"}), "absent.h5"),
+        (one("linear", weight=array("absent")), "weights.h5: absent: no such dataset"),
+        (one("linear", weight={"file": "absent.h5", "path": "w"}), "absent.h5: No such file"),
         (one("linear", weight={"file": "*.h5", "path": "w"}), "must be one file"),
         (one("layer_norm", weight=array("narrow")), "must have the last axes of a sample"),
         (one("layer_norm", weight=array("gain"), bias=array("plane")), "the shape of the weight"),
@@ -241,7 +241,7 @@ def one(op, **keys):
         (one("softmax") | {"from": "count", "steps": None}, "at least one axis"),
         (one("softmax") | {"dtype": "float64"}, "float32, float16 or bfloat16"),
         (one("softmax") | {"dtype": "uint8"}, "float32, float16 or bfloat16"),
-        (one("softmax") | {"from": "image"}, "image"),
+        (one("softmax") | {"from": "image"}, "holds images, and ops are for numbers"),
     ],
 )
 def test_a_wrong_op_is_refused_at_its_line(folder, connect_cpu, output, message):

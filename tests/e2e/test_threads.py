@@ -87,7 +87,7 @@ def test_clients_come_and_go_while_status_is_asked(folder, program, budgets):
 
 def test_the_daemon_ends_while_it_serves(folder):
     def read(client):
-        with client, pytest.raises(Fault):
+        with client, pytest.raises(Fault, match="it got SIGTERM"):
             while True:
                 assert_stamped(client.next() or client.next())
 

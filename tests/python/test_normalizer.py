@@ -61,9 +61,9 @@ def test_apply_gives_the_batch_and_invert_the_input(seed, tmp_path, serve):
     kind = spec["streams"]["turn"]["kinds"][":"]
     for name in outputs:
         raw, base = batch[f"raw_{name}"], bases if "relative" in outputs[name] else None
-        assert_allclose(normalizer.apply(name, raw, base), batch[name], atol=1e-5)
+        assert_allclose(normalizer.apply(name, raw, base), batch[name], atol=1e-5, equal_nan=False)
         back = normalizer.invert(name, batch[name], base)
-        assert_allclose(comparable(back, kind), comparable(raw, kind), atol=1e-5)
+        assert_allclose(comparable(back, kind), comparable(raw, kind), atol=1e-5, equal_nan=False)
         one = normalizer.invert(
             name, batch[name][3], base and {to: rows[3] for to, rows in base.items()}
         )

@@ -115,7 +115,7 @@ def ids(batch):
 def assert_same_bytes(got, wanted):
     assert got.keys() == wanted.keys()
     for name, tensor in wanted.items():
-        assert got[name].shape == tensor.shape, name
+        assert (got[name].shape, got[name].dtype) == (tensor.shape, tensor.dtype), name
         assert got[name].tobytes() == tensor.tobytes(), name
 
 
