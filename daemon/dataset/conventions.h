@@ -16,6 +16,9 @@ typedef struct rc_marker {
 /* The surest first; the flags of a file count together. It ends with a row of zeros. */
 extern const rc_marker rc_markers[];
 
+/* Groups beside the streams that may hold a marker for each row. It ends with NULL. */
+extern const char *const rc_marker_groups[];
+
 typedef enum rc_role {
     RC_ROLE_NONE,
     RC_ROLE_FIRST, /* a flag on an episode's first row */
@@ -31,6 +34,10 @@ rc_role rc_role_of(const char *path, size_t *prefix);
 
 /* Whether a PATH ends in "action" or "actions". */
 bool rc_names_actions(const char *path);
+
+/* Whether it ends in a marker of tracking tables, which elsewhere may say what the robot handles.
+ */
+bool rc_names_tracks(const char *path);
 
 typedef enum rc_series_kind {
     RC_SERIES_UNKNOWN,

@@ -25,9 +25,10 @@ typedef struct rc_files {
 
 typedef struct rc_file_list {
     rc_names paths;
-    size_t root_length; /* of the leading folders that the pattern itself names */
-    bool named;         /* the pattern is the path of its one file */
-    bool is_folder;     /* or of a folder */
+    size_t root_length;    /* of the leading folders that the pattern itself names */
+    bool named;            /* the pattern is the path of its one file */
+    bool is_folder;        /* or of a folder */
+    const char *unreached; /* a dead link or a locked folder that may hide more files, or NULL */
 } rc_file_list;
 
 /* search.c */

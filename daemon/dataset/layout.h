@@ -8,6 +8,7 @@
 typedef struct rc_places {
     rc_place *list;
     size_t count;
+    const char *doubt; /* why the detection may be wrong, or NULL */
 } rc_places;
 
 /* The file's episodes in natural order: at least one. RC_LAYOUT_DETECT is replaced by what was

@@ -6,13 +6,13 @@ sources = files(
   'chunks/cache.c', 'chunks/codec.c', 'chunks/geometry.c', 'chunks/properties.c', 'chunks/reader.c',
   'chunks/rows.c', 'chunks/vetting.c',
   'layouts/contents.c', 'layouts/conventions.c', 'layouts/flat.c', 'layouts/groups.c',
-  'layouts/layout.c', 'layouts/place.c', 'layouts/stated.c', 'layouts/suffix.c',
-  'layouts/whole_file.c',
+  'layouts/layout.c', 'layouts/markers.c', 'layouts/place.c', 'layouts/stated.c',
+  'layouts/suffix.c', 'layouts/whole_file.c',
   'streams/cells.c', 'streams/jpegs.c', 'streams/reads.c', 'streams/row.c', 'streams/stamps.c',
   'streams/stream.c', 'streams/timing.c', 'streams/view.c',
   'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/files.c', 'index/holdout.c',
   'index/idle_settings.c', 'index/index.c', 'index/key.c', 'index/listing.c', 'index/packer.c',
-  'index/reuse.c', 'index/shapes.c',
+  'index/outliers.c', 'index/reuse.c', 'index/shapes.c',
   'writing/attributes.c', 'writing/chunk_writer.c', 'writing/replica.c', 'writing/sink.c',
   'writing/write_driver.c', 'writing/writer.c')
 needs = [modules['spec'], modules['sampler'], kernels, jansson, libraries['hdf5']]

@@ -30,6 +30,9 @@ const char *rc_row_add_axis(rc_row_type *row, uint64_t length);
 bool rc_row_same_shape(const rc_row_type *a, const rc_row_type *b);
 bool rc_row_is_image(const rc_row_type *row);
 
+/* Makes every true a 1. NumPy keeps any byte in a bool, such as 255 in a mask from Pillow. */
+void rc_rows_settle_bools(const rc_row_type *row, int32_t count, void *rows);
+
 /* Exact for every type, since long double has at least 64 bits of precision. */
 long double rc_element_at(const void *elements, rc_dtype dtype, size_t index);
 

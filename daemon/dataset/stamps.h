@@ -33,6 +33,9 @@ double rc_timeline_end(const rc_timeline *timeline);
 bool rc_stamps_read(const rc_tree *tree, const rc_place *place, const rc_spec *spec,
                     const rc_time_spec *time, rc_stamps *stamps, rc_error *error);
 
+/* Whether, counted from 1970 in their unit, they start beyond the year 5000. */
+bool rc_stamps_are_too_late(const rc_stamps *stamps);
+
 /* Whether they are read as seconds only by default, and are too large for that. */
 bool rc_stamps_lack_unit(const rc_stamps *stamps, const rc_time_spec *time);
 

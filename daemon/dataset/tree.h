@@ -36,7 +36,8 @@ bool rc_tree_is_blocked(const rc_tree *tree, const char *path, rc_error *why);
 /* Whether any part of the path is one. */
 bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path);
 
-/* The paths of the links below `group` that match `pattern` part by part, in natural order. */
+/* The paths of the links below `group` that match `pattern` part by part, in natural order.
+ * A link on the way that leads nowhere stands for the matches that it may hide. */
 bool rc_tree_match(const rc_tree *tree, const char *group, const char *pattern,
                    bool (*matches)(const char *pattern, const char *name), rc_names *paths,
                    rc_error *error);
@@ -73,5 +74,11 @@ bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, 
 
 /* A dataset of fixed or variable-length strings. */
 bool rc_tree_strings(const rc_tree *tree, const char *path, rc_names *list, rc_error *error);
+
+/* Whether a table has this field, with one string in each row; and those strings. */
+bool rc_tree_has_text_field(const rc_tree *tree, const char *table, const char *field, bool *has,
+                            rc_error *error);
+bool rc_tree_field_strings(const rc_tree *tree, const char *path, const char *field, rc_names *list,
+                           rc_error *error);
 
 #endif

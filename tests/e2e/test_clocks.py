@@ -1,6 +1,7 @@
 """Each rule of clocks, anchors and windows, on inputs small enough to work out by hand."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -190,3 +191,28 @@ def test_a_wide_tolerance_adds_no_ticks_past_the_end(serve):
         {"x": np.arange(5.0)}, hz=10, anchors={"hz": 100}, streams={"x": {"tolerance": 0.04}}
     )
     assert len(got["x"]) == 41
+
+
+TICKS = 100_000 * np.arange(9)
+
+
+@pytest.mark.parametrize(
+    ("second", "doubt"),
+    [
+        ({"t": 30 * TICKS}, None),
+        ({"t": TICKS // 1000}, r"demo_1/x has a row every 0.0001 s, but .*demo_0/x every 0.1 s"),
+        ({"t": TICKS / 1e6}, "demo_1/x has a row every 1e-07 s"),
+        ({"t": 17 * 10**17 + TICKS}, r"demo_1/t starts at 1.7e\+12 s"),
+        ({"x": np.arange(9, dtype="u2")}, "demo_1/x is uint16, but .*demo_0/x is float64"),
+    ],
+)
+def test_an_episode_in_another_unit_is_warned_of(tmp_path, connect_cpu, second, doubt):
+    first = {"x": np.arange(9.0), "t": TICKS}
+    arrays = {
+        f"demo_{number}/{name}": values
+        for number, episode in enumerate([first, first | second, first | second])
+        for name, values in episode.items()
+    }
+    spec = {"data": write(tmp_path / "a.h5", arrays), "time": {"path": "t", "unit": "us"}}
+    with connect_cpu(spec | {"outputs": {"x": {"from": "x"}}}) as client:
+        assert [bool(re.search(doubt, each)) for each in client.warnings] == [True] * bool(doubt)

@@ -216,3 +216,19 @@ def test_a_corrupt_chunk_fails_its_own_batch_and_no_earlier_one(tmp_path, connec
             assert_stamped(client.next())
         with pytest.raises(Fault, match=r"a\.h5: data/demo_0/x: cannot read rows 500 to 599"):
             client.next()
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*.h5", "*/a.h5"])
+def test_files_behind_a_dead_link_are_not_passed_over(tmp_path, connect_cpu, pattern):
+    spec = write_demos(tmp_path / "day_1/a.h5", [3]) | {"data": tmp_path / pattern}
+    (tmp_path / "day_0").mkdir()
+    (tmp_path / "clip.mp4").symlink_to("gone")
+    with connect_cpu(spec) as client:
+        assert not client.warnings
+    (tmp_path / "day_2").symlink_to("unmounted")
+    with connect_cpu(spec) as client:
+        (warning,) = client.warnings
+    assert "day_2 is a link that leads nowhere" in warning
+    (tmp_path / "day_0/a.h5").symlink_to("gone")
+    with pytest.raises(Fault, match=r"day_0/a\.h5: No such file"):
+        connect_cpu(spec)

@@ -1,5 +1,6 @@
 """Where files keep their episodes."""
 
+import re
 import uuid
 
 import h5py
@@ -89,6 +90,9 @@ def test_a_doubtful_layout_must_be_stated(episodes):
         ("is_first", [1, 0, 0, 1, 0], [1, 0, 0, 0, 0]),
         ("traj_id", [2**60] * 3 + [2**60 + 1] * 2, [3] * 5),
         ("episode_id", np.array(list("aaabb"), "S1"), np.array(list("aaaaa"), "S1")),
+        ("episode_id", np.array([list("aaabb")], "S1").T, np.array([list("aaaaa")], "S1").T),
+        ("meta/episode_index", [0, 0, 0, 1, 1], [0, 1]),
+        ("next/done", [[0], [0], [1], [0], [1]], [[0], [0], [0], [0], [1]]),
         ("episode", [b"pick"] * 3 + [b"pick it"] * 2, [b"notes on", b"the episode"]),
         ("meta/episode_ends", [3, 5], None),
         ("episode_lengths", [3, 2], None),
@@ -129,6 +133,65 @@ def test_all_flags_count_whichever_stream_comes_first(episodes):
     outputs = {"y": {"from": "other/y"}, "x": {"from": "d/x"}}
     found = episodes(arrays | {"other/y": np.arange(6.0)}, outputs=outputs)
     assert [length for _, length in found] == [2, 3, 1]
+
+
+def test_flags_of_different_groups_count_together(episodes):
+    arrays = {"d/x": np.arange(6.0), "d/dones": [0, 1, 0, 0, 0, 0], "timeouts": [0, 0, 0, 0, 1, 0]}
+    found = episodes(arrays | {"done": [1, 0]}, outputs={"x": {"from": "d/x"}})
+    assert [length for _, length in found] == [2, 3, 1]
+
+
+@pytest.mark.parametrize("layout", [None, {"ids": "t/episode_id"}])
+@pytest.mark.parametrize("text", ["S4", h5py.string_dtype()])
+def test_text_in_a_table_marks_episodes(episodes, text, layout):
+    table = np.zeros(5, [("x", "f8"), ("episode_id", text)])
+    table["episode_id"] = [b"pick"] * 3 + [b"pic"] * 2
+    found = episodes({"t": table}, layout=layout, outputs={"x": {"from": "t/x"}})
+    assert found == [("episode_0", 3), ("episode_1", 2)]
+
+
+def test_flags_of_parallel_environments_are_not_taken_for_absent(episodes):
+    arrays = {"x": np.zeros((5, 2, 3)), "dones": np.zeros((5, 2), bool)}
+    arrays["dones"][-1] = True
+    assert episodes(arrays) == [("a", 5)]
+    arrays["dones"][2, 1] = True
+    with pytest.raises(Fault, match=r"a\.h5: dones: flags row 2, but has 2 columns"):
+        episodes(arrays)
+    assert episodes(arrays, layout="file") == [("a", 5)]
+
+
+ENDS = [0, 1, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("files", "lengths", "doubt"),
+    [
+        ([{"episode": [0, 0, 1, 1, 1, 1], "terminals": ENDS}], [2, 4], None),
+        ([{"episode": [0, 0, 0, 0, 1, 1], "terminals": ENDS}], [4, 2], "terminals .* at row 2"),
+        ([{"obj_id": [0, 0, 0, 0, 1, 1], "terminals": ENDS}], [2, 4], "obj_id .* at row 4"),
+        ([{"obj_id": [0, 0, 0, 0, 1, 1]}], [4, 2], "obj_id is taken to mark"),
+        ([{"episode": [0, 1] * 3}], [1] * 6, "6 of them have one row"),
+        ([{"terminals": ENDS}, {}, {}], [2, 4, 6, 6], r"0\.h5 is divided .*1\.h5 is read as one"),
+    ],
+)
+def test_a_doubtful_division_is_warned_of(tmp_path, connect_cpu, files, lengths, doubt):
+    for number, markers in enumerate(files):
+        write(tmp_path / f"{number}.h5", {"x": np.arange(6.0)} | markers)
+    with connect_cpu({"data": tmp_path} | X) as client:
+        assert [episode.length for episode in client.episodes] == lengths
+        assert [bool(re.search(doubt, each)) for each in client.warnings] == [True] * bool(doubt)
+
+
+def test_episodes_behind_a_dead_link_are_not_passed_over(tmp_path, connect_cpu):
+    path = write(tmp_path / "a.h5", {"task_1/demo_0/x": np.arange(4.0)})
+    with h5py.File(path, "a") as file:
+        file["task_2"] = h5py.ExternalLink("gone.h5", "/")
+    spec = {"data": path, "layout": {"groups": "task_*/demo_*"}} | X
+    with pytest.raises(Fault, match=r"task_2.*gone\.h5"):
+        connect_cpu(spec)
+    with connect_cpu(spec | {"bad_episodes": "skip"}) as client:
+        assert client.episode_names() == ["task_1/demo_0"]
+        assert "skipped task_2" in client.warnings[0]
 
 
 def test_what_a_file_states_against_the_spec_is_warned_of(tmp_path, connect_cpu):

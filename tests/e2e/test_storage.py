@@ -126,3 +126,33 @@ def test_a_file_that_was_never_closed(tmp_path, connect_cpu, libver, flush):
     assert os.path.getsize(tmp_path / "a.h5") > 9999
     with pytest.raises(Fault, match=r"a\.h5 was never closed.*h5clear"):
         connect_cpu({"data": tmp_path, "outputs": {"x": {"from": "x"}}})
+
+
+@pytest.mark.parametrize("storage", [{}, {"compression": "gzip"}])
+def test_any_true_byte_is_one(tmp_path, read_epoch, storage):
+    flags = np.array([0, 1, 255, 2], "u1").view(bool)
+    table = np.zeros(4, [("flag", "?"), ("n", "i2")])
+    table.view("u1")[::3] = flags.view("u1")
+    spec = {
+        "data": write(tmp_path / "a.h5", {"x": flags, "t": table}, **storage),
+        "streams": {"t": {"fields": ["flag", "n"]}},
+        "outputs": {"x": {"from": "x", "dtype": "float32"}, "t": {"from": "t"}},
+    }
+    got = read_epoch(spec)
+    assert got["x"].tolist() == got["t"][:, 0].tolist() == [0, 1, 1, 1]
+
+
+def test_integers_that_use_half_of_their_bits(tmp_path, read_epoch):
+    values = np.array([-5, 7, -30000, 3], "i4")
+    narrow, space = h5py.h5t.STD_I32BE.copy(), h5py.h5s.create_simple(values.shape)
+    narrow.set_precision(16)
+    narrow.set_offset(4)
+    record = h5py.h5t.create(h5py.h5t.COMPOUND, 4)
+    record.insert(b"x", 0, narrow)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        h5py.Dataset(h5py.h5d.create(file.id, b"x", narrow, space))[:] = values
+        h5py.Dataset(h5py.h5d.create(file.id, b"t", record, space))[:] = values.view([("x", "i4")])
+        h5py.h5a.create(file["x"].id, b"a", narrow, space).write(values)
+    outputs = {"x": {"from": "x"}, "t": {"from": "t/x"}, "a": {"from": "x@a"}}
+    got = read_epoch({"data": tmp_path / "a.h5", "outputs": outputs})
+    assert got["x"].tolist() == got["t"].tolist() == got["a"][0].tolist() == values.tolist()

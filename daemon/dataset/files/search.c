@@ -6,7 +6,9 @@
 #include "daemon/base/text.h"
 #include "daemon/dataset/root.h"
 
+#include <ctype.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <search.h>
 #include <stdlib.h>
@@ -28,6 +30,7 @@ typedef struct search {
     rc_error *error;
     void *visited; /* a tsearch tree of folders */
     int revisits;
+    const char *unreached;
     rc_arena scratch;
 } search;
 
@@ -108,6 +111,17 @@ static bool list_folder(search *s, int fd, const char *path, const folder **insi
     return ok;
 }
 
+static bool note_unreached(search *s, const char *path) {
+    return s->unreached || strstr(path, "/lost+found") ||
+           (s->unreached = rc_arena_format(s->arena, "%s", path)) || rc_fail_memory(s->error);
+}
+
+/* As clip.mp4 has, but not the folder 2024.05.01. */
+static bool has_file_ending(const char *path) {
+    const char *ending = rc_path_ending(path);
+    return *ending && isalpha((unsigned char)ending[1]);
+}
+
 /* Follows a link. What cannot be reached counts as a file, whose fault is told when it is opened.
  * A link out of the root may stand for a folder of data, which must not be lost in silence. */
 static bool settle_type(search *s, const char *path, unsigned char *type) {
@@ -116,8 +130,10 @@ static bool settle_type(search *s, const char *path, unsigned char *type) {
         return true;
     bool exists = rc_root_stat(path, &status) == 0;
     *type = exists && S_ISDIR(status.st_mode) ? DT_DIR : DT_REG;
-    return exists || errno != RC_OUTSIDE_ROOT || rc_has_hdf5_ending(path) ||
-           rc_file_fail(path, s->error);
+    if (exists || rc_has_hdf5_ending(path))
+        return true;
+    return errno == RC_OUTSIDE_ROOT ? rc_file_fail(path, s->error)
+                                    : has_file_ending(path) || note_unreached(s, path);
 }
 
 /* Hidden entries are left out: they hold macOS's `._` companions, checkpoints and the trash. */
@@ -142,10 +158,33 @@ static bool is_absent(void) {
     return errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == ELOOP;
 }
 
+/* Whether its folder has the name, be it only as a link that leads nowhere. */
+static bool is_listed(const char *path) {
+    const char *name = rc_last_part(path);
+    char *parent = strndup(path, (size_t)(name - path));
+    struct stat status;
+    int fd = parent ? rc_root_open(parent) : -1;
+    bool listed = fd >= 0 && fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    if (fd >= 0)
+        close(fd);
+    free(parent);
+    return listed;
+}
+
+/* For a folder on a glob's way that could not be opened. */
+static bool pass_over(search *s, const char *path) {
+    return (errno != EACCES && (has_file_ending(path) || !is_listed(path))) ||
+           note_unreached(s, path);
+}
+
 static bool add_match(search *s, const char *path, unsigned char type, bool wants_folder) {
     struct stat status;
-    if (type == DT_UNKNOWN && rc_root_stat(path, &status) != 0 && is_absent())
-        return true;
+    if (type == DT_UNKNOWN && rc_root_stat(path, &status) != 0 && is_absent()) {
+        if (errno == EACCES)
+            return note_unreached(s, path);
+        if (!is_listed(path))
+            return true;
+    }
     if (!settle_type(s, path, &type))
         return false;
     return type == DT_DIR ? add_below(s, path, NULL)
@@ -173,14 +212,16 @@ static bool add_matches(search *s, const char *path, unsigned char type, const c
     char *part = rc_arena_format(&s->scratch, "%.*s", (int)(rest - start), start);
     if (!part)
         return rc_fail_memory(s->error);
+    struct stat status = {.st_mode = S_IFDIR};
+    if (type != DT_DIR && rc_root_stat(path, &status) != 0 && is_absent())
+        return pass_over(s, path);
+    if (!S_ISDIR(status.st_mode))
+        return true;
     if (!strpbrk(part, "*?["))
         return add_matches(s, join(&s->scratch, path, without_escapes(part)), DT_UNKNOWN, rest);
-    struct stat status;
-    if (rc_root_stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
-        return true;
     int fd = rc_root_open(path);
     if (fd < 0 && is_absent())
-        return true;
+        return pass_over(s, path);
     members all;
     bool ok = list_folder(s, fd, path, &(const folder *){NULL}, &all);
     for (size_t i = 0; ok && i < all.count; i++)
@@ -277,6 +318,7 @@ bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, r
         list->named = true;
         ok = add_file(&s, path);
     }
+    list->unreached = s.unreached;
     return finish(&s, ok) &&
            (list->paths.count > 0 ||
             rc_fail(error, RC_ERROR_DATA, "%s: found no HDF5 file (.h5, .hdf5 or .hdf)", path));

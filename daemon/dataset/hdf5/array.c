@@ -44,7 +44,7 @@ static bool is_ragged_bytes(hid_t type) {
 static const char *read_type(hid_t type, rc_array *array) {
     H5T_class_t class = H5Tget_class(type);
     rc_row_type numbers = array->row;
-    array->has_text_rows = class == H5T_STRING && array->row.rank == 0 && !array->is_single;
+    array->has_text_rows = class == H5T_STRING && array->row.elements == 1 && !array->is_single;
     if (rc_type_numbers(type, &numbers)) {
         array->holds = RC_HOLDS_NUMBERS;
         array->row = numbers;

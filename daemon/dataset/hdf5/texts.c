@@ -6,15 +6,20 @@
 
 enum { MAX_TEXT_BYTES = 256 << 20 };
 
-static herr_t read_whole(hid_t object, hid_t type, void *out) {
-    return H5Iget_type(object) == H5I_ATTR
-               ? H5Aread(object, type, out)
-               : H5Dread(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out);
+static bool read_whole(hid_t object, const char *field, hid_t type, void *out, rc_error *error) {
+    hid_t wanted = field ? H5Tcreate(H5T_COMPOUND, H5Tget_size(type)) : H5Tcopy(type);
+    bool ok = ((!field || H5Tinsert(wanted, field, 0, type) >= 0) &&
+               (H5Iget_type(object) == H5I_ATTR
+                    ? H5Aread(object, wanted, out)
+                    : H5Dread(object, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, out)) >= 0) ||
+              rc_fail(error, RC_ERROR_DATA, "cannot be read: %s", rc_hdf5_why().text);
+    rc_hdf5_close(wanted);
+    return ok;
 }
 
-/* `object` is an attribute or a dataset, with `count` strings of `type`. */
-static bool read_strings(const rc_tree *tree, hid_t object, hid_t type, size_t count,
-                         rc_names *list, rc_error *error) {
+/* `object` is an attribute or a dataset. It, or its `field`, has `count` strings of `type`. */
+static bool read_strings(const rc_tree *tree, hid_t object, const char *field, hid_t type,
+                         size_t count, rc_names *list, rc_error *error) {
     bool variable = H5Tis_variable_str(type) > 0;
     size_t size = variable ? sizeof(char *) : H5Tget_size(type);
     if (count > MAX_TEXT_BYTES / (size + 1))
@@ -23,8 +28,7 @@ static bool read_strings(const rc_tree *tree, hid_t object, hid_t type, size_t c
     void *raw = calloc(count + 1, size);
     if (!raw)
         return rc_fail_memory(error);
-    bool ok = read_whole(object, type, raw) >= 0 ||
-              rc_fail(error, RC_ERROR_DATA, "cannot be read: %s", rc_hdf5_why().text);
+    bool ok = read_whole(object, field, type, raw, error);
     for (size_t i = 0; i < count; i++) {
         char *text = variable ? ((char **)raw)[i] : (char *)raw + i * size;
         int longest = variable ? MAX_TEXT_BYTES : (int)size;
@@ -47,7 +51,7 @@ static bool read_attribute(const rc_tree *tree, hid_t attribute, const char **te
     double number;
     if (class == H5T_STRING) {
         rc_names list = {0};
-        ok = read_strings(tree, attribute, type, 1, &list, error);
+        ok = read_strings(tree, attribute, NULL, type, 1, &list, error);
         *text = list.count ? list.names[0] : NULL;
     } else if ((class == H5T_INTEGER || class == H5T_FLOAT) &&
                H5Aread(attribute, H5T_NATIVE_DOUBLE, &number) >= 0) {
@@ -84,21 +88,51 @@ bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, 
     return ok;
 }
 
+/* Of the dataset or its `field`; invalid if there is no such field. The caller closes it. */
+static hid_t type_of(hid_t dataset, const char *field) {
+    hid_t type = H5Dget_type(dataset);
+    if (!field)
+        return type;
+    int member = H5Tget_member_index(type, field);
+    hid_t own = member < 0 ? H5I_INVALID_HID : H5Tget_member_type(type, (unsigned)member);
+    rc_hdf5_close(type);
+    return own;
+}
+
+bool rc_tree_has_text_field(const rc_tree *tree, const char *table, const char *field, bool *has,
+                            rc_error *error) {
+    hid_t dataset;
+    if (!rc_store_enter_dataset(tree->store, tree->file, table, &dataset, error))
+        return false;
+    hid_t type = type_of(dataset, field), space = H5Dget_space(dataset);
+    *has = type >= 0 && H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_ndims(space) == 1;
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    rc_store_leave(tree->store);
+    return true;
+}
+
 bool rc_tree_strings(const rc_tree *tree, const char *path, rc_names *list, rc_error *error) {
+    return rc_tree_field_strings(tree, path, NULL, list, error);
+}
+
+bool rc_tree_field_strings(const rc_tree *tree, const char *path, const char *field, rc_names *list,
+                           rc_error *error) {
     *list = (rc_names){0};
     hid_t dataset;
     if (!rc_store_enter_dataset(tree->store, tree->file, path, &dataset, error))
         return false;
     hid_t creation = H5Dget_create_plist(dataset);
     const char *fault = rc_storage_fault(creation);
-    hid_t type = H5Dget_type(dataset), space = H5Dget_space(dataset);
+    hid_t type = type_of(dataset, field), space = H5Dget_space(dataset);
     hssize_t count = H5Sget_simple_extent_npoints(space);
     /* NumPy makes an empty list float64, so that may have any type. */
-    bool ok =
-        fault ? rc_fail(error, RC_ERROR_DATA, "%s", fault)
-              : count == 0 || (count > 0 && H5Tget_class(type) == H5T_STRING
-                                   ? read_strings(tree, dataset, type, (size_t)count, list, error)
-                                   : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
+    bool ok = fault
+                  ? rc_fail(error, RC_ERROR_DATA, "%s", fault)
+                  : count == 0 ||
+                        (count > 0 && H5Tget_class(type) == H5T_STRING
+                             ? read_strings(tree, dataset, field, type, (size_t)count, list, error)
+                             : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
     rc_hdf5_close(space);
     rc_hdf5_close(type);
     rc_hdf5_close(creation);

@@ -226,7 +226,9 @@ bool rc_tree_match(const rc_tree *tree, const char *group, const char *pattern,
             rc_names children = {0};
             if (!rc_tree_kind(tree, parents.names[i], &kind, error) ||
                 (kind == RC_NODE_GROUP &&
-                 !rc_tree_list(tree, parents.names[i], false, &children, error)))
+                 !rc_tree_list(tree, parents.names[i], false, &children, error)) ||
+                (kind == RC_NODE_MISSING && parents.names[i] != group &&
+                 !rc_names_add(paths, parents.names[i], tree->arena, error)))
                 return false;
             for (size_t j = 0; j < children.count; j++)
                 if (matches(part, children.names[j]) &&

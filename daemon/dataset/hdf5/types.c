@@ -38,6 +38,10 @@ static bool number_dtype(hid_t type, rc_dtype *dtype) {
     *dtype = RC_BOOL;
     if (class == H5T_FLOAT)
         return float_dtype(type, dtype);
+    /* HDF5 would read it into fewer bytes than it has. */
+    if (class == H5T_ENUM && H5Tget_size(type) > 1 &&
+        H5Tget_precision(type) <= 4 * H5Tget_size(type))
+        return false;
     return (class == H5T_ENUM && is_bool(type)) ||
            ((class == H5T_ENUM || class == H5T_INTEGER || class == H5T_BITFIELD) &&
             integer_dtype(type, dtype));
@@ -105,10 +109,14 @@ hid_t rc_type_in_memory(hid_t stored, bool variable) {
     if (!number_dtype(stored, &dtype) ||
         (H5Tget_size(stored) == 1 && H5Tget_precision(stored) == 8))
         return H5Tcopy(stored);
-    if (class != H5T_FLOAT)
+    if (class == H5T_ENUM)
         return H5Tget_native_type(stored, H5T_DIR_ASCEND);
-    /* HDF5 has no native half types, so floats only swap. */
+    /* HDF5 has no native half types, and its native type for an n-bit integer may be narrower. */
     hid_t type = H5Tcopy(stored);
+    if (class != H5T_FLOAT) {
+        H5Tset_offset(type, 0);
+        H5Tset_precision(type, 8 * H5Tget_size(stored));
+    }
     H5Tset_order(type, H5T_ORDER_LE);
     return type;
 }

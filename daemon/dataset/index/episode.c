@@ -39,14 +39,17 @@ static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc
     for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++) {
         const rc_time_spec *time = d->spec->clock.time;
         bool *warned = &indexer->warned_of_unit[d->stream - episode->streams];
-        if (!time || !rc_stamps_lack_unit(d->stamps, time) || *warned)
+        if (!time || !rc_stamps_are_too_late(d->stamps) || *warned)
             continue;
         for (const rc_draft *other = d; other < timing->drafts + timing->count; other++)
             indexer->warned_of_unit[other->stream - episode->streams] |= other->stamps == d->stamps;
-        if (!rc_index_warn(indexer->index, error,
-                           "%s: %s starts at %.4Lg and is read as seconds; if it is not, give its "
-                           "unit",
-                           episode->file->path, d->stamps->source.array.path, d->stamps->ticks[0]))
+        if (!rc_index_warn(
+                indexer->index, error,
+                time->per_second || time->nanos
+                    ? "%s: %s starts at %.4Lg s, over 3,000 years after 1970; check its unit"
+                    : "%s: %s starts at %.4Lg and is read as seconds; if it is not, give its unit",
+                episode->file->path, d->stamps->source.array.path,
+                d->stamps->ticks[0] / (long double)d->stamps->per_second))
             return false;
     }
     return true;

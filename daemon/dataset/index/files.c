@@ -31,6 +31,11 @@ bool rc_list_files(rc_indexer *indexer, rc_error *error) {
             rc_error_prefix(error, "%s, line %d", spec->name, spec->items[i].line);
             return false;
         }
+        if (item->found.unreached)
+            rc_error_set(&indexer->unreached, RC_ERROR_DATA,
+                         "%s is a link that leads nowhere, or may not be read; any files below it "
+                         "are left out",
+                         item->found.unreached);
         item->first = listed->count;
         listed->count += item->found.paths.count;
         if (listed->count > RC_MAX_EPISODES)

@@ -137,7 +137,7 @@ bool rc_index_read_files(rc_indexer *indexer, rc_error *error) {
     for (int32_t stream = 0; stream < spec->stream_count; stream++)
         if (!rc_keep_usual_shape(indexer, stream, error))
             return false;
-    return true;
+    return rc_warn_of_outliers(index, error);
 }
 
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
@@ -147,6 +147,8 @@ bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress,
     bool ok =
         rc_list_files(&indexer, error) &&
         (progress->listener ? rc_index_read_files : rc_index_reuse_or_read)(&indexer, error) &&
+        (indexer.unreached.status == RC_OK ||
+         rc_index_warn(index, error, "%s", indexer.unreached.message)) &&
         rc_check_idle_settings(spec, index, error) && count_samples(&indexer, error) &&
         weigh_items(&indexer, error);
     /* What is kept open behind a link may be stale by the next time. */

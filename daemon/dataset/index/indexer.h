@@ -21,6 +21,7 @@ typedef struct rc_indexer {
     rc_item_files *items;
     rc_access_log accesses;
     bool has_skipped;
+    rc_error unreached; /* the warning for a folder that could not be searched; never saved */
     /* For each stream, whether a doubt has been voiced: one episode's example is enough. */
     bool warned_of_unit[RC_MAX_STREAMS], warned_of_span[RC_MAX_STREAMS];
     bool warned_of_rate, warned_of_length;
@@ -78,6 +79,9 @@ bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error)
 
 /* shapes.c: an episode whose rows have another shape than most is a fault. */
 bool rc_keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error);
+
+/* outliers.c */
+bool rc_warn_of_outliers(rc_index *index, rc_error *error);
 
 /* episode.c */
 bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,

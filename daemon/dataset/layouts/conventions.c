@@ -12,11 +12,11 @@ const rc_marker rc_markers[] = {
     {RC_LAYOUT_IDS, "episode_index"},
     {RC_LAYOUT_IDS, "episode_id"},
     {RC_LAYOUT_IDS, "episode_ids"},
+    {RC_LAYOUT_IDS, "episode_idx"},
     {RC_LAYOUT_IDS, "episode"},
     {RC_LAYOUT_IDS, "traj_id"},
+    {RC_LAYOUT_IDS, "traj_ids"},
     {RC_LAYOUT_IDS, "trajectory_id"},
-    {RC_LAYOUT_IDS, "track_id"},
-    {RC_LAYOUT_IDS, "obj_id"},
     {RC_LAYOUT_STARTS, "is_first"},
     {RC_LAYOUT_STARTS, "episode_starts"},
     {RC_LAYOUT_FLAGS, "terminals"},
@@ -37,8 +37,13 @@ const rc_marker rc_markers[] = {
     {RC_LAYOUT_FLAGS, "next.done"},
     {RC_LAYOUT_LENGTHS, "episode_lengths"},
     {RC_LAYOUT_LENGTHS, "traj_lengths"},
+    {RC_LAYOUT_IDS, "track_id"},
+    {RC_LAYOUT_IDS, "obj_id"},
     {0},
 };
+
+/* The last two are TorchRL's. */
+const char *const rc_marker_groups[] = {"meta", "metadata", "next", "collector", NULL};
 
 /* Beside the flags among the markers. */
 static const struct {
@@ -101,6 +106,10 @@ rc_role rc_role_of(const char *path, size_t *prefix) {
 
 bool rc_names_actions(const char *path) {
     return strcmp(rc_last_part(path), "actions") == 0 || strcmp(rc_last_part(path), "action") == 0;
+}
+
+bool rc_names_tracks(const char *path) {
+    return strcmp(rc_last_part(path), "track_id") == 0 || strcmp(rc_last_part(path), "obj_id") == 0;
 }
 
 rc_series_kind rc_series_kind_of(const char *name) {

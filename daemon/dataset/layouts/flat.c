@@ -1,5 +1,4 @@
 /* Files that keep many episodes one after another in the same arrays. */
-#include "daemon/dataset/conventions.h"
 #include "daemon/dataset/layouts/readers.h"
 #include "daemon/dataset/view.h"
 
@@ -15,7 +14,8 @@ typedef struct dividing {
     rc_layout_kind kind;
     rc_view views[RC_MAX_LAYOUT_PATHS];
     int view_count;
-    bool by_text; /* the marker is ids that are strings */
+    bool by_text;      /* the marker is ids that are strings */
+    const char *field; /* of those, if they lie in a table */
     rc_places *places;
     int32_t start; /* of the episode at hand */
     /* A flag that is set from a success to the end marks no second episode. */
@@ -95,8 +95,8 @@ static bool take_numbers(dividing *d, rc_error *error) {
 static bool take_texts(dividing *d, rc_error *error) {
     rc_arena scratch = {0};
     rc_names ids;
-    bool ok = rc_tree_strings(&(rc_tree){d->tree->store, d->tree->file, &scratch},
-                              d->views[0].array.object, &ids, error);
+    bool ok = rc_tree_field_strings(&(rc_tree){d->tree->store, d->tree->file, &scratch},
+                                    d->views[0].array.object, d->field, &ids, error);
     for (size_t row = 1; ok && row < ids.count; row++)
         ok = take_row(d, (int32_t)row, 0, strcmp(ids.names[row - 1], ids.names[row]) != 0, error);
     rc_arena_free(&scratch);
@@ -122,8 +122,14 @@ static bool open_marker(dividing *d, const char *path, rc_error *error) {
         return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes: %s has no rows; leave it out",
                        array->file->path, path);
     d->by_text = d->kind == RC_LAYOUT_IDS && array->has_text_rows && !address.field;
-    if (d->by_text)
-        return true;
+    if (d->kind == RC_LAYOUT_IDS && array->holds == RC_HOLDS_TABLE && address.field &&
+        !rc_tree_has_text_field(d->tree, address.object, address.field, &d->by_text, error))
+        return false;
+    if (d->by_text) {
+        d->field = address.field;
+        view->array.path = rc_tree_join(d->tree, address.object, d->field ? d->field : "");
+        return array->path || rc_fail_memory(error);
+    }
     if (!rc_view_choose(d->tree, address.field, &(rc_source_spec){0}, view, error))
         return false;
     if (view->row.elements != 1)
@@ -145,120 +151,19 @@ static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *er
     return d->view_count > 0 || open_marker(d, layout->paths[0], error);
 }
 
-static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
+bool rc_flat_divide(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, bool *resumes,
+                    rc_error *error) {
     dividing d = {.tree = tree, .kind = layout->kind, .places = places};
-    if (!open_markers(&d, layout, error))
+    if (!open_markers(&d, layout, error) || !divide(&d, error))
         return false;
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS; i++)
         layout->paths[i] = i < d.view_count ? d.views[i].array.path : NULL;
-    return divide(&d, error);
-}
-
-/* What lies directly in a group, or the fields of a table. */
-static bool list_members(const rc_tree *tree, const char *holder, rc_names *members,
-                         rc_error *error) {
-    rc_node_kind kind;
-    rc_array table;
-    rc_fields fields = {0};
-    *members = (rc_names){0};
-    if (!rc_tree_kind(tree, holder, &kind, error))
-        return false;
-    if (kind != RC_NODE_DATASET)
-        return kind != RC_NODE_GROUP || rc_tree_list(tree, holder, false, members, error);
-    if (!rc_array_open(tree, holder, NULL, false, &table, error) ||
-        (table.holds == RC_HOLDS_TABLE && !rc_array_fields(tree, &table, &fields, error)))
-        return false;
-    for (size_t i = 0; i < fields.count; i++)
-        if (fields.list[i].row.elements == 1 &&
-            !rc_names_add(members, fields.list[i].name, tree->arena, error))
-            return false;
-    rc_names_sort(*members);
+    *resumes = d.resumes;
     return true;
 }
 
-static bool has_rows(const rc_tree *tree, const char *stream, int32_t rows) {
-    rc_array array;
-    return rc_array_open(tree, stream, NULL, false, &array, NULL) && array.rows == rows;
+static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
+    return rc_flat_divide(tree, layout, places, &(bool){0}, error);
 }
 
-/* Gives its path, or NULL if it is absent or cannot mark rows: `episode` may be a description. */
-static bool find_marker(const rc_tree *tree, const char *stream, const char *holder,
-                        rc_names members, const rc_marker *marker, const char **path,
-                        rc_error *error) {
-    const char *name = marker->name;
-    char head[64];
-    snprintf(head, sizeof head, "%.*s", (int)strcspn(name, "/"), name);
-    *path = NULL;
-    if (!rc_names_contain(members, head))
-        return true;
-    const char *whole = rc_tree_join(tree, holder, name);
-    rc_node_kind kind, holder_kind;
-    rc_array array = {0};
-    if (!whole)
-        return rc_fail_memory(error);
-    if (!rc_tree_kind(tree, holder, &holder_kind, error) ||
-        !rc_tree_kind(tree, whole, &kind, error) ||
-        (kind == RC_NODE_DATASET && !rc_array_open(tree, whole, NULL, false, &array, error)))
-        return false;
-    bool is_dangling = false;
-    if (kind == RC_NODE_MISSING && !rc_tree_has_link(tree, whole, &is_dangling, error))
-        return false;
-    bool is_list = array.holds == RC_HOLDS_NUMBERS && array.row.elements == 1 && !array.is_single;
-    if (holder_kind == RC_NODE_DATASET || is_list || is_dangling ||
-        (marker->kind == RC_LAYOUT_IDS && array.has_text_rows &&
-         has_rows(tree, stream, array.rows)))
-        *path = whole;
-    return true;
-}
-
-static bool try_markers(const rc_tree *tree, const char *stream, const char *holder,
-                        rc_layout_spec *layout, rc_places *places, rc_error *error) {
-    rc_names members;
-    if (!list_members(tree, holder, &members, error))
-        return false;
-    for (const rc_marker *marker = rc_markers; marker->kind;) {
-        rc_layout_spec tried = {.kind = marker->kind};
-        int count = 0;
-        do {
-            if (!find_marker(tree, stream, holder, members, marker++, &tried.paths[count], error))
-                return false;
-            count += tried.paths[count] != NULL;
-        } while (tried.kind == RC_LAYOUT_FLAGS && marker->kind == tried.kind &&
-                 count < RC_MAX_LAYOUT_PATHS);
-        if (!tried.paths[0])
-            continue;
-        dividing d = {.tree = tree, .kind = tried.kind, .places = places};
-        if (!open_markers(&d, &tried, error) || !divide(&d, error))
-            return false;
-        if (d.resumes) {
-            *layout = tried;
-            return true;
-        }
-        *places = (rc_places){0};
-    }
-    return true;
-}
-
-/* A marker may lie in any group above the stream, or in its table. The nearest counts. */
-static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
-                   rc_error *error) {
-    if (!clue.at_root)
-        return true;
-    const char *stream = clue.stream;
-    rc_address address;
-    /* Else the episode that is opened next says what is wrong with the PATH. */
-    if (rc_place_find(tree, &RC_WHOLE_FILE, stream, &address, NULL))
-        stream = address.object;
-    for (size_t length = strlen(stream) + 1; length-- > 0 && places->count == 0;) {
-        if (length > 0 && stream[length] && stream[length] != '/')
-            continue;
-        const char *holder = rc_arena_format(tree->arena, "%.*s", (int)length, stream);
-        if (!holder)
-            return rc_fail_memory(error);
-        if (!try_markers(tree, stream, holder, layout, places, error))
-            return false;
-    }
-    return true;
-}
-
-const rc_layout_reader rc_flat_reader = {.list = list, .detect = detect};
+const rc_layout_reader rc_flat_reader = {.list = list, .detect = rc_markers_detect};

@@ -29,6 +29,14 @@ bool rc_places_add(rc_places *places, rc_place place, rc_arena *arena, rc_error 
 /* The name of an episode that has only a number. NULL without memory. */
 const char *rc_numbered_name(rc_arena *arena, const char *digits);
 
+/* flat.c: as `list`. `resumes` is false where the marker shows no second episode. */
+bool rc_flat_divide(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, bool *resumes,
+                    rc_error *error);
+
+/* markers.c: the `detect` of flat arrays. */
+bool rc_markers_detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
+                       rc_error *error);
+
 /* groups.c */
 
 /* A stream of what looks like a series of episodes, or NULL. It lists one episode, not the file. */

@@ -25,7 +25,8 @@ static bool read_one_file(const rc_read **next, const rc_read *end, rc_error *er
         return false;
     bool ok = true;
     for (const rc_read *read; ok && (read = *next) < end && shares_file(read, array); ++*next)
-        ok = rc_rows_read_from(fd, &read->stream->view.array, read->rows, read->out, error);
+        if ((ok = rc_rows_read_from(fd, &read->stream->view.array, read->rows, read->out, error)))
+            rc_rows_settle_bools(&read->stream->view.row, read->rows.count, read->out);
     ok = rc_array_check(array, fd, error) && ok;
     close(fd);
     return ok;

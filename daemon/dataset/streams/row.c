@@ -25,6 +25,12 @@ bool rc_row_is_image(const rc_row_type *row) {
            (row->shape[2] == 1 || row->shape[2] == 3 || row->shape[2] == 4);
 }
 
+void rc_rows_settle_bools(const rc_row_type *row, int32_t count, void *rows) {
+    uint8_t *bytes = rows;
+    for (int64_t i = 0, end = row->dtype == RC_BOOL ? count * row->elements : 0; i < end; i++)
+        bytes[i] = bytes[i] != 0;
+}
+
 /* Through a copy, since a packed table aligns nothing. */
 long double rc_element_at(const void *elements, rc_dtype dtype, size_t index) {
     size_t size = rc_dtype_size(dtype);
@@ -42,6 +48,7 @@ long double rc_element_at(const void *elements, rc_dtype dtype, size_t index) {
     memcpy(&value, place, size);
     return dtype == RC_INT64    ? (long double)value.i64
            : dtype == RC_UINT64 ? (long double)value.u64
+           : dtype == RC_BOOL   ? value.u64 != 0
                                 : rc_load_double(&value, dtype, 0);
 }
 

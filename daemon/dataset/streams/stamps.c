@@ -94,9 +94,12 @@ bool rc_stamps_read(const rc_tree *tree, const rc_place *place, const rc_spec *s
              add_nanos(tree, stamps, ticks, error)));
 }
 
+bool rc_stamps_are_too_late(const rc_stamps *stamps) {
+    return stamps->ticks[0] > 1e11L * (long double)stamps->per_second;
+}
+
 bool rc_stamps_lack_unit(const rc_stamps *stamps, const rc_time_spec *time) {
-    /* As seconds since 1970, this is beyond the year 5000. */
-    return !time->per_second && !time->nanos && stamps->ticks[0] > 1e11L;
+    return !time->per_second && !time->nanos && rc_stamps_are_too_late(stamps);
 }
 
 bool rc_stamps_check(const rc_stamps *stamps, int32_t rows, bool sort, rc_instant *earliest,

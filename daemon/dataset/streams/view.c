@@ -111,11 +111,8 @@ void rc_view_put(const rc_view *view, const void *rows, int32_t count, void *arr
                                rc_element_at(from, view->row.dtype, 0));
 }
 
-bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out, rc_error *error) {
-    if (view->is_jpeg)
-        return rc_view_decode_jpegs(store, view, rows, out, error);
-    if (!view->cells)
-        return rc_array_read(store, &view->array, rows, out, error);
+static bool read_cells(rc_store *store, const rc_view *view, rc_rows rows, void *out,
+                       rc_error *error) {
     int32_t block = rows_per_block(view, rows.count);
     char *whole = malloc(block * rc_row_bytes(&view->array.row) + 1);
     bool ok = whole || rc_fail_memory(error);
@@ -125,6 +122,15 @@ bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out,
              take_cells(view, whole, part, (char *)out + done * rc_row_bytes(&view->row), error);
     }
     free(whole);
+    return ok;
+}
+
+bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out, rc_error *error) {
+    bool ok = view->is_jpeg ? rc_view_decode_jpegs(store, view, rows, out, error)
+              : view->cells ? read_cells(store, view, rows, out, error)
+                            : rc_array_read(store, &view->array, rows, out, error);
+    if (ok)
+        rc_rows_settle_bools(&view->row, rows.count, out);
     return ok;
 }
 
