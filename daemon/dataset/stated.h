@@ -22,7 +22,7 @@ typedef struct rc_inheritance {
     rc_stated stated;
 } rc_inheritance;
 
-/* What the root and the parent of `group` state. */
+/* What the groups above `group` state. The nearest counts. */
 bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *above,
                      rc_error *error);
 

@@ -194,6 +194,29 @@ def test_episodes_behind_a_dead_link_are_not_passed_over(tmp_path, connect_cpu):
         assert "skipped task_2" in client.warnings[0]
 
 
+@pytest.mark.parametrize(
+    ("path", "link", "left_out"),
+    [
+        ("train/failed/demo_1/x", h5py.SoftLink("/train/demo_0/x"), "train/failed/demo_1"),
+        ("val", h5py.ExternalLink("gone.h5", "/"), "val, a link that leads nowhere"),
+    ],
+)
+def test_episodes_beyond_detection_are_warned_of(tmp_path, connect_cpu, path, link, left_out):
+    data = write(tmp_path / "a.h5", {"train/demo_0/x": [1.0], "train/stats/mean/x": [1.0]})
+    with h5py.File(data, "a") as file:
+        file[path] = link
+    with connect_cpu({"data": data} | X) as client:
+        (warning,) = client.warnings
+    assert f"train/demo_*, without {left_out};" in warning
+
+
+def test_the_nearest_rate_above_an_episode_counts(tmp_path, connect_cpu):
+    arrays = {f"{task}/data/demo_0/x": [0.0, 1] for task in "ab"}
+    path = write(tmp_path / "a.h5", arrays, {"/": {"fps": 10}, "b": {"fps": 50}})
+    with connect_cpu({"data": path, "layout": {"groups": "*/data/demo_*"}} | X, 4) as client:
+        assert_array_equal(client.epoch()["timestamp"], [0, 0.1, 0, 0.02])
+
+
 def test_what_a_file_states_against_the_spec_is_warned_of(tmp_path, connect_cpu):
     stated = {"/": {"fps": 10}, "demo_0": {"num_samples": 3}}
     path = write(tmp_path / "a.h5", {"demo_0/x": np.arange(6.0)}, stated)

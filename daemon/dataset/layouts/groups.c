@@ -190,6 +190,28 @@ static bool refuse_dead_links(const rc_tree *tree, rc_names candidates, const ch
     return !dead;
 }
 
+/* Whether a group that is no episode may hide some: as a dead link, or deeper than is searched. */
+static bool find_doubt(const rc_tree *tree, const char *group, const char *pattern,
+                       const char *stream, rc_places *places, rc_error *error) {
+    rc_node_kind kind;
+    rc_names inside;
+    bool found = false;
+    if (!rc_tree_kind(tree, group, &kind, error) ||
+        !rc_tree_match(tree, group, rc_last_part(pattern), glob_match, &inside, error) ||
+        (inside.count && !holds(tree, inside.names[0], stream, &found, error)))
+        return false;
+    if (kind != RC_NODE_MISSING && !found)
+        return true;
+    places->doubt = rc_arena_format(tree->arena, "the episodes are taken to be %s, without %s%s",
+                                    pattern, found ? inside.names[0] : group,
+                                    found ? "" : ", a link that leads nowhere");
+    return places->doubt || rc_fail_memory(error);
+}
+
+static bool is_parent(const char *group, const char *child) {
+    return strncmp(child, group, strlen(group)) == 0 && child[strlen(group)] == '/';
+}
+
 static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
                    rc_error *error) {
     rc_names candidates;
@@ -214,7 +236,9 @@ static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc
         const char *group = candidates.names[i];
         bool ok = same_series(leader, group)
                       ? rc_places_add(places, place_of(group), tree->arena, error)
-                      : holds(tree, group, stream, &found, error);
+                      : holds(tree, group, stream, &found, error) &&
+                            (places->doubt || is_parent(group, leader) ||
+                             find_doubt(tree, group, layout->paths[0], stream, places, error));
         if (!ok)
             return false;
         if (found)

@@ -102,8 +102,15 @@ bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *abo
     *above = (rc_inheritance){.parent = rc_arena_format(tree->arena, "%.*s", (int)length, group)};
     if (!above->parent)
         return rc_fail_memory(error);
-    return rc_stated_read(tree, "", &above->stated, error) &&
-           (length == 0 || rc_stated_read(tree, above->parent, &above->stated, error));
+    for (size_t end = 0; end <= length; end++) {
+        if (end > 0 && group[end] != '/')
+            continue;
+        const char *ancestor = rc_arena_format(tree->arena, "%.*s", (int)end, group);
+        if (!(ancestor ? rc_stated_read(tree, ancestor, &above->stated, error)
+                       : rc_fail_memory(error)))
+            return false;
+    }
+    return true;
 }
 
 bool rc_stated_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
