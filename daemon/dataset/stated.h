@@ -11,6 +11,7 @@ typedef struct rc_stated {
     double hz;        /* 0 if not stated */
     const char *task; /* NULL if not stated */
     double samples;   /* 0 if not stated */
+    bool is_resampled;
 } rc_stated;
 
 /* Overwrites each part of `stated` that the attributes of `group` state. */

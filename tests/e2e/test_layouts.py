@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 from support import families, reference, sources
 from support.c_client import Fault
+from support.commands import succeed
 from support.files import stamped, write
 
 X = {"outputs": {"x": {"from": "x"}}}
@@ -215,6 +216,18 @@ def test_the_nearest_rate_above_an_episode_counts(tmp_path, connect_cpu):
     path = write(tmp_path / "a.h5", arrays, {"/": {"fps": 10}, "b": {"fps": 50}})
     with connect_cpu({"data": path, "layout": {"groups": "*/data/demo_*"}} | X, 4) as client:
         assert_array_equal(client.epoch()["timestamp"], [0, 0.1, 0, 0.02])
+
+
+@pytest.mark.parametrize("unreadable", ["30 Hz", "", 0, [30, 15]])
+def test_an_unreadable_rate_hides_the_one_above(tmp_path, connect_cpu, unreadable):
+    stated = {"/": {"fps": 10}, "demo_0": {"fps": unreadable}}
+    path = write(tmp_path / "a.h5", {"demo_0/x": np.arange(9.0)}, stated)
+    spec = {"data": path, "anchors": {"hz": 15}} | X
+    with pytest.raises(Fault, match="rate"):
+        connect_cpu(spec)
+    succeed("resample", path, "--from-hz", 30, "--hz", 15, "-o", tmp_path / "b.h5")
+    with connect_cpu(spec | {"data": tmp_path / "b.h5"}) as client:
+        assert_array_equal(client.epoch()["x"], [0, 2, 4, 6, 8])
 
 
 def test_what_a_file_states_against_the_spec_is_warned_of(tmp_path, connect_cpu):

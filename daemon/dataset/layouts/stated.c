@@ -63,6 +63,23 @@ static bool look_inside(rc_arena *scratch, const char *const keys[2], const char
     return !found || *text;
 }
 
+/* 0 unless it is a number in a rate's range. */
+static double positive_number(const char *text) {
+    if (!text)
+        return 0;
+    char *rest;
+    double number = strtod(text, &rest);
+    return number >= RC_MIN_HZ && number <= RC_MAX_HZ && !*rest ? number : 0;
+}
+
+/* One that cannot be read, such as "30 Hz", still hides those above it, which may be wrong here.
+ * But resampling has left such an attribute as it was, and its record has the true rate. */
+static void take_rate(const struct place *place, double hz, rc_stated *stated) {
+    stated->is_resampled |= hz > 0 && strcmp(place->attribute, RC_RECORD_ATTRIBUTE) == 0;
+    if (hz > 0 || !stated->is_resampled)
+        stated->hz = hz;
+}
+
 static bool read_place(const rc_tree *view, rc_arena *keep, const char *group,
                        const struct place *place, rc_stated *stated, rc_error *error) {
     const char *text;
@@ -70,14 +87,13 @@ static bool read_place(const rc_tree *view, rc_arena *keep, const char *group,
         return false;
     if (text && place->keys[0] && !look_inside(view->arena, place->keys, &text))
         return rc_fail_memory(error);
-    if (!text || !*text)
-        return true;
     if (place->fact == TASK)
-        return (stated->task = rc_arena_format(keep, "%s", text)) || rc_fail_memory(error);
-    char *rest;
-    double number = strtod(text, &rest);
-    if (!*rest && number >= RC_MIN_HZ && number <= RC_MAX_HZ)
-        *(place->fact == RATE ? &stated->hz : &stated->samples) = number;
+        return !text || !*text || (stated->task = rc_arena_format(keep, "%s", text)) ||
+               rc_fail_memory(error);
+    if (place->fact == SAMPLES)
+        stated->samples = positive_number(text);
+    else if (text || !place->keys[0])
+        take_rate(place, positive_number(text), stated);
     return true;
 }
 
@@ -117,7 +133,8 @@ bool rc_stated_of_episode(const rc_tree *tree, const char *group, rc_inheritance
                           rc_stated *stated, rc_error *error) {
     if (!rc_stated_above(tree, group, above, error))
         return false;
-    *stated = (rc_stated){.hz = above->stated.hz, .task = above->stated.task};
+    *stated = above->stated;
+    stated->samples = 0;
     return !*group || rc_stated_read(tree, group, stated, error);
 }
 
