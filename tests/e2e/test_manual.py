@@ -67,6 +67,14 @@ def test_source_files_exist(page):
 
 
 @each_page
+def test_paths_from_the_root_exist(page):
+    paths = re.findall(
+        rf"(?<![\w/.-])(?:docs|{'|'.join(FOLDERS)})/[\w/.*@-]*[\w*]", page.read_text()
+    )
+    assert [path for path in paths if not any(ROOT.glob(path))] == []
+
+
+@each_page
 def test_dev_commands_exist(page):
     usage = run("help", program=ROOT / "dev").stdout
     named = set(re.findall(r"\./dev ([a-z-]+)", page.read_text()))
