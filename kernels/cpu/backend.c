@@ -220,7 +220,8 @@ static bool cpu_run_op(rc_backend *backend, void *stream, const rc_op_job *job, 
 static bool cpu_transform(rc_backend *backend, void *stream, const rc_image_job *job,
                           rc_error *error) {
     (void)stream;
-    return rc_cpu_transform(((const cpu_backend *)backend)->pool, job, error);
+    const cpu_backend *cpu = (const cpu_backend *)backend;
+    return rc_cpu_transform(cpu->pool, job, cpu->fastest != rc_row_write_portable, error);
 }
 
 static void *cpu_queue_stream(rc_queue *queue) {

@@ -95,6 +95,7 @@ rc_image_recipe rc_image_recipe_of(const rc_image_stages *stages, rc_frame_shape
         place_filter(rows, &recipe.rows, &recipe.table_bytes);
         place_filter(columns, &recipe.columns, &recipe.table_bytes);
     }
+    recipe.table_bytes += RC_FORMULA_BYTES;
     return recipe;
 }
 
@@ -113,11 +114,40 @@ static void write_element(const rc_image_stages *stages, rc_dtype dtype, int cha
         rc_store_float(tables, dtype, at, ((float)level / 255 - (float)mean) / (float)std);
 }
 
+static bool gives_elements(const rc_level_formula *formula, int channel, const char *tables) {
+    size_t size = rc_element_size(formula->dtype);
+    for (int level = 0; level < RC_LEVELS; level++) {
+        float value = (float)level * formula->slope[channel] + formula->offset[channel];
+        union {
+            float single;
+            uint16_t half;
+        } element;
+        rc_store_float(&element, formula->dtype, 0, value);
+        if (!isfinite(value) ||
+            memcmp(&element, tables + (channel * RC_LEVELS + level) * size, size) != 0)
+            return false;
+    }
+    return true;
+}
+
+static void write_formula(const rc_image_stages *stages, const rc_image_recipe *recipe,
+                          rc_dtype dtype, char *tables) {
+    rc_level_formula *formula = (void *)(tables + recipe->table_bytes - RC_FORMULA_BYTES);
+    formula->dtype = dtype;
+    formula->is_exact = dtype != RC_UINT8 && dtype != RC_FLOAT64;
+    for (int c = 0; formula->is_exact && c < recipe->source.channels; c++) {
+        formula->slope[c] = stages->normalize ? (float)(1 / (255 * stages->std[c])) : 1;
+        formula->offset[c] = stages->normalize ? (float)(-stages->mean[c] / stages->std[c]) : 0;
+        formula->is_exact = gives_elements(formula, c, tables);
+    }
+}
+
 void rc_image_write_tables(const rc_image_stages *stages, const rc_image_recipe *recipe,
                            rc_dtype dtype, char *tables) {
     for (int channel = 0; channel < recipe->source.channels; channel++)
         for (int level = 0; level < RC_LEVELS; level++)
             write_element(stages, dtype, channel, level, tables);
+    write_formula(stages, recipe, dtype, tables);
     if (recipe->resize) {
         filter rows, columns;
         filters_of(stages, recipe, &rows, &columns);

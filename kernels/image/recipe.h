@@ -44,7 +44,16 @@ typedef struct rc_image_axis {
     size_t firsts_at, weights_at; /* in the tables: int32_t and uint16_t */
 } rc_image_axis;
 
-/* Its tables start with the output's element for each channel and level. */
+/* Vectors cannot look elements up quickly, so the CPU computes them where that changes no bit. */
+typedef struct rc_level_formula {
+    float slope[RC_MAX_CHANNELS], offset[RC_MAX_CHANNELS];
+    rc_dtype dtype;
+    bool is_exact; /* level * slope + offset, in float32 and then cast, gives the whole table */
+} rc_level_formula;
+
+enum { RC_FORMULA_BYTES = (sizeof(rc_level_formula) + 15) / 16 * 16 };
+
+/* Its tables start with the output's element for each channel and level. The formula ends them. */
 typedef struct rc_image_recipe {
     rc_frame_shape source;
     rc_image_axis rows, columns;

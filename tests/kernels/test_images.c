@@ -177,6 +177,34 @@ Test(cpu_kernels, image_stages) {
     check_cases(open_cpu());
 }
 
+/* With the channels first the CPU may compute its elements; with them last it looks them up. */
+Test(cpu_kernels, the_order_of_an_images_axes_changes_no_bit) {
+    device *cpu = open_cpu();
+    uint64_t seed = 6;
+    for (size_t n = 0; n < RANDOM_CASES; n++) {
+        image_case test = random_case(&seed);
+        rc_frame frames[FRAMES];
+        for (size_t i = 0; i < FRAMES; i++)
+            frames[i] = random_frame(&seed, &test);
+        size_t bytes, size = rc_dtype_size(test.dtype), channels = (size_t)test.source.channels;
+        test.stages.chw = true;
+        char *first = transform(cpu, &test, frames, &bytes);
+        test.stages.chw = false;
+        char *last = transform(cpu, &test, frames, &bytes);
+        size_t elements = bytes / size / FRAMES, pixels = elements / channels;
+        for (size_t i = 0; i < FRAMES * elements; i++) {
+            size_t own = i % elements, at = i - own + own % channels * pixels + own / channels;
+            require(memcmp(first + at * size, last + i * size, size) == 0, "case %zu, element %zu",
+                    n, i);
+        }
+        for (size_t i = 0; i < FRAMES; i++)
+            free((void *)frames[i].pixels);
+        free(first);
+        free(last);
+    }
+    close_device(cpu);
+}
+
 Test(cuda_kernels, image_stages) {
     check_cases(open_gpu());
 }

@@ -5,7 +5,7 @@
 #include "kernels/image/decoder.h"
 #include "kernels/image/recipe.h"
 
-bool rc_cpu_transform(rc_pool *pool, const rc_image_job *job, rc_error *error);
+bool rc_cpu_transform(rc_pool *pool, const rc_image_job *job, bool avx2, rc_error *error);
 
 /* The decoder's entries of rc_backend_ops. */
 bool rc_cpu_decoder_open(rc_backend *backend, const rc_decoder_options *options,

@@ -1,6 +1,7 @@
 /* The image kernel on the CPU. A thread takes whole frames, and passes one row at a time through
  * all stages, so that nothing in between leaves its first-level cache. */
 #include "kernels/cpu/image/image.h"
+#include "kernels/cpu/image/levels.h"
 #include "kernels/cpu/kernels.h"
 #include "kernels/image/pixel.h"
 
@@ -9,6 +10,7 @@
 
 typedef struct transforming {
     const rc_image_job *job;
+    bool avx2;
     atomic_bool out_of_memory;
 } transforming;
 
@@ -19,12 +21,6 @@ typedef struct scratch {
     uint16_t *fine;
     uint8_t *levels;
 } scratch;
-
-/* The value of pixel x and channel c is first[c][x * stride]. */
-typedef struct level_row {
-    const uint8_t *first[RC_MAX_CHANNELS];
-    int stride;
-} level_row;
 
 static int stored_channel(const rc_frame *frame, int channels, int channel) {
     return frame->bgr && channels > 1 && channel < 3 ? 2 - channel : channel;
@@ -65,11 +61,11 @@ RC_SHARED void filter_along(const rc_image_job *job, const rc_frame *frame, int 
     }
 }
 
-static level_row stored_row(const rc_image_recipe *recipe, const rc_frame *frame, int32_t y) {
-    level_row row = {.stride = recipe->source.channels};
+static rc_level_row stored_row(const rc_image_recipe *recipe, const rc_frame *frame, int32_t y) {
+    rc_level_row row = {.stride = recipe->source.channels};
+    const uint8_t *pixels = rc_crop_corner(recipe, frame) + y * rc_crop_pitch(recipe);
     for (int c = 0; c < RC_MAX_CHANNELS; c++)
-        row.first[c] = rc_crop_corner(recipe, frame) + y * rc_crop_pitch(recipe) +
-                       stored_channel(frame, row.stride, c % row.stride);
+        row.first[c] = pixels + (c < row.stride ? stored_channel(frame, row.stride, c) : 0);
     return row;
 }
 
@@ -77,7 +73,7 @@ static void make_fine_row(const rc_image_job *job, const rc_frame *frame, int32_
                           const scratch *rows) {
     size_t channels = (size_t)job->recipe.source.channels, width = job->recipe.columns.length;
     if (!job->recipe.resize) {
-        level_row row = stored_row(&job->recipe, frame, y);
+        rc_level_row row = stored_row(&job->recipe, frame, y);
         for (size_t c = 0; c < channels; c++)
             for (size_t x = 0; x < width; x++)
                 rows->fine[c * width + x] = (uint16_t)(row.first[c][x * channels] << RC_FINE_BITS);
@@ -123,12 +119,12 @@ RC_SHARED void jitter_row(uint16_t *fine, int channels, size_t width, rc_jitter 
     }
 }
 
-static level_row make_row(const rc_image_job *job, const rc_frame *frame, int32_t y, float mean,
-                          const scratch *rows) {
+static rc_level_row make_row(const rc_image_job *job, const rc_frame *frame, int32_t y, float mean,
+                             const scratch *rows) {
     static const uint8_t black = 0;
     const rc_image_recipe *recipe = &job->recipe;
     if (!frame->pixels)
-        return (level_row){{&black, &black, &black, &black}, 0};
+        return (rc_level_row){{&black, &black, &black, &black}, 0};
     if (!recipe->resize && !recipe->jitter)
         return stored_row(recipe, frame, y);
     size_t channels = (size_t)recipe->source.channels, width = (size_t)recipe->columns.length;
@@ -141,46 +137,25 @@ static level_row make_row(const rc_image_job *job, const rc_frame *frame, int32_
     const uint16_t *fine = rows->fine;
     for (size_t i = 0; i < channels * width; i++)
         levels[i] = (uint8_t)rc_level_of_fine(fine[i]);
-    level_row row = {.stride = 1};
+    rc_level_row row = {.stride = 1};
     for (size_t c = 0; c < RC_MAX_CHANNELS; c++)
         row.first[c] = levels + c % channels * width;
     return row;
 }
 
-/* Inlined for each size of element. */
-RC_SHARED void store_row(const rc_image_job *job, level_row row, size_t size, size_t y, char *out) {
-    const rc_image_recipe *recipe = &job->recipe;
-    size_t channels = (size_t)recipe->source.channels, width = (size_t)recipe->columns.length;
-    size_t step = recipe->chw ? size : channels * size;
-    for (size_t c = 0; c < channels; c++) {
-        const char *table = job->tables + c * RC_LEVELS * size;
-        size_t first =
-            recipe->chw ? (c * recipe->rows.length + y) * width : y * width * channels + c;
-        const uint8_t *level = row.first[c];
-#pragma GCC unroll 4
-        for (size_t x = 0; x < width; x++)
-            memcpy(out + first * size + x * step, table + level[x * row.stride] * size, size);
-    }
-}
-
-static void transform_frame(const rc_image_job *job, const rc_frame *frame, const scratch *rows) {
+static void transform_frame(const transforming *work, const rc_frame *frame, const scratch *rows) {
+    const rc_image_job *job = work->job;
     const rc_image_recipe *recipe = &job->recipe;
     size_t row_bytes = (size_t)recipe->columns.length * recipe->source.channels;
     bool only_moves = frame->pixels && recipe->element_size == 1 && !frame->bgr && !recipe->chw &&
                       !recipe->resize && !recipe->jitter;
     float mean = recipe->contrast && frame->pixels ? measure_mean(job, frame, rows) : 0;
     for (int32_t y = 0; y < recipe->rows.length; y++) {
-        level_row row = make_row(job, frame, y, mean, rows);
+        rc_level_row row = make_row(job, frame, y, mean, rows);
         if (only_moves)
             memcpy((char *)frame->out + y * row_bytes, row.first[0], row_bytes);
-        else if (recipe->element_size == 1)
-            store_row(job, row, 1, y, frame->out);
-        else if (recipe->element_size == 2)
-            store_row(job, row, 2, y, frame->out);
-        else if (recipe->element_size == 4)
-            store_row(job, row, 4, y, frame->out);
         else
-            store_row(job, row, 8, y, frame->out);
+            rc_store_levels(job, &row, y, work->avx2, frame->out);
     }
     if (frame->mask)
         *frame->mask = frame->is_pad;
@@ -202,12 +177,12 @@ static void transform_frames(void *context, int64_t begin, int64_t end) {
     rows.fine = rows.columns + before;
     rows.levels = (uint8_t *)(rows.fine + after);
     for (int64_t i = begin; i < end; i++)
-        transform_frame(work->job, &work->job->frames[i], &rows);
+        transform_frame(work, &work->job->frames[i], &rows);
     free(rows.sums);
 }
 
-bool rc_cpu_transform(rc_pool *pool, const rc_image_job *job, rc_error *error) {
-    transforming work = {.job = job};
+bool rc_cpu_transform(rc_pool *pool, const rc_image_job *job, bool avx2, rc_error *error) {
+    transforming work = {.job = job, .avx2 = avx2};
     int64_t grain = rc_cpu_grain((int64_t)rc_frame_bytes(job->recipe.source));
     rc_pool_run(pool, job->count, grain, transform_frames, &work);
     return !work.out_of_memory || rc_fail_memory(error);
