@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support import storage
-from support.c_client import Fault
+from support.c_client import Client, Fault
 from support.daemon import Daemon
 from support.files import write
 
@@ -91,8 +91,15 @@ def test_an_unknown_filter_is_refused_by_name(tmp_path, connect_cpu):
         connect_cpu({"data": path, "outputs": {"x": {"from": "x"}}})
 
 
+@pytest.fixture(scope="module")
+def leaky_daemon():
+    """HDF5 1.10 loses 64 bytes on each type that is too new for it."""
+    with Daemon("--cpu", env={"ASAN_OPTIONS": "detect_leaks=0"}) as daemon:
+        yield daemon
+
+
 @pytest.mark.parametrize("flag", ["bools", "packed", "pack*", "table/f0"])
-def test_the_latest_format_is_read_or_named(tmp_path, connect_cpu, flag):
+def test_the_latest_format_is_read_or_named(tmp_path, leaky_daemon, flag):
     """Which of the two depends on whether h5py's HDF5 is newer than the daemon's."""
     ends = np.array([0, 0, 1, 0], bool)
     with h5py.File(tmp_path / "a.h5", "w", libver="latest") as file:
@@ -100,7 +107,7 @@ def test_the_latest_format_is_read_or_named(tmp_path, connect_cpu, flag):
         file.create_dataset("packed", data=ends.astype("u1"), compression="gzip")
     spec = {"data": tmp_path, "layout": {"flags": ["plain", flag]}, "outputs": {"x": {"from": "x"}}}
     try:
-        with connect_cpu(spec) as client:
+        with Client(spec, endpoint=leaky_daemon.endpoint) as client:
             assert_array_equal(client.epoch()["episode_index"], [0, 1, 1, 2])
     except Fault as fault:
         assert "in a format newer than this build's HDF5" in str(fault)
