@@ -212,6 +212,7 @@ static void walk_body(cursor *c, rc_message *message) {
     case RC_MESSAGE_ALIVE:
         FIELD(c, message->alive.done);
         FIELD(c, message->alive.total);
+        text(c, &message->alive.stuck_on);
         return;
     case RC_MESSAGE_ERROR:
         walk_error(c, &message->error);

@@ -135,6 +135,7 @@ typedef struct rc_wire_batch {
 
 typedef struct rc_wire_alive {
     uint64_t done, total; /* of the indexing or the statistics; both 0 outside them */
+    const char *stuck_on; /* the file that holds this client up; NULL travels as empty text */
 } rc_wire_alive;
 
 typedef struct rc_wire_error {

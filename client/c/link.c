@@ -75,6 +75,7 @@ void rc_link_close(rc_link *link, bool inherited) {
         continue;
     link->socket = link->zmq = NULL;
     link->was_heard = link->is_lost = false;
+    link->stuck_on[0] = '\0';
     link->waiter.done = link->waiter.total = 0;
     rc_lifeline_close(&link->lifeline);
 }
@@ -120,7 +121,6 @@ static bool take_frames(rc_link *link, rc_incoming *incoming) {
 
 static bool decode_incoming(rc_link *link, rc_incoming *incoming, rc_error *error) {
     link->was_heard = link->was_ever_heard = true;
-    link->waiter.silent_ms = 0;
     const rc_message *message = &incoming->message;
     bool ok = rc_message_decode(zmq_msg_data(&incoming->head), zmq_msg_size(&incoming->head),
                                 &incoming->message, error);
@@ -129,11 +129,26 @@ static bool decode_incoming(rc_link *link, rc_incoming *incoming, rc_error *erro
         ok = rc_fail(error, (rc_status)message->error.status, "%s", message->error.message);
     }
     bool alive = ok && message->type == RC_MESSAGE_ALIVE;
+    snprintf(link->stuck_on, sizeof link->stuck_on, "%s", alive ? message->alive.stuck_on : "");
+    if (!*link->stuck_on)
+        link->waiter.silent_ms = 0;
     link->waiter.done = alive ? message->alive.done : 0;
     link->waiter.total = alive ? message->alive.total : 0;
     if (!ok || alive)
         rc_incoming_close(incoming);
     return ok;
+}
+
+/* A daemon that can only say that it is stuck is as good as silent. */
+static bool count_silence(rc_link *link, int64_t since_ms, rc_error *error) {
+    if (rc_waiter_count_silence(&link->waiter, since_ms,
+                                *link->stuck_on ? "no progress from the daemon at"
+                                                : "no answer from the daemon at",
+                                link->endpoint, error))
+        return true;
+    if (*link->stuck_on && !rc_is_resumable(error))
+        rc_error_prefix(error, "the file system of %s hangs", link->stuck_on);
+    return false;
 }
 
 bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_incoming *incoming,
@@ -152,13 +167,12 @@ bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_incoming *incomin
     bool ended =
         !inputs[0].revents && (link->monitor.has_ended || rc_lifeline_has_ended(&link->lifeline));
     if (take_frames(link, incoming))
-        return decode_incoming(link, incoming, error);
+        return decode_incoming(link, incoming, error) &&
+               (!*link->stuck_on || !owed || count_silence(link, start, error));
     link->is_lost = ended;
     if (ended)
         return rc_fail(error, RC_ERROR_CONNECTION, "the daemon at %s has died", link->endpoint);
-    return owed ? rc_waiter_count_silence(&link->waiter, start, "no answer from the daemon at",
-                                          link->endpoint, error)
-                : rc_waiter_check(&link->waiter, error);
+    return owed ? count_silence(link, start, error) : rc_waiter_check(&link->waiter, error);
 }
 
 bool rc_link_await(rc_link *link, rc_message_type type, rc_incoming *incoming, rc_error *error) {

@@ -20,7 +20,8 @@ typedef struct rc_link {
     rc_monitor monitor;
     rc_lifeline lifeline;
     bool was_heard;
-    bool is_lost; /* the daemon has died or let go, so connecting again may help */
+    bool is_lost;       /* the daemon has died or let go, so connecting again may help */
+    char stuck_on[600]; /* the file that its last message said it waits for; or empty */
 } rc_link;
 
 /* A message with the frames that it points into. */

@@ -1,3 +1,4 @@
 sources = files(
-  'arena.c', 'host.c', 'identity.c', 'log.c', 'names.c', 'output.c', 'pen.c', 'text.c')
+  'arena.c', 'file_calls.c', 'host.c', 'identity.c', 'log.c', 'names.c', 'output.c', 'pen.c',
+  'text.c')
 needs = [proto, jansson, xxhash]

@@ -69,8 +69,8 @@ bool rc_file_check(const rc_file *file, int fd, rc_error *error);
     rc_fail(error, RC_ERROR_DATA, "%s has changed since it was indexed; open the loader again",    \
             (file)->path)
 
-/* Fills all of `out`. Returns why it could not, or NULL. */
-const char *rc_file_read(int fd, void *out, size_t size, int64_t offset);
+/* Fills all of `out` from `fd`, which is open on `path`. Returns why it could not, or NULL. */
+const char *rc_file_read(const char *path, int fd, void *out, size_t size, int64_t offset);
 
 /* The error for a failed system call on a file, from errno. */
 void rc_file_error(const char *path, rc_error *error);

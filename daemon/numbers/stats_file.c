@@ -1,5 +1,6 @@
 #include "daemon/numbers/stats_file.h"
 
+#include "daemon/base/file_calls.h"
 #include "daemon/base/text.h"
 #include "daemon/dataset/root.h"
 #include "daemon/numbers/record.h"
@@ -41,6 +42,7 @@ static void skip_byte_order_mark(int fd) {
 }
 
 static bool parse(source from, rc_stats_file *file, rc_error *error) {
+    RC_FILE_CALL(file->path);
     struct stat status;
     if (fstat(from.fd, &status) != 0 || !S_ISREG(status.st_mode))
         return rc_fail(error, RC_ERROR_SPEC, "%s is not a file", file->path);

@@ -40,7 +40,7 @@ static bool read_whole(const char *path, rc_arena *arena, char **bytes, size_t *
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return rc_file_fail(path, error);
-    const char *fault = rc_file_read(fd, *bytes, *size, 0);
+    const char *fault = rc_file_read(path, fd, *bytes, *size, 0);
     close(fd);
     return !fault || rc_fail(error, RC_ERROR_DATA, "%s: %s", path, fault);
 }

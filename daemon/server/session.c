@@ -1,10 +1,14 @@
 #include "daemon/server/session.h"
 
+#include "daemon/base/file_calls.h"
 #include "daemon/base/log.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Longer than a tick, so that one sees each new call while it is young. */
+static const double stuck_after_seconds = 0.5;
 
 static bool check_lifeline(rc_session *session, rc_error *error) {
     const rc_wire_open *request = &session->request;
@@ -204,15 +208,20 @@ bool rc_session_tick(rc_session *session) {
     if (session->state == RC_SESSION_ENDING)
         return false;
     rc_message message = {.type = RC_MESSAGE_ALIVE};
-    /* Without a lifeline, only a failed send shows that a client has died. */
-    bool due = !session->request.token;
-    if (session->state == RC_SESSION_OPENING || session->measuring) {
+    bool is_awaited = session->state == RC_SESSION_OPENING || session->measuring;
+    if (is_awaited) {
         const rc_progress *progress = rc_worker_progress(session->worker);
         message.alive.done = progress->done;
         message.alive.total = progress->total;
-        due = true;
     }
-    due |= rc_slots_count(&session->slots, RC_SLOT_FILLING) > 0;
+    is_awaited |= rc_slots_count(&session->slots, RC_SLOT_FILLING) > 0;
+    /* Any thread's call may be what the worker waits for, behind a lock or in the pool. */
+    char path[PATH_MAX];
+    if (is_awaited && !rc_worker_has_run(session->worker) &&
+        rc_file_call_overdue(stuck_after_seconds, path))
+        message.alive.stuck_on = path;
+    /* Without a lifeline, only a failed send shows that a client has died. */
+    bool due = is_awaited || !session->request.token;
     /* Any message proves as much, and those to a stopped client must not pile up. */
     if (due && rc_router_unread(&session->services->router, &session->peer) == 0)
         send_or_end(session, &message, NULL);

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 /* Most low-dimensional datasets load whole in this time, far sooner than batches could stream. */
@@ -21,6 +22,7 @@ struct rc_worker {
     rc_meter meter;
     rc_error error;
     rc_measured measured;
+    struct timespec cpu_seen; /* by the loop */
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
@@ -230,6 +232,13 @@ const rc_progress *rc_worker_progress(const rc_worker *worker) {
 
 const rc_meter *rc_worker_meter(const rc_worker *worker) {
     return &worker->meter;
+}
+
+bool rc_worker_has_run(rc_worker *worker) {
+    struct timespec before = worker->cpu_seen, *now = &worker->cpu_seen;
+    clockid_t clock;
+    return pthread_getcpuclockid(worker->thread, &clock) != 0 || clock_gettime(clock, now) != 0 ||
+           now->tv_sec != before.tv_sec || now->tv_nsec != before.tv_nsec;
 }
 
 void rc_worker_stop(rc_worker *worker) {

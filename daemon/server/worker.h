@@ -46,6 +46,9 @@ void rc_worker_resume(rc_worker *worker);
 const rc_progress *rc_worker_progress(const rc_worker *worker);
 const rc_meter *rc_worker_meter(const rc_worker *worker);
 
+/* Whether its thread has had the CPU since the last such call. */
+bool rc_worker_has_run(rc_worker *worker);
+
 void rc_worker_stop(rc_worker *worker); /* does not wait */
 void rc_worker_free(rc_worker *worker); /* once it has ended */
 

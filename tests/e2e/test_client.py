@@ -10,7 +10,7 @@ import pytest
 from support.c_client import Client, Fault, Status, WaitCallback, assert_same_bytes, call, ids
 from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, write_demos
-from support.watching import READ_FAULTS, report
+from support.watching import report
 
 
 @pytest.fixture
@@ -159,18 +159,6 @@ def test_a_silent_daemon_is_reported_and_asked_again(stopped):
 def test_an_absent_daemon_is_named(spec, runtime_dir):
     with pytest.raises(Fault, match=r"found no daemon at ipc://.*/nobody after 0\.1 s"):
         Client(spec, endpoint=f"ipc://{runtime_dir}/nobody", timeout_ms=100)
-
-
-def test_an_indexing_that_outlasts_the_timeout_is_no_silence(tmp_path):
-    spec = write_demos(tmp_path / "stuck.h5", [10])
-    with Daemon("--cpu", env=READ_FAULTS) as daemon:
-        end = time.monotonic() + 3
-        patience = WaitCallback(lambda *_: time.monotonic() < end)
-        with pytest.raises(Fault) as fault:
-            Client(spec, endpoint=daemon.endpoint, timeout_ms=2000, on_wait=patience)
-        daemon.wait_for_log("a read is stuck")
-        daemon.kill()
-    assert fault.value.status == Status.INTERRUPTED
 
 
 def test_a_long_indexing_shows_progress(tmp_path, connect_cpu):

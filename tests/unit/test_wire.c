@@ -39,7 +39,7 @@ static const struct golden {
       .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, 1, tensors, episodes, warnings, inputs, 1}},
      golden_opened},
     {{RC_MESSAGE_BATCH, .batch = {3, {1, 5}, 64, 2, 640}}, golden_batch},
-    {{RC_MESSAGE_ALIVE, .alive = {7, 9}}, golden_alive},
+    {{RC_MESSAGE_ALIVE, .alive = {7, 9, "a.h5"}}, golden_alive},
     {{RC_MESSAGE_ERROR, .error = {3, RC_ERROR_DATA, "no"}}, golden_error},
     {{RC_MESSAGE_STATS, .stats = {5, "{}"}}, golden_stats},
     {{.type = RC_MESSAGE_STATUS}, golden_status},

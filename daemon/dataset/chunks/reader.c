@@ -148,7 +148,8 @@ bool rc_chunk_fetch(rc_chunk_reader *reader, int64_t number, rc_stored_chunk *ch
         return fetch_from_library(reader, chunk, error);
     uint8_t *bytes = rc_scratch_reserve(&reader->stored, at.size);
     const char *fault =
-        bytes ? rc_file_read(reader->fd, bytes, at.size, at.offset) : rc_codec_no_memory;
+        bytes ? rc_file_read(reader->array->holder->path, reader->fd, bytes, at.size, at.offset)
+              : rc_codec_no_memory;
     *chunk = (rc_stored_chunk){number, {bytes, at.size}, at.skipped};
     return !fault || fail_chunk(reader->array, number, fault, error);
 }

@@ -53,9 +53,9 @@ static bool read_verbatim(const worker *w, const slab *from, int64_t offset, rc_
     const rc_array *array = w->job->array;
     size_t row_bytes = rc_row_bytes(&array->row);
     for (const run *r = from->runs; r < from->runs + from->run_count; r++) {
-        const char *fault =
-            rc_file_read(w->reader.fd, w->job->out + r->place * row_bytes, r->count * row_bytes,
-                         offset + r->row % array->chunking->chunk[0] * (int64_t)row_bytes);
+        const char *fault = rc_file_read(
+            array->holder->path, w->reader.fd, w->job->out + r->place * row_bytes,
+            r->count * row_bytes, offset + r->row % array->chunking->chunk[0] * (int64_t)row_bytes);
         if (fault)
             return rc_rows_fail(array, r->row, r->count, fault, error);
     }

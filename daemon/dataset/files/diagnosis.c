@@ -1,5 +1,7 @@
 #include "daemon/dataset/diagnosis.h"
 
+#include "daemon/base/file_calls.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -95,6 +97,7 @@ static bool check_superblock(const rc_file *file, const uint8_t *head, rc_error 
 }
 
 bool rc_file_diagnose(const rc_file *file, int fd, rc_error *error) {
+    RC_FILE_CALL(file->path);
     uint8_t head[HEAD_BYTES];
     errno = 0;
     bool has_superblock = find_superblock(fd, head) >= 0;

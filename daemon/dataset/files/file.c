@@ -1,5 +1,6 @@
 #include "daemon/dataset/file.h"
 
+#include "daemon/base/file_calls.h"
 #include "daemon/dataset/root.h"
 
 #include <stdatomic.h>
@@ -88,6 +89,7 @@ bool rc_is_same_file(const char *a, const char *b) {
 }
 
 bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
+    RC_FILE_CALL(file->path);
     struct stat status;
     if ((fd < 0 ? rc_root_stat(file->path, &status) : fstat(fd, &status)) != 0)
         return rc_file_fail(file->path, error);
@@ -95,9 +97,12 @@ bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
     return memcmp(&now, &file->version, sizeof now) == 0 || rc_file_fail_changed(file, error);
 }
 
-const char *rc_file_read(int fd, void *out, size_t size, int64_t offset) {
+const char *rc_file_read(const char *path, int fd, void *out, size_t size, int64_t offset) {
+    enum { MOST_AT_ONCE = 16 << 20 }; /* or a long read of a slow disk would seem to hang */
     for (size_t done = 0; done < size;) {
-        ssize_t got = pread(fd, (char *)out + done, size - done, offset + (int64_t)done);
+        RC_FILE_CALL(path);
+        size_t part = size - done < MOST_AT_ONCE ? size - done : MOST_AT_ONCE;
+        ssize_t got = pread(fd, (char *)out + done, part, offset + (int64_t)done);
         if (got < 0 && errno == EINTR)
             continue;
         if (got < 0)

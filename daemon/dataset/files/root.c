@@ -4,6 +4,8 @@
  * links that stay inside, and many containers lack it. */
 #include "daemon/dataset/root.h"
 
+#include "daemon/base/file_calls.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -123,6 +125,7 @@ static bool locate(walk *w, const char *path) {
 }
 
 int rc_root_open(const char *path) {
+    RC_FILE_CALL(path);
     if (root.fd < 0)
         return open(path, READING);
     walk w;
@@ -132,6 +135,7 @@ int rc_root_open(const char *path) {
 }
 
 int rc_root_stat(const char *path, struct stat *status) {
+    RC_FILE_CALL(path);
     if (root.fd < 0)
         return stat(path, status);
     walk w;

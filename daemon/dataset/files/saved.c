@@ -3,6 +3,7 @@
  */
 #include "daemon/dataset/saved.h"
 
+#include "daemon/base/file_calls.h"
 #include "daemon/base/log.h"
 #include "daemon/base/output.h"
 #include "daemon/base/text.h"
@@ -67,7 +68,7 @@ static bool load(const rc_saved *saved) {
     size_t size =
         fstat(fd, &status) == 0 && status.st_size <= most_bytes ? (size_t)status.st_size : 0;
     uint8_t *entry = size > head ? malloc(size) : NULL;
-    bool is_intact = entry && !rc_file_read(fd, entry, size, 0) &&
+    bool is_intact = entry && !rc_file_read(saved->path, fd, entry, size, 0) &&
                      memcmp(entry, header_of(saved, entry + head, size - head).text, head) == 0;
     if (!is_intact)
         rc_saved_log_unreadable(saved->kind);
@@ -90,6 +91,11 @@ static int open_lock(const rc_saved *saved) {
     return open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
 }
 
+static void wait_for_other_run(void) {
+    RC_FILE_CALL(NULL); /* this wait is not the file system's */
+    usleep(LOCK_PAUSE_US);
+}
+
 bool rc_saved_open(rc_saved *saved, const atomic_bool *cancelled, rc_error *error) {
     saved->lock = -1;
     saved->found = false;
@@ -97,6 +103,7 @@ bool rc_saved_open(rc_saved *saved, const atomic_bool *cancelled, rc_error *erro
         saved->path[0] = '\0';
         return true;
     }
+    RC_FILE_CALL(saved->path);
     struct stat before = {0}, after;
     stat(saved->path, &before);
     if ((saved->found = load(saved)))
@@ -107,7 +114,7 @@ bool rc_saved_open(rc_saved *saved, const atomic_bool *cancelled, rc_error *erro
            rc_seconds() < deadline) {
         if (*cancelled)
             return rc_fail(error, RC_INTERRUPTED, "the wait for the %s was cancelled", saved->kind);
-        usleep(LOCK_PAUSE_US);
+        wait_for_other_run();
     }
     futimens(saved->lock, NULL);
     saved->found = stat(saved->path, &after) == 0 && after.st_ino != before.st_ino && load(saved);
@@ -165,6 +172,7 @@ static void make_room(const rc_saved *saved, int64_t needed) {
 
 /* It does not wait for the disk: what a crash leaves of an entry fails its checksum. */
 static bool write_entry(const rc_saved *saved, const void *bytes, size_t size, rc_error *error) {
+    RC_FILE_CALL(saved->path);
     header line = header_of(saved, bytes, size);
     if (size + sizeof line > (size_t)most_bytes)
         return rc_fail(error, RC_ERROR_RESOURCE, "it would take %s", rc_size_text(size).text);

@@ -2,6 +2,7 @@
  * of the data root, and the second asks the disk about every file. */
 #include "daemon/dataset/file.h"
 
+#include "daemon/base/file_calls.h"
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
 #include "daemon/dataset/root.h"
@@ -89,6 +90,7 @@ static bool read_members(search *s, DIR *stream, const char *path, members *all)
 
 /* Takes `fd`. A folder that the walk is already inside has no entries. */
 static bool list_folder(search *s, int fd, const char *path, const folder **inside, members *all) {
+    RC_FILE_CALL(path);
     *all = (members){0};
     struct stat status;
     DIR *stream = fd >= 0 && fstat(fd, &status) == 0 ? fdopendir(fd) : NULL;
@@ -160,6 +162,7 @@ static bool is_absent(void) {
 
 /* Whether its folder has the name, be it only as a link that leads nowhere. */
 static bool is_listed(const char *path) {
+    RC_FILE_CALL(path);
     const char *name = rc_last_part(path);
     char *parent = strndup(path, (size_t)(name - path));
     struct stat status;

@@ -34,8 +34,9 @@ bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, r
     for (int32_t done = 0, length; done < rows.count; done += length) {
         int64_t first = array->first_row + rc_rows_at(rows, done);
         length = rc_rows_run(rows, done);
-        const char *fault = rc_file_read(fd, out + done * row_bytes, length * row_bytes,
-                                         array->offset + first * (int64_t)row_bytes);
+        const char *fault =
+            rc_file_read(array->holder->path, fd, out + done * row_bytes, length * row_bytes,
+                         array->offset + first * (int64_t)row_bytes);
         if (fault)
             return rc_rows_fail(array, first, length, fault, error);
     }

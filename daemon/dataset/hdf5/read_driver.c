@@ -132,7 +132,7 @@ static herr_t get_handle(H5FD_t *file, hid_t access, void **handle) {
 
 static bool read_checked(const driven_file *in, haddr_t address, size_t size, void *out) {
     rc_error error;
-    const char *fault = rc_file_read(in->fd, out, size, (int64_t)address);
+    const char *fault = rc_file_read(in->file.path, in->fd, out, size, (int64_t)address);
     if (rc_file_check(&in->file, in->fd, &error) &&
         (!fault || rc_fail(&error, RC_ERROR_DATA, "%s cannot be read: %s", in->file.path, fault)))
         return true;

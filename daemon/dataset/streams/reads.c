@@ -1,5 +1,6 @@
 #include "daemon/dataset/reads.h"
 
+#include "daemon/base/file_calls.h"
 #include "daemon/dataset/chunks/chunks.h"
 
 #include <string.h>
@@ -58,6 +59,7 @@ bool rc_reads_do(rc_store *store, const rc_read *reads, size_t count, rc_error *
 
 static void announce(rc_store *store, const rc_read *read) {
     const rc_array *array = &read->stream->view.array;
+    RC_FILE_CALL(array->holder->path);
     rc_chunk_reader reader = {.store = store, .array = array, .fd = -1};
     rc_error ignored;
     bool ok = array->chunking ? rc_chunk_reader_open(&reader, store, array, &ignored)

@@ -76,7 +76,7 @@ static bool copy_user_block(const rc_replica *replica, hsize_t size, rc_error *e
     char bytes[COPY_BYTES];
     for (hsize_t done = 0; ok && done < size; done += sizeof bytes) {
         size_t part = size - done < sizeof bytes ? size - done : sizeof bytes;
-        const char *fault = rc_file_read(fd, bytes, part, (int64_t)done);
+        const char *fault = rc_file_read(replica->source->path, fd, bytes, part, (int64_t)done);
         ok = fault ? rc_fail(error, RC_ERROR_DATA, "%s: %s", replica->source->path, fault)
                    : rc_output_append(replica->output, bytes, part, error);
     }
