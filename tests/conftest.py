@@ -90,7 +90,7 @@ def demo(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cpu_daemon():
-    with Daemon("--cpu") as daemon:
+    with Daemon("--cpu", "--kernel", "optimized") as daemon:
         yield daemon
 
 
