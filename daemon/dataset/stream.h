@@ -28,6 +28,12 @@ static inline rc_pick rc_stream_pick_at(const rc_stream *stream, rc_target targe
     return rc_pick_at(&track, target);
 }
 
+/* Whether `target` is padding before the first row. */
+static inline bool rc_stream_starts_after(const rc_stream *stream, rc_target target) {
+    return target.time < rc_timeline_start(&stream->timeline) &&
+           rc_stream_pick_at(stream, target).cover == RC_COVER_OUTSIDE;
+}
+
 /* The spec's, else the default for such rows. */
 rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row);
 

@@ -89,8 +89,7 @@ static const rc_stream *find_late_stream(const rc_output_spec *output, const rc_
         rc_target_of(&episode->anchors.clock, episode->first_anchor, output->steps[0], output->hz);
     for (int32_t i = 0; i < output->from_count; i++) {
         const rc_stream *stream = &episode->streams[output->from[i]];
-        if (first.time < rc_timeline_start(&stream->timeline) &&
-            rc_stream_pick_at(stream, first).cover == RC_COVER_OUTSIDE)
+        if (rc_stream_starts_after(stream, first))
             return stream;
     }
     return NULL;

@@ -57,14 +57,10 @@ bool rc_course_advance(rc_course *course, rc_arena *arena, rc_error *error) {
     return true;
 }
 
-static bool starts_after(const rc_stream *stream, double time) {
-    return time < rc_timeline_start(&stream->timeline) &&
-           rc_stream_pick_at(stream, (rc_target){time, false}).cover == RC_COVER_OUTSIDE;
-}
-
 int32_t rc_course_lead(const rc_course *course) {
     int32_t lead = 0;
-    while (lead < course->length - 1 && starts_after(&course->stream, time_of(course, lead)))
+    while (lead < course->length - 1 &&
+           rc_stream_starts_after(&course->stream, (rc_target){time_of(course, lead), false}))
         lead++;
     return lead;
 }
