@@ -1,5 +1,7 @@
+import collections
 import functools
 import os
+import random
 import signal
 import sys
 import tempfile
@@ -31,10 +33,33 @@ def cache_dir(tmp_path_factory):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, metavar="N", help="run at most N cases of each test")
+
+
+def sample_cases(items, most):
+    """The same ones in every run and every worker."""
+    tests = collections.defaultdict(list)
+    for item in items:
+        tests[item.nodeid.partition("[")[0]].append(item)
+    return [
+        item
+        for name, cases in tests.items()
+        for item in random.Random(name).sample(cases, min(most, len(cases)))
+    ]
+
+
+# Last, so that the sample is drawn from what -m and -k have left.
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    wanted = items
     if os.environ.get("RC_STRESS") != "1":
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("stress")])
-        items[:] = [item for item in items if not item.get_closest_marker("stress")]
+        wanted = [item for item in wanted if not item.get_closest_marker("stress")]
+    if config.option.cases:
+        wanted = sample_cases(wanted, config.option.cases)
+    kept = set(wanted)
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
 
 
 def pytest_runtest_setup(item):

@@ -92,7 +92,9 @@ def test_tests_exist(page):
 def test_flags_exist(page):
     """A flag on its own is any of our programs'. One in a command line is that command's."""
     known = flags_of().union(*map(flags_of, commands()))
-    known |= set(re.findall(r'add_argument\([^)]*?"(--[a-z-]+)"', "".join(texts_of("*.py"))))
+    known |= set(
+        re.findall(r'add(?:_argument|option)\([^)]*?"(--[a-z-]+)"', "".join(texts_of("*.py")))
+    )
     assert set(re.findall(f"`({FLAG})", prose(page))) - known == set()
     for line in re.findall(r"(?:^|`)robocached ([^`#|\n]+)", page.read_text(), re.M):
         command = commands().intersection(line.split()[:1])
