@@ -58,7 +58,8 @@ bool rc_plan_draft(rc_planning *planning, rc_error *error);
 bool rc_plan_episode(rc_planning *planning, const rc_place *place, rc_lengths *lengths,
                      rc_error *error);
 
-/* warnings.c: of a rate that was given, of one episode's courses, and of one dataset's. */
+/* warnings.c: of a file's layout and rate, of one episode's courses, and of one dataset's. */
+void rc_warn_of_layout(rc_run *run, const rc_file *file, const char *doubt);
 void rc_warn_of_rate(rc_run *run, const rc_file *file, double hz, double stated_hz);
 void rc_warn_of_times(rc_run *run, const rc_course *courses, int32_t count);
 void rc_warn_of_rotations(rc_run *run, const char *name, const rc_course *courses, int32_t count);

@@ -41,6 +41,7 @@ void rc_remarks_say(const rc_remarks *remarks,
         [RC_REMARK_RATE] = "warning: files that state another rate than was given",
         [RC_REMARK_GAP] = "warning: gaps that were interpolated over, for want of a `max_gap`",
         [RC_REMARK_CUT] = "warning: cut by this much, to the time that all streams cover",
+        [RC_REMARK_LAYOUT] = "warning: episodes that are in doubt, for want of a `layout`",
     };
     for (int remark = 0; remark < RC_REMARK_COUNT; remark++) {
         const rc_remarked *said = &remarks->lists[remark];

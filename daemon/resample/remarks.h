@@ -14,6 +14,7 @@ typedef enum rc_remark {
     RC_REMARK_RATE,
     RC_REMARK_GAP,
     RC_REMARK_CUT,
+    RC_REMARK_LAYOUT,
     RC_REMARK_COUNT
 } rc_remark;
 

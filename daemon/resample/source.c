@@ -76,6 +76,7 @@ bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_s
         !rc_stated_above(&source->tree, source->places.list->group, &source->above, error) ||
         (*source->places.list->suffix && !list_suffixed(source, error)))
         return false;
+    rc_warn_of_layout(run, source->tree.file, source->places.doubt);
     rc_length_survey *own = rc_arena_array(arena, 1, sizeof *own);
     source->lengths = rc_arena_array(arena, source->places.count, sizeof *source->lengths);
     if (!own || !source->lengths)

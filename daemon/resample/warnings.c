@@ -62,6 +62,14 @@ void rc_warn_of_times(rc_run *run, const rc_course *courses, int32_t count) {
     }
 }
 
+void rc_warn_of_layout(rc_run *run, const rc_file *file, const char *doubt) {
+    if (!doubt)
+        return;
+    char text[1024];
+    snprintf(text, sizeof text, "%s (%s)", file->path, doubt);
+    rc_remarks_add(&run->remarks, RC_REMARK_LAYOUT, text, 0);
+}
+
 void rc_warn_of_rate(rc_run *run, const rc_file *file, double hz, double stated_hz) {
     if (!rc_rates_differ(hz, stated_hz))
         return;

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from support import families, reference, sources
 from support.c_client import Fault
-from support.commands import succeed
+from support.commands import inspect, succeed
 from support.files import stamped, write
 
 X = {"outputs": {"x": {"from": "x"}}}
@@ -209,6 +209,21 @@ def test_episodes_beyond_detection_are_warned_of(tmp_path, connect_cpu, path, li
     with connect_cpu({"data": data} | X) as client:
         (warning,) = client.warnings
     assert f"train/demo_*, without {left_out};" in warning
+
+
+@pytest.mark.parametrize("marker", ["obj_id", "episode"])
+def test_the_commands_voice_a_doubt_too(tmp_path, marker):
+    path = write(tmp_path / "a.h5", {"actions": np.arange(12.0), marker: [0] * 8 + [1] * 4})
+    doubt, doubted = f"{marker} is taken to mark the episodes", marker == "obj_id"
+    found = [w for w in inspect(path)["warnings"] if w["kind"] == "doubtful_layout"]
+    assert [(doubt in w["message"], w["file"]) for w in found] == [(True, str(path))] * doubted
+    starter = succeed("init", path)
+    assert (f"In {path}, {doubt}.\nlayout: " in starter.stdout) == doubted
+    assert ("a layout that is in doubt" in starter.stderr) == doubted
+    resampled = succeed(
+        "resample", path, "-o", tmp_path / "b.h5", "--from-hz=10", "--hz=5", "--cpu"
+    )
+    assert (f"{path} ({doubt})" in resampled.stderr) == doubted
 
 
 def test_the_nearest_rate_above_an_episode_counts(tmp_path, connect_cpu):

@@ -106,6 +106,13 @@ static void note_dangling(walk *w, const open_file *file, rc_names links) {
     rc_sighting_add(&w->catalog->pen, &file->collector->dangling, &own);
 }
 
+static void note_doubt(walk *w, const open_file *file) {
+    rc_sighting own = {.detail = file->division.places.doubt};
+    if (own.detail)
+        rc_sighting_note(&own, (rc_spot){file->path, NULL, -1}, 1, 0);
+    rc_sighting_add(&w->catalog->pen, &file->collector->doubted, &own);
+}
+
 /* robomimic's loader believes this attribute. */
 static void check_stated_length(walk *w, const rc_tree *tree, const rc_place *place,
                                 const visit *v) {
@@ -136,6 +143,7 @@ static bool join_collection(walk *w, open_file *file, const visit *first, rc_err
         collection->principal = rc_pen_copy(pen, first->principal);
     rc_pen_add(pen, &collection->files, file->path);
     collection->simulated_files += is_simulated(&file->tree);
+    note_doubt(w, file);
     note_dangling(w, file, file->division.contents.dangling);
     rc_error fault;
     return rc_read_splits(pen, &file->tree, file->division.places, file->collector, &fault) ||

@@ -19,7 +19,7 @@ typedef struct rc_collector {
     int64_t opened; /* episodes, some of which may not have been added yet */
     rc_variants *streams;
     size_t stream_count, last_found;
-    rc_sighting miscounted, dangling, strange_split, shared_split;
+    rc_sighting miscounted, doubted, dangling, strange_split, shared_split;
 } rc_collector;
 
 /* collector.c */

@@ -236,7 +236,10 @@ void rc_collector_judge(rc_pen *pen, rc_collector *collector) {
     judge_lengths(&j);
     judge_split(&j, collector->strange_split, "of no episode");
     judge_split(&j, collector->shared_split, "also in mask/train");
-    collector->dangling.episodes = 0;
+    /* These two were counted by the file. */
+    collector->doubted.episodes = collector->dangling.episodes = 0;
+    if (collector->doubted.times)
+        warn(&j, RC_SYMPTOM_DOUBTFUL_LAYOUT, &collector->doubted, collector->doubted.detail);
     if (collector->dangling.times)
         warn(&j, RC_SYMPTOM_DANGLING, &collector->dangling,
              rc_pen_count(pen, collector->dangling.times, "link"));

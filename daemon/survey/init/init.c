@@ -59,6 +59,16 @@ static void write_splits(const writer *w, const char *path) {
         fputs("# holdout: {fraction: 0.1, part: train}\n", w->out);
 }
 
+/* A loader believes a stated layout, so a doubt must be voiced here. */
+static void write_layout(const writer *w) {
+    const rc_warnings *warnings = &w->collection->warnings;
+    for (const rc_warning *own = warnings->list; own < warnings->list + warnings->count; own++)
+        if (own->symptom == RC_SYMPTOM_DOUBTFUL_LAYOUT)
+            rc_pen_line(w->pen, w->out, "# Check this layout. In %s, %s.", own->spot.file,
+                        own->text);
+    rc_pen_line(w->pen, w->out, "layout: %s", rc_layout_text(w->pen, &w->collection->layout));
+}
+
 static bool write_data(const writer *w, const char *path, rc_error *error) {
     rc_pen *pen = w->pen;
     const rc_collection *c = w->collection;
@@ -75,7 +85,7 @@ static bool write_data(const writer *w, const char *path, rc_error *error) {
                     rc_pen_yaml(pen, paths.names[i]));
     }
     write_splits(w, paths.count == 1 ? paths.names[0] : NULL);
-    rc_pen_line(pen, w->out, "layout: %s", rc_layout_text(pen, &c->layout));
+    write_layout(w);
     if (others)
         remark(w, rc_pen_format(pen, "the spec leaves out %s with another layout or other streams",
                                 rc_pen_count(pen, others, "file")));
