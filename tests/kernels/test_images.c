@@ -178,29 +178,50 @@ Test(cpu_kernels, image_stages) {
 }
 
 /* With the channels first the CPU may compute its elements; with them last it looks them up. */
+static void compare_axes(device *cpu, uint64_t *seed, image_case test, size_t number) {
+    rc_frame frames[FRAMES];
+    for (size_t i = 0; i < FRAMES; i++)
+        frames[i] = random_frame(seed, &test);
+    size_t bytes, size = rc_dtype_size(test.dtype), channels = (size_t)test.source.channels;
+    test.stages.chw = true;
+    char *first = transform(cpu, &test, frames, &bytes);
+    test.stages.chw = false;
+    char *last = transform(cpu, &test, frames, &bytes);
+    size_t elements = bytes / size / FRAMES, pixels = elements / channels;
+    for (size_t i = 0; i < FRAMES * elements; i++) {
+        size_t own = i % elements, at = i - own + own % channels * pixels + own / channels;
+        require(memcmp(first + at * size, last + i * size, size) == 0, "case %zu, element %zu",
+                number, i);
+    }
+    for (size_t i = 0; i < FRAMES; i++)
+        free((void *)frames[i].pixels);
+    free(first);
+    free(last);
+}
+
 Test(cpu_kernels, the_order_of_an_images_axes_changes_no_bit) {
     device *cpu = open_cpu();
     uint64_t seed = 6;
-    for (size_t n = 0; n < RANDOM_CASES; n++) {
-        image_case test = random_case(&seed);
-        rc_frame frames[FRAMES];
-        for (size_t i = 0; i < FRAMES; i++)
-            frames[i] = random_frame(&seed, &test);
-        size_t bytes, size = rc_dtype_size(test.dtype), channels = (size_t)test.source.channels;
-        test.stages.chw = true;
-        char *first = transform(cpu, &test, frames, &bytes);
-        test.stages.chw = false;
-        char *last = transform(cpu, &test, frames, &bytes);
-        size_t elements = bytes / size / FRAMES, pixels = elements / channels;
-        for (size_t i = 0; i < FRAMES * elements; i++) {
-            size_t own = i % elements, at = i - own + own % channels * pixels + own / channels;
-            require(memcmp(first + at * size, last + i * size, size) == 0, "case %zu, element %zu",
-                    n, i);
+    for (size_t n = 0; n < RANDOM_CASES; n++)
+        compare_axes(cpu, &seed, random_case(&seed), n);
+    close_device(cpu);
+}
+
+/* Without `normalize` the vectors always serve. */
+Test(cpu_kernels, image_rows_of_every_width_around_the_vectors) {
+    static const int32_t channels[] = {1, 3, 4};
+    static const rc_dtype dtypes[] = {RC_FLOAT16, RC_BFLOAT16, RC_FLOAT32};
+    device *cpu = open_cpu();
+    uint64_t seed = 7;
+    for (size_t n = 0, width = 15; width <= 49; width++) {
+        for (size_t kind = 0; kind < COUNT(channels) * COUNT(dtypes); kind++, n++) {
+            image_case test = {{3, (int32_t)width, channels[kind / COUNT(dtypes)]},
+                               dtypes[kind % COUNT(dtypes)],
+                               {.flip_vertical = up_to(&seed, 1)}};
+            compare_axes(cpu, &seed, test, n);
+            test.stages.resize = (rc_image_size){2, (int32_t)width};
+            compare_axes(cpu, &seed, test, n);
         }
-        for (size_t i = 0; i < FRAMES; i++)
-            free((void *)frames[i].pixels);
-        free(first);
-        free(last);
     }
     close_device(cpu);
 }

@@ -1,5 +1,5 @@
 /* The image kernel on the CPU. A thread takes whole frames, and passes one row at a time through
- * all stages, so that nothing in between leaves its first-level cache. */
+ * resize and jitter, so that nothing in between leaves its first-level cache. */
 #include "kernels/cpu/image/image.h"
 #include "kernels/cpu/image/levels.h"
 #include "kernels/cpu/kernels.h"
@@ -7,6 +7,9 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+
+/* A small frame ends before the hardware has learnt to prefetch it. */
+enum { SMALL_FRAME_BYTES = 64 << 10 };
 
 typedef struct transforming {
     const rc_image_job *job;
@@ -61,22 +64,27 @@ RC_SHARED void filter_along(const rc_image_job *job, const rc_frame *frame, int 
     }
 }
 
-static rc_level_row stored_row(const rc_image_recipe *recipe, const rc_frame *frame, int32_t y) {
-    rc_level_row row = {.stride = recipe->source.channels};
-    const uint8_t *pixels = rc_crop_corner(recipe, frame) + y * rc_crop_pitch(recipe);
+/* The whole crop. */
+static rc_level_rows stored_rows(const rc_image_recipe *recipe, const rc_frame *frame) {
+    rc_level_rows rows = {.pitch = rc_crop_pitch(recipe),
+                          .stride = recipe->source.channels,
+                          .count = recipe->rows.cropped};
+    const uint8_t *corner = rc_crop_corner(recipe, frame);
     for (int c = 0; c < RC_MAX_CHANNELS; c++)
-        row.first[c] = pixels + (c < row.stride ? stored_channel(frame, row.stride, c) : 0);
-    return row;
+        rows.first[c] = corner + (c < rows.stride ? stored_channel(frame, rows.stride, c) : 0);
+    return rows;
 }
 
 static void make_fine_row(const rc_image_job *job, const rc_frame *frame, int32_t y,
                           const scratch *rows) {
     size_t channels = (size_t)job->recipe.source.channels, width = job->recipe.columns.length;
     if (!job->recipe.resize) {
-        rc_level_row row = stored_row(&job->recipe, frame, y);
-        for (size_t c = 0; c < channels; c++)
+        rc_level_rows stored = stored_rows(&job->recipe, frame);
+        for (size_t c = 0; c < channels; c++) {
+            const uint8_t *levels = stored.first[c] + y * stored.pitch;
             for (size_t x = 0; x < width; x++)
-                rows->fine[c * width + x] = (uint16_t)(row.first[c][x * channels] << RC_FINE_BITS);
+                rows->fine[c * width + x] = (uint16_t)(levels[x * channels] << RC_FINE_BITS);
+        }
         return;
     }
     filter_down(job, frame, y, rows->sums, rows->columns);
@@ -119,14 +127,9 @@ RC_SHARED void jitter_row(uint16_t *fine, int channels, size_t width, rc_jitter 
     }
 }
 
-static rc_level_row make_row(const rc_image_job *job, const rc_frame *frame, int32_t y, float mean,
-                             const scratch *rows) {
-    static const uint8_t black = 0;
+static rc_level_rows make_row(const rc_image_job *job, const rc_frame *frame, int32_t y, float mean,
+                              const scratch *rows) {
     const rc_image_recipe *recipe = &job->recipe;
-    if (!frame->pixels)
-        return (rc_level_row){{&black, &black, &black, &black}, 0};
-    if (!recipe->resize && !recipe->jitter)
-        return stored_row(recipe, frame, y);
     size_t channels = (size_t)recipe->source.channels, width = (size_t)recipe->columns.length;
     make_fine_row(job, frame, y, rows);
     if (recipe->jitter && channels == 3)
@@ -137,25 +140,42 @@ static rc_level_row make_row(const rc_image_job *job, const rc_frame *frame, int
     const uint16_t *fine = rows->fine;
     for (size_t i = 0; i < channels * width; i++)
         levels[i] = (uint8_t)rc_level_of_fine(fine[i]);
-    rc_level_row row = {.stride = 1};
+    rc_level_rows row = {.stride = 1, .y = y, .count = 1};
     for (size_t c = 0; c < RC_MAX_CHANNELS; c++)
         row.first[c] = levels + c % channels * width;
     return row;
 }
 
-static void transform_frame(const transforming *work, const rc_frame *frame, const scratch *rows) {
+static void store_crop(const transforming *work, const rc_frame *frame, const rc_frame *next) {
+    const rc_image_recipe *recipe = &work->job->recipe;
+    rc_level_rows crop = stored_rows(recipe, frame);
+    if (next && rc_frame_bytes(recipe->source) <= SMALL_FRAME_BYTES)
+        crop.upcoming = next->pixels;
+    if (recipe->element_size > 1 || frame->bgr || recipe->chw) {
+        rc_store_levels(work->job, &crop, work->avx2, frame->out);
+        return;
+    }
+    size_t row_bytes = (size_t)recipe->columns.length * recipe->source.channels;
+    for (int32_t y = 0; y < crop.count; y++)
+        memcpy((char *)frame->out + y * row_bytes, crop.first[0] + y * crop.pitch, row_bytes);
+}
+
+static void transform_frame(const transforming *work, const rc_frame *frame, const rc_frame *next,
+                            const scratch *rows) {
     const rc_image_job *job = work->job;
     const rc_image_recipe *recipe = &job->recipe;
-    size_t row_bytes = (size_t)recipe->columns.length * recipe->source.channels;
-    bool only_moves = frame->pixels && recipe->element_size == 1 && !frame->bgr && !recipe->chw &&
-                      !recipe->resize && !recipe->jitter;
-    float mean = recipe->contrast && frame->pixels ? measure_mean(job, frame, rows) : 0;
-    for (int32_t y = 0; y < recipe->rows.length; y++) {
-        rc_level_row row = make_row(job, frame, y, mean, rows);
-        if (only_moves)
-            memcpy((char *)frame->out + y * row_bytes, row.first[0], row_bytes);
-        else
-            rc_store_levels(job, &row, y, work->avx2, frame->out);
+    if (!frame->pixels) {
+        const uint8_t black = 0;
+        rc_level_rows blank = {{&black, &black, &black, &black}, .count = recipe->rows.length};
+        rc_store_levels(job, &blank, work->avx2, frame->out);
+    } else if (!recipe->resize && !recipe->jitter) {
+        store_crop(work, frame, next);
+    } else {
+        float mean = recipe->contrast ? measure_mean(job, frame, rows) : 0;
+        for (int32_t y = 0; y < recipe->rows.length; y++) {
+            rc_level_rows row = make_row(job, frame, y, mean, rows);
+            rc_store_levels(job, &row, work->avx2, frame->out);
+        }
     }
     if (frame->mask)
         *frame->mask = frame->is_pad;
@@ -176,8 +196,9 @@ static void transform_frames(void *context, int64_t begin, int64_t end) {
     rows.columns = (uint16_t *)(rows.sums + before);
     rows.fine = rows.columns + before;
     rows.levels = (uint8_t *)(rows.fine + after);
+    const rc_frame *frames = work->job->frames;
     for (int64_t i = begin; i < end; i++)
-        transform_frame(work, &work->job->frames[i], &rows);
+        transform_frame(work, &frames[i], i + 1 < end ? &frames[i + 1] : NULL, &rows);
     free(rows.sums);
 }
 
