@@ -1,5 +1,6 @@
 """Tensors of each framework: their values, and how long they last."""
 
+import copy
 import gc
 import sys
 import weakref
@@ -68,6 +69,54 @@ def test_tensors_of_every_size_and_alignment_are_copied_whole(tmp_path, loader_o
     for batch in map(on_host, batches):
         for name, rows in arrays.items():
             np.testing.assert_array_equal(batch[name], rows[batch["frame_index"]], name)
+
+
+@pytest.fixture
+def large_rows(tmp_path):
+    """A spec whose tensor is large enough to be recycled from two rows on, and those rows."""
+    rows = np.random.default_rng(0).integers(0, 256, (41, 2**18 + 3), "u1")
+    output = {"from": "x", "dtype": "bfloat16"}
+    return {"data": write(tmp_path / "a.h5", {"x": rows}), "outputs": {"x": output}}, rows
+
+
+@pytest.mark.parametrize("framework", ["numpy", *FRAMEWORKS])
+def test_any_view_keeps_a_large_host_tensor_from_reuse(large_rows, numpy_loader, framework):
+    spec, rows = large_rows
+    rng, held = np.random.default_rng(1), []
+
+    def last_rows(tensor):
+        if framework == "numpy":
+            return memoryview(tensor.view("u2")[-1:])
+        return tensor if framework == "jax" else torch.from_dlpack(tensor)[-1:]
+
+    with numpy_loader(spec, 3, framework=framework) as loader:
+        for batch in (each for _ in range(4) for each in loader):
+            if rng.random() < 0.2:
+                batch = loader.get([(0, row) for row in rng.integers(0, 41, rng.integers(1, 6))])
+            if rng.random() < 0.4:
+                held.append((on_host(batch)["frame_index"][-1], last_rows(batch["x"])))
+    assert len(held) > 10
+    for row, view in held:
+        tensor = np.asarray(view).view("bfloat16") if framework == "numpy" else view
+        np.testing.assert_array_equal(on_host({"x": tensor})["x"][-1], rows[row])
+
+
+@pytest.mark.parametrize("framework", ["numpy", "torch", "dlpack"])
+def test_dropped_host_tensors_are_reused(large_rows, numpy_loader, framework, monkeypatch):
+    fresh, aligned = [], robocached._host.aligned
+    monkeypatch.setattr(robocached._host, "aligned", lambda n: fresh.append(n) or aligned(n))
+    with numpy_loader(large_rows[0], 4, framework=framework, drop_last=True) as loader:
+        assert sum(batch["x"].shape[0] for batch in loader) == 40
+    assert len(fresh) == 2
+
+
+def test_a_large_host_tensor_is_an_ordinary_one(large_rows, numpy_loader):
+    spec, rows = large_rows
+    with numpy_loader(spec, 4, framework="torch", shuffle=False) as loader:
+        tensor = next(iter(loader))["x"]
+    assert tensor.is_contiguous() and tensor.data_ptr() % 256 == 0
+    tensor.detach_().neg_().share_memory_().requires_grad_()
+    np.testing.assert_array_equal(copy.deepcopy(tensor).detach().float(), -rows[:4].astype("f4"))
 
 
 def test_numpy_arrays_are_the_users_own(typed_spec, numpy_loader, connect_cpu):

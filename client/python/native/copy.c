@@ -1,7 +1,7 @@
 /* One core cannot copy images as fast as the daemon makes them. */
 #include "client/python/native/native.h"
 
-enum { THREADS = 4, PIECE_BYTES = 512 << 10 };
+enum { THREADS = 8, PIECE_BYTES = 512 << 10, BYTES_WORTH_THREADS = 2 << 20 };
 
 typedef struct copying {
     char *to;
@@ -24,7 +24,7 @@ bool rc_py_copy_batch(const rc_loader *loader, const rc_batch *batch, void **add
                       void *stream, rc_pool **pool, rc_error *error) {
     for (size_t i = 0; i < rc_num_tensors(loader); i++) {
         const DLTensor *form = rc_tensor_form(loader, i);
-        if (form->device.device_type != kDLCPU || bytes_of(form) / PIECE_BYTES < THREADS ||
+        if (form->device.device_type != kDLCPU || bytes_of(form) < BYTES_WORTH_THREADS ||
             (!*pool && !rc_pool_open(THREADS, pool, NULL)))
             continue;
         const DLTensor *tensor = rc_batch_tensor(batch, rc_tensor_name(loader, i));

@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ._cuda import Pool
 from ._dlpack import CPU, CUDA, DLPackTensor, Form
 from ._errors import Error, WrongValueError
+from ._host import LARGE, Bytes, Recycler, aligned
 
 HOST = -1
 _LABELS = ("episode_index", "frame_index", "timestamp")
@@ -43,6 +44,7 @@ def _ordinal(device: object, current: Callable[[], int] = lambda: 0) -> int:
 class Framework:
     device: int
     forms: list[Form]
+    _recyclers: Sequence[Recycler] = ()
 
     def __init__(self, device: object) -> None:
         self.device = _ordinal(device)
@@ -50,6 +52,14 @@ class Framework:
     def prepare(self, forms: list[Form]) -> None:
         """Refuses types that the framework could not hold exactly."""
         self.forms = forms
+        self._recyclers = [Recycler() for _ in forms]
+
+    def _large_blocks(self, count: int) -> list[Bytes | None]:
+        """Host memory for each tensor, or None for one that is small."""
+        return [
+            recycler.lease(size) if (size := count * form.size) >= LARGE else None
+            for form, recycler in zip(self.forms, self._recyclers, strict=True)
+        ]
 
     def allocate(self, count: int) -> Destination:
         raise NotImplementedError
@@ -59,7 +69,8 @@ class Framework:
         return destination.tensors
 
     def close(self) -> None:
-        pass
+        for recycler in self._recyclers:
+            recycler.forget()
 
 
 class NumPy(Framework):
@@ -78,8 +89,8 @@ class NumPy(Framework):
         ]
 
     def allocate(self, count: int) -> Destination:
-        pairs = zip(self.forms, self._dtypes, strict=True)
-        arrays = [np.empty((count, *form.shape), dtype) for form, dtype in pairs]
+        parts = zip(self.forms, self._dtypes, self._large_blocks(count), strict=True)
+        arrays = [np.ndarray((count, *form.shape), dtype, block) for form, dtype, block in parts]
         return Destination(arrays, [array.ctypes.data for array in arrays])
 
 
@@ -102,10 +113,23 @@ class Torch(Framework):
         """Its new_empty is quicker than torch.empty, which has a type and a device to parse."""
         return self._torch.empty(0, dtype=getattr(self._torch, dtype), device=self._place)
 
+    def _on_host(self, count: int) -> list[Any]:
+        def wrap(block: Bytes, form: Form) -> Any:
+            flat = self._torch.frombuffer(block, dtype=getattr(self._torch, form.dtype))
+            return flat.resize_(count, *form.shape)  # a view could not be detached in place
+
+        parts = zip(self.forms, self._makers, self._large_blocks(count), strict=True)
+        return [
+            make(count, *shape) if block is None else wrap(block, form)
+            for form, (make, shape), block in parts
+        ]
+
     def allocate(self, count: int) -> Destination:
-        tensors = [make(count, *shape) for make, shape in self._makers]
-        device = self.device
-        stream = 0 if device == HOST else self._torch.cuda.current_stream(device).cuda_stream
+        if self.device == HOST:
+            tensors, stream = self._on_host(count), 0
+        else:
+            tensors = [make(count, *shape) for make, shape in self._makers]
+            stream = self._torch.cuda.current_stream(self.device).cuda_stream
         return Destination(tensors, [tensor.data_ptr() for tensor in tensors], stream)
 
 
@@ -116,8 +140,9 @@ class DLPack(Framework):
         sizes = [count * form.size for form in self.forms]
         owners: list[Any]
         if self.device == HOST:
-            owners = [np.empty(size + 256, np.uint8) for size in sizes]
-            addresses = [-(-owner.ctypes.data // 256) * 256 for owner in owners]
+            blocks = zip(self._large_blocks(count), sizes, strict=True)
+            owners = [aligned(size) if block is None else block for block, size in blocks]
+            addresses = [owner.ctypes.data for owner in owners]
             device, stream = (CPU, 0), 0
         else:
             self._pool = self._pool or Pool(self.device)
@@ -137,6 +162,7 @@ class DLPack(Framework):
         return destination.tensors
 
     def close(self) -> None:
+        super().close()
         self._pool = None
 
 

@@ -2,7 +2,7 @@
 package_dir = python.get_install_dir(pure: false) / 'robocached'
 package_files = [
   '__init__.py', '__main__.py', '_arrays.py',
-  '_cuda.py', '_dlpack.py', '_errors.py', '_frameworks.py',
+  '_cuda.py', '_dlpack.py', '_errors.py', '_frameworks.py', '_host.py',
   '_loader.py', '_native.pyi', '_normalizer.py', '_progress.py', '_relative.py', '_rotations.py',
   '_spec.py', '_stages.py', 'ops.py', 'py.typed']
 foreach file : package_files
