@@ -22,7 +22,7 @@ def run(*arguments, program=COMMAND, **environment):
         [program, *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=280,  # a dozen workers that open one GPU's JPEG decoder can wait for minutes
         env=program_environment(**environment),
     )
 
