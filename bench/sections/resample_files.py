@@ -104,11 +104,11 @@ def script(source: Path, output: Path, processes: int) -> None:
     """HDF5 has one writer a file, so where files are few, each process writes a part of one."""
     output.mkdir()
     files = sorted(source.iterdir())
-    shares = max(processes // len(files), 1)
     jobs, parts = [], {}
     for path in files:
         with h5py.File(path) as file:
             demos = list(file["data"])
+        shares = min(max(processes // len(files), 1), len(demos))
         parts[path] = [output / f".{path.name}.{share}" for share in range(shares)]
         jobs += [(path, part, demos[i::shares]) for i, part in enumerate(parts[path])]
     with ProcessPoolExecutor(processes) as pool:
