@@ -13,6 +13,7 @@ from support.c_client import Client, Fault, assert_same_bytes
 from support.daemon import Daemon, run
 from support.files import assert_stamped, stamped
 from support.jpeg import encode, ragged
+from support.resampled import resample
 from support.watching import report
 
 EPISODES, ROWS = 6, 40
@@ -101,8 +102,7 @@ def test_the_daemon_ends_while_it_serves(folder):
 
 def test_resample(folder, tmp_path):
     out = tmp_path / "out"
-    result = run("resample", folder, "--cpu", "--threads", 4, "--time", "t", "--hz", 5, "-o", out)
-    assert result.returncode == 0, result.stderr
+    resample(folder, out, "--threads", 4, "--time", "t", hz=5)
     for episode in range(EPISODES):
         with h5py.File(out / f"{episode}.h5") as file:
             np.testing.assert_array_equal(file["x"], stamped(episode, ROWS)[::2])

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import robocached
-from support.daemon import run
+from support.resampled import resample
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The image decoding")]
 
@@ -35,8 +35,7 @@ def test_the_resampling_script_takes_more_processes_than_episodes(bench_module, 
     source, theirs, ours = (tmp_path / name for name in ("in", "theirs", "ours"))
     section.make_dataset(source, files=1, demos=2, rows=20, size=(8, 8), by_frame=False)
     section.script(source, theirs, processes=3)
-    done = run("resample", source, "--cpu", "--from-hz", "50", "--hz", "30", "-o", ours)
-    assert done.returncode == 0, done.stderr
+    resample(source, ours, "--from-hz", 50, hz=30)
     assert [path.name for path in theirs.iterdir()] == ["part_0.hdf5"]
     section.compare_files(ours / "part_0.hdf5", theirs / "part_0.hdf5")
     section.compare_files(theirs / "part_0.hdf5", ours / "part_0.hdf5")
