@@ -46,7 +46,8 @@ def reason_to_refuse(values):
 
 
 def test_the_list_is_whole(sample_data):
-    assert {str(path.relative_to(sample_data)) for path in sample_data.glob("*/*")} == set(NAMES)
+    found = filter(h5py.is_hdf5, sample_data.glob("*/*"))
+    assert {str(path.relative_to(sample_data)) for path in found} == set(NAMES)
 
 
 @pytest.mark.parametrize("name", NAMES)
