@@ -38,7 +38,7 @@ def streams_of(episode):
             for path, each in found.items()
             if isinstance(each, h5py.Dataset)
             and path.endswith(episode.suffix)
-            and not path.startswith(("initial_state", "meta", "compress_len"))
+            and not path.startswith(("initial_state", "meta", "compress_len", "camera/intrinsic"))
         }
     for path in [path for path in rows if rows[path].dtype.names]:
         table = rows.pop(path)

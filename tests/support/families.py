@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import yaml
 
-from . import ROOT
+from . import ROOT, recorders
 from .files import write
 from .jpeg import encode, padded, ragged
 
@@ -143,17 +143,18 @@ def libero(folder, rng):
     return demos(folder, [episode(rows) for rows in LENGTHS], problem, {"init_state": np.ones(9)})
 
 
-def isaac_lab(folder, rng):
-    def episode(rows):
-        return {
-            "actions": numbers(rng, rows, 7),
-            "obs/joint_pos": numbers(rng, rows, 9),
-            "states/articulation/robot/joint_position": numbers(rng, rows, 9),
-            "initial_state/articulation/robot/joint_position": numbers(rng, 1, 11),
-        }
-
-    shared = {"env_args": json.dumps({"env_name": "Isaac-Stack", "type": 2})}
-    return demos(folder, [episode(rows) for rows in LENGTHS], shared, {"success": True})
+def isaac_lab(folder, rng, format_version=1, states_rate=True):
+    """Without `format_version` its quaternions are wxyz. The oldest files state no rate."""
+    more = {"sim_args": recorders.ISAAC_LAB_SIMULATION} if states_rate else {}
+    shared = {"total": sum(LENGTHS), "env_args": recorders.isaac_lab_arguments(**more)}
+    return in_groups(
+        folder / "demo.hdf5",
+        "data/demo_{}",
+        [recorders.isaac_lab(rng, rows, scalar_first=not format_version) for rows in LENGTHS],
+        {"/": {"format_version": format_version} if format_version else {}, "data": shared},
+        lambda rows: {"num_samples": rows, "success": True},
+        compression="gzip",
+    )
 
 
 def robosuite(folder, rng):
@@ -263,25 +264,19 @@ def robomind(folder, rng):
 
 
 def droid(folder, rng):
-    def episode(rows):
-        start = EPOCH_MS + (np.arange(rows) * 1000 / 15 + rng.uniform(0, 9, rows)).astype("i8")
-        robot = (start + 3) * 10**6 + rng.integers(0, 10**6, rows)
-        stamps = "observation/timestamp"
-        return {
-            "action/joint_position": numbers(rng, rows, 7, dtype="f8"),
-            "action/gripper_position": rng.random(rows),
-            "observation/robot_state/joint_positions": numbers(rng, rows, 7, dtype="f8"),
-            f"observation/camera_extrinsics/{rng.integers(10**7)}_left": numbers(rng, rows, 6),
-            f"{stamps}/control/step_start": start,
-            f"{stamps}/robot_state/robot_timestamp_seconds": robot // 10**9,
-            f"{stamps}/robot_state/robot_timestamp_nanos": robot % 10**9,
-            f"{stamps}/cameras/{rng.integers(10**7)}_estimated_capture": start - 20,
-            f"{stamps}/skip_action": np.zeros(rows, bool),
-        }
-
-    attributes = {"/": {"current_task": "wipe the table", "success": True}}
-    episodes = [episode(rows) for rows in LENGTHS]
+    """Each episode is from another rig, whose cameras have other serial numbers."""
+    episodes = [recorders.droid(rng, rows, EPOCH_MS + 60_000 * i) for i, rows in enumerate(LENGTHS)]
+    attributes = {"/": recorders.DROID_ATTRIBUTES}
     return in_files(folder, "lab/success/{}/trajectory.h5", episodes, attributes, chunks=True)
+
+
+def egodex(folder, rng):
+    episodes = [recorders.egodex(rng, rows) for rows in LENGTHS]
+    found = in_files(folder, "add_remove_lid/{}.hdf5", episodes)
+    for number, episode in enumerate(found):
+        with h5py.File(episode.file, "a") as file:
+            file.attrs.update(recorders.egodex_attributes(1 + number % 2))
+    return found
 
 
 def flat_episodes(path):
@@ -376,6 +371,7 @@ FAMILIES = {
     "RoboTwin": robotwin,
     "RoboMIND": robomind,
     "DROID": droid,
+    "EgoDex": egodex,
     "D4RL": d4rl,
     "replay buffer": replay_buffer,
     "suffixes": suffixes,
@@ -385,6 +381,6 @@ FAMILIES = {
 }
 
 
-def make(family, folder):
+def make(family, folder, **variant):
     """Writes the family's files into `folder`, and returns their episodes."""
-    return FAMILIES[family](folder, np.random.default_rng(0))
+    return FAMILIES[family](folder, np.random.default_rng(0), **variant)

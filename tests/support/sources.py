@@ -35,7 +35,7 @@ def samples_of(episode, spec):
             if "fields" in own:
                 rows = structured_to_unstructured(rows[own["fields"]])
             if "constant" in own or "@" in source:
-                constants[name] = rows[-1 if own.get("constant") == "last" else 0]
+                constants[name] = rows[{"last": -1, "whole": ...}.get(own.get("constant"), 0)]
                 del spec["outputs"][name]
             own["path"], arrays[source] = source, rows
             time = own.get("time", spec.get("time", {}))
