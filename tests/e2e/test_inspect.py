@@ -55,8 +55,8 @@ def test_each_family(family, tmp_path):
         family, ()
     )
     assert set(kinds(report)) <= {"quaternion", "split", "all_nan", "trailing_nan", *true}
-    text = succeed("inspect", tmp_path).stdout
-    assert all(stream["path"] in text for stream in report["streams"][:20])
+    text = succeed("inspect", tmp_path, "--all").stdout
+    assert all(stream["path"] in text for stream in report["streams"])
 
 
 def test_what_a_file_states(tmp_path, connect_cpu):
