@@ -16,9 +16,12 @@ enum { RC_MAX_STAGED_PARTS = 512 };
 typedef enum rc_kind {
     RC_KIND_PLAIN,
     RC_KIND_DISCRETE,
+    RC_KIND_INCREMENT,
     RC_KIND_ANGLE,
     RC_KIND_ANGLE_DEG,
-    RC_KIND_QUAT_XYZW, /* the rotations start here */
+    RC_KIND_POSE_MATRIX, /* the rotations start here */
+    RC_KIND_QUAT,
+    RC_KIND_QUAT_XYZW,
     RC_KIND_QUAT_WXYZ,
     RC_KIND_ROTVEC,
     RC_KIND_EULER_XYZ,
@@ -30,15 +33,16 @@ typedef enum rc_kind {
 enum { RC_MAX_KIND_COLUMNS = 9 };
 
 RC_SHARED bool rc_kind_is_rotation(int kind) {
-    return kind >= RC_KIND_QUAT_XYZW;
+    return kind >= RC_KIND_POSE_MATRIX;
 }
 
 RC_SHARED int rc_kind_columns(int kind) {
-    return !rc_kind_is_rotation(kind)  ? 1
-           : kind <= RC_KIND_QUAT_WXYZ ? 4
-           : kind == RC_KIND_MATRIX    ? 9
-           : kind == RC_KIND_ROT6D     ? 6
-                                       : 3;
+    return !rc_kind_is_rotation(kind)    ? 1
+           : kind == RC_KIND_POSE_MATRIX ? 16
+           : kind <= RC_KIND_QUAT_WXYZ   ? 4
+           : kind == RC_KIND_MATRIX      ? 9
+           : kind == RC_KIND_ROT6D       ? 6
+                                         : 3;
 }
 
 typedef enum rc_relative {

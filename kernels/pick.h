@@ -59,7 +59,7 @@ RC_SHARED rc_pick rc_pick_near(const rc_track *track, rc_target target, int32_t 
     double before = rc_clock_time(&track->clock, row);
     double since = target.time - before;
     if (since <= 0 || row == track->clock.count - 1) {
-        if (fabs(since) > track->tolerance)
+        if (-since > track->tolerance || since - track->held > track->tolerance)
             pick.cover = RC_COVER_OUTSIDE;
     } else {
         double after = rc_clock_time(&track->clock, row + 1);

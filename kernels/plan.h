@@ -19,6 +19,7 @@ typedef enum rc_interp {
     RC_INTERP_LINEAR,
     RC_INTERP_PREVIOUS,
     RC_INTERP_NEAREST,
+    RC_INTERP_MEAN,
     /* A staged output's nearest: the earlier row with a weight of 0 or 1, so that a discrete column
      * can stay on that row. */
     RC_INTERP_NEAREST_BY_WEIGHT
@@ -53,6 +54,7 @@ typedef struct rc_track {
     rc_clock clock;
     double tolerance;
     double max_gap; /* infinite when there is none */
+    double held;    /* the seconds for which its last row stays valid */
     uint8_t dtype;  /* rc_dtype of `rows`; it may differ between episodes */
     uint8_t interp; /* rc_interp */
     int32_t form;   /* in a staged output's first track: which of the output's forms applies */

@@ -18,6 +18,8 @@ typedef struct rc_episode {
     rc_timeline anchors;
     int32_t anchor_stream; /* -1 where the anchors are ticks of a rate */
     int32_t first_anchor, samples;
+    const int32_t *kept;    /* each sample's anchor; NULL where they follow each other */
+    bool has_delta_actions; /* as its file states */
 } rc_episode;
 
 typedef struct rc_index {
@@ -57,6 +59,10 @@ void rc_index_free(rc_index *index);
 /* Adds to what the client is told when its loader opens. */
 bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+static inline int32_t rc_episode_sample_anchor(const rc_episode *episode, int32_t sample) {
+    return episode->kept ? episode->kept[sample] : episode->first_anchor + sample;
+}
 
 /* An anchor's frame_index, and back. The way back gives -1 where that frame is no anchor. */
 int32_t rc_episode_frame(const rc_episode *episode, int32_t anchor);

@@ -8,6 +8,7 @@ sources = files(
   'layouts/contents.c', 'layouts/conventions.c', 'layouts/flat.c', 'layouts/groups.c',
   'layouts/layout.c', 'layouts/markers.c', 'layouts/place.c', 'layouts/stated.c',
   'layouts/suffix.c', 'layouts/whole_file.c',
+  'rules/frames.c', 'rules/gaps.c', 'rules/naming.c',
   'streams/cells.c', 'streams/jpegs.c', 'streams/reads.c', 'streams/row.c', 'streams/stamps.c',
   'streams/stream.c', 'streams/timing.c', 'streams/view.c',
   'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/files.c', 'index/holdout.c',

@@ -3,6 +3,7 @@
 #define RC_DATASET_STATED_H
 
 #include "daemon/dataset/replica.h"
+#include "kernels/form.h"
 
 /* On the root of a resampled file: JSON that says how it was made. */
 #define RC_RECORD_ATTRIBUTE "robocached_resample"
@@ -12,6 +13,8 @@ typedef struct rc_stated {
     const char *task; /* NULL if not stated */
     double samples;   /* 0 if not stated */
     bool is_resampled;
+    bool has_delta_actions; /* each is a change per step */
+    rc_kind quaternion;     /* the order of its quaternions; RC_KIND_PLAIN if not stated */
 } rc_stated;
 
 /* Overwrites each part of `stated` that the attributes of `group` state. */

@@ -16,6 +16,7 @@ typedef struct rc_view {
     const rc_view_cell *cells; /* taken from each line; NULL takes the row as it is */
     int32_t cell_count;
     bool is_jpeg;
+    bool is_planar;  /* its uint8 pixels are stored channel by channel, and read with them last */
     rc_row_type row; /* as it is read */
 } rc_view;
 
@@ -26,6 +27,9 @@ bool rc_view_open(const rc_tree *tree, const rc_place *place, const rc_source_sp
 /* The same for `view->array`, already open. `field` may be NULL. */
 bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error);
+
+/* Fails if its rows are images beyond the limit. */
+bool rc_view_check_pixels(const rc_view *view, rc_error *error);
 
 bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out, rc_error *error);
 

@@ -122,7 +122,8 @@ static json_t *record_clocks(const rc_spec *spec, const rc_design *design) {
         int32_t stream = rc_output_stream(output, part);
         const rc_stream_spec *own = stream_spec(spec, design, stream);
         clocks = append(clocks, record_clock(spec, design, stream));
-        gaps = append(gaps, isfinite(own->max_gap) ? json_real(own->max_gap) : json_null());
+        gaps = append(gaps, own->max_gap > 0 && isfinite(own->max_gap) ? json_real(own->max_gap)
+                                                                       : json_null());
         tolerances =
             append(tolerances, own->tolerance >= 0 ? json_real(own->tolerance) : json_null());
     }

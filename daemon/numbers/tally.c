@@ -1,5 +1,7 @@
 #include "daemon/numbers/tally.h"
 
+#include "daemon/base/select.h"
+
 #include <math.h>
 
 /* Few enough that summing them in double loses next to nothing. */
@@ -28,31 +30,6 @@ void rc_tally_init(rc_tally *tally, int64_t most, double *room) {
                         .kept = kept};
 }
 
-/* Quickselect: returns the value of that rank, with none larger before it and none smaller after.
- * Pivots lie at scattered places, since signals are often sorted or periodic. */
-static double select_rank(double *values, int64_t count, int64_t rank) {
-    uint64_t scatter = 0;
-    for (int64_t first = 0, last = count - 1; first < last;) {
-        scatter += 0x9e3779b97f4a7c15;
-        double pivot = values[first + (int64_t)((scatter >> 8) % (uint64_t)(last - first + 1))];
-        int64_t up = first, down = last;
-        while (up <= down) {
-            while (values[up] < pivot)
-                up++;
-            while (values[down] > pivot)
-                down--;
-            if (up <= down) {
-                double swapped = values[up];
-                values[up++] = values[down];
-                values[down--] = swapped;
-            }
-        }
-        first = rank > down ? up : first;
-        last = rank < up ? down : last;
-    }
-    return values[rank];
-}
-
 static void offer(rc_tail *tail, int64_t kept, double sign, const double *values, int64_t count) {
     rc_tail own = *tail;
     for (int64_t i = 0, room = tail_room(kept); i < count; i++) {
@@ -60,7 +37,7 @@ static void offer(rc_tail *tail, int64_t kept, double sign, const double *values
         own.values[own.count] = sign * values[i];
         own.count += sign * values[i] < own.limit;
         if (own.count == room) {
-            own.limit = select_rank(own.values, own.count, kept - 1);
+            own.limit = rc_select_rank(own.values, own.count, kept - 1);
             own.count = kept;
         }
     }
@@ -108,7 +85,7 @@ void rc_tally_add(rc_tally *tally, const double *values, int64_t count) {
 
 /* What a tail has not taken is infinite. */
 static double tail_rank(rc_tail *tail, int64_t rank) {
-    return rank < tail->count ? select_rank(tail->values, tail->count, rank) : INFINITY;
+    return rank < tail->count ? rc_select_rank(tail->values, tail->count, rank) : INFINITY;
 }
 
 static double value_of_rank(rc_tally *tally, int64_t rank) {

@@ -1,6 +1,7 @@
 /* Decides by which rule each column of a stream is resampled. */
 #include "daemon/resample/plan.h"
 
+#include "daemon/dataset/rules.h"
 #include "daemon/dataset/timing.h"
 #include "daemon/resample/leftovers.h"
 

@@ -1,7 +1,7 @@
 #include "daemon/resample/leftovers.h"
 
 #include "daemon/base/text.h"
-#include "daemon/survey/catalog/naming.h"
+#include "daemon/dataset/naming.h"
 
 #include <stdlib.h>
 #include <string.h>

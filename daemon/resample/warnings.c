@@ -33,7 +33,7 @@ static void warn_of_gaps(rc_run *run, const rc_course *course) {
 /* The stamps themselves are written anew. */
 static bool bridges_gaps(const rc_course *course) {
     const rc_array *array = &course->stream.view.array;
-    return course->stamps && course->blends && isinf(course->spec.max_gap) &&
+    return course->stamps && course->blends && course->spec.max_gap == 0 &&
            (array->row.elements > 1 ||
             strcmp(array->object, course->stamps->source.array.object) != 0);
 }

@@ -1,8 +1,9 @@
 #include "daemon/spec/sections.h"
 
-const char *const rc_kind_names[] = {"plain",         "discrete",  "angle",  "angle_deg",
-                                     "quat_xyzw",     "quat_wxyz", "rotvec", "euler_xyz",
-                                     "euler_xyz_deg", "matrix",    "rot6d",  NULL};
+const char *const rc_kind_names[] = {"plain",     "discrete",    "increment", "angle",
+                                     "angle_deg", "pose_matrix", "quat",      "quat_xyzw",
+                                     "quat_wxyz", "rotvec",      "euler_xyz", "euler_xyz_deg",
+                                     "matrix",    "rot6d",       NULL};
 
 rc_kinds_spec rc_read_kinds(rc_reader *reader, rc_value map) {
     size_t count = rc_read_map(reader, map, NULL);
@@ -15,8 +16,7 @@ rc_kinds_spec rc_read_kinds(rc_reader *reader, rc_value map) {
         if (!entry.node)
             rc_reader_fail(reader, entry, "the columns %s have no kind", entry.key);
         entry.key = "a kind";
-        entries[i].kind =
-            RC_KIND_DISCRETE + rc_read_choice(reader, entry, rc_kind_names + RC_KIND_DISCRETE, 0);
+        entries[i].kind = rc_read_choice(reader, entry, rc_kind_names, 0);
     }
     return (rc_kinds_spec){entries, count};
 }

@@ -9,6 +9,7 @@ typedef struct rc_kind_spec {
     rc_column_range columns;
     rc_kind kind;
     int line;
+    bool is_recognised; /* from the stream's values or name: no spec declares it */
 } rc_kind_spec;
 
 typedef struct rc_kinds_spec {

@@ -67,14 +67,18 @@ static rc_output_spec read_output(rc_reader *reader, rc_value map, rc_stream_use
     output.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
     output.pad_zero =
         rc_read_choice(reader, rc_read_key(reader, map, "pad"), RC_WORDS("edge", "zero"), 0);
-    if (rc_read_bool(reader, rc_read_key(reader, map, "mask"), output.has_steps))
+    rc_value mask = rc_read_key(reader, map, "mask");
+    if (rc_read_bool(reader, mask, output.has_steps))
         output.mask_name = rc_reader_join(reader, map.key, RC_MASK_SUFFIX);
+    output.declines_mask = mask.node && !output.mask_name;
     int dtype = rc_read_choice(reader, rc_read_key(reader, map, "dtype"),
                                RC_WORDS("float32", "float16", "bfloat16", "float64", "uint8"), -1);
     output.dtype = dtype < 0 ? -1 : (int)dtypes[dtype];
     output.stages = rc_read_stages(reader, map, uses);
     output.ops = rc_read_ops(reader, rc_read_key(reader, map, "ops"), output.step_count);
     output.image = rc_read_image(reader, map);
+    for (int32_t i = 0; !reader->failed && output.image.key && i < output.from_count; i++)
+        uses->has_image_stages[output.from[i]] = true;
     return output;
 }
 
@@ -96,7 +100,28 @@ static void check_name(rc_reader *reader, const rc_output_spec *output) {
     }
 }
 
-void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
+static void read_complete(rc_reader *reader, rc_value value, rc_output_spec *outputs,
+                          size_t count) {
+    if (!rc_value_is_list(value)) {
+        bool all = rc_read_bool(reader, value, false);
+        for (size_t i = 0; i < count; i++)
+            outputs[i].is_complete = all;
+        return;
+    }
+    for (size_t i = 0, listed = rc_read_list(reader, value); i < listed; i++) {
+        rc_value item = rc_read_item(reader, value, i);
+        const char *name = rc_read_text(reader, item);
+        rc_output_spec *output = outputs;
+        while (name && output < outputs + count && strcmp(output->name, name) != 0)
+            output++;
+        if (output < outputs + count)
+            output->is_complete = true;
+        else
+            rc_reader_fail(reader, item, "complete lists '%.100s', which is no output", name);
+    }
+}
+
+void rc_read_outputs(rc_reader *reader, rc_value map, rc_value complete, rc_stream_uses *uses) {
     size_t count = rc_read_map(reader, map, NULL);
     if (count < 1 || count > RC_MAX_OUTPUTS)
         rc_reader_fail(reader, map, "a spec has from 1 to %d outputs", RC_MAX_OUTPUTS);
@@ -109,4 +134,5 @@ void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
     reader->spec->output_count = (int32_t)count;
     for (size_t i = 0; i < count && !reader->failed; i++)
         check_name(reader, &outputs[i]);
+    read_complete(reader, complete, outputs, count);
 }

@@ -25,8 +25,10 @@ typedef struct rc_output_spec {
     bool has_steps;
     bool from_list;
     bool pad_zero;
-    double hz; /* 0 counts in anchors */
-    int dtype; /* rc_dtype; negative for the default */
+    bool declines_mask; /* it says `mask: false`, which accepts padding unseen */
+    bool is_complete;   /* anchors at which it has padding are left out */
+    double hz;          /* 0 counts in anchors */
+    int dtype;          /* rc_dtype; negative for the default */
     rc_stages_spec stages;
     rc_ops_spec ops;
     rc_image_spec image;

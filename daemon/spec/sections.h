@@ -8,6 +8,7 @@
 typedef struct rc_stream_uses {
     const char *names[RC_MAX_STREAMS];
     int lines[RC_MAX_STREAMS];
+    bool has_image_stages[RC_MAX_STREAMS]; /* in some output */
     int32_t count;
 } rc_stream_uses;
 
@@ -20,6 +21,9 @@ typedef struct rc_stream_list {
 /* columns.c. `text` is the range as written at `value`, or NULL after a fault. */
 rc_column_range rc_read_column_range(rc_reader *reader, rc_value value, const char *text);
 rc_columns rc_read_columns(rc_reader *reader, rc_value value);
+
+/* doubts.c */
+rc_doubts rc_read_doubts(rc_reader *reader, rc_value list);
 
 /* kinds.c */
 rc_kinds_spec rc_read_kinds(rc_reader *reader, rc_value map);
@@ -52,7 +56,7 @@ extern const char *const rc_image_scaling_names[];
 rc_ops_spec rc_read_ops(rc_reader *reader, rc_value list, int32_t steps);
 
 /* outputs.c */
-void rc_read_outputs(rc_reader *reader, rc_value map, rc_stream_uses *uses);
+void rc_read_outputs(rc_reader *reader, rc_value map, rc_value complete, rc_stream_uses *uses);
 
 /* items.c */
 void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses);

@@ -12,7 +12,7 @@ void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *f
 }
 
 static rc_anchor_spec read_anchors(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
-    rc_read_map(reader, map, RC_WORDS("stream", "hz", "skip_first", "skip_last"));
+    rc_read_map(reader, map, RC_WORDS("stream", "hz", "skip_first", "skip_last", "complete"));
     rc_anchor_spec anchors = {.line = map.line};
     anchors.stream = rc_read_stream_use(reader, rc_read_key(reader, map, "stream"), uses);
     anchors.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
@@ -48,20 +48,25 @@ static void read_root(rc_reader *reader, rc_value root, bool needs_outputs) {
         rc_reader_fail(reader, version, "this robocached reads specs of version 1");
     rc_read_map(reader, root,
                 RC_WORDS("version", "data", "holdout", "layout", "hz", "time", "bad_episodes",
-                         "stats", "streams", "anchors", "outputs", "$schema"));
+                         "accept", "stats", "streams", "anchors", "outputs", "$schema"));
     rc_read_text(reader, rc_read_key(reader, root, "$schema")); /* it is for editors */
 
     rc_spec *spec = reader->spec;
     rc_stream_uses uses = {0};
+    rc_value anchors = rc_read_key(reader, root, "anchors");
     if (needs_outputs || rc_read_key(reader, root, "outputs").node)
-        rc_read_outputs(reader, rc_read_required(reader, root, "outputs"), &uses);
-    spec->anchors = read_anchors(reader, rc_read_key(reader, root, "anchors"), &uses);
+        rc_read_outputs(reader, rc_read_required(reader, root, "outputs"),
+                        rc_read_key(reader, anchors, "complete"), &uses);
+    spec->anchors = read_anchors(reader, anchors, &uses);
     spec->stream_count = uses.count;
     rc_read_items(reader, root, &uses);
     spec->holdout = read_holdout(reader, rc_read_key(reader, root, "holdout"));
     spec->stats = rc_read_text(reader, rc_read_key(reader, root, "stats"));
     spec->skip_bad_episodes = rc_read_choice(reader, rc_read_key(reader, root, "bad_episodes"),
                                              RC_WORDS("error", "skip"), 0);
+    rc_doubts accept = rc_read_doubts(reader, rc_read_key(reader, root, "accept"));
+    if (!reader->failed)
+        rc_spec_accept(spec, accept);
 }
 
 static bool parse(const void *text, size_t size, const char *name, const char *base_dir,
@@ -88,6 +93,16 @@ bool rc_spec_parse(const void *text, size_t size, const char *name, const char *
 bool rc_spec_parse_data(const void *text, size_t size, const char *name, const char *base_dir,
                         rc_spec *spec, rc_error *error) {
     return parse(text, size, name, base_dir, false, spec, error);
+}
+
+void rc_spec_accept(rc_spec *spec, rc_doubts doubts) {
+    spec->accept |= doubts;
+    for (const rc_item_spec *item = spec->items; item < spec->items + spec->item_count; item++) {
+        for (int32_t i = 0; i < spec->stream_count; i++)
+            ((rc_stream_spec *)item->streams)[i].accept |= doubts;
+        for (size_t i = 0; i < item->described_count; i++)
+            ((rc_stream_spec *)item->described)[i].accept |= doubts;
+    }
 }
 
 void rc_spec_free(rc_spec *spec) {

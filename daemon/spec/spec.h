@@ -5,6 +5,7 @@
 
 #include "daemon/base/arena.h"
 #include "daemon/base/limits.h"
+#include "daemon/spec/doubts.h"
 #include "daemon/spec/kinds.h"
 #include "daemon/spec/layouts.h"
 #include "daemon/spec/outputs.h"
@@ -24,8 +25,9 @@ typedef struct rc_time_spec {
 
 /* As a spec writes them, and then NULL. */
 extern const char *const rc_time_unit_names[];
-extern const char *const rc_interp_names[];   /* by rc_interp */
-extern const char *const rc_constant_names[]; /* by rc_constant; the first is empty */
+extern const char *const rc_interp_names[];     /* by rc_interp */
+extern const char *const rc_image_kind_names[]; /* by rc_image_kind; the first is empty */
+extern const char *const rc_constant_names[];   /* by rc_constant; the first is empty */
 
 /* NULL if no unit has this many to a second. */
 const char *rc_time_unit_name(int64_t per_second);
@@ -56,17 +58,32 @@ typedef struct rc_source_spec {
 /* As far as the spec alone can tell: a name may hold '@' without being an attribute's. */
 bool rc_source_has_clock(const rc_source_spec *source);
 
+/* What a row is, if it is a whole view of the world and so is never blended by default. */
+typedef enum rc_image_kind {
+    RC_IMAGE_NONE,
+    RC_IMAGE_HWC,   /* channels on the last axis */
+    RC_IMAGE_CHW,   /* on the third from last */
+    RC_IMAGE_GREY,  /* one channel, with or without an axis for it */
+    RC_IMAGE_DEPTH, /* the same */
+    RC_IMAGE_POINTS /* a point cloud, or another large array that has columns and no channels */
+} rc_image_kind;
+
 typedef struct rc_stream_spec {
     const char *name;
     rc_source_spec source;
     rc_clock_spec clock; /* its own, else its item's, else the spec's */
     double latency;
-    double max_gap;   /* infinite without one */
+    double max_gap;   /* 0 for the default; infinite for `unlimited` */
     double tolerance; /* negative for the default */
     int interp;       /* rc_interp; negative for the default */
     rc_kinds_spec kinds;
     bool sort;
     bool bgr;
+    bool latched;
+    bool has_image_stages;  /* in some output */
+    rc_image_kind image;    /* as declared */
+    int32_t image_shape[3]; /* of raw pixels in flat rows; otherwise zeros */
+    rc_doubts accept;       /* its own and the spec's */
     int line;
     const char *clock_key; /* the first that is written of those that a constant cannot take */
 } rc_stream_spec;
@@ -116,6 +133,8 @@ typedef struct rc_holdout_spec {
     int line;
 } rc_holdout_spec;
 
+typedef enum rc_augment { RC_AUGMENT_DEFAULT, RC_AUGMENT_ON, RC_AUGMENT_OFF } rc_augment;
+
 typedef struct rc_spec {
     const char *name;     /* what messages call it */
     const char *base_dir; /* where relative paths start */
@@ -128,6 +147,11 @@ typedef struct rc_spec {
     rc_holdout_spec holdout;
     const char *stats; /* the statistics file, as written; or NULL */
     bool skip_bad_episodes;
+    rc_doubts accept;
+    /* What the loader's arguments say over the spec. The parser leaves them zeroed. */
+    rc_augment augment;
+    const char *stats_text; /* a statistics file's, in place of all that the spec names */
+    size_t stats_size;
     const rc_stream_spec *unused; /* the first description under `streams` that nothing uses */
     rc_arena arena;
 } rc_spec;
@@ -139,6 +163,9 @@ bool rc_spec_parse(const void *text, size_t size, const char *name, const char *
 bool rc_spec_parse_data(const void *text, size_t size, const char *name, const char *base_dir,
                         rc_spec *spec, rc_error *error);
 void rc_spec_free(rc_spec *spec);
+
+/* As if the spec's own `accept` had these too. */
+void rc_spec_accept(rc_spec *spec, rc_doubts doubts);
 
 /* An RC_ERROR_SPEC whose message starts with the spec's name and the line. */
 void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *format, ...)

@@ -5,7 +5,8 @@
 
 static const double longest_seconds = 1e9;
 
-const char *const rc_interp_names[] = {"linear", "previous", "nearest", NULL};
+const char *const rc_interp_names[] = {"linear", "previous", "nearest", "mean", NULL};
+const char *const rc_image_kind_names[] = {"", "hwc", "chw", "grey", "depth", NULL};
 const char *const rc_constant_names[] = {"", "whole", "first", "last", NULL};
 const char *const rc_time_unit_names[] = {"s", "ms", "us", "ns", NULL};
 static const int64_t units_per_second[] = {1, 1000, 1000000, 1000000000};
@@ -60,12 +61,8 @@ rc_clock_spec rc_read_clock(rc_reader *reader, rc_value map, rc_clock_spec fallb
 }
 
 rc_stream_spec rc_plain_stream(const char *name, int line) {
-    return (rc_stream_spec){.name = name,
-                            .source.path = name,
-                            .max_gap = INFINITY,
-                            .tolerance = -1,
-                            .interp = -1,
-                            .line = line};
+    return (rc_stream_spec){
+        .name = name, .source.path = name, .tolerance = -1, .interp = -1, .line = line};
 }
 
 bool rc_source_has_clock(const rc_source_spec *source) {
@@ -87,23 +84,48 @@ static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source)
                                            rc_constant_names + RC_CONSTANT_WHOLE, -1);
 }
 
+static double read_max_gap(rc_reader *reader, rc_value value) {
+    bool is_word = !rc_value_is_map(value) && !rc_value_is_list(value);
+    const char *text = is_word ? rc_read_text(reader, value) : NULL;
+    if (text && strcmp(text, "unlimited") == 0)
+        return INFINITY;
+    value.key = "max_gap, unless it is `unlimited`,";
+    return rc_read_number(reader, value, 1e-9, longest_seconds, 0);
+}
+
+static void read_image(rc_reader *reader, rc_value value, rc_stream_spec *stream) {
+    if (!rc_value_is_map(value)) {
+        stream->image =
+            RC_IMAGE_HWC + rc_read_choice(reader, value, rc_image_kind_names + RC_IMAGE_HWC, -1);
+        return;
+    }
+    rc_read_map(reader, value, RC_WORDS("shape"));
+    rc_value shape = rc_read_required(reader, value, "shape");
+    if (!rc_value_is_list(shape) || rc_read_list(reader, shape) != 3)
+        rc_reader_fail(reader, shape, "shape must be [height, width, channels]");
+    for (size_t axis = 0; !reader->failed && axis < 3; axis++)
+        stream->image_shape[axis] = (int32_t)rc_read_integer(
+            reader, rc_read_item(reader, shape, axis), 1, RC_MAX_IMAGE_SIDE, 1);
+    stream->image = RC_IMAGE_HWC;
+}
+
 static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
     rc_read_map(reader, map,
                 RC_WORDS("path", "columns", "time", "hz", "latency", "interp", "max_gap",
-                         "tolerance", "unsorted", "channels", "kinds", "fields", "constant"));
+                         "tolerance", "unsorted", "channels", "kinds", "fields", "constant",
+                         "latched", "image", "accept"));
     rc_stream_spec stream =
         rc_plain_stream(without_slash(rc_reader_join(reader, map.key, "")), map.line);
     read_source(reader, map, &stream.source);
     stream.clock_key = rc_first_key(
         reader, map,
-        RC_WORDS("time", "hz", "latency", "interp", "max_gap", "tolerance", "unsorted"));
+        RC_WORDS("time", "hz", "latency", "interp", "max_gap", "tolerance", "unsorted", "latched"));
     if (stream.clock_key && stream.source.constant != RC_CONSTANT_DEFAULT)
         rc_reader_fail(reader, map, RC_CONSTANT_TAKES_NO, map.key, stream.clock_key);
     stream.clock = rc_read_clock(reader, map, stream.clock);
     stream.latency = rc_read_number(reader, rc_read_key(reader, map, "latency"), -longest_seconds,
                                     longest_seconds, 0);
-    stream.max_gap = rc_read_number(reader, rc_read_key(reader, map, "max_gap"), 1e-9,
-                                    longest_seconds, stream.max_gap);
+    stream.max_gap = read_max_gap(reader, rc_read_key(reader, map, "max_gap"));
     stream.tolerance = rc_read_number(reader, rc_read_key(reader, map, "tolerance"), 0,
                                       longest_seconds, stream.tolerance);
     stream.interp =
@@ -113,6 +135,9 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
     stream.kinds = rc_read_kinds(reader, rc_read_key(reader, map, "kinds"));
     stream.bgr =
         rc_read_choice(reader, rc_read_key(reader, map, "channels"), RC_WORDS("rgb", "bgr"), 0);
+    stream.latched = rc_read_bool(reader, rc_read_key(reader, map, "latched"), false);
+    stream.accept = rc_read_doubts(reader, rc_read_key(reader, map, "accept"));
+    read_image(reader, rc_read_key(reader, map, "image"), &stream);
     return stream;
 }
 
@@ -210,6 +235,7 @@ void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream
         found = found ? found : find_stream(common, uses->names[i]);
         streams[i] = with_clock(found ? *found : rc_plain_stream(uses->names[i], uses->lines[i]),
                                 item->clock);
+        streams[i].has_image_stages = uses->has_image_stages[i];
     }
     item->streams = streams;
     item->described = all;

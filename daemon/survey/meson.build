@@ -12,7 +12,7 @@ page = page.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replac
 sources = files(
   'gaps.c', 'trial.c',
   'catalog/catalog.c', 'catalog/collector.c', 'catalog/divisions.c', 'catalog/hints.c',
-  'catalog/inspection.c', 'catalog/lengths.c', 'catalog/naming.c', 'catalog/profile.c',
+  'catalog/inspection.c', 'catalog/lengths.c', 'catalog/profile.c',
   'catalog/splits.c', 'catalog/stamps.c', 'catalog/symptoms.c', 'catalog/values.c',
   'catalog/warnings.c', 'catalog/wording.c',
   'check/audit.c', 'check/check.c', 'check/report.c',

@@ -1,7 +1,7 @@
 """docs/spec.schema.json against the daemon's own reader.
 
-The golden specs use every key. Each of their values is spoiled in turn, and the reader's refusal
-says what it takes there: its keys, its words or its range. The schema must take the same.
+The golden specs and one more use every key. Each of their values is spoiled in turn, and the
+reader's refusal says what it takes there: its keys, words or range. The schema must take the same.
 """
 
 import copy
@@ -17,6 +17,15 @@ from support.c_client import Fault, Status
 from support.commands import init
 
 GOLDEN = ["clocks.yaml", "images.yaml", "mixture.json", "holdout.yaml"]
+LATER_KEYS = """
+data: absent.h5
+accept: [doubtful_layout]
+streams:
+  x: {latched: true, image: depth, accept: short_stream}
+  y: {image: {shape: [4, 4, 3]}}
+anchors: {complete: true}
+outputs: {x: {from: x}, y: {from: y}}
+"""
 SMALLEST = {"data": "absent.h5", "outputs": {"x": {"from": "x"}}}
 JUNK, ABSENT = "junk", object()
 
@@ -141,8 +150,8 @@ def check_value(refusal, validator, spec, path):
 
 def test_it_has_the_readers_keys_words_and_ranges(validator, refusal):
     reached, done = set(), set()
-    for name in GOLDEN:
-        spec = yaml.safe_load((ROOT / "tests/golden/spec/v1" / name).read_text())
+    golden = [(ROOT / "tests/golden/spec/v1" / name).read_text() for name in GOLDEN]
+    for spec in map(yaml.safe_load, [*golden, LATER_KEYS]):
         assert validator.is_valid(spec) and not refusal(spec)
         for path, value in walk(spec):
             rules = rules_at(validator, spec, path)

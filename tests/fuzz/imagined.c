@@ -1,5 +1,7 @@
 #include "tests/fuzz/imagined.h"
 
+#include "daemon/dataset/rules.h"
+
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>
@@ -33,6 +35,8 @@ static rc_stream imagine_stream(const rc_stream_spec *spec, const rc_file *file)
                       .values = values};
     return (rc_stream){.view = {.array = array, .row = row},
                        .timeline.clock = {.rate = 10, .count = ROWS},
+                       .kinds = spec->kinds,
+                       .image = rc_image_kind_of(spec, &row),
                        .interp = rc_stream_interp(spec, &row),
                        .max_gap = INFINITY};
 }

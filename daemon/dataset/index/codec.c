@@ -9,12 +9,12 @@
 #include <string.h>
 
 /* Raise it with any change to these bytes, or to what indexing makes of a file. */
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 /* Bounds on the memory that a few bytes can ask for. */
 enum { LEAST_STREAM_BYTES = 32, LEAST_EPISODE_BYTES = 32 };
 
-_Static_assert(sizeof(rc_episode) == 152 && sizeof(rc_stream) == 352 && sizeof(rc_chunking) == 304,
+_Static_assert(sizeof(rc_episode) == 168 && sizeof(rc_stream) == 392 && sizeof(rc_chunking) == 304,
                "a new field must be packed here");
 
 static void pack_real(rc_packer *p, double *value, double least, double most) {
@@ -129,13 +129,15 @@ static bool has_sound_cells(const rc_view *view) {
 
 static bool is_sound_view(const rc_view *view) {
     const rc_array *array = &view->array;
+    if (view->is_planar && !rc_row_is_image(&view->row))
+        return false;
     if (view->is_jpeg)
         return rc_row_is_image(&view->row) && !view->cells;
     if (array->holds != RC_HOLDS_NUMBERS && array->holds != RC_HOLDS_TABLE)
         return false;
     return view->cells
                ? has_sound_cells(view)
-               : view->row.dtype == array->row.dtype && rc_row_same_shape(&view->row, &array->row);
+               : view->row.dtype == array->row.dtype && view->row.elements == array->row.elements;
 }
 
 static void pack_view(rc_packer *p, const rc_index *index, const rc_file *file, rc_view *view) {
@@ -143,6 +145,7 @@ static void pack_view(rc_packer *p, const rc_index *index, const rc_file *file, 
     RC_PACK(p, view->cell_count, 0, INT32_MAX);
     view->cells = rc_pack_array(p, view->cells, (size_t)view->cell_count, sizeof *view->cells);
     RC_PACK(p, view->is_jpeg, 0, 1);
+    RC_PACK(p, view->is_planar, 0, 1);
     pack_row(p, &view->row);
     rc_pack_require(p, !p->failed && is_sound_view(view));
 }
@@ -177,11 +180,16 @@ static void pack_stream(rc_packer *p, const rc_index *index, rc_episode *episode
     const rc_timeline *timeline = &stream->timeline;
     pack_view(p, index, episode->file, &stream->view);
     pack_timeline(p, episode->streams, number, &stream->timeline);
-    RC_PACK(p, stream->interp, 0, RC_INTERP_NEAREST);
+    RC_PACK(p, stream->interp, 0, RC_INTERP_MEAN);
     pack_real(p, &stream->precision, 0, DBL_MAX);
     pack_real(p, &stream->tolerance, 0, INFINITY);
     pack_real(p, &stream->max_gap, 0, INFINITY);
+    pack_real(p, &stream->step, 0, INFINITY);
+    pack_real(p, &stream->held, 0, INFINITY);
+    RC_PACK(p, stream->image, 0, RC_IMAGE_POINTS);
+    RC_PACK(p, stream->has_gaps, 0, 1);
     RC_PACK(p, stream->is_constant, 0, 1);
+    stream->is_padded = rc_pack_array(p, stream->is_padded, (size_t)timeline->clock.count, 1);
     int32_t rows = stream->view.array.rows;
     rc_pack_require(p, timeline->clock.count <= rows);
     for (int32_t i = 0; !p->failed && timeline->file_rows && i < timeline->clock.count; i++)
@@ -211,6 +219,7 @@ static void pack_episode(rc_packer *p, const rc_index *index, int32_t least_item
     if (p->failed)
         return;
     RC_PACK(p, e->in_seconds, 0, 1);
+    RC_PACK(p, e->has_delta_actions, 0, 1);
     pack_timeline(p, e->streams, count, &e->anchors);
     RC_PACK(p, e->anchor_stream, -1, count - 1);
     RC_PACK(p, e->first_anchor, 0, INT32_MAX);

@@ -1,6 +1,8 @@
 /* Opens an episode's streams. */
 #include "daemon/dataset/index/indexer.h"
 
+#include "daemon/dataset/rules.h"
+
 #include <math.h>
 
 static bool make_constant(rc_arena *arena, const rc_draft *draft, rc_error *error) {
@@ -20,6 +22,7 @@ static bool open_stream(rc_timing *timing, const rc_stream_spec *spec, rc_stream
     rc_draft draft = {.spec = spec, .stream = stream};
     rc_view *view = &stream->view;
     if (!rc_view_open(&timing->lasting, timing->place, &spec->source, view, error) ||
+        !rc_view_as_declared(spec, view, error) ||
         !rc_view_count_rows(timing->lasting.store, view, &draft.rows, error))
         return false;
     if (draft.rows == 0)
@@ -27,6 +30,7 @@ static bool open_stream(rc_timing *timing, const rc_stream_spec *spec, rc_stream
                              timing->place->divider ? " of " : "",
                              timing->place->divider ? timing->place->name : "");
     view->array.busy = true;
+    stream->image = rc_image_kind_of(spec, &view->row);
     stream->is_constant = view->array.whole || spec->source.constant != RC_CONSTANT_DEFAULT;
     if (stream->is_constant)
         return make_constant(timing->lasting.arena, &draft, error);
@@ -85,6 +89,7 @@ static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *
     if (!rc_stated_of_episode(&timing->lasting, found->place.group, &above, &stated, error))
         return false;
     episode->task = stated.task;
+    episode->has_delta_actions = stated.has_delta_actions;
     timing->stated_hz = stated.hz;
     const rc_stream_spec *specs = indexer->spec->items[found->item].streams;
     for (int32_t i = 0; i < indexer->spec->stream_count; i++)

@@ -7,7 +7,7 @@ static bool gives_sort(const rc_stream_spec *spec) {
 }
 
 static bool gives_max_gap(const rc_stream_spec *spec) {
-    return isfinite(spec->max_gap);
+    return spec->max_gap > 0 && isfinite(spec->max_gap);
 }
 
 static bool gives_bgr(const rc_stream_spec *spec) {

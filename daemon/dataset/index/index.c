@@ -140,6 +140,13 @@ bool rc_index_read_files(rc_indexer *indexer, rc_error *error) {
     return rc_warn_of_outliers(index, error);
 }
 
+static bool take_kinds(const rc_spec *spec, rc_index *index) {
+    for (rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++)
+        for (int32_t i = 0; i < spec->stream_count; i++)
+            e->streams[i].kinds = spec->items[e->item].streams[i].kinds;
+    return true;
+}
+
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
                     rc_error *error) {
     *index = (rc_index){.stream_count = spec->stream_count};
@@ -149,8 +156,8 @@ bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress,
         (progress->listener ? rc_index_read_files : rc_index_reuse_or_read)(&indexer, error) &&
         (indexer.unreached.status == RC_OK ||
          rc_index_warn(index, error, "%s", indexer.unreached.message)) &&
-        rc_check_idle_settings(spec, index, error) && count_samples(&indexer, error) &&
-        weigh_items(&indexer, error);
+        take_kinds(spec, index) && rc_check_idle_settings(spec, index, error) &&
+        count_samples(&indexer, error) && weigh_items(&indexer, error);
     /* What is kept open behind a link may be stale by the next time. */
     rc_store_forget(store);
     if (!ok)

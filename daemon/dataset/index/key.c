@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(sizeof(rc_stream_spec) == 144 && sizeof(rc_item_spec) == 232 &&
+_Static_assert(sizeof(rc_stream_spec) == 168 && sizeof(rc_item_spec) == 232 &&
                    sizeof(rc_time_spec) == 56,
                "a new field that indexing reads must enter the key");
 
@@ -34,9 +34,13 @@ static void add_stream(rc_identity *key, const rc_spec *spec, const rc_stream_sp
     ADD(key, double, stream->clock.hz, stream->latency, stream->max_gap, stream->tolerance);
     ADD(key, int64_t, stream->interp, stream->sort, source->constant, (int64_t)source->field_count,
         time ? time->per_second : -1);
+    ADD(key, int64_t, stream->latched, stream->has_image_stages, stream->image,
+        stream->image_shape[0], stream->image_shape[1], stream->image_shape[2], stream->accept);
     add_text(key, source->path);
     for (size_t i = 0; i < source->field_count; i++)
         add_text(key, source->fields[i]);
+    for (size_t i = 0; i < stream->kinds.count; i++)
+        ADD(key, int64_t, stream->kinds.entries[i].kind); /* they overrule the look of a frame */
     add_columns(key, spec, source->columns);
     if (!time)
         return;
@@ -72,7 +76,7 @@ rc_identity rc_index_key(const rc_spec *spec) {
     ADD(&key, double, spec->anchors.hz, spec->holdout.fraction);
     ADD(&key, int64_t, spec->item_count, spec->stream_count, spec->skip_bad_episodes, steps_in_hz,
         spec->anchors.stream, spec->anchors.skip_first, spec->anchors.skip_last,
-        spec->holdout.validation, (int64_t)spec->holdout.seed);
+        spec->holdout.validation, (int64_t)spec->holdout.seed, spec->accept);
     for (const rc_item_spec *item = spec->items; item < spec->items + spec->item_count; item++) {
         add_text(&key, item->path[0] == '/' ? NULL : spec->base_dir);
         add_item(&key, spec, item);

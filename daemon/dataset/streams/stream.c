@@ -3,13 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row) {
-    return spec->interp >= 0               ? (rc_interp)spec->interp
-           : rc_dtype_is_float(row->dtype) ? RC_INTERP_LINEAR
-           : rc_row_is_image(row)          ? RC_INTERP_NEAREST
-                                           : RC_INTERP_PREVIOUS;
-}
-
 /* Makes `rows` count along the view. The caller frees `list`. */
 static bool to_view_rows(const rc_stream *stream, rc_rows *rows, int32_t **list, rc_error *error) {
     *list = NULL;
@@ -50,8 +43,12 @@ void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {
     const rc_view *view = &stream->view;
     const rc_array *array = &view->array;
     rc_file_version versions[] = {array->file->version, array->holder->version};
-    int64_t numbers[] = {stream->timeline.clock.count, array->first_row, array->whole,
-                         (int64_t)array->address,      view->is_jpeg,    view->row.dtype};
+    int64_t numbers[] = {stream->timeline.clock.count,
+                         array->first_row,
+                         array->whole,
+                         (int64_t)array->address,
+                         view->is_jpeg | view->is_planar << 1,
+                         view->row.dtype};
     rc_identity_add(identity, versions, sizeof versions);
     rc_identity_add(identity, numbers, sizeof numbers);
     rc_identity_add(identity, array->path, strlen(array->path));

@@ -1,7 +1,7 @@
 #include "daemon/dataset/timing.h"
 
 #include "daemon/base/text.h"
-#include "kernels/pick.h"
+#include "daemon/dataset/rules.h"
 
 static const double default_tolerance = 1e-6, narrow_stamp_tolerance = 1e-4;
 
@@ -64,7 +64,8 @@ static const char *need_for_seconds(const rc_timing *timing, int *line) {
         *line = d->spec->line;
         if (d->stamps || d->hz > 0)
             return "aligning this stream with the others needs";
-        if (d->spec->latency != 0 || d->spec->tolerance >= 0 || isfinite(d->spec->max_gap))
+        if (d->spec->latency != 0 || d->spec->tolerance >= 0 ||
+            (d->spec->max_gap > 0 && isfinite(d->spec->max_gap)))
             return "a latency, tolerance or max_gap in seconds needs";
     }
     return NULL;
@@ -131,8 +132,6 @@ static bool make_clock(rc_timing *timing, int32_t index, rc_instant origin, rc_e
     bool narrow = d->stamps && rc_stamps_are_narrow(d->stamps);
     stream->precision = narrow ? narrow_stamp_tolerance : default_tolerance;
     stream->tolerance = d->spec->tolerance >= 0 ? d->spec->tolerance : stream->precision;
-    /* Rounding must not turn a spacing of exactly max_gap into a gap. */
-    stream->max_gap = d->spec->max_gap + stream->precision;
     if (!d->stamps) {
         stream->timeline.clock = (rc_clock){
             .start = 0 - d->spec->latency, .rate = d->hz > 0 ? d->hz : 1, .count = d->rows};
@@ -147,6 +146,19 @@ static bool make_clock(rc_timing *timing, int32_t index, rc_instant origin, rc_e
                               &stream->timeline, error);
 }
 
+static double end_of(const rc_stream *stream) {
+    return rc_timeline_end(&stream->timeline) + stream->held;
+}
+
+static void hold_latched(const rc_timing *timing) {
+    const rc_draft *end = timing->drafts + timing->count;
+    double last = -INFINITY;
+    for (const rc_draft *d = timing->drafts; d < end; d++)
+        last = fmax(last, rc_timeline_end(&d->stream->timeline));
+    for (const rc_draft *d = timing->drafts; d < end; d++)
+        d->stream->held = d->spec->latched ? last - rc_timeline_end(&d->stream->timeline) : 0;
+}
+
 bool rc_timing_settle(rc_timing *timing, rc_error *error) {
     for (int32_t i = 0; i < timing->count; i++)
         if (!find_clock(timing, &timing->drafts[i], error))
@@ -156,10 +168,12 @@ bool rc_timing_settle(rc_timing *timing, rc_error *error) {
         return false;
     timing->one_clock = true;
     for (int32_t i = 0; i < timing->count; i++) {
-        if (!make_clock(timing, i, timing->origin, error))
+        if (!make_clock(timing, i, timing->origin, error) ||
+            !rc_stream_find_gaps(timing->drafts[i].spec, timing->drafts[i].stream, error))
             return false;
         timing->one_clock &= same_clock(&timing->drafts[0], &timing->drafts[i]);
     }
+    hold_latched(timing);
     return true;
 }
 
@@ -169,12 +183,11 @@ bool rc_timing_ticks(const rc_timing *timing, double hz, rc_clock *ticks, rc_err
         const rc_stream *stream = timing->drafts[i].stream;
         if (rc_timeline_start(&stream->timeline) > rc_timeline_start(&starts_last->timeline))
             starts_last = stream;
-        if (rc_timeline_end(&stream->timeline) + stream->precision <
-            rc_timeline_end(&ends_first->timeline) + ends_first->precision)
+        if (end_of(stream) + stream->precision < end_of(ends_first) + ends_first->precision)
             ends_first = stream;
     }
     double start = rc_timeline_start(&starts_last->timeline);
-    double end = rc_timeline_end(&ends_first->timeline) + ends_first->precision;
+    double end = end_of(ends_first) + ends_first->precision;
     if (end < start)
         return rc_fail(error, RC_ERROR_DATA,
                        "%s: %s ends %g s before %s starts, so no instant has both; check their "

@@ -26,14 +26,17 @@ static bool choose(const rc_tree *tree, const char *field, const rc_source_spec 
                          array->holds == RC_HOLDS_STRINGS ? "text" : "rows of variable length");
 }
 
+bool rc_view_check_pixels(const rc_view *view, rc_error *error) {
+    const int64_t *shape = view->row.shape;
+    return !rc_row_is_image(&view->row) || shape[0] * shape[1] <= RC_MAX_IMAGE_PIXELS ||
+           rc_array_fail(&view->array, error,
+                         "holds frames of %s, but an image may have at most %d pixels",
+                         rc_shape_text(shape, 3).text, RC_MAX_IMAGE_PIXELS);
+}
+
 bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error) {
-    const int64_t *shape = view->row.shape;
-    return choose(tree, field, source, view, error) &&
-           (!rc_row_is_image(&view->row) || shape[0] * shape[1] <= RC_MAX_IMAGE_PIXELS ||
-            rc_array_fail(&view->array, error,
-                          "holds frames of %s, but an image may have at most %d pixels",
-                          rc_shape_text(shape, 3).text, RC_MAX_IMAGE_PIXELS));
+    return choose(tree, field, source, view, error) && rc_view_check_pixels(view, error);
 }
 
 bool rc_view_open(const rc_tree *tree, const rc_place *place, const rc_source_spec *source,
@@ -125,13 +128,26 @@ static bool read_cells(rc_store *store, const rc_view *view, rc_rows rows, void 
     return ok;
 }
 
+static bool interleave(const rc_row_type *row, int32_t count, uint8_t *frame, rc_error *error) {
+    int64_t channels = rc_row_last_axis(row), pixels = row->elements / channels;
+    uint8_t *planes = malloc((size_t)row->elements);
+    for (; planes && count > 0; count--, frame += row->elements) {
+        memcpy(planes, frame, (size_t)row->elements);
+        for (int64_t channel = 0; channel < channels; channel++)
+            for (int64_t pixel = 0; pixel < pixels; pixel++)
+                frame[pixel * channels + channel] = planes[channel * pixels + pixel];
+    }
+    free(planes);
+    return count == 0 || rc_fail_memory(error);
+}
+
 bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out, rc_error *error) {
     bool ok = view->is_jpeg ? rc_view_decode_jpegs(store, view, rows, out, error)
               : view->cells ? read_cells(store, view, rows, out, error)
                             : rc_array_read(store, &view->array, rows, out, error);
     if (ok)
         rc_rows_settle_bools(&view->row, rows.count, out);
-    return ok;
+    return ok && (!view->is_planar || interleave(&view->row, rows.count, out, error));
 }
 
 bool rc_view_read_column(rc_store *store, const rc_view *view, long double *values,

@@ -1,8 +1,8 @@
 #include "daemon/survey/catalog/hints.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/naming.h"
 #include "daemon/spec/spec.h"
-#include "daemon/survey/catalog/naming.h"
 
 #include <math.h>
 

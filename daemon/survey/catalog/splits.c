@@ -2,7 +2,7 @@
 #include "daemon/survey/catalog/collector.h"
 
 #include "daemon/dataset/conventions.h"
-#include "daemon/survey/catalog/naming.h"
+#include "daemon/dataset/naming.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 
 #include "daemon/base/text.h"
 #include "daemon/dataset/conventions.h"
+#include "daemon/dataset/naming.h"
 #include "daemon/survey/catalog/hints.h"
-#include "daemon/survey/catalog/naming.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,11 +1,14 @@
 /* What a dataset's name suggests. Words are split at punctuation, digits and capitals. */
-#ifndef RC_SURVEY_NAMING_H
-#define RC_SURVEY_NAMING_H
+#ifndef RC_DATASET_NAMING_H
+#define RC_DATASET_NAMING_H
 
 #include "daemon/base/pen.h"
 
 /* Whether `text` has one of `words`, which are in lower case with a space between them. */
 bool rc_name_has(const char *text, const char *words);
+
+/* Whether its last word is one of them. */
+bool rc_name_ends_in(const char *text, const char *words);
 
 bool rc_name_is_clock(const char *path);
 

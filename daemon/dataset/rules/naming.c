@@ -1,4 +1,4 @@
-#include "daemon/survey/catalog/naming.h"
+#include "daemon/dataset/naming.h"
 
 #include "daemon/base/text.h"
 
@@ -45,6 +45,13 @@ static const char *find_word(const char *text, const char *words) {
 
 bool rc_name_has(const char *text, const char *words) {
     return find_word(text, words) != NULL;
+}
+
+bool rc_name_ends_in(const char *text, const char *words) {
+    bool ends = false;
+    for (size_t length; (length = next_word(&text)); text += length)
+        ends = is_among(text, length, words);
+    return ends;
 }
 
 int64_t rc_name_unit(const char *path) {
