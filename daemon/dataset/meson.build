@@ -1,6 +1,7 @@
 # The headers in this folder are what other modules include. Its subfolders are private.
 sources = files(
-  'files/diagnosis.c', 'files/file.c', 'files/root.c', 'files/saved.c', 'files/search.c',
+  'files/diagnosis.c', 'files/digest.c', 'files/file.c', 'files/root.c', 'files/saved.c',
+  'files/search.c',
   'hdf5/access_log.c', 'hdf5/array.c', 'hdf5/array_rows.c', 'hdf5/library.c', 'hdf5/plugins.c',
   'hdf5/read_driver.c', 'hdf5/store.c', 'hdf5/texts.c', 'hdf5/tree.c', 'hdf5/types.c',
   'chunks/cache.c', 'chunks/codec.c', 'chunks/geometry.c', 'chunks/properties.c', 'chunks/reader.c',
@@ -13,7 +14,7 @@ sources = files(
   'streams/stream.c', 'streams/timing.c', 'streams/view.c',
   'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/files.c', 'index/holdout.c',
   'index/idle_settings.c', 'index/index.c', 'index/key.c', 'index/listing.c', 'index/packer.c',
-  'index/outliers.c', 'index/reuse.c', 'index/shapes.c',
+  'index/duplicates.c', 'index/outliers.c', 'index/rates.c', 'index/reuse.c', 'index/shapes.c',
   'writing/attributes.c', 'writing/chunk_writer.c', 'writing/replica.c', 'writing/sink.c',
   'writing/write_driver.c', 'writing/writer.c')
 needs = [modules['spec'], modules['sampler'], kernels, jansson, libraries['hdf5']]

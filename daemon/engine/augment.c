@@ -16,7 +16,7 @@ static float draw_within(rc_range range, uint64_t key, uint64_t counter) {
 }
 
 rc_jitter rc_draw_jitter(const rc_image_output *output, uint64_t key) {
-    const rc_image_spec *image = &output->spec->image;
+    const rc_image_spec *image = &output->image;
     if (!image->stages.jitter)
         return (rc_jitter){0};
     key ^= output->name_key;
@@ -35,7 +35,7 @@ static int32_t share_of(int32_t slack, uint32_t bits) {
 
 void rc_draw_crop(const rc_image_output *output, uint64_t key, int32_t step,
                   const rc_image_recipe *recipe, rc_frame *frame) {
-    const rc_image_spec *image = &output->spec->image;
+    const rc_image_spec *image = &output->image;
     int32_t down = recipe->source.height - recipe->rows.cropped;
     int32_t across = recipe->source.width - recipe->columns.cropped;
     if (!image->random_crop) {

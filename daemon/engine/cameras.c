@@ -1,6 +1,7 @@
 #include "daemon/engine/cameras.h"
 
 #include "daemon/base/text.h"
+#include "daemon/spec/validation.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -99,7 +100,7 @@ static const char *misfit(const rc_image_spec *image, rc_frame_shape source) {
 static bool add_camera(adding *work, const rc_stream *stream) {
     rc_cameras *all = work->cameras;
     rc_image_output *output = work->output;
-    const rc_image_spec *image = &work->spec->image;
+    const rc_image_spec *image = &output->image;
     const rc_array *array = &stream->view.array;
     rc_frame_shape source = rc_stream_frame_shape(stream);
     const char *fault = misfit(image, source);
@@ -164,8 +165,10 @@ bool rc_cameras_add(rc_cameras *all, const rc_designs *designs, const rc_output_
     if (!cameras || !all->outputs)
         return rc_fail_memory(error);
     *added = &all->outputs[all->output_count++];
-    **added = (rc_image_output){
-        .spec = spec, .cameras = cameras, .name_key = XXH3_64bits(spec->name, strlen(spec->name))};
+    **added = (rc_image_output){.spec = spec,
+                                .image = rc_applied_image_stages(designs->spec, spec),
+                                .cameras = cameras,
+                                .name_key = XXH3_64bits(spec->name, strlen(spec->name))};
     adding work = {all, designs, spec, *added, all->camera_count, NULL, error};
     if (!check_episodes(&work) || !choose_dtype(&work))
         return false;

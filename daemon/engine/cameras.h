@@ -14,6 +14,7 @@ typedef struct rc_camera {
 /* Its tensor is [batch, steps, streams, ...shape], less the axes that the spec leaves out. */
 typedef struct rc_image_output {
     const rc_output_spec *spec;
+    rc_image_spec image; /* the spec's, as this loader applies it */
     rc_dtype dtype;
     rc_frame_shape shape;
     const int32_t *cameras;      /* [item][stream of `from`], as indexes of rc_cameras.cameras */

@@ -1,5 +1,7 @@
 #include "daemon/engine/dtypes.h"
 
+#include "daemon/engine/precision.h"
+
 static bool choose_dtype_for_ops(const rc_designs *designs, const rc_output_spec *output,
                                  rc_dtype *dtype, rc_error *error) {
     *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype : RC_FLOAT32;
@@ -58,21 +60,68 @@ static bool choose_dtype(const rc_designs *designs, const rc_output_spec *output
     return true;
 }
 
-/* Whether some column of the part reaches the output, or its ops, with the value that is stored. */
-static bool passes_unchanged(const rc_design *design, int32_t part) {
-    for (int32_t i = 0; i < design->form.cell_count; i++) {
-        const rc_cell *cell = &design->form.cells[i];
-        if (cell->own.part == part && !cell->computed &&
-            !(design->normalize && design->normalize[cell->column]))
-            return true;
-    }
-    return false;
+/* Whether a column of the part reaches the output, or its ops, with the value that is stored. */
+static bool passes_unchanged(const rc_design *design, const rc_cell *cell, int32_t part) {
+    return cell->own.part == part && !cell->computed &&
+           !(design->normalize && design->normalize[cell->column]);
 }
 
-static bool is_rounded(const rc_designs *designs, const rc_output_spec *output,
-                       const rc_episode *episode, int32_t part) {
+static const rc_design *design_of(const rc_designs *designs, const rc_output_spec *output,
+                                  int32_t item) {
     const rc_design *built = designs->outputs[output - designs->spec->outputs];
-    return part < output->from_count && (!built || passes_unchanged(&built[episode->item], part));
+    return built ? &built[item] : NULL;
+}
+
+static bool is_rounded(const rc_design *design, int32_t part) {
+    for (int32_t i = 0; design && i < design->form.cell_count; i++)
+        if (passes_unchanged(design, &design->form.cells[i], part))
+            return true;
+    return !design;
+}
+
+/* `element` counts along the part's row. */
+static bool is_rounded_at(const rc_design *design, int32_t part, int64_t element) {
+    for (int32_t i = 0; design && i < design->form.cell_count; i++) {
+        const rc_cell *cell = &design->form.cells[i];
+        if (cell->own.column == element % design->form.part_columns[part] &&
+            passes_unchanged(design, cell, part))
+            return true;
+    }
+    return !design;
+}
+
+static bool check_part(const rc_designs *designs, const rc_output_spec *output, int32_t item,
+                       int32_t part, rc_store *store, rc_error *error) {
+    const rc_design *design = design_of(designs, output, item);
+    rc_arena scratch = {0};
+    rc_blurs blurs = {0};
+    bool ok =
+        !is_rounded(design, part) || rc_find_blurs(store, designs->index, designs->examples[item],
+                                                   output->from[part], &scratch, &blurs, error);
+    for (const rc_blur *blur = blurs.list; ok && blur < blurs.list + blurs.count; blur++) {
+        const rc_array *array = &blur->stream->view.array;
+        if (is_rounded_at(design, part, blur->element))
+            ok = rc_spec_fail(
+                designs->spec, output->line, error,
+                "'%s' would be float32, which cannot hold the steps of %s: %s: at row %d, column "
+                "%d goes by %.3Lg to %.17Lg, where float32's steps are %.3Lg; give it `dtype: "
+                "float64`, or `dtype: float32` to accept that",
+                output->name, array->file->path, array->path,
+                array->first_row + rc_timeline_row(&blur->stream->timeline, blur->row),
+                (int)(blur->element % rc_row_last_axis(&blur->stream->view.row)), blur->step,
+                blur->value, rc_dtype_resolution(RC_FLOAT32, blur->value));
+    }
+    rc_arena_free(&scratch);
+    return ok;
+}
+
+static bool check_precision(const rc_designs *designs, const rc_output_spec *output,
+                            rc_store *store, rc_error *error) {
+    for (int32_t item = 0; item < designs->spec->item_count; item++)
+        for (int32_t part = 0; designs->examples[item] && part < output->from_count; part++)
+            if (!check_part(designs, output, item, part, store, error))
+                return false;
+    return true;
 }
 
 static bool warn_of_integers(const rc_designs *designs, const rc_output_spec *output,
@@ -85,7 +134,7 @@ static bool warn_of_integers(const rc_designs *designs, const rc_output_spec *ou
             if (bytes == 8 && output->stages.relative_count)
                 related = view->array.path;
             if (bytes >= 4 && output->dtype < 0 && dtype == RC_FLOAT32 &&
-                is_rounded(designs, output, e, part))
+                part < output->from_count && is_rounded(design_of(designs, output, e->item), part))
                 rounded = view->array.path;
         }
     }
@@ -102,8 +151,10 @@ static bool warn_of_integers(const rc_designs *designs, const rc_output_spec *ou
                 output->name, related));
 }
 
-bool rc_output_dtype(const rc_designs *designs, const rc_output_spec *output, rc_index *warned,
-                     rc_dtype *dtype, rc_error *error) {
+bool rc_output_dtype(const rc_designs *designs, const rc_output_spec *output, rc_store *store,
+                     rc_index *warned, rc_dtype *dtype, rc_error *error) {
     return choose_dtype(designs, output, dtype, error) &&
+           (output->dtype >= 0 || *dtype != RC_FLOAT32 ||
+            check_precision(designs, output, store, error)) &&
            warn_of_integers(designs, output, *dtype, warned, error);
 }

@@ -2,10 +2,12 @@
 #ifndef RC_ENGINE_DTYPES_H
 #define RC_ENGINE_DTYPES_H
 
+#include "daemon/dataset/store.h"
 #include "daemon/numbers/designs.h"
 
-/* Refuses a type that cannot hold the output, and warns of integers that may lose digits. */
-bool rc_output_dtype(const rc_designs *designs, const rc_output_spec *output, rc_index *warned,
-                     rc_dtype *dtype, rc_error *error);
+/* Refuses a type that cannot hold the output, which it judges by a few rows, and warns of integers
+ * that may lose digits. */
+bool rc_output_dtype(const rc_designs *designs, const rc_output_spec *output, rc_store *store,
+                     rc_index *warned, rc_dtype *dtype, rc_error *error);
 
 #endif

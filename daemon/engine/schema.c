@@ -170,7 +170,7 @@ static bool add_images(builder *b, const rc_output_spec *spec, rc_error *error) 
 static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output, rc_error *error) {
     rc_recipe *recipe = &b->schema->recipe;
     rc_dtype dtype;
-    if (!rc_output_dtype(b->designs, spec, b->index, &dtype, error))
+    if (!rc_output_dtype(b->designs, spec, b->store, b->index, &dtype, error))
         return false;
     *output = (rc_output){.hz = spec->hz,
                           .first_step = recipe->step_count,

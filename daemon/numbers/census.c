@@ -22,8 +22,8 @@ typedef struct counting {
     rc_piece *pieces;
     bool *failed; /* for each piece */
     int32_t piece_count;
-    const char **infinities;
-    rc_arena *arena; /* of the findings */
+    const char **infinities, **nans; /* as in rc_findings */
+    rc_arena *arena;                 /* of the findings */
     rc_arena scratch;
 } counting;
 
@@ -53,26 +53,31 @@ static void count_columns(void *context, int64_t begin, int64_t end) {
     }
 }
 
-static const char *find_infinity(const counting *s, int32_t column) {
+static const char *find_first(const counting *s, int32_t column, int class) {
     for (const rc_piece *piece = s->pieces; piece < s->pieces + s->piece_count; piece++) {
         const double *values = values_of(piece, column);
         for (int64_t i = 0; values && i < piece->count * piece->depth; i++)
-            if (isinf(values[i]))
+            if (fpclassify(values[i]) == class)
                 return rc_piece_place(piece, i, s->arena);
     }
     return NULL;
 }
 
-static bool note_infinities(counting *s, rc_error *error) {
+/* For a column that has such a value by the end of this wave. */
+static bool note_first(counting *s, int32_t column, int class, const char ***places) {
+    if (!*places)
+        *places = rc_arena_array(s->arena, (size_t)s->census->columns, sizeof(char *));
+    if (*places && !(*places)[column])
+        (*places)[column] = find_first(s, column, class);
+    return *places && (*places)[column];
+}
+
+static bool note_non_finite(counting *s, rc_error *error) {
     for (int32_t column = 0; column < s->census->columns; column++) {
         const rc_tally *tally = &s->tallies[column];
-        if (tally->min > -INFINITY && tally->max < INFINITY)
-            continue;
-        if (!s->infinities)
-            s->infinities = rc_arena_array(s->arena, (size_t)s->census->columns, sizeof(char *));
-        if (s->infinities && !s->infinities[column])
-            s->infinities[column] = find_infinity(s, column);
-        if (!s->infinities || !s->infinities[column])
+        if (((tally->min == -INFINITY || tally->max == INFINITY) &&
+             !note_first(s, column, FP_INFINITE, &s->infinities)) ||
+            (tally->nans > 0 && !note_first(s, column, FP_NAN, &s->nans)))
             return rc_fail_memory(error);
     }
     return true;
@@ -88,7 +93,7 @@ static bool run_wave(counting *s, rc_error *error) {
         if (s->failed[i] && !rc_piece_fill(s->tools.store, s->write_row, &s->pieces[i], error))
             return false;
     rc_pool_run(pool, s->census->columns, s->census->columns / 256 + 1, count_columns, s);
-    bool ok = note_infinities(s, error);
+    bool ok = note_non_finite(s, error);
     for (int32_t i = 0; i < s->piece_count; i++)
         s->tools.progress->done += (uint64_t)s->pieces[i].count;
     s->piece_count = 0;
@@ -172,6 +177,7 @@ static json_t *list_measures(counting *s) {
     for (int i = 0; i < RC_MEASURE_COUNT; i++)
         failures |= json_object_set_new(numbers, rc_measure_names[i], json_array());
     failures |= json_object_set_new(numbers, "count", json_array());
+    failures |= s->nans ? json_object_set_new(numbers, RC_FIRST_NAN, json_array()) : 0;
     for (int32_t column = 0; column < s->census->columns; column++) {
         double measures[RC_MEASURE_COUNT];
         rc_tally_finish(&s->tallies[column], measures);
@@ -181,6 +187,10 @@ static json_t *list_measures(counting *s) {
                                                                     : json_null());
         failures |= json_array_append_new(json_object_get(numbers, "count"),
                                           json_integer(s->tallies[column].count));
+        if (s->nans)
+            failures |= json_array_append_new(json_object_get(numbers, RC_FIRST_NAN),
+                                              s->nans[column] ? json_string_nocheck(s->nans[column])
+                                                              : json_null());
     }
     if (!failures)
         return numbers;

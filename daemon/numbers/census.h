@@ -23,6 +23,11 @@ typedef struct rc_census {
     int32_t columns;                 /* of all those designs */
 } rc_census;
 
+/* A further list in measured numbers that met a NaN: for each column null, or the first one's
+ * place.
+ */
+#define RC_FIRST_NAN "first_nan"
+
 typedef struct rc_findings {
     json_t *numbers; /* as in a statistics file; the caller owns it */
     /* NULL; or for each column NULL, or the place of its first infinity. */

@@ -1,4 +1,4 @@
 sources = files(
   'census.c', 'conflicts.c', 'design.c', 'designs.c', 'line.c', 'piece.c', 'recall.c', 'record.c',
-  'relative.c', 'scales.c', 'statistics.c', 'stats_file.c', 'tally.c')
+  'relative.c', 'scales.c', 'statistics.c', 'stats_file.c', 'tally.c', 'training.c')
 needs = [modules['dataset']]

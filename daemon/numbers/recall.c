@@ -66,7 +66,8 @@ static bool is_measure(const json_t *list, int32_t columns) {
 
 json_t *rc_recall_decode(const uint8_t *bytes, size_t size, int32_t columns) {
     json_t *numbers = json_loadb((const char *)bytes, size, JSON_REJECT_DUPLICATES, NULL);
-    bool ok = json_object_size(numbers) == RC_MEASURE_COUNT + 1 &&
+    bool has_nans = json_is_array(json_object_get(numbers, RC_FIRST_NAN));
+    bool ok = json_object_size(numbers) == (size_t)RC_MEASURE_COUNT + 1 + has_nans &&
               is_measure(json_object_get(numbers, "count"), columns);
     for (int i = 0; ok && i < RC_MEASURE_COUNT; i++)
         ok = is_measure(json_object_get(numbers, rc_measure_names[i]), columns);

@@ -57,7 +57,8 @@ static bool warn(rc_index *warned, const rc_design *design, const column_list *l
 
 bool rc_scales_fill(const rc_design *design, rc_findings findings, const char *file,
                     rc_index *warned, rc_error *error) {
-    column_list flat = {0}, empty = {0};
+    column_list flat = {0}, empty = {0}, holed = {0};
+    const char *first_nan = NULL;
     for (int32_t column = 0; column < design->form.columns; column++) {
         const rc_normalize_spec *entry = design->normalize[column];
         rc_scale *scale = &design->scales[column];
@@ -71,6 +72,11 @@ bool rc_scales_fill(const rc_design *design, rc_findings findings, const char *f
             list_column(&empty, column);
             continue;
         }
+        const char *nan = json_string_value(
+            json_array_get(json_object_get(findings.numbers, RC_FIRST_NAN), (size_t)column));
+        if (nan)
+            list_column(&holed, column);
+        first_nan = first_nan ? first_nan : nan;
         bool range = entry->mode != RC_SCALING_MEAN_STD;
         double spread = range ? b - a : b;
         scale->centre = range ? a + spread / 2 : a;
@@ -81,6 +87,11 @@ bool rc_scales_fill(const rc_design *design, rc_findings findings, const char *f
         else
             scale->factor = (range ? 2 : 1) / spread;
     }
-    return warn(warned, design, &flat, "constant, or nearly so, and only centred", error) &&
+    char holes[sizeof error->message];
+    snprintf(holes, sizeof holes,
+             "NaN in places, such as %s; the statistics leave that out, but it reaches the batches",
+             first_nan ? first_nan : "");
+    return warn(warned, design, &holed, holes, error) &&
+           warn(warned, design, &flat, "constant, or nearly so, and only centred", error) &&
            warn(warned, design, &empty, "always NaN, and not normalised", error);
 }

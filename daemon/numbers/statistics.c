@@ -1,9 +1,12 @@
 #include "daemon/numbers/statistics.h"
 
+#include "daemon/base/text.h"
 #include "daemon/numbers/recall.h"
 #include "daemon/numbers/record.h"
 #include "daemon/numbers/scales.h"
 #include "daemon/numbers/stats_file.h"
+#include "daemon/numbers/training.h"
+#include "daemon/spec/validation.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,10 +25,7 @@ struct rc_statistics {
     bool use_files;
     rc_stats_file *files; /* each item's own, and last the spec's */
     answer **answers;     /* for each output NULL, or an array over the items */
-    /* Under `part: val`, the train part, once it is needed. */
-    rc_spec train_spec;
-    rc_index train_index;
-    rc_designs train_designs;
+    rc_training training;
     char *text;
     rc_arena arena;
 };
@@ -33,6 +33,9 @@ struct rc_statistics {
 /* Each once, however many items name it. */
 static bool open_files(rc_statistics *s, rc_error *error) {
     const rc_spec *spec = s->spec;
+    if (spec->stats_text)
+        return rc_stats_file_of_argument((rc_spec_context){spec, &s->arena, error},
+                                         &s->files[spec->item_count]);
     rc_stats_amount amount = {0};
     json_t *places = json_object();
     bool ok = true;
@@ -60,6 +63,7 @@ bool rc_statistics_open(rc_designs *designs, rc_census_tools tools, bool use_fil
     if (!s)
         return rc_fail_memory(error);
     *s = (rc_statistics){.designs = designs, .spec = spec, .tools = tools, .use_files = use_files};
+    s->training = (rc_training){designs, .keeps_own_files = use_files};
     s->files = rc_arena_array(&s->arena, (size_t)spec->item_count + 1, sizeof *s->files);
     s->answers = rc_arena_array(&s->arena, (size_t)spec->output_count, sizeof(answer *));
     bool ok =
@@ -80,37 +84,16 @@ void rc_statistics_close(rc_statistics *s) {
         for (int32_t item = 0; s->answers[output] && item < s->spec->item_count; item++)
             json_decref(s->answers[output][item].findings.numbers);
     free(s->text);
-    rc_index_free(&s->train_index);
+    rc_training_free(&s->training);
     rc_arena_free(&s->arena);
     free(s);
-}
-
-/* The designs of the episodes that statistics are measured on. */
-static bool find_training(rc_statistics *s, int32_t output, rc_designs **training,
-                          rc_error *error) {
-    *training = s->spec->holdout.validation ? &s->train_designs : s->designs;
-    if (!(*training)->spec) {
-        rc_designs opened;
-        s->train_spec = *s->spec;
-        s->train_spec.holdout.validation = false;
-        s->tools.progress->done = 0;
-        s->tools.progress->total = 0;
-        rc_index_free(&s->train_index);
-        if (!rc_index_build(s->tools.store, &s->train_spec, s->tools.progress, &s->train_index,
-                            error) ||
-            !rc_designs_open(&s->train_spec, &s->train_index, &s->arena, &opened, error))
-            return false;
-        s->train_designs = opened;
-    }
-    return rc_designs_need(*training, output, error);
 }
 
 /* Items are measured together unless their widths or their own statistics files set them apart. */
 static bool belong_together(const rc_spec *spec, const rc_design *a, const rc_design *b) {
     if (!a->example || !b->example || a->form.columns != b->form.columns)
         return false;
-    const char *x = spec->items[a->example->item].stats, *y = spec->items[b->example->item].stats;
-    return x && y ? strcmp(x, y) == 0 : x == y;
+    return rc_same_text(spec->items[a->example->item].stats, spec->items[b->example->item].stats);
 }
 
 static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *error) {
@@ -125,7 +108,8 @@ static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *er
         }
     }
     rc_designs *training;
-    if (!find_training(s, output, &training, error))
+    if (!rc_training_designs(&s->training, s->tools, &training, error) ||
+        !rc_designs_need(training, output, error))
         return false;
     const rc_design **members =
         rc_arena_array(&s->arena, (size_t)spec->item_count, sizeof(const rc_design *));
@@ -134,13 +118,16 @@ static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *er
     bool any = false;
     for (int32_t other = 0; other < spec->item_count; other++) {
         const rc_design *candidate = &training->outputs[output][other];
-        members[other] = belong_together(spec, design, candidate) ? candidate : NULL;
+        members[other] =
+            belong_together(spec, design, candidate) && !rc_training_repeats(&s->training, other)
+                ? candidate
+                : NULL;
         any |= members[other] != NULL;
     }
     if (!any)
         return rc_spec_fail(spec, spec->items[item].line, error,
                             "the train part has no episode to give the statistics of %s; give it "
-                            "a statistics file",
+                            "a statistics file as `stats`",
                             design->title);
     rc_census census = {design->output->name, training->index, members, design->form.columns};
     return rc_recall_or_measure(s->tools, spec, &census, &s->arena, &answers[item].findings, error);
@@ -179,18 +166,23 @@ static bool answer_output(rc_statistics *s, int32_t output, rc_error *error) {
     return ok;
 }
 
-/* The train and the validation loader would each normalise by their own split. */
-static bool warn_of_split(const rc_statistics *s, const answer *answers, rc_index *index,
-                          bool *warned, rc_error *error) {
-    for (int32_t i = 0; !*warned && i < s->spec->item_count; i++) {
-        const rc_item_spec *item = &s->spec->items[i];
-        *warned = s->use_files && item->split && answers[i].findings.numbers && !answers[i].file;
+/* Nothing leads from such episodes to those of the other loader, so each would measure its own. */
+static bool warn_of_choice(const rc_statistics *s, const answer *answers, rc_index *index,
+                           bool *warned, rc_error *error) {
+    const rc_spec *spec = s->spec;
+    bool is_validation = rc_spec_is_validation(spec);
+    for (int32_t i = 0; !*warned && s->use_files && i < spec->item_count; i++) {
+        const rc_item_spec *item = &spec->items[i];
+        bool other_split = item->split && !is_validation && !rc_split_is_training(item->split);
+        *warned = (item->select || other_split) && spec->holdout.fraction == 0 &&
+                  answers[i].findings.numbers && !answers[i].file;
         if (*warned)
-            return rc_index_warn(index, error,
-                                 "the statistics come from the split '%s' of %s alone, so another "
-                                 "split would be normalised differently; write the train split's "
-                                 "with `robocached stats`, and name that file as `stats` in both",
-                                 item->split, item->path);
+            return rc_index_warn(
+                index, error,
+                "the statistics come from the episodes of %s that `%s%s` chooses, "
+                "so a loader of its other episodes would be normalised differently; "
+                "give both the training run's as `stats`",
+                item->path, other_split ? "split: " : "select", other_split ? item->split : "");
     }
     return true;
 }
@@ -228,12 +220,12 @@ static bool warn_of_files(rc_statistics *s, int32_t output, rc_index *index, rc_
 }
 
 bool rc_statistics_scale(rc_statistics *s, rc_index *index, rc_error *error) {
-    bool warned_of_split = false, warned_of_weight = false;
+    bool warned_of_choice = false, warned_of_weight = !index->weights;
     for (int32_t output = 0; output < s->spec->output_count; output++) {
         if (s->spec->outputs[output].stages.normalize_count == 0)
             continue;
         if (!answer_output(s, output, error) ||
-            !warn_of_split(s, s->answers[output], index, &warned_of_split, error) ||
+            !warn_of_choice(s, s->answers[output], index, &warned_of_choice, error) ||
             !warn_of_weight(s->spec, s->answers[output], index, &warned_of_weight, error))
             return false;
         for (int32_t item = 0; item < s->spec->item_count; item++) {
@@ -256,6 +248,7 @@ static json_t *item_entry(const rc_statistics *s, int32_t output, int32_t item) 
     if (!numbers)
         return json_null();
     json_t *entry = json_copy(numbers);
+    json_object_del(entry, RC_FIRST_NAN);
     if (json_object_update_new(entry,
                                rc_record_output(s->spec, &s->designs->outputs[output][item])) == 0)
         return entry;

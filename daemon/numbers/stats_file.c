@@ -11,8 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A file, or without an `fd` a text. */
 typedef struct source {
     int fd;
+    const char *text, *end;
     int fault; /* an errno */
     rc_stats_amount *amount;
 } source;
@@ -21,10 +23,18 @@ static bool is_too_much(const rc_stats_amount *amount) {
     return amount->bytes > RC_MAX_STATISTICS_BYTES || amount->values > RC_MAX_STATISTICS_VALUES;
 }
 
+static ssize_t take_text(source *from, void *buffer, size_t room) {
+    size_t left = (size_t)(from->end - from->text), size = left < room ? left : room;
+    memcpy(buffer, from->text, size);
+    from->text += size;
+    return (ssize_t)size;
+}
+
 /* Jansson takes up to a hundred times a text's size. Each value follows one of these marks. */
 static size_t read_more(void *buffer, size_t room, void *context) {
     source *from = context;
-    ssize_t size = TEMP_FAILURE_RETRY(read(from->fd, buffer, room));
+    ssize_t size = from->text ? take_text(from, buffer, room)
+                              : TEMP_FAILURE_RETRY(read(from->fd, buffer, room));
     from->fault = size < 0 ? errno : 0;
     for (const char *c = buffer; c - (const char *)buffer < size; c++) {
         from->amount->bytes++;
@@ -42,11 +52,6 @@ static void skip_byte_order_mark(int fd) {
 }
 
 static bool parse(source from, rc_stats_file *file, rc_error *error) {
-    RC_FILE_CALL(file->path);
-    struct stat status;
-    if (fstat(from.fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return rc_fail(error, RC_ERROR_SPEC, "%s is not a file", file->path);
-    skip_byte_order_mark(from.fd);
     json_error_t fault;
     file->root = json_load_callback(read_more, &from, JSON_REJECT_DUPLICATES, &fault);
     if (from.fault)
@@ -67,6 +72,15 @@ static bool parse(source from, rc_stats_file *file, rc_error *error) {
                    is_no_number ? "; write null where a column has no number" : "");
 }
 
+static bool parse_file(int fd, rc_stats_file *file, rc_stats_amount *amount, rc_error *error) {
+    RC_FILE_CALL(file->path);
+    struct stat status;
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+        return rc_fail(error, RC_ERROR_SPEC, "%s is not a file", file->path);
+    skip_byte_order_mark(fd);
+    return parse((source){fd, .amount = amount}, file, error);
+}
+
 static bool load(rc_stats_file *file, rc_stats_amount *amount, rc_error *error) {
     int fd = rc_root_open(file->path);
     if (fd < 0) {
@@ -76,18 +90,12 @@ static bool load(rc_stats_file *file, rc_stats_amount *amount, rc_error *error) 
         return rc_fail(error, error->status == RC_ERROR_DATA ? RC_ERROR_SPEC : error->status,
                        "%s%s", error->message, missing ? advice : "");
     }
-    bool ok = parse((source){fd, 0, amount}, file, error);
+    bool ok = parse_file(fd, file, amount, error);
     close(fd);
     return ok;
 }
 
-bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amount *amount,
-                        rc_stats_file *file) {
-    *file = (rc_stats_file){rc_path_resolve(context.spec->base_dir, name, context.arena), NULL};
-    if (!file->path)
-        return rc_fail_memory(context.error);
-    if (!load(file, amount, context.error))
-        return false;
+static bool check_top(rc_spec_context context, const rc_stats_file *file) {
     json_t *version = json_object_get(file->root, "version");
     if (version && !json_is_number(version))
         return rc_fail(context.error, RC_ERROR_SPEC,
@@ -101,6 +109,21 @@ bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amou
                    "%s: statistics need 'outputs', as in {\"version\": %d, \"outputs\": "
                    "{\"action\": {\"mean\": [...], \"std\": [...]}}}",
                    file->path, RC_STATS_VERSION);
+}
+
+bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amount *amount,
+                        rc_stats_file *file) {
+    *file = (rc_stats_file){rc_path_resolve(context.spec->base_dir, name, context.arena), NULL};
+    if (!file->path)
+        return rc_fail_memory(context.error);
+    return load(file, amount, context.error) && check_top(context, file);
+}
+
+bool rc_stats_file_of_argument(rc_spec_context context, rc_stats_file *file) {
+    const char *text = context.spec->stats_text;
+    source from = {-1, text, text + context.spec->stats_size, .amount = &(rc_stats_amount){0}};
+    *file = (rc_stats_file){"the loader's `stats`", NULL};
+    return parse(from, file, context.error) && check_top(context, file);
 }
 
 static bool same_numbers(const json_t *a, const json_t *b) {
@@ -118,16 +141,20 @@ static bool is_of_item(const json_t *entry, const char *path) {
     return data && strcmp(data, path) == 0;
 }
 
-/* Of a mixture's entries with our stages, those of the item's path; else all of them. They must
- * agree. With no such entry the first stays, for the caller to refuse. */
+/* Of a mixture's entries with our stages: the one at the item's place, if it has the item's path;
+ * else those of its path; else all of them. They must agree. With no such entry the first stays,
+ * for the caller to refuse. */
 static bool choose_dataset(rc_spec_context context, const rc_stats_file *file,
                            const rc_design *design, json_t *ours, json_t **entry) {
+    enum { ANY, BY_PATH, BY_PLACE };
     const char *path = context.spec->items[design->example->item].path;
     json_t *datasets = json_object_get(*entry, "datasets"), *chosen = NULL;
-    for (int by_path = 1; by_path >= 0 && !chosen; by_path--) {
+    bool same_count = json_array_size(datasets) == (size_t)context.spec->item_count;
+    for (int way = same_count ? BY_PLACE : BY_PATH; way >= ANY && !chosen; way--) {
         for (size_t i = 0; i < json_array_size(datasets); i++) {
             json_t *other = json_array_get(datasets, i);
-            if (!json_is_object(other) || (by_path && !is_of_item(other, path)) ||
+            if (!json_is_object(other) || (way >= BY_PATH && !is_of_item(other, path)) ||
+                (way == BY_PLACE && i != (size_t)design->example->item) ||
                 rc_record_difference(json_object_get(other, "stages"), ours))
                 continue;
             if (chosen && !same_numbers(chosen, other))

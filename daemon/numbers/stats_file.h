@@ -22,6 +22,9 @@ typedef struct rc_stats_amount {
 bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amount *amount,
                         rc_stats_file *file);
 
+/* The spec's `stats_text`. */
+bool rc_stats_file_of_argument(rc_spec_context context, rc_stats_file *file);
+
 /* A new object with those measures that the file has for the design, each a list of a number or
  * null for every column. Fails with RC_ERROR_SPEC if it has none, or none for these stages. */
 bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,

@@ -56,6 +56,7 @@ static void add_block(rc_tally *tally, const double *values, int64_t size) {
         min = values[i] < min ? values[i] : min;
         max = values[i] > max ? values[i] : max;
     }
+    tally->nans += size - count;
     if (count == 0)
         return;
     double centre = min == max ? min : sum / (double)count, offset = 0, squares = 0;

@@ -28,7 +28,7 @@ typedef struct rc_tail {
 
 typedef struct rc_tally {
     long double mean, squares; /* the latter of the distances from the mean */
-    int64_t count;
+    int64_t count, nans;
     double min, max;
     rc_tail low, high; /* the high one holds its values negated */
     int64_t kept;      /* what a tail must keep for the quantile */

@@ -262,6 +262,6 @@ def test_a_constant_lies_outside_no_window(tmp_path, read_epoch):
     ],
 )
 def test_integers_that_may_lose_digits_warn(keys, limits, tmp_path, connect_cpu):
-    path = write(tmp_path / "a.h5", {"big": 2**60 + np.arange(4) * 2**20, "x": np.arange(4.0)})
+    path = write(tmp_path / "a.h5", {"big": np.arange(4) * 2**60, "x": np.arange(4.0)})
     with connect_cpu({"data": path, "outputs": {"x": {"from": ["big", "x"]} | keys}}) as client:
         assert [text.split("only up to ")[1][:4] for text in client.warnings] == limits

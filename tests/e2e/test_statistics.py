@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from support import reference, robots, stages
 from support.c_client import Client, Fault, Status, WaitCallback, assert_same_bytes, join
-from support.daemon import Daemon
+from support.commands import save
+from support.daemon import Daemon, run
 from support.files import write
 
 
@@ -138,16 +139,23 @@ def test_both_parts_of_a_holdout_take_the_train_parts(keys, tmp_path, connect):
         reference.assert_matches(samples, reference.epoch(path, groups[part], spec, wanted), spec)
 
 
-def test_normalising_a_split_without_a_file_warns(tmp_path, connect_cpu):
-    arrays = {f"data/demo_{e}/x": [e, e + 1.0] for e in range(3)} | {"mask/valid": [b"demo_2"]}
-    spec = plain_spec([{"path": write(tmp_path / "a.h5", arrays), "split": "valid"}])
-    with connect_cpu(spec) as client:
-        assert ["from the split 'valid'" in warning for warning in client.warnings] == [True]
-        (tmp_path / "s.json").write_text(json.dumps(client.stats()))
-        assert client.stats()["outputs"]["x"]["mean"] == [2.5]
-    for quiet in (spec | {"stats": tmp_path / "s.json"}, spec | {"outputs": {"x": {"from": "x"}}}):
-        with connect_cpu(quiet) as client:
-            assert client.warnings == []
+@pytest.mark.parametrize("keys", [{}, {"steps": [0, 1], "relative": {"to": "x"}}])
+def test_a_nan_in_a_normalised_column_warns_each_time(keys, tmp_path, own_daemon):
+    rows = np.random.default_rng(0).normal(size=(2, 30, 4))
+    rows[1, 7, 1] = rows[1, 9, 3] = np.nan
+    path = write(tmp_path / "a.h5", {f"data/demo_{e}/x": rows[e] for e in range(2)})
+    place = "demo_1, the window of frame 6" if keys else "data/demo_1/x, row 7"
+    for _ in range(2):
+        with Client(plain_spec(path, **keys), endpoint=own_daemon.endpoint) as client:
+            (warning,) = client.warnings
+            assert warning.startswith(f"columns 1, 3 of 'x' are NaN in places, such as {path}: ")
+            assert place in warning and "nan" not in str(client.stats()["outputs"])
+    others = plain_spec(path, normalize={"mode": "min_max", "columns": [0, 2]}, **keys)
+    with Client(others, endpoint=own_daemon.endpoint) as client:
+        assert client.warnings == []
+    assert own_daemon.log.count("measured the statistics") == 1
+    result = run("check", "--strict", save(tmp_path, plain_spec(path, **keys)))
+    assert result.returncode == 1 and "NaN in places" in result.stdout
 
 
 def test_a_column_of_nan_warns_and_an_infinity_is_named(tmp_path, connect_cpu):

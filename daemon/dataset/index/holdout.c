@@ -3,32 +3,6 @@
 
 #include "daemon/sampler/holdout.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-static int compare_places(const void *a, const void *b) {
-    const rc_found *x = a, *y = b;
-    int order = memcmp(&x->file->version, &y->file->version, sizeof x->file->version);
-    order = order ? order : strcmp(x->place.group, y->place.group);
-    return order ? order
-                 : strcmp(x->place.name ? x->place.name : "", y->place.name ? y->place.name : "");
-}
-
-/* An episode that is listed twice could land on both sides. */
-static bool check_distinct(rc_indexer *indexer, const rc_found_list *list, rc_error *error) {
-    rc_found *sorted = rc_arena_array(&indexer->index->arena, list->count, sizeof *sorted);
-    if (!sorted)
-        return rc_fail_memory(error);
-    memcpy(sorted, list->episodes, list->count * sizeof *sorted);
-    qsort(sorted, list->count, sizeof *sorted, compare_places);
-    for (size_t i = 1; i < list->count; i++)
-        if (compare_places(&sorted[i - 1], &sorted[i]) == 0)
-            return rc_spec_fail(indexer->spec, indexer->spec->holdout.line, error,
-                                "holdout needs each episode once, but data lists %s in %s twice",
-                                sorted[i].name, sorted[i].file->path);
-    return true;
-}
-
 /* Before any episode is opened, so that specs with different outputs still split alike. */
 bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error) {
     const rc_holdout_spec *holdout = &indexer->spec->holdout;
@@ -40,7 +14,7 @@ bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error)
     bool *validation = rc_arena_array(&indexer->index->arena, count, sizeof *validation);
     if (!entries || !validation)
         return rc_fail_memory(error);
-    if (!check_distinct(indexer, list, error))
+    if (!rc_refuse_duplicates(indexer, list, error))
         return false;
     for (size_t i = 0; i < count; i++)
         entries[i] = (rc_holdout_entry){list->episodes[i].item, (int32_t)i,

@@ -1,6 +1,7 @@
 #include "daemon/dataset/index/indexer.h"
 
 #include "daemon/base/text.h"
+#include "daemon/spec/validation.h"
 #include "proto/wire.h"
 
 #include <stdarg.h>
@@ -90,7 +91,7 @@ static bool count_samples(rc_indexer *indexer, rc_error *error) {
 static bool weigh_items(rc_indexer *indexer, rc_error *error) {
     const rc_spec *spec = indexer->spec;
     rc_index *index = indexer->index;
-    if (spec->items[0].weight < 0)
+    if (spec->items[0].weight < 0 || rc_spec_is_validation(spec))
         return true;
     double *weights = rc_arena_array(&index->arena, (size_t)spec->item_count, sizeof *weights);
     if (!weights)
@@ -157,7 +158,8 @@ bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress,
         (indexer.unreached.status == RC_OK ||
          rc_index_warn(index, error, "%s", indexer.unreached.message)) &&
         take_kinds(spec, index) && rc_check_idle_settings(spec, index, error) &&
-        count_samples(&indexer, error) && weigh_items(&indexer, error);
+        count_samples(&indexer, error) && rc_warn_of_rates(spec, index, error) &&
+        weigh_items(&indexer, error);
     /* What is kept open behind a link may be stale by the next time. */
     rc_store_forget(store);
     if (!ok)

@@ -74,6 +74,9 @@ bool rc_warn_of_repeated_file(rc_index *index, const rc_item_files *item, rc_err
 /* listing.c: opens the episodes that `data`, `split`, `select` and `holdout` choose. */
 bool rc_list_episodes(rc_indexer *indexer, rc_error *error);
 
+/* duplicates.c */
+bool rc_refuse_duplicates(rc_indexer *indexer, const rc_found_list *list, rc_error *error);
+
 /* holdout.c */
 bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error);
 
@@ -82,6 +85,9 @@ bool rc_keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error);
 
 /* outliers.c */
 bool rc_warn_of_outliers(rc_index *index, rc_error *error);
+
+/* rates.c */
+bool rc_warn_of_rates(const rc_spec *spec, rc_index *index, rc_error *error);
 
 /* episode.c */
 bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
