@@ -1,5 +1,7 @@
 #include "client/c/gpu.h"
 
+#include "proto/compute_mode.h"
+
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +26,7 @@ typedef struct driver {
     int (*error_text)(int result, const char **text);
     int (*device_get)(int *device, int ordinal);
     int (*device_uuid)(uint8_t *uuid, int device);
+    int (*device_attribute)(int *value, int attribute, int device);
     int (*context_retain)(void **context, int device);
     int (*context_release)(int device);
     int (*context_push)(void *context);
@@ -64,6 +67,7 @@ static const struct {
     {"cuGetErrorString", offsetof(driver, error_text)},
     {"cuDeviceGet", offsetof(driver, device_get)},
     {"cuDeviceGetUuid_v2", offsetof(driver, device_uuid)},
+    {"cuDeviceGetAttribute", offsetof(driver, device_attribute)},
     {"cuDevicePrimaryCtxRetain", offsetof(driver, context_retain)},
     {"cuDevicePrimaryCtxRelease_v2", offsetof(driver, context_release)},
     {"cuCtxPushCurrent_v2", offsetof(driver, context_push)},
@@ -239,10 +243,18 @@ static bool allocate_ring(rc_cuda_ring *ring, rc_error *error) {
            check(gpu, gpu->cu.alloc(&ring->memory, ring->bytes), "allocate GPU memory", error);
 }
 
+static bool retain_context(rc_cuda *gpu, rc_error *error) {
+    if (check(gpu, gpu->cu.context_retain(&gpu->context, gpu->device), "use the GPU", error))
+        return true;
+    int mode = 0;
+    gpu->cu.device_attribute(&mode, RC_COMPUTE_MODE_ATTRIBUTE, gpu->device);
+    rc_explain_compute_mode(mode, error);
+    return false;
+}
+
 bool rc_cuda_ring_open(rc_cuda *gpu, int fd, size_t bytes, uint32_t slots, rc_cuda_ring **opened,
                        char **memory, rc_error *error) {
-    if (!gpu->context &&
-        !check(gpu, gpu->cu.context_retain(&gpu->context, gpu->device), "use the GPU", error))
+    if (!gpu->context && !retain_context(gpu, error))
         return false;
     rc_cuda_ring *ring = *opened = calloc(1, sizeof *ring + slots * sizeof *ring->fences);
     if (!ring)

@@ -84,7 +84,6 @@ static bool describe(rc_gpu *gpu, int index, rc_error *error) {
     if (!rc_cuda_ok(cudaGetDeviceProperties(&properties, index), "read its properties", error))
         return false;
     snprintf(gpu->base.name, sizeof gpu->base.name, "%s", properties.name);
-    memcpy(gpu->base.uuid, properties.uuid.bytes, sizeof gpu->base.uuid);
     gpu->base.memory = properties.totalGlobalMem;
     gpu->base.granularity = rc_gpu_granularity(gpu);
     gpu->multiprocessors = properties.multiProcessorCount;
@@ -107,8 +106,7 @@ static bool attach(rc_gpu *gpu, int index, rc_error *error) {
         return rc_fail(error, RC_ERROR_DEVICE, "this process sees %d GPU%s, numbered from 0", count,
                        count == 1 ? "" : "s");
     CUcontext context;
-    if (!rc_driver_ok(driver, driver->device_get(&gpu->device, index), "find it", error) ||
-        !rc_driver_ok(driver, driver->context_retain(&context, gpu->device), "open it", error))
+    if (!rc_driver_open_gpu(driver, index, &gpu->device, gpu->base.uuid, &context, error))
         return false;
     gpu->context = context;
     return rc_gpu_enter(gpu, error) && rc_gpu_leave(gpu, describe(gpu, index, error));

@@ -7,11 +7,15 @@
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <stdint.h>
 
 typedef struct rc_driver {
     __typeof__(cuInit) *init;
     __typeof__(cuGetErrorString) *error_string;
+    __typeof__(cuDriverGetVersion) *version;
     __typeof__(cuDeviceGet) *device_get;
+    __typeof__(cuDeviceGetUuid) *device_uuid;
+    __typeof__(cuDeviceGetAttribute) *device_attribute;
     __typeof__(cuDevicePrimaryCtxRetain) *context_retain;
     __typeof__(cuDevicePrimaryCtxRelease) *context_release;
     __typeof__(cuCtxPushCurrent) *context_push;
@@ -39,6 +43,10 @@ const char *rc_find_symbols(void *library, const rc_symbol_place *places, size_t
 
 /* The library stays loaded: the driver does not survive being unloaded. */
 bool rc_driver_load(rc_driver *driver, rc_error *error);
+
+/* Retains the primary context of the GPU with this ordinal. */
+bool rc_driver_open_gpu(const rc_driver *driver, int ordinal, CUdevice *device, uint8_t uuid[16],
+                        CUcontext *context, rc_error *error);
 
 /* These turn a foreign status into ours. `doing` completes "cannot ...". */
 bool rc_driver_ok(const rc_driver *driver, CUresult result, const char *doing, rc_error *error);
