@@ -82,6 +82,21 @@ static void *list(cursor *c, uint32_t *count, void *items, size_t item_size) {
     return items;
 }
 
+/* Whether the fields that came after 0.1 follow. They start with a mark and the sender's release.
+ */
+static bool walk_release(cursor *c, const char **release) {
+    char mark[sizeof signature];
+    memcpy(mark, signature, sizeof mark);
+    bool follows = c->decoding ? !c->failed && c->size - c->at >= sizeof mark &&
+                                     memcmp(c->in + c->at, mark, sizeof mark) == 0
+                               : *release != NULL;
+    if (follows) {
+        FIELD(c, mark);
+        text(c, release);
+    }
+    return follows;
+}
+
 static void walk_open(cursor *c, rc_wire_open *open) {
     FIELD(c, open->batch_size);
     FIELD(c, open->rank);
@@ -96,6 +111,15 @@ static void walk_open(cursor *c, rc_wire_open *open) {
     text(c, &open->spec_name);
     text(c, &open->base_dir);
     bytes(c, &open->spec);
+    if (!walk_release(c, &open->release))
+        return;
+    FIELD(c, open->augment);
+    require(c, open->augment <= RC_AUGMENT_OFF);
+    bytes(c, &open->stats);
+    text(c, &open->home);
+    FIELD(c, open->view.mounts);
+    FIELD(c, open->view.prefixes);
+    bytes(c, &open->listing);
 }
 
 static void walk_seek(cursor *c, rc_wire_seek *seek) {
@@ -145,6 +169,14 @@ static void walk_episode(cursor *c, rc_wire_episode *episode) {
     text(c, &episode->task);
 }
 
+static void walk_inputs(cursor *c, uint32_t *count, rc_wire_input **inputs) {
+    *inputs = list(c, count, *inputs, sizeof **inputs);
+    for (uint32_t i = 0; i < *count; i++) {
+        text(c, &(*inputs)[i].name);
+        FIELD(c, (*inputs)[i].hash);
+    }
+}
+
 static void walk_opened(cursor *c, rc_wire_opened *opened) {
     FIELD(c, opened->samples);
     FIELD(c, opened->fingerprint);
@@ -160,12 +192,13 @@ static void walk_opened(cursor *c, rc_wire_opened *opened) {
     opened->warnings = list(c, &opened->warning_count, opened->warnings, sizeof *opened->warnings);
     for (uint32_t i = 0; i < opened->warning_count; i++)
         text(c, &opened->warnings[i]);
-    opened->inputs = list(c, &opened->input_count, opened->inputs, sizeof *opened->inputs);
-    for (uint32_t i = 0; i < opened->input_count; i++) {
-        text(c, &opened->inputs[i].name);
-        FIELD(c, opened->inputs[i].hash);
-    }
+    walk_inputs(c, &opened->input_count, &opened->inputs);
     FIELD(c, opened->on_demand);
+    if (!walk_release(c, &opened->release))
+        return;
+    FIELD(c, opened->weights);
+    bytes(c, &opened->listing);
+    walk_inputs(c, &opened->path_count, &opened->paths);
 }
 
 static void walk_batch(cursor *c, rc_wire_batch *batch) {
@@ -270,6 +303,7 @@ void rc_message_release(rc_message *message) {
         free(message->opened.episodes);
         free(message->opened.warnings);
         free(message->opened.inputs);
+        free(message->opened.paths);
     }
     memset(message, 0, sizeof *message);
 }

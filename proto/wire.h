@@ -4,6 +4,7 @@
 
 #include "proto/dtype.h"
 #include "proto/error.h"
+#include "proto/fs_view.h"
 
 #include <stdint.h>
 
@@ -46,6 +47,8 @@ typedef enum rc_delivery {
     RC_DELIVER_GPU_SLOTS = 2
 } rc_delivery;
 
+typedef enum rc_augment { RC_AUGMENT_DEFAULT, RC_AUGMENT_ON, RC_AUGMENT_OFF } rc_augment;
+
 typedef struct rc_bytes {
     const void *data;
     uint32_t size;
@@ -61,6 +64,12 @@ typedef struct rc_wire_open {
     const char *spec_name;
     const char *base_dir;
     rc_bytes spec;
+    const char *release; /* NULL from 0.1, which sends nothing from here on */
+    uint8_t augment;     /* rc_augment */
+    rc_bytes stats;      /* a statistics file's text, or empty */
+    const char *home;    /* with a token: where "~/" leads; empty without HOME */
+    rc_fs_view view;     /* with a token */
+    rc_bytes listing;    /* the first OPENED's, or empty */
 } rc_wire_open;
 
 typedef struct rc_wire_seek {
@@ -123,7 +132,12 @@ typedef struct rc_wire_opened {
     rc_wire_episode *episodes;
     const char **warnings;
     rc_wire_input *inputs;
-    uint8_t on_demand; /* the daemon exits when idle, so a loader may start its successor */
+    uint8_t on_demand;   /* the daemon exits when idle, so a loader may start its successor */
+    const char *release; /* NULL from 0.1, which sends nothing from here on */
+    uint64_t weights;    /* a hash of each entry's draws in an epoch; 0 without weights */
+    rc_bytes listing;    /* tells a successor which files `data` has matched */
+    uint32_t path_count;
+    rc_wire_input *paths; /* for the client to compare with its own rc_fs_view_hash_path */
 } rc_wire_opened;
 
 typedef struct rc_wire_batch {

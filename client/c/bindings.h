@@ -13,9 +13,16 @@ typedef struct rc_cursor {
 rc_cursor rc_cursor_get(const rc_loader *loader);
 void rc_cursor_set(rc_loader *loader, rc_cursor cursor);
 
+/* All that decides the order, besides the cursor. */
+typedef struct rc_order_key {
+    uint64_t episodes, weights; /* hashes */
+    bool shuffle;
+    bool knows_weights; /* a daemon of 0.1 does not tell them */
+} rc_order_key;
+
 /* rc_save_state in two steps, of which the second needs no loader. */
-uint64_t rc_fingerprint(const rc_loader *loader);
-void rc_state_print(rc_cursor cursor, uint64_t fingerprint, char state[RC_STATE_SIZE]);
+rc_order_key rc_order_key_get(const rc_loader *loader);
+void rc_state_print(rc_cursor cursor, rc_order_key key, char state[RC_STATE_SIZE]);
 
 /* Whether this process is a forked child of the one that the loader belongs to. */
 bool rc_is_inherited(const rc_loader *loader);

@@ -156,9 +156,11 @@ bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_waiter *wa
         /* Look after taking the turn: its last holder may have just started the daemon. */
         bool my_turn = flock(turn, LOCK_EX | LOCK_NB) == 0;
         ok = rc_lifeline_connect(lifeline, endpoint, waiter, error);
+        /* A daemon that listens but has no lifeline is about to make one, or to end. */
         if (ok && !lifeline->token)
-            ok = my_turn ? start(launcher, endpoint, waiter, lifeline, error)
-                         : rc_waiter_sleep(waiter, not_started, endpoint, error);
+            ok = my_turn && !rc_is_listening(endpoint)
+                     ? start(launcher, endpoint, waiter, lifeline, error)
+                     : rc_waiter_sleep(waiter, not_started, endpoint, error);
     }
     flock(turn, LOCK_UN); /* a child that another thread has forked shares the lock */
     close(turn);

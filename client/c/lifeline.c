@@ -33,16 +33,26 @@ static bool await_token(rc_lifeline *lifeline, const char *endpoint, rc_waiter *
     return true;
 }
 
+static bool dial(rc_lifeline *lifeline, const char *endpoint, const char *suffix) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s%s", rc_endpoint_path(endpoint), suffix);
+    lifeline->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return lifeline->fd >= 0 &&
+           connect(lifeline->fd, (struct sockaddr *)&address, sizeof address) == 0;
+}
+
+bool rc_is_listening(const char *endpoint) {
+    rc_lifeline probe;
+    bool is_listening = dial(&probe, endpoint, "");
+    rc_lifeline_close(&probe);
+    return is_listening;
+}
+
 bool rc_lifeline_connect(rc_lifeline *lifeline, const char *endpoint, rc_waiter *waiter,
                          rc_error *error) {
     if (lifeline->fd >= 0)
         return lifeline->token || await_token(lifeline, endpoint, waiter, error);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s" RC_LIFELINE_SUFFIX,
-             rc_endpoint_path(endpoint));
-    lifeline->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (lifeline->fd >= 0 &&
-        connect(lifeline->fd, (struct sockaddr *)&address, sizeof address) == 0)
+    if (dial(lifeline, endpoint, RC_LIFELINE_SUFFIX))
         return await_token(lifeline, endpoint, waiter, error);
     int cause = errno;
     rc_lifeline_close(lifeline);

@@ -20,4 +20,7 @@ bool rc_lifeline_take_fd(const rc_lifeline *lifeline, int *fd, rc_error *error);
 bool rc_lifeline_has_ended(const rc_lifeline *lifeline);
 void rc_lifeline_close(rc_lifeline *lifeline);
 
+/* Whether a daemon listens at this ipc endpoint. It does not wait. */
+bool rc_is_listening(const char *endpoint);
+
 #endif

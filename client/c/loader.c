@@ -33,14 +33,20 @@ static bool list_episodes(rc_loader *loader, rc_error *error) {
     return true;
 }
 
-/* A successor gets the spec as it is now, whatever becomes of its file. */
+/* A successor gets the spec and the statistics as they are now, whatever becomes of their files. */
 static bool keep_request(rc_loader *loader, const rc_options *options, rc_error *error) {
+    rc_augment augment = options->augment == RC_UNLESS_VALIDATION ? RC_AUGMENT_DEFAULT
+                         : options->augment                       ? RC_AUGMENT_ON
+                                                                  : RC_AUGMENT_OFF;
     rc_message message = {RC_MESSAGE_OPEN, .open = {.batch_size = loader->stride.batch_size,
                                                     .rank = loader->stride.rank,
                                                     .world = loader->stride.world,
                                                     .shuffle = options->shuffle,
                                                     .drop_last = options->drop_last,
-                                                    .slots = (uint32_t)options->slots}};
+                                                    .slots = (uint32_t)options->slots,
+                                                    .release = RC_VERSION,
+                                                    .augment = (uint8_t)augment,
+                                                    .view = rc_fs_view_own()}};
     void *spec = NULL;
     bool ok = rc_read_spec(options, &message.open, &spec, error);
     if (ok) {
@@ -175,9 +181,14 @@ const rc_episode_info *rc_episode_at(const rc_loader *loader, size_t index) {
 }
 
 size_t rc_num_warnings(const rc_loader *loader) {
-    return loader->description->warning_count;
+    return loader->description->warning_count + !loader->description->release;
 }
 
 const char *rc_warning_at(const rc_loader *loader, size_t index) {
-    return index < rc_num_warnings(loader) ? loader->description->warnings[index] : NULL;
+    if (index < loader->description->warning_count)
+        return loader->description->warnings[index];
+    return index < rc_num_warnings(loader)
+               ? "the daemon is of release 0.1, so the batches follow that release's defaults and "
+                 "come from the files as that daemon sees them; restart it with this release"
+               : NULL;
 }

@@ -19,6 +19,9 @@ struct rc_loader {
     rc_cuda *gpu;
     rc_launcher launcher; /* has no program if the caller named an endpoint */
     bool may_start_daemon;
+    bool uses_own_endpoint; /* that of its release and view, since the default one did not fit */
+    bool awaits_report;     /* before it sends OPEN */
+    bool is_on_trial;       /* if this daemon refuses the data, the loader's own may not */
     rc_link link;
     rc_error loss;   /* unless its status is RC_OK, what ended the last connection */
     unsigned losses; /* of connections, since the last answer */

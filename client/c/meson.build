@@ -3,9 +3,9 @@ client_needs = [proto, zmq, jansson, libdl, threads]
 
 # Static for the command, the tests and the Python extension; shared for everyone else.
 client_static = static_library('client',
-  'batches.c', 'connection.c', 'copy_kernel.c', 'gpu.c', 'launcher.c', 'lifeline.c', 'link.c',
-  'loader.c', 'monitor.c', 'options.c', 'report.c', 'resources.c', 'ring.c', 'spec_file.c',
-  'state.c', 'successor.c', 'waiter.c',
+  'batches.c', 'connection.c', 'copy_kernel.c', 'daemon_check.c', 'gpu.c', 'launcher.c',
+  'lifeline.c', 'link.c', 'loader.c', 'monitor.c', 'options.c', 'report.c', 'resources.c',
+  'ring.c', 'spec_file.c', 'state.c', 'successor.c', 'waiter.c',
   dependencies: client_needs,
   pic: true)
 client = declare_dependency(link_with: client_static, include_directories: client_include,

@@ -1,14 +1,18 @@
 /* The caller's options, completed from their defaults and the launcher's environment. */
 #include "client/c/loader.h"
 
+#include "proto/environment.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The size of rc_options in the first release. */
 enum { OLDEST_SIZE = offsetof(rc_options, server_key) + sizeof(void *) };
 
 /* Otherwise a field that is added later could lie in an old program's padding. */
-_Static_assert(sizeof(rc_options) == offsetof(rc_options, server_key) + sizeof(void *),
+_Static_assert(sizeof(rc_options) == offsetof(rc_options, stats_text) + sizeof(void *),
                "rc_options must end with its last field");
 
 static bool read_variable(const char *name, int32_t *value, rc_error *error) {
@@ -24,10 +28,27 @@ static bool read_variable(const char *name, int32_t *value, rc_error *error) {
     return true;
 }
 
-/* A batch script has these variables too, though it is one process that should see all the data. */
+/* Slurm numbers the batch script, salloc's shell and the like from 0xfffffff1, and prints that
+ * with or without a sign. Older releases give a batch script no step. */
+static bool is_numbered_step(void) {
+    const char *step = getenv("SLURM_STEP_ID");
+    return step ? (uint32_t)strtoll(step, NULL, 10) <= 0xfffffff0 : !getenv("SLURM_JOB_ID");
+}
+
+/* An srun that is typed into that shell passes the variable on, but its tasks read no terminal. */
+static bool is_pty_shell(void) {
+    if (!getenv("SLURM_PTY_PORT"))
+        return false;
+    char input[64], target[16] = "";
+    snprintf(input, sizeof input, "/proc/%.20s/fd/0", rc_getenv("SLURM_TASK_PID", "0"));
+    return readlink(input, target, sizeof target - 1) < 0 || strncmp(target, "/dev/pts/", 9) == 0;
+}
+
+/* A script or a shell has a task's variables too, but is one process that should see all the data.
+ */
 static bool is_slurm_task(void) {
     const char *rank = getenv("SLURM_PROCID");
-    return rank && !(getenv("SLURM_JOB_ID") && !getenv("SLURM_STEP_ID") && strcmp(rank, "0") == 0);
+    return rank && (strcmp(rank, "0") != 0 || (is_numbered_step() && !is_pty_shell()));
 }
 
 static bool resolve_ranks(rc_options *options, rc_error *error) {
@@ -76,6 +97,12 @@ bool rc_options_resolve(const rc_options *given, rc_options *options, rc_error *
     memcpy(options, given, given->size);
     if (!options->spec_path == !options->spec_text)
         return rc_fail(error, RC_ERROR_USAGE, "give either spec_path or spec_text");
+    if (options->stats_path && options->stats_text)
+        return rc_fail(error, RC_ERROR_USAGE, "give stats_path or stats_text, not both");
+    if (options->augment < RC_UNLESS_VALIDATION || options->augment > true)
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "augment must be true, false or RC_UNLESS_VALIDATION, not %d",
+                       options->augment);
     if (options->device < RC_HOST)
         return rc_fail(error, RC_ERROR_USAGE, "device must be a CUDA ordinal or RC_HOST, not %d",
                        options->device);

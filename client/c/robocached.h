@@ -28,11 +28,12 @@ typedef struct rc_loader rc_loader;
 typedef struct rc_batch rc_batch;
 
 enum {
-    RC_HOST = -1,             /* rc_options.device */
-    RC_FROM_ENVIRONMENT = -1, /* rc_options.rank and world */
-    RC_FOREVER = -1,          /* a timeout */
-    RC_DL_BOOL = 6,           /* DLPack's kDLBool, which its headers before 0.8 lack */
-    RC_STATE_SIZE = 256       /* holds a saved state of any release */
+    RC_HOST = -1,              /* rc_options.device */
+    RC_FROM_ENVIRONMENT = -1,  /* rc_options.rank and world */
+    RC_UNLESS_VALIDATION = -1, /* rc_options.augment */
+    RC_FOREVER = -1,           /* a timeout */
+    RC_DL_BOOL = 6,            /* DLPack's kDLBool, which its headers before 0.8 lack */
+    RC_STATE_SIZE = 256        /* holds a saved state of any release */
 };
 
 typedef enum rc_transport {
@@ -67,6 +68,9 @@ typedef struct rc_options {
     /* For a daemon with keys: this client's .key file and the daemon's .pub file. On tcp they are
      * by default $RC_KEY and $RC_SERVER_KEY. */
     const char *key, *server_key;
+    int32_t augment; /* true, false or RC_UNLESS_VALIDATION: whether the random stages run */
+    /* A statistics file, or its text as rc_stats gives it, in place of any that the spec names. */
+    const char *stats_path, *stats_text;
     /* Later releases add fields here, and never leave padding after the last. */
 } rc_options;
 
@@ -74,7 +78,7 @@ typedef struct rc_options {
     {                                                                                              \
         sizeof(rc_options), NULL, NULL, NULL, 0, true, false, 0, RC_FROM_ENVIRONMENT,              \
             RC_FROM_ENVIRONMENT, RC_HOST, 60000, NULL, NULL, RC_TRANSPORT_AUTO, 0, NULL, NULL,     \
-            NULL, NULL                                                                             \
+            NULL, NULL, RC_UNLESS_VALIDATION, NULL, NULL                                           \
     }
 
 const char *rc_version(void);
@@ -158,7 +162,8 @@ rc_status rc_set_epoch(rc_loader *loader, int64_t epoch, rc_error *error);
 /* One line of JSON, the same on every rank. It counts the batches that rc_next has returned. */
 void rc_save_state(const rc_loader *loader, char state[RC_STATE_SIZE]);
 
-/* Takes the state's seed too. Rank count and batch size may differ from those that saved it. */
+/* Takes the state's seed too. Rank count and batch size may differ from those that saved it; the
+ * episodes, `shuffle` and the weights may not. */
 rc_status rc_load_state(rc_loader *loader, const char *state, rc_error *error);
 
 #pragma GCC visibility pop

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { STATE_VERSION = 1, FINGERPRINT_SIZE = 17, LONGEST_STATE = 4096 };
+enum { STATE_VERSION = 2, HASH_SIZE = 17, LONGEST_STATE = 4096 };
 
 int64_t rc_epoch(const rc_loader *loader) {
     return (int64_t)loader->cursor.epoch;
@@ -39,51 +39,76 @@ rc_status rc_set_epoch(rc_loader *loader, int64_t epoch, rc_error *error) {
     return RC_OK;
 }
 
-uint64_t rc_fingerprint(const rc_loader *loader) {
-    return loader->description->fingerprint;
+rc_order_key rc_order_key_get(const rc_loader *loader) {
+    const rc_wire_opened *description = loader->description;
+    return (rc_order_key){description->fingerprint, description->weights, loader->request.shuffle,
+                          .knows_weights = description->release != NULL};
 }
 
-static void print_fingerprint(uint64_t fingerprint, char text[FINGERPRINT_SIZE]) {
-    snprintf(text, FINGERPRINT_SIZE, "%016" PRIx64, fingerprint);
+static const char *print_hash(uint64_t hash, char text[HASH_SIZE]) {
+    snprintf(text, HASH_SIZE, "%016" PRIx64, hash);
+    return text;
 }
 
-void rc_state_print(rc_cursor cursor, uint64_t fingerprint, char state[RC_STATE_SIZE]) {
-    char episodes[FINGERPRINT_SIZE];
-    print_fingerprint(fingerprint, episodes);
+/* It holds no null, which some checkpoint formats cannot store. Weights that are unknown are "". */
+void rc_state_print(rc_cursor cursor, rc_order_key key, char state[RC_STATE_SIZE]) {
+    char episodes[HASH_SIZE], weights[HASH_SIZE];
     snprintf(state, RC_STATE_SIZE,
              "{\"version\":%d,\"seed\":%" PRId64 ",\"epoch\":%" PRIu64 ",\"position\":%" PRIu64
-             ",\"episodes\":\"%s\"}",
-             STATE_VERSION, (int64_t)cursor.seed, cursor.epoch, cursor.position, episodes);
+             ",\"episodes\":\"%s\",\"shuffle\":%s,\"weights\":\"%s\"}",
+             STATE_VERSION, (int64_t)cursor.seed, cursor.epoch, cursor.position,
+             print_hash(key.episodes, episodes), key.shuffle ? "true" : "false",
+             key.knows_weights ? print_hash(key.weights, weights) : "");
 }
 
 void rc_save_state(const rc_loader *loader, char state[RC_STATE_SIZE]) {
-    rc_state_print(loader->cursor, rc_fingerprint(loader), state);
+    rc_state_print(loader->cursor, rc_order_key_get(loader), state);
+}
+
+/* What version 2 has added. */
+static bool check_order(rc_order_key key, json_t *state, rc_error *error) {
+    int shuffle;
+    const char *weights;
+    char own[HASH_SIZE];
+    json_error_t fault;
+    if (json_unpack_ex(state, &fault, 0, "{s:b, s:s}", "shuffle", &shuffle, "weights", &weights))
+        return rc_fail(error, RC_ERROR_STATE, "this is not a saved state: %s", fault.text);
+    const char *change =
+        shuffle != key.shuffle ? shuffle ? "with shuffle on" : "with shuffle off"
+        : key.knows_weights && *weights && strcmp(weights, print_hash(key.weights, own)) != 0
+            ? "under other weights"
+            : NULL;
+    return !change || rc_fail(error, RC_ERROR_STATE,
+                              "the state was saved %s, so its position means other samples here; "
+                              "open the loader as it was then, or start an epoch with set_epoch",
+                              change);
 }
 
 static bool read_cursor(const rc_loader *loader, json_t *state, rc_cursor *cursor,
                         rc_error *error) {
     json_int_t version = json_integer_value(json_object_get(state, "version"));
     if (version > STATE_VERSION)
-        return rc_fail(error, RC_ERROR_STATE,
-                       "the saved state has version %lld, and this robocached reads version %d",
-                       version, STATE_VERSION);
+        return rc_fail(
+            error, RC_ERROR_STATE,
+            "the saved state has version %lld, and this robocached reads up to version %d", version,
+            STATE_VERSION);
     json_int_t seed, epoch, position;
     const char *episodes;
     json_error_t fault;
     if (json_unpack_ex(state, &fault, 0, "{s:I, s:I, s:I, s:I, s:s}", "version", &version, "seed",
                        &seed, "epoch", &epoch, "position", &position, "episodes", &episodes) != 0)
         return rc_fail(error, RC_ERROR_STATE, "this is not a saved state: %s", fault.text);
-    char fingerprint[FINGERPRINT_SIZE];
-    print_fingerprint(rc_fingerprint(loader), fingerprint);
-    if (strcmp(episodes, fingerprint) != 0)
+    rc_order_key key = rc_order_key_get(loader);
+    char own[HASH_SIZE];
+    if (strcmp(episodes, print_hash(key.episodes, own)) != 0)
         return rc_fail(error, RC_ERROR_STATE,
                        "the saved state belongs to other data: its episodes' names or lengths "
                        "differ from this loader's");
     *cursor = (rc_cursor){(uint64_t)seed, (uint64_t)epoch, (uint64_t)position, .just_loaded = true};
-    return (version == STATE_VERSION && cursor->epoch <= RC_MAX_EPOCH &&
-            cursor->position <= loader->stride.samples) ||
-           rc_fail(error, RC_ERROR_STATE,
-                   "the saved state's version, epoch or position is out of range");
+    if (version < 1 || cursor->epoch > RC_MAX_EPOCH || cursor->position > loader->stride.samples)
+        return rc_fail(error, RC_ERROR_STATE,
+                       "the saved state's version, epoch or position is out of range");
+    return version == 1 || check_order(key, state, error);
 }
 
 rc_status rc_load_state(rc_loader *loader, const char *state, rc_error *error) {

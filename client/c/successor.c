@@ -45,10 +45,17 @@ static bool have_same_tensors(const rc_wire_opened *a, const rc_wire_opened *b) 
 }
 
 bool rc_check_successor(const rc_wire_opened *first, const rc_wire_opened *now, rc_error *error) {
+    if (first->release && !now->release)
+        return rc_fail(error, RC_ERROR_PROTOCOL,
+                       "the new daemon is of release 0.1, and would give other batches; start one "
+                       "of release %s",
+                       first->release);
     if (!check_inputs(first, now, error))
         return false;
     if (now->samples != first->samples || now->fingerprint != first->fingerprint)
         return refuse("the episodes' names or lengths", "have changed", error);
+    if (first->release && now->weights != first->weights)
+        return refuse("the entries' shares", "have changed", error);
     if (!have_same_tensors(first, now))
         return refuse("the tensors' names, types or shapes", "have changed", error);
     return now->slots == first->slots ||

@@ -15,7 +15,7 @@
 static const char about[] =
     "usage: robocached keygen NAME\n\n"
     "Writes a pair of keys: NAME.key, which stays secret, and NAME.pub, to hand out. It never\n"
-    "replaces a file. The daemon and each client on another machine need a pair of their own.\n\n"
+    "replaces a file. On tcp, the daemon and each client need a pair of their own.\n\n"
     "Example:\n"
     "  robocached keygen server\n"
     "  robocached keygen alice\n"

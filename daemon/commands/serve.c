@@ -31,7 +31,8 @@ int rc_command_serve(int argc, char **argv) {
     const rc_flag flags[] = {
         {"listen", "ENDPOINT", "ipc://PATH or tcp://ADDRESS:PORT (default: where loaders look)",
          rc_flag_text, &server.endpoint},
-        {"key", "FILE", "the daemon's .key file, from keygen", rc_flag_text, &own_key},
+        {"key", "FILE", "the daemon's .key file, from keygen; tcp needs it", rc_flag_text,
+         &own_key},
         {"allow", "FILE", "the lines of the .pub files of those who may connect", rc_flag_text,
          &allowed},
         {"metrics", "ENDPOINT", "answer Prometheus there, on ipc or loopback", rc_flag_text,

@@ -25,6 +25,7 @@ typedef struct rc_files {
 
 typedef struct rc_file_list {
     rc_names paths;
+    rc_names visited;      /* the folders and names that the search has looked at */
     size_t root_length;    /* of the leading folders that the pattern itself names */
     bool named;            /* the pattern is the path of its one file */
     bool is_folder;        /* or of a folder */
@@ -38,8 +39,8 @@ typedef struct rc_file_list {
 const char *rc_path_resolve(const char *base_dir, const char *path, rc_arena *arena);
 
 /* The files that a file, folder or glob names, in natural order; at least one. */
-bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, rc_file_list *list,
-                   rc_error *error);
+bool rc_files_find(const char *base_dir, const char *home, const char *pattern, rc_arena *arena,
+                   rc_file_list *list, rc_error *error);
 
 /* The other files below a folder, which ends in its slash. */
 bool rc_files_other(const char *top, rc_arena *arena, rc_names *paths, rc_error *error);

@@ -56,6 +56,10 @@ bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress,
                     rc_error *error);
 void rc_index_free(rc_index *index);
 
+/* For a spec's `listing`: with it, a later index passes over the files that have been added. */
+bool rc_index_listing(const rc_index *index, const rc_spec *spec, rc_arena *arena,
+                      rc_bytes *listing, rc_error *error);
+
 /* Adds to what the client is told when its loader opens. */
 bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -27,6 +27,27 @@ static bool check_request(const rc_engine *engine, const rc_wire_open *request, 
                    wanted, own);
 }
 
+/* Over tcp the paths are those of the daemon's machine, and so is the home folder. */
+static bool read_spec(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
+    rc_spec *spec = &feed->spec;
+    if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
+                       request->base_dir, spec, error))
+        return false;
+    if (request->release && request->token)
+        spec->home = *request->home ? request->home : NULL;
+    spec->augment = (rc_augment)request->augment;
+    spec->stats_text = request->stats.size > 0 ? request->stats.data : NULL;
+    spec->stats_size = request->stats.size;
+    spec->listing = request->listing;
+    return true;
+}
+
+/* The train part of a validation may be indexed much later, and must get the same files. */
+static bool open_index(rc_feed *feed, rc_progress *progress, rc_error *error) {
+    return rc_index_build(feed->engine->store, &feed->spec, progress, &feed->index, error) &&
+           rc_index_listing(&feed->index, &feed->spec, &feed->arena, &feed->spec.listing, error);
+}
+
 static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error *error) {
     const rc_index *index = &feed->index;
     stride.samples = index->samples;
@@ -93,7 +114,10 @@ static bool describe(rc_feed *feed, rc_error *error) {
                                          .warning_count = (uint32_t)index->warnings.count,
                                          .tensors = feed->schema.tensors,
                                          .episodes = episodes,
-                                         .warnings = index->warnings.names};
+                                         .warnings = index->warnings.names,
+                                         .release = RC_VERSION,
+                                         .weights = rc_sampler_hash_weights(feed->sampler),
+                                         .listing = feed->spec.listing};
     for (size_t i = 0; i < index->warnings.count; i++)
         rc_log("%s: warning: %s", feed->label, index->warnings.names[i]);
     rc_log("%s: %s has %" PRIu64 " samples in %d episodes; %u slots of %s", feed->label,
@@ -120,15 +144,14 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
     feed->batch_size = request->batch_size;
     feed->kernel = engine->kernel;
     rc_meter_enter(meter, RC_STAGE_INDEX);
-    bool ok = rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
-                            request->base_dir, &feed->spec, error) &&
-              rc_index_build(engine->store, &feed->spec, progress, &feed->index, error) &&
+    bool ok = read_spec(feed, request, error) && open_index(feed, progress, error) &&
               rc_designs_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
               rc_schema_build(&feed->designs, &feed->index, engine->store, feed->batch_size,
                               &feed->arena, &feed->schema, error) &&
               open_sampler(feed, stride, request->shuffle, error) &&
               open_statistics(feed, progress, error) && open_device(feed, request, error) &&
-              describe(feed, error) && rc_feed_list_inputs(feed, error);
+              describe(feed, error) && rc_feed_list_inputs(feed, error) &&
+              rc_feed_list_paths(feed, request, error);
     rc_meter_enter(meter, RC_STAGE_IDLE);
     if (ok)
         *opened = feed;

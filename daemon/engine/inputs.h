@@ -8,4 +8,7 @@
 /* Fills the description's inputs, once the rest of the feed is open. */
 bool rc_feed_list_inputs(rc_feed *feed, rc_error *error);
 
+/* Fills the description's paths: those that may lead elsewhere for a client on this machine. */
+bool rc_feed_list_paths(rc_feed *feed, const rc_wire_open *request, rc_error *error);
+
 #endif

@@ -23,7 +23,7 @@ static bool find_array(const planning *p, const rc_array_spec *spec, const rc_vi
     *found = view;
     rc_tree tree = {.store = p->store, .arena = p->arena};
     rc_file_list files;
-    if (!rc_files_find(p->spec->base_dir, spec->file, p->arena, &files, error))
+    if (!rc_files_find(p->spec->base_dir, p->spec->home, spec->file, p->arena, &files, error))
         return false;
     if (!files.named)
         return rc_fail(error, RC_ERROR_SPEC, "%s must be one file, not a folder or a glob",

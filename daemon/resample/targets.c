@@ -36,7 +36,7 @@ static const char *shared_folder(rc_arena *arena, const char *a, const char *b) 
 static bool add_item(const rc_spec *spec, int32_t item, rc_arena *arena, rc_target_files *targets,
                      bool *all_named, rc_error *error) {
     rc_file_list files;
-    if (!rc_files_find(spec->base_dir, spec->items[item].path, arena, &files, error))
+    if (!rc_files_find(spec->base_dir, spec->home, spec->items[item].path, arena, &files, error))
         return false;
     const char *folder = resolve_folder(arena, files.paths.names[0], files.root_length);
     if (!folder || !(targets->source_folder =

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 struct rc_sampler {
     bool shuffle;
@@ -62,6 +63,11 @@ bool rc_sampler_open(const rc_sampler_episode *episodes, int32_t episode_count,
 
 void rc_sampler_close(rc_sampler *sampler) {
     free(sampler);
+}
+
+uint64_t rc_sampler_hash_weights(const rc_sampler *sampler) {
+    size_t size = (size_t)sampler->item_count * sizeof *sampler->draw_starts;
+    return size ? XXH3_64bits(sampler->draw_starts, size) : 0;
 }
 
 /* An item's draws go round one permutation and carry on there in the next epoch. So an epoch uses

@@ -24,6 +24,9 @@ bool rc_sampler_open(const rc_sampler_episode *episodes, int32_t episode_count,
                      rc_error *error);
 void rc_sampler_close(rc_sampler *sampler);
 
+/* Of each item's draws in an epoch, which is all that the weights decide; 0 without weights. */
+uint64_t rc_sampler_hash_weights(const rc_sampler *sampler);
+
 /* The samples at `count` positions from `first`, wrapping round to the epoch's start. */
 void rc_sampler_draw(const rc_sampler *sampler, uint64_t seed, uint64_t epoch, uint64_t first,
                      uint32_t count, rc_sample_id *samples);

@@ -2,6 +2,7 @@
 
 #include "daemon/server/acceptor.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -53,6 +54,22 @@ bool rc_connections_open(rc_connections *connections, uv_loop_t *loop, const cha
     }
     connections->kind = kind;
     connections->poll.data = connections;
+    uv_poll_start(&connections->poll, UV_READABLE, on_pending);
+    return true;
+}
+
+bool rc_connections_restore(rc_connections *connections, rc_error *error) {
+    rc_listener *listener = &connections->listener;
+    int polled = listener->fd;
+    if (!rc_endpoint_path(listener->endpoint) || rc_listener_is_in_place(listener))
+        return true;
+    if (!rc_listener_reopen(listener, error))
+        return false;
+    /* The handle is tied to its descriptor's number. */
+    uv_poll_stop(&connections->poll);
+    dup3(listener->fd, polled, O_CLOEXEC);
+    close(listener->fd);
+    listener->fd = polled;
     uv_poll_start(&connections->poll, UV_READABLE, on_pending);
     return true;
 }

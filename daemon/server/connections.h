@@ -34,6 +34,9 @@ bool rc_connections_open(rc_connections *connections, uv_loop_t *loop, const cha
                          const rc_connection_kind *kind, rc_error *error);
 void rc_connections_close(rc_connections *connections);
 
+/* Listens again if its ipc socket's file has gone. */
+bool rc_connections_restore(rc_connections *connections, rc_error *error);
+
 void rc_connection_hang_up(rc_connection *connection);
 
 #endif

@@ -62,6 +62,18 @@ bool rc_endpoint_lock_take(rc_endpoint_lock *lock, const char *endpoint, rc_erro
     return false;
 }
 
+bool rc_endpoint_lock_renew(rc_endpoint_lock *lock, rc_error *error) {
+    if (lock->held && is_at_its_path(lock))
+        return true;
+    rc_endpoint_lock_release(lock);
+    if (!open_file(lock, error))
+        return false;
+    lock->held = flock(lock->fd, LOCK_EX | LOCK_NB) == 0 && is_at_its_path(lock);
+    if (!lock->held)
+        close(lock->fd);
+    return lock->held || rc_fail(error, RC_ERROR_CONNECTION, "another robocached has taken over");
+}
+
 void rc_endpoint_lock_release(rc_endpoint_lock *lock) {
     if (!lock->held)
         return;

@@ -121,11 +121,10 @@ static bool remove_stale_socket(const address *at, rc_error *error) {
            rc_fail(error, RC_ERROR_CONNECTION, "cannot remove %s: %s", path, strerror(errno));
 }
 
+/* The file gets the socket's mode. A umask would reach the files of other threads too. */
 static bool bind_ipc(rc_listener *listener, const address *at) {
-    mode_t mask = umask(0177);
     struct stat status;
-    bool ok = bind(listener->fd, &at->any, size_of(at)) == 0;
-    umask(mask);
+    bool ok = fchmod(listener->fd, 0600) == 0 && bind(listener->fd, &at->any, size_of(at)) == 0;
     if (ok && lstat(at->ipc.sun_path, &status) == 0)
         listener->inode = status.st_ino;
     return ok;
@@ -168,11 +167,26 @@ bool rc_listener_open(rc_listener *listener, const char *endpoint, rc_error *err
     return false;
 }
 
-void rc_listener_withdraw(rc_listener *listener) {
+bool rc_listener_is_in_place(const rc_listener *listener) {
     const char *path = rc_endpoint_path(listener->endpoint);
     struct stat status;
-    if (path && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
-        status.st_ino == listener->inode)
-        unlink(path);
+    return path && lstat(path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+           status.st_ino == listener->inode;
+}
+
+bool rc_listener_reopen(rc_listener *listener, rc_error *error) {
+    if (rc_listener_find(listener->endpoint, NULL))
+        return rc_fail(error, RC_ERROR_CONNECTION, "another program listens on %s",
+                       listener->endpoint);
+    rc_listener fresh;
+    if (!rc_listener_open(&fresh, listener->endpoint, error))
+        return false;
+    *listener = fresh;
+    return true;
+}
+
+void rc_listener_withdraw(rc_listener *listener) {
+    if (rc_listener_is_in_place(listener))
+        unlink(rc_endpoint_path(listener->endpoint));
     listener->inode = 0;
 }

@@ -20,6 +20,12 @@ bool rc_listener_is_local(const char *endpoint, bool *local, rc_error *error);
 /* An ipc socket is for this user alone, and replaces only one on which nobody listens. */
 bool rc_listener_open(rc_listener *listener, const char *endpoint, rc_error *error);
 
+/* Whether its ipc socket's file is still there. */
+bool rc_listener_is_in_place(const rc_listener *listener);
+
+/* Listens again at its path, on a new `fd`. The old one stays open. It does not wait. */
+bool rc_listener_reopen(rc_listener *listener, rc_error *error);
+
 /* Removes the socket's file, unless another has taken its place. */
 void rc_listener_withdraw(rc_listener *listener);
 

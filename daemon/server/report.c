@@ -123,6 +123,8 @@ json_t *rc_report_make(const rc_clients *clients) {
     char uuid[RC_UUID_TEXT_SIZE] = "";
     if (device->is_gpu)
         rc_uuid_text(device->uuid, uuid);
+    char view[RC_FS_VIEW_TEXT_SIZE];
+    rc_fs_view_text(rc_fs_view_own(), view);
     rc_pen pen = {0};
     json_t *report = json_object();
     put(&pen, report, "version", json_integer(RC_REPORT_VERSION));
@@ -131,6 +133,8 @@ json_t *rc_report_make(const rc_clients *clients) {
     put(&pen, report, "pid", json_integer(getpid()));
     put(&pen, report, "device", rc_pen_json(&pen, device->name));
     put(&pen, report, "gpu_uuid", text_or_null(&pen, uuid));
+    put(&pen, report, "view", json_string(view));
+    put(&pen, report, "on_demand", json_boolean(clients->services.on_demand));
     put(&pen, report, "uptime_seconds", json_real(rc_seconds() - clients->started));
     put_memory(&pen, report, engine);
     put_clients(&pen, report, clients);

@@ -82,24 +82,36 @@ static bool set_options(rc_polled_socket *polled) {
            zmq_setsockopt(polled->socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest) == 0;
 }
 
+static bool hand_over_listener(rc_router *router, rc_error *error) {
+    rc_polled_socket *polled = &router->polled;
+    rc_acceptor_take_over(router->listener.fd);
+    if (set_options(polled) && rc_polled_socket_set(polled, ZMQ_USE_FD, router->listener.fd) &&
+        zmq_bind(polled->socket, router->listener.endpoint) == 0)
+        return true;
+    rc_error_set(error, RC_ERROR_CONNECTION, "cannot listen on %s: %s", router->listener.endpoint,
+                 zmq_strerror(errno));
+    rc_listener_withdraw(&router->listener);
+    close(router->listener.fd);
+    return false;
+}
+
 bool rc_router_open(rc_router *router, uv_loop_t *loop, const char *endpoint,
                     const rc_server_keys *keys, rc_router_callback *on_message, void *context,
                     rc_error *error) {
     *router = (rc_router){.on_message = on_message, .context = context, .zmq = zmq_ctx_new()};
     rc_polled_socket *polled = &router->polled;
-    if (!rc_polled_socket_open(polled, loop, router->zmq, ZMQ_ROUTER, receive_one, router, error) ||
-        (keys &&
-         !rc_authenticator_open(&router->authenticator, loop, router->zmq, keys, polled, error)) ||
-        !rc_listener_open(&router->listener, endpoint, error))
-        return false;
-    rc_acceptor_take_over(router->listener.fd);
-    if (set_options(polled) && rc_polled_socket_set(polled, ZMQ_USE_FD, router->listener.fd) &&
-        zmq_bind(polled->socket, router->listener.endpoint) == 0)
-        return true;
-    rc_error_set(error, RC_ERROR_CONNECTION, "cannot listen on %s: %s", endpoint,
-                 zmq_strerror(errno));
-    close(router->listener.fd);
-    return false;
+    return rc_polled_socket_open(polled, loop, router->zmq, ZMQ_ROUTER, receive_one, router,
+                                 error) &&
+           (!keys || rc_authenticator_open(&router->authenticator, loop, router->zmq, keys, polled,
+                                           error)) &&
+           rc_listener_open(&router->listener, endpoint, error) &&
+           hand_over_listener(router, error);
+}
+
+/* ZeroMQ keeps the old listener, since unbinding it would end the connections that it accepted. */
+bool rc_router_restore(rc_router *router, rc_error *error) {
+    return rc_listener_is_in_place(&router->listener) ||
+           (rc_listener_reopen(&router->listener, error) && hand_over_listener(router, error));
 }
 
 void rc_router_stop(rc_router *router) {

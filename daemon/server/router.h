@@ -54,6 +54,9 @@ bool rc_router_open(rc_router *router, uv_loop_t *loop, const char *endpoint,
 void rc_router_stop(rc_router *router);
 void rc_router_close(rc_router *router);
 
+/* Listens again if its ipc socket's file has gone. */
+bool rc_router_restore(rc_router *router, rc_error *error);
+
 rc_origin rc_router_origin(const rc_router *router, const rc_arrival *arrival);
 
 /* Takes `payload`, if any, and frees it once it is sent or lost. False if the peer is gone. */

@@ -40,10 +40,22 @@ static const char *refusal(const char *request) {
     return names_this_machine(request) ? NULL : "421 Misdirected Request";
 }
 
-static char *make_metrics(const rc_clients *clients) {
+/* Every user of the machine can ask a port, so there it gives figures but no names. */
+static json_t *make_report(const rc_scrape *scrape) {
+    json_t *report = rc_report_make(scrape->clients), *clients = json_object_get(report, "clients");
+    bool is_private = rc_endpoint_path(scrape->connections.listener.endpoint);
+    for (size_t i = 0; !is_private && i < json_array_size(clients); i++) {
+        json_object_del(json_array_get(clients, i), "spec");
+        json_object_del(json_array_get(clients, i), "address");
+        json_object_del(json_array_get(clients, i), "key");
+    }
+    return report;
+}
+
+static char *make_metrics(const rc_scrape *scrape) {
     char *text = NULL;
     size_t size;
-    json_t *reports = json_pack("[o]", rc_report_make(clients));
+    json_t *reports = json_pack("[o]", make_report(scrape));
     FILE *out = reports ? open_memstream(&text, &size) : NULL;
     bool ok = out != NULL;
     if (out) {
@@ -59,7 +71,7 @@ static char *make_metrics(const rc_clients *clients) {
 
 static bool make_answer(scraper *call) {
     const char *status = refusal(call->request);
-    char *metrics = status ? NULL : make_metrics(((rc_scrape *)call->connection.group)->clients);
+    char *metrics = status ? NULL : make_metrics((rc_scrape *)call->connection.group);
     const char *body = status ? "Ask localhost for GET /metrics.\n" : metrics;
     int size = !body ? -1
                      : asprintf(&call->answer,

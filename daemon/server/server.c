@@ -4,6 +4,7 @@
 #include "daemon/base/text.h"
 #include "daemon/server/endpoint_lock.h"
 #include "daemon/server/scrape.h"
+#include "daemon/server/socket_watch.h"
 #include "daemon/server/watchdog.h"
 
 #include <stdlib.h>
@@ -14,6 +15,8 @@ typedef struct server {
     const rc_server_options *options;
     uv_loop_t loop;
     rc_endpoint_lock lock;
+    rc_socket_watch watch;
+    bool is_displaced; /* its socket files have gone, and could not be put back */
     rc_clients clients;
     rc_scrape scrape;
     uv_poll_t signals;
@@ -31,6 +34,11 @@ bool rc_server_check(const rc_server_options *options, const char *data_root, rc
                        "--help",
                        options->endpoint, options->keys ? "" : "--key and --allow",
                        options->keys || data_root ? "" : ", and ", data_root ? "" : "--data-root");
+    if (options->endpoint && !rc_endpoint_path(options->endpoint) && !options->keys)
+        return rc_fail(error, RC_ERROR_USAGE,
+                       "every user of this machine can reach %s, so it needs --key and --allow; "
+                       "see robocached keygen --help, or listen on ipc://PATH",
+                       options->endpoint);
     if (!options->metrics)
         return true;
     return rc_listener_is_local(options->metrics, &local, error) &&
@@ -50,6 +58,7 @@ static void stop(server *s, const char *reason) {
     rc_services *services = &s->clients.services;
     s->stopping = true;
     rc_watchdog_arm(reason ? EXIT_SUCCESS : EXIT_FAILURE);
+    rc_socket_watch_close(&s->watch);
     rc_connections_close(&s->scrape.connections);
     rc_listener_withdraw(&services->lifelines.connections.listener);
     rc_listener_withdraw(&services->router.listener);
@@ -120,6 +129,33 @@ static void on_message(void *context, const rc_arrival *arrival) {
     set_timers(s);
 }
 
+/* Its clients go on in any case. Without the lock, it leaves new ones to another daemon. */
+static bool restore_sockets(void *context) {
+    server *s = context;
+    rc_services *services = &s->clients.services;
+    rc_connections *lifelines = &services->lifelines.connections;
+    if (rc_listener_is_in_place(&services->router.listener) &&
+        rc_listener_is_in_place(&lifelines->listener))
+        return true;
+    rc_error error;
+    char folder[RC_FOLDER_SIZE];
+    bool is_default = !s->options->endpoint || services->on_demand;
+    bool ok = (!is_default || rc_endpoint_folder(folder, &error)) &&
+              rc_endpoint_lock_renew(&s->lock, &error) &&
+              rc_router_restore(&services->router, &error) &&
+              rc_connections_restore(lifelines, &error);
+    if (ok)
+        rc_log("its socket was deleted; listening again");
+    else if (!s->is_displaced)
+        rc_log("its socket was deleted, and it cannot listen again yet: %s", error.message);
+    if (!ok)
+        rc_endpoint_lock_release(&s->lock);
+    else if (!rc_connections_restore(&s->scrape.connections, &error))
+        rc_log("the metrics' socket was deleted: %s", error.message);
+    s->is_displaced = !ok;
+    return ok;
+}
+
 /* The lifeline comes last: to clients it means "ready". */
 static bool start_listening(server *s, rc_error *error) {
     const rc_server_options *options = s->options;
@@ -146,8 +182,6 @@ static void announce(const server *s) {
         rc_log("metrics on %s", s->scrape.connections.listener.endpoint);
     if (options->keys)
         rc_log("keys allowed: %zu", options->keys->allowed_count);
-    else if (!rc_endpoint_path(endpoint))
-        rc_log("warning: without --key, every user of this machine can connect");
     rc_log("ready on %s with %s, up to %s, kernel %s", endpoint, engine->device.backend->name,
            rc_size_text(rc_cache_limit(engine->device.cache)).text, rc_kernel_name(engine->kernel));
     if (options->on_ready)
@@ -182,6 +216,9 @@ bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *err
         return false;
     bool ok = start_listening(&s, error);
     if (ok) {
+        const char *path = rc_endpoint_path(s.clients.services.router.listener.endpoint);
+        if (path)
+            rc_socket_watch_open(&s.watch, &s.loop, path, restore_sockets, &s);
         announce(&s);
         uv_update_time(&s.loop);
         set_timers(&s);

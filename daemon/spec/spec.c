@@ -1,5 +1,7 @@
 #include "daemon/spec/sections.h"
 
+#include "proto/environment.h"
+
 #include <stdarg.h>
 
 void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *format, ...) {
@@ -74,6 +76,7 @@ static bool parse(const void *text, size_t size, const char *name, const char *b
     *spec = (rc_spec){0};
     rc_reader reader = {.spec = spec, .error = error, .line = 1};
     spec->name = rc_reader_join(&reader, name, "");
+    spec->home = rc_getenv("HOME", NULL);
     spec->base_dir = rc_reader_join(&reader, base_dir, "");
     rc_value root;
     if (!reader.failed && rc_reader_open(&reader, size ? text : "", size, &root)) {

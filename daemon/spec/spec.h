@@ -12,6 +12,7 @@
 #include "kernels/plan.h"
 #include "proto/dtype.h"
 #include "proto/error.h"
+#include "proto/wire.h"
 
 #include <stdint.h>
 
@@ -133,11 +134,10 @@ typedef struct rc_holdout_spec {
     int line;
 } rc_holdout_spec;
 
-typedef enum rc_augment { RC_AUGMENT_DEFAULT, RC_AUGMENT_ON, RC_AUGMENT_OFF } rc_augment;
-
 typedef struct rc_spec {
     const char *name;     /* what messages call it */
     const char *base_dir; /* where relative paths start */
+    const char *home;     /* where "~/" leads, or NULL; the parser gives this process's */
     const rc_item_spec *items;
     int32_t item_count;
     const rc_output_spec *outputs;
@@ -152,6 +152,8 @@ typedef struct rc_spec {
     rc_augment augment;
     const char *stats_text; /* a statistics file's, in place of all that the spec names */
     size_t stats_size;
+    rc_bytes
+        listing; /* unless it is empty, `data` matches only these files; see rc_index_listing */
     const rc_stream_spec *unused; /* the first description under `streams` that nothing uses */
     rc_arena arena;
 } rc_spec;

@@ -103,17 +103,30 @@ def test_a_host_that_is_no_address_is_refused(host):
     assert "localhost, *, or an address" in result.stderr
 
 
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "127.3.2.1", "[::1]"])
+def test_loopback_needs_keys_too(host, tmp_path):
+    for flags in ([], ["--data-root", tmp_path], ["--detach"]):
+        said = succeed(*NEVER_STARTS, "--listen", f"tcp://{host}:7700", *flags, status=2).stderr
+        assert "every user of this machine can reach" in said and "--key and --allow" in said
+
+
 @pytest.mark.parametrize("host", ["localhost", "[::1]"])
-def test_loopback_needs_no_keys_but_warns(spec, host):
+def test_with_keys_loopback_needs_no_data_root(spec, host):
     if host == "[::1]":
         try:
             socket.create_server(("::1", 0), family=socket.AF_INET6).close()
         except OSError:
             pytest.skip("no IPv6 loopback")
-    with Daemon("--cpu", listen=f"tcp://{host}:*") as daemon:
-        assert "every user of this machine can connect" in daemon.log
-        with Client(spec, endpoint=daemon.endpoint) as client:
-            assert_stamped(client.next())
+    with (
+        Daemon("--cpu", listen=f"tcp://{host}:*") as daemon,
+        Client(spec, endpoint=daemon.endpoint) as client,
+    ):
+        assert_stamped(client.next())
+
+
+@pytest.mark.parametrize("flag", ["--listen", "--metrics"])
+def test_an_abstract_socket_which_has_no_mode_is_refused(flag):
+    assert "is not an endpoint" in succeed(*NEVER_STARTS, flag, "ipc://@rc", status=2).stderr
 
 
 @pytest.mark.parametrize("given", ["{}/link", "real"])

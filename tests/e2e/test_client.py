@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -174,6 +175,24 @@ def test_a_long_indexing_shows_progress(tmp_path, connect_cpu):
     assert all(done <= total for done, total in reports)
 
 
+TASK_0 = {"SLURM_JOB_ID": 9, "SLURM_STEP_ID": 2, "SLURM_PROCID": 0, "SLURM_NTASKS": 8}
+
+
+@pytest.mark.parametrize("on_terminal", [True, False], ids=["the shell", "an srun typed into it"])
+def test_under_srun_pty_only_the_shell_is_alone(spec, connect_cpu, monkeypatch, on_terminal):
+    ends = os.openpty() if on_terminal else os.pipe()[::-1]
+    with subprocess.Popen(["sleep", "600"], stdin=ends[1]) as task:
+        try:
+            for name, value in (TASK_0 | {"SLURM_PTY_PORT": 4, "SLURM_TASK_PID": task.pid}).items():
+                monkeypatch.setenv(name, str(value))
+            with connect_cpu(spec, rank=-1, world=-1) as client:
+                assert client.ask("world") == (1 if on_terminal else 8)
+        finally:
+            task.kill()
+            for end in ends:
+                os.close(end)
+
+
 @pytest.mark.parametrize(
     ("variables", "wanted"),
     [
@@ -184,6 +203,16 @@ def test_a_long_indexing_shows_progress(tmp_path, connect_cpu):
         ({"SLURM_JOB_ID": 9, "SLURM_STEP_ID": 0, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, (0, 4)),
         ({"SLURM_PROCID": 1, "SLURM_NTASKS": 8, "SLURM_STEP_NUM_TASKS": 2}, (1, 2)),
         ({"SLURM_JOB_ID": 9, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}, (0, 1)),
+        # The batch script, the step of ssh logins and salloc's shell, with and without a sign.
+        *(
+            (TASK_0 | {"SLURM_STEP_ID": step % wrap if wrap else step}, (0, 1))
+            for step in (-5, -4, -6)
+            for wrap in (0, 2**32)
+        ),
+        (TASK_0 | {"SLURM_STEP_ID": 0xFFFFFFF0}, (0, 8)),
+        (TASK_0 | {"SLURM_PTY_PORT": 4000}, (0, 1)),
+        (TASK_0 | {"SLURM_PTY_PORT": 4000, "SLURM_PROCID": 3}, (3, 8)),
+        (TASK_0 | {"SLURM_STEP_ID": -5, "RANK": 1, "WORLD_SIZE": 2}, (1, 2)),
     ],
 )
 def test_ranks_come_from_the_launcher(spec, connect_cpu, monkeypatch, variables, wanted):

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import resource
+import shutil
 import socket
 import subprocess
 import time
@@ -12,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import COMMAND
-from support.c_client import Client, Fault, Status
+from support.c_client import Client, Fault, Status, ids
 from support.commands import succeed
-from support.daemon import Daemon, program_environment, wait_for
+from support.daemon import Daemon, daemons_at, key_flags, program_environment, wait_for
 from support.files import assert_stamped, write_demos
 from support.watching import cpu_seconds, report
 
@@ -47,7 +48,7 @@ def descriptor_limit(soft, hard):
 @BOTH
 def test_a_second_daemon_is_refused_and_a_killed_one_blocks_nothing(spec, listen):
     with Daemon("--cpu", listen=listen) as first, Client(spec, endpoint=first.endpoint) as client:
-        refusal = succeed("--cpu", "--listen", first.endpoint, status=1).stderr
+        refusal = succeed("--cpu", *key_flags(), "--listen", first.endpoint, status=1).stderr
         assert ("already in use" if listen else "another robocached already serves") in refusal
         assert_serves(first, spec)
         assert_stamped(client.next())
@@ -109,6 +110,48 @@ def test_another_programs_socket_is_left_alone(runtime_dir):
         assert "another program listens" in succeed("--cpu", "--listen", endpoint, status=1).stderr
         call(endpoint).close()
     assert os.listdir(runtime_dir) == ["socket"]
+
+
+@pytest.mark.parametrize("named", [False, True], ids=["default", "named"])
+@pytest.mark.parametrize("pattern", ["cpu", "cpu.fd", "cpu.*", "*"])
+def test_new_loaders_are_served_after_its_sockets_are_deleted(spec, runtime_dir, pattern, named):
+    endpoint = f"ipc://{runtime_dir}/cpu"
+    options = {"endpoint": endpoint} if named else {}
+    with contextlib.ExitStack() as stack:
+        if named:
+            daemon = stack.enter_context(Daemon("--cpu", listen=endpoint))
+        busy = stack.enter_context(Client(spec, slots=2, **options))
+        first = daemons_at(runtime_dir)
+        for step in range(2):
+            for path in list(runtime_dir.glob(pattern)):
+                path.unlink()
+            with Client(spec, **options) as client:
+                assert_stamped(client.epoch())
+            assert ids(busy.next())[0] == (0, 8 * step)
+        assert set(first) <= set(daemons_at(runtime_dir))
+        if named:
+            assert report(daemon)["clients_admitted"] == 3, "the busy one has had to reconnect"
+        if pattern != "*" or named:  # with nothing left, a loader may be quicker and start another
+            assert daemons_at(runtime_dir) == first
+        assert {(runtime_dir / name).stat().st_mode & 0o777 for name in ("cpu", "cpu.fd")} == {
+            0o600
+        }
+
+
+def test_a_daemon_returns_to_its_endpoint_once_it_can(spec, runtime_dir):
+    endpoint = f"ipc://{runtime_dir}/own/socket"
+    (runtime_dir / "own").mkdir()
+    with Daemon("--cpu", listen=endpoint) as first:
+        first.freeze()
+        shutil.rmtree(runtime_dir / "own")
+        (runtime_dir / "own").mkdir()
+        with Daemon("--cpu", listen=endpoint) as second:
+            first.thaw()
+            first.wait_for_log("another robocached has taken over")
+            assert report(second)["pid"] == second.process.pid
+            second.kill()
+        assert_serves(first, spec)
+        assert report(first)["pid"] == first.process.pid
 
 
 def test_clients_past_the_limit_are_refused(spec):

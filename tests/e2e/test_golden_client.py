@@ -22,22 +22,35 @@ def spec(tmp_path):
     return write_demos(tmp_path / "a.h5", [11, 7, 9])
 
 
-def test_a_stored_state_resumes_at_its_sample(spec, connect_cpu):
-    state = (GOLDEN / "state/v1/state.json").read_text()
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_stored_state_resumes_at_its_sample(spec, connect_cpu, version):
+    state = (GOLDEN / f"state/{version}/state.json").read_text()
     rest = list(map(tuple, json.loads((GOLDEN / "state/v1/rest_of_epoch.json").read_text())))
     with connect_cpu(spec, 4, shuffle=True, seed=-7) as uninterrupted:
         uninterrupted.set_epoch(3)
         before = [uninterrupted.next() for _ in range(3)]
-        assert uninterrupted.save() == state.strip()
+        assert uninterrupted.save() == (GOLDEN / "state/v2/state.json").read_text().strip()
         assert ids(uninterrupted.epoch()) == rest and len(rest) + 4 * len(before) == 27
     with connect_cpu(spec, 5, shuffle=True) as client:
         for text in (state, json.dumps(json.loads(state) | {"added_later": [1]})):
             client.load(text)
             assert_stamped(samples := client.epoch())
             assert ids(samples) == rest
-        with pytest.raises(Fault, match="version 2, and this robocached reads version 1") as fault:
-            client.load(json.dumps(json.loads(state) | {"version": 2}))
+        with pytest.raises(Fault, match=r"version 3, and .* reads up to version 2") as fault:
+            client.load(json.dumps(json.loads(state) | {"version": 3}))
         assert fault.value.status == Status.STATE
+
+
+def test_a_stored_state_of_a_mixture_knows_its_weights(spec, connect_cpu):
+    def mixture(*weights):
+        return spec | {"data": [{"path": spec["data"], "weight": weight} for weight in weights]}
+
+    state = (GOLDEN / "state/v2/mixture.json").read_text()
+    with connect_cpu(mixture(1, 2), 4) as client, connect_cpu(mixture(2, 1), 4) as other:
+        client.next()
+        assert client.save() == state.strip()
+        with pytest.raises(Fault, match="other weights"):
+            other.load(state)
 
 
 def test_stored_keys_let_their_client_in(spec, tmp_path):

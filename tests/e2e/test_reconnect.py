@@ -280,12 +280,80 @@ def write_statistics(path, mean):
 CHANGES = [
     ("data/c.h5", "has changed", lambda path: write_demos(path, [20, 30], first=7)),
     ("data/c.h5", "has changed", lambda path: write_demos(path, [20, 31])),
-    ("data/b.h5", "has been added", lambda path: write_demos(path, [5])),
     ("data/a.h5", "has gone", Path.unlink),
     ("linked.h5", "has changed", lambda path: write(path, {"x": stamped(1, 9)})),
     ("weights.h5", "has changed", lambda path: write(path, {"w": np.eye(2, 3, dtype="f4")})),
     ("stats.json", "has changed", lambda path: write_statistics(path, 1)),
 ]
+
+
+def growing(folder, data, **keys):
+    """Files of one episode each, among which a recorder will put others."""
+    for number in range(2, 14, 2):
+        write(folder / f"ep_{number}.h5", {"x": stamped(number, 10 + number)})
+    outputs = {"x": {"from": "x"}, "scaled": {"from": "x", "normalize": "mean_std"}}
+    return {"data": data, "outputs": outputs} | keys
+
+
+def record_more(folder):
+    for name in ("ep_1", "ep_5", "ep_99", "later/ep_0"):
+        write(folder / f"{name}.h5", {"x": stamped(50, 9)})
+
+
+GROWING = {
+    "folder": lambda at: growing(at, at),
+    "glob": lambda at: growing(at, [at / "ep_*.h5", at / "ep_2.h5"]),
+    "select": lambda at: growing(at, {"path": at, "select": [0, 3]}),
+    "train": lambda at: growing(at, at, holdout={"fraction": 0.4, "part": "train"}),
+    "val": lambda at: growing(at, at, holdout={"fraction": 0.4, "part": "val"}),
+}
+
+
+@pytest.mark.parametrize("name", GROWING)
+def test_a_successor_serves_the_files_that_the_loader_opened(
+    tmp_path, runtime_dir, connect_cpu, monkeypatch, name
+):
+    monkeypatch.setenv("RC_CACHE_DIR", str(tmp_path / "cache"))
+    spec = GROWING[name](tmp_path / "data")
+    with connect_cpu(spec, 4, shuffle=True) as calm:
+        wanted, statistics = calm.epoch(), calm.stats()
+    with Client(spec, 4, shuffle=True, slots=1) as client:
+        batches = [client.next()]
+        record_more(tmp_path / "data")
+        for _ in range(2):
+            kill_daemon_at(runtime_dir)
+            shutil.rmtree(tmp_path / "cache")
+            batches += [client.next(), client.next()]
+        got = join(batches + client.batches())
+        assert_same_bytes(got, wanted)
+        for row, (episode, frame) in zip(got["x"], ids(got), strict=True):
+            with h5py.File(client.episodes[episode].file) as file:
+                np.testing.assert_array_equal(row.ravel(), file["x"][frame])
+        assert client.stats() == statistics
+        with Client(spec, 4) as later:
+            assert [e.file for e in later.episodes] != [e.file for e in client.episodes]
+
+
+def test_statistics_that_are_measured_late_are_of_the_same_files(tmp_path, connect_cpu):
+    spec = GROWING["val"](tmp_path / "data")
+    del spec["outputs"]["scaled"]
+    with connect_cpu(spec) as early, connect_cpu(spec) as late:
+        wanted = early.stats()
+        record_more(tmp_path / "data")
+        assert late.stats() == wanted
+
+
+@pytest.mark.parametrize("own_entry", [False, True])
+def test_a_file_that_was_skipped_stays_out_once_it_is_finished(tmp_path, runtime_dir, own_entry):
+    unfinished = tmp_path / ("other.h5" if own_entry else "data/ep_3.h5")
+    data = [tmp_path / "data", unfinished] if own_entry else tmp_path / "data"
+    spec = growing(tmp_path / "data", data, bad_episodes="skip")
+    unfinished.write_bytes(b"\x89HDF")
+    with Client(spec, slots=1) as client:
+        wanted = client.epoch()
+        write(unfinished, {"x": stamped(3, 9)})
+        kill_daemon_at(runtime_dir)
+        assert_same_bytes(client.epoch(), wanted)
 
 
 @pytest.mark.parametrize(("name", "message", "change"), CHANGES)

@@ -16,7 +16,7 @@ import pytest
 from support import BUILD, COMMAND
 from support.c_client import Client, Fault
 from support.commands import succeed
-from support.daemon import Daemon, program_environment, run, wait_for
+from support.daemon import Daemon, key_flags, program_environment, run, wait_for
 from support.files import assert_stamped, write_demos
 from support.peer import connect_peer
 from support.watching import READ_FAULTS, cpu_seconds
@@ -113,6 +113,7 @@ def test_asking_for_the_status_keeps_no_daemon_alive():
 def test_detach_lets_go_of_its_callers_pipes(runtime_dir, listen):
     # A mark in the arguments lets the fixture find and stop it.
     flags = ["--listen", listen.format(runtime_dir), "--metrics", f"ipc://{runtime_dir}/metrics"]
+    flags += key_flags() if listen.startswith("tcp") else []
     said = succeed("--cpu", "--detach", *flags).stderr  # which waits for both pipes to close
     pid, log = re.search(r"process (\d+) logs to (\S+)", said).groups()
     assert "ready on" in said and Path(log).parent == runtime_dir

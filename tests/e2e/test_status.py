@@ -214,7 +214,17 @@ def test_names_stay_text_everywhere(spec, tmp_path):
         assert as_json.isascii()
         name = json.loads(as_json)["daemons"][0]["clients"][0]["spec"]
         assert name == path.decode(errors="backslashreplace")
-        for text in (scrape(daemon)[2], status(daemon, "--prometheus")):
-            metrics = parse_metrics(text)
-            assert metrics["robocached_client_info"][0][0]["spec"] == f"{tmp_path}/{SHOWN}"
-            assert [value for _, value in metrics["robocached_clients"]] == [1]
+        metrics = parse_metrics(status(daemon, "--prometheus"))
+        assert metrics["robocached_client_info"][0][0]["spec"] == f"{tmp_path}/{SHOWN}"
+        assert [value for _, value in metrics["robocached_clients"]] == [1]
+
+
+def test_a_port_gives_figures_but_no_names(spec, tmp_path):
+    with (
+        Daemon("--cpu", "--metrics", "tcp://127.0.0.1:*", listen="tcp://127.0.0.1:*") as daemon,
+        Client(save(tmp_path, spec, "secret.yaml"), endpoint=daemon.endpoint, rank=1, world=2),
+    ):
+        public, private = scrape(daemon)[2], status(daemon, "--prometheus")
+    assert "secret" in private and "secret" not in public
+    ((labels, _),) = parse_metrics(public)["robocached_client_info"]
+    assert [labels[name] for name in ("spec", "address", "key", "rank")] == ["", "", "", "1"]

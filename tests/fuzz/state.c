@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-static const rc_wire_opened description = {.samples = 1000, .fingerprint = 0x0123456789abcdef};
+static const rc_wire_opened description = {
+    .samples = 1000, .fingerprint = 0x0123456789abcdef, .release = "0.2.0", .weights = 0xfeed};
 static const rc_cursor start = {.seed = 1, .epoch = 2, .position = 3};
 
 static bool is_same(rc_cursor a, rc_cursor b) {

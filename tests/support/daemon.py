@@ -1,5 +1,6 @@
 """A real daemon, started for a test."""
 
+import functools
 import os
 import re
 import signal
@@ -7,6 +8,8 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+import pytest
 
 from . import COMMAND
 
@@ -57,10 +60,31 @@ def kill_daemon_at(folder):
     wait_for(lambda: process not in daemons_at(folder))
 
 
+@functools.cache
+def _keys():
+    folder = tempfile.TemporaryDirectory(prefix="rc-keys-")
+    for name in ("server", "client"):
+        assert run("keygen", f"{folder.name}/{name}").returncode == 0
+    return folder
+
+
+def key_flags():
+    return ["--key", f"{_keys().name}/server.key", "--allow", f"{_keys().name}/client.pub"]
+
+
 class Daemon:
-    """`env` holds extra variables. Other keywords are Popen's."""
+    """`env` holds extra variables. Other keywords are Popen's.
+
+    On tcp it gets keys unless the flags have some, and inside `with` clients find theirs."""
 
     def __init__(self, *flags, listen=None, env=None, **popen):
+        self._client_keys = {}
+        if listen and listen.startswith("tcp://") and "--key" not in flags:
+            flags, keys = [*flags, *key_flags()], _keys().name
+            self._client_keys = {
+                "RC_KEY": f"{keys}/client.key",
+                "RC_SERVER_KEY": f"{keys}/server.pub",
+            }
         # Pytest's own folders are too deep for a socket's path.
         self._folder = tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp")
         self.folder = Path(self._folder.name)
@@ -135,9 +159,13 @@ class Daemon:
         self.process.wait()
 
     def __enter__(self):
+        self._variables = pytest.MonkeyPatch()
+        for name, value in self._client_keys.items():
+            self._variables.setenv(name, value)
         return self
 
     def __exit__(self, *_):
+        self._variables.undo()
         self.process.send_signal(signal.SIGTERM)
         try:
             status = self.process.wait(30)

@@ -1,5 +1,6 @@
 /* The codec against the golden frames. */
 #include "proto/wire.h"
+#include "tests/golden/wire/v1/added_in_0_2.h"
 #include "tests/golden/wire/v1/frames.h"
 
 #include <criterion/criterion.h>
@@ -16,6 +17,7 @@ static rc_wire_input inputs[] = {{"/a", 0xc0de}};
 static const struct golden {
     rc_message message;
     const char *hex;
+    size_t older_size; /* at which it may be cut, if it has added fields */
 } goldens[] = {
     {{RC_MESSAGE_OPEN, .open = {64,
                                 1,
@@ -28,22 +30,44 @@ static const struct golden {
                                 {0xaa, [15] = 0xbb},
                                 "s",
                                 "/d",
-                                {"{}", 2}}},
-     golden_open},
-    {{RC_MESSAGE_SEEK, .seek = {3, UINT64_MAX, 2, 640}}, golden_seek},
-    {{RC_MESSAGE_GET, .get = {4, 1, frames}}, golden_get},
-    {{RC_MESSAGE_CREDIT, .credit = {2, loans, 1000}}, golden_credit},
-    {{.type = RC_MESSAGE_CLOSE}, golden_close},
-    {{RC_MESSAGE_MEASURE, .measure = {5}}, golden_measure},
-    {{RC_MESSAGE_OPENED,
-      .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, 1, tensors, episodes, warnings, inputs, 1}},
-     golden_opened},
-    {{RC_MESSAGE_BATCH, .batch = {3, {1, 5}, 64, 2, 640}}, golden_batch},
-    {{RC_MESSAGE_ALIVE, .alive = {7, 9, "a.h5"}}, golden_alive},
-    {{RC_MESSAGE_ERROR, .error = {3, RC_ERROR_DATA, "no"}}, golden_error},
-    {{RC_MESSAGE_STATS, .stats = {5, "{}"}}, golden_stats},
-    {{.type = RC_MESSAGE_STATUS}, golden_status},
-    {{RC_MESSAGE_REPORT, .report = {"{}"}}, golden_report},
+                                {"{}", 2},
+                                .release = NULL}},
+     golden_open,
+     0},
+    {{RC_MESSAGE_SEEK, .seek = {3, UINT64_MAX, 2, 640}}, golden_seek, 0},
+    {{RC_MESSAGE_GET, .get = {4, 1, frames}}, golden_get, 0},
+    {{RC_MESSAGE_CREDIT, .credit = {2, loans, 1000}}, golden_credit, 0},
+    {{.type = RC_MESSAGE_CLOSE}, golden_close, 0},
+    {{RC_MESSAGE_MEASURE, .measure = {5}}, golden_measure, 0},
+    {{RC_MESSAGE_OPENED, .opened = {48, 0xfeed, 4, 1024, 4096, 1, 1, 1, 1, tensors, episodes,
+                                    warnings, inputs, 1, .release = NULL}},
+     golden_opened,
+     0},
+    {{RC_MESSAGE_BATCH, .batch = {3, {1, 5}, 64, 2, 640}}, golden_batch, 0},
+    {{RC_MESSAGE_ALIVE, .alive = {7, 9, "a.h5"}}, golden_alive, 0},
+    {{RC_MESSAGE_ERROR, .error = {3, RC_ERROR_DATA, "no"}}, golden_error, 0},
+    {{RC_MESSAGE_STATS, .stats = {5, "{}"}}, golden_stats, 0},
+    {{.type = RC_MESSAGE_STATUS}, golden_status, 0},
+    {{RC_MESSAGE_REPORT, .report = {"{}"}}, golden_report, 0},
+    {{RC_MESSAGE_OPEN, .open = {.batch_size = 1,
+                                .spec_name = "s",
+                                .base_dir = "/d",
+                                .release = "0.2",
+                                .augment = RC_AUGMENT_OFF,
+                                .stats = {"{}", 2},
+                                .home = "/h",
+                                .view = {0xa1, 0xb2},
+                                .listing = {"12345678", 8}}},
+     golden_open_0_2,
+     68},
+    {{RC_MESSAGE_OPENED, .opened = {.samples = 48,
+                                    .release = "0.2",
+                                    .weights = 0xbeef,
+                                    .listing = {"12345678", 8},
+                                    .path_count = 1,
+                                    .paths = inputs}},
+     golden_opened_0_2,
+     61},
 };
 
 enum { GOLDENS = sizeof goldens / sizeof *goldens, ROOM = 256 };
@@ -88,6 +112,11 @@ Test(wire, a_cut_frame_is_refused_and_added_fields_are_ignored) {
         size_t size = from_hex(goldens[i].hex, frame);
         for (size_t cut = 0; cut < size; cut++) {
             rc_error error = {0};
+            /* Until the mark is whole, it is a message of 0.1 with unknown bytes at its end. */
+            if (goldens[i].older_size && cut - goldens[i].older_size < 4) {
+                cr_assert(decodes(frame, cut, NULL, NULL), "message %d at %zu", i, cut);
+                continue;
+            }
             cr_assert_not(decodes(frame, cut, NULL, &error), "message %d at %zu", i, cut);
             cr_assert_eq(error.status, RC_ERROR_PROTOCOL);
         }

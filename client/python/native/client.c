@@ -13,7 +13,7 @@ typedef struct client {
     bool busy, closing;
     /* Copies, for the state of a loader that is busy or closed. */
     rc_cursor cursor; /* as of the end of the last call */
-    uint64_t fingerprint;
+    rc_order_key order_key;
     long long ticket; /* of the last `next` that was started */
     rc_cursor before; /* where that one found the loader */
 } client;
@@ -60,20 +60,21 @@ static bool on_wait(void *context, uint64_t done, uint64_t total) {
 }
 
 static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"spec_path", "spec_text",  "batch_size", "shuffle",
-                            "drop_last", "seed",       "rank",       "world",
-                            "device",    "timeout_ms", "endpoint",   "daemon",
-                            "key",       "server_key", "progress",   NULL};
+    static char *names[] = {"spec_path",  "spec_text",  "batch_size", "shuffle",    "drop_last",
+                            "seed",       "rank",       "world",      "device",     "timeout_ms",
+                            "endpoint",   "daemon",     "key",        "server_key", "augment",
+                            "stats_path", "stats_text", "progress",   NULL};
     rc_options options = RC_OPTIONS_INIT;
     Py_ssize_t length;
     int shuffle, drop_last;
     unsigned long long seed;
     PyObject *progress;
     if (!PyArg_ParseTupleAndKeywords(
-            arguments, keywords, "z#z#ippKiiiiz#z#z#z#O", names, &options.spec_path, &length,
+            arguments, keywords, "z#z#ippKiiiiz#z#z#z#iz#z#O", names, &options.spec_path, &length,
             &options.spec_text, &length, &options.batch_size, &shuffle, &drop_last, &seed,
             &options.rank, &options.world, &options.device, &options.timeout_ms, &options.endpoint,
             &length, &options.daemon, &length, &options.key, &length, &options.server_key, &length,
+            &options.augment, &options.stats_path, &length, &options.stats_text, &length,
             &progress))
         return NULL;
     client *self = (client *)PyType_GenericAlloc(type, 0);
@@ -95,7 +96,7 @@ static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *keywo
         Py_DecRef((PyObject *)self);
         return rc_py_raise(error.message);
     }
-    self->fingerprint = rc_fingerprint(self->loader);
+    self->order_key = rc_order_key_get(self->loader);
     self->cursor = rc_cursor_get(self->loader);
     return (PyObject *)self;
 }
@@ -277,7 +278,7 @@ static PyObject *save(PyObject *object, PyObject *unused) {
     (void)unused;
     const client *self = (client *)object;
     char state[RC_STATE_SIZE];
-    rc_state_print(self->cursor, self->fingerprint, state);
+    rc_state_print(self->cursor, self->order_key, state);
     return PyUnicode_FromString(state);
 }
 

@@ -19,15 +19,21 @@ from ._dlpack import Form
 from ._errors import Error, WrongTypeError, WrongValueError
 from ._frameworks import FRAMEWORKS, Destination
 from ._progress import progress_bar
-from ._spec import name_places, to_json
+from ._spec import is_mapping, name_places, to_json
 
 DAEMON = Path(__file__).with_name("robocached-daemon")
 _INT32_MAX = 2**31 - 1
 _MAX_BATCH_SIZE = 2**20
 
 _PEEKED = (
-    "the last loop was left after one batch, so this one gives the next epoch. Unless every rank "
+    "the last loop was left after one batch, so this one starts elsewhere. Unless every rank "
     "did the same, their samples now overlap; call set_epoch, or look at samples with get"
+)
+
+_IN_WORKER = (
+    "each worker of a DataLoader would give every batch. Loop over the Loader itself, which "
+    "already prepares batches in parallel, or use num_workers=0. Or open a Loader in each worker, "
+    "with rank=RANK * num_workers + worker_id and world=WORLD * num_workers"
 )
 
 Batch = dict[str, Any]
@@ -94,6 +100,19 @@ def _check_process_group(world: int) -> None:
         )
 
 
+def _torch_worker() -> tuple[int, int] | None:
+    """This process's number among the workers of a DataLoader, and theirs."""
+    data = sys.modules.get("torch.utils.data")
+    worker = data and data.get_worker_info()
+    return (worker.id, worker.num_workers) if worker else None
+
+
+def _divides_work(rank: int, world: int) -> bool:
+    """Whether these can give each worker its own share, counting workers first or ranks first."""
+    number, count = _torch_worker() or (-1, 1)
+    return world % count == 0 and number in (rank % count, rank // (world // count))
+
+
 def _readable(text: bytes) -> str:
     return text.decode(errors="backslashreplace")
 
@@ -114,6 +133,8 @@ class Loader:
         timeout: Seconds of the daemon's silence or absence before a wait fails. None never does.
         key, server_key: For a daemon with keys, this client's .key file and the daemon's .pub
             file. On tcp they are by default RC_KEY and RC_SERVER_KEY.
+        augment: Whether the random stages run. By default they do, except under validation.
+        stats: What `stats()` gives, or a statistics file, in place of any that the spec names.
 
     A tensor stays valid for as long as it is referenced. If the daemon dies, the loader goes on
     with its successor. Faults raise `robocached.Error`.
@@ -137,6 +158,8 @@ class Loader:
         timeout: float | None = 60,
         key: str | os.PathLike[str] | None = None,
         server_key: str | os.PathLike[str] | None = None,
+        augment: bool | None = None,
+        stats: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     ) -> None:
         if not isinstance(framework, str) or framework not in FRAMEWORKS:
             raise WrongValueError(f"framework must be one of {list(FRAMEWORKS)}, not {framework!r}")
@@ -147,11 +170,16 @@ class Loader:
         )
         if world is None:
             _check_process_group(self._world)
+        is_divided = rank is not None and world is not None and _divides_work(rank, world)
+        self._own_worker = os.getpid() if is_divided else None
         self._framework = FRAMEWORKS[framework](device)
-        self._text = to_json("spec", spec) if isinstance(spec, Mapping) else None
+        self._text = to_json("spec", spec) if is_mapping(spec) else None
+        stats_text = to_json("stats", stats) if is_mapping(stats) else None
         self._tickets = itertools.count(1)
         self._loops = 0
         self._given = 0  # batches, by the loop that is under way
+        self._loaded: bytes | None = None  # the state, until a loop has got past its first batch
+        self._has_rewound = False
         with self._waiting() as progress:
             self._client = _native.Client(
                 spec_path=None if self._text else _c_path("spec", spec),
@@ -168,6 +196,9 @@ class Loader:
                 daemon=None if os.environ.get("RC_DAEMON") else os.fsencode(DAEMON),
                 key=None if key is None else _c_path("key", key),
                 server_key=None if server_key is None else _c_path("server_key", server_key),
+                augment=-1 if augment is None else _flag("augment", augment),
+                stats_path=None if stats is None or stats_text else _c_path("stats", stats),
+                stats_text=_c_text("stats", stats_text) if stats_text else None,
                 progress=progress,
             )
         try:
@@ -236,6 +267,8 @@ class Loader:
     def _next(self, loop: int) -> Batch | None:
         if loop != self._loops:
             raise Error("a newer loop, set_epoch or load_state_dict has ended this loop")
+        if _torch_worker() and self._own_worker != os.getpid():
+            raise Error(_IN_WORKER)
         made: list[Destination] = []
 
         def allocate(count: int) -> tuple[list[int], int]:
@@ -245,6 +278,8 @@ class Loader:
         ticket, given = next(self._tickets), self._given
         try:
             self._given = given + 1 if self._client.next(allocate, ticket) else 0
+            if self._given != 1:
+                self._loaded = None
             return self._batch(made[0]) if made else None
         except BaseException:
             # Ctrl-C can strike anywhere, and a batch that the caller never got must come again.
@@ -255,11 +290,19 @@ class Loader:
     def __iter__(self) -> Iterator[Batch]:
         """One epoch, or the rest of it after `load_state_dict`.
 
-        After a loop that was left early, the next loop gives the next epoch.
+        After a loop that was left early, the next loop gives the next epoch. But one batch after
+        `load_state_dict` is a peek: the next loop gives it again, and the rest.
         """
+        is_peek = self._given == 1 and self._loaded is not None
+        if is_peek and not self._has_rewound:
+            # Only once, or a trainer that calls next(iter(loader)) would always get one batch.
+            self._rewind()
+            self._has_rewound = True
         if self._given == 1 and self._world > 1 and len(self) > 1:
             warnings.warn(_PEEKED, stacklevel=2)
-        if self._given:
+        if is_peek:
+            self._end_loop()
+        elif self._given:
             self.set_epoch(self.state_dict()["epoch"] + 1)
         self._loops += 1
         # Not a generator, which after an exception would seem to have ended its epoch.
@@ -301,9 +344,19 @@ class Loader:
         self._loops += self._given > 0
         self._given = 0
 
+    def _rewind(self) -> None:
+        if self._loaded is not None:
+            self._client.load(self._loaded)
+            self._end_loop()
+
     def set_epoch(self, epoch: int) -> None:
         """The next loop gives this epoch. If it has just been loaded, its position is kept."""
-        self._client.set_epoch(_integer("epoch", epoch, -(2**63), 2**63 - 1))
+        epoch = _integer("epoch", epoch, -(2**63), 2**63 - 1)
+        is_loaded = self._loaded is not None and epoch == self.state_dict()["epoch"]
+        if is_loaded:
+            self._rewind()
+        self._client.set_epoch(epoch)
+        self._loaded = self._loaded if is_loaded else None
         self._end_loop()
 
     def state_dict(self) -> dict[str, Any]:
@@ -314,7 +367,9 @@ class Loader:
     def load_state_dict(self, state: Mapping[str, Any] | str) -> None:
         """The next loop goes on from there, with the state's seed, under any rank count."""
         text = state if isinstance(state, str) else to_json("state", state)
-        self._client.load(_c_text("state", text))
+        loaded = _c_text("state", text)
+        self._client.load(loaded)
+        self._loaded, self._has_rewound = loaded, False
         self._end_loop()
 
     def close(self) -> None:
@@ -325,6 +380,7 @@ class Loader:
     def __reduce__(self) -> NoReturn:
         raise WrongTypeError(
             "a Loader cannot be pickled or copied; open another, and give it this one's state_dict"
+            ". It does not belong in a DataLoader with workers: each would give every batch"
         )
 
     def __enter__(self) -> "Loader":

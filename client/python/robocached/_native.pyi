@@ -25,6 +25,9 @@ class Client:
         daemon: bytes | None,
         key: bytes | None,
         server_key: bytes | None,
+        augment: int,  # -1 unless it is given
+        stats_path: bytes | None,
+        stats_text: bytes | None,
         progress: Callable[[int, int], None] | None,
     ) -> Client: ...
     # Samples, batches, tensors, episodes and warnings.

@@ -1,30 +1,43 @@
 """A spec that is given as a dict travels as JSON."""
 
+import enum
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ._errors import WrongTypeError
 
 
-def _plain(value: object) -> object:
+def is_mapping(value: object) -> bool:
+    """As `dict` itself judges it: a ConfigDict is no Mapping."""
+    return callable(getattr(value, "keys", None))
+
+
+def _plain(value: Any) -> Any:
+    """Through each container's own lookup, which is what resolves references and interpolations."""
+    if value is None or isinstance(value, str | int | float):
+        return value
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    if isinstance(value, Mapping):
-        return dict(value)
+    if is_mapping(value):
+        return {_plain(key): _plain(value[key]) for key in value.keys()}  # noqa: SIM118
+    if isinstance(value, enum.Enum):
+        return _plain(value.value)
     if isinstance(value, Sequence) and not isinstance(value, bytes):
-        return list(value)
+        return [_plain(item) for item in value]
     if hasattr(value, "tolist"):
-        return value.tolist()
+        return _plain(value.tolist())
     raise TypeError(f"{value!r} is no number, text, list or dict")
 
 
-def to_json(what: str, value: Mapping[str, Any]) -> str:
+def to_json(what: str, value: object) -> str:
     """With each entry on its own line, indented by its depth."""
     try:
-        return json.dumps(value, default=_plain, indent=1, ensure_ascii=False)
+        return json.dumps(_plain(value), indent=1, ensure_ascii=False)
+    except RecursionError:
+        raise WrongTypeError(f"{what}: it holds itself, or is nested too deeply") from None
     except (TypeError, ValueError) as error:
         raise WrongTypeError(f"{what}: {error}") from None
 

@@ -32,6 +32,7 @@ typedef struct search {
     void *visited; /* a tsearch tree of folders */
     int revisits;
     const char *unreached;
+    rc_names looked_at;
     rc_arena scratch;
 } search;
 
@@ -57,6 +58,10 @@ static bool add_file(search *s, const char *path) {
     if (s->found->count == RC_MAX_EPISODES)
         return rc_fail(s->error, RC_ERROR_SPEC, "there are more than %d files", RC_MAX_EPISODES);
     return rc_names_add(s->found, path, s->arena, s->error);
+}
+
+static bool note_look(search *s, const char *path) {
+    return rc_names_add(&s->looked_at, rc_arena_format(s->arena, "%s", path), s->arena, s->error);
 }
 
 static int compare_folders(const void *a, const void *b) {
@@ -114,6 +119,8 @@ static bool list_folder(search *s, int fd, const char *path, const folder **insi
 }
 
 static bool note_unreached(search *s, const char *path) {
+    if (!note_look(s, path))
+        return false;
     return s->unreached || strstr(path, "/lost+found") ||
            (s->unreached = rc_arena_format(s->arena, "%s", path)) || rc_fail_memory(s->error);
 }
@@ -142,7 +149,7 @@ static bool settle_type(search *s, const char *path, unsigned char *type) {
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as a path can be long */
 static bool add_below(search *s, const char *path, const folder *inside) {
     members all;
-    bool ok = list_folder(s, rc_root_open(path), path, &inside, &all);
+    bool ok = note_look(s, path) && list_folder(s, rc_root_open(path), path, &inside, &all);
     for (size_t i = 0; ok && i < all.count; i++) {
         member *e = &all.list[i];
         bool is_wanted = rc_has_hdf5_ending(e->name) == s->hdf5;
@@ -208,6 +215,8 @@ static bool add_matches(search *s, const char *path, unsigned char type, const c
     const char *start = pattern + strspn(pattern, "/"), *rest = start + strcspn(start, "/");
     if (!path)
         return rc_fail_memory(s->error);
+    if (type != DT_REG && !note_look(s, path))
+        return false;
     if (!*start)
         return add_match(s, path, type, *pattern == '/');
     if (type != DT_DIR && type != DT_LNK && type != DT_UNKNOWN)
@@ -282,8 +291,8 @@ static bool add_glob(search *s, const char *start, const char *pattern, size_t *
 }
 
 /* Where `*path` starts: nothing, or a folder and a slash. It takes a leading "~/" off the path. */
-static const char *start_of(const char *base_dir, const char **path, rc_arena *arena) {
-    const char *home = getenv("HOME");
+static const char *start_of(const char *base_dir, const char *home, const char **path,
+                            rc_arena *arena) {
     if (home && strncmp(*path, "~/", 2) == 0) {
         *path += 2;
         return rc_arena_format(arena, "%s/", home);
@@ -292,14 +301,14 @@ static const char *start_of(const char *base_dir, const char **path, rc_arena *a
 }
 
 const char *rc_path_resolve(const char *base_dir, const char *path, rc_arena *arena) {
-    const char *start = start_of(base_dir, &path, arena);
+    const char *start = start_of(base_dir, getenv("HOME"), &path, arena);
     return start ? rc_arena_format(arena, "%s%s", start, path) : NULL;
 }
 
-bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, rc_file_list *list,
-                   rc_error *error) {
+bool rc_files_find(const char *base_dir, const char *home, const char *pattern, rc_arena *arena,
+                   rc_file_list *list, rc_error *error) {
     *list = (rc_file_list){0};
-    const char *start = start_of(base_dir, &pattern, arena);
+    const char *start = start_of(base_dir, home, &pattern, arena);
     char *path = start ? rc_arena_format(arena, "%s%s", start, pattern) : NULL;
     if (!path)
         return rc_fail_memory(error);
@@ -322,6 +331,7 @@ bool rc_files_find(const char *base_dir, const char *pattern, rc_arena *arena, r
         ok = add_file(&s, path);
     }
     list->unreached = s.unreached;
+    list->visited = s.looked_at;
     return finish(&s, ok) &&
            (list->paths.count > 0 ||
             rc_fail(error, RC_ERROR_DATA, "%s: found no HDF5 file (.h5, .hdf5 or .hdf)", path));

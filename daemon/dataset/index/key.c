@@ -79,6 +79,7 @@ rc_identity rc_index_key(const rc_spec *spec) {
         spec->holdout.validation, (int64_t)spec->holdout.seed, spec->accept);
     for (const rc_item_spec *item = spec->items; item < spec->items + spec->item_count; item++) {
         add_text(&key, item->path[0] == '/' ? NULL : spec->base_dir);
+        add_text(&key, item->path[0] == '~' ? spec->home : NULL);
         add_item(&key, spec, item);
     }
     return key;

@@ -235,8 +235,8 @@ static bool visit_paths(walk *w, rc_names paths, const char *folder, rc_error *e
         return rc_fail_memory(error);
     for (size_t i = 0; i < paths.count; i++) {
         const char *path = paths.names[i] + (strncmp(paths.names[i], "./", 2) == 0 ? 2 : 0);
-        if (!rc_files_find(folder, strcmp(path, ".") == 0 ? "" : path, &pen->arena, &lists[i],
-                           error)) {
+        if (!rc_files_find(folder, getenv("HOME"), strcmp(path, ".") == 0 ? "" : path, &pen->arena,
+                           &lists[i], error)) {
             lists[i].paths.count = 0;
             if (!note_fault(w, RC_SYMPTOM_BAD_FILE, paths.names[i], error))
                 return false;
