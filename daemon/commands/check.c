@@ -41,6 +41,7 @@ int rc_command_check(int argc, char **argv) {
          rc_flag_positive, &batch_size},
         {"all", NULL, "list all faults, however many are of one kind", rc_flag_on, &all},
         {"strict", NULL, "exit with 1 on a warning too", rc_flag_on, &strict},
+        rc_accept_flag(&options.accept),
         {0},
     };
     rc_usage usage = {about, flags, &options, .prefers_cpu = true, .operand = "SPEC"};

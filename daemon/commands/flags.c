@@ -91,6 +91,20 @@ rc_flag rc_data_root_flag(const char **folder) {
                      parse_folder, folder};
 }
 
+static bool parse_doubt(const char *text, void *target) {
+    for (rc_doubt doubt = 0; rc_doubt_names[doubt]; doubt++)
+        if (strcmp(text, rc_doubt_names[doubt]) == 0) {
+            *(rc_doubts *)target |= rc_doubt_bit(doubt);
+            return true;
+        }
+    return false;
+}
+
+rc_flag rc_accept_flag(rc_doubts *doubts) {
+    return (rc_flag){"accept", "KIND", "a doubt that a refusal has named, such as short_stream",
+                     parse_doubt, doubts};
+}
+
 static bool parse_kernel(const char *text, void *target) {
     return rc_kernel_parse(text, target);
 }
@@ -184,22 +198,23 @@ static size_t add_flags(rc_flag *flags, size_t count, const rc_flag *more) {
 }
 
 int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
-    rc_engine_options engine = {.gpu = RC_DEVICE_ANY, .kernel = RC_KERNEL_AUTO};
+    rc_engine_options unused, *engine = usage->engine ? usage->engine : &unused;
+    *engine = (rc_engine_options){.gpu = RC_DEVICE_ANY, .kernel = RC_KERNEL_AUTO};
     bool cpu = false, help = false, version = false;
     const rc_flag of_engine[] = {
         {"gpu", "N",
          usage->prefers_cpu ? "use this GPU (default: the CPU)"
                             : "use this GPU (default: GPU 0, else the CPU)",
-         rc_flag_count, &engine.gpu},
+         rc_flag_count, &engine->gpu},
         {"cpu", NULL, "use the CPU", rc_flag_on, &cpu},
         {"gpu-memory", "SIZE", "the GPU's budget, such as 512M or 20G (default: up to 8G)",
-         parse_size, &engine.gpu_memory},
+         parse_size, &engine->gpu_memory},
         {"host-memory", "SIZE", "the host's budget, such as 512M or 20G (default: up to 8G)",
-         parse_size, &engine.host_memory},
-        rc_data_root_flag(&engine.data_root),
+         parse_size, &engine->host_memory},
+        rc_data_root_flag(&engine->data_root),
         {"kernel", "NAME", "auto, optimized or baseline (default: auto)", parse_kernel,
-         &engine.kernel},
-        rc_threads_flag(&engine.threads),
+         &engine->kernel},
+        rc_threads_flag(&engine->threads),
         {0},
     };
     const rc_flag of_all[] = {
@@ -218,11 +233,9 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage) {
         print_help(usage, flags, count);
     else if (version)
         puts("robocached " RC_VERSION);
-    else if (cpu && engine.gpu != RC_DEVICE_ANY)
+    else if (cpu && engine->gpu != RC_DEVICE_ANY)
         return rc_usage_error("give --gpu or --cpu, not both");
-    if (cpu || (usage->prefers_cpu && engine.gpu == RC_DEVICE_ANY))
-        engine.gpu = RC_DEVICE_CPU;
-    if (usage->engine)
-        *usage->engine = engine;
+    if (cpu || (usage->prefers_cpu && engine->gpu == RC_DEVICE_ANY))
+        engine->gpu = RC_DEVICE_CPU;
     return help || version ? RC_EXIT_OK : take_operands(argc, argv, usage);
 }

@@ -21,6 +21,7 @@ bool rc_flag_positive(const char *text, void *target); /* the same, from 1 */
 
 rc_flag rc_threads_flag(int *threads);
 rc_flag rc_data_root_flag(const char **folder);
+rc_flag rc_accept_flag(rc_doubts *doubts);
 
 /* What a command takes. A flag named "output" is also -o. */
 typedef struct rc_usage {

@@ -41,6 +41,7 @@ int rc_command_preview(int argc, char **argv) {
         {"output", "FILE", "the page to write", rc_flag_text, &output},
         {"episode", "NAME", "by name or number, up to 16 times (default: first, middle, last)",
          parse_episode, &preview.wanted},
+        rc_accept_flag(&options.accept),
         {0},
     };
     rc_usage usage = {about, flags, &options, .prefers_cpu = true, .operand = "SPEC"};

@@ -32,10 +32,8 @@ typedef struct job {
 } job;
 
 static bool index_spec(job *j, rc_error *error) {
-    const rc_wire_open *request = &j->input.request;
     if (!rc_spec_input_read(j->spec_path, &j->input, error) ||
-        !rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
-                       request->base_dir, &j->spec, error))
+        !rc_engine_parse_spec(&j->engine, &j->input.request, &j->spec, error))
         return false;
     rc_bar_start("Indexing", &j->progress);
     bool ok = rc_index_build(j->engine.store, &j->spec, &j->progress, &j->index, error);
@@ -76,6 +74,7 @@ int rc_command_stats(int argc, char **argv) {
         {"output", "FILE", "where to write (default: -, which is stdout)", rc_flag_text, &j.output},
         {"measure", NULL, "measure the data even where the spec names a statistics file",
          rc_flag_on, &j.measure},
+        rc_accept_flag(&options.accept),
         rc_data_root_flag(&options.data_root),
         rc_threads_flag(&options.threads),
         {0},

@@ -26,6 +26,13 @@ rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row);
 /* The median of the steps that are above 0, or 0 without any. It reorders them. */
 double rc_median_step(double *steps, int32_t count);
 
+/* A step of more than so many usual ones has lost rows. Up to max_gap it is still bridged. */
+#define RC_DROPOUT_STEPS 2.5
+
+static inline bool rc_step_is_dropout(double step, double usual_step) {
+    return usual_step > 0 && step > RC_DROPOUT_STEPS * usual_step;
+}
+
 /* The default max_gap, in seconds. */
 double rc_default_max_gap(double usual_step);
 

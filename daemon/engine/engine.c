@@ -3,6 +3,7 @@
 #include "daemon/base/host.h"
 #include "daemon/base/log.h"
 #include "daemon/dataset/root.h"
+#include "daemon/spec/spec.h"
 
 #include <stdlib.h>
 
@@ -32,7 +33,9 @@ static bool open_device(const rc_engine_options *options, rc_engine *engine, rc_
 }
 
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error) {
-    *engine = (rc_engine){.kernel = options->kernel, .allocating = malloc(sizeof(pthread_mutex_t))};
+    *engine = (rc_engine){.kernel = options->kernel,
+                          .accept = options->accept,
+                          .allocating = malloc(sizeof(pthread_mutex_t))};
     if (!engine->allocating)
         return rc_fail_memory(error);
     pthread_mutex_init(engine->allocating, NULL);
@@ -75,6 +78,15 @@ static size_t spare_in(const rc_cache *cache) {
     size_t least = use.limit / LEAST_SPARE_SHARE;
     size_t taken = GENEROUS_SHARE * use.reserved;
     return taken + least < use.limit ? use.limit - taken : least;
+}
+
+bool rc_engine_parse_spec(const rc_engine *engine, const rc_wire_open *request, rc_spec *spec,
+                          rc_error *error) {
+    if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
+                       request->base_dir, spec, error))
+        return false;
+    rc_spec_accept(spec, engine->accept);
+    return true;
 }
 
 void rc_engine_begin_allocating(rc_engine *engine) {

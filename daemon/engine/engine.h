@@ -6,6 +6,8 @@
 #include "daemon/dataset/store.h"
 #include "daemon/engine/health.h"
 #include "daemon/engine/meter.h"
+#include "daemon/spec/doubts.h"
+#include "proto/wire.h"
 
 #include <pthread.h>
 
@@ -17,6 +19,7 @@ typedef struct rc_engine_options {
     int threads;                      /* 0 for one a core */
     rc_kernel kernel;
     const char *data_root; /* the folder outside which nothing is read; or NULL */
+    rc_doubts accept;      /* as if every spec accepted them */
 } rc_engine_options;
 
 /* A place for memory, and its budget. */
@@ -33,6 +36,7 @@ typedef struct rc_engine {
     rc_store *store;
     rc_health *health;
     rc_kernel kernel;
+    rc_doubts accept;
     pthread_mutex_t *allocating;
     /* Each feed works with a copy of the engine, and only that has these. */
     rc_meter *meter;
@@ -42,6 +46,12 @@ typedef struct rc_engine {
 /* On failure nothing is left to close. */
 bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_error *error);
 void rc_engine_close(rc_engine *engine);
+
+struct rc_spec;
+
+/* The request's spec, as this engine serves it. On failure nothing is left to free. */
+bool rc_engine_parse_spec(const rc_engine *engine, const rc_wire_open *request,
+                          struct rc_spec *spec, rc_error *error);
 
 /* One feed at a time allocates its buffers. Beginning sets its tiers' `spare`, which nears zero as
  * reservations near a quarter of the budget. The rest stays for what late clients need. */

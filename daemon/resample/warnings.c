@@ -1,8 +1,8 @@
 /* What is legal in an episode, but makes up or drops many rows, and so is said. */
 #include "daemon/resample/plan.h"
 
+#include "daemon/dataset/rules.h"
 #include "daemon/dataset/stated.h"
-#include "daemon/survey/gaps.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static void warn_of_gaps(rc_run *run, const rc_course *course) {
         if (clock->stamps[row] - clock->stamps[row - 1] > longest)
             longest = clock->stamps[row] - clock->stamps[row - 1], at = row;
     /* A gap that holds hardly a tick makes up next to nothing. */
-    if (longest * course->ticks.rate <= 2 || !rc_is_gap(longest, rc_clock_usual_step(clock)))
+    if (longest * course->ticks.rate <= 2 || !rc_step_is_dropout(longest, course->stream.step))
         return;
     const rc_array *stamps = &course->stamps->source.array;
     char text[1024];

@@ -10,12 +10,12 @@ page = page.replace('{{style}}', fs.read('preview/page/page.css')).replace('{{sc
 page = page.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replace('\n', '\\n"\n"')
 
 sources = files(
-  'gaps.c', 'trial.c',
+  'trial.c',
   'catalog/catalog.c', 'catalog/collector.c', 'catalog/divisions.c', 'catalog/hints.c',
   'catalog/inspection.c', 'catalog/lengths.c', 'catalog/profile.c',
   'catalog/splits.c', 'catalog/stamps.c', 'catalog/symptoms.c', 'catalog/values.c',
   'catalog/warnings.c', 'catalog/wording.c',
-  'check/audit.c', 'check/check.c', 'check/report.c',
+  'check/audit.c', 'check/blank.c', 'check/check.c', 'check/report.c',
   'init/choice.c', 'init/init.c', 'init/presets.c', 'init/streams.c',
   'inspect/json.c', 'inspect/text.c',
   'preview/encoding.c', 'preview/frames.c', 'preview/page.c', 'preview/preview.c',

@@ -9,7 +9,7 @@ import pytest
 from support import families
 from support.commands import damage_chunk, save, succeed
 from support.files import stamped, write, write_demos
-from support.jpeg import ragged
+from support.jpeg import encode, ragged
 
 
 def check(folder, spec, *flags, status=0):
@@ -145,3 +145,51 @@ def test_a_fault_in_the_spec(more, words, tmp_path):
     spec["outputs"]["x"] |= more
     result = check(tmp_path, spec, status=1)
     assert not result.stdout and re.search(f"spec.yaml, {words}", result.stderr)
+
+
+def noise(rng, *shape, most=256, dtype="u1"):
+    return rng.integers(0, most, (40, *shape)).astype(dtype)
+
+
+def as_jpegs(frames):
+    return ragged([encode(frame) for frame in frames])
+
+
+FRAMES = {
+    "raw": (lambda rng: noise(rng, 200, 200, 3), np.asarray),
+    "rgba": (lambda rng: noise(rng, 16, 24, 4), np.asarray),
+    "jpeg": (lambda rng: noise(rng, 16, 24, 3), as_jpegs),
+    "channels first": (lambda rng: noise(rng, 3, 16, 24), np.asarray),
+    "float depth": (lambda rng: noise(rng, 16, 24, dtype="f4"), np.asarray),
+    "uint16 depth": (lambda rng: noise(rng, 16, 24, 1, dtype="u2"), np.asarray),
+    "labels": (lambda rng: noise(rng, 16, 24, most=3), np.asarray),
+    "points": (lambda rng: noise(rng, 100, 3, dtype="f4"), np.asarray),
+}
+
+
+@pytest.mark.parametrize("form", FRAMES)
+def test_an_episode_whose_frames_show_nothing_is_named(form, tmp_path):
+    make, store = FRAMES[form]
+    sound = make(np.random.default_rng(0))
+    late = sound.copy()
+    late[:-1] = 0
+    episodes = [sound, 0 * sound, late, 0 * sound + 90, sound[[7] * 40], late[::-1]]
+    path = write(tmp_path / "a.h5", {f"demo_{e}/cam": store(x) for e, x in enumerate(episodes)})
+    spec = {"data": path, "outputs": {"x": {"from": "cam"}}}
+    assert lines(check(tmp_path, spec), "warning") == [
+        f"{path}: demo_{e}/cam: every frame of episode 'demo_{e}' {words} (rows 0 to 39)"
+        for e, words in ((1, "is black"), (3, "is all one value"), (4, "is the same"))
+    ]
+    assert "3 warnings" in check(tmp_path, spec, "--strict", status=1).stderr
+
+
+def test_a_covered_lens_and_a_green_screen_in_flat_arrays(tmp_path):
+    rng = np.random.default_rng(0)
+    green = np.broadcast_to(np.uint8([0, 135, 0]), (40, 16, 24, 3))
+    frames = np.concatenate([noise(rng, 16, 24, 3), noise(rng, 16, 24, 3, most=5), green])
+    path = write(tmp_path / "a.h5", {"cam": frames, "episode_ends": np.array([40, 80, 120])})
+    found = lines(check(tmp_path, {"data": path, "outputs": {"x": {"from": "cam"}}}), "warning")
+    assert [text.partition("cam: ")[2] for text in found] == [
+        "every frame of episode 'episode_1' is black (rows 40 to 79)",
+        "every frame of episode 'episode_2' is all one value (rows 80 to 119)",
+    ]

@@ -205,7 +205,7 @@ def test_families(family, show, tmp_path):
 
 def test_a_real_log(show, sample_data):
     page = show(init(sample_data / "sensorlog/imu_geneactiv.h5"), "view=whole")
-    assert set(page.each(".gap:not(.padding):has(title)")) == {"no row for 0.52 s"}
+    assert set(page.each(".gap.padding:has(title)")) == {"no row for 0.52 s"}
 
 
 def test_no_input_is_overwritten(tmp_path, backend_flags):

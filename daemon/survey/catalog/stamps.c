@@ -1,11 +1,12 @@
 /* Reads a clock's stamps, and notes how evenly they come. Sizes are in its own ticks. */
 #include "daemon/survey/catalog/inspection.h"
 
+#include "daemon/dataset/rules.h"
 #include "daemon/survey/catalog/hints.h"
-#include "daemon/survey/gaps.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool read_ticks(rc_store *store, const rc_inspection *inspection, long double *ticks,
                        rc_error *error) {
@@ -72,10 +73,9 @@ static bool note_coarseness(rc_inspection *inspection, const double *steps) {
     return true;
 }
 
-static void note_steps(rc_inspection *inspection, const double *steps) {
+static void note_steps(rc_inspection *inspection, const double *steps, double usual) {
     rc_profile *profile = &inspection->profile;
     int32_t rows = inspection->view.array.rows, even = 0;
-    double usual = rc_usual_step(steps, rows);
     for (int32_t row = 0; row < rows; row++) {
         double step = steps[row];
         even += fabs(step - usual) < usual / 4;
@@ -83,7 +83,7 @@ static void note_steps(rc_inspection *inspection, const double *steps) {
             rc_inspection_note(inspection, RC_SYMPTOM_BACKWARD_STAMPS, row, 1, -step);
         } else if (step == 0) {
             rc_inspection_note(inspection, RC_SYMPTOM_REPEATED_STAMPS, row, 1, 0);
-        } else if (rc_is_gap(step, usual)) {
+        } else if (rc_step_is_dropout(step, usual)) {
             rc_inspection_note(inspection, RC_SYMPTOM_GAP, row, 1, step);
         } else if (step > 0) {
             profile->clock.span += step;
@@ -100,12 +100,13 @@ static void note_steps(rc_inspection *inspection, const double *steps) {
 bool rc_inspect_stamps(rc_store *store, rc_inspection *inspection, rc_error *error) {
     size_t rows = (size_t)inspection->view.array.rows;
     long double *ticks = malloc(rows * sizeof *ticks);
-    double *steps = calloc(rows, sizeof *steps);
+    double *steps = calloc(2 * rows, sizeof *steps); /* and a copy to reorder */
     bool ok = ticks && steps ? read_ticks(store, inspection, ticks, error) : rc_fail_memory(error);
     if (ok) {
         take_steps(inspection, ticks, steps);
+        memcpy(steps + rows, steps, rows * sizeof *steps);
         if (!note_coarseness(inspection, steps))
-            note_steps(inspection, steps);
+            note_steps(inspection, steps, rc_median_step(steps + rows, (int32_t)rows));
     }
     free(steps);
     free(ticks);

@@ -29,7 +29,7 @@ const rc_symptom_words rc_symptoms[] = {
     [RC_SYMPTOM_REPEATED_STAMPS] = {"repeated_stamps", "repeated stamps",
                                     "of equal stamps only the last row counts"},
     [RC_SYMPTOM_GAP] = {"gap", "gaps",
-                        "values are interpolated across them unless you give `max_gap`"},
+                        "those over `max_gap` are padding, and shorter ones are interpolated"},
     [RC_SYMPTOM_NAN] = {"nan", "NaN", "it reaches the batch, unless `columns` leaves it out"},
     [RC_SYMPTOM_INFINITY] = {"infinity", "infinity",
                              "it reaches the batch, unless `columns` leaves it out"},

@@ -10,6 +10,7 @@ enum { MOST_TASKS = 1024, TASK_BYTES = 4 << 20, TASK_JPEGS = 32 };
 
 typedef struct rc_audit_task {
     const rc_stream *stream;
+    const char *episode; /* NULL unless its rows are frames to be judged */
     rc_stream_audit *total, own;
     rc_rows rows;
     rc_pen pen;
@@ -70,6 +71,13 @@ static void note_values(const reader *r, rc_rows rows) {
     }
 }
 
+static void note_frames(const reader *r, int32_t count) {
+    task *t = r->task;
+    size_t bytes = rc_row_bytes(&t->stream->view.row);
+    for (int32_t i = 0; t->episode && i < count; i++)
+        rc_blank_frames_add(&t->own.frames, t->stream, (const uint8_t *)r->buffer + i * bytes);
+}
+
 static bool read_rows(const reader *r, int32_t first, int32_t count, rc_error *error) {
     return rc_stream_read(r->store, r->task->stream, (rc_rows){NULL, first, count}, r->buffer,
                           error);
@@ -88,6 +96,7 @@ static bool read_numbers(const reader *r, int32_t first, int32_t count) {
     if (read_rows(r, first, count, r->error)) {
         end_run(r->task);
         note_values(r, (rc_rows){NULL, first, count});
+        note_frames(r, count);
         return true;
     }
     if (is_one_fault(r, first, count))
@@ -106,6 +115,7 @@ static bool read_jpeg(const reader *r, int32_t row) {
         rc_stream_blame(stream, row, r->error);
     r->task->own.bytes += ok ? jpeg.offsets[1] : 0;
     rc_blobs_free(&jpeg);
+    note_frames(r, ok);
     return ok || note_fault(r, row, 1);
 }
 
@@ -136,6 +146,23 @@ void rc_audit_note(rc_audit *audit, size_t since, const char *fault) {
     rc_pen_add(audit->pen, &audit->faults, rc_pen_copy(audit->pen, fault));
 }
 
+/* An episode's tasks come in order. */
+static void judge_frames(rc_audit *audit, const task *t) {
+    rc_blank_frames *frames = &t->total->frames;
+    if (t->rows.first == 0)
+        *frames = (rc_blank_frames){0};
+    rc_blank_frames_merge(frames, &t->own.frames);
+    const rc_array *array = &t->stream->view.array;
+    bool is_whole = frames->count == t->stream->timeline.clock.count;
+    const char *fault = is_whole ? rc_blank_frames_text(frames) : NULL;
+    if (fault)
+        rc_pen_add(audit->pen, &audit->warnings,
+                   rc_pen_format(audit->pen,
+                                 "%s: %s: every frame of episode '%s' %s (rows %d to %d)",
+                                 array->file->path, array->path, t->episode, fault,
+                                 array->first_row, array->first_row + array->rows - 1));
+}
+
 bool rc_audit_flush(rc_audit *audit, rc_error *error) {
     /* A chunk may reach into the next task, and with flat arrays into the next episodes. */
     enum { REMEMBERED = 64 };
@@ -149,14 +176,15 @@ bool rc_audit_flush(rc_audit *audit, rc_error *error) {
         t->total->bytes += t->own.bytes;
         rc_sighting_add(audit->pen, &t->total->nans, &t->own.nans);
         rc_sighting_add(audit->pen, &t->total->infinities, &t->own.infinities);
+        judge_frames(audit, t);
         rc_arena_free(&t->pen.arena);
     }
     audit->task_count = 0;
     return ok && rc_pen_check(audit->pen, error);
 }
 
-bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *total,
-                  rc_error *error) {
+bool rc_audit_add(rc_audit *audit, const rc_stream *stream, const char *episode,
+                  rc_stream_audit *total, rc_error *error) {
     if (!audit->tasks && !(audit->tasks = rc_pen_array(audit->pen, MOST_TASKS, sizeof(task))))
         return rc_fail_memory(error);
     const rc_view *view = &stream->view;
@@ -167,7 +195,8 @@ bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *tot
         if (audit->task_count == MOST_TASKS && !rc_audit_flush(audit, error))
             return false;
         audit->tasks[audit->task_count++] =
-            (task){stream, total, .rows = rc_rows_part(all, (int32_t)done, block)};
+            (task){stream, stream->image && !stream->is_constant ? episode : NULL, total,
+                   .rows = rc_rows_part(all, (int32_t)done, block)};
     }
     return true;
 }

@@ -5,12 +5,14 @@
 
 #include "daemon/dataset/index.h"
 #include "daemon/survey/catalog/symptoms.h"
+#include "daemon/survey/check/blank.h"
 
 /* What has been read of one stream, over its episodes. Starts out zeroed. */
 typedef struct rc_stream_audit {
     int64_t rows;
     uint64_t bytes; /* as a cache holds them */
     rc_sighting nans, infinities;
+    rc_blank_frames frames; /* of the episode at hand */
 } rc_stream_audit;
 
 /* Set the first four, and zero the rest. */
@@ -20,13 +22,15 @@ typedef struct rc_audit {
     rc_pool *pool;
     rc_progress *progress; /* `done` counts rows; or NULL */
     rc_names faults;
+    rc_names warnings; /* of episodes whose frames show nothing */
     struct rc_audit_task *tasks;
     int32_t task_count;
 } rc_audit;
 
-/* `stream` and `total` stay until the audit has been flushed. Only a want of resources fails. */
-bool rc_audit_add(rc_audit *audit, const rc_stream *stream, rc_stream_audit *total,
-                  rc_error *error);
+/* All three stay until the audit has been flushed. Without the name of an `episode`, frames are not
+ * judged. Only a want of resources fails. */
+bool rc_audit_add(rc_audit *audit, const rc_stream *stream, const char *episode,
+                  rc_stream_audit *total, rc_error *error);
 bool rc_audit_flush(rc_audit *audit, rc_error *error);
 
 /* Unless it is among those from `since` on. */

@@ -35,7 +35,7 @@ static bool probe_stream(rc_check *check, const rc_tree *tree, const rc_place *p
     if (has_stamps && *rows > 0 && !probe_clock(check, tree, place, spec, *rows, error) &&
         !note_or_fail(check, since, error))
         return false;
-    return rc_audit_add(&check->audit, &stream, &total, error) &&
+    return rc_audit_add(&check->audit, &stream, NULL, &total, error) &&
            rc_audit_flush(&check->audit, error);
 }
 
@@ -64,12 +64,10 @@ static void ignore(void *context, int32_t item, const rc_file *file, const rc_pl
 }
 
 bool rc_check_index(rc_check *check, rc_error *error) {
-    const rc_wire_open *request = check->request;
     check->audit = (rc_audit){&check->pen, check->engine->store, .pool = check->engine->pool};
     check->listener = (rc_index_listener){hear, check};
     check->progress.listener = &check->listener;
-    if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
-                       request->base_dir, &check->spec, error))
+    if (!rc_engine_parse_spec(check->engine, check->request, &check->spec, error))
         return false;
     bool ok =
         rc_index_build(check->engine->store, &check->spec, &check->progress, &check->index, error);
@@ -96,8 +94,8 @@ bool rc_check_rows(rc_check *check, rc_error *error) {
             check->progress.total += (uint64_t)index->episodes[e].streams[i].timeline.clock.count;
     for (int32_t e = 0; e < index->episode_count; e++)
         for (int32_t i = 0; i < count; i++)
-            if (!rc_audit_add(&check->audit, &index->episodes[e].streams[i], &check->streams[i],
-                              error))
+            if (!rc_audit_add(&check->audit, &index->episodes[e].streams[i],
+                              index->episodes[e].name, &check->streams[i], error))
                 return false;
     return rc_audit_flush(&check->audit, error);
 }
@@ -111,8 +109,8 @@ bool rc_check_feed(rc_check *check, rc_error *error) {
     check->progress.done = check->progress.total = 0;
     if (episode == index->episode_count ||
         (rc_trial_open(&check->trial, check->engine, *check->request, &check->progress, error) &&
-         rc_trial_take(&check->trial, index, episode, index->episodes[episode].first_anchor,
-                       error)))
+         rc_trial_take(&check->trial, index, episode,
+                       rc_episode_sample_anchor(&index->episodes[episode], 0), error)))
         return true;
     /* Statistics and samples read rows too, and would only repeat one of the faults. */
     if (error->status == RC_ERROR_DATA && check->audit.faults.count == 0)

@@ -63,8 +63,9 @@ static const char *padding_text(rc_check *check, const rc_output_spec *output) {
         for (; sample >= first + (uint64_t)episode->samples; episode++)
             first += (uint64_t)episode->samples;
         for (int32_t step = 0; step < output->step_count; step++)
-            padded += is_padding(episode, output, episode->first_anchor + (int32_t)(sample - first),
-                                 step);
+            padded +=
+                is_padding(episode, output,
+                           rc_episode_sample_anchor(episode, (int32_t)(sample - first)), step);
     }
     return padded == 0
                ? ""
@@ -129,7 +130,9 @@ static void print_streams(rc_check *check, FILE *out, uint64_t *raw, uint64_t *j
         rc_pen_add(pen, &cells,
                    rc_pen_format(pen, "%s%s", rc_size_text(read->bytes).text,
                                  example->view.is_jpeg ? " of JPEG" : ""));
-        rc_pen_add(pen, &cells, rc_stream_interp_name(example));
+        rc_pen_add(pen, &cells,
+                   rc_pen_join(pen, rc_stream_interp_name(example), ", ",
+                               check->spec.items->streams[i].latched ? "latched" : ""));
         rc_pen_add(pen, &cells, example->is_constant ? "" : rate_text(check, i));
     }
     fputs("\nStreams\n", out);
@@ -200,8 +203,9 @@ size_t rc_check_print_findings(rc_check *check, bool all, FILE *out) {
     const rc_wire_opened *description = check->trial.description;
     rc_names warnings = description ? (rc_names){description->warnings, description->warning_count}
                                     : check->index.warnings;
-    size_t count = warnings.count + check->skipped.count;
+    size_t count = warnings.count + check->audit.warnings.count + check->skipped.count;
     print_faults(&check->pen, "warning", warnings, all, out);
+    print_faults(&check->pen, "warning", check->audit.warnings, all, out);
     for (int32_t i = 0; check->streams && i < check->spec.stream_count; i++) {
         count += print_values(check, i, &check->streams[i].nans, "NaN", out);
         count += print_values(check, i, &check->streams[i].infinities, "infinity", out);

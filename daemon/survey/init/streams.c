@@ -2,7 +2,6 @@
 #include "daemon/survey/init/draft.h"
 
 #include "daemon/survey/catalog/hints.h"
-#include "daemon/survey/gaps.h"
 
 #include <string.h>
 
@@ -148,12 +147,6 @@ static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *cand
     }
     if (clock && clock != choice->lead->clock)
         add(e, rc_pen_join(e->pen, choice->timed ? "" : "#", " ", clock_line(e->pen, clock)));
-    const rc_sighting *gaps = clock ? &clock->sightings[RC_SYMPTOM_GAP] : NULL;
-    if (choice->timed && gaps && gaps->times)
-        add(e, rc_pen_format(e->pen,
-                             "# max_gap: %.2g  # else it is interpolated across gaps of up to %s",
-                             RC_GAP_STEPS / rc_clock_hz(clock),
-                             rc_clock_span_text(e->pen, clock, gaps->size)));
 }
 
 /* No line to enable, since the offered kinds would then be one column off. */

@@ -1,6 +1,6 @@
 #include "daemon/survey/preview/preview.h"
 
-#include "daemon/survey/gaps.h"
+#include "daemon/dataset/rules.h"
 #include "daemon/survey/preview/encoding.h"
 #include "daemon/survey/preview/probes.h"
 #include "daemon/survey/preview/scene.h"
@@ -68,9 +68,7 @@ static bool open_trial(rc_preview *p, rc_error *error) {
 }
 
 bool rc_preview_open(rc_preview *p, rc_error *error) {
-    const rc_wire_open *request = p->request;
-    if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
-                       request->base_dir, &p->spec, error) ||
+    if (!rc_engine_parse_spec(p->engine, p->request, &p->spec, error) ||
         !rc_index_build(p->engine->store, &p->spec, &p->progress, &p->index, error))
         return false;
     for (size_t i = 0; i < p->wanted.count; i++)
@@ -130,7 +128,7 @@ bool rc_preview_draw(rc_preview *p, rc_error *error) {
                                                                     : description->warnings[i]));
     p->data = json_pack("{so sI si sf so so}", "spec", rc_pen_json(&pen, p->spec.name), "samples",
                         (json_int_t)p->index.samples, "episodeCount", p->index.episode_count,
-                        "gapSteps", RC_GAP_STEPS, "warnings", warnings, "episodes", episodes);
+                        "gapSteps", RC_DROPOUT_STEPS, "warnings", warnings, "episodes", episodes);
     pen.dry |= !p->data;
     rc_arena_free(&pen.arena);
     p->progress.done = 0;

@@ -18,6 +18,11 @@ static int add_text(yaml_document_t *document, const char *text) {
                                     YAML_DOUBLE_QUOTED_SCALAR_STYLE);
 }
 
+static int add_plain(yaml_document_t *document, const char *text) {
+    return yaml_document_add_scalar(document, NULL, (yaml_char_t *)text, -1,
+                                    YAML_PLAIN_SCALAR_STYLE);
+}
+
 static bool add_pair(yaml_document_t *document, int map, const char *key, int value) {
     int name = value ? add_text(document, key) : 0;
     return name && yaml_document_append_mapping_pair(document, map, name, value);
@@ -30,7 +35,8 @@ static bool add_probe(rc_reader *reader, int outputs, int32_t output, int32_t pa
     const char *stream = spec->items->streams[spec->outputs[output].from[part]].name;
     int probe = yaml_document_add_mapping(document, NULL, YAML_FLOW_MAPPING_STYLE);
     bool ok = probe && add_pair(document, probe, "from", add_text(document, stream)) &&
-              add_pair(document, probe, "dtype", add_text(document, "float64"));
+              add_pair(document, probe, "dtype", add_text(document, "float64")) &&
+              add_pair(document, probe, "mask", add_plain(document, "false"));
     for (size_t i = 0; ok && i < sizeof window / sizeof *window; i++) {
         rc_value map = {.node = yaml_document_get_node(document, outputs)};
         rc_value own = rc_read_key(reader, rc_read_entry(reader, map, (size_t)output), window[i]);

@@ -37,8 +37,14 @@ static inline int32_t rc_spread(int32_t i, int32_t count, int32_t total) {
 bool rc_scene_choose_samples(rc_scene *scene, rc_error *error);
 bool rc_scene_choose_rows(rc_scene *scene, int32_t stream, rc_rows *rows, rc_error *error);
 
-/* The rows that a gap follows: one beyond `max_gap`, or an unusually long step. */
-bool rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, rc_rows *rows, rc_error *error);
+/* Where a stream has lost rows, or a resampled file marks them as padding. */
+typedef struct rc_gap {
+    double start, end;
+    bool is_padding;
+} rc_gap;
+
+/* The first so many of them. */
+const rc_gap *rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, int32_t *count);
 
 /* Each appends to a JSON array, one object for each stream in use or each output. */
 bool rc_scene_sources(rc_scene *scene, json_t *streams, rc_error *error); /* sources.c */

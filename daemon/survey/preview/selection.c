@@ -1,7 +1,7 @@
 /* Which samples and rows of an episode the page has room for. */
 #include "daemon/survey/preview/scene.h"
 
-#include "daemon/survey/gaps.h"
+#include "daemon/dataset/rules.h"
 #include "daemon/survey/preview/encoding.h"
 #include "daemon/survey/preview/probes.h"
 
@@ -55,49 +55,45 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
             *numbers += output->step_count * columns;
             if (!is_shown_whole(stream))
                 *numbers +=
-                    columns * clamp(rows_around(scene, output, stream,
-                                                episode->first_anchor + episode->samples / 2)
-                                        .count,
-                                    0, MOST_WINDOW_ROWS);
+                    columns *
+                    clamp(rows_around(scene, output, stream,
+                                      rc_episode_sample_anchor(episode, episode->samples / 2))
+                              .count,
+                          0, MOST_WINDOW_ROWS);
         }
     }
 }
 
-bool rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, rc_rows *rows, rc_error *error) {
+const rc_gap *rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, int32_t *count) {
     const rc_clock *clock = &stream->timeline.clock;
-    *rows = (rc_rows){0};
-    if (!clock->stamps)
-        return true;
-    int32_t *list = rc_pen_array(&scene->pen, MOST_GAPS, sizeof *list);
-    if (!list)
-        return rc_fail_memory(error);
-    double usual = rc_clock_usual_step(clock);
-    for (int32_t row = 0; row < clock->count - 1 && rows->count < MOST_GAPS; row++) {
-        double step = clock->stamps[row + 1] - clock->stamps[row];
-        if (rc_is_gap(step, usual) || step > stream->max_gap)
-            list[rows->count++] = row;
+    const uint8_t *marks = stream->is_padded;
+    rc_gap *gaps = rc_pen_array(&scene->pen, MOST_GAPS, sizeof *gaps);
+    *count = 0;
+    for (int32_t row = 0; gaps && row < clock->count - 1 && *count < MOST_GAPS; row++) {
+        double start = rc_clock_time(clock, row), end = rc_clock_time(clock, row + 1);
+        bool is_padding =
+            end - start > stream->max_gap || (marks && (marks[row] || marks[row + 1]));
+        if (marks && marks[row] && row > 0)
+            gaps[*count - 1].end = end;
+        else if (is_padding || rc_step_is_dropout(end - start, stream->step))
+            gaps[(*count)++] = (rc_gap){start, end, is_padding};
     }
-    rows->list = list;
-    return true;
+    return gaps;
 }
 
-/* Each stream's longest gap gets a sample of its own. */
-static bool add_gap_anchor(rc_scene *scene, const rc_stream *stream, rc_error *error) {
+/* Each stream's longest gap gets a sample of its own: the last before it. */
+static void add_gap_anchor(rc_scene *scene, const rc_stream *stream) {
     const rc_episode *episode = scene->episode;
-    const double *stamps = stream->timeline.clock.stamps;
-    rc_rows gaps;
-    if (!rc_scene_find_gaps(scene, stream, &gaps, error))
-        return false;
-    const double *longest = NULL;
-    for (int32_t i = 0; i < gaps.count; i++) {
-        const double *gap = stamps + gaps.list[i];
-        longest = !longest || gap[1] - gap[0] > longest[1] - longest[0] ? gap : longest;
-    }
-    if (longest)
-        scene->anchors[scene->sample_count++] =
-            clamp(rc_clock_row(&episode->anchors.clock, longest[0]), episode->first_anchor,
-                  episode->first_anchor + episode->samples - 1);
-    return true;
+    int32_t count, sample = 0;
+    const rc_gap *gaps = rc_scene_find_gaps(scene, stream, &count), *longest = gaps;
+    if (count == 0)
+        return;
+    for (const rc_gap *gap = gaps; gap < gaps + count; gap++)
+        longest = gap->end - gap->start > longest->end - longest->start ? gap : longest;
+    int32_t anchor = rc_clock_row(&episode->anchors.clock, longest->start);
+    while (sample + 1 < episode->samples && rc_episode_sample_anchor(episode, sample + 1) <= anchor)
+        sample++;
+    scene->anchors[scene->sample_count++] = rc_episode_sample_anchor(episode, sample);
 }
 
 static int compare_rows(const void *a, const void *b) {
@@ -118,10 +114,9 @@ bool rc_scene_choose_samples(rc_scene *scene, rc_error *error) {
         return rc_fail_memory(error);
     for (int32_t i = 0; i < count; i++)
         scene->anchors[scene->sample_count++] =
-            episode->first_anchor + rc_spread(i, count, episode->samples);
+            rc_episode_sample_anchor(episode, rc_spread(i, count, episode->samples));
     for (int32_t i = 0; i < scene->spec->stream_count; i++)
-        if (!add_gap_anchor(scene, &episode->streams[i], error))
-            return false;
+        add_gap_anchor(scene, &episode->streams[i]);
     qsort(scene->anchors, (size_t)scene->sample_count, sizeof *scene->anchors, compare_rows);
     count = 1;
     for (int32_t i = 1; i < scene->sample_count; i++)

@@ -25,43 +25,44 @@ static bool read_values(rc_scene *scene, const rc_stream *stream, rc_rows rows, 
     return ok;
 }
 
-static const char *column_label(rc_pen *pen, const rc_stream_spec *spec, const rc_row_type *row,
+/* NULL for a plain column. */
+static const rc_kind_spec *kind_of(const rc_stream *stream, int32_t element) {
+    int64_t width = rc_row_last_axis(&stream->view.row), column = element % width, start, stop;
+    for (size_t i = 0; i < stream->kinds.count; i++) {
+        const rc_kind_spec *kind = &stream->kinds.entries[i];
+        if (kind->kind != RC_KIND_PLAIN &&
+            rc_column_range_resolve(kind->columns, width, &start, &stop) && column >= start &&
+            column < stop)
+            return kind;
+    }
+    return NULL;
+}
+
+static const char *column_label(rc_pen *pen, const rc_stream_spec *spec, const rc_stream *stream,
                                 int32_t element) {
-    int64_t width = rc_row_last_axis(row), column = element % width, start, stop;
+    const rc_row_type *row = &stream->view.row;
+    int64_t width = rc_row_last_axis(row), column = element % width;
     bool has_fields =
         spec->source.field_count == (size_t)row->elements && !spec->source.columns.count;
     const char *label = has_fields ? spec->source.fields[element]
                         : row->rank > 1
                             ? rc_pen_format(pen, "line %ld, column %ld", element / width, column)
                             : rc_pen_format(pen, "column %ld", column);
-    for (const rc_kind_spec *kind = spec->kinds.entries;
-         kind && kind < spec->kinds.entries + spec->kinds.count; kind++)
-        if (rc_column_range_resolve(kind->columns, width, &start, &stop) && column >= start &&
-            column < stop)
-            return rc_pen_format(pen, "%s (%s)", label, rc_kind_names[kind->kind]);
-    return label;
+    const rc_kind_spec *kind = kind_of(stream, element);
+    return kind ? rc_pen_format(pen, "%s (%s%s)", label, rc_kind_names[kind->kind],
+                                kind->is_recognised ? ", recognised" : "")
+                : label;
 }
 
-static json_t *gaps_json(rc_pen *pen, const rc_stream *stream, rc_rows gaps) {
+static json_t *gaps_json(rc_scene *scene, const rc_stream *stream) {
     json_t *list = json_array();
-    for (int32_t i = 0; i < gaps.count; i++) {
-        const double *ends = stream->timeline.clock.stamps + gaps.list[i];
-        rc_pen_append(pen, list,
-                      json_pack("{sf sf sb}", "start", ends[0], "end", ends[1], "isPadding",
-                                ends[1] - ends[0] > stream->max_gap));
-    }
+    int32_t count;
+    const rc_gap *gaps = rc_scene_find_gaps(scene, stream, &count);
+    for (int32_t i = 0; i < count; i++)
+        rc_pen_append(&scene->pen, list,
+                      json_pack("{sf sf sb}", "start", gaps[i].start, "end", gaps[i].end,
+                                "isPadding", gaps[i].is_padding));
     return list;
-}
-
-/* The mean of those that are no gaps; 1 without any. */
-static double mean_step(const rc_timeline *timeline, rc_rows gaps) {
-    /* Under a max_gap that is too short, every step is one. */
-    gaps.count = gaps.count < timeline->clock.count - 1 ? gaps.count : 0;
-    double span = rc_timeline_end(timeline) - rc_timeline_start(timeline);
-    for (int32_t i = 0; i < gaps.count; i++)
-        span -= timeline->clock.stamps[gaps.list[i] + 1] - timeline->clock.stamps[gaps.list[i]];
-    int32_t steps = timeline->clock.count - 1 - gaps.count;
-    return steps > 0 ? span / steps : 1;
 }
 
 static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error *error) {
@@ -71,9 +72,8 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
     const rc_timeline *timeline = &stream->timeline;
     const rc_row_type *row = &stream->view.row;
     int32_t columns = rc_row_is_image(row) ? 0 : rc_shown_columns(row->elements);
-    rc_rows rows, gaps;
-    if (!rc_scene_choose_rows(scene, index, &rows, error) ||
-        !rc_scene_find_gaps(scene, stream, &gaps, error))
+    rc_rows rows;
+    if (!rc_scene_choose_rows(scene, index, &rows, error))
         return false;
     size_t count = (size_t)rows.count;
     double *times = rc_pen_array(pen, count * (1 + (size_t)columns), sizeof *times);
@@ -83,19 +83,23 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
         return false;
     for (int32_t i = 0; i < rows.count; i++)
         times[i] = rc_clock_time(&timeline->clock, rc_rows_at(rows, i));
-    json_t *labels = json_array();
-    for (int32_t i = 0; i < columns; i++)
-        rc_pen_append(pen, labels, rc_pen_json(pen, column_label(pen, spec, row, i)));
-    rc_pen_append(pen, streams,
-                  json_pack("{so so ss si sI sf sf sf sf so so so so}", "name",
-                            rc_pen_json(pen, spec->name), "dataset",
-                            rc_pen_json(pen, stream->view.array.path), "interp",
-                            rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
-                            (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
-                            rc_timeline_end(timeline), "step", mean_step(timeline, gaps), "latency",
-                            spec->latency, "labels", labels, "gaps", gaps_json(pen, stream, gaps),
-                            "times", rc_encode_numbers(times, count), "values",
-                            rc_encode_numbers(times + count, count * (size_t)columns)));
+    json_t *labels = json_array(), *linear = json_array();
+    for (int32_t i = 0; i < columns; i++) {
+        rc_pen_append(pen, labels, rc_pen_json(pen, column_label(pen, spec, stream, i)));
+        rc_pen_append(pen, linear,
+                      json_boolean(stream->interp == RC_INTERP_LINEAR && !kind_of(stream, i)));
+    }
+    rc_pen_append(
+        pen, streams,
+        json_pack(
+            "{so so ss si sI sf sf sf sf sb so so so so so}", "name", rc_pen_json(pen, spec->name),
+            "dataset", rc_pen_json(pen, stream->view.array.path), "interp",
+            rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
+            (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
+            rc_timeline_end(timeline) + stream->held, "step", stream->step > 0 ? stream->step : 1,
+            "latency", spec->latency, "isLatched", spec->latched, "labels", labels, "isLinear",
+            linear, "gaps", gaps_json(scene, stream), "times", rc_encode_numbers(times, count),
+            "values", rc_encode_numbers(times + count, count * (size_t)columns)));
     return rc_pen_check(pen, error);
 }
 

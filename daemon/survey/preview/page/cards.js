@@ -53,6 +53,7 @@ function partCharts(episode, output, part, state, key) {
     counted(stream.rows, "row") + (stream.times.length < stream.rows ? ", drawn thinned between the windows" : ""),
     rateText(episode, stream),
     stream.interp,
+    stream.isLatched && "latched",
     stream.latency && `latency ${short(stream.latency)} s`,
   );
   const onclick = () => {

@@ -148,7 +148,7 @@ function curve(points, x, y, kind = "curve") {
 function rowLine(stream, rows, x, y) {
   const isApart = (i) => i > 0 && rows[i].time - rows[i - 1].time > data.gapSteps * stream.step;
   const points = rows.flatMap((row, i) => (isApart(i) ? [{ value: NaN }, row] : [row]));
-  return stream.interp === "linear" && curve(points, x, y, "between");
+  return curve(points, x, y, "between");
 }
 
 function ring(episode, point, x, y, r, kind) {
@@ -200,7 +200,7 @@ function chart(episode, output, part, column, { sample, view }) {
     levels,
     svg("rect", { class: "grid", x: left, y: top, width: right - left, height: bottom - top }),
     svg("path", { class: "anchor", d: `M${x(anchor)} ${top}V${bottom}` }),
-    view !== "whole" && rowLine(stream, rows, x, y),
+    view !== "whole" && stream.isLinear[column] && rowLine(stream, rows, x, y),
     isJoined && curve(others, x, y),
     (!isJoined || view !== "whole") && others.map((point) => ring(episode, point, x, y, radius, "other")),
     curve(own, x, y),
