@@ -11,12 +11,15 @@
 #include <unistd.h>
 
 enum { PIECE_VALUES = 1 << 17, WAVE_VALUES = 1 << 22, WAVE_PIECES = 4096 };
+enum { MOST_FRAME_TAIL_BYTES = 8 << 20 };
 
 typedef struct counting {
     rc_census_tools tools;
     const rc_census *census;
     rc_row_writer *write_row;
+    int32_t length; /* of the lists, and so of the next two */
     rc_tally *tallies;
+    rc_histogram *histograms; /* or NULL */
     double *wave;
     int64_t wave_room, wave_used;
     rc_piece *pieces;
@@ -34,12 +37,19 @@ static void fill_pieces(void *context, int64_t begin, int64_t end) {
         s->failed[i] = !rc_piece_fill(s->tools.store, s->write_row, &s->pieces[i], &error);
 }
 
-/* NULL if the piece has none. */
-static const double *values_of(const rc_piece *piece, int64_t column) {
+/* A column's or a channel's values in a piece: `length` from each `stride` between the bounds. */
+typedef struct runs {
+    int64_t first, end, length, stride;
+} runs;
+
+static runs runs_of(const counting *s, const rc_piece *piece, int64_t column) {
+    rc_channels channels = s->census->channels;
+    int64_t length = piece->count * piece->depth, all = length * piece->columns;
+    int64_t plane = channels.count > 1 ? channels.plane_lines : all;
+    if (channels.image)
+        return (runs){column * plane, all, plane, plane * channels.count};
     column -= piece->first_column;
-    return column < 0 || column >= piece->columns
-               ? NULL
-               : piece->values + column * piece->count * piece->depth;
+    return column < 0 ? (runs){0} : (runs){column * length, all, length, all};
 }
 
 static void count_columns(void *context, int64_t begin, int64_t end) {
@@ -47,18 +57,21 @@ static void count_columns(void *context, int64_t begin, int64_t end) {
     for (int64_t column = begin; column < end; column++) {
         rc_tally tally = s->tallies[column]; /* apart from its neighbours' cache lines */
         for (const rc_piece *piece = s->pieces; piece < s->pieces + s->piece_count; piece++)
-            if (values_of(piece, column))
-                rc_tally_add(&tally, values_of(piece, column), piece->count * piece->depth);
+            for (runs r = runs_of(s, piece, column); r.first < r.end; r.first += r.stride)
+                rc_tally_add(&tally, piece->values + r.first, r.length);
         s->tallies[column] = tally;
     }
 }
 
 static const char *find_first(const counting *s, int32_t column, int class) {
     for (const rc_piece *piece = s->pieces; piece < s->pieces + s->piece_count; piece++) {
-        const double *values = values_of(piece, column);
-        for (int64_t i = 0; values && i < piece->count * piece->depth; i++)
-            if (fpclassify(values[i]) == class)
-                return rc_piece_place(piece, i, s->arena);
+        int64_t length = piece->count * piece->depth, first = length;
+        for (runs r = runs_of(s, piece, column); r.first < r.end; r.first += r.stride)
+            for (int64_t i = r.first; i < r.first + r.length; i++)
+                if (fpclassify(piece->values[i]) == class && i % length < first)
+                    first = i % length;
+        if (first < length)
+            return rc_piece_place(piece, first, s->arena);
     }
     return NULL;
 }
@@ -66,16 +79,17 @@ static const char *find_first(const counting *s, int32_t column, int class) {
 /* For a column that has such a value by the end of this wave. */
 static bool note_first(counting *s, int32_t column, int class, const char ***places) {
     if (!*places)
-        *places = rc_arena_array(s->arena, (size_t)s->census->columns, sizeof(char *));
+        *places = rc_arena_array(s->arena, (size_t)s->length, sizeof(char *));
     if (*places && !(*places)[column])
         (*places)[column] = find_first(s, column, class);
     return *places && (*places)[column];
 }
 
-static bool note_non_finite(counting *s, rc_error *error) {
-    for (int32_t column = 0; column < s->census->columns; column++) {
+static bool check_tallies(counting *s, rc_error *error) {
+    for (int32_t column = 0; column < s->length; column++) {
         const rc_tally *tally = &s->tallies[column];
-        if (((tally->min == -INFINITY || tally->max == INFINITY) &&
+        if ((tally->histogram && tally->histogram->is_out_of_memory) ||
+            ((tally->min == -INFINITY || tally->max == INFINITY) &&
              !note_first(s, column, FP_INFINITE, &s->infinities)) ||
             (tally->nans > 0 && !note_first(s, column, FP_NAN, &s->nans)))
             return rc_fail_memory(error);
@@ -92,8 +106,8 @@ static bool run_wave(counting *s, rc_error *error) {
     for (int32_t i = 0; i < s->piece_count; i++)
         if (s->failed[i] && !rc_piece_fill(s->tools.store, s->write_row, &s->pieces[i], error))
             return false;
-    rc_pool_run(pool, s->census->columns, s->census->columns / 256 + 1, count_columns, s);
-    bool ok = note_non_finite(s, error);
+    rc_pool_run(pool, s->length, s->length / 256 + 1, count_columns, s);
+    bool ok = check_tallies(s, error);
     for (int32_t i = 0; i < s->piece_count; i++)
         s->tools.progress->done += (uint64_t)s->pieces[i].count;
     s->piece_count = 0;
@@ -140,7 +154,11 @@ static int64_t size_up(counting *s) {
 
 static bool prepare(counting *s, rc_error *error) {
     int64_t most = size_up(s);
-    size_t columns = (size_t)s->census->columns, room = rc_tally_room(most);
+    if (s->census->channels.image)
+        most = most / s->length * s->census->columns;
+    size_t columns = (size_t)s->length, room = rc_tally_room(most);
+    bool is_binned = s->census->is_of_frames && room * sizeof(double) > MOST_FRAME_TAIL_BYTES;
+    room = is_binned ? 0 : room;
     double bytes = ((double)columns * (double)room + (double)s->wave_room) * sizeof(double);
     if (bytes > (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / 2)
         return rc_fail(error, RC_ERROR_RESOURCE,
@@ -152,10 +170,15 @@ static bool prepare(counting *s, rc_error *error) {
     s->wave = rc_arena_array(&s->scratch, (size_t)s->wave_room, sizeof *s->wave);
     s->pieces = rc_arena_array(&s->scratch, WAVE_PIECES, sizeof *s->pieces);
     s->failed = rc_arena_array(&s->scratch, WAVE_PIECES, sizeof *s->failed);
-    if (!tails || !s->tallies || !s->wave || !s->pieces || !s->failed)
+    s->histograms = is_binned ? rc_arena_array(&s->scratch, columns, sizeof *s->histograms) : NULL;
+    if ((is_binned && !s->histograms) || !tails || !s->tallies || !s->wave || !s->pieces ||
+        !s->failed)
         return rc_fail_memory(error);
     for (size_t column = 0; column < columns; column++)
-        rc_tally_init(&s->tallies[column], most, tails + column * room);
+        if (is_binned)
+            rc_tally_init_binned(&s->tallies[column], &s->histograms[column]);
+        else
+            rc_tally_init(&s->tallies[column], most, tails + column * room);
     return true;
 }
 
@@ -178,7 +201,7 @@ static json_t *list_measures(counting *s) {
         failures |= json_object_set_new(numbers, rc_measure_names[i], json_array());
     failures |= json_object_set_new(numbers, "count", json_array());
     failures |= s->nans ? json_object_set_new(numbers, RC_FIRST_NAN, json_array()) : 0;
-    for (int32_t column = 0; column < s->census->columns; column++) {
+    for (int32_t column = 0; column < s->length; column++) {
         double measures[RC_MEASURE_COUNT];
         rc_tally_finish(&s->tallies[column], measures);
         for (int i = 0; i < RC_MEASURE_COUNT; i++)
@@ -204,11 +227,15 @@ bool rc_census_take(rc_census_tools tools, const rc_census *census, rc_arena *ar
     counting s = {.tools = tools,
                   .census = census,
                   .write_row = avx2 ? avx2 : rc_row_write_portable,
+                  .length = rc_census_length(census),
                   .arena = arena};
     tools.progress->done = 0;
     tools.progress->total = 0;
     bool ok = prepare(&s, error) && count_episodes(&s, error);
-    *findings = (rc_findings){ok ? list_measures(&s) : NULL, s.infinities};
+    *findings = (rc_findings){ok ? list_measures(&s) : NULL, s.infinities,
+                              census->channels.image != RC_IMAGE_NONE};
+    for (int32_t i = 0; s.histograms && i < s.length; i++)
+        rc_histogram_free(&s.histograms[i]);
     rc_arena_free(&s.scratch);
     return ok && (findings->numbers || rc_fail_memory(error));
 }

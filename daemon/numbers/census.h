@@ -4,6 +4,7 @@
 #define RC_NUMBERS_CENSUS_H
 
 #include "daemon/dataset/store.h"
+#include "daemon/numbers/channels.h"
 #include "daemon/numbers/design.h"
 #include "kernels/pool.h"
 
@@ -21,7 +22,14 @@ typedef struct rc_census {
     const rc_index *index;
     const rc_design *const *designs; /* for each item; NULL leaves it out */
     int32_t columns;                 /* of all those designs */
+    rc_channels channels;            /* likewise */
+    bool is_of_frames;               /* so many values that their quantiles may be binned */
 } rc_census;
+
+/* How many numbers each measure has. Below, each of those is called a column. */
+static inline int32_t rc_census_length(const rc_census *census) {
+    return census->channels.image ? census->channels.count : census->columns;
+}
 
 /* A further list in measured numbers that met a NaN: for each column null, or the first one's
  * place.
@@ -32,6 +40,7 @@ typedef struct rc_findings {
     json_t *numbers; /* as in a statistics file; the caller owns it */
     /* NULL; or for each column NULL, or the place of its first infinity. */
     const char **infinities;
+    bool by_channel; /* the lists have a number for each channel, not for each column */
 } rc_findings;
 
 bool rc_census_take(rc_census_tools tools, const rc_census *census, rc_arena *arena,

@@ -47,6 +47,9 @@ static bool find_key(const rc_spec *spec, const rc_census *census, rc_identity *
                      rc_error *error) {
     *key = (rc_identity){0};
     rc_identity_add(key, RC_VERSION, sizeof RC_VERSION);
+    int32_t grouping[] = {census->columns, census->channels.count, census->channels.plane_lines,
+                          census->is_of_frames};
+    rc_identity_add(key, grouping, sizeof grouping);
     for (int32_t item = 0; item < spec->item_count; item++)
         if (census->designs[item] && !add_stages(key, spec, census->designs[item]))
             return rc_fail_memory(error);
@@ -99,10 +102,11 @@ bool rc_recall_or_measure(rc_census_tools tools, const rc_spec *spec, const rc_c
     rc_identity key;
     if (!find_key(spec, census, &key, error))
         return false;
-    recalling recalled = {census->columns, NULL};
+    recalling recalled = {rc_census_length(census), NULL};
     rc_saved saved = {"statistics", key, take_entry, .context = &recalled};
     bool ok = rc_saved_open(&saved, &tools.progress->cancelled, error);
-    *findings = (rc_findings){recalled.numbers, NULL};
+    *findings =
+        (rc_findings){recalled.numbers, .by_channel = census->channels.image != RC_IMAGE_NONE};
     if (ok && !findings->numbers) {
         double start = rc_seconds();
         ok = rc_census_take(tools, census, arena, findings, error);

@@ -8,90 +8,113 @@
 /* The two measures that each rc_scaling needs. */
 static const rc_measure needs[][2] = {{RC_MEAN, RC_STD}, {RC_MIN, RC_MAX}, {RC_Q01, RC_Q99}};
 
-typedef struct column_list {
+/* Of columns or channels. */
+typedef struct number_list {
     char text[256];
-    int32_t count;
-} column_list;
+    int32_t count, next;
+} number_list;
 
-static void list_column(column_list *list, int32_t column) {
+typedef struct filling {
+    const rc_design *design;
+    rc_findings findings;
+    const char *file, *noun;
+    number_list flat, empty, holed;
+    const char *first_nan;
+} filling;
+
+/* They come in order, but in a frame many times. */
+static void add_number(number_list *list, int32_t number) {
     enum { MOST_NAMED = 20 };
     size_t at = strlen(list->text);
+    if (number < list->next)
+        return;
     if (list->count < MOST_NAMED)
-        snprintf(list->text + at, sizeof list->text - at, "%s%d", at ? ", " : "", column);
+        snprintf(list->text + at, sizeof list->text - at, "%s%d", at ? ", " : "", number);
     else if (list->count == MOST_NAMED)
         snprintf(list->text + at, sizeof list->text - at, " and others");
     list->count++;
+    list->next = number + 1;
+}
+
+static const json_t *item_at(const filling *f, const char *name, int32_t at) {
+    return json_array_get(json_object_get(f->findings.numbers, name), (size_t)at);
 }
 
 /* NaN where there is none. */
-static double number_at(const json_t *numbers, const char *name, int32_t column) {
-    const json_t *value = json_array_get(json_object_get(numbers, name), (size_t)column);
+static double number_at(const filling *f, const char *name, int32_t at) {
+    const json_t *value = item_at(f, name, at);
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-static bool fail_column(const rc_design *design, rc_findings findings, const char *file,
-                        int32_t column, rc_error *error) {
-    rc_scaling mode = design->normalize[column]->mode;
+static bool fail_numbers(const filling *f, rc_scaling mode, int32_t at, rc_error *error) {
+    const rc_design *design = f->design;
     const char *first = rc_measure_names[needs[mode][0]],
                *second = rc_measure_names[needs[mode][1]];
-    if (file)
+    if (f->file)
         return rc_fail(error, RC_ERROR_SPEC,
-                       "%s: %s needs the %s and %s of column %d of '%s', %s, and the file does not "
+                       "%s: %s needs the %s and %s of %s %d of '%s', %s, and the file does not "
                        "have that",
-                       file, rc_scaling_names[mode], first, second, column, design->output->name,
+                       f->file, rc_scaling_names[mode], first, second, f->noun, at,
+                       design->output->name,
                        mode == RC_SCALING_MEAN_STD ? "the std not negative" : "in that order");
-    if (findings.infinities && findings.infinities[column])
+    if (f->findings.infinities && f->findings.infinities[at])
         return rc_fail(error, RC_ERROR_DATA,
-                       "%s: column %d of %s is infinite there, so it has no %s and %s",
-                       findings.infinities[column], column, design->title, first, second);
-    return rc_fail(error, RC_ERROR_DATA, "column %d of %s is too large to have a %s and %s", column,
-                   design->title, first, second);
+                       "%s: %s %d of %s is infinite there, so it has no %s and %s",
+                       f->findings.infinities[at], f->noun, at, design->title, first, second);
+    return rc_fail(error, RC_ERROR_DATA, "%s %d of %s is too large to have a %s and %s", f->noun,
+                   at, design->title, first, second);
 }
 
-static bool warn(rc_index *warned, const rc_design *design, const column_list *list,
-                 const char *what, rc_error *error) {
+/* From the numbers at `at` of the findings' lists. */
+static bool fill_scale(filling *f, const rc_normalize_spec *entry, int32_t at, rc_scale *scale,
+                       rc_error *error) {
+    *scale = (rc_scale){0, 1, entry && entry->clip ? 1 : INFINITY};
+    if (!entry)
+        return true;
+    double a = number_at(f, rc_measure_names[needs[entry->mode][0]], at);
+    double b = number_at(f, rc_measure_names[needs[entry->mode][1]], at);
+    if (isnan(a) && number_at(f, "count", at) == 0) {
+        add_number(&f->empty, at);
+        return true;
+    }
+    const char *nan = json_string_value(item_at(f, RC_FIRST_NAN, at));
+    if (nan)
+        add_number(&f->holed, at);
+    f->first_nan = f->first_nan ? f->first_nan : nan;
+    bool range = entry->mode != RC_SCALING_MEAN_STD;
+    double spread = range ? b - a : b;
+    scale->centre = range ? a + spread / 2 : a;
+    if (!isfinite(scale->centre) || !(spread >= 0))
+        return fail_numbers(f, entry->mode, at, error);
+    if (spread < entry->eps || spread == 0)
+        add_number(&f->flat, at);
+    else
+        scale->factor = (range ? 2 : 1) / spread;
+    return true;
+}
+
+static bool warn(const filling *f, rc_index *warned, const number_list *list, const char *what,
+                 const char *place, rc_error *error) {
     return !warned || list->count == 0 ||
-           rc_index_warn(warned, error, "column%s %s of %s %s %s", list->count > 1 ? "s" : "",
-                         list->text, design->title, list->count > 1 ? "are" : "is", what);
+           rc_index_warn(warned, error, "%s%s %s of %s %s %s%s", f->noun,
+                         list->count > 1 ? "s" : "", list->text, f->design->title,
+                         list->count > 1 ? "are" : "is", what, place);
 }
 
 bool rc_scales_fill(const rc_design *design, rc_findings findings, const char *file,
                     rc_index *warned, rc_error *error) {
-    column_list flat = {0}, empty = {0}, holed = {0};
-    const char *first_nan = NULL;
-    for (int32_t column = 0; column < design->form.columns; column++) {
-        const rc_normalize_spec *entry = design->normalize[column];
-        rc_scale *scale = &design->scales[column];
-        *scale = (rc_scale){0, 1, INFINITY};
-        if (!entry)
-            continue;
-        scale->bound = entry->clip ? 1 : INFINITY;
-        double a = number_at(findings.numbers, rc_measure_names[needs[entry->mode][0]], column);
-        double b = number_at(findings.numbers, rc_measure_names[needs[entry->mode][1]], column);
-        if (isnan(a) && number_at(findings.numbers, "count", column) == 0) {
-            list_column(&empty, column);
-            continue;
-        }
-        const char *nan = json_string_value(
-            json_array_get(json_object_get(findings.numbers, RC_FIRST_NAN), (size_t)column));
-        if (nan)
-            list_column(&holed, column);
-        first_nan = first_nan ? first_nan : nan;
-        bool range = entry->mode != RC_SCALING_MEAN_STD;
-        double spread = range ? b - a : b;
-        scale->centre = range ? a + spread / 2 : a;
-        if (!isfinite(scale->centre) || !(spread >= 0))
-            return fail_column(design, findings, file, column, error);
-        if (spread < entry->eps || spread == 0)
-            list_column(&flat, column);
-        else
-            scale->factor = (range ? 2 : 1) / spread;
-    }
-    char holes[sizeof error->message];
-    snprintf(holes, sizeof holes,
-             "NaN in places, such as %s; the statistics leave that out, but it reaches the batches",
-             first_nan ? first_nan : "");
-    return warn(warned, design, &holed, holes, error) &&
-           warn(warned, design, &flat, "constant, or nearly so, and only centred", error) &&
-           warn(warned, design, &empty, "always NaN, and not normalised", error);
+    filling f = {design, findings, file, .noun = findings.by_channel ? "channel" : "column"};
+    const rc_form *form = &design->form;
+    int32_t channels = rc_output_channels(design->output, design->example).count;
+    int32_t planes = 1;
+    rc_scale *scale = design->scales;
+    for (int32_t plane = 0; plane < planes; plane++)
+        for (int32_t column = 0; column < form->columns; column++)
+            if (!fill_scale(&f, design->normalize[column],
+                            findings.by_channel ? plane % channels : column, scale++, error))
+                return false;
+    return warn(&f, warned, &f.holed, "NaN in places that reach the batches, such as ", f.first_nan,
+                error) &&
+           warn(&f, warned, &f.flat, "constant, or nearly so, and only centred", "", error) &&
+           warn(&f, warned, &f.empty, "always NaN, and not normalised", "", error);
 }

@@ -89,11 +89,17 @@ void rc_statistics_close(rc_statistics *s) {
     free(s);
 }
 
-/* Items are measured together unless their widths or their own statistics files set them apart. */
+static rc_channels channels_of(const rc_design *design) {
+    return rc_output_channels(design->output, design->example);
+}
+
+/* Items are measured together unless their shapes or their own statistics files set them apart. */
 static bool belong_together(const rc_spec *spec, const rc_design *a, const rc_design *b) {
     if (!a->example || !b->example || a->form.columns != b->form.columns)
         return false;
-    return rc_same_text(spec->items[a->example->item].stats, spec->items[b->example->item].stats);
+    rc_channels x = channels_of(a), y = channels_of(b);
+    return x.count == y.count && x.plane_lines == y.plane_lines &&
+           rc_same_text(spec->items[a->example->item].stats, spec->items[b->example->item].stats);
 }
 
 static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *error) {
@@ -129,7 +135,12 @@ static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *er
                             "the train part has no episode to give the statistics of %s; give it "
                             "a statistics file as `stats`",
                             design->title);
-    rc_census census = {design->output->name, training->index, members, design->form.columns};
+    rc_census census = {design->output->name,
+                        training->index,
+                        members,
+                        design->form.columns,
+                        channels_of(design),
+                        design->example->streams[design->output->from[0]].image != RC_IMAGE_NONE};
     return rc_recall_or_measure(s->tools, spec, &census, &s->arena, &answers[item].findings, error);
 }
 
@@ -145,10 +156,12 @@ static bool answer_item(rc_statistics *s, int32_t output, int32_t item, rc_error
     const rc_stats_file *file = file_of(s, item);
     if (!design->example || own->findings.numbers)
         return true;
+    if (!design->scales && rc_output_has_pixels(design->output, design->example))
+        return (own->findings.numbers = json_object()) || rc_fail_memory(error);
     if (!file->root)
         return measure(s, output, item, error);
     if (rc_stats_file_numbers((rc_spec_context){s->spec, &s->arena, error}, file, design,
-                              &own->findings.numbers)) {
+                              &own->findings)) {
         own->file = file->path;
         return true;
     }
@@ -202,6 +215,16 @@ static bool warn_of_weight(const rc_spec *spec, const answer *answers, rc_index 
     return true;
 }
 
+/* Frames have nothing in a statistics file, unless a Normalizer has a stage to run on them. */
+static bool has_entry(const rc_statistics *s, int32_t output) {
+    const rc_output_spec *own = &s->spec->outputs[output];
+    bool has_stages = rc_stages_computing(&own->stages) || own->stages.pad_to;
+    for (int32_t item = 0; !has_stages && item < s->spec->item_count; item++)
+        if (s->designs->examples[item] && rc_output_has_pixels(own, s->designs->examples[item]))
+            return false;
+    return rc_designs_is_numeric(s->designs, output);
+}
+
 /* A file serves any normalize here, but on the robot it stands for the one that it records. */
 static bool warn_of_files(rc_statistics *s, int32_t output, rc_index *index, rc_error *error) {
     bool is_numeric = rc_designs_is_numeric(s->designs, output);
@@ -244,13 +267,16 @@ bool rc_statistics_scale(rc_statistics *s, rc_index *index, rc_error *error) {
 
 /* Null for an item without episodes. */
 static json_t *item_entry(const rc_statistics *s, int32_t output, int32_t item) {
-    json_t *numbers = s->answers[output][item].findings.numbers;
-    if (!numbers)
+    const rc_design *design = &s->designs->outputs[output][item];
+    rc_findings findings = s->answers[output][item].findings;
+    if (!findings.numbers)
         return json_null();
-    json_t *entry = json_copy(numbers);
+    json_t *entry = json_copy(findings.numbers);
     json_object_del(entry, RC_FIRST_NAN);
-    if (json_object_update_new(entry,
-                               rc_record_output(s->spec, &s->designs->outputs[output][item])) == 0)
+    if (json_object_update_new(entry, rc_record_output(s->spec, design)) == 0 &&
+        (!findings.by_channel ||
+         json_object_set_new(entry, "image",
+                             json_string(rc_image_kind_names[channels_of(design).image])) == 0))
         return entry;
     json_decref(entry);
     return NULL;
@@ -285,7 +311,7 @@ static bool write_text(rc_statistics *s, rc_error *error) {
                              s->spec->item_count, "outputs");
     bool ok = true;
     for (int32_t output = 0; ok && output < s->spec->output_count; output++)
-        ok = !rc_designs_is_numeric(s->designs, output) ||
+        ok = !has_entry(s, output) ||
              (answer_output(s, output, error) &&
               (json_object_set_new(json_object_get(root, "outputs"), s->spec->outputs[output].name,
                                    output_entry(s, output)) == 0 ||

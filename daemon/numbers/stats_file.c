@@ -189,18 +189,45 @@ static bool check_stages(rc_spec_context context, const rc_stats_file *file,
     return false;
 }
 
-/* One column's may stand alone, and other loaders' lists may run on over the zeros of pad_to. */
+/* One number may stand alone. */
+static size_t list_length(const json_t *given) {
+    return json_is_array(given) ? json_array_size(given) : 1;
+}
+
+/* Other loaders' lists may run on over the zeros of pad_to. */
+static bool suits_columns(const rc_design *design, size_t count) {
+    size_t columns = (size_t)design->form.columns;
+    return count == columns || (count > columns && count == (size_t)design->output->stages.pad_to);
+}
+
+/* A frame's lists may also be by column, as robocached 0.1 wrote them. */
+static bool is_by_channel(const rc_design *design, const json_t *entry) {
+    bool by_column = false;
+    for (int i = 0; i < RC_MEASURE_COUNT; i++) {
+        const json_t *given = json_object_get(entry, rc_measure_names[i]);
+        by_column |= json_is_array(given) && suits_columns(design, json_array_size(given));
+    }
+    return rc_output_channels(design->output, design->example).image &&
+           (json_is_string(json_object_get(entry, "image")) || !by_column);
+}
+
+static size_t wanted_length(const rc_design *design, bool by_channel) {
+    return (size_t)(by_channel ? rc_output_channels(design->output, design->example).count
+                               : design->form.columns);
+}
+
 static bool copy_measure(rc_spec_context context, const rc_stats_file *file,
                          const rc_design *design, const char *name, const json_t *given,
-                         json_t *list) {
-    size_t columns = (size_t)design->form.columns;
-    size_t count = json_is_array(given) ? json_array_size(given) : 1;
-    if (count != columns && (count < columns || count != (size_t)design->output->stages.pad_to))
+                         rc_findings findings) {
+    json_t *list = json_object_get(findings.numbers, name);
+    size_t count = list_length(given), wanted = wanted_length(design, findings.by_channel);
+    if (findings.by_channel ? count != wanted : !suits_columns(design, count))
         return rc_fail(context.error, RC_ERROR_SPEC,
-                       "%s: the %s of '%s' has %zu numbers, but %s has %zu columns when it is "
+                       "%s: the %s of '%s' has %zu numbers, but %s has %zu %s%s when it is "
                        "normalised",
-                       file->path, name, design->output->name, count, design->title, columns);
-    for (size_t i = 0; i < columns; i++) {
+                       file->path, name, design->output->name, count, design->title, wanted,
+                       findings.by_channel ? "channel" : "column", wanted == 1 ? "" : "s");
+    for (size_t i = 0; i < wanted; i++) {
         const json_t *value = json_is_array(given) ? json_array_get(given, i) : given;
         if (!json_is_number(value) && !json_is_null(value))
             return rc_fail(context.error, RC_ERROR_SPEC,
@@ -214,7 +241,9 @@ static bool copy_measure(rc_spec_context context, const rc_stats_file *file,
 }
 
 static bool copy_numbers(rc_spec_context context, const rc_stats_file *file,
-                         const rc_design *design, const json_t *entry, json_t *numbers) {
+                         const rc_design *design, const json_t *entry, rc_findings *findings) {
+    json_t *numbers = findings->numbers;
+    findings->by_channel = is_by_channel(design, entry);
     for (int i = 0; i < RC_MEASURE_COUNT; i++) {
         const char *name = rc_measure_names[i];
         const json_t *given = json_object_get(entry, name);
@@ -222,11 +251,11 @@ static bool copy_numbers(rc_spec_context context, const rc_stats_file *file,
             continue;
         if (json_object_set_new(numbers, name, json_array()) != 0)
             return rc_fail_memory(context.error);
-        if (!copy_measure(context, file, design, name, given, json_object_get(numbers, name)))
+        if (!copy_measure(context, file, design, name, given, *findings))
             return false;
     }
     json_t *count = json_object_get(entry, "count");
-    return json_array_size(count) != (size_t)design->form.columns ||
+    return json_array_size(count) != wanted_length(design, findings->by_channel) ||
            json_object_set(numbers, "count", count) == 0 || rc_fail_memory(context.error);
 }
 
@@ -235,22 +264,23 @@ static json_t *find_entry(const rc_stats_file *file, const rc_design *design) {
 }
 
 bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
-                           const rc_design *design, json_t **numbers) {
+                           const rc_design *design, rc_findings *findings) {
     json_t *entry = find_entry(file, design);
     if (!json_is_object(entry))
         return rc_spec_fail(context.spec, design->output->line, context.error,
                             "%s has no statistics under outputs.%s", file->path,
                             design->output->name);
-    json_t *ours = rc_record_stages(context.spec, design), *copy = json_object();
-    bool ok = ((ours && copy) || rc_fail_memory(context.error)) &&
+    json_t *ours = rc_record_stages(context.spec, design);
+    rc_findings copy = {.numbers = json_object()};
+    bool ok = ((ours && copy.numbers) || rc_fail_memory(context.error)) &&
               choose_dataset(context, file, design, ours, &entry) &&
               check_stages(context, file, design, json_object_get(entry, "stages"), ours) &&
-              copy_numbers(context, file, design, entry, copy);
+              copy_numbers(context, file, design, entry, &copy);
     json_decref(ours);
     if (ok)
-        *numbers = copy;
+        *findings = copy;
     else
-        json_decref(copy);
+        json_decref(copy.numbers);
     return ok;
 }
 
@@ -267,6 +297,11 @@ bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file, cons
     (void)choose_dataset(context, file, design, json_object_get(ours, "stages"), &entry);
     const char *key = rc_record_normalizer_difference(entry, ours, design);
     json_decref(ours);
+    /* A Normalizer spreads a lone number over all axes, but takes a list to be along the last. */
+    if (!key && design->scales && is_by_channel(design, entry) &&
+        !json_object_get(entry, "image") &&
+        (wanted_length(design, true) > 1 || json_object_get(entry, "shape")))
+        key = "image";
     return !key ||
            rc_index_warn(warned, context.error,
                          "%s does not record the '%.50s' that %s has in this spec. The batches "

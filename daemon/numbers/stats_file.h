@@ -2,9 +2,7 @@
 #ifndef RC_NUMBERS_STATS_FILE_H
 #define RC_NUMBERS_STATS_FILE_H
 
-#include "daemon/numbers/design.h"
-
-#include <jansson.h>
+#include "daemon/numbers/census.h"
 
 enum { RC_STATS_VERSION = 1 };
 
@@ -26,9 +24,10 @@ bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amou
 bool rc_stats_file_of_argument(rc_spec_context context, rc_stats_file *file);
 
 /* A new object with those measures that the file has for the design, each a list of a number or
- * null for every column. Fails with RC_ERROR_SPEC if it has none, or none for these stages. */
+ * null for every column or channel. Fails with RC_ERROR_SPEC if it has none, or none for these
+ * stages. */
 bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
-                           const rc_design *design, json_t **numbers);
+                           const rc_design *design, rc_findings *findings);
 
 /* Warns if a Normalizer would do with the file's entry what the design does not. */
 bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file, const rc_design *design,

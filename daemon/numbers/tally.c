@@ -30,6 +30,10 @@ void rc_tally_init(rc_tally *tally, int64_t most, double *room) {
                         .kept = kept};
 }
 
+void rc_tally_init_binned(rc_tally *tally, rc_histogram *histogram) {
+    *tally = (rc_tally){.min = INFINITY, .max = -INFINITY, .histogram = histogram};
+}
+
 static void offer(rc_tail *tail, int64_t kept, double sign, const double *values, int64_t count) {
     rc_tail own = *tail;
     for (int64_t i = 0, room = tail_room(kept); i < count; i++) {
@@ -73,6 +77,10 @@ static void add_block(rc_tally *tally, const double *values, int64_t size) {
     tally->count += count;
     tally->min = fmin(tally->min, min);
     tally->max = fmax(tally->max, max);
+    if (tally->histogram) {
+        rc_histogram_add(tally->histogram, values, size);
+        return;
+    }
     if (min < tally->low.limit)
         offer(&tally->low, tally->kept, 1, values, size);
     if (-max < tally->high.limit)
@@ -92,6 +100,8 @@ static double tail_rank(rc_tail *tail, int64_t rank) {
 static double value_of_rank(rc_tally *tally, int64_t rank) {
     int64_t last = tally->count - 1;
     rank = rank < last ? rank : last;
+    if (tally->histogram)
+        return fmin(fmax(rc_histogram_rank(tally->histogram, rank), tally->min), tally->max);
     return rank < tally->kept ? tail_rank(&tally->low, rank)
                               : -tail_rank(&tally->high, last - rank);
 }

@@ -1,7 +1,10 @@
-/* The exact statistics of one column, in one pass and in memory for 4% of its values. The result
- * depends only on the values and on how they were cut into calls. */
+/* The exact statistics of one column, in one pass and in memory for 4% of its values; or with
+ * a histogram for its quantiles. The result depends only on the values and on how they were cut
+ * into calls. */
 #ifndef RC_NUMBERS_TALLY_H
 #define RC_NUMBERS_TALLY_H
+
+#include "daemon/numbers/histogram.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -30,13 +33,15 @@ typedef struct rc_tally {
     long double mean, squares; /* the latter of the distances from the mean */
     int64_t count, nans;
     double min, max;
-    rc_tail low, high; /* the high one holds its values negated */
-    int64_t kept;      /* what a tail must keep for the quantile */
+    rc_tail low, high;       /* the high one holds its values negated */
+    int64_t kept;            /* what a tail must keep for the quantile */
+    rc_histogram *histogram; /* in the place of the tails; or NULL */
 } rc_tally;
 
 /* The doubles that a tally of up to `most` values needs. */
 size_t rc_tally_room(int64_t most);
 void rc_tally_init(rc_tally *tally, int64_t most, double *room);
+void rc_tally_init_binned(rc_tally *tally, rc_histogram *histogram);
 
 /* Leaves NaN out. */
 void rc_tally_add(rc_tally *tally, const double *values, int64_t count);

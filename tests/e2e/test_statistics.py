@@ -148,8 +148,8 @@ def test_a_nan_in_a_normalised_column_warns_each_time(keys, tmp_path, own_daemon
     for _ in range(2):
         with Client(plain_spec(path, **keys), endpoint=own_daemon.endpoint) as client:
             (warning,) = client.warnings
-            assert warning.startswith(f"columns 1, 3 of 'x' are NaN in places, such as {path}: ")
-            assert place in warning and "nan" not in str(client.stats()["outputs"])
+            assert warning.startswith("columns 1, 3 of 'x' are NaN in places")
+            assert f"{path}: {place}" in warning and "nan" not in str(client.stats()["outputs"])
     others = plain_spec(path, normalize={"mode": "min_max", "columns": [0, 2]}, **keys)
     with Client(others, endpoint=own_daemon.endpoint) as client:
         assert client.warnings == []

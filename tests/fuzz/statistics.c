@@ -48,7 +48,7 @@ static rc_scale *take_scales(const rc_design *design, rc_scale *scales) {
 
 static bool read_saved(const uint8_t *data, size_t size) {
     enum { MOVE = 1, COLUMNS = 7 };
-    rc_findings findings = {rc_recall_decode(data, size, COLUMNS), NULL};
+    rc_findings findings = {.numbers = rc_recall_decode(data, size, COLUMNS)};
     if (!findings.numbers)
         return false;
     rc_index index;

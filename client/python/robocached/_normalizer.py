@@ -69,6 +69,12 @@ def _check_rows(what: str, x: Floats, stages: Stages, width: int) -> None:
         raise WrongValueError(f"{what} must have rows of shape {shape}, but its shape is {x.shape}")
 
 
+def _scales(stages: Stages) -> Floats:
+    """Centres, factors and bounds, each to broadcast over a row."""
+    scales = np.moveaxis(np.array(stages.scales, np.float64), -1, 0)
+    return scales[:, 0] if len(stages.scales) == 1 else scales[:, :, None]
+
+
 def _rewrite(x: Floats, kinds: Kinds, rotation: str | None, back: bool) -> Floats:
     """From the declared kinds to `rotation`, or back."""
     pieces, done, shift = [], 0, 0
@@ -217,7 +223,7 @@ class Normalizer:
         _check_rows(f"'{name}'", values, stages, stages.width)
         _pass_relations(name, stages, values, base, scalar, relate)
         values = _rewrite(values, stages.kinds, stages.rotation, back=False)
-        centre, factor, bound = np.array(stages.scales).T
+        centre, factor, bound = _scales(stages)
         values = np.clip((values - centre) * factor, -bound, bound)
         if stages.pad_to:
             zeros = np.zeros((*values.shape[:-1], stages.pad_to - values.shape[-1]))
@@ -229,10 +235,10 @@ class Normalizer:
         stages, values = self._stages(name), _floats("x", x)
         scalar = _is_scalar(stages, values) and (stages.shape == () or not stages.pad_to)
         values = values[..., None] if scalar and not stages.pad_to else values
-        columns = len(stages.scales)
+        columns = stages.columns
         unpadded = values.shape[-1:] == (columns,)
         _check_rows(f"'{name}'", values, stages, columns if unpadded else stages.pad_to or columns)
-        centre, factor, _ = np.array(stages.scales).T
+        centre, factor, _ = _scales(stages)
         values = values[..., :columns] / factor + centre
         if stages.pads_with_zero:
             _fill_blanks(values, stages)

@@ -14,6 +14,7 @@ _MEASURES = {"mean_std": ("mean", "std"), "min_max": ("min", "max"), "quantile":
 _DEFAULT_EPS = 1e-4
 
 Kinds = dict[int, str]  # of each angle and rotation, by its first column
+Scale = tuple[float, float, float]  # centre, factor and bound
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Stages:
     relations: list[Relation]
     has_steps: bool
     rotation: str | None
-    scales: list[tuple[float, float, float]]  # for each column: centre, factor and bound
+    columns: int  # of the last axis, when it is normalised
+    scales: list[list[Scale]]  # for each column; a list for each channel of a channels-first frame
     pad_to: int | None
     pads_with_zero: bool  # known of a relative output only
     has_ops: bool
@@ -90,7 +92,9 @@ def _relation(entry: Mapping[str, Any], kinds: Kinds, width: int) -> Relation:
 def _measures(entry: Mapping[str, Any]) -> dict[str, list[float]]:
     names = [name for pair in _MEASURES.values() for name in pair if entry.get(name) is not None]
     measures = {name: np.array(entry[name], np.float64, ndmin=1) for name in names}
-    if len({values.shape for values in measures.values()}) != 1 or measures[names[0]].ndim > 1:
+    if len({values.shape for values in measures.values()}) > 1 or any(
+        values.ndim > 1 for values in measures.values()
+    ):
         raise ValueError("its measures must be flat lists of one length")
     return {name: values.tolist() for name, values in measures.items()}
 
@@ -102,7 +106,8 @@ def _only_mode(measures: Mapping[str, list[float]]) -> str:
     return modes[0]
 
 
-def _scales(entry: Mapping[str, Any], width: int) -> list[tuple[float, float, float]]:
+def _scales(entry: Mapping[str, Any], width: int, channel: int | None) -> list[Scale]:
+    """Of each column: by its own numbers, or by those of `channel`."""
     measures, scales = _measures(entry), [(0.0, 1.0, np.inf)] * width
     for given in _as_list(entry["normalize"] if "normalize" in entry else _only_mode(measures)):
         rule = given if isinstance(given, Mapping) else {"mode": given}
@@ -110,12 +115,13 @@ def _scales(entry: Mapping[str, Any], width: int) -> list[tuple[float, float, fl
         first, second = _MEASURES[rule["mode"]]
         is_range = rule["mode"] != "mean_std"
         for column in _columns(rule.get("columns"), width):
-            a, b = measures[first][column], measures[second][column]
-            if np.isnan(a) and entry.get("count", [1] * width)[column] == 0:
+            at, noun = (column, "column") if channel is None else (channel, "channel")
+            a, b = measures[first][at], measures[second][at]
+            if np.isnan(a) and "count" in entry and entry["count"][at] == 0:
                 continue
             spread = b - a if is_range else b
             if not (np.isfinite(a + b) and spread >= 0):
-                raise ValueError(f"column {column} has no usable {first} and {second}")
+                raise ValueError(f"{noun} {at} has no usable {first} and {second}")
             flat = spread < rule.get("eps", _DEFAULT_EPS) or spread == 0
             scales[column] = (
                 a + spread / 2 if is_range else a,
@@ -125,22 +131,39 @@ def _scales(entry: Mapping[str, Any], width: int) -> list[tuple[float, float, fl
     return scales
 
 
+def _channels(image: str | None, shape: tuple[int, ...] | None) -> int | None:
+    """None where the numbers are by column."""
+    if image in (None, "hwc"):
+        return None
+    if image not in ("chw", "grey", "depth") or len(shape or ()) < (3 if image == "chw" else 2):
+        raise ValueError("'image' must be chw, grey or depth, beside the frame's 'shape'")
+    return shape[-3] if shape and image == "chw" else 1
+
+
 def read_stages(entry: Mapping[str, Any]) -> Stages:
     """Raises a built-in error for an entry that makes no sense."""
     stages = entry.get("stages") or {}
     window = stages.get("window") or {}
     _check_keys(
-        entry, r"mean std min max q\d\d count shape stages normalize pad_to ops data(sets)?"
+        entry, r"mean std min max q\d\d count shape image stages normalize pad_to ops data(sets)?"
     )
     _check_keys(stages, "from kinds relative window clocks rotation")
     _check_keys(window, "steps hz pad interp")
     rotation, declared = stages.get("rotation"), stages.get("kinds") or {}
     growth = sum(COLUMNS[rotation or k] - COLUMNS[k] for k in declared.values() if k in COLUMNS)
     shape = tuple(entry["shape"]) if "shape" in entry else None
-    measured = len(next(iter(_measures(entry).values())))
-    width = measured - growth if shape is None else shape[-1] if shape else 1
-    if measured not in (width + growth, entry.get("pad_to")):
-        raise ValueError(f"it has {measured} numbers for {width + growth} columns")
+    measured = next(map(len, _measures(entry).values()), None)
+    if shape is not None:
+        width = shape[-1] if shape else 1
+    elif measured is not None:
+        width = measured - growth
+    else:
+        raise ValueError("it has no measures")
+    columns, channels = width + growth, _channels(entry.get("image"), shape)
+    if channels and measured not in (None, channels):
+        raise ValueError(f"it has {measured} numbers for {channels} channels")
+    if not channels and measured not in (None, columns, entry.get("pad_to")):
+        raise ValueError(f"it has {measured} numbers for {columns} columns")
     kinds = _kinds(declared, width)
     if rotation and not COLUMNS.keys() & kinds.values():
         raise ValueError("'rotation' needs a rotation among its 'kinds'")
@@ -152,7 +175,8 @@ def read_stages(entry: Mapping[str, Any]) -> Stages:
         relations=relations,
         has_steps=window.get("steps", True) is not None,
         rotation=rotation,
-        scales=_scales(entry, width + growth),
+        columns=columns,
+        scales=[_scales(entry, columns, c) for c in (range(channels) if channels else [None])],
         pad_to=entry.get("pad_to"),
         pads_with_zero=window.get("pad") == "zero",
         has_ops=bool(entry.get("ops")),
