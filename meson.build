@@ -29,9 +29,12 @@ if get_option('fuzz')
     '-D__SANITIZE_ADDRESS__', language: 'c')
 endif
 
+fetched = get_option('fetched') and fs.exists('.libraries/done')
+
 # All that is missing is named at once, so that one install mends it.
 libraries = {}
 missing = {}
+linker_names = []
 foreach line : fs.read('libraries.txt').strip().split('\n')
   if line.startswith('#')
     continue
@@ -39,14 +42,24 @@ foreach line : fs.read('libraries.txt').strip().split('\n')
   row = line.split()
   name = row[0]
   version = row[1] == '-' ? [] : ['>=' + row[1]]
-  if name == 'dlpack' # a lone header, which pkg-config does not know
+  if fetched and 'fetched' in row
+    folder = meson.current_source_dir() / '.libraries/lib'
+    # Meson has programs look for a library where it found it, and pip would keep that place.
+    shared = (get_option('wheel') ? declare_dependency(link_args: ['-L' + folder, '-l' + name])
+                                  : cc.find_library(name, dirs: folder))
+    libraries += {name: declare_dependency(
+      include_directories: include_directories('.libraries/include', is_system: true),
+      # The linker sees the system's zlib, LZ4 and zstd, but the newer ones in the folder are loaded.
+      dependencies: shared, link_args: '-Wl,--allow-shlib-undefined')}
+    linker_names += 'lib@0@.so'.format(name)
+    found = true
+  elif name == 'dlpack' # a lone header, which pkg-config does not know
     found = cc.has_header('dlpack/dlpack.h')
   else
-    libraries += {name: dependency(name, version: version, required: false, include_type: 'system',
-      static: name == 'hdf5' and get_option('static_hdf5'))}
+    libraries += {name: dependency(name, version: version, required: false, include_type: 'system')}
     found = libraries[name].found()
   endif
-  if not found
+  if not found and 'optional' not in row
     missing += {row[2]: ' '.join([name] + version)}
   endif
 endforeach
@@ -73,21 +86,12 @@ endif
 # Meson would remove each folder when it installs, but does not know it again with a slash.
 library_dirs = []
 foreach name, library : libraries
-  folder = library.get_variable(pkgconfig: 'libdir', default_value: '/lib')
+  folder = library.found() ? library.get_variable(pkgconfig: 'libdir', default_value: '/lib') : '/lib'
   if not folder.startswith('/lib') and not folder.startswith('/usr/lib') and folder not in library_dirs
     library_dirs += folder
     add_project_link_arguments('-Wl,-rpath,@0@/'.format(folder), language: 'c')
   endif
 endforeach
-
-if get_option('static_hdf5')
-  # Its pkg-config file does not say what the archive needs. The linker drops those that are unused.
-  hdf5 = [libraries['hdf5']]
-  foreach name : ['sz', 'z', 'curl', 'crypto']
-    hdf5 += cc.find_library(name, required: false)
-  endforeach
-  libraries += {'hdf5': declare_dependency(dependencies: hdf5)}
-endif
 
 # robocached.h includes DLPack's header, so robocached.pc says where the compiler found it.
 dlpack_flags = []
@@ -115,7 +119,14 @@ subdir('kernels')
 subdir('client')
 subdir('daemon')
 
-robocached = executable('robocached', main_source, dependencies: modules['commands'], install: true)
+# What is installed has its own copy of the fetched libraries, and so outlives the checkout.
+own_libraries = get_option('libdir') / 'robocached'
+robocached = executable('robocached', main_source, dependencies: modules['commands'], install: true,
+  install_rpath: fetched ? '$ORIGIN/..' / own_libraries : '')
+if fetched
+  install_subdir('.libraries/lib', strip_directory: true, exclude_files: linker_names,
+    install_dir: own_libraries, install_tag: 'runtime')
+endif
 install_data('docs/spec.schema.json', install_dir: share_dir / 'robocached', install_tag: 'doc')
 install_data('docs/robocached.1', install_tag: 'man',
   install_dir: (get_option('wheel') ? share_dir / 'man' : get_option('mandir')) / 'man1')
@@ -132,3 +143,4 @@ endif
 
 summary('GPU back end', have_cuda ? 'for compute capability ' + ', '.join(get_option('gpu_archs'))
                                   : 'none; it needs the CUDA toolkit')
+summary('HDF5', fetched ? 'from .libraries' : libraries['hdf5'].version())

@@ -13,7 +13,7 @@ usage: ./dev installs [NAMES]
   sdist    pip install from a source archive there
   wheel    the wheel in dist/, made again if it is older, in a root that has only Python
   conda    pip install . in such a root, with conda-forge's compiler and libraries; needs micromamba
-  hdf5     the tests of files, against conda-forge's HDF5; needs micromamba
+  hdf5     the tests of files, against the system's HDF5
 
 RC_SUITE names the Debian release (bookworm). RC_INSTALLS_DIR names a folder in which to keep the roots.
 END
@@ -58,7 +58,7 @@ inside() {
 
 # pip_install ARGUMENTS: into a new virtual environment, which is then tried.
 pip_install() {
-    inside "python3 -m venv --clear env && env/bin/pip install -q h5py $1
+    inside "python3 -m venv --clear env && env/bin/pip install -q h5py hdf5plugin $1
             env/bin/python $try_package ${2:-}"
 }
 
@@ -69,7 +69,9 @@ make_source_root() {
 
 try_readme() {
     make_source_root
-    pip_install ./robocached
+    pip_install ./robocached --fetched
+    inside "mv robocached moved && trap 'mv moved robocached' EXIT
+            env/bin/python -I moved/tests/try_wheel.py --fetched"
     tried_readme=true
 }
 
@@ -121,17 +123,14 @@ try_conda() {
     inside "cd robocached
             micromamba create -q -y -p ~/conda -c conda-forge python pip c-compiler cxx-compiler \
                 pkg-config \$(awk '!/^#/ { print \$4 }' libraries.txt)
-            micromamba run -p ~/conda pip install -q $unoptimised h5py .
+            micromamba run -p ~/conda pip install -q $unoptimised h5py hdf5plugin .
             ~/conda/bin/python $try_package"
 }
 
 try_hdf5() {
-    local hdf5=$work/hdf5
-    [[ -e $hdf5 ]] || micromamba create -q -y -p "$hdf5" -c conda-forge hdf5
-    [[ -e build-hdf5 ]] || meson setup build-hdf5 -Dcuda=disabled -Dwerror=true \
-        -Dpkg_config_path="$hdf5/lib/pkgconfig"
+    [[ -e build-hdf5 ]] || meson setup build-hdf5 -Dcuda=disabled -Dwerror=true -Dfetched=false
     ninja -C build-hdf5 robocached
-    ldd build-hdf5/robocached | grep "$hdf5/lib/libhdf5"
+    ldd build-hdf5/robocached | grep '=> /\(usr/\)\?lib/.*libhdf5'
     RC_COMMAND=build-hdf5/robocached .venv/bin/pytest -q -m 'not gpu' \
         tests/e2e/test_{files,odd_files,changing_files,storage,layouts,data_root,golden*}.py \
         tests/e2e/test_{samples,every_sample,saved_index,jpegs,inspect,resample*}.py

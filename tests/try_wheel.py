@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 
 import robocached
@@ -26,11 +27,40 @@ SHARED = [
 STEPS = 16
 
 
+def is_installed(path):
+    return Path(path).resolve().is_relative_to(PACKAGE.parent.resolve())
+
+
+def check_fetched_libraries():
+    """The package has its own copy of each, with its licence, and needs no checkout."""
+    linked = subprocess.check_output(["ldd", PACKAGE / "robocached-daemon"], text=True)
+    paths = dict(re.findall(r"(\S+) => (\S+)", linked))
+    notices = (PACKAGE / "libs/licenses/README").read_text()
+    for library in PACKAGE.glob("libs/lib*"):
+        assert is_installed(paths[library.name]), paths[library.name]
+        package = re.search(rf"^{re.escape(library.name)}: (\S+),", notices, re.M)[1]
+        assert any((PACKAGE / "libs/licenses" / package).iterdir())
+
+
+def check_current_formats(path, device):
+    rng = np.random.default_rng(0)
+    flags, numbers = rng.random((50, 3)) < 0.5, rng.normal(size=(50, 7)).astype("f4")
+    with h5py.File(path, "w", libver="latest") as file:
+        group = file.create_group("data/demo_0")
+        group["bools"] = flags
+        group.create_dataset("gzip", data=numbers, compression="gzip")
+        for name in ("LZ4", "Bitshuffle", "Blosc2"):
+            group.create_dataset(name, data=numbers, **getattr(hdf5plugin, name)())
+        streams = list(group)
+    for stream in streams:
+        check_batches(path, ["data/demo_0"], stream, device)
+
+
 def check_bundled_libraries():
     for binary in (PACKAGE / "robocached-daemon", PACKAGE / "_native.abi3.so"):
         linked = subprocess.check_output(["ldd", binary], text=True)
         for name, path in re.findall(r"(\S+) => (\S+)", linked):
-            assert "robocached.libs" in path or re.fullmatch(SYSTEM_LIBRARIES, name), name
+            assert is_installed(path) or re.fullmatch(SYSTEM_LIBRARIES, name), name
     notices = importlib.metadata.distribution("robocached").read_text("licenses/bundled/README")
     for library in PACKAGE.with_name("robocached.libs").iterdir():
         assert library.name.split("-")[0] in notices, library.name
@@ -74,6 +104,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", help="such as cuda:0, which needs PyTorch")
     parser.add_argument("--bundled", action="store_true", help="it must carry its libraries")
+    parser.add_argument("--fetched", action="store_true", help="it must have ./dev's libraries")
     options = parser.parse_args()
 
     assert Path(sys.prefix) in PACKAGE.parents
@@ -86,6 +117,9 @@ def main():
         subprocess.run([command, "demo", "--output", folder], check=True, stdout=subprocess.DEVNULL)
         demos = [f"data/demo_{i}" for i in range(24)]
         check_batches(Path(folder, "demo.hdf5"), demos, "teleop/command", options.device)
+        if options.fetched or options.bundled:
+            check_fetched_libraries()
+            check_current_formats(Path(folder, "latest.hdf5"), options.device)
         if samples := os.environ.get("RC_SAMPLE_DATA"):
             real = Path(samples, "robohive/random_policy_trace.h5")
             trials = [f"Trial{i}" for i in range(10)]

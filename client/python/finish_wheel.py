@@ -10,11 +10,13 @@ import tempfile
 from pathlib import Path
 
 # Compiled into our own binaries, where auditwheel cannot see them.
-BUILT_IN = ("libhdf5.a", "dlpack/dlpack.h", "xxhash.h")
+BUILT_IN = ("dlpack/dlpack.h", "xxhash.h")
 PREFACE = """\
 This wheel carries the libraries below. Each one's notice is the file named after its package, and
 the licences that those refer to are in common-licenses/. The distribution that built a package has
 its source. A shared library lies in robocached.libs/, where you may replace it.
+
+HDF5, Blosc2 and what they load are in robocached/libs/. Their list is licenses/README there.
 
 """
 

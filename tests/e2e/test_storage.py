@@ -1,6 +1,7 @@
 """However a dataset is stored, it reads as HDF5 itself reads it, or is refused by name."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -86,8 +87,9 @@ def test_a_chunk_that_is_cut_is_an_error(tmp_path, connect_cpu, codec):
 
 
 def test_an_unknown_filter_is_refused_by_name(tmp_path, connect_cpu):
-    path = write(tmp_path / "a.h5", {"x": np.zeros(999)}, **pytest.importorskip("hdf5plugin").LZ4())
-    with pytest.raises(Fault, match=r"x: is compressed with filter 32004 \(.*lz4"):
+    bzip2 = pytest.importorskip("hdf5plugin").BZip2()
+    path = write(tmp_path / "a.h5", {"x": np.zeros(999)}, **bzip2)
+    with pytest.raises(Fault, match=r"x: is compressed with filter 307 \(.*bzip2"):
         connect_cpu({"data": path, "outputs": {"x": {"from": "x"}}})
 
 
@@ -99,8 +101,8 @@ def leaky_daemon():
 
 
 @pytest.mark.parametrize("flag", ["bools", "packed", "pack*", "table/f0"])
-def test_the_latest_format_is_read_or_named(tmp_path, leaky_daemon, flag):
-    """Which of the two depends on whether h5py's HDF5 is newer than the daemon's."""
+def test_the_latest_format_is_read(tmp_path, leaky_daemon, flag):
+    """A build with the system's HDF5 may name the way out instead."""
     ends = np.array([0, 0, 1, 0], bool)
     with h5py.File(tmp_path / "a.h5", "w", libver="latest") as file:
         file.update(x=np.arange(4.0), plain=[1, 0, 0, 0], bools=ends, table=ends.astype("u1,u1"))
@@ -110,7 +112,8 @@ def test_the_latest_format_is_read_or_named(tmp_path, leaky_daemon, flag):
         with Client(spec, endpoint=leaky_daemon.endpoint) as client:
             assert_array_equal(client.epoch()["episode_index"], [0, 1, 1, 2])
     except Fault as fault:
-        assert "in a format newer than this build's HDF5" in str(fault)
+        assert not storage.is_complete(), fault
+        assert re.search(r"newer than this build's HDF5.*`./dev build`.*checkout", str(fault))
 
 
 def test_a_linked_file_is_checked_and_never_locked(tmp_path, connect_cpu):

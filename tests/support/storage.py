@@ -1,8 +1,14 @@
 """Random ways to store a dataset."""
 
+import functools
+import os
+import subprocess
+
 import h5py
 import numpy as np
 import pytest
+
+from . import COMMAND
 
 DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", ">i2", ">f4"]
 
@@ -15,6 +21,31 @@ STANDARD = [
 ]
 
 
+@functools.cache
+def is_complete():
+    """Whether the build has the libraries that ./dev fetches, as it must in CI."""
+    complete = "/.libraries/" in subprocess.check_output(["ldd", COMMAND], text=True)
+    assert complete or not os.environ.get("CI")
+    return complete
+
+
+def optional_filters():
+    plugins = pytest.importorskip("hdf5plugin")
+    return {
+        "lz4": dict(plugins.LZ4()),
+        "lz4 in blocks": dict(plugins.LZ4(100)),
+        "bitshuffle": dict(plugins.Bitshuffle(cname="none")),
+        "bitshuffle in blocks": dict(plugins.Bitshuffle(16, "none")),
+        "bitshuffle lz4": dict(plugins.Bitshuffle()),
+        "bitshuffle lz4 in blocks": dict(plugins.Bitshuffle(8, "lz4")),
+        "bitshuffle zstd": dict(plugins.Bitshuffle(0, "zstd", 5)),
+        "blosc2": dict(plugins.Blosc2()),
+        "blosc2 lz4hc": dict(plugins.Blosc2("lz4hc", 3, plugins.Blosc2.BITSHUFFLE)),
+        "blosc2 zlib": dict(plugins.Blosc2("zlib", 1, plugins.Blosc2.NOFILTER)),
+        "blosc2 zstd": dict(plugins.Blosc2("zstd", 5, plugins.Blosc2.DELTA)),
+    }
+
+
 def filters():
     plugins = pytest.importorskip("hdf5plugin")
     return [
@@ -23,6 +54,7 @@ def filters():
         dict(plugins.Blosc("lz4")),
         dict(plugins.Blosc("zstd", 3, plugins.Blosc.BITSHUFFLE)),
         dict(plugins.Blosc("blosclz", 9, plugins.Blosc.NOSHUFFLE)),
+        *(optional_filters().values() if is_complete() else ()),
     ]
 
 

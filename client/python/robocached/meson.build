@@ -12,7 +12,13 @@ endforeach
 
 # Inside the package, so that a loader finds its own daemon whatever PATH says.
 executable('robocached-daemon', main_source, dependencies: modules['commands'],
+  # Not `install_rpath`, which meson-python ignores under a Meson before 1.6.
+  link_args: fetched ? '-Wl,-rpath,$ORIGIN/libs' : [],
   install: true, install_dir: package_dir, install_tag: 'python-runtime')
+if fetched
+  install_subdir(meson.project_source_root() / '.libraries/lib', strip_directory: true,
+    exclude_files: linker_names, install_dir: package_dir / 'libs', install_tag: 'python-runtime')
+endif
 
 # By hand, since Meson knows the stable ABI only from 1.3 on.
 shared_module('_native',

@@ -10,8 +10,8 @@ static herr_t keep_first(unsigned depth, const H5E_error2_t *entry, void *contex
     if (strstr(entry->desc, "bad version number"))
         snprintf(
             reason->text, sizeof reason->text,
-            "%.60s: it is damaged, or in a format newer than this build's HDF5 %d.%d.%d; build "
-            "robocached with a newer HDF5, or write the file without libver=\"latest\"",
+            "%.60s: it is damaged, or in a format newer than this build's HDF5 %d.%d.%d; for a "
+            "current HDF5, " RC_REBUILD_ADVICE,
             entry->desc, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE);
     else
         snprintf(reason->text, sizeof reason->text, "%s", entry->desc);

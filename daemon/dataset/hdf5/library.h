@@ -40,6 +40,9 @@ void rc_store_run(const rc_store *store, int64_t count, int64_t grain, rc_pool_b
 
 bool rc_plugins_register(void);
 
+/* The way to a build that has every library. */
+#define RC_REBUILD_ADVICE "run `./dev build` and then `pip install .` in a checkout of robocached"
+
 typedef struct rc_hdf5_reason {
     char text[256];
 } rc_hdf5_reason;
