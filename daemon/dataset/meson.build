@@ -21,3 +21,17 @@ needs = [modules['spec'], modules['sampler'], kernels, jansson, libraries['hdf5'
 foreach codec : ['blosc', 'libdeflate', 'liblzf', 'libzstd']
   needs += libraries[codec]
 endforeach
+
+optional_filters = []
+built_filters = configuration_data()
+lz4 = libraries['liblz4']
+blosc2 = libraries['blosc2']
+foreach filter, its_libraries : {'lz4': [lz4], 'blosc2': [blosc2], 'bitshuffle': [lz4, blosc2]}
+  if its_libraries[0].found() and its_libraries[-1].found()
+    optional_filters += filter
+    built_filters.set('RC_HAVE_' + filter.to_upper(), true)
+    sources += files('chunks/@0@.c'.format(filter))
+    needs += its_libraries
+  endif
+endforeach
+configure_file(output: 'built_filters.h', configuration: built_filters)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { PAGE = 4096, ROOM = 1 << 20, RANK = 3 };
+enum { PAGE = 4096, ROOM = 1 << 20, RANK = 3, VALUES = 8 };
 
 typedef struct header {
     uint8_t is_stored, skipped, filter_count;
@@ -16,7 +16,7 @@ typedef struct header {
     uint8_t damage_at[2], damage[4]; /* xor */
     uint8_t element, extent[RANK], chunk[RANK];
     struct {
-        uint8_t kind, value_count, values[RC_MAX_FILTER_VALUES];
+        uint8_t kind, value_count, values[VALUES];
     } filters[RC_MAX_FILTERS];
 } header;
 
@@ -32,17 +32,22 @@ static uint8_t *fenced(int which, size_t size) {
 }
 
 static rc_pipeline pipeline_of(const header *h) {
-    static const int ids[] = {RC_FILTER_GZIP, RC_FILTER_SHUFFLE, RC_FILTER_FLETCHER32,
-                              RC_FILTER_LZF,  RC_FILTER_BLOSC,   RC_FILTER_ZSTD};
+    static const int ids[] = {RC_FILTER_GZIP, RC_FILTER_SHUFFLE,    RC_FILTER_FLETCHER32,
+                              RC_FILTER_LZF,  RC_FILTER_BLOSC,      RC_FILTER_ZSTD,
+                              RC_FILTER_LZ4,  RC_FILTER_BITSHUFFLE, RC_FILTER_BLOSC2};
     rc_pipeline pipeline = {.count = h->filter_count % (RC_MAX_FILTERS + 1)};
     for (int i = 0; i < pipeline.count; i++) {
         rc_filter *filter = &pipeline.filters[i];
         filter->id = ids[h->filters[i].kind % (sizeof ids / sizeof *ids)];
-        filter->value_count = h->filters[i].value_count % (RC_MAX_FILTER_VALUES + 1);
+        filter->value_count = h->filters[i].value_count % (VALUES + 1);
         for (unsigned v = 0; v < filter->value_count; v++) {
             unsigned value = h->filters[i].values[v];
             filter->values[v] = value < 192 ? value : (1u << value % 32) - (value < 224 ? 0 : 2);
         }
+        /* Blosc2's last value is the rank of a shape that follows it. */
+        if (filter->id == RC_FILTER_BLOSC2 && filter->value_count == VALUES)
+            for (int axis = 0; axis < RANK; axis++)
+                filter->values[filter->value_count++] = h->chunk[axis];
     }
     return pipeline;
 }
@@ -109,6 +114,9 @@ bool fuzz_one(const uint8_t *data, size_t size) {
     memcpy(&h, data, sizeof h);
     rc_span bytes = {data + sizeof h, size - sizeof h};
     rc_pipeline pipeline = pipeline_of(&h);
+    for (int i = 0; i < pipeline.count; i++)
+        if (!rc_codec_exists(pipeline.filters[i].id))
+            return false;
     rc_coder coder = {0};
     bool accepted;
     if (h.is_stored % 2) {

@@ -15,4 +15,7 @@ foreach name, needs : targets
   target = executable('fuzz_' + name, name + '.c', dependencies: needs + jansson, link_whole: driver,
     link_args: get_option('fuzz') ? ['-fsanitize=fuzzer'] : [])
   test(name, target, args: meson.current_source_dir() / 'inputs' / name, suite: 'fuzz', timeout: 300)
+  foreach filter : name == 'chunks' ? optional_filters : []
+    test(filter, target, args: meson.current_source_dir() / 'inputs/chunks' / filter, suite: 'fuzz')
+  endforeach
 endforeach

@@ -1,4 +1,5 @@
-/* Runs a target on each file in a folder. One named good-* must be accepted, and bad-* refused. */
+/* Runs a target on each file in a folder. One named good-* must be accepted, and bad-* refused.
+ * Names without a hyphen are subfolders. */
 #include "tests/fuzz/fuzz.h"
 
 #include <dirent.h>
@@ -26,7 +27,7 @@ int main(int count, char **arguments) {
     HOLD(folder);
     int replayed = 0;
     for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
+        if (entry->d_name[0] != '.' && strchr(entry->d_name, '-'))
             replay(entry->d_name), replayed++;
     closedir(folder);
     HOLD(replayed > 0);

@@ -49,6 +49,9 @@ const char *rc_chunks_fault(rc_arena *arena, hid_t creation, size_t element);
 bool rc_chunks_describe(rc_arena *arena, hid_t dataset, hid_t space, hid_t creation, size_t element,
                         rc_array *array);
 
+/* As H5Pset_chunk, for a list that has been another dataset's. */
+bool rc_chunks_set_shape(hid_t creation, int rank, const hsize_t *chunk, size_t element);
+
 /* Sets all before `identity`. False unless we can inflate its chunks. */
 bool rc_chunking_of(hid_t dataset, rc_chunking *chunking);
 void rc_chunking_identify(rc_chunking *chunking, const rc_array *array);

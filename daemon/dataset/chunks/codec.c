@@ -1,6 +1,7 @@
-#include "daemon/dataset/chunks/codec.h"
+#include "daemon/dataset/chunks/filters.h"
 
 #include "daemon/base/limits.h"
+#include "daemon/dataset/built_filters.h"
 
 #include <blosc.h>
 #include <libdeflate.h>
@@ -11,9 +12,6 @@
 
 const char rc_codec_no_memory[] = "out of host memory";
 static const char too_long[] = "a chunk is longer than its shape";
-
-typedef const char *step(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
-                         size_t *size);
 
 uint8_t *rc_scratch_reserve(rc_scratch *scratch, size_t size) {
     if (!scratch->data || scratch->capacity < size) {
@@ -27,17 +25,12 @@ uint8_t *rc_scratch_reserve(rc_scratch *scratch, size_t size) {
 void rc_coder_close(rc_coder *coder) {
     free(coder->stages[0].data);
     free(coder->stages[1].data);
+    free(coder->block.data);
     libdeflate_free_decompressor(coder->inflater);
     libdeflate_free_compressor(coder->deflater);
     ZSTD_freeDCtx(coder->zstd_reader);
     ZSTD_freeCCtx(coder->zstd_writer);
     *coder = (rc_coder){0};
-}
-
-/* Settings come from a file, and a library may crash on one that is out of range. */
-static int setting(const rc_filter *filter, unsigned index, int least, int most, int fallback) {
-    int value = index < filter->value_count ? (int)filter->values[index] : fallback;
-    return value >= least && value <= most ? value : fallback;
 }
 
 static const char *gzip_decode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
@@ -52,7 +45,7 @@ static const char *gzip_decode(rc_coder *coder, const rc_filter *filter, rc_span
 
 static const char *gzip_encode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
                                size_t *size) {
-    int level = setting(filter, 0, 0, 9, 4);
+    int level = rc_filter_setting(filter, 0, 0, 9, 4);
     if (!coder->deflater || coder->deflater_level != level) {
         libdeflate_free_compressor(coder->deflater);
         coder->deflater = libdeflate_alloc_compressor(level);
@@ -152,6 +145,12 @@ static unsigned at_most_unsigned(size_t size) {
     return size < UINT32_MAX ? (unsigned)size : UINT32_MAX;
 }
 
+static size_t lzf_claim(const rc_filter *filter, rc_span in) {
+    (void)filter;
+    enum { BEST_RATIO = 88 };
+    return in.size * BEST_RATIO;
+}
+
 static const char *lzf_decode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
                               size_t *size) {
     (void)coder, (void)filter;
@@ -164,6 +163,14 @@ static const char *lzf_encode(rc_coder *coder, const rc_filter *filter, rc_span 
     (void)coder, (void)filter;
     *size = lzf_compress(in.data, (unsigned)in.size, out, at_most_unsigned(*size));
     return *size ? NULL : "LZF failed";
+}
+
+static size_t blosc_claim(const rc_filter *filter, rc_span in) {
+    (void)filter;
+    size_t whole = 0, packed, block;
+    if (in.size >= BLOSC_MIN_HEADER_LENGTH)
+        blosc_cbuffer_sizes(in.data, &whole, &packed, &block);
+    return whole;
 }
 
 static const char *blosc_decode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
@@ -188,18 +195,24 @@ static const char *blosc_encode(rc_coder *coder, const rc_filter *filter, rc_spa
     enum { TYPE_SIZE = 2, LEVEL = 4, SHUFFLE, COMPRESSOR };
     const char *name;
     int got = -1;
-    if (blosc_compcode_to_compname(setting(filter, COMPRESSOR, 0, BLOSC_ZSTD, BLOSC_BLOSCLZ),
-                                   &name) >= 0)
-        got = blosc_compress_ctx(setting(filter, LEVEL, 0, 9, 5),
-                                 setting(filter, SHUFFLE, 0, BLOSC_BITSHUFFLE, BLOSC_SHUFFLE),
-                                 (size_t)setting(filter, TYPE_SIZE, 1, BLOSC_MAX_TYPESIZE, 1),
-                                 in.size, in.data, out, in.size + BLOSC_MAX_OVERHEAD, name, 0, 1);
+    if (blosc_compcode_to_compname(
+            rc_filter_setting(filter, COMPRESSOR, 0, BLOSC_ZSTD, BLOSC_BLOSCLZ), &name) >= 0)
+        got = blosc_compress_ctx(
+            rc_filter_setting(filter, LEVEL, 0, 9, 5),
+            rc_filter_setting(filter, SHUFFLE, 0, BLOSC_BITSHUFFLE, BLOSC_SHUFFLE),
+            (size_t)rc_filter_setting(filter, TYPE_SIZE, 1, BLOSC_MAX_TYPESIZE, 1), in.size,
+            in.data, out, in.size + BLOSC_MAX_OVERHEAD, name, 0, 1);
     *size = (size_t)got;
     return got > 0 ? NULL : "Blosc cannot compress with these settings";
 }
 
-static const char *zstd_decode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
-                               size_t *size) {
+static size_t zstd_claim(const rc_filter *filter, rc_span in) {
+    (void)filter;
+    return ZSTD_getFrameContentSize(in.data, in.size);
+}
+
+const char *rc_zstd_decode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
+                           size_t *size) {
     (void)filter;
     if (!coder->zstd_reader && !(coder->zstd_reader = ZSTD_createDCtx()))
         return rc_codec_no_memory;
@@ -207,25 +220,49 @@ static const char *zstd_decode(rc_coder *coder, const rc_filter *filter, rc_span
     return ZSTD_isError(*size) ? "a zstd chunk is damaged" : NULL;
 }
 
-static const char *zstd_encode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
-                               size_t *size) {
+const char *rc_zstd_compress(rc_coder *coder, int level, rc_span in, uint8_t *out, size_t *size) {
     if (!coder->zstd_writer && !(coder->zstd_writer = ZSTD_createCCtx()))
         return rc_codec_no_memory;
-    int level = setting(filter, 0, ZSTD_minCLevel(), ZSTD_maxCLevel(), ZSTD_CLEVEL_DEFAULT);
     *size = ZSTD_compressCCtx(coder->zstd_writer, out, *size, in.data, in.size, level);
     return ZSTD_isError(*size) ? ZSTD_getErrorName(*size) : NULL;
 }
 
+static const char *zstd_encode(rc_coder *coder, const rc_filter *filter, rc_span in, uint8_t *out,
+                               size_t *size) {
+    int level =
+        rc_filter_setting(filter, 0, ZSTD_minCLevel(), ZSTD_maxCLevel(), ZSTD_CLEVEL_DEFAULT);
+    return rc_zstd_compress(coder, level, in, out, size);
+}
+
 static const struct codec {
     int id;
-    step *decode, *encode;
+    rc_filter_step *decode, *encode;
+    rc_filter_claim *claim; /* for those that HDF5 lacks */
+    void (*fit)(rc_filter *filter, int rank, const uint64_t *chunk, size_t element);
+    const char *lacks;
 } codecs[] = {
-    {RC_FILTER_GZIP, gzip_decode, gzip_encode},
-    {RC_FILTER_SHUFFLE, shuffle_decode, shuffle_encode},
-    {RC_FILTER_FLETCHER32, fletcher32_decode, fletcher32_encode},
-    {RC_FILTER_LZF, lzf_decode, lzf_encode},
-    {RC_FILTER_BLOSC, blosc_decode, blosc_encode},
-    {RC_FILTER_ZSTD, zstd_decode, zstd_encode},
+    {RC_FILTER_GZIP, gzip_decode, .encode = gzip_encode},
+    {RC_FILTER_SHUFFLE, shuffle_decode, .encode = shuffle_encode},
+    {RC_FILTER_FLETCHER32, fletcher32_decode, .encode = fletcher32_encode},
+    {RC_FILTER_LZF, lzf_decode, lzf_encode, .claim = lzf_claim},
+    {RC_FILTER_BLOSC, blosc_decode, blosc_encode, .claim = blosc_claim},
+    {RC_FILTER_ZSTD, rc_zstd_decode, zstd_encode, .claim = zstd_claim},
+#ifdef RC_HAVE_LZ4
+    {RC_FILTER_LZ4, rc_lz4_decode, rc_lz4_encode, .claim = rc_lz4_claim},
+#else
+    {RC_FILTER_LZ4, .lacks = "liblz4-dev"},
+#endif
+#ifdef RC_HAVE_BLOSC2
+    {RC_FILTER_BLOSC2, rc_blosc2_decode, rc_blosc2_encode, rc_blosc2_claim, .fit = rc_blosc2_fit},
+#else
+    {RC_FILTER_BLOSC2, .lacks = "libblosc2-dev"},
+#endif
+#ifdef RC_HAVE_BITSHUFFLE
+    {RC_FILTER_BITSHUFFLE, rc_bitshuffle_decode, rc_bitshuffle_encode,
+     .claim = rc_bitshuffle_claim},
+#else
+    {RC_FILTER_BITSHUFFLE, .lacks = "libblosc2-dev or liblz4-dev"},
+#endif
 };
 
 static const struct codec *find_codec(int id) {
@@ -236,7 +273,20 @@ static const struct codec *find_codec(int id) {
 }
 
 bool rc_codec_exists(int id) {
-    return find_codec(id) != NULL;
+    const struct codec *codec = find_codec(id);
+    return codec && codec->decode;
+}
+
+const char *rc_codec_lacks(int id) {
+    const struct codec *codec = find_codec(id);
+    return codec ? codec->lacks : NULL;
+}
+
+bool rc_filter_fit(rc_filter *filter, int rank, const uint64_t *chunk, size_t element) {
+    const struct codec *codec = find_codec(filter->id);
+    if (codec && codec->fit)
+        codec->fit(filter, rank, chunk, element);
+    return codec && codec->fit;
 }
 
 /* More than any of the filters makes of noise. */
@@ -245,16 +295,10 @@ static size_t grown(size_t size) {
 }
 
 size_t rc_filter_room(const rc_filter *filter, bool decode, rc_span in) {
-    enum { BEST_LZF_RATIO = 88 };
-    size_t whole = 0, packed, block;
     if (!decode)
         return grown(in.size);
-    if (filter->id == RC_FILTER_BLOSC && in.size >= BLOSC_MIN_HEADER_LENGTH)
-        blosc_cbuffer_sizes(in.data, &whole, &packed, &block);
-    else if (filter->id == RC_FILTER_ZSTD)
-        whole = ZSTD_getFrameContentSize(in.data, in.size);
-    else if (filter->id == RC_FILTER_LZF)
-        whole = in.size * BEST_LZF_RATIO;
+    rc_filter_claim *claim = find_codec(filter->id)->claim;
+    size_t whole = claim ? claim(filter, in) : 0;
     size_t most = grown(grown(RC_MAX_CHUNK_BYTES));
     return whole < most ? whole : most;
 }
@@ -274,7 +318,8 @@ const char *rc_pipeline_decode(rc_coder *coder, const rc_pipeline *pipeline, uin
         if (!(left >> i & 1))
             continue;
         left ^= 1u << i;
-        size_t got = left ? grown(grown(size)) : size;
+        /* Tiny blocks of noise grow further, but not within a checksum's filter. */
+        size_t got = left ? grown(grown(size > stored.size ? size : stored.size)) : size;
         uint8_t *to = left ? rc_scratch_reserve(&coder->stages[stage ^= 1], got) : out;
         const char *fault = to ? rc_filter_run(coder, &pipeline->filters[i], true, stored, to, &got)
                                : rc_codec_no_memory;

@@ -6,7 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { RC_MAX_FILTERS = 4, RC_MAX_FILTER_VALUES = 8 };
+/* Blosc2 has 8 values, and one more for each axis. */
+enum { RC_MAX_FILTERS = 4, RC_MAX_FILTER_VALUES = 17 };
 
 /* HDF5's numbers. */
 enum {
@@ -15,7 +16,10 @@ enum {
     RC_FILTER_FLETCHER32 = 3,
     RC_FILTER_LZF = 32000,
     RC_FILTER_BLOSC = 32001,
-    RC_FILTER_ZSTD = 32015
+    RC_FILTER_LZ4 = 32004,
+    RC_FILTER_BITSHUFFLE = 32008,
+    RC_FILTER_ZSTD = 32015,
+    RC_FILTER_BLOSC2 = 32026
 };
 
 typedef struct rc_filter {
@@ -44,7 +48,7 @@ uint8_t *rc_scratch_reserve(rc_scratch *scratch, size_t size);
 
 /* One thread's buffers and library states. Starts out zeroed. */
 typedef struct rc_coder {
-    rc_scratch stages[2];
+    rc_scratch stages[2], block;
     struct libdeflate_decompressor *inflater;
     struct libdeflate_compressor *deflater;
     int deflater_level;
@@ -55,6 +59,12 @@ typedef struct rc_coder {
 void rc_coder_close(rc_coder *coder);
 
 bool rc_codec_exists(int id);
+
+/* For a filter that another build would have: the packages that this one lacked. Otherwise NULL. */
+const char *rc_codec_lacks(int id);
+
+/* Brings the settings that repeat a chunk's shape up to date. Returns whether there are any. */
+bool rc_filter_fit(rc_filter *filter, int rank, const uint64_t *chunk, size_t element);
 
 /* The functions below return why they failed, or NULL. This reason is no fault of the data. */
 extern const char rc_codec_no_memory[];

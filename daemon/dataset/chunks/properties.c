@@ -9,13 +9,14 @@
 
 typedef struct named_filter {
     rc_filter filter;
+    unsigned flags;
     char name[64];
 } named_filter;
 
 static named_filter filter_at(hid_t creation, int index) {
     named_filter own = {0};
     size_t count = RC_MAX_FILTER_VALUES;
-    own.filter.id = H5Pget_filter2(creation, (unsigned)index, NULL, &count, own.filter.values,
+    own.filter.id = H5Pget_filter2(creation, (unsigned)index, &own.flags, &count, own.filter.values,
                                    sizeof own.name, own.name, NULL);
     own.filter.value_count = count < RC_MAX_FILTER_VALUES ? count : RC_MAX_FILTER_VALUES;
     return own;
@@ -32,17 +33,36 @@ static bool read_pipeline(hid_t creation, rc_pipeline *pipeline) {
     return true;
 }
 
+bool rc_chunks_set_shape(hid_t creation, int rank, const hsize_t *chunk, size_t element) {
+    uint64_t shape[H5S_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        shape[axis] = chunk[axis];
+    bool ok = H5Pset_chunk(creation, rank, chunk) >= 0;
+    for (int i = 0; ok && i < H5Pget_nfilters(creation); i++) {
+        named_filter own = filter_at(creation, i);
+        ok = !rc_filter_fit(&own.filter, rank, shape, element) ||
+             H5Pmodify_filter(creation, own.filter.id, own.flags, own.filter.value_count,
+                              own.filter.values) >= 0;
+    }
+    return ok;
+}
+
 /* For a filter that HDF5 lacks too. */
 static const char *filter_fault(rc_arena *arena, hid_t creation) {
     for (int i = H5Pget_nfilters(creation); i-- > 0;) {
         named_filter own = filter_at(creation, i);
         if (H5Zfilter_avail(own.filter.id) > 0)
             continue;
+        const char *lacks = rc_codec_lacks(own.filter.id);
         const char *fault =
-            rc_arena_format(arena,
-                            "is compressed with filter %d (%s), which robocached cannot "
-                            "read; rewrite it with gzip, LZF, zstd or Blosc",
-                            own.filter.id, own.name);
+            lacks ? rc_arena_format(arena,
+                                    "is compressed with filter %d (%s), but this robocached was "
+                                    "built without %s; " RC_REBUILD_ADVICE,
+                                    own.filter.id, own.name, lacks)
+                  : rc_arena_format(arena,
+                                    "is compressed with filter %d (%s), which robocached cannot "
+                                    "read; rewrite it with gzip, LZF, LZ4, zstd or Blosc",
+                                    own.filter.id, own.name);
         return fault ? fault : "is compressed with an unknown filter";
     }
     return NULL;

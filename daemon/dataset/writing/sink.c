@@ -33,7 +33,7 @@ static bool read_shape(hid_t old, hid_t creation, int32_t length, shape *s, rc_s
 
 static hid_t create(const rc_sink *sink, hid_t type, hid_t creation, const shape *s) {
     hid_t space = H5Screate_simple(s->rank, s->extent, s->most), dataset = H5I_INVALID_HID;
-    if (!s->chunked || H5Pset_chunk(creation, s->rank, s->chunk) >= 0)
+    if (!s->chunked || rc_chunks_set_shape(creation, s->rank, s->chunk, H5Tget_size(type)))
         dataset = H5Dcreate2(sink->replica->handle, sink->path, type, space, H5P_DEFAULT, creation,
                              H5P_DEFAULT);
     /* Any call that succeeds would wipe the reason. */
@@ -70,8 +70,8 @@ static bool keep_chunking(rc_sink *sink, const rc_array *source, const shape *s,
     rc_chunking *chunking = rc_arena_array(arena, 1, sizeof *chunking);
     if (!chunking)
         return rc_fail_memory(error);
-    *chunking = *source->chunking;
-    rc_chunking_shape(chunking, s->rank, s->extent, s->chunk);
+    if (!rc_chunking_of(sink->dataset, chunking))
+        return rc_writing_fail(sink->replica, sink->path, error);
     sink->chunking = chunking;
     return true;
 }
