@@ -4,6 +4,11 @@
 
 #include "daemon/spec/spec.h"
 
+/* In any letter case and with any separators: `frame_rate`, `FrameRate` and `frame rate` are one.
+ */
+bool rc_same_name(const char *a, const char *b);
+bool rc_is_one_of(const char *name, const char *const *names); /* which end with NULL */
+
 /* robomimic keeps a list of episodes here for each split. */
 #define RC_SPLITS_GROUP "mask"
 

@@ -34,6 +34,20 @@ bool rc_stated_above(const rc_tree *tree, const char *group, rc_inheritance *abo
 bool rc_stated_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
                           rc_stated *stated, rc_error *error);
 
+/* What an attribute, or a dataset of one number, says by its name. */
+typedef enum rc_quantity {
+    RC_QUANTITY_NONE,
+    RC_QUANTITY_LENGTH,
+    RC_QUANTITY_EPISODES,
+    RC_QUANTITY_RATE,
+    RC_QUANTITY_PERIOD
+} rc_quantity;
+
+rc_quantity rc_quantity_of(const char *name);
+
+/* Whether an attribute of this name is believed as the rows' rate. A `rate` or `dt` is not. */
+bool rc_states_rate(const char *name);
+
 /* Whether both are known, and further apart than rounding explains. */
 bool rc_rates_differ(double given, double stated);
 

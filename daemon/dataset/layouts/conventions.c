@@ -73,6 +73,26 @@ static const struct {
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
+static const char *past_separators(const char *name) {
+    while (*name == '_' || *name == '-' || *name == '.' || *name == ' ' || *name == ',')
+        name++;
+    return name;
+}
+
+bool rc_same_name(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a = past_separators(a), b = past_separators(b);
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return !*a && !*b;
+    }
+}
+
+bool rc_is_one_of(const char *name, const char *const *names) {
+    while (*names && !rc_same_name(name, *names))
+        names++;
+    return *names != NULL;
+}
+
 static bool is_next(const char *part) {
     if (strncmp(part, RC_NEXT_PREFIX, strlen(RC_NEXT_PREFIX)) != 0)
         return false;

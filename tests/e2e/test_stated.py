@@ -1,0 +1,94 @@
+"""What a file's attributes state: its rate, its quaternions' order and its kind of actions."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from support import families, recorders
+from support.c_client import Fault
+from support.commands import succeed
+from support.files import write
+
+X = {"outputs": {"x": {"from": "x"}}}
+
+
+def write_stating(path, attributes, rows=61):
+    return write(path, {"data/demo_0/x": np.arange(float(rows))}, attributes)
+
+
+def attributes_of(path, group):
+    with h5py.File(path) as file:
+        return dict(file[group].attrs)
+
+
+@pytest.fixture
+def times(connect_cpu):
+    def of(path, **spec):
+        with connect_cpu({"data": path} | X | spec, 999) as client:
+            return client.epoch()["timestamp"]
+
+    return of
+
+
+@pytest.mark.parametrize(
+    "name", ["FPS", "Hz", "control_hz", "control_freq", "frame_rate", "FrameRate", "Control Freq"]
+)
+@pytest.mark.parametrize("group", ["/", "data/demo_0"])
+def test_a_rate_is_read_and_restated_under_any_usual_name(name, group, tmp_path, times):
+    path = write_stating(tmp_path / "a.h5", {group: {name: 30}})
+    assert_allclose(times(path), np.arange(61) / 30)
+    succeed("resample", path, "-o", tmp_path / "b.h5", "--hz", 12, "--cpu")
+    assert attributes_of(tmp_path / "b.h5", group)[name] == 12
+    assert_allclose(times(tmp_path / "b.h5"), np.arange(25) / 12)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "hz"),
+    [
+        ({"fps": 30, "control_hz": 30.0}, 30),
+        ({"fps": 30, "hz": 50}, 50),
+        ({"fps": 30, "control_hz": 50}, None),
+        ({"fps": 30, "control_hz": 50, "frame_rate": 30}, None),
+        ({"dt": 0.002}, None),
+        ({"sample_rate": 48000, "fps": 30}, 30),
+        ({"control_hz": 50, "robocached_resample": json.dumps({"version": 1, "hz": 10})}, 10),
+    ],
+)
+def test_a_rate_is_not_guessed(attributes, hz, tmp_path, times):
+    path = write_stating(tmp_path / "a.h5", {"/": attributes})
+    if hz:
+        assert_allclose(times(path), np.arange(61) / hz)
+    else:
+        with pytest.raises(Fault, match="rate"):
+            times(path, anchors={"hz": 5})
+
+
+@pytest.mark.parametrize(
+    ("dt", "decimation", "hz", "restated"),
+    [
+        (0.01, 5, 10, (0.01, 10)),
+        (0.01, 5, 100, (0.01, 1)),
+        (0.01, 5, 8, (0.025, 5)),
+        (1 / 60, 2, 15, (1 / 60, 4)),
+        (1 / 120, 4, 200, (1 / 800, 4)),
+    ],
+)
+def test_isaac_labs_rate(dt, decimation, hz, restated, tmp_path, times):
+    def arguments(dt, decimation):
+        simulation = recorders.ISAAC_LAB_SIMULATION | {"dt": dt, "decimation": decimation}
+        return recorders.isaac_lab_arguments(sensor={"dt": 0.5}, sim_args=simulation)
+
+    path = write_stating(tmp_path / "a.h5", {"data": {"env_args": arguments(dt, decimation)}})
+    assert_allclose(times(path), np.arange(61) * dt * decimation)
+    succeed("resample", path, "-o", tmp_path / "b.h5", "--hz", hz, "--cpu")
+    assert attributes_of(tmp_path / "b.h5", "data")["env_args"] == arguments(*restated)
+    assert_allclose(np.diff(times(tmp_path / "b.h5")), 1 / hz)
+
+
+def test_the_oldest_isaac_lab_files_state_no_rate(tmp_path, times):
+    families.make("Isaac Lab", tmp_path, format_version=None, states_rate=False)
+    with pytest.raises(Fault, match="rate"):
+        times(tmp_path, outputs={"x": {"from": "obs/joint_pos"}}, anchors={"hz": 5})
