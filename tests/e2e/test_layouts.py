@@ -15,7 +15,7 @@ from support.files import stamped, write
 
 X = {"outputs": {"x": {"from": "x"}}}
 HAS_JPEGS = {"Mobile ALOHA", "RoboTwin", "RoboMIND"}
-STATES_ITS_RATE = {"robomimic", "MimicGen", "RoboCasa", "LIBERO"}
+STATES_ITS_RATE = {"robomimic", "MimicGen", "RoboCasa", "LIBERO", "Isaac Lab"}
 
 
 @pytest.fixture
@@ -42,6 +42,51 @@ def test_the_manuals_spec_serves_its_family(family, tmp_path, backend, connect, 
             np.testing.assert_allclose(got[name].astype(int), wanted[name], atol=3)
             got[name] = wanted[name]
         reference.assert_matches(got, wanted, spec)
+
+
+REAL_FILES = {
+    "robosuite": ("robosuite/v1_0_lift_panda.hdf5", "data/demo_1"),
+    "ManiSkill": ("maniskill/ms3_rl_boilerplate.h5", "traj_0"),
+    "RoboHive": ("robohive/random_policy_trace.h5", "Trial0"),
+    "D4RL": ("d4rl/fetchpush.hdf5", ""),
+    "sensor log": ("sensorlog/imu_geneactiv.h5", ""),
+    "tracks": ("sensorlog/flydra_pytables.h5", ""),
+}
+
+
+@pytest.mark.parametrize("family", REAL_FILES)
+def test_the_manuals_spec_serves_a_real_file(family, sample_data, connect_cpu):
+    name, group = REAL_FILES[family]
+    first, spec = families.Episode(sample_data / name, "", group), families.manual_spec(family)
+    if family == "D4RL":
+        first.rows = slice(first.read("terminals").argmax() + 1)
+    if family == "tracks":
+        ids = first.read("kalman_estimates")["obj_id"]
+        first.rows = slice((ids != ids[0]).argmax())
+    with connect_cpu(spec | {"data": [{"path": first.file, "select": [0]}]}, 999) as client:
+        reference.assert_matches(client.epoch(), sources.epoch([first], spec), spec)
+
+
+def test_robotwins_action_is_its_next_state(tmp_path, read_epoch):
+    """As its policy/DP/process_data.py pairs them."""
+    joints = [
+        episode.read("joint_action/vector") for episode in families.make("RoboTwin", tmp_path)
+    ]
+    got = read_epoch(families.manual_spec("RoboTwin") | {"data": tmp_path})
+    assert_array_equal(got["state"], np.vstack([each[:-1] for each in joints]).astype("f4"))
+    assert_array_equal(got["action"][:, 0], np.vstack([each[1:] for each in joints]).astype("f4"))
+
+
+def test_droids_joints_are_timed_by_the_recording_computer(tmp_path, read_epoch):
+    first = families.make("DROID", tmp_path)[0]
+    got = read_epoch(families.manual_spec("DROID") | {"data": first.file})
+    stamps = first.read("observation/timestamp/robot_state/read_start")
+    joints = first.read("observation/robot_state/joint_positions")
+    times = (stamps - stamps[0]) / 1000
+    targets = np.arange(len(got["joints"])) / 15
+    wanted = np.column_stack([np.interp(targets, times, column) for column in joints.T])
+    assert targets[-1] > times[-2]
+    np.testing.assert_allclose(got["joints"], wanted, atol=1e-6)
 
 
 UUIDS = sorted(str(uuid.UUID(int=n * 0x1234567890ABCDEF1234567)) for n in (7, 99991))

@@ -1,12 +1,15 @@
 """The presets of `init` give the windows and masks of the loaders that they are named after."""
 
+import re
+
 import h5py
 import numpy as np
 import pytest
 import yaml
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
 
-from support import families
+from support import ROOT, families
 from support.commands import ROBOT_SAMPLES, init, save, succeed
 from support.files import stamped, write
 
@@ -83,6 +86,30 @@ def test_diffusion_policy(aloha, tmp_path, read_epoch):
             wanted.append(seen | {"action": action[rows], "action_is_pad": rows != steps})
     assert len(wanted) == sum(max(length - 7, 0) for length in LENGTHS)
     assert_samples(read_epoch(preset(tmp_path, "diffusion_policy")), wanted)
+
+
+def advice(row, key):
+    """The setting that this row of a table in docs/migrating.md gives."""
+    page = (ROOT / "docs/migrating.md").read_text()
+    return yaml.safe_load(re.search(rf"^\| {row} \|.*?`({key}: .*?)`", page, re.M)[1])
+
+
+@pytest.mark.parametrize(("arms", "words"), [(1, "one arm"), (2, "two arms")])
+def test_diffusion_policys_absolute_actions(arms, words, tmp_path, read_epoch):
+    """As _convert_actions and get_normalizer in its robomimic_replay_image_dataset.py."""
+    raw = np.random.default_rng(0).normal(size=(40, arms, 7))
+    path = write(tmp_path / "a.h5", {"data/demo_0/actions": raw.reshape(40, -1)})
+    position, gripper = raw[..., :3], raw[..., 6:]
+    rows = Rotation.from_rotvec(raw[..., 3:6].reshape(-1, 3)).as_matrix()[:, :2]
+    position = 2 * (position - position.min(0)) / np.ptp(position, axis=0) - 1
+    wanted = np.concatenate([position, rows.reshape(40, arms, 6), gripper], -1).reshape(40, -1)
+
+    kinds = advice(f"`abs_action: true`, {words}", "kinds")
+    assert kinds in map(yaml.safe_load, re.findall("`(.*?)`", init(path, "--preset", PRESETS[1])))
+    output = {"from": "actions", "rotation": "rot6d"}
+    output |= advice(f"absolute actions, {words}", "normalize")
+    got = read_epoch({"data": path, "streams": {"actions": kinds}, "outputs": {"action": output}})
+    assert_allclose(got["action"], wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize("attributes", [{"sim": True}, {"sim": False}, {}])

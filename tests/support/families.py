@@ -118,13 +118,26 @@ def robomimic(folder, rng):
 
 def mimicgen(folder, rng):
     def more(rows):
-        return {"datagen_info/eef_pose": numbers(rng, rows, 4, 4, dtype="f8")}
+        poses = ("eef_pose", "target_pose", "object_poses/cube")
+        return {f"datagen_info/{name}": recorders.pose_matrices(rng, rows) for name in poses} | {
+            "datagen_info/subtask_term_signals/grasp": (np.arange(rows) > rows // 2).astype("i8")
+        }
 
     return demos(folder, [robomimic_episode(rng, rows) | more(rows) for rows in LENGTHS])
 
 
 def robocasa(folder, rng):
-    episodes = [robomimic_episode(rng, rows) for rows in LENGTHS]
+    def episode(rows):
+        cameras = ("agentview_left", "agentview_right", "eye_in_hand")
+        return {f"obs/robot0_{name}_image": frames(rng, rows) for name in cameras} | {
+            "obs/robot0_base_to_eef_pos": numbers(rng, rows, 3, dtype="f8"),
+            "actions": numbers(rng, rows, 12, dtype="f8"),
+            "states": numbers(rng, rows, 9, dtype="f8"),
+            "rewards": rng.random(rows),
+            "dones": last_flag(rows, "i8"),
+        }
+
+    episodes = [episode(rows) for rows in LENGTHS]
     return demos(folder, episodes, own={"ep_meta": json.dumps({"lang": "open the drawer"})})
 
 
@@ -244,9 +257,13 @@ def mobile_aloha(folder, rng):
 
 def robotwin(folder, rng):
     def episode(rows):
+        joints = numbers(rng, rows, 14, dtype="f8")
         return {
-            "joint_action/left_arm": numbers(rng, rows, 6, dtype="f8"),
-            "joint_action/left_gripper": rng.random(rows),
+            "joint_action/left_arm": joints[:, :6],
+            "joint_action/left_gripper": joints[:, 6],
+            "joint_action/right_arm": joints[:, 7:13],
+            "joint_action/right_gripper": joints[:, 13],
+            "joint_action/vector": joints,
             "observation/head_camera/rgb": np.array(jpegs(rng, rows)),
         }
 
@@ -256,6 +273,7 @@ def robotwin(folder, rng):
 def robomind(folder, rng):
     def episode(rows):
         return {
+            "master/joint_position": numbers(rng, rows, 8, dtype="f8"),
             "puppet/joint_position": numbers(rng, rows, 8, dtype="f8"),
             "observations/rgb_images/camera_top": ragged(jpegs(rng, rows)),
         }
@@ -338,13 +356,13 @@ def tracks(folder, rng):
 
 def ros(folder, rng):
     def topic(rows, hz, names):
-        fields = [("t_secs", "i4"), ("t_nsecs", "i4"), ("t", "f8"), ("frame_id", "S8")]
-        table = np.zeros(rows, fields + [(name, "f8") for name in names])
+        stamps = [("t_secs", "i4"), ("t_nsecs", "i4"), ("t", "f8")]
+        table = np.zeros(rows, [("header_frame_id", "S8"), *((n, "f4") for n in names), *stamps])
         nanos = EPOCH_MS * 10**6 + ((np.arange(rows) + rng.random(rows) / 4) * 1e9 / hz).astype(
             "i8"
         )
         table["t_secs"], table["t_nsecs"] = divmod(nanos, 10**9)
-        table["t"], table["frame_id"] = nanos / 1e9, b"base"
+        table["t"], table["header_frame_id"] = nanos / 1e9, b"base"
         for name in names:
             table[name] = numbers(rng, rows)
         return table

@@ -241,21 +241,19 @@ EGODEX_JOINTS = (
 )
 
 
+def pose_matrices(rng, rows):
+    matrices = in_every_row(rows, np.eye(4))
+    matrices[:, :3, :3] = turning(rng, rows, Rotation.from_rotvec(rng.normal(size=3))).as_matrix()
+    matrices[:, :3, 3] = drift(rng, rows, rng.normal([0, 1, -0.3], 0.15), 0.004)
+    return matrices
+
+
 def egodex(rng, rows):
     """Poses in ARKit's world frame at 30 Hz, which the file does not state."""
-
-    def poses():
-        matrices = in_every_row(rows, np.eye(4))
-        matrices[:, :3, :3] = turning(
-            rng, rows, Rotation.from_rotvec(rng.normal(size=3))
-        ).as_matrix()
-        matrices[:, :3, 3] = drift(rng, rows, rng.normal([0, 1, -0.3], 0.15), 0.004)
-        return matrices
-
     arrays = (
         {"camera/intrinsic": np.array([[736.6339, 0, 960], [0, 736.6339, 540], [0, 0, 1]])}
         | {f"confidences/{joint}": rng.uniform(0.7, 1, rows) for joint in EGODEX_JOINTS}
-        | {f"transforms/{joint}": poses() for joint in ("camera", *EGODEX_JOINTS)}
+        | {f"transforms/{joint}": pose_matrices(rng, rows) for joint in ("camera", *EGODEX_JOINTS)}
     )
     return {name: array.astype("f4") for name, array in arrays.items()}
 

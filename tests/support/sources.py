@@ -32,6 +32,8 @@ def samples_of(episode, spec):
         for source in reference.as_list(output["from"]):
             own = spec.setdefault("streams", {}).setdefault(source, {})
             rows = read_path(episode, own.get("path", source))
+            if own.get("channels") == "bgr":
+                rows = rows[..., ::-1]
             if "fields" in own:
                 rows = structured_to_unstructured(rows[own["fields"]])
             if "constant" in own or "@" in source:

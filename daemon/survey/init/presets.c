@@ -24,7 +24,11 @@ static const rc_preset presets[] = {
                   "= 8.\n"
                   "In general, steps start at 1 - O, with count O or H, and skip_last is H - O - A "
                   "+ 1.\n"
-                  "It uses no mask, and normalises in the model, as `normalize: min_max` would."},
+                  "It uses no mask. Its model scales positions to [-1, 1] itself, and leaves\n"
+                  "quaternions and relative actions as they are. For abs_action, give the actions\n"
+                  "`kinds: {\"3:6\": rotvec}`, or with two arms `kinds: {\"3:6\": rotvec, "
+                  "\"10:13\": rotvec}`,\n"
+                  "and their output `rotation: rot6d`."},
     [ACT] = {"act", "", "steps: {count: 100}, pad: zero",
              .notes =
                  "As ACT on simulated data, with chunk_size 100. On a real robot's, its actions\n"
