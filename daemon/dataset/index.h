@@ -33,6 +33,7 @@ typedef struct rc_index {
      * file was sought in vain. */
     rc_files listed, linked, missed;
     rc_names warnings;
+    rc_names recognised, advice; /* see rc_stream_describe */
     rc_arena arena;
 } rc_index;
 

@@ -11,6 +11,8 @@ sources = files(
   'layouts/layout.c', 'layouts/markers.c', 'layouts/place.c', 'layouts/stated.c',
   'layouts/suffix.c', 'layouts/whole_file.c',
   'rules/frames.c', 'rules/gaps.c', 'rules/naming.c',
+  'rules/evidence.c', 'rules/kinds.c', 'rules/spans.c', 'rules/traits.c', 'streams/marks.c',
+  'index/judging.c', 'index/padding.c', 'index/recognition.c',
   'streams/cells.c', 'streams/jpegs.c', 'streams/reads.c', 'streams/row.c', 'streams/stamps.c',
   'streams/stream.c', 'streams/timing.c', 'streams/view.c',
   'index/anchors.c', 'index/codec.c', 'index/episode.c', 'index/files.c', 'index/holdout.c',

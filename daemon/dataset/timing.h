@@ -30,6 +30,20 @@ bool rc_same_time(const rc_time_spec *a, const rc_time_spec *b);
 
 bool rc_timing_settle(rc_timing *timing, rc_error *error);
 
+/* rules/spans.c: for anchors that lie only where all streams do, or with `only` where that one
+ * does. Refuses `short_stream`. A smaller loss is described in `warning`, and else its status is
+ * RC_OK. */
+bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_error *warning,
+                           rc_error *error);
+
+/* marks.c, for a stream of a resampled file that has its clock: takes the rows that the dataset
+ * NAME_is_pad beside it marks as padding, if there is one. */
+bool rc_stream_read_marks(const rc_tree *tree, const rc_place *place, rc_stream *stream,
+                          rc_error *error);
+
+/* The seconds from `start` to `end` that lie over a step outside the stream. */
+double rc_stream_uncovered(const rc_stream *stream, double start, double end);
+
 /* t0 + k/hz, over the span that all the streams cover. */
 bool rc_timing_ticks(const rc_timing *timing, double hz, rc_clock *ticks, rc_error *error);
 

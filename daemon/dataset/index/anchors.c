@@ -3,12 +3,27 @@
 
 #include <math.h>
 
+/* A latched stream lasts as long as the longest. */
 static const rc_stream *shortest_stream(const rc_timing *timing) {
-    const rc_stream *shortest = timing->drafts[0].stream;
-    for (int32_t i = 1; i < timing->count; i++)
-        if (timing->drafts[i].stream->timeline.clock.count < shortest->timeline.clock.count)
-            shortest = timing->drafts[i].stream;
+    const rc_stream *shortest = NULL;
+    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++)
+        if (d->stream->held == 0 &&
+            (!shortest || d->stream->timeline.clock.count < shortest->timeline.clock.count))
+            shortest = d->stream;
     return shortest;
+}
+
+static bool check_spans(rc_indexer *indexer, const rc_timing *timing, const rc_episode *episode,
+                        rc_error *error) {
+    int32_t chosen = indexer->spec->anchors.stream;
+    rc_error warning;
+    if (!rc_timing_check_spans(timing, chosen < 0 ? NULL : &episode->streams[chosen], &warning,
+                               error))
+        return false;
+    if (warning.status == RC_OK || indexer->warned_of_cut)
+        return true;
+    indexer->warned_of_cut = true;
+    return rc_index_warn(indexer->index, error, "%s", warning.message);
 }
 
 /* Legal, for a stream of rare events, but far more often a wrong unit or clock. */
@@ -18,7 +33,8 @@ static bool warn_of_distant_streams(rc_indexer *indexer, const rc_episode *episo
         const rc_stream *stream = &episode->streams[i];
         double distance =
             fmax(rc_timeline_start(&stream->timeline) - rc_timeline_end(&episode->anchors),
-                 rc_timeline_start(&episode->anchors) - rc_timeline_end(&stream->timeline));
+                 rc_timeline_start(&episode->anchors) - rc_timeline_end(&stream->timeline) -
+                     stream->held);
         if (distance <= stream->tolerance || indexer->warned_of_span[i])
             continue;
         indexer->warned_of_span[i] = true;
@@ -55,7 +71,8 @@ bool rc_place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episode *
         (int64_t)episode->anchors.clock.count - spec->anchors.skip_first - spec->anchors.skip_last;
     episode->first_anchor = spec->anchors.skip_first;
     episode->samples = left > 0 ? (int32_t)left : 0;
-    return warn_of_distant_streams(indexer, episode, error);
+    return check_spans(indexer, timing, episode, error) &&
+           warn_of_distant_streams(indexer, episode, error);
 }
 
 int32_t rc_episode_frame(const rc_episode *episode, int32_t anchor) {

@@ -101,6 +101,9 @@ static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *
                             "with anchors: {stream: NAME}");
     if (!rc_timing_settle(timing, error))
         return false;
+    for (int32_t i = 0; stated.is_resampled && i < timing->count; i++)
+        if (!rc_stream_read_marks(&timing->lasting, timing->place, timing->drafts[i].stream, error))
+            return false;
     episode->in_seconds = timing->in_seconds;
     return warn_of_units(indexer, timing, episode, error) &&
            warn_of_statements(indexer, found, timing, stated, error) &&

@@ -97,9 +97,23 @@ static bool check_rate(const rc_spec *spec, rc_index *index, rc_error *error) {
     return warn(index, error);
 }
 
+/* Whether the length of a step decides its value. */
+static bool takes_ticks(const rc_index *index, const rc_output_spec *output) {
+    for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++)
+        for (int32_t i = 0; i < output->from_count; i++) {
+            const rc_stream *stream = &e->streams[output->from[i]];
+            bool takes = stream->interp == RC_INTERP_MEAN;
+            for (size_t k = 0; k < stream->kinds.count; k++)
+                takes |= stream->kinds.entries[k].kind == RC_KIND_INCREMENT;
+            if (takes)
+                return true;
+        }
+    return false;
+}
+
 static bool check_output(const rc_spec *spec, rc_index *index, const rc_output_spec *output,
                          rc_error *error) {
-    if (output->hz == 0 || output->has_steps)
+    if (output->hz == 0 || output->has_steps || takes_ticks(index, output))
         return true;
     rc_spec_error(
         spec, output->line, error,

@@ -1,4 +1,4 @@
-#include "daemon/dataset/index/indexer.h"
+#include "daemon/dataset/index/sampling.h"
 
 #include "daemon/base/text.h"
 #include "daemon/spec/validation.h"
@@ -68,6 +68,28 @@ bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error) 
     return true;
 }
 
+static bool check_any_left(const rc_indexer *indexer, rc_error *error) {
+    rc_names warnings = indexer->index->warnings;
+    return indexer->index->episode_count > 0 ||
+           rc_fail(error, RC_ERROR_DATA, "%s: no episode is left%s%s", indexer->spec->name,
+                   warnings.count ? "; " : "",
+                   warnings.count ? warnings.names[warnings.count - 1] : "");
+}
+
+bool rc_indexer_sift(rc_indexer *indexer, rc_episode_check *check, void *context, rc_error *error) {
+    rc_index *index = indexer->index;
+    int32_t kept = 0;
+    for (rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
+        if (check(context, e, error))
+            index->episodes[kept++] = *e;
+        else if (!rc_indexer_skip(indexer, &(rc_found){e->item, e->file, e->place, .name = e->name},
+                                  error))
+            return false;
+    }
+    index->episode_count = kept;
+    return check_any_left(indexer, error);
+}
+
 static bool count_samples(rc_indexer *indexer, rc_error *error) {
     const rc_spec *spec = indexer->spec;
     rc_index *index = indexer->index;
@@ -78,11 +100,17 @@ static bool count_samples(rc_indexer *indexer, rc_error *error) {
         index->fingerprint = XXH3_64bits_withSeed(numbers, sizeof numbers, index->fingerprint);
         index->fingerprint =
             XXH3_64bits_withSeed(episode->name, strlen(episode->name), index->fingerprint);
+        if (episode->kept)
+            index->fingerprint = XXH3_64bits_withSeed(
+                episode->kept, episode->samples * sizeof *episode->kept, index->fingerprint);
         index->samples += (uint64_t)episode->samples;
     }
+    bool is_complete = false;
+    for (int32_t i = 0; i < spec->output_count; i++)
+        is_complete |= spec->outputs[i].is_complete;
     if (index->samples == 0)
-        return rc_spec_fail(spec, spec->anchors.line, error,
-                            "skip_first and skip_last leave no sample in any episode");
+        return rc_spec_fail(spec, spec->anchors.line, error, "%s no sample in any episode",
+                            is_complete ? "`complete` leaves" : "skip_first and skip_last leave");
     if (index->samples > RC_MAX_SAMPLES)
         return rc_spec_fail(spec, spec->anchors.line, error, "there are more than 2^39 samples");
     return true;
@@ -130,22 +158,12 @@ bool rc_index_read_files(rc_indexer *indexer, rc_error *error) {
         return false;
     index->linked = indexer->accesses.linked;
     index->missed = indexer->accesses.missed;
-    if (index->episode_count == 0)
-        return rc_fail(error, RC_ERROR_DATA, "%s: no episode is left%s%s", spec->name,
-                       index->warnings.count ? "; " : "",
-                       index->warnings.count ? index->warnings.names[index->warnings.count - 1]
-                                             : "");
+    if (!check_any_left(indexer, error))
+        return false;
     for (int32_t stream = 0; stream < spec->stream_count; stream++)
         if (!rc_keep_usual_shape(indexer, stream, error))
             return false;
     return rc_warn_of_outliers(index, error);
-}
-
-static bool take_kinds(const rc_spec *spec, rc_index *index) {
-    for (rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++)
-        for (int32_t i = 0; i < spec->stream_count; i++)
-            e->streams[i].kinds = spec->items[e->item].streams[i].kinds;
-    return true;
 }
 
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
@@ -157,9 +175,9 @@ bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress,
         (progress->listener ? rc_index_read_files : rc_index_reuse_or_read)(&indexer, error) &&
         (indexer.unreached.status == RC_OK ||
          rc_index_warn(index, error, "%s", indexer.unreached.message)) &&
-        take_kinds(spec, index) && rc_check_idle_settings(spec, index, error) &&
-        count_samples(&indexer, error) && rc_warn_of_rates(spec, index, error) &&
-        weigh_items(&indexer, error);
+        rc_recognise_streams(&indexer, error) && rc_settle_padding(&indexer, error) &&
+        rc_check_idle_settings(spec, index, error) && count_samples(&indexer, error) &&
+        rc_warn_of_rates(spec, index, error) && weigh_items(&indexer, error);
     /* What is kept open behind a link may be stale by the next time. */
     rc_store_forget(store);
     if (!ok)

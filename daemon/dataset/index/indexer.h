@@ -24,7 +24,7 @@ typedef struct rc_indexer {
     rc_error unreached; /* the warning for a folder that could not be searched; never saved */
     /* For each stream, whether a doubt has been voiced: one episode's example is enough. */
     bool warned_of_unit[RC_MAX_STREAMS], warned_of_span[RC_MAX_STREAMS];
-    bool warned_of_rate, warned_of_length;
+    bool warned_of_rate, warned_of_length, warned_of_cut;
 } rc_indexer;
 
 /* An episode that has been found but not yet opened. */
@@ -54,6 +54,10 @@ bool rc_indexer_advance(rc_indexer *indexer, rc_error *error);
 
 /* Adds these episodes to the index, or skips them. */
 bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error);
+
+/* Keeps the episodes that pass `check`. The others are faults, or are skipped. */
+typedef bool rc_episode_check(void *context, rc_episode *episode, rc_error *error);
+bool rc_indexer_sift(rc_indexer *indexer, rc_episode_check *check, void *context, rc_error *error);
 
 /* Each gives the index its episodes and their warnings, once its files are listed. */
 bool rc_index_read_files(rc_indexer *indexer, rc_error *error);

@@ -30,6 +30,16 @@ static bool stat_and_renew(const rc_store *store, rc_files saved) {
     return is_current;
 }
 
+/* Into the arena that lasts. Only their places among the files are needed from here on. */
+static bool move_items(rc_indexer *indexer, rc_arena *arena) {
+    rc_item_files *items = rc_arena_array(arena, (size_t)indexer->spec->item_count, sizeof *items);
+    for (int32_t i = 0; items && i < indexer->spec->item_count; i++)
+        items[i] = (rc_item_files){.first = indexer->items[i].first,
+                                   .found.paths.count = indexer->items[i].found.paths.count};
+    indexer->items = items ? items : indexer->items;
+    return items != NULL;
+}
+
 static bool take_entry(void *context, const uint8_t *bytes, size_t size) {
     rc_indexer *indexer = context;
     rc_index saved;
@@ -41,7 +51,7 @@ static bool take_entry(void *context, const uint8_t *bytes, size_t size) {
                 saved.episodes[saved.episode_count - 1].item < indexer->spec->item_count &&
                 renew(saved.listed, indexer->index->listed) &&
                 stat_and_renew(indexer->store, saved.linked) &&
-                stat_and_renew(indexer->store, saved.missed);
+                stat_and_renew(indexer->store, saved.missed) && move_items(indexer, &saved.arena);
     rc_index_free(fits ? indexer->index : &saved);
     if (fits)
         *indexer->index = saved;

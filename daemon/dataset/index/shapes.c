@@ -17,31 +17,30 @@ static const rc_view *usual_view(const rc_episode *episodes, int32_t count, int3
     return usual;
 }
 
-bool rc_keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error) {
-    rc_index *index = indexer->index;
-    rc_episode *episodes = index->episodes;
-    const rc_view *usual = NULL;
-    int32_t count = index->episode_count;
-    index->episode_count = 0;
-    for (int32_t i = 0, item_end = 0; i < count; i++) {
-        if (i == item_end) {
-            while (item_end < count && episodes[item_end].item == episodes[i].item)
-                item_end++;
-            usual = usual_view(episodes + i, item_end - i, stream);
-        }
-        const rc_view *own = &episodes[i].streams[stream].view;
-        if (rc_row_same_shape(&usual->row, &own->row)) {
-            episodes[index->episode_count++] = episodes[i];
-            continue;
-        }
-        rc_error_set(error, RC_ERROR_DATA, "%s: %s has rows of shape %s, but %s: %s has %s",
-                     own->array.file->path, own->array.path,
-                     rc_shape_text(own->row.shape, own->row.rank).text, usual->array.file->path,
-                     usual->array.path, rc_shape_text(usual->row.shape, usual->row.rank).text);
-        rc_found odd = {episodes[i].item, episodes[i].file, episodes[i].place,
-                        .name = episodes[i].name};
-        if (!rc_indexer_skip(indexer, &odd, error))
-            return false;
+typedef struct shape_check {
+    const rc_index *index;
+    int32_t stream;
+    const rc_episode *item_end;
+    const rc_view *usual;
+} shape_check;
+
+static bool has_usual_shape(void *context, rc_episode *episode, rc_error *error) {
+    shape_check *c = context;
+    if (episode == c->item_end) {
+        while (c->item_end < c->index->episodes + c->index->episode_count &&
+               c->item_end->item == episode->item)
+            c->item_end++;
+        c->usual = usual_view(episode, (int32_t)(c->item_end - episode), c->stream);
     }
-    return true;
+    const rc_view *own = &episode->streams[c->stream].view, *usual = c->usual;
+    return rc_row_same_shape(&usual->row, &own->row) ||
+           rc_fail(error, RC_ERROR_DATA, "%s: %s has rows of shape %s, but %s: %s has %s",
+                   own->array.file->path, own->array.path,
+                   rc_shape_text(own->row.shape, own->row.rank).text, usual->array.file->path,
+                   usual->array.path, rc_shape_text(usual->row.shape, usual->row.rank).text);
+}
+
+bool rc_keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error) {
+    shape_check check = {indexer->index, stream, indexer->index->episodes, NULL};
+    return rc_indexer_sift(indexer, has_usual_shape, &check, error);
 }

@@ -1,0 +1,340 @@
+#include "daemon/dataset/rules/tallies.h"
+
+#include "kernels/rotation.h"
+
+#include <stdlib.h>
+
+enum { BLOCK_BYTES = 1 << 20, MOST_MISSES = 8 };
+
+/* In a squared length. Three decimals or float16 leave the first. */
+static const double exact_error = 3e-3, exact_error_in_bfloat16 = 2e-2, rough_error = 0.2;
+
+/* Blending rotations that lie this far apart shortens them by a thousandth or more. */
+static const double spoiling_turn = 0.18;
+
+static int64_t matrix_width(const rc_row_type *row) {
+    const int64_t *end = row->shape + row->rank;
+    return row->rank >= 2 && end[-2] >= 3 && end[-2] <= end[-1] && end[-1] <= 4 ? end[-2] * end[-1]
+                                                                                : 0;
+}
+
+int64_t rc_kinds_width(rc_kinds_spec kinds, const rc_row_type *row) {
+    int64_t last = rc_row_last_axis(row), matrix = matrix_width(row), start, stop;
+    for (size_t i = 0; matrix && i < kinds.count; i++)
+        if (rc_kind_columns(kinds.entries[i].kind) > last ||
+            (!rc_column_range_resolve(kinds.entries[i].columns, last, &start, &stop) &&
+             rc_column_range_resolve(kinds.entries[i].columns, matrix, &start, &stop)))
+            return matrix;
+    return last;
+}
+
+static bool add_sheet(rc_evidence *e, int64_t columns) {
+    size_t width = (size_t)columns;
+    rc_sheet_tally *sheet = &e->sheets[e->sheet_count++];
+    *sheet = (rc_sheet_tally){
+        .width = (int32_t)width,
+        .columns = rc_arena_array(&e->arena, width, sizeof(rc_column_tally)),
+        .fits = rc_arena_array(&e->arena, RC_PATTERN_COUNT * width, sizeof(rc_fit)),
+        .live = rc_arena_array(&e->arena, RC_PATTERN_COUNT * width, sizeof(int32_t)),
+        .leaps = rc_arena_array(&e->arena, width, sizeof(rc_leaps))};
+    return sheet->columns && sheet->fits && sheet->live && sheet->leaps;
+}
+
+rc_evidence *rc_evidence_open(const rc_row_type *row) {
+    rc_evidence *e = calloc(1, sizeof *e);
+    if (!e)
+        return NULL;
+    e->row = *row;
+    if ((e->before = rc_arena_array(&e->arena, (size_t)row->elements, sizeof *e->before)) &&
+        add_sheet(e, rc_row_last_axis(row)) &&
+        (!matrix_width(row) || add_sheet(e, matrix_width(row))))
+        return e;
+    rc_evidence_close(e);
+    return NULL;
+}
+
+void rc_evidence_close(rc_evidence *evidence) {
+    if (evidence)
+        rc_arena_free(&evidence->arena);
+    free(evidence);
+}
+
+void rc_evidence_begin(rc_evidence *e, const char *place) {
+    e->place = place;
+    e->has_before = false;
+    for (rc_sheet_tally *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++) {
+        for (rc_column_tally *c = sheet->columns; c < sheet->columns + sheet->width; c++) {
+            c->spread = rc_column_spread(c);
+            c->sum = c->squares = 0;
+            c->values = 0;
+        }
+        sheet->live_count = 0;
+        for (rc_pattern pattern = 0; pattern < RC_PATTERN_COUNT; pattern++)
+            for (int32_t i = 0; i + rc_pattern_width(pattern) <= sheet->width; i++) {
+                int32_t fit = (int32_t)pattern * sheet->width + i;
+                sheet->fits[fit].misses = 0;
+                sheet->live[sheet->live_count++] = fit;
+            }
+    }
+}
+
+static void add_events(rc_event *total, rc_event more) {
+    if (total->count == 0)
+        *total = more;
+    else
+        total->count += more.count;
+}
+
+/* Quicker than fmax and fmin, for values that are not NaN. */
+static double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static double smaller(double a, double b) {
+    return a < b ? a : b;
+}
+
+static void note_value(rc_column_tally *c, double value) {
+    if (c->distinct == 0) {
+        c->least = c->most = value;
+        c->least_size = c->most_size = fabs(value);
+        c->distinct = 1;
+    }
+    c->distinct += c->distinct < 3 && value != c->least && value != c->most;
+    c->least = smaller(value, c->least);
+    c->most = larger(value, c->most);
+    c->least_size = smaller(fabs(value), c->least_size);
+    c->most_size = larger(fabs(value), c->most_size);
+    c->has_fraction = c->has_fraction || value != floor(value);
+}
+
+static void note_wraps(rc_angle_tally *angle, rc_event wraps, double shortest) {
+    if (wraps.count)
+        angle->shortest_wrap = angle->wraps.count ? fmin(angle->shortest_wrap, shortest) : shortest;
+    add_events(&angle->wraps, wraps);
+}
+
+static void note_step(rc_column_tally *c, double step, rc_event here) {
+    c->steps++;
+    c->step_squares += step * step;
+    if (step > 0)
+        add_events(&c->changes, here);
+    for (int unit = 0; unit < RC_ANGLE_UNITS; unit++) {
+        rc_angle_tally *angle = &c->angles[unit];
+        double turn = rc_full_turn_in(unit);
+        if (step <= turn / 4)
+            angle->widest_step = larger(step, angle->widest_step);
+        else if (step <= turn * 3 / 4)
+            angle->swings++;
+        else
+            note_wraps(angle, here, fabs(turn - step));
+    }
+}
+
+/* Whether `b` is about -`a`, in the second largest column too: a gripper flips just one. */
+static bool is_opposite(const double *a, const double *b, int count, double slack) {
+    int negated = 0;
+    for (int i = 0; i < count; i++) {
+        if (!(fabs(a[i] + b[i]) < slack))
+            return false;
+        negated += fabs(a[i] - b[i]) > 0.2 && fabs(a[i] + b[i]) < fabs(a[i] - b[i]) / 2;
+    }
+    return negated >= 2;
+}
+
+static bool is_near(double value, double wanted, double slack) {
+    return fabs(fabs(value) - wanted) < slack;
+}
+
+static bool passes_gimbal_lock(const double *a, const double *b, double turn) {
+    return is_near(a[1], turn / 4, turn / 25) && is_near(b[1], turn / 4, turn / 25) &&
+           is_near(b[0] - a[0], turn / 2, turn / 10) && is_near(b[2] - a[2], turn / 2, turn / 10);
+}
+
+static void note_leaps(rc_sheet_tally *sheet, const double *a, const double *b, rc_event here) {
+    for (rc_leaps *leaps = sheet->leaps; leaps + 3 <= sheet->leaps + sheet->width;
+         leaps++, a++, b++) {
+        if (is_opposite(a, b, 3, 0.6) && is_near(sqrt(rc_dot3(a, a)), M_PI, 0.4) &&
+            is_near(sqrt(rc_dot3(b, b)), M_PI, 0.4))
+            add_events(&leaps->rotvec, here);
+        else if (passes_gimbal_lock(a, b, 2 * M_PI) || passes_gimbal_lock(a, b, 360))
+            add_events(&leaps->gimbal, here);
+        else
+            leaps->others += fmax(fabs(b[0] - a[0]), fabs(b[2] - a[2])) > M_PI / 2;
+    }
+}
+
+/* How far two or three vectors, `stride` apart, are from a right-handed orthonormal set. */
+static double axes_error(const double *x, int stride, bool has_third) {
+    const double *y = x + stride, *z = y + stride;
+    double error = fabs(rc_dot3(x, x) - 1), normal[3];
+    if (!(error <= rough_error))
+        return error;
+    error = larger(error, larger(fabs(rc_dot3(y, y) - 1), fabs(rc_dot3(x, y))));
+    rc_cross(x, y, normal);
+    for (int i = 0; has_third && i < 3; i++)
+        error = larger(error, fabs(normal[i] - z[i]));
+    return error;
+}
+
+static double pattern_error(rc_pattern pattern, const double *v) {
+    switch (pattern) {
+    case RC_PATTERN_POSE: /* by rows or by columns, which slerp alike */
+        return larger(axes_error(v, 4, true),
+                      fabs(v[15] - 1) + sqrt(smaller(rc_dot3(v + 12, v + 12),
+                                                     v[3] * v[3] + v[7] * v[7] + v[11] * v[11])));
+    case RC_PATTERN_POSE_3X4:
+        return axes_error(v, 4, true);
+    case RC_PATTERN_QUAT:
+        return fabs(rc_dot3(v, v) + v[3] * v[3] - 1);
+    default:
+        return axes_error(v, 3, pattern == RC_PATTERN_MATRIX);
+    }
+}
+
+static bool is_spoiled(rc_pattern pattern, const double *a, const double *b) {
+    if (pattern == RC_PATTERN_QUAT) {
+        double across = rc_dot3(a, b) + a[3] * b[3];
+        double lengths = (rc_dot3(a, a) + a[3] * a[3]) * (rc_dot3(b, b) + b[3] * b[3]);
+        return across < cos(spoiling_turn / 2) * sqrt(lengths);
+    }
+    int stride = pattern <= RC_PATTERN_POSE_3X4 ? 4 : 3;
+    double moved = 0;
+    for (int i = 0; i < stride + 3; i += i == 2 ? stride - 2 : 1)
+        moved += (b[i] - a[i]) * (b[i] - a[i]);
+    return moved > spoiling_turn * spoiling_turn;
+}
+
+/* `a` is the same columns a row earlier, or NULL. */
+static void note_fit(rc_fit *fit, rc_pattern pattern, const double *a, const double *b,
+                     double exact, rc_event here) {
+    double size = 0;
+    for (int i = 0; i < rc_pattern_width(pattern); i++)
+        size += fabs(b[i]);
+    if (size == 0 || isnan(size)) {
+        ++*(size == 0 ? &fit->zeros : &fit->nans);
+        return;
+    }
+    double error = isinf(size) ? size : pattern_error(pattern, b);
+    fit->misses = error <= rough_error ? 0 : fit->misses + 1;
+    if (fit->misses)
+        return;
+    ++*(error <= exact ? &fit->exact : &fit->rough);
+    fit->error = error <= exact ? larger(error, fit->error) : fit->error;
+    if (!a || !is_spoiled(pattern, a, b) || !(pattern_error(pattern, a) <= rough_error))
+        return;
+    add_events(&fit->spoils, here);
+    if (pattern == RC_PATTERN_QUAT && is_opposite(a, b, 4, 0.3))
+        add_events(&fit->flips, here);
+}
+
+static void add_line(rc_sheet_tally *sheet, const double *a, const double *b, double exact,
+                     rc_event here) {
+    bool leaps = false;
+    sheet->lines++;
+    for (int32_t i = 0; i < sheet->width; i++) {
+        rc_column_tally *c = &sheet->columns[i];
+        if (!isfinite(b[i]))
+            continue;
+        note_value(c, b[i]);
+        c->origin = c->values++ ? c->origin : b[i];
+        c->sum += b[i] - c->origin;
+        c->squares += (b[i] - c->origin) * (b[i] - c->origin);
+        if (a && isfinite(a[i])) {
+            note_step(c, fabs(b[i] - a[i]), here);
+            leaps |= fabs(b[i] - a[i]) > M_PI / 2;
+        }
+    }
+    if (leaps)
+        note_leaps(sheet, a, b, here);
+    int32_t kept = 0;
+    for (int32_t i = 0; i < sheet->live_count; i++) {
+        int32_t number = sheet->live[i], first = number % sheet->width;
+        rc_fit *fit = &sheet->fits[number];
+        note_fit(fit, (rc_pattern)(number / sheet->width), a ? a + first : NULL, b + first, exact,
+                 here);
+        /* One that has ever fitted may only have a bad stretch. */
+        if (fit->misses < MOST_MISSES || fit->exact > MOST_MISSES)
+            sheet->live[kept++] = number;
+    }
+    sheet->live_count = kept;
+}
+
+void rc_evidence_add(rc_evidence *e, int32_t row, const double *values) {
+    double exact = e->row.dtype == RC_BFLOAT16 ? exact_error_in_bfloat16 : exact_error;
+    for (rc_sheet_tally *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++)
+        for (int64_t first = 0; first < e->row.elements; first += sheet->width)
+            add_line(sheet, e->has_before ? e->before + first : NULL, values + first, exact,
+                     (rc_event){1, e->place, row});
+    memcpy(e->before, values, (size_t)e->row.elements * sizeof *values);
+    e->has_before = true;
+}
+
+bool rc_evidence_read(rc_evidence *e, rc_store *store, const rc_view *view, rc_rows rows,
+                      const char *place, rc_error *error) {
+    size_t row_bytes = rc_row_bytes(&view->row), fitting = BLOCK_BYTES / row_bytes + 1;
+    int32_t block = fitting < (size_t)rows.count ? (int32_t)fitting : rows.count;
+    char *stored = malloc(block * row_bytes + 1);
+    double *values = calloc((size_t)e->row.elements, sizeof *values);
+    bool ok = (stored && values) || rc_fail_memory(error);
+    rc_evidence_begin(e, place);
+    for (int64_t done = 0; ok && done < rows.count; done += block) {
+        rc_rows part = rc_rows_part(rows, (int32_t)done, block);
+        ok = rc_view_read(store, view, part, stored, error);
+        for (int32_t row = 0; ok && row < part.count; row++) {
+            for (int64_t i = 0; i < e->row.elements; i++)
+                values[i] = rc_element_double(stored + row * row_bytes, view->row.dtype, (size_t)i);
+            rc_evidence_add(e, view->array.first_row + rc_rows_at(part, row), values);
+        }
+    }
+    free(values);
+    free(stored);
+    return ok;
+}
+
+static void merge_column(rc_column_tally *total, const rc_column_tally *more) {
+    if (more->distinct == 0)
+        return;
+    note_value(total, more->least);
+    note_value(total, more->most);
+    total->least_size = smaller(total->least_size, more->least_size);
+    total->distinct = more->distinct == 3 ? 3 : total->distinct;
+    total->has_fraction |= more->has_fraction;
+    total->steps += more->steps;
+    total->step_squares += more->step_squares;
+    total->spread += rc_column_spread(more);
+    add_events(&total->changes, more->changes);
+    for (int unit = 0; unit < RC_ANGLE_UNITS; unit++) {
+        const rc_angle_tally *theirs = &more->angles[unit];
+        rc_angle_tally *ours = &total->angles[unit];
+        note_wraps(ours, theirs->wraps, theirs->shortest_wrap);
+        ours->swings += theirs->swings;
+        ours->widest_step = larger(ours->widest_step, theirs->widest_step);
+    }
+}
+
+static void merge_fit(rc_fit *total, const rc_fit *more) {
+    total->exact += more->exact;
+    total->rough += more->rough;
+    total->zeros += more->zeros;
+    total->nans += more->nans;
+    total->error = larger(total->error, more->error);
+    add_events(&total->spoils, more->spoils);
+    add_events(&total->flips, more->flips);
+}
+
+void rc_evidence_merge(rc_evidence *total, const rc_evidence *more) {
+    for (int s = 0; s < total->sheet_count; s++) {
+        const rc_sheet_tally *theirs = &more->sheets[s];
+        rc_sheet_tally *ours = &total->sheets[s];
+        ours->lines += theirs->lines;
+        for (int32_t i = 0; i < RC_PATTERN_COUNT * ours->width; i++)
+            merge_fit(&ours->fits[i], &theirs->fits[i]);
+        for (int32_t i = 0; i < ours->width; i++) {
+            merge_column(&ours->columns[i], &theirs->columns[i]);
+            add_events(&ours->leaps[i].rotvec, theirs->leaps[i].rotvec);
+            add_events(&ours->leaps[i].gimbal, theirs->leaps[i].gimbal);
+            ours->leaps[i].others += theirs->leaps[i].others;
+        }
+    }
+}

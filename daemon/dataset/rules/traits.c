@@ -1,0 +1,262 @@
+/* Judges evidence. Wider patterns take their columns first, since a matrix holds unit vectors. */
+#include "daemon/dataset/rules/tallies.h"
+
+#include <stdlib.h>
+
+/* A fit is clearly better than one whose error is this many times its own. */
+static const double clear_ratio = 10;
+
+static const rc_kind pattern_kinds[] = {RC_KIND_POSE_MATRIX, RC_KIND_PLAIN, RC_KIND_MATRIX,
+                                        RC_KIND_ROT6D, RC_KIND_QUAT};
+
+typedef struct judge {
+    const rc_sheet_tally *sheet;
+    double least_error; /* that the type's rounding explains */
+    bool *taken;
+    rc_trait *traits; /* with room for one a column */
+    size_t count;
+    bool has_rotation;
+} judge;
+
+static void take(judge *j, int64_t start, int64_t stop) {
+    for (int64_t i = start; i < stop; i++)
+        j->taken[i] = true;
+}
+
+static bool is_free(const judge *j, int32_t start, int32_t count) {
+    for (int32_t i = start; i < start + count; i++)
+        if (i >= j->sheet->width || j->taken[i])
+            return false;
+    return true;
+}
+
+/* A doubt matters only where blending would spoil some row. */
+static void add_trait(judge *j, int32_t start, int32_t stop, rc_kind kind, rc_certainty certainty,
+                      rc_event example) {
+    take(j, start, stop);
+    j->has_rotation |= certainty != RC_ADVISED;
+    if (certainty != RC_DOUBTFUL || example.count)
+        j->traits[j->count++] = (rc_trait){
+            start, stop, kind, certainty, example.place, example.count ? example.row : -1};
+}
+
+static const rc_fit *fit_of(const judge *j, rc_pattern pattern, int32_t start) {
+    return &j->sheet->fits[(int32_t)pattern * j->sheet->width + start];
+}
+
+/* Constants, one-hot codes and a gripper's ±1 beside small numbers have length 1 too. */
+static bool turns(const judge *j, rc_pattern pattern, int32_t start) {
+    int moving = 0;
+    for (int32_t i = 0; i < rc_pattern_width(pattern); i++) {
+        const rc_column_tally *c = &j->sheet->columns[start + i];
+        if (pattern == RC_PATTERN_QUAT && !c->has_fraction && c->most_size > 0)
+            return false;
+        bool is_translation = pattern <= RC_PATTERN_POSE_3X4 && (i % 4 == 3 || i >= 12);
+        moving +=
+            c->changes.count && !is_translation && (c->has_fraction || pattern == RC_PATTERN_POSE);
+    }
+    return moving >= 2;
+}
+
+/* A height of about 1 m beside three small speeds stays near length 1, but does not keep it. */
+static bool keeps_length(const judge *j, int32_t start, const rc_fit *fit) {
+    double variation = 0;
+    for (const rc_column_tally *c = j->sheet->columns + start; c < j->sheet->columns + start + 4;
+         c++)
+        variation = fmax(variation, c->most_size * c->most_size - c->least_size * c->least_size);
+    return fit->flips.count || fit->error <= variation / 20;
+}
+
+static int64_t lines_with_values(const judge *j, const rc_fit *fit) {
+    return j->sheet->lines - fit->nans - fit->zeros;
+}
+
+/* A row of zeros is a pose that was not seen, which only the kernels of two kinds step around. */
+static bool fits_always(const judge *j, rc_pattern pattern, int32_t start) {
+    const rc_fit *fit = fit_of(j, pattern, start);
+    return is_free(j, start, rc_pattern_width(pattern)) && fit->exact > 0 &&
+           fit->exact == lines_with_values(j, fit) && turns(j, pattern, start) &&
+           (pattern == RC_PATTERN_QUAT ? keeps_length(j, start, fit)
+                                       : pattern == RC_PATTERN_POSE || fit->zeros == 0);
+}
+
+static bool are_zero(const judge *j, int32_t start, int32_t stop) {
+    for (int32_t i = start; i < stop; i++)
+        if (j->sheet->columns[i].most_size > 0)
+            return false;
+    return true;
+}
+
+static bool fits_within(const judge *j, rc_pattern pattern, int32_t start, double error) {
+    return start >= 0 && start + rc_pattern_width(pattern) <= j->sheet->width &&
+           fits_always(j, pattern, start) && fit_of(j, pattern, start)->error <= error;
+}
+
+/* The next start in `direction` that overlaps `start` and fits as well; else `start` itself. */
+static int32_t next_rival(const judge *j, rc_pattern pattern, int32_t start, int direction,
+                          double error) {
+    for (int32_t distance = 1; distance < rc_pattern_width(pattern); distance++)
+        if (fits_within(j, pattern, start + direction * distance, error))
+            return start + direction * distance;
+    return start;
+}
+
+static int32_t farthest_rival(const judge *j, rc_pattern pattern, int32_t start, int direction,
+                              double error) {
+    for (int32_t next; (next = next_rival(j, pattern, start, direction, error)) != start;)
+        start = next;
+    return start;
+}
+
+/* Rivals settle nothing, unless some of them side by side cover all their columns but zeros. So it
+ * is with a turn about one axis, and with a rotation that is stored twice. */
+static void settle(judge *j, rc_pattern pattern, int32_t best) {
+    int32_t width = rc_pattern_width(pattern);
+    double error = clear_ratio * fmax(fit_of(j, pattern, best)->error, j->least_error);
+    int32_t first = farthest_rival(j, pattern, best, -1, error);
+    int32_t stop = farthest_rival(j, pattern, best, 1, error) + width, start = first;
+    size_t count = j->count;
+    rc_event example = {0};
+    for (int32_t i = first; i < stop && !example.count; i++)
+        example = fits_within(j, pattern, i, error) ? fit_of(j, pattern, i)->spoils : example;
+    while (start < stop && pattern_kinds[pattern]) {
+        if (fits_within(j, pattern, start, error)) {
+            add_trait(j, start, start + width, pattern_kinds[pattern], RC_CERTAIN,
+                      fit_of(j, pattern, start)->spoils);
+            start += width;
+        } else if (are_zero(j, start, start + 1)) {
+            start++;
+        } else {
+            break;
+        }
+    }
+    if (start >= stop)
+        return;
+    j->count = count;
+    add_trait(j, first, stop, pattern_kinds[pattern], RC_DOUBTFUL, example);
+}
+
+static void find_exact(judge *j, rc_pattern pattern) {
+    for (;;) {
+        int32_t best = -1;
+        for (int32_t i = 0; i + rc_pattern_width(pattern) <= j->sheet->width; i++)
+            if (fits_always(j, pattern, i) &&
+                (best < 0 || fit_of(j, pattern, i)->error < fit_of(j, pattern, best)->error))
+                best = i;
+        if (best < 0)
+            return;
+        settle(j, pattern, best);
+    }
+}
+
+/* Rotations that were not normalised, or that have bad rows among them. */
+static void find_rough(judge *j, rc_pattern pattern) {
+    int32_t width = rc_pattern_width(pattern);
+    for (int32_t i = 0; i + width <= j->sheet->width; i++) {
+        const rc_fit *fit = fit_of(j, pattern, i);
+        int64_t lines = lines_with_values(j, fit);
+        /* Any numbers of the right size have roughly the length of a quaternion. */
+        bool is_telling = pattern != RC_PATTERN_QUAT || fit->exact == lines ||
+                          (fit->flips.count && 2 * fit->flips.count >= fit->spoils.count) ||
+                          (2 * fit->exact > lines && fit->flips.count);
+        if (is_free(j, i, width) && 2 * (fit->exact + fit->rough) > lines && fit->spoils.count &&
+            is_telling && turns(j, pattern, i))
+            add_trait(j, i, i + width, pattern_kinds[pattern], RC_DOUBTFUL,
+                      fit->flips.count ? fit->flips : fit->spoils);
+    }
+}
+
+static void find_leaps(judge *j) {
+    for (int32_t i = 0; i + 3 <= j->sheet->width; i++) {
+        const rc_leaps *leaps = &j->sheet->leaps[i];
+        const rc_column_tally *middle = &j->sheet->columns[i + 1];
+        bool is_noise = 10 * leaps->others > middle->steps, in_degrees = middle->most_size > 45;
+        if (is_free(j, i, 3) && leaps->rotvec.count > leaps->others)
+            add_trait(j, i, i + 3, RC_KIND_ROTVEC, RC_DOUBTFUL, leaps->rotvec);
+        else if (is_free(j, i, 3) && leaps->gimbal.count && (in_degrees || !is_noise))
+            add_trait(j, i, i + 3, in_degrees ? RC_KIND_EULER_XYZ_DEG : RC_KIND_EULER_XYZ,
+                      RC_DOUBTFUL, leaps->gimbal);
+    }
+}
+
+/* An angle stays within one turn, and the other way round its wraps are like its other steps.
+ * Noise, and a force that comes and goes, do neither. */
+static void find_angle(judge *j, int32_t column, int unit) {
+    const rc_column_tally *c = &j->sheet->columns[column];
+    const rc_angle_tally *angle = &c->angles[unit];
+    double turn = rc_full_turn_in(unit), slack = turn / 1000;
+    double usual = c->distinct == 3 ? 2 * angle->widest_step + turn / 50 : slack;
+    if (j->taken[column] || !angle->wraps.count || angle->shortest_wrap > usual ||
+        10 * angle->swings > c->steps || c->most - c->least > turn + slack ||
+        c->most_size > turn + slack)
+        return;
+    add_trait(j, column, column + 1, unit == RC_IN_DEGREES ? RC_KIND_ANGLE_DEG : RC_KIND_ANGLE,
+              angle->wraps.count > angle->swings ? RC_CERTAIN : RC_DOUBTFUL, angle->wraps);
+}
+
+/* A sine of f cycles a row has steps of 2 sin(pi f) times its own size. A column that rests has
+ * only its sensor's noise, so it does not count. */
+static double quickest_cycles(const judge *j) {
+    const rc_column_tally *columns = j->sheet->columns;
+    double widest = 0, quickest = 0;
+    for (int32_t i = 0; i < j->sheet->width; i++)
+        widest = j->taken[i] ? widest : fmax(widest, rc_column_spread(&columns[i]));
+    for (int32_t i = 0; i < j->sheet->width; i++)
+        if (!j->taken[i] && rc_column_spread(&columns[i]) > widest / 100)
+            quickest = fmax(quickest, columns[i].step_squares / rc_column_spread(&columns[i]));
+    return asin(fmin(sqrt(quickest) / 2, 1)) / M_PI;
+}
+
+static int compare_traits(const void *a, const void *b) {
+    return ((const rc_trait *)a)->start - ((const rc_trait *)b)->start;
+}
+
+static bool judge_sheet(judge *j, rc_kinds_spec declared, rc_arena *arena, rc_error *error) {
+    int32_t width = j->sheet->width;
+    j->taken = rc_arena_array(arena, (size_t)width, sizeof *j->taken);
+    j->traits = rc_arena_array(arena, (size_t)width, sizeof *j->traits);
+    if (!j->taken || !j->traits)
+        return rc_fail_memory(error);
+    int64_t start, stop;
+    for (size_t i = 0; i < declared.count; i++)
+        if (rc_column_range_resolve(declared.entries[i].columns, width, &start, &stop))
+            take(j, start, stop);
+    for (rc_pattern pattern = 0; pattern < RC_PATTERN_COUNT; pattern++) {
+        find_exact(j, pattern);
+        find_rough(j, pattern);
+    }
+    find_leaps(j);
+    for (int32_t i = 0; i < width; i++) {
+        const rc_column_tally *c = &j->sheet->columns[i];
+        for (int unit = 0; unit < RC_ANGLE_UNITS; unit++)
+            find_angle(j, i, unit);
+        if (!j->taken[i] && c->distinct == 2 && c->changes.count)
+            add_trait(j, i, i + 1, RC_KIND_DISCRETE, RC_ADVISED, c->changes);
+    }
+    qsort(j->traits, j->count, sizeof *j->traits, compare_traits);
+    return true;
+}
+
+/* Whether the last two axes are one matrix, or were declared so. */
+static bool is_matrix(const judge *j, rc_kinds_spec declared, const rc_row_type *row) {
+    if (declared.count)
+        return rc_kinds_width(declared, row) == j->sheet->width;
+    for (size_t i = 0; i < j->count; i++)
+        if (j->traits[i].stop - j->traits[i].start != j->sheet->width)
+            return false;
+    return j->has_rotation;
+}
+
+bool rc_evidence_judge(const rc_evidence *evidence, rc_kinds_spec declared, rc_arena *arena,
+                       rc_traits *traits, rc_error *error) {
+    for (int s = evidence->sheet_count - 1;; s--) {
+        judge j = {&evidence->sheets[s],
+                   .least_error = (double)rc_dtype_resolution(evidence->row.dtype, 1)};
+        if (!judge_sheet(&j, declared, arena, error))
+            return false;
+        if (s == 0 || is_matrix(&j, declared, &evidence->row)) {
+            *traits = (rc_traits){j.traits, j.count, quickest_cycles(&j)};
+            return true;
+        }
+    }
+}
