@@ -109,6 +109,8 @@ def main():
 
     assert Path(sys.prefix) in PACKAGE.parents
     assert [name for name in SHARED if not Path(sys.prefix, "share", name).exists()] == []
+    if options.fetched or options.bundled:
+        check_fetched_libraries()
     if options.bundled:
         check_bundled_libraries()
     with tempfile.TemporaryDirectory(prefix="rc-", dir="/tmp") as folder:
@@ -118,7 +120,6 @@ def main():
         demos = [f"data/demo_{i}" for i in range(24)]
         check_batches(Path(folder, "demo.hdf5"), demos, "teleop/command", options.device)
         if options.fetched or options.bundled:
-            check_fetched_libraries()
             check_current_formats(Path(folder, "latest.hdf5"), options.device)
         if samples := os.environ.get("RC_SAMPLE_DATA"):
             real = Path(samples, "robohive/random_policy_trace.h5")

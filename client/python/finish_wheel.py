@@ -11,6 +11,7 @@ from pathlib import Path
 
 # Compiled into our own binaries, where auditwheel cannot see them.
 BUILT_IN = ("dlpack/dlpack.h", "xxhash.h")
+FETCHED = "robocached/libs"  # already there, with their notices
 PREFACE = """\
 This wheel carries the libraries below. Each one's notice is the file named after its package, and
 the licences that those refer to are in common-licenses/. The distribution that built a package has
@@ -65,17 +66,32 @@ def add_notices(tree: Path, build: Path) -> None:
     (folder / "README").write_text(PREFACE + "".join(lines))
 
 
+def unpack(wheel: str | Path, folder: Path) -> Path:
+    run("wheel", "unpack", "--dest", folder, wheel)
+    (tree,) = folder.iterdir()
+    return tree
+
+
+def pack(tree: Path, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    run("wheel", "pack", "--dest-dir", folder, tree)
+
+
 def main(wheel: str, build: str, folder: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        run("auditwheel", "repair", "--wheel-dir", work, wheel)
+        # auditwheel must not see these: it takes zlib-ng for a zlib too new for any system.
+        tree = unpack(wheel, work / "built")
+        fetched = (tree / FETCHED).rename(work / "fetched")
+        pack(tree, work / "bare")
+        left_out = [f"--exclude={library.name}" for library in fetched.glob("lib*")]
+        run("auditwheel", "repair", *left_out, "--wheel-dir", work, *work.glob("bare/*.whl"))
         # The tag names the Python that built it, but the extension keeps to 3.10's stable ABI.
         run("wheel", "tags", "--python-tag", "cp310", "--remove", *work.glob("*.whl"))
-        run("wheel", "unpack", "--dest", work / "unpacked", *work.glob("*.whl"))
-        (tree,) = (work / "unpacked").iterdir()
+        tree = unpack(next(work.glob("*.whl")), work / "repaired")
+        fetched.rename(tree / FETCHED)
         add_notices(tree, Path(build))
-        Path(folder).mkdir(exist_ok=True)
-        run("wheel", "pack", "--dest-dir", folder, tree)
+        pack(tree, Path(folder))
 
 
 if __name__ == "__main__":
