@@ -85,6 +85,13 @@ bool rc_engine_parse_spec(const rc_engine *engine, const rc_wire_open *request, 
     if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
                        request->base_dir, spec, error))
         return false;
+    /* Over tcp the paths are those of the daemon's machine, and so is the home folder. */
+    if (request->release && request->token)
+        spec->home = *request->home ? request->home : NULL;
+    spec->augment = (rc_augment)request->augment;
+    spec->stats_text = request->stats.size > 0 ? request->stats.data : NULL;
+    spec->stats_size = request->stats.size;
+    spec->listing = request->listing;
     rc_spec_accept(spec, engine->accept);
     return true;
 }

@@ -27,21 +27,6 @@ static bool check_request(const rc_engine *engine, const rc_wire_open *request, 
                    wanted, own);
 }
 
-/* Over tcp the paths are those of the daemon's machine, and so is the home folder. */
-static bool read_spec(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
-    rc_spec *spec = &feed->spec;
-    if (!rc_spec_parse(request->spec.data, request->spec.size, request->spec_name,
-                       request->base_dir, spec, error))
-        return false;
-    if (request->release && request->token)
-        spec->home = *request->home ? request->home : NULL;
-    spec->augment = (rc_augment)request->augment;
-    spec->stats_text = request->stats.size > 0 ? request->stats.data : NULL;
-    spec->stats_size = request->stats.size;
-    spec->listing = request->listing;
-    return true;
-}
-
 /* The train part of a validation may be indexed much later, and must get the same files. */
 static bool open_index(rc_feed *feed, rc_progress *progress, rc_error *error) {
     return rc_index_build(feed->engine->store, &feed->spec, progress, &feed->index, error) &&
@@ -144,7 +129,8 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
     feed->batch_size = request->batch_size;
     feed->kernel = engine->kernel;
     rc_meter_enter(meter, RC_STAGE_INDEX);
-    bool ok = read_spec(feed, request, error) && open_index(feed, progress, error) &&
+    bool ok = rc_engine_parse_spec(engine, request, &feed->spec, error) &&
+              open_index(feed, progress, error) &&
               rc_designs_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
               rc_schema_build(&feed->designs, &feed->index, engine->store, feed->batch_size,
                               &feed->arena, &feed->schema, error) &&
