@@ -36,7 +36,7 @@ def test_own_clock_then_the_specs_then_the_files(serve, spec, hz):
 def test_a_rate_starts_at_the_earliest_recorded_stamp(serve):
     arrays = {"x": np.arange(30.0), "a": [0.0, 0], "ta": [101.0, 102], "b": [0.0], "tb": [100.5]}
     streams = {"x": {"hz": 10}, "a": {"time": "ta"}, "b": {"time": "tb", "latency": 0.3}}
-    outputs = {"x": {"from": "x"}, "b": {"from": "b"}}
+    outputs = {"x": {"from": "x"}, "b": {"from": "b", "mask": False}}
     got = serve(arrays, streams=streams, outputs=outputs, anchors={"stream": "a"})
     assert_array_equal(got["x"], [5, 15])
     assert_array_equal(got["timestamp"], [0, 1])

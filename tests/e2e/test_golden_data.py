@@ -20,8 +20,9 @@ SPECS, ORDER, INDEX = (ROOT / "tests/golden" / name / "v1" for name in ("spec", 
 def test_a_spec_of_version_1_gives_the_same_epoch(name, connect_cpu):
     """Shuffled, so this holds the random crops and jitter too."""
     with connect_cpu(SPECS / name, 64, shuffle=True, seed=1) as client:
-        # The mixture's entries have 5 and 10 Hz.
-        assert ["count rows" in text for text in client.warnings] == [True] * ("mixture" in name)
+        # The mixture's entries have 5 and 10 Hz, and one of the clocks is short.
+        due = {"mixture.json": ["count rows"], "clocks.yaml": ["ends 0.333 s early"]}.get(name, [])
+        assert all(part in text for part, text in zip(due, client.warnings, strict=True))
         got = client.epoch()
     with np.load((SPECS / name).with_suffix(".npz")) as wanted:
         assert {key: got[key].dtype for key in got} == {key: wanted[key].dtype for key in wanted}

@@ -51,7 +51,7 @@ def warnings_of(folder, connect_cpu):
         (
             "{hz: 5, streams: {x: {time: t}}}",
             "every stream has a clock of its own, so `hz` does nothing",
-            "{hz: 5, streams: {x: {time: t}}, anchors: {stream: t}}",
+            "{hz: 1, streams: {x: {time: t}}, anchors: {stream: t}}",
         ),
         (
             "{hz: 1, outputs: {x: {from: x, hz: 5}}}",

@@ -45,7 +45,7 @@ def random_stream(rng, name, index, shape, arrays):
         ({"time": {"path": f"t{index}", "unit": unit}} if unit else {"hz": hz})
         | maybe(rng, 0.4, interp=pick(rng, "previous", "nearest"))
         | maybe(rng, 0.3, latency=rng.uniform(-0.1, 0.1))
-        | maybe(rng, 0.3, max_gap=3 / hz)
+        | maybe(rng, 0.3, max_gap=pick(rng, 3 / hz, 3 / hz, "unlimited"))
         | maybe(rng, 0.2, tolerance=rng.uniform(0, 0.3) / hz)
         | maybe(rng, 0.3 * (len(shape) == 1), columns=pick(rng, "1:", [-1, 0], [0, "1:3"]))
     )
@@ -80,6 +80,7 @@ def random_case(seed, folder):
     return {
         "data": write(folder / f"{seed}.h5", arrays, **storage),
         "streams": streams,
+        "accept": ["short_stream", "hidden_padding"],
         "anchors": anchors | maybe(rng, 0.3, skip_first=2, skip_last=3),
         "outputs": {f"out{i}": random_output(rng, sources[i]) for i in chosen},
     }

@@ -17,6 +17,7 @@ FILES = {
         {
             "time": {"path": "states", "column": 0},
             "anchors": {"hz": 50},
+            "accept": "undeclared_increment",
             "outputs": {"action": WINDOW, "state": {"from": "states"}},
         },
     ),

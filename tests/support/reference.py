@@ -53,6 +53,13 @@ class Stream:
             self.rows = self.rows[self.frames]
         self.times = self.times - self.spec.get("latency", 0)
 
+    def max_gap(self):
+        if self.spec.get("max_gap", "unlimited") != "unlimited":
+            return self.spec["max_gap"]
+        if "max_gap" in self.spec or self.interp == "previous" or len(self.times) < 2:
+            return np.inf
+        return max(5 * np.median(np.diff(self.times)), 0.1)
+
     def at(self, targets):
         """The rows at these times, and which of them lie outside the stream, and which in a gap."""
         times, last = self.times, len(self.times) - 1
@@ -63,8 +70,7 @@ class Stream:
         on_stamp = np.abs(targets - times[nearest]) <= self.spec.get("tolerance", self.precision)
         outside = ~on_stamp & ((targets < times[0]) | (targets > times[-1]))
         between = ~on_stamp & ~outside
-        longest = self.spec.get("max_gap", np.inf) + self.precision
-        gap = between & (times[after] - times[before] > longest)
+        gap = between & (times[after] - times[before] > self.max_gap() + self.precision)
         takes_nearest = on_stamp | (between & ~gap & (self.interp == "nearest"))
         values = self.rows[np.where(takes_nearest, nearest, before)]
         if self.interp == "linear":

@@ -112,6 +112,7 @@ def random_case(seed, folder, clip=True, seconds=1):
     spec = {
         "data": write(folder / f"robot{seed}.h5", arrays),
         "streams": streams,
+        "accept": ["short_stream", "hidden_padding"],
         "anchors": anchors | maybe(rng, 0.3, skip_first=1, skip_last=1),
         "outputs": {f"out{i}": random_output(rng, stages.SIZES[kind], clip) for i in range(3)},
     }

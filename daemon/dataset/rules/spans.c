@@ -1,6 +1,8 @@
 /* Streams that cover too little of their episode. */
 #include "daemon/dataset/timing.h"
 
+#include <stdio.h>
+
 static const double refused_share = 0.5, warned_share = 0.1;
 
 typedef struct span {
@@ -45,17 +47,20 @@ static void describe(const rc_timing *timing, const rc_draft *d, span whole, dou
     const rc_array *array = &d->stream->view.array;
     double late = rc_timeline_start(&d->stream->timeline) - whole.start;
     double early = whole.end - rc_timeline_end(&d->stream->timeline);
+    char latch[256];
+    snprintf(latch, sizeof latch, "; or if its last row stays valid, give '%.100s' `latched: true`",
+             d->spec->name);
     if (late > early)
         rc_error_set(text, RC_ERROR_DATA, "starts %.3g s late", late);
     else if (d->rows < array->rows)
         rc_error_set(text, RC_ERROR_DATA, "is NaN from row %d on", array->first_row + d->rows);
     else
         rc_error_set(text, RC_ERROR_DATA, "ends %.3g s early", early);
-    rc_array_error(array, text,
-                   "%s, which cuts away %.0f%% of its episode. To keep that, write `anchors: "
-                   "{stream: %s}` and give the outputs `mask: true`%s",
-                   text->message, 100 * share, longest_of(timing, whole)->spec->name,
-                   late > early ? "" : "; or if its last row stays valid, give it `latched: true`");
+    rc_error_set(text, RC_ERROR_DATA,
+                 "%s: %s %s, which cuts away %.0f%% of its episode. To keep that, write `anchors: "
+                 "{stream: %s}` and give the outputs `mask: true`%s",
+                 array->file->path, array->path, text->message, 100 * share,
+                 longest_of(timing, whole)->spec->name, late > early ? "" : latch);
 }
 
 bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_error *warning,

@@ -33,10 +33,14 @@ bool rc_stream_read_marks(const rc_tree *tree, const rc_place *place, rc_stream 
         return false;
     if (kind != RC_NODE_DATASET)
         return true;
-    if (!rc_array_open(tree, path, NULL, false, &marks, error) ||
-        (!marks.fault && !rc_place_narrow(place, &marks, error)))
+    if (!rc_array_open(tree, path, NULL, false, &marks, error))
         return false;
-    if (marks.fault || rc_row_bytes(&marks.row) != 1 || marks.rows != own->rows)
+    /* Anything else is the user's own, such as the mask of stored action chunks. */
+    if (marks.row.dtype != RC_BOOL || marks.row.rank != 0)
+        return true;
+    if (!marks.fault && !rc_place_narrow(place, &marks, error))
+        return false;
+    if (marks.fault || marks.rows != own->rows)
         return rc_array_fail(&marks, error, "must have one bool for each of the %d rows of %s",
                              own->rows, own->path);
     return take_marks(tree, &marks, stream, error);
