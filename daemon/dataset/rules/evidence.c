@@ -71,7 +71,7 @@ void rc_evidence_begin(rc_evidence *e, const char *place) {
         sheet->live_count = 0;
         for (rc_pattern pattern = 0; pattern < RC_PATTERN_COUNT; pattern++)
             for (int32_t i = 0; i + rc_pattern_width(pattern) <= sheet->width; i++) {
-                int32_t fit = (int32_t)pattern * sheet->width + i;
+                int32_t fit = i * RC_PATTERN_COUNT + (int32_t)pattern;
                 sheet->fits[fit].misses = 0;
                 sheet->live[sheet->live_count++] = fit;
             }
@@ -94,18 +94,21 @@ static double smaller(double a, double b) {
     return a < b ? a : b;
 }
 
-static void note_value(rc_column_tally *c, double value) {
-    if (c->distinct == 0) {
-        c->least = c->most = value;
-        c->least_size = c->most_size = fabs(value);
-        c->distinct = 1;
-    }
-    c->distinct += c->distinct < 3 && value != c->least && value != c->most;
+static inline void note_range(rc_column_tally *c, double value) {
     c->least = smaller(value, c->least);
     c->most = larger(value, c->most);
     c->least_size = smaller(fabs(value), c->least_size);
-    c->most_size = larger(fabs(value), c->most_size);
+}
+
+static void note_value(rc_column_tally *c, double value) {
+    if (c->distinct == 0) {
+        c->least = c->most = value;
+        c->least_size = fabs(value);
+        c->distinct = 1;
+    }
+    c->distinct += c->distinct < 3 && value != c->least && value != c->most;
     c->has_fraction = c->has_fraction || value != floor(value);
+    note_range(c, value);
 }
 
 static void note_wraps(rc_angle_tally *angle, rc_event wraps, double shortest) {
@@ -115,8 +118,6 @@ static void note_wraps(rc_angle_tally *angle, rc_event wraps, double shortest) {
 }
 
 static void note_step(rc_column_tally *c, double step, rc_event here) {
-    c->steps++;
-    c->step_squares += step * step;
     if (step > 0)
         add_events(&c->changes, here);
     for (int unit = 0; unit < RC_ANGLE_UNITS; unit++) {
@@ -129,6 +130,34 @@ static void note_step(rc_column_tally *c, double step, rc_event here) {
         else
             note_wraps(angle, here, fabs(turn - step));
     }
+}
+
+/* `step` is NaN without a value before. Returns whether it is over a quarter turn in radians. */
+static inline bool note_column(rc_column_tally *c, double value, double step, rc_event here) {
+    bool is_short = step <= M_PI / 2;
+    if (is_short && (c->is_varied || step == 0)) {
+        /* Nearly all steps are such, and can only widen what is known. */
+        note_range(c, value);
+        for (int unit = 0; unit < RC_ANGLE_UNITS; unit++)
+            c->angles[unit].widest_step = larger(step, c->angles[unit].widest_step);
+    } else if (isfinite(value)) {
+        note_value(c, value);
+        c->origin = c->values ? c->origin : value;
+        if (isfinite(step))
+            note_step(c, step, here);
+        c->is_varied = c->distinct == 3 && c->has_fraction && c->changes.count;
+    } else {
+        return false;
+    }
+    double offset = value - c->origin;
+    c->values++;
+    c->sum += offset;
+    c->squares += offset * offset;
+    if (!is_short && !isfinite(step))
+        return false;
+    c->steps++;
+    c->step_squares += step * step;
+    return !is_short;
 }
 
 /* Whether `b` is about -`a`, in the second largest column too: a gripper flips just one. */
@@ -232,27 +261,16 @@ static void add_line(rc_sheet_tally *sheet, const double *a, const double *b, do
                      rc_event here) {
     bool leaps = false;
     sheet->lines++;
-    for (int32_t i = 0; i < sheet->width; i++) {
-        rc_column_tally *c = &sheet->columns[i];
-        if (!isfinite(b[i]))
-            continue;
-        note_value(c, b[i]);
-        c->origin = c->values++ ? c->origin : b[i];
-        c->sum += b[i] - c->origin;
-        c->squares += (b[i] - c->origin) * (b[i] - c->origin);
-        if (a && isfinite(a[i])) {
-            note_step(c, fabs(b[i] - a[i]), here);
-            leaps |= fabs(b[i] - a[i]) > M_PI / 2;
-        }
-    }
-    if (leaps)
+    for (int32_t i = 0; i < sheet->width; i++)
+        leaps |= note_column(&sheet->columns[i], b[i], a ? fabs(b[i] - a[i]) : NAN, here);
+    if (leaps && a)
         note_leaps(sheet, a, b, here);
     int32_t kept = 0;
     for (int32_t i = 0; i < sheet->live_count; i++) {
-        int32_t number = sheet->live[i], first = number % sheet->width;
+        int32_t number = sheet->live[i], first = number / RC_PATTERN_COUNT;
         rc_fit *fit = &sheet->fits[number];
-        note_fit(fit, (rc_pattern)(number / sheet->width), a ? a + first : NULL, b + first, exact,
-                 here);
+        note_fit(fit, (rc_pattern)(number % RC_PATTERN_COUNT), a ? a + first : NULL, b + first,
+                 exact, here);
         /* One that has ever fitted may only have a bad stretch. */
         if (fit->misses < MOST_MISSES || fit->exact > MOST_MISSES)
             sheet->live[kept++] = number;

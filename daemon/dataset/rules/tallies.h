@@ -28,11 +28,12 @@ typedef struct rc_angle_tally {
 } rc_angle_tally;
 
 typedef struct rc_column_tally {
-    double least, most, least_size, most_size;
+    double least, most, least_size;
     int distinct; /* values, counted up to 3 */
     bool has_fraction;
+    bool is_varied; /* it has shown three values, a fraction and a change */
     int64_t steps;
-    rc_event changes;
+    rc_event changes; /* counted until it is varied */
     rc_angle_tally angles[RC_ANGLE_UNITS];
     double step_squares, spread; /* summed; the second about each episode's own mean */
     /* Of the present episode, for `spread`. */
@@ -75,7 +76,7 @@ typedef struct rc_sheet_tally {
     int32_t width;
     int64_t lines; /* seen so far */
     rc_column_tally *columns;
-    rc_fit *fits;  /* [pattern][first column] */
+    rc_fit *fits;  /* [first column][pattern] */
     int32_t *live; /* those of them that the present episode may still follow */
     int32_t live_count;
     rc_leaps *leaps;
@@ -91,6 +92,10 @@ struct rc_evidence {
     bool has_before;
     rc_arena arena;
 };
+
+static inline double rc_column_size(const rc_column_tally *c) {
+    return fmax(-c->least, c->most);
+}
 
 static inline double rc_column_spread(const rc_column_tally *c) {
     return c->spread + (c->values ? c->squares - c->sum * c->sum / (double)c->values : 0);

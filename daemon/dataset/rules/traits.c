@@ -41,7 +41,7 @@ static void add_trait(judge *j, int32_t start, int32_t stop, rc_kind kind, rc_ce
 }
 
 static const rc_fit *fit_of(const judge *j, rc_pattern pattern, int32_t start) {
-    return &j->sheet->fits[(int32_t)pattern * j->sheet->width + start];
+    return &j->sheet->fits[start * RC_PATTERN_COUNT + (int32_t)pattern];
 }
 
 /* Constants, one-hot codes and a gripper's ±1 beside small numbers have length 1 too. */
@@ -49,7 +49,7 @@ static bool turns(const judge *j, rc_pattern pattern, int32_t start) {
     int moving = 0;
     for (int32_t i = 0; i < rc_pattern_width(pattern); i++) {
         const rc_column_tally *c = &j->sheet->columns[start + i];
-        if (pattern == RC_PATTERN_QUAT && !c->has_fraction && c->most_size > 0)
+        if (pattern == RC_PATTERN_QUAT && !c->has_fraction && rc_column_size(c) > 0)
             return false;
         bool is_translation = pattern <= RC_PATTERN_POSE_3X4 && (i % 4 == 3 || i >= 12);
         moving +=
@@ -63,7 +63,8 @@ static bool keeps_length(const judge *j, int32_t start, const rc_fit *fit) {
     double variation = 0;
     for (const rc_column_tally *c = j->sheet->columns + start; c < j->sheet->columns + start + 4;
          c++)
-        variation = fmax(variation, c->most_size * c->most_size - c->least_size * c->least_size);
+        variation =
+            fmax(variation, rc_column_size(c) * rc_column_size(c) - c->least_size * c->least_size);
     return fit->flips.count || fit->error <= variation / 20;
 }
 
@@ -82,7 +83,7 @@ static bool fits_always(const judge *j, rc_pattern pattern, int32_t start) {
 
 static bool are_zero(const judge *j, int32_t start, int32_t stop) {
     for (int32_t i = start; i < stop; i++)
-        if (j->sheet->columns[i].most_size > 0)
+        if (rc_column_size(&j->sheet->columns[i]) > 0)
             return false;
     return true;
 }
@@ -170,7 +171,8 @@ static void find_leaps(judge *j) {
     for (int32_t i = 0; i + 3 <= j->sheet->width; i++) {
         const rc_leaps *leaps = &j->sheet->leaps[i];
         const rc_column_tally *middle = &j->sheet->columns[i + 1];
-        bool is_noise = 10 * leaps->others > middle->steps, in_degrees = middle->most_size > 45;
+        bool is_noise = 10 * leaps->others > middle->steps,
+             in_degrees = rc_column_size(middle) > 45;
         if (is_free(j, i, 3) && leaps->rotvec.count > leaps->others)
             add_trait(j, i, i + 3, RC_KIND_ROTVEC, RC_DOUBTFUL, leaps->rotvec);
         else if (is_free(j, i, 3) && leaps->gimbal.count && (in_degrees || !is_noise))
@@ -188,7 +190,7 @@ static void find_angle(judge *j, int32_t column, int unit) {
     double usual = c->distinct == 3 ? 2 * angle->widest_step + turn / 50 : slack;
     if (j->taken[column] || !angle->wraps.count || angle->shortest_wrap > usual ||
         10 * angle->swings > c->steps || c->most - c->least > turn + slack ||
-        c->most_size > turn + slack)
+        rc_column_size(c) > turn + slack)
         return;
     add_trait(j, column, column + 1, unit == RC_IN_DEGREES ? RC_KIND_ANGLE_DEG : RC_KIND_ANGLE,
               angle->wraps.count > angle->swings ? RC_CERTAIN : RC_DOUBTFUL, angle->wraps);
