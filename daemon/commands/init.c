@@ -7,8 +7,9 @@
 
 static const char about[] =
     "usage: robocached init PATH [FLAGS]\n\n"
-    "Prints a spec for the HDF5 files at PATH, a file, folder or glob. What the files do not\n"
-    "state, such as a unit or a quaternion's order, is offered in comments and never guessed.\n\n"
+    "Prints a spec for the HDF5 files at PATH, a file, folder or glob. It declares the rotations,\n"
+    "angles, grippers and frames that it recognises. What the files do not state, such as a unit\n"
+    "or a quaternion's order, is offered in comments and never guessed.\n\n"
     "Example:\n"
     "  robocached init demos/ --preset diffusion_policy > spec.yaml\n";
 
@@ -29,9 +30,11 @@ static bool print_and_try(const rc_starter *starter, rc_error *error) {
 int rc_command_init(int argc, char **argv) {
     const char *name = NULL;
     int threads = 0;
+    rc_doubts accept = 0;
     const rc_flag flags[] = {
         {"preset", "NAME", "the windows of robomimic, diffusion_policy, act or umi", rc_flag_text,
          &name},
+        rc_accept_flag(&accept),
         rc_threads_flag(&threads),
         {0},
     };
@@ -52,8 +55,11 @@ int rc_command_init(int argc, char **argv) {
     rc_bar_start("Reading", &progress);
     bool ok = rc_catalog_build((rc_names){&path, 1}, threads, &progress, &catalog, &error);
     rc_bar_stop();
-    ok = ok && rc_starter_write(&catalog, path, preset, &starter, &error) &&
-         print_and_try(&starter, &error);
+    progress.done = progress.total = 0;
+    rc_bar_start("Drafting", &progress);
+    ok = ok && rc_starter_write(&catalog, path, preset, accept, &progress, &starter, &error);
+    rc_bar_stop();
+    ok = ok && print_and_try(&starter, &error);
     rc_starter_free(&starter);
     rc_catalog_free(&catalog);
     return ok ? RC_EXIT_OK : rc_say_error(&error);

@@ -3,7 +3,7 @@
 #ifndef RC_DATASET_INDEX_H
 #define RC_DATASET_INDEX_H
 
-#include "daemon/dataset/stream.h"
+#include "daemon/dataset/rules.h"
 
 #include <stdatomic.h>
 
@@ -68,6 +68,12 @@ bool rc_index_warn(rc_index *index, rc_error *error, const char *format, ...)
 static inline int32_t rc_episode_sample_anchor(const rc_episode *episode, int32_t sample) {
     return episode->kept ? episode->kept[sample] : episode->first_anchor + sample;
 }
+
+/* How the targets of all outputs lie among the rows of a stream in use. */
+rc_sampling rc_episode_sampling(const rc_spec *spec, const rc_episode *episode, int32_t stream);
+
+/* Whether the output would be refused for `hidden_padding`, were that not accepted. */
+bool rc_output_hides_padding(const rc_output_spec *output, const rc_episode *episode);
 
 /* An anchor's frame_index, and back. The way back gives -1 where that frame is no anchor. */
 int32_t rc_episode_frame(const rc_episode *episode, int32_t anchor);

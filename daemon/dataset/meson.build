@@ -10,7 +10,7 @@ sources = files(
   'layouts/groups.c',
   'layouts/layout.c', 'layouts/markers.c', 'layouts/place.c', 'layouts/stated.c',
   'layouts/suffix.c', 'layouts/whole_file.c',
-  'rules/frames.c', 'rules/gaps.c', 'rules/naming.c',
+  'rules/frames.c', 'rules/gaps.c', 'rules/naming.c', 'rules/purposes.c',
   'rules/evidence.c', 'rules/kinds.c', 'rules/spans.c', 'rules/traits.c', 'streams/marks.c',
   'index/judging.c', 'index/padding.c', 'index/recognition.c',
   'streams/cells.c', 'streams/jpegs.c', 'streams/reads.c', 'streams/row.c', 'streams/stamps.c',

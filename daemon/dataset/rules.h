@@ -39,6 +39,19 @@ double rc_default_max_gap(double usual_step);
 /* Sets `step`, `max_gap` and `has_gaps`, once the stream has its clock and `interp`. */
 bool rc_stream_find_gaps(const rc_stream_spec *spec, rc_stream *stream, rc_error *error);
 
+/* purposes.c */
+
+typedef enum rc_purpose {
+    RC_PURPOSE_FRAMES,
+    RC_PURPOSE_OBSERVATION,
+    RC_PURPOSE_ACTION,
+    RC_PURPOSE_REWARD,
+    RC_PURPOSE_UNKNOWN,
+    RC_PURPOSE_ASIDE /* flags, copies of other streams, and a simulator's notes */
+} rc_purpose;
+
+rc_purpose rc_stream_purpose(const rc_stream_spec *spec, const rc_row_type *row);
+
 /* kinds.c */
 
 /* How targets lie among a stream's rows. The rules below act only where one of the two holds. */

@@ -16,7 +16,8 @@ sources = files(
   'catalog/splits.c', 'catalog/stamps.c', 'catalog/symptoms.c', 'catalog/values.c',
   'catalog/warnings.c', 'catalog/wording.c',
   'check/audit.c', 'check/blank.c', 'check/check.c', 'check/report.c',
-  'init/choice.c', 'init/init.c', 'init/presets.c', 'init/streams.c',
+  'init/choice.c', 'init/init.c', 'init/kinds.c', 'init/presets.c', 'init/ranking.c',
+  'init/rehearsal.c', 'init/streams.c',
   'inspect/json.c', 'inspect/text.c',
   'preview/encoding.c', 'preview/frames.c', 'preview/page.c', 'preview/preview.c',
   'preview/probes.c', 'preview/selection.c', 'preview/sources.c', 'preview/windows.c')

@@ -5,6 +5,7 @@ import re
 import h5py
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 from support import families
 from support.commands import damage_chunk, save, succeed
@@ -193,3 +194,88 @@ def test_a_covered_lens_and_a_green_screen_in_flat_arrays(tmp_path):
         "every frame of episode 'episode_1' is black (rows 40 to 79)",
         "every frame of episode 'episode_2' is all one value (rows 80 to 119)",
     ]
+
+
+def resampled(folder, x, hz, anchors, **stream):
+    data = write(folder / "a.h5", {"x": x})
+    outputs = {"x": {"from": "x"}}
+    return {
+        "data": data,
+        "hz": hz,
+        "streams": {"x": stream},
+        "anchors": anchors,
+        "outputs": outputs,
+    }
+
+
+def test_what_was_recognised_is_listed(tmp_path):
+    x = np.c_[stamped(0, 60), families.quaternions(np.random.default_rng(0), 60)]
+    report = check(tmp_path, resampled(tmp_path, x, 20, {"hz": 30}), "--strict").stdout
+    assert re.search(r'\nRecognised\n  x holds a quaternion.*\{"3:7": quat\}\n\n', report)
+    declared = resampled(tmp_path, x, 20, {"hz": 30}, kinds={"3:7": "quat_xyzw"})
+    assert "Recognised" not in check(tmp_path, declared).stdout
+
+
+@pytest.mark.parametrize(
+    ("x", "hz", "words", "mend"),
+    [
+        (
+            np.c_[np.arange(60.0), np.repeat([-1, 1], 30)],
+            30,
+            "two values in column 1",
+            {"kinds": {"1": "discrete"}},
+        ),
+        (np.repeat([0.04, 0, 0.04], 20), 15, "two values in column 0", {"interp": "previous"}),
+        (np.sin(2 * np.pi * 49 * np.arange(2000) / 1000), 1000, "aliases", {"interp": "mean"}),
+        (np.sin(2 * np.pi * 90 * np.arange(2000) / 333), 333, "aliases", {"interp": "mean"}),
+    ],
+)
+def test_a_blended_gripper_and_a_stream_that_aliases_are_named(x, hz, words, mend, tmp_path):
+    spec = resampled(tmp_path, x, hz, {"hz": 50})
+    (warning,) = lines(check(tmp_path, spec), "warning")
+    assert warning.startswith("x ") and words in warning
+    check(tmp_path, spec, "--strict", status=1)
+    check(tmp_path, resampled(tmp_path, x, hz, {"hz": 50}, **mend), "--strict")
+    check(tmp_path, resampled(tmp_path, x, hz, {"hz": hz}), "--strict")
+
+
+@pytest.fixture
+def dropout(tmp_path):
+    """Four seconds at 100 Hz, of which the second is lost, and a mode that was last set at 1 s."""
+    time = np.delete(np.arange(400) / 100, np.s_[100:200])
+    arrays = {"x": np.sin(time), "t": time, "mode": np.arange(2), "set": np.arange(2.0)}
+    return {
+        "data": write(tmp_path / "a.h5", arrays),
+        "streams": {"x": {"time": "t"}, "mode": {"time": "set", "latched": True}},
+        "anchors": {"hz": 20},
+        "outputs": {"x": {"from": "x"}, "mode": {"from": "mode"}},
+    }
+
+
+@pytest.mark.parametrize("command", ["check", "stats", "preview"])
+def test_a_doubt_is_accepted_by_a_flag(command, dropout, tmp_path):
+    arguments = [
+        command,
+        save(tmp_path, dropout),
+        *["-o", tmp_path / "a.html"] * (command == "preview"),
+    ]
+    for flags in ([], ["--accept", "short_stream"]):
+        result = succeed(*arguments, *flags, status=1)
+        assert "accept: [hidden_padding]" in result.stdout + result.stderr
+    succeed(*arguments, "--accept", "hidden_padding", "--accept", "short_stream")
+    assert "'padding' is no KIND" in succeed(*arguments, "--accept", "padding", status=2).stderr
+
+
+def test_samples_and_padding_follow_the_anchors_that_are_kept(dropout, tmp_path, read_epoch):
+    dropout["anchors"]["complete"] = ["x"]
+    dropout["outputs"] |= {
+        name: {"from": source, "steps": {"count": 8}}
+        for name, source in (("xs", "x"), ("modes", "mode"))
+    }
+    report, batch = check(tmp_path, dropout).stdout, read_epoch(dropout)
+    kept = np.r_[0:20, 40:80]
+    is_lost = ~np.isin(kept[:, None] + np.arange(8), kept)
+    assert_array_equal(batch["xs_is_pad"], is_lost)
+    assert "60 samples" in report and "previous, latched" in report
+    assert re.search(rf"  xs .* {100 * is_lost.mean():.3g}% padding", report)
+    assert re.search(rf"  modes .* {100 * 28 / 480:.3g}% padding", report)

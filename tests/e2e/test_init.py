@@ -12,11 +12,13 @@ from support import families
 from support.commands import ROBOT_SAMPLES, init, save, succeed
 from support.files import stamped, write
 
-OFFER = re.compile(r"^( *)# (?=(kinds|channels|max_gap|holdout|hz|time): |\w+: +\{from: )", re.M)
+OFFER = re.compile(
+    r"^( *)# (?=(kinds|channels|interp|latched|holdout|hz|time): |\w+: +\{from: )", re.M
+)
 
 
-def check(folder, spec):
-    return succeed("check", save(folder, spec)).stdout
+def check(folder, spec, *flags):
+    return succeed("check", save(folder, spec), *flags).stdout
 
 
 def assert_works_with_each_offer(folder, text):
@@ -24,23 +26,27 @@ def assert_works_with_each_offer(folder, text):
     check(folder, text)
     head = text.partition("These need their entries")[0]
     for offer in OFFER.finditer(head):
-        if "not sound" not in text[offer.start() :].partition("\n")[0]:
-            check(folder, (text[: offer.end(1)] + text[offer.end() :]).replace("RATE", "30"))
+        line, before = text[offer.start() :].partition("\n")[0], text[: offer.end(1)]
+        if line.endswith("# instead"):
+            before = "\n    # kinds: ".join(before.rsplit("\n    kinds: ", 1))
+        if "not sound" not in line:
+            check(folder, (before + text[offer.end() :]).replace("RATE", "30"))
 
 
-def assert_guesses_nothing(spec):
+def assert_guesses_nothing(spec, states_order=False):
     assert "layout" in spec and "hz" not in spec
     for stream in spec.get("streams", {}).values():
-        assert not {"kinds", "channels", "hz", "max_gap"} & set(stream or {})
+        assert not {"channels", "hz", "max_gap"} & set(stream or {})
+        assert states_order or not re.search("quat_|euler|rotvec", str(stream))
 
 
 @pytest.mark.parametrize("family", families.FAMILIES)
 def test_each_family(family, tmp_path):
     episodes = families.make(family, tmp_path / "data")
     text = init(tmp_path / "data")
-    assert_guesses_nothing(yaml.safe_load(text))
+    assert_guesses_nothing(yaml.safe_load(text), states_order=family == "Isaac Lab")
     assert "bad_episodes" not in text
-    assert f"from {len(episodes)} episode" in check(tmp_path, text)
+    assert f"from {len(episodes)} episode" in check(tmp_path, text, "--strict")
     assert_works_with_each_offer(tmp_path, text)
 
 
@@ -59,7 +65,7 @@ def test_the_empty_sample(sample_data):
 def test_offers(tmp_path):
     families.make("robomimic", tmp_path / "a")
     text = init(tmp_path / "a")
-    assert '# kinds: {"0:4": quat_xyzw}' in text and '# kinds: {"0:4": quat_wxyz}' in text
+    assert 'kinds: {"0:4": quat}  # quat_xyzw or quat_wxyz' in text
     assert "split: train" in text and "20 Hz" in text
     families.make("RoboTwin", tmp_path / "b")
     assert "# channels: bgr" in init(tmp_path / "b") and "# hz: RATE" in init(tmp_path / "b")
@@ -80,7 +86,7 @@ def test_kinds_count_among_the_fields_that_are_kept(tmp_path):
     for axis, column in zip("xyzw", turning.T, strict=True):
         table[axis] = column
     text = init(write(tmp_path / "bag.h5", {"pose": table}))
-    assert "fields: [a, x, y, z, w]" in text and '{"1:5": quat_xyzw}' in text
+    assert "fields: [a, x, y, z, w]" in text and '{"1:5": quat}' in text
 
 
 def three_rates(folder, cam_stamps):

@@ -6,9 +6,10 @@ import os
 import h5py
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from support import families
-from support.commands import damage_chunk, inspect, succeed
+from support.commands import ROBOT_SAMPLES, damage_chunk, inspect, succeed
 from support.files import write
 
 ROWS = 100
@@ -39,6 +40,10 @@ def write_demos(path, odd, count=4):
 
 def kinds(report):
     return [warning["kind"] for warning in report["warnings"]]
+
+
+def traits(stream):
+    return [(each["start"], each["stop"], each["kind"]) for each in stream["kinds"]]
 
 
 @pytest.mark.parametrize("family", families.FAMILIES)
@@ -155,15 +160,59 @@ def test_columns(tmp_path):
     innocent = {
         "noise": rng.uniform(-3.14, 3.14, (ROWS, 20)),
         "one_hot": np.eye(4)[rng.integers(0, 4, ROWS)],
-        "gripper": np.c_[wave() / 100, np.sign(wave(columns=1))],
+        "gripper": np.c_[wave() / 100, np.sign(wave(columns=2)[:, 1])],
     }
     report = inspect(write(tmp_path / "a.h5", {"pose": pose.astype("f4")} | innocent))
     assert [(w["kind"], w["message"].partition(": ")[2], w["row"]) for w in report["warnings"]] == [
-        ("angle_jump", "pose: 1 jump in column 9, of up to 6.278, like radians", 34),
-        ("angle_jump", "pose: 1 jump in column 8, of up to 359.7, like degrees", 34),
+        ("angle_jump", "pose: column 9, in radians", 34),
+        ("angle_jump", "pose: column 8, in degrees", 34),
         ("quaternion", "pose: columns 3:7", None),
         ("constant", "pose: column 7", None),
     ]
+    assert {stream["path"]: traits(stream) for stream in report["streams"]} == {
+        "pose": [(3, 7, "quat"), (8, 9, "angle_deg"), (9, 10, "angle")],
+        "gripper": [(3, 4, "discrete")],
+        "noise": [],
+        "one_hot": [(i, i + 1, "discrete") for i in range(4)],
+    }
+
+
+@pytest.mark.parametrize("before", [0, 3, 11])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_truer_of_two_quaternions_is_offered(before, dtype, tmp_path):
+    """A cube that hardly turns has w near 1, and so is nearly of length 1 with its small speeds."""
+    rng = np.random.default_rng(0)
+    turns = Rotation.from_rotvec(rng.normal(0, 1.5e-3, (ROWS, 3))).as_quat()
+    state = np.c_[wave(columns=before), turns, rng.normal(0, 7e-4, (ROWS, 3))]
+    assert 1e-6 < abs(np.linalg.norm(state[:, -4:], axis=1) - 1).max() < 2e-5
+    report = inspect(write(tmp_path / "a.h5", {"object": state.astype(dtype)}))
+    assert traits(report["streams"][0]) == [(before, before + 4, "quat")]
+    assert f"columns {before}:{before + 4}" in report["warnings"][0]["message"]
+
+
+def test_a_rotation_that_is_not_settled_is_shown_where_it_leaps(tmp_path):
+    rotvecs = Rotation.from_rotvec(
+        np.outer(2.75 + np.arange(ROWS) / 100, [0.6, 0.8, 0])
+    ).as_rotvec()
+    rotvecs[:, 2] = wave()[:, 0] / 100
+    path = write_demos(tmp_path / "a.h5", {"x": rotvecs})
+    (warning,) = inspect(path)["warnings"]
+    assert "x: columns 0:3, like rotvec" in warning["message"]
+    place = [warning[key] for key in ("kind", "file", "dataset", "row")]
+    assert place == ["undeclared_rotation", str(path), "data/demo_2/x", 40]
+
+
+def test_frames_of_any_type_are_called_so(tmp_path):
+    rng = np.random.default_rng(0)
+    shapes = {"depth": (16, 24), "planes": (3, 16, 24), "scan": (100, 3), "joints": (7, 3)}
+    arrays = {name: rng.random((5, *shape)) for name, shape in shapes.items()}
+    streams = inspect(write(tmp_path / "a.h5", arrays))["streams"]
+    assert {stream["path"]: (stream["kind"], stream["image"]) for stream in streams} == {
+        "depth": ("numbers", "depth"),
+        "planes": ("numbers", "chw"),
+        "scan": ("numbers", "points"),
+        "joints": ("numbers", None),
+    }
 
 
 def test_rows_of_flat_arrays_count_from_the_start_of_the_file(tmp_path):
@@ -260,8 +309,24 @@ def test_what_is_known_of_the_samples(name, kind, words, sample_data):
     assert any(w["kind"] == kind and words in w["message"] for w in warnings)
 
 
+@pytest.mark.parametrize("name", ROBOT_SAMPLES.split())
+def test_the_quaternions_of_the_samples_are_the_truest(name, sample_data):
+    """No window that overlaps one that is offered is nearer to length 1."""
+    report = inspect(sample_data / name)
+    pattern = report["collections"][0]["layout"]
+    for stream in report["streams"]:
+        for start in (start for start, _, kind in traits(stream) if kind == "quat"):
+            folder = pattern["groups"].rpartition("/")[0]
+            with h5py.File(sample_data / name) as file:
+                groups = [file[f"{folder}/{episode['name']}"] for episode in report["episodes"]]
+                rows = np.concatenate([group[stream["path"]] for group in groups]).astype("f8")
+            windows = np.lib.stride_tricks.sliding_window_view(rows, 4, axis=-1)
+            errors = np.nanmax(abs(np.linalg.norm(windows, axis=-1) - 1), axis=0)
+            assert errors[start] == errors[max(start - 3, 0) : start + 4].min(), stream["path"]
+
+
 def test_every_sample_is_described_or_named(sample_data):
-    for path in sample_data.glob("*/*"):
+    for path in filter(h5py.is_hdf5, sample_data.glob("*/*")):
         is_empty = path.name == "nao_empty.hdf5"
         report = inspect(path, status=is_empty)
         assert (kinds(report) == ["bad_file"]) if is_empty else report["streams"]

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from scipy.spatial.transform import Rotation, Slerp
 
 from support import families
 from support.browser import Browser, find_chromium
@@ -167,6 +168,43 @@ def test_a_long_log_is_thinned_but_keeps_its_gap(show, tmp_path):
     assert position(page).startswith("frame_index 123456 ")
     assert page.each(".chart:first-child .gap") == ["no row for 0.144 s"]
     assert page.each(".chart:first-child .source", "e.getAttribute('d').split('M').length")[0] > 25
+
+
+def test_only_complete_anchors_are_shown(show, two_clocks):
+    two_clocks["outputs"]["now"] = {"from": "pose"}
+    two_clocks["anchors"]["complete"] = ["now"]
+    page = show(two_clocks, "frame=7")
+    page.press("ArrowRight")
+    assert position(page).startswith("frame_index 11 ")
+
+
+def test_a_latched_stream_lasts_and_marked_rows_are_a_gap(show, tmp_path):
+    marks = np.isin(np.arange(30), [0, 10, 11, 12])
+    arrays = {"x": stamped(0, 30), "x_is_pad": marks, "mode": np.ones(2), "set": np.array([0, 0.1])}
+    spec = {
+        "data": write(
+            tmp_path / "a.h5", arrays, {"/": {"robocached_resample": '{"version": 2, "hz": 10}'}}
+        ),
+        "streams": {"x": {"hz": 10}, "mode": {"time": "set", "latched": True}},
+        "anchors": {"stream": "x"},
+        "outputs": {"x": {"from": "x", "mask": True}, "mode": {"from": "mode"}},
+    }
+    page = show(spec, "frame=11")
+    assert page.each(".timeline .gap.padding") == ["no row for 0.1 s", "no row for 0.4 s"]
+    assert page.each(".mask i", "e.className") == ["padding"]
+    assert page.each(".output:last-child .own") == ["step 0 at 1.1 s: 1"]
+    assert page.each(".output:last-child .outside") == []
+
+
+def test_a_recognised_quaternion_is_labelled_and_slerped(show, tmp_path):
+    turns = Rotation.from_rotvec(np.outer(np.arange(20) / 2, [0.6, 0.8, 0.1]))
+    path = write(tmp_path / "a.h5", {"x": np.c_[np.arange(20), turns.as_quat(canonical=True)]})
+    spec = {"data": path, "hz": 20, "anchors": {"hz": 30}, "outputs": {"x": {"from": "x"}}}
+    page = show(spec, "frame=10")
+    labels = ["column 0", *(f"column {i} (quat, recognised)" for i in range(1, 5))]
+    assert page.each(".chart .name") == labels and len(page.each(".between")) == 1
+    shown = Rotation.from_quat([float(text.split(": ")[1]) for text in page.each(".own")[1:]])
+    assert (shown.inv() * Slerp(np.arange(20) / 20, turns)(10 / 30)).magnitude() < 1e-5
 
 
 def test_constants_nan_and_single_rows(show, tmp_path):

@@ -115,23 +115,40 @@ static const char *other_way(const rc_stream *stream, rc_target target) {
                : "; or if the stream is only sparse, give it a longer `max_gap`";
 }
 
-static bool refuse_hidden(const rc_episode *e, const rc_output_spec *output,
-                          const rc_stream_spec *spec, const rc_stream *stream, rc_error *error) {
-    if (stream->is_constant || rc_doubts_have(spec->accept, RC_DOUBT_HIDDEN_PADDING))
-        return true;
+/* An output with steps has a mask unless it declines one, so these have just the anchor. */
+static bool find_hidden(const rc_episode *e, const rc_output_spec *output, const rc_stream *stream,
+                        rc_target *target, rc_error *where) {
+    if (output->mask_name || output->declines_mask || output->is_complete || stream->is_constant)
+        return false;
     /* Without gaps, the first and the last anchor lie furthest out. */
     int32_t stride = stream->has_gaps || e->samples < 2 ? 1 : e->samples - 1;
     for (int64_t sample = 0; sample < e->samples; sample += stride) {
-        rc_target target = target_of(e, output, rc_episode_sample_anchor(e, (int32_t)sample), 0);
-        if (is_hidden(stream, target, error))
-            return rc_doubt_fail(RC_DOUBT_HIDDEN_PADDING, spec->name, error,
-                                 "%s: %s %s, and '%s' has no mask to show that its value there is "
-                                 "made up. Leave those anchors out with `anchors: {complete: "
-                                 "[%s]}`, or give the output `mask: true`%s",
-                                 e->file->path, stream->view.array.path, error->message,
-                                 output->name, output->name, other_way(stream, target));
+        *target = target_of(e, output, rc_episode_sample_anchor(e, (int32_t)sample), 0);
+        if (is_hidden(stream, *target, where))
+            return true;
     }
-    return true;
+    return false;
+}
+
+bool rc_output_hides_padding(const rc_output_spec *output, const rc_episode *episode) {
+    for (int32_t part = 0; part < rc_output_part_count(output); part++)
+        if (find_hidden(episode, output, &episode->streams[rc_output_stream(output, part)],
+                        &(rc_target){0}, NULL))
+            return true;
+    return false;
+}
+
+static bool refuse_hidden(const rc_episode *e, const rc_output_spec *output,
+                          const rc_stream_spec *spec, const rc_stream *stream, rc_error *error) {
+    rc_target target;
+    return rc_doubts_have(spec->accept, RC_DOUBT_HIDDEN_PADDING) ||
+           !find_hidden(e, output, stream, &target, error) ||
+           rc_doubt_fail(RC_DOUBT_HIDDEN_PADDING, spec->name, error,
+                         "%s: %s %s, and '%s' has no mask to show that its value there is made up. "
+                         "Leave those anchors out with `anchors: {complete: [%s]}`, or give the "
+                         "output `mask: true`%s",
+                         e->file->path, stream->view.array.path, error->message, output->name,
+                         output->name, other_way(stream, target));
 }
 
 static bool settle_episode(void *context, rc_episode *e, rc_error *error) {
@@ -139,10 +156,8 @@ static bool settle_episode(void *context, rc_episode *e, rc_error *error) {
     const rc_spec *spec = p->indexer->spec;
     if (e->samples > 0 && !keep_complete(p, e, error))
         return false;
-    /* An output with steps has a mask unless it declines one, so these have just the anchor. */
     for (const rc_output_spec *o = spec->outputs; o < spec->outputs + spec->output_count; o++) {
-        bool hides = !o->mask_name && !o->declines_mask && !o->is_complete;
-        for (int32_t part = 0; hides && part < rc_output_part_count(o); part++) {
+        for (int32_t part = 0; part < rc_output_part_count(o); part++) {
             int32_t stream = rc_output_stream(o, part);
             if (!refuse_hidden(e, o, &spec->items[e->item].streams[stream], &e->streams[stream],
                                error))

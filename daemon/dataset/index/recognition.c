@@ -45,18 +45,18 @@ static void add_output(rc_sampling *total, const rc_episode *episode, const rc_o
             total, rc_sampling_of(stream, anchors, (double)steps[i] / output->hz, 1 / output->hz));
 }
 
-static rc_sampling sampling_of(const rc_spec *spec, const rc_episode *episode, int32_t number) {
-    const rc_stream *stream = &episode->streams[number];
+rc_sampling rc_episode_sampling(const rc_spec *spec, const rc_episode *episode, int32_t stream) {
+    const rc_stream *own = &episode->streams[stream];
     rc_sampling total = {.rows_per_tick = 1};
-    for (int32_t o = 0; !stream->is_constant && episode->samples && o < spec->output_count; o++) {
+    for (int32_t o = 0; !own->is_constant && episode->samples && o < spec->output_count; o++) {
         const rc_output_spec *output = &spec->outputs[o];
         for (int32_t part = 0; part < rc_output_part_count(output); part++) {
-            if (rc_output_stream(output, part) != number)
+            if (rc_output_stream(output, part) != stream)
                 continue;
             if (part < output->from_count)
-                add_output(&total, episode, output, stream);
+                add_output(&total, episode, output, own);
             else
-                add_sampling(&total, rc_sampling_of(stream, &episode->anchors.clock, 0, 0));
+                add_sampling(&total, rc_sampling_of(own, &episode->anchors.clock, 0, 0));
         }
     }
     return total;
@@ -75,7 +75,7 @@ static bool find_samplings(const recognition *r) {
         for (int32_t i = 0, at = e->item * spec->stream_count; i < spec->stream_count; i++, at++) {
             const rc_stream_spec *own = &spec->items[e->item].streams[i];
             rc_sampling *total = &r->samplings[at];
-            add_sampling(total, sampling_of(spec, e, i));
+            add_sampling(total, rc_episode_sampling(spec, e, i));
             bool is_judged = total->between_rows ||
                              (total->changes_rate &&
                               (own->interp == RC_INTERP_MEAN || r->indexer->progress->listener ||
@@ -123,8 +123,8 @@ static bool settle_episode(void *context, rc_episode *e, rc_error *error) {
         if (leaves_rows(r->samplings[at]) &&
             !rc_stream_refuse_doubts(own, &stream->view, r->samplings[at], r->traits[at],
                                      e->has_delta_actions, error) &&
-            !rc_stream_refuse_doubts(own, &stream->view, sampling_of(spec, e, i), r->traits[at],
-                                     e->has_delta_actions, error))
+            !rc_stream_refuse_doubts(own, &stream->view, rc_episode_sampling(spec, e, i),
+                                     r->traits[at], e->has_delta_actions, error))
             return false;
     }
     return true;

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* The store keeps twice as many files open. */
-enum { WAVE_FILES = 16, WAVE_EPISODES = 256, WAVE_BYTES = 32 << 20 };
+enum { WAVE_FILES = 16, WAVE_EPISODES = 256, WAVE_BYTES = 32 << 20, WAVE_COLUMNS = 1 << 16 };
 enum { EPISODES_WITH_FRAMES = 8, PROGRESS_OF_A_FILE = 1 << 20 };
 
 typedef struct visit {
@@ -32,6 +32,7 @@ typedef struct walk {
     rc_arena files; /* what the wave's episodes need of their files */
     visit visits[WAVE_EPISODES];
     int visit_count, file_count;
+    int64_t column_count; /* each has its evidence until the wave ends */
     rc_inspection **inspections;
 } walk;
 
@@ -67,10 +68,13 @@ static bool run_wave(walk *w, rc_error *error) {
         rc_collector_add(&w->catalog->pen, v->collector, v->episode, v->inspections);
         w->progress->done += v->progress;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         rc_arena_free(&w->inspections[i]->pen.arena);
+        rc_evidence_close(w->inspections[i]->profile.evidence);
+    }
     rc_arena_free(&w->wave.arena);
     w->visit_count = 0;
+    w->column_count = 0;
     return ok && rc_pen_check(&w->wave, error);
 }
 
@@ -158,9 +162,14 @@ static rc_listed_episode *list_episode(walk *w, const open_file *file, const rc_
     const char *name = rc_place_name(place, file->relative, &w->wave.arena);
     if (!episode || !name)
         return NULL;
-    *episode = (rc_listed_episode){
-        file->dataset,  length, file->path, rc_pen_copy(pen, name), rc_pen_copy(pen, stated.task),
-        .hz = stated.hz};
+    *episode = (rc_listed_episode){file->dataset,
+                                   length,
+                                   file->path,
+                                   rc_pen_copy(pen, name),
+                                   rc_pen_copy(pen, stated.task),
+                                   stated.hz,
+                                   .group = rc_pen_copy(pen, place->group),
+                                   .suffix = rc_pen_copy(pen, place->suffix)};
     *w->last_link = episode;
     w->last_link = &episode->next;
     return episode;
@@ -187,9 +196,15 @@ static bool open_episode(walk *w, open_file *file, const rc_place *place, rc_err
         list_episode(w, file, place, stated, place->divider ? place->rows : principal->array.rows);
     if (!v.episode)
         return rc_fail_memory(error);
-    for (size_t i = 0; i < v.inspections.count; i++)
+    for (size_t i = 0; i < v.inspections.count; i++) {
         v.inspections.list[i].wants_frames = v.collector->opened < EPISODES_WITH_FRAMES;
-    v.collector->opened++;
+        v.inspections.list[i].episode = v.episode->name;
+        w->column_count += v.inspections.list[i].profile.column_count;
+    }
+    rc_collection *collection = &v.collector->collection;
+    bool agrees = v.collector->opened++ == 0 || collection->quaternion == stated.quaternion;
+    collection->quaternion = agrees ? stated.quaternion : RC_KIND_PLAIN;
+    collection->has_delta_actions |= stated.has_delta_actions;
     note_dangling(w, file, contents.dangling);
     check_stated_length(w, &tree, place, &v);
     w->visits[w->visit_count++] = v;
@@ -201,7 +216,8 @@ static bool visit_division(walk *w, open_file file, rc_error *error) {
         if (!open_episode(w, &file, &file.division.places.list[i], error) &&
             !note_fault(w, RC_SYMPTOM_BAD_EPISODE, file.path, error))
             return false;
-        if ((w->visit_count == WAVE_EPISODES || w->wave.arena.bytes > WAVE_BYTES) &&
+        if ((w->visit_count == WAVE_EPISODES || w->wave.arena.bytes > WAVE_BYTES ||
+             w->column_count > WAVE_COLUMNS) &&
             !run_wave(w, error))
             return false;
     }
@@ -267,6 +283,8 @@ bool rc_catalog_build(rc_names paths, int threads, rc_progress *progress, rc_cat
         rc_collector_close(&catalog->pen, (rc_collector *)each);
         rc_collector_judge(&catalog->pen, (rc_collector *)each);
     }
+    for (rc_collection *each = catalog->collections; each; each = each->next)
+        rc_collector_free_evidence((rc_collector *)each);
     rc_store_close(w.store);
     if (w.pool)
         rc_pool_close(w.pool);

@@ -10,8 +10,9 @@ typedef struct rc_listed_episode {
     int32_t dataset; /* which of the paths led to it */
     int32_t length;
     const char *file, *name;
-    const char *task; /* or NULL */
-    double hz;        /* as stated, or 0 */
+    const char *task;           /* or NULL */
+    double hz;                  /* as stated, or 0 */
+    const char *group, *suffix; /* as in rc_place */
     struct rc_listed_episode *next, *next_in_collection;
 } rc_listed_episode;
 
@@ -29,6 +30,8 @@ typedef struct rc_collection {
     int64_t episode_count, rows;
     int32_t shortest, median, longest;
     double least_hz, most_hz; /* as stated; 0 where an episode states none */
+    rc_kind quaternion;       /* the order that every episode states; else RC_KIND_PLAIN */
+    bool has_delta_actions;   /* as some episode states */
     const char *principal;    /* the stream whose rows are the episodes' lengths */
     rc_profile *streams;      /* in natural order, each in its usual form */
     size_t stream_count;
@@ -58,6 +61,9 @@ const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout);
 
 /* "[T, 7]", "[T+1, 42]", "[90 to 120]": T is the episode's length. */
 const char *rc_stream_shape_text(rc_pen *pen, const rc_profile *stream);
+
+/* "3:7" or "6". */
+const char *rc_range_text(rc_pen *pen, int64_t start, int64_t stop);
 
 /* "float32", "table", "JPEG". */
 const char *rc_stream_type_text(const rc_profile *stream);

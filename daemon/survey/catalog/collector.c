@@ -96,7 +96,7 @@ void rc_collector_add(rc_pen *pen, rc_collector *collector, rc_listed_episode *e
     collector->last = episode;
     collection->episode_count++;
     collection->rows += episode->length;
-    for (const rc_inspection *r = inspections.list; r < inspections.list + inspections.count; r++) {
+    for (rc_inspection *r = inspections.list; r < inspections.list + inspections.count; r++) {
         rc_variants *stream = r->discarded ? NULL : register_form(pen, collector, &r->profile);
         rc_profile *form = find_form(stream, &r->profile);
         if (!stream || !form)
@@ -167,6 +167,9 @@ static rc_profile usual_form(rc_pen *pen, const rc_collector *collector, rc_vari
         usual.sightings[RC_SYMPTOM_MISSING] =
             (rc_sighting){lacking, lacking, {example->file, NULL, -1}, 0, example->name};
     usual.fixed = is_fixed(&collector->collection, &usual);
+    if (!usual.fixed)
+        rc_profile_judge(pen, &usual);
+    usual.evidence = NULL;
     return usual;
 }
 
@@ -190,4 +193,10 @@ void rc_collector_close(rc_pen *pen, rc_collector *collector) {
             collection->streams[collection->stream_count++] = usual;
     }
     qsort(collection->streams, collection->stream_count, sizeof(rc_profile), compare_streams);
+}
+
+void rc_collector_free_evidence(rc_collector *collector) {
+    for (size_t i = 0; i < collector->stream_count; i++)
+        for (size_t form = 0; form < collector->streams[i].count; form++)
+            rc_evidence_close(collector->streams[i].forms[form].evidence);
 }

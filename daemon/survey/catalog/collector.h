@@ -31,6 +31,7 @@ rc_collector *rc_collector_find(rc_catalog *catalog, const rc_layout_spec *layou
 void rc_collector_add(rc_pen *pen, rc_collector *collector, rc_listed_episode *episode,
                       rc_inspections inspections);
 void rc_collector_close(rc_pen *pen, rc_collector *collector);
+void rc_collector_free_evidence(rc_collector *collector);
 
 /* splits.c */
 bool rc_read_splits(rc_pen *pen, const rc_tree *tree, rc_places places, rc_collector *collector,

@@ -1,64 +1,7 @@
 #include "daemon/survey/catalog/hints.h"
 
-#include "daemon/base/text.h"
 #include "daemon/dataset/naming.h"
 #include "daemon/spec/spec.h"
-
-#include <math.h>
-
-/* Three decimals, or float16, leave this much. */
-static const double most_norm_error = 3e-3;
-
-static bool could_be_quaternion(const rc_profile *profile, const rc_hint *hints, int32_t first) {
-    const rc_column_profile *columns = profile->columns + first;
-    int moving = 0;
-    bool saturated = false;
-    for (int i = 0; i < 4; i++) {
-        const rc_column_profile *column = &columns[i];
-        if (hints[first + i] || !column->is_float || column->distinct == 0)
-            return false;
-        moving += column->distinct == 3 && column->most - column->least > 1e-3;
-        /* A gripper's ±1 beside three small numbers has length 1 too, and so has a one-hot code. */
-        saturated |= column->distinct < 3 && fmax(-column->least, column->most) == 1;
-    }
-    bool named = profile->column_count == 4 &&
-                 rc_name_has(rc_last_part(profile->path), "quat quaternion quats orientation");
-    return columns->norm_error <= most_norm_error && (named || (moving >= 2 && !saturated));
-}
-
-/* Beside columns of zeros several windows fit, and the truest length tells them apart. */
-static bool mark_next_quaternion(const rc_profile *profile, rc_hint *hints) {
-    int32_t best = -1;
-    for (int32_t first = 0; first + 4 <= profile->column_count; first++)
-        if (could_be_quaternion(profile, hints, first) &&
-            (best < 0 || profile->columns[first].norm_error < profile->columns[best].norm_error))
-            best = first;
-    for (int i = 0; best >= 0 && i < 4; i++)
-        hints[best + i] = i ? RC_HINT_QUATERNION_REST : RC_HINT_QUATERNION;
-    return best >= 0;
-}
-
-/* An angle stays within one turn, and apart from its jumps moves by little. Noise does neither. */
-static bool wraps(const rc_column_profile *column, int turn) {
-    double full = 1.001 * rc_full_turn[turn];
-    return column->jumps[turn].times > column->swings[turn] && column->distinct == 3 &&
-           column->most - column->least <= full && fmax(-column->least, column->most) <= full;
-}
-
-const rc_hint *rc_column_hints(rc_pen *pen, const rc_profile *profile) {
-    rc_hint *hints = rc_pen_array(pen, (size_t)profile->column_count, sizeof *hints);
-    while (hints && mark_next_quaternion(profile, hints)) {
-    }
-    for (int32_t i = 0; hints && i < profile->column_count; i++) {
-        const rc_column_profile *column = &profile->columns[i];
-        if (!hints[i] && column->is_float && !column->is_clock)
-            hints[i] = wraps(column, RC_RADIANS)                ? RC_HINT_RADIANS
-                       : wraps(column, RC_DEGREES)              ? RC_HINT_DEGREES
-                       : column->distinct == 2 && column->moves ? RC_HINT_TWO_VALUES
-                                                                : RC_HINT_NONE;
-    }
-    return hints;
-}
 
 int64_t rc_epoch_unit(double stamp) {
     /* From 2001 to 2096. */

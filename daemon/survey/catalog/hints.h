@@ -1,20 +1,8 @@
-/* What a stream's numbers suggest that it is. A hint is offered to the user, and never applied. */
+/* What a clock's name and stamps suggest of its unit and rate. Only what is stated is applied. */
 #ifndef RC_SURVEY_HINTS_H
 #define RC_SURVEY_HINTS_H
 
 #include "daemon/survey/catalog/profile.h"
-
-typedef enum rc_hint {
-    RC_HINT_NONE,
-    RC_HINT_QUATERNION, /* on the first of its four columns */
-    RC_HINT_QUATERNION_REST,
-    RC_HINT_RADIANS,
-    RC_HINT_DEGREES,
-    RC_HINT_TWO_VALUES
-} rc_hint;
-
-/* One for each column. NULL when the pen runs dry. */
-const rc_hint *rc_column_hints(rc_pen *pen, const rc_profile *profile);
 
 /* The ticks a second in which this stamp is a date of our times; otherwise 0. */
 int64_t rc_epoch_unit(double stamp);

@@ -3,10 +3,11 @@
 #include "daemon/base/text.h"
 #include "daemon/dataset/conventions.h"
 #include "daemon/dataset/naming.h"
+#include "daemon/dataset/rules.h"
 
 #include <string.h>
 
-/* Larger rows are depth maps, point clouds and the like, and are treated as frames. */
+/* Of larger rows, as of images, only a few are read. */
 enum { MOST_READ_ELEMENTS = 4096, MOST_READ_COLUMNS = 1024 };
 
 typedef struct opener {
@@ -114,7 +115,9 @@ static bool add_first_column(const opener *o, const rc_inspection *states) {
 static bool open_numbers(const opener *o, rc_inspection *inspection) {
     rc_profile *profile = &inspection->profile;
     const rc_row_type *row = &inspection->view.row;
+    rc_stream_spec plain = rc_plain_stream(profile->path, 0);
     profile->row = *row;
+    profile->image = rc_image_kind_of(&plain, row);
     bool is_clock = could_be_stamps(row) && rc_name_is_clock(profile->path) && !profile->outside;
     profile->kind = inspection->view.is_jpeg ? RC_STREAM_JPEG
                     : rc_row_is_image(row)   ? RC_STREAM_IMAGE
@@ -207,7 +210,7 @@ bool rc_inspections_open(rc_pen *pen, const rc_tree *tree, const rc_place *place
 
 bool rc_inspection_run(rc_store *store, rc_inspection *inspection, rc_error *error) {
     rc_profile *profile = &inspection->profile;
-    bool has_frames = profile->kind == RC_STREAM_NUMBERS || rc_profile_is_image(profile);
+    bool has_frames = profile->kind == RC_STREAM_NUMBERS || profile->image;
     bool ok = true;
     if (profile->kind == RC_STREAM_CLOCK)
         ok = rc_inspect_stamps(store, inspection, error);

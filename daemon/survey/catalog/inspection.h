@@ -12,6 +12,7 @@ typedef struct rc_inspection {
     rc_view view;
     rc_view nanos;             /* zeroed for a clock in one part */
     const rc_view_cell *cells; /* of a table, for each column */
+    const char *episode;       /* its listed name */
     bool is_across;            /* time is its second axis */
     bool wants_frames;         /* to compare three of them */
     bool discarded;            /* a first column that has turned out to be no clock */

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-const double rc_full_turn[] = {[RC_RADIANS] = 2 * M_PI, [RC_DEGREES] = 360};
-
 rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example) {
     rc_profile total = {
         .path = rc_pen_copy(pen, example->path),
@@ -12,6 +10,7 @@ rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example) {
         .kind = example->kind,
         .refusal = rc_pen_copy(pen, example->refusal),
         .row = example->row,
+        .image = example->image,
         .outside = example->outside,
         .least_rows = INT32_MAX,
         .clock = {rc_pen_copy(pen, example->clock.owner), rc_pen_copy(pen, example->clock.nanos),
@@ -46,30 +45,20 @@ rc_names rc_profile_fields(rc_pen *pen, const rc_profile *table) {
 }
 
 void rc_column_note(rc_column_profile *column, double finite_value) {
-    if (column->distinct == 0) {
-        column->least = column->most = finite_value;
-        column->distinct = 1;
-    } else if (finite_value != column->least && finite_value != column->most) {
-        column->distinct += column->distinct < 3;
-        column->least = finite_value < column->least ? finite_value : column->least;
-        column->most = finite_value > column->most ? finite_value : column->most;
-    }
+    if (!column->has_values || finite_value < column->least)
+        column->least = finite_value;
+    if (!column->has_values || finite_value > column->most)
+        column->most = finite_value;
+    column->has_values = true;
 }
 
-static void add_column(rc_pen *pen, rc_column_profile *total, const rc_column_profile *more) {
-    if (more->distinct > 0) {
+static void add_column(rc_column_profile *total, const rc_column_profile *more) {
+    if (more->has_values) {
         rc_column_note(total, more->least);
         rc_column_note(total, more->most);
     }
-    total->distinct = more->distinct == 3 ? 3 : total->distinct;
-    total->moves |= more->moves;
     total->has_nan |= more->has_nan;
     total->has_infinity |= more->has_infinity;
-    total->norm_error = fmax(total->norm_error, more->norm_error);
-    for (int turn = 0; turn < RC_TURNS; turn++) {
-        rc_sighting_add(pen, &total->jumps[turn], &more->jumps[turn]);
-        total->swings[turn] += more->swings[turn];
-    }
 }
 
 static void add_clock(rc_clock_profile *total, const rc_clock_profile *more) {
@@ -82,7 +71,7 @@ static void add_clock(rc_clock_profile *total, const rc_clock_profile *more) {
     total->longest_step = fmax(total->longest_step, more->span / (double)more->steps);
 }
 
-void rc_profile_add(rc_pen *pen, rc_profile *total, const rc_profile *more) {
+void rc_profile_add(rc_pen *pen, rc_profile *total, rc_profile *more) {
     if (strcmp(total->path, more->path) != 0)
         total->path = total->pattern;
     total->mixed_types |= total->row.dtype != more->row.dtype;
@@ -98,6 +87,25 @@ void rc_profile_add(rc_pen *pen, rc_profile *total, const rc_profile *more) {
     for (int i = 0; i < RC_SYMPTOM_COUNT; i++)
         rc_sighting_add(pen, &total->sightings[i], &more->sightings[i]);
     for (int32_t i = 0; i < total->column_count; i++)
-        add_column(pen, &total->columns[i], &more->columns[i]);
+        add_column(&total->columns[i], &more->columns[i]);
     add_clock(&total->clock, &more->clock);
+    total->changes |= more->changes;
+    if (total->evidence && more->evidence) {
+        rc_evidence_merge(total->evidence, more->evidence);
+    } else if (more->evidence) {
+        total->evidence = more->evidence;
+        more->evidence = NULL;
+    }
+}
+
+void rc_profile_judge(rc_pen *pen, rc_profile *profile) {
+    if (!profile->evidence)
+        return;
+    rc_kind_spec *plain = rc_pen_array(pen, (size_t)profile->column_count, sizeof *plain);
+    size_t count = 0;
+    for (int32_t i = 0; plain && i < profile->column_count; i++)
+        if (!rc_column_is_signal(&profile->columns[i]))
+            plain[count++] = (rc_kind_spec){.columns = {i, i + 1}};
+    pen->dry |= !rc_evidence_judge(profile->evidence, (rc_kinds_spec){plain, count}, &pen->arena,
+                                   &profile->traits, NULL);
 }

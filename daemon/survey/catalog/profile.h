@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_PROFILE_H
 #define RC_SURVEY_PROFILE_H
 
-#include "daemon/dataset/row.h"
+#include "daemon/dataset/evidence.h"
 #include "daemon/survey/catalog/symptoms.h"
 
 typedef enum rc_stream_kind {
@@ -15,20 +15,13 @@ typedef enum rc_stream_kind {
     RC_STREAM_OTHER  /* what no spec can read */
 } rc_stream_kind;
 
-enum { RC_RADIANS, RC_DEGREES, RC_TURNS };
-extern const double rc_full_turn[RC_TURNS];
-
 /* One place along the last axis. */
 typedef struct rc_column_profile {
     const char *field; /* of a table; otherwise NULL */
     bool is_float, is_clock;
     bool has_nan, has_infinity;
-    bool moves;         /* within an episode */
-    int distinct;       /* finite values, counted up to 3 */
+    bool has_values;    /* that are finite */
     double least, most; /* of those */
-    double norm_error;  /* the farthest from 1 that its square and the next three's add up to */
-    rc_sighting jumps[RC_TURNS]; /* of nearly a full turn */
-    int64_t swings[RC_TURNS];    /* of over a quarter, but less */
 } rc_column_profile;
 
 typedef struct rc_clock_profile {
@@ -47,6 +40,7 @@ typedef struct rc_profile {
     rc_stream_kind kind;
     const char *refusal; /* why it is RC_STREAM_OTHER */
     rc_row_type row;
+    rc_image_kind image;
     bool mixed_types;
     bool outside; /* it lies beside flat arrays, with another length */
     bool fixed;   /* its first axis is not time; known at the end */
@@ -61,13 +55,21 @@ typedef struct rc_profile {
 
     rc_column_profile *columns; /* NULL unless every row was read */
     int32_t column_count;
+    bool changes;          /* some column does, within an episode */
+    rc_evidence *evidence; /* owned; NULL where values decide nothing, and at the end */
+    rc_traits traits;      /* known at the end; each `place` is the `name` of a listed episode */
     rc_clock_profile clock;
 } rc_profile;
 
 /* Makes a total of nothing, with the form of `example`. */
 rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example);
 bool rc_profile_same_form(const rc_profile *a, const rc_profile *b);
-void rc_profile_add(rc_pen *pen, rc_profile *total, const rc_profile *more);
+
+/* It takes the evidence of `more`. */
+void rc_profile_add(rc_pen *pen, rc_profile *total, rc_profile *more);
+
+/* Sets `traits`. */
+void rc_profile_judge(rc_pen *pen, rc_profile *profile);
 
 /* Of a table. */
 rc_names rc_profile_fields(rc_pen *pen, const rc_profile *table);
@@ -79,8 +81,9 @@ static inline bool rc_profile_is_inner(const rc_profile *profile) {
     return profile->clock.owner != NULL;
 }
 
-static inline bool rc_profile_is_image(const rc_profile *profile) {
-    return profile->kind == RC_STREAM_IMAGE || profile->kind == RC_STREAM_JPEG;
+/* Whether it is a measurement: of a table, a float that is no stamp. */
+static inline bool rc_column_is_signal(const rc_column_profile *column) {
+    return !column->field || (column->is_float && !column->is_clock && column->has_values);
 }
 
 #endif

@@ -2,7 +2,7 @@
 #include "daemon/survey/catalog/collector.h"
 
 #include "daemon/dataset/conventions.h"
-#include "daemon/dataset/naming.h"
+#include "daemon/spec/validation.h"
 
 #include <string.h>
 
@@ -60,7 +60,7 @@ bool rc_read_splits(rc_pen *pen, const rc_tree *tree, rc_places places, rc_colle
             continue;
         count_split(pen, &collector->collection, name, members.count);
         note_members(pen, spot, members, episodes, false, &collector->strange_split);
-        if (rc_name_has(name, "val valid validation test") && !strchr(name, '_'))
+        if (rc_split_is_validation(name) && !strchr(name, '_'))
             note_members(pen, spot, members, train, true, &collector->shared_split);
     }
     return true;

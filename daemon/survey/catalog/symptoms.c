@@ -39,11 +39,14 @@ const rc_symptom_words rc_symptoms[] = {
     [RC_SYMPTOM_SHORT] = {"short_episode", "very short episodes",
                           "their windows are mostly padding"},
     [RC_SYMPTOM_FROZEN] = {"frozen", "frames that do not change", "the camera may have been off"},
-    [RC_SYMPTOM_JUMP] = {"angle_jump", "jumps of a full turn",
-                         "unless `kinds` declares them angles, they are interpolated through zero"},
+    [RC_SYMPTOM_DOUBTFUL_ROTATION] =
+        {"undeclared_rotation", "columns that may be a rotation",
+         "values between their rows are refused until `kinds` says what they are"},
+    [RC_SYMPTOM_JUMP] = {"angle_jump", "angles that wrap",
+                         "between rows they take the shorter arc, unless `kinds` says `plain`"},
     [RC_SYMPTOM_QUATERNION] =
-        {"quaternion", "columns like quaternions",
-         "before you resample them, declare quat_xyzw or quat_wxyz in `kinds`"},
+        {"quaternion", "quaternions",
+         "they are slerped, but `relative` and `rotation` need their order in `kinds`"},
     [RC_SYMPTOM_CONSTANT] = {"constant", "constant columns",
                              "they tell a model nothing, and `normalize` makes them 0"},
 };

@@ -1,6 +1,8 @@
 /* Reads a stream's rows, and notes what each column does. */
 #include "daemon/survey/catalog/inspection.h"
 
+#include "daemon/dataset/rules.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,37 +30,21 @@ static int64_t widen(const scan *s, const char *stored) {
     return nans;
 }
 
-static void note_step(const scan *s, rc_column_profile *column, int32_t row, double step) {
-    column->moves |= step > 1e-3;
-    for (int turn = 0; turn < RC_TURNS && step > rc_full_turn[turn] / 4; turn++) {
-        if (step < 0.9 * rc_full_turn[turn])
-            column->swings[turn]++;
-        else
-            rc_sighting_note(&column->jumps[turn], rc_inspection_spot(s->inspection, row), 1, step);
-    }
-}
-
 /* Returns whether it holds an infinity. */
 static bool note_line(const scan *s, int32_t row, int64_t first) {
-    const rc_profile *profile = &s->inspection->profile;
+    rc_profile *profile = &s->inspection->profile;
     const double *line = s->row + first, *before = s->before + first;
     bool infinite = false;
     for (int32_t i = 0; i < profile->column_count; i++) {
         rc_column_profile *column = &profile->columns[i];
-        const double *v = line + i;
-        if (!isfinite(*v)) {
-            column->has_nan |= isnan(*v) != 0;
-            column->has_infinity |= !isnan(*v);
-            infinite |= !isnan(*v);
+        if (!isfinite(line[i])) {
+            column->has_nan |= isnan(line[i]) != 0;
+            column->has_infinity |= !isnan(line[i]);
+            infinite |= !isnan(line[i]);
             continue;
         }
-        rc_column_note(column, *v + 0.0); /* no -0 */
-        if (row > 0 && isfinite(before[i]))
-            note_step(s, column, row, fabs(*v - before[i]));
-        if (i + 4 <= profile->column_count) {
-            double error = fabs(v[0] * v[0] + v[1] * v[1] + v[2] * v[2] + v[3] * v[3] - 1);
-            column->norm_error = error > column->norm_error ? error : column->norm_error;
-        }
+        rc_column_note(column, line[i] + 0.0); /* no -0 */
+        profile->changes |= row > 0 && line[i] != before[i] && rc_column_is_signal(column);
     }
     return infinite;
 }
@@ -67,6 +53,8 @@ static void note_row(scan *s, int32_t row, const char *stored) {
     rc_inspection *inspection = s->inspection;
     const rc_profile *profile = &inspection->profile;
     int64_t nans = widen(s, stored);
+    if (profile->evidence)
+        rc_evidence_add(profile->evidence, inspection->view.array.first_row + row, s->row);
     if (nans == s->elements) {
         s->blank_rows++;
         return;
@@ -87,6 +75,17 @@ static void note_row(scan *s, int32_t row, const char *stored) {
     s->row = spare;
 }
 
+static bool open_evidence(rc_inspection *inspection, rc_error *error) {
+    rc_profile *profile = &inspection->profile;
+    rc_stream_spec plain = rc_plain_stream(profile->path, 0);
+    if (!rc_stream_needs_evidence(&plain, &profile->row))
+        return true;
+    if (!(profile->evidence = rc_evidence_open(&profile->row)))
+        return rc_fail_memory(error);
+    rc_evidence_begin(profile->evidence, inspection->episode);
+    return true;
+}
+
 bool rc_inspect_values(rc_store *store, rc_inspection *inspection, rc_error *error) {
     const rc_array *array = &inspection->view.array;
     size_t row_bytes = rc_row_bytes(&array->row), fitting = BLOCK_BYTES / row_bytes + 1;
@@ -94,7 +93,7 @@ bool rc_inspect_values(rc_store *store, rc_inspection *inspection, rc_error *err
     int64_t elements = inspection->profile.row.elements;
     char *stored = malloc(block * row_bytes);
     double *two_rows = calloc(2 * (size_t)elements, sizeof *two_rows);
-    bool ok = (stored && two_rows) || rc_fail_memory(error);
+    bool ok = stored && two_rows ? open_evidence(inspection, error) : rc_fail_memory(error);
     scan s = {inspection, elements, two_rows, ok ? two_rows + elements : NULL, 0};
     for (int64_t done = 0; ok && done < array->rows; done += block) {
         rc_rows part = rc_rows_part((rc_rows){NULL, 0, array->rows}, (int32_t)done, block);

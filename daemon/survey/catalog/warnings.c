@@ -12,7 +12,6 @@ typedef struct judge {
     rc_collection *collection;
     const rc_profile *stream;
     const char *name;
-    const rc_hint *hints;
 } judge;
 
 static void warn(const judge *j, rc_symptom symptom, const rc_sighting *seen, const char *text) {
@@ -27,32 +26,33 @@ static void warn(const judge *j, rc_symptom symptom, const rc_sighting *seen, co
 typedef bool column_test(const judge *j, int32_t column);
 
 static const char *range_text(const judge *j, int32_t first, int32_t end) {
+    if (j->stream->kind != RC_STREAM_TABLE)
+        return rc_range_text(j->pen, first, end);
     const char *from = j->stream->columns[first].field, *to = j->stream->columns[end - 1].field;
-    if (from)
-        return strcmp(from, to) == 0 ? from : rc_pen_format(j->pen, "%s to %s", from, to);
-    return end - first == 1 ? rc_pen_format(j->pen, "%d", first)
-                            : rc_pen_format(j->pen, "%d:%d", first, end);
+    return strcmp(from, to) == 0 ? from : rc_pen_format(j->pen, "%s to %s", from, to);
 }
 
-/* "columns 0, 3:7", "field x", "every column"; empty for none. Ranges are cut at `longest`. */
-static const char *columns_text(const judge *j, column_test *test, int32_t longest) {
-    int32_t width = j->stream->column_count, count = 0, ranges = 0;
-    const char *list = "", *noun = j->stream->kind == RC_STREAM_TABLE ? "field" : "column";
-    for (int32_t first = 0, end; first < width; first = end + (end == first)) {
-        for (end = first; end < width && end - first < longest && test(j, end);)
+static const char *ranges_text(const judge *j, rc_names ranges, int32_t columns) {
+    return rc_pen_format(j->pen, "%s%s %s", j->stream->kind == RC_STREAM_TABLE ? "field" : "column",
+                         columns > 1 ? "s" : "", rc_pen_list(j->pen, ranges, MOST_LISTED_RANGES));
+}
+
+/* "columns 0, 3:7", "field x", "every column"; empty for none. */
+static const char *columns_text(const judge *j, column_test *test) {
+    int32_t width = j->stream->column_count, count = 0;
+    rc_names ranges = {0};
+    for (int32_t first = 0, end; first < width; first = end + 1) {
+        for (end = first; end < width && test(j, end);)
             end++;
         count += end - first;
-        if (end > first && ranges++ < MOST_LISTED_RANGES)
-            list = rc_pen_join(j->pen, list, ", ", range_text(j, first, end));
+        if (end > first)
+            rc_pen_add(j->pen, &ranges, range_text(j, first, end));
     }
-    if (count == 0 || (count == width && longest == INT32_MAX))
-        return count == 0   ? ""
-               : width == 1 ? "its one column"
-                            : rc_pen_format(j->pen, "every %s", noun);
-    return rc_pen_format(j->pen, "%s%s %s%s", noun, count > 1 ? "s" : "", list,
-                         ranges > MOST_LISTED_RANGES
-                             ? rc_pen_format(j->pen, " and others (%d of %d)", count, width)
-                             : "");
+    return count == 0                           ? ""
+           : count < width                      ? ranges_text(j, ranges, count)
+           : width == 1                         ? "its one column"
+           : j->stream->kind == RC_STREAM_TABLE ? "every field"
+                                                : "every column";
 }
 
 static bool has_nan(const judge *j, int32_t column) {
@@ -63,48 +63,58 @@ static bool has_infinity(const judge *j, int32_t column) {
     return j->stream->columns[column].has_infinity;
 }
 
-static bool is_constant(const judge *j, int32_t column) {
-    return j->stream->columns[column].distinct == 1 && !j->stream->columns[column].is_clock;
+static bool is_constant(const judge *j, int32_t at) {
+    const rc_column_profile *column = &j->stream->columns[at];
+    return column->has_values && column->least == column->most && !column->is_clock;
 }
 
-static bool is_quaternion(const judge *j, int32_t column) {
-    return j->hints[column] == RC_HINT_QUATERNION || j->hints[column] == RC_HINT_QUATERNION_REST;
+static rc_spot spot_of(const judge *j, const rc_trait *trait) {
+    const rc_listed_episode *e = j->collection->episodes;
+    while (e->name != trait->place)
+        e = e->next_in_collection;
+    const char *name = rc_pen_format(j->pen, "%s%s", j->stream->path, e->suffix);
+    return (rc_spot){e->file, rc_pen_join(j->pen, e->group, "/", name), trait->row};
 }
 
-static bool is_radians(const judge *j, int32_t column) {
-    return j->hints[column] == RC_HINT_RADIANS;
-}
-
-static bool is_degrees(const judge *j, int32_t column) {
-    return j->hints[column] == RC_HINT_DEGREES;
-}
-
-static void judge_jumps(const judge *j, int turn, column_test *test) {
-    rc_sighting largest = {0};
-    int64_t times = 0;
-    for (int32_t i = 0; i < j->stream->column_count; i++) {
-        const rc_sighting *jumps = &j->stream->columns[i].jumps[turn];
-        times += test(j, i) ? jumps->times : 0;
-        largest = test(j, i) && jumps->size > largest.size ? *jumps : largest;
+/* All that are certain to be of one kind. */
+static void judge_kind(const judge *j, rc_kind kind, rc_symptom symptom, const char *unit) {
+    rc_traits traits = j->stream->traits;
+    rc_names ranges = {0};
+    rc_sighting example = {.spot.row = -1};
+    int32_t count = 0;
+    for (const rc_trait *t = traits.list; t && t < traits.list + traits.count; t++) {
+        if (t->kind != kind || t->certainty != RC_CERTAIN)
+            continue;
+        if (count == 0 && symptom == RC_SYMPTOM_JUMP)
+            example.spot = spot_of(j, t);
+        rc_pen_add(j->pen, &ranges, range_text(j, t->start, t->stop));
+        count += t->stop - t->start;
     }
-    largest.episodes = 0; /* each column has counted its own */
-    if (times)
-        warn(j, RC_SYMPTOM_JUMP, &largest,
-             rc_pen_format(j->pen, "%s in %s, of up to %.4g, like %s",
-                           rc_pen_count(j->pen, times, "jump"), columns_text(j, test, INT32_MAX),
-                           largest.size, turn == RC_RADIANS ? "radians" : "degrees"));
+    if (count)
+        warn(j, symptom, &example, rc_pen_join(j->pen, ranges_text(j, ranges, count), ", ", unit));
 }
 
-static void judge_columns(judge *j) {
+static void judge_traits(const judge *j) {
+    rc_traits traits = j->stream->traits;
+    for (const rc_trait *t = traits.list; t && t < traits.list + traits.count; t++) {
+        if (t->certainty != RC_DOUBTFUL)
+            continue;
+        const char *range = range_text(j, t->start, t->stop);
+        warn(j, RC_SYMPTOM_DOUBTFUL_ROTATION, &(rc_sighting){.spot = spot_of(j, t)},
+             rc_pen_format(j->pen, "%s, like %s",
+                           ranges_text(j, (rc_names){&range, 1}, t->stop - t->start),
+                           t->kind ? rc_kind_names[t->kind] : "poses of 3 by 4"));
+    }
+    judge_kind(j, RC_KIND_ANGLE, RC_SYMPTOM_JUMP, "in radians");
+    judge_kind(j, RC_KIND_ANGLE_DEG, RC_SYMPTOM_JUMP, "in degrees");
+    judge_kind(j, RC_KIND_QUAT, RC_SYMPTOM_QUATERNION, "");
+}
+
+static void judge_constants(const judge *j) {
     const rc_profile *stream = j->stream;
-    if (!stream->columns || stream->fixed || !(j->hints = rc_column_hints(j->pen, stream)))
+    if (!stream->columns || stream->fixed)
         return;
-    judge_jumps(j, RC_RADIANS, is_radians);
-    judge_jumps(j, RC_DEGREES, is_degrees);
-    const char *text = columns_text(j, is_quaternion, 4);
-    if (*text)
-        warn(j, RC_SYMPTOM_QUATERNION, NULL, text);
-    text = columns_text(j, is_constant, INT32_MAX);
+    const char *text = columns_text(j, is_constant);
     if (*text && stream->column_count == 1 && !stream->columns->has_nan &&
         !stream->columns->has_infinity)
         text = rc_pen_format(j->pen, "always %g", stream->columns->least);
@@ -118,9 +128,9 @@ static const char *rows_of(const judge *j, const rc_sighting *seen) {
 }
 
 static const char *values_text(const judge *j, const rc_sighting *seen, column_test *test) {
-    return j->stream->column_count == 1 ? rows_of(j, seen)
-                                        : rc_pen_format(j->pen, "%s, in %s", rows_of(j, seen),
-                                                        columns_text(j, test, INT32_MAX));
+    return j->stream->column_count == 1
+               ? rows_of(j, seen)
+               : rc_pen_format(j->pen, "%s, in %s", rows_of(j, seen), columns_text(j, test));
 }
 
 /* NULL where it is no cause for a warning. */
@@ -201,7 +211,8 @@ static void judge_stream(judge j) {
     }
     judge_offsets(&j);
     judge_outside(&j);
-    judge_columns(&j);
+    judge_traits(&j);
+    judge_constants(&j);
 }
 
 static void judge_lengths(const judge *j) {
@@ -230,9 +241,9 @@ static void judge_split(const judge *j, rc_sighting seen, const char *fault) {
 
 void rc_collector_judge(rc_pen *pen, rc_collector *collector) {
     rc_collection *collection = &collector->collection;
-    judge j = {pen, collection, NULL, NULL, NULL};
+    judge j = {pen, collection, NULL, NULL};
     for (size_t i = 0; i < collection->stream_count; i++)
-        judge_stream((judge){pen, collection, &collection->streams[i], NULL, NULL});
+        judge_stream((judge){pen, collection, &collection->streams[i], NULL});
     judge_lengths(&j);
     judge_split(&j, collector->strange_split, "of no episode");
     judge_split(&j, collector->shared_split, "also in mask/train");

@@ -29,6 +29,11 @@ const char *rc_stream_shape_text(rc_pen *pen, const rc_profile *stream) {
     return rc_pen_format(pen, "[%s]", axes);
 }
 
+const char *rc_range_text(rc_pen *pen, int64_t start, int64_t stop) {
+    return stop - start == 1 ? rc_pen_format(pen, "%ld", start)
+                             : rc_pen_format(pen, "%ld:%ld", start, stop);
+}
+
 const char *rc_stream_type_text(const rc_profile *stream) {
     return stream->kind == RC_STREAM_TABLE   ? "table"
            : stream->kind == RC_STREAM_JPEG  ? "JPEG"

@@ -43,10 +43,15 @@ static void print_samples(rc_check *check, FILE *out) {
 
 static bool is_padding(const rc_episode *episode, const rc_output_spec *output, int32_t anchor,
                        int32_t step) {
-    rc_target target = rc_step_target(episode, output, anchor, step);
-    for (int32_t i = 0; i < output->from_count; i++)
-        if (rc_pick_is_padding(rc_stream_pick_at(&episode->streams[output->from[i]], target)))
+    for (int32_t part = 0; part < rc_output_part_count(output); part++) {
+        /* A base is read at the anchor. */
+        rc_target target = part < output->from_count
+                               ? rc_step_target(episode, output, anchor, step)
+                               : rc_target_of(&episode->anchors.clock, anchor, 0, 0);
+        if (rc_pick_is_padding(
+                rc_stream_pick_at(&episode->streams[rc_output_stream(output, part)], target)))
             return true;
+    }
     return false;
 }
 
@@ -146,6 +151,9 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
     uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0, raw = 0,
              jpegs = 0;
     print_streams(check, out, &raw, &jpegs);
+    rc_names recognised = check->index.recognised;
+    fputs(recognised.count ? "\nRecognised\n" : "", out);
+    rc_pen_table(&check->pen, out, recognised, 1);
     fputs("\nMemory\n", out);
     if (sample)
         fprintf(out, "  a batch   %s\n", rc_size_text(sample * (uint64_t)batch_size).text);
@@ -203,8 +211,10 @@ size_t rc_check_print_findings(rc_check *check, bool all, FILE *out) {
     const rc_wire_opened *description = check->trial.description;
     rc_names warnings = description ? (rc_names){description->warnings, description->warning_count}
                                     : check->index.warnings;
-    size_t count = warnings.count + check->audit.warnings.count + check->skipped.count;
+    size_t count = warnings.count + check->index.advice.count + check->audit.warnings.count +
+                   check->skipped.count;
     print_faults(&check->pen, "warning", warnings, all, out);
+    print_faults(&check->pen, "warning", check->index.advice, all, out);
     print_faults(&check->pen, "warning", check->audit.warnings, all, out);
     for (int32_t i = 0; check->streams && i < check->spec.stream_count; i++) {
         count += print_values(check, i, &check->streams[i].nans, "NaN", out);

@@ -1,14 +1,21 @@
 #include "daemon/survey/init/choice.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
-#include "daemon/dataset/naming.h"
 #include "daemon/survey/catalog/hints.h"
+#include "daemon/survey/init/ranking.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TAKEN = 24, MOST_OFFERED = 12 };
+enum { MOST_OFFERED = 12 };
+
+/* Each purpose has its own room, so that many observations cannot push the actions out. */
+static const int most_taken[RC_PURPOSE_ASIDE + 1] = {[RC_PURPOSE_FRAMES] = 12,
+                                                     [RC_PURPOSE_OBSERVATION] = 24,
+                                                     [RC_PURPOSE_ACTION] = 12,
+                                                     [RC_PURPOSE_REWARD] = 1,
+                                                     [RC_PURPOSE_ASIDE] = 1};
 
 typedef struct chooser {
     rc_pen *pen;
@@ -25,8 +32,7 @@ static int64_t bad_episodes(const rc_profile *stream) {
     return count;
 }
 
-/* Leaving them out loses less than leaving the stream out. */
-static bool are_few(const rc_collection *collection, int64_t episodes) {
+bool rc_are_few(const rc_collection *collection, int64_t episodes) {
     return 10 * episodes <= collection->episode_count ||
            (episodes == 1 && collection->episode_count > 2);
 }
@@ -42,13 +48,13 @@ bool rc_clock_is_sound(const rc_profile *clock) {
 static bool is_usable(const rc_collection *collection, const rc_profile *stream) {
     bool has_columns = stream->kind != RC_STREAM_TABLE;
     for (int32_t i = 0; i < stream->column_count; i++)
-        has_columns |= rc_column_is_taken(&stream->columns[i]);
+        has_columns |= rc_column_is_signal(&stream->columns[i]);
     bool is_principal = strcmp(stream->path, collection->principal) == 0;
     int64_t bad = bad_episodes(stream);
     return has_columns && rc_is_utf8(stream->path) &&
-           (is_principal
-                ? bad < collection->episode_count
-                : are_few(collection, bad) && !stream->sightings[RC_SYMPTOM_UNREADABLE].episodes);
+           (is_principal ? bad < collection->episode_count
+                         : rc_are_few(collection, bad) &&
+                               !stream->sightings[RC_SYMPTOM_UNREADABLE].episodes);
 }
 
 /* Higher for a clock in the stream's own table, and then in the innermost group around it. */
@@ -84,36 +90,21 @@ static const rc_profile *nearest_clock(const rc_collection *c, const rc_profile 
     return tied ? NULL : best;
 }
 
-static rc_purpose purpose_of(rc_pen *pen, const rc_profile *stream) {
-    const char *path = stream->path,
-               *top = rc_pen_format(pen, "%.*s", (int)strcspn(path, "/"), path);
-    rc_role role = rc_role_of(path, NULL);
-    if (strcmp(path, "rewards") == 0 || strcmp(path, "dones") == 0)
-        return RC_PURPOSE_OUTCOME;
-    if (role != RC_ROLE_NONE || rc_name_has(top, "next info infos"))
-        return RC_PURPOSE_OTHER;
-    if (rc_profile_is_image(stream))
-        return RC_PURPOSE_IMAGE;
-    if (stream->row.dtype == RC_BOOL)
-        return RC_PURPOSE_OTHER;
-    if (rc_name_has(top, "obs observation observations"))
-        return RC_PURPOSE_OBSERVATION;
-    return rc_name_has(path, "action actions command commands cmd") ? RC_PURPOSE_ACTION
-                                                                    : RC_PURPOSE_OTHER;
+static rc_purpose purpose_of(const rc_profile *stream) {
+    rc_stream_spec plain = rc_plain_stream(stream->path, 0);
+    rc_purpose purpose = rc_stream_purpose(&plain, &stream->row);
+    return stream->row.dtype == RC_BOOL && purpose != RC_PURPOSE_FRAMES ? RC_PURPOSE_ASIDE
+                                                                        : purpose;
 }
 
 /* Without anything called an observation, the floats that have no other purpose stand in. */
 static void find_observations(const chooser *c) {
     for (const rc_candidate *each = c->choice->candidates; each < c->end; each++)
-        if (each->purpose == RC_PURPOSE_OBSERVATION)
+        if (each->purpose == RC_PURPOSE_OBSERVATION && each->rank >= 0)
             return;
-    for (rc_candidate *each = c->choice->candidates; each < c->end; each++) {
-        const rc_profile *stream = each->stream;
-        if (each->purpose == RC_PURPOSE_OTHER && rc_dtype_is_float(stream->row.dtype) &&
-            rc_role_of(stream->path, NULL) == RC_ROLE_NONE &&
-            !rc_name_has(stream->path, "next info infos reward rewards"))
+    for (rc_candidate *each = c->choice->candidates; each < c->end; each++)
+        if (each->purpose == RC_PURPOSE_UNKNOWN && rc_dtype_is_float(each->stream->row.dtype))
             each->purpose = RC_PURPOSE_OBSERVATION;
-    }
 }
 
 static bool is_name_free(const chooser *c, const char *name) {
@@ -144,14 +135,12 @@ static const char *output_name(const chooser *c, const char *path) {
     return name;
 }
 
-static void sort_by_purpose(const chooser *c) {
-    for (rc_candidate *next = c->choice->candidates; next < c->end; next++)
-        for (rc_candidate *at = next; at > c->choice->candidates && at[-1].purpose > at->purpose;
-             at--) {
-            rc_candidate later = at[-1];
-            at[-1] = *at;
-            *at = later;
-        }
+/* The collection's streams are in natural order, which settles ties. */
+static int compare_candidates(const void *a, const void *b) {
+    const rc_candidate *x = a, *y = b;
+    return x->purpose != y->purpose ? (int)x->purpose - (int)y->purpose
+           : x->rank != y->rank     ? y->rank - x->rank
+                                    : (int)(x->stream - y->stream);
 }
 
 /* In how many episodes it is not `shortest` or one more rows longer than the episode. */
@@ -165,7 +154,8 @@ static const rc_candidate *find_lead(const chooser *c) {
     int best_rank = -1;
     for (const rc_candidate *each = c->choice->candidates; each < c->end; each++) {
         const rc_profile *stream = each->stream;
-        int rank = 8 * (each->purpose == RC_PURPOSE_ACTION) +
+        int rank = 16 * (each->purpose == RC_PURPOSE_ACTION) +
+                   8 * (each->purpose <= RC_PURPOSE_ACTION && each->rank >= 0) +
                    4 * (each->purpose < RC_PURPOSE_ACTION) +
                    2 * (stream->offsets[1].episodes == stream->episodes) +
                    (strcmp(stream->path, c->choice->collection->principal) == 0);
@@ -183,9 +173,17 @@ static int64_t out_of_step(const rc_choice *choice, const rc_profile *stream, in
     return misfits(stream, shortest) + misfits(lead, shortest);
 }
 
-static bool is_wanted(const rc_choice *choice, const rc_candidate *candidate, bool outcomes) {
-    return candidate == choice->lead || candidate->purpose <= RC_PURPOSE_ACTION ||
-           (outcomes && candidate->purpose == RC_PURPOSE_OUTCOME);
+static bool is_wanted(const rc_choice *choice, const rc_candidate *candidate) {
+    return candidate == choice->lead ||
+           (candidate->purpose <= RC_PURPOSE_ACTION && candidate->rank >= 0);
+}
+
+/* A preset takes what its loader does. */
+static bool is_wanted_outcome(const rc_candidate *candidate, const rc_preset *preset) {
+    const char *path = candidate->stream->path;
+    return preset->name
+               ? preset->outcomes && (strcmp(path, "rewards") == 0 || strcmp(path, "dones") == 0)
+               : candidate->purpose == RC_PURPOSE_REWARD && candidate->rank >= 0;
 }
 
 /* Clocks are named only if their units are stated, and if that costs no stream. */
@@ -193,9 +191,9 @@ static bool should_time(const chooser *c, bool by_rows, int shortest) {
     const rc_choice *choice = c->choice;
     bool gains = !by_rows;
     for (const rc_candidate *each = choice->candidates; each < c->end; each++) {
-        if (!is_wanted(choice, each, false))
+        if (!is_wanted(choice, each))
             continue;
-        bool in_step = are_few(choice->collection, out_of_step(choice, each->stream, shortest));
+        bool in_step = rc_are_few(choice->collection, out_of_step(choice, each->stream, shortest));
         if (in_step && !is_ready(each->clock))
             return false;
         gains |= !in_step && is_ready(each->clock);
@@ -211,15 +209,18 @@ static int shortest_offset(const chooser *c) {
     return balance < 0 ? -1 : 0;
 }
 
-static void settle(const chooser *c, bool by_rows, bool outcomes) {
+static void settle(const chooser *c, const rc_preset *preset) {
     rc_choice *choice = c->choice;
     int shortest = shortest_offset(c), counts[RC_STANDING_NEEDS_CLOCK + 1] = {0};
-    choice->timed = should_time(c, by_rows, shortest);
+    choice->timed = should_time(c, preset->name, shortest);
+    int taken[RC_PURPOSE_ASIDE + 1] = {0};
     for (rc_candidate *each = choice->candidates; each < c->end; each++) {
         int64_t misfit = choice->timed ? 0 : out_of_step(choice, each->stream, shortest);
-        bool fits = choice->timed ? is_ready(each->clock) : are_few(choice->collection, misfit);
-        bool wanted = is_wanted(choice, each, outcomes) &&
-                      (counts[RC_STANDING_TAKEN] < MOST_TAKEN || each == choice->lead);
+        bool fits = choice->timed ? is_ready(each->clock) : rc_are_few(choice->collection, misfit);
+        bool is_outcome = is_wanted_outcome(each, preset);
+        bool wanted = each == choice->lead || ((is_wanted(choice, each) || is_outcome) &&
+                                               taken[each->purpose] < most_taken[each->purpose]);
+        each->looks_ahead = each->purpose == RC_PURPOSE_ACTION || is_outcome;
         each->standing = !fits    ? RC_STANDING_NEEDS_CLOCK
                          : wanted ? RC_STANDING_TAKEN
                                   : RC_STANDING_SPARE;
@@ -227,6 +228,7 @@ static void settle(const chooser *c, bool by_rows, bool outcomes) {
             counts[each->standing]++ < MOST_OFFERED || each->standing == RC_STANDING_TAKEN;
         if (each->standing != RC_STANDING_TAKEN)
             continue;
+        taken[each->purpose]++;
         int64_t bad = bad_episodes(each->stream) + misfit;
         choice->bad_episodes = bad > choice->bad_episodes ? bad : choice->bad_episodes;
         choice->several_clocks |= choice->timed && each->clock != choice->lead->clock;
@@ -234,7 +236,7 @@ static void settle(const chooser *c, bool by_rows, bool outcomes) {
     }
 }
 
-bool rc_choose(rc_pen *pen, const rc_collection *collection, bool by_rows, bool outcomes,
+bool rc_choose(rc_pen *pen, const rc_collection *collection, const rc_preset *preset,
                rc_choice *choice, rc_error *error) {
     *choice = (rc_choice){.collection = collection};
     if (!(choice->candidates = rc_pen_array(pen, collection->stream_count, sizeof(rc_candidate))))
@@ -244,14 +246,15 @@ bool rc_choose(rc_pen *pen, const rc_collection *collection, bool by_rows, bool 
         if (stream->fixed || stream->kind >= RC_STREAM_CLOCK)
             continue;
         if (is_usable(collection, stream))
-            choice->candidates[choice->count++] = (rc_candidate){
-                stream, nearest_clock(collection, stream), .purpose = purpose_of(pen, stream)};
+            choice->candidates[choice->count++] =
+                (rc_candidate){stream, nearest_clock(collection, stream),
+                               .purpose = purpose_of(stream), .rank = rc_stream_rank(stream)};
         else
             rc_pen_add(pen, &choice->unusable, stream->path);
     }
     chooser c = {pen, choice, choice->candidates + choice->count};
     find_observations(&c);
-    sort_by_purpose(&c);
+    qsort(choice->candidates, choice->count, sizeof(rc_candidate), compare_candidates);
     if (!(choice->lead = find_lead(&c)))
         return rc_fail(error, RC_ERROR_DATA,
                        "%s has no stream of numbers or images that a spec could use; see "
@@ -259,6 +262,6 @@ bool rc_choose(rc_pen *pen, const rc_collection *collection, bool by_rows, bool 
                        collection->files.names[0]);
     for (rc_candidate *each = choice->candidates; each < c.end; each++)
         each->name = output_name(&c, each->stream->path);
-    settle(&c, by_rows, outcomes);
+    settle(&c, preset);
     return rc_pen_check(pen, error);
 }

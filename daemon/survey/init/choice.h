@@ -2,15 +2,7 @@
 #ifndef RC_SURVEY_CHOICE_H
 #define RC_SURVEY_CHOICE_H
 
-#include "daemon/survey/catalog/catalog.h"
-
-typedef enum rc_purpose {
-    RC_PURPOSE_IMAGE,
-    RC_PURPOSE_OBSERVATION,
-    RC_PURPOSE_ACTION,
-    RC_PURPOSE_OUTCOME, /* rewards and dones */
-    RC_PURPOSE_OTHER
-} rc_purpose;
+#include "daemon/survey/init/presets.h"
 
 typedef enum rc_standing {
     RC_STANDING_TAKEN,
@@ -23,13 +15,17 @@ typedef struct rc_candidate {
     const rc_profile *clock; /* the nearest of its length; or NULL */
     const char *name;        /* of its output */
     rc_purpose purpose;
+    int rank;
     rc_standing standing;
-    bool is_listed; /* in the spec, which stays short */
+    bool looks_ahead; /* it takes the actions' window */
+    bool is_listed;   /* in the spec, which stays short */
+    /* What a rehearsal has found that its output would do. */
+    bool hides_padding, aliases, blurs;
 } rc_candidate;
 
 typedef struct rc_choice {
     const rc_collection *collection;
-    rc_candidate *candidates; /* by purpose */
+    rc_candidate *candidates; /* by purpose, and then by rank */
     size_t count;
     const rc_candidate *lead; /* whose rows are the anchors */
     bool timed;               /* the spec names clocks; otherwise it counts rows */
@@ -39,14 +35,12 @@ typedef struct rc_choice {
     int64_t bad_episodes; /* at least this many must be skipped */
 } rc_choice;
 
-/* A preset's windows are in rows, so with `by_rows` clocks are named only where lengths differ. */
-bool rc_choose(rc_pen *pen, const rc_collection *collection, bool by_rows, bool outcomes,
+/* A preset's windows are in rows, so with one clocks are named only where lengths differ. */
+bool rc_choose(rc_pen *pen, const rc_collection *collection, const rc_preset *preset,
                rc_choice *choice, rc_error *error);
 
-/* Whether a table's column belongs among the `fields` of its stream. */
-static inline bool rc_column_is_taken(const rc_column_profile *column) {
-    return !column->field || (column->is_float && !column->is_clock && column->distinct > 0);
-}
+/* Whether leaving them out loses less than leaving a stream out. */
+bool rc_are_few(const rc_collection *collection, int64_t episodes);
 
 /* Whether a loader would take it, in nearly every episode. */
 bool rc_clock_is_sound(const rc_profile *clock);

@@ -15,6 +15,9 @@ typedef struct rc_spec_draft {
 /* `hz` or `time` for the whole spec. */
 void rc_draft_clock(const rc_spec_draft *draft);
 
+/* Adds the lines that say what a stream is. */
+void rc_draft_kinds(const rc_spec_draft *draft, const rc_candidate *candidate, rc_names *lines);
+
 /* The section `streams`, if there is anything to say. */
 void rc_draft_streams(const rc_spec_draft *draft);
 

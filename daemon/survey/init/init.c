@@ -1,6 +1,7 @@
 #include "daemon/survey/init/init.h"
 
 #include "daemon/survey/init/draft.h"
+#include "daemon/survey/init/rehearsal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@ typedef struct writer {
     const rc_catalog *catalog;
     const rc_collection *collection;
     const rc_preset *preset;
+    rc_doubts accept;
     rc_pen *pen;
     FILE *out;
 } writer;
@@ -59,14 +61,27 @@ static void write_splits(const writer *w, const char *path) {
         fputs("# holdout: {fraction: 0.1, part: train}\n", w->out);
 }
 
-/* A loader believes a stated layout, so a doubt must be voiced here. */
+/* A loader believes a stated layout, so one that is in doubt is only offered. */
 static void write_layout(const writer *w) {
     const rc_warnings *warnings = &w->collection->warnings;
-    for (const rc_warning *own = warnings->list; own < warnings->list + warnings->count; own++)
-        if (own->symptom == RC_SYMPTOM_DOUBTFUL_LAYOUT)
-            rc_pen_line(w->pen, w->out, "# Check this layout. In %s, %s.", own->spot.file,
-                        own->text);
-    rc_pen_line(w->pen, w->out, "layout: %s", rc_layout_text(w->pen, &w->collection->layout));
+    bool is_doubted = false;
+    for (const rc_warning *own = warnings->list; own < warnings->list + warnings->count; own++) {
+        if (own->symptom != RC_SYMPTOM_DOUBTFUL_LAYOUT)
+            continue;
+        rc_pen_line(w->pen, w->out, "# Check this layout. In %s, %s.", own->spot.file, own->text);
+        is_doubted = !rc_doubts_have(w->accept, RC_DOUBT_DOUBTFUL_LAYOUT);
+    }
+    rc_pen_line(w->pen, w->out, "%slayout: %s", is_doubted ? "# " : "",
+                rc_layout_text(w->pen, &w->collection->layout));
+}
+
+static void write_accepted(const writer *w) {
+    rc_names names = {0};
+    for (rc_doubt doubt = 0; rc_doubt_names[doubt]; doubt++)
+        if (rc_doubts_have(w->accept, doubt))
+            rc_pen_add(w->pen, &names, rc_doubt_names[doubt]);
+    if (names.count)
+        fprintf(w->out, "accept: [%s]\n", rc_pen_list(w->pen, names, SIZE_MAX));
 }
 
 static bool write_data(const writer *w, const char *path, rc_error *error) {
@@ -86,6 +101,7 @@ static bool write_data(const writer *w, const char *path, rc_error *error) {
     }
     write_splits(w, paths.count == 1 ? paths.names[0] : NULL);
     write_layout(w);
+    write_accepted(w);
     if (others)
         remark(w, rc_pen_format(pen, "the spec leaves out %s with another layout or other streams",
                                 rc_pen_count(pen, others, "file")));
@@ -95,6 +111,21 @@ static bool write_data(const writer *w, const char *path, rc_error *error) {
     if (has_bad)
         remark(w, "some files or episodes are bad, so the spec says `bad_episodes: skip`");
     return true;
+}
+
+static const char *complete_key(const writer *w) {
+    const rc_choice *choice = w->draft.choice;
+    rc_names names = {0};
+    for (size_t i = 0; i < choice->count; i++)
+        if (choice->candidates[i].hides_padding)
+            rc_pen_add(w->pen, &names, rc_pen_yaml(w->pen, choice->candidates[i].name));
+    if (names.count == 0 || rc_doubts_have(w->accept, RC_DOUBT_HIDDEN_PADDING))
+        return "";
+    remark(w, rc_pen_format(w->pen,
+                            "the spec leaves out the anchors at which %s would be padding; to keep "
+                            "them, replace `complete` with `mask: true` on those outputs",
+                            rc_pen_list(w->pen, names, MOST_NAMES)));
+    return rc_pen_format(w->pen, "complete: [%s]", rc_pen_list(w->pen, names, SIZE_MAX));
 }
 
 static void write_anchors(const writer *w) {
@@ -119,6 +150,7 @@ static void write_anchors(const writer *w) {
                                 "no episode is long enough for skip_last: %d, as %s has it, so the "
                                 "spec pads instead",
                                 preset->skip_last, preset->name));
+    keys = rc_pen_join(pen, keys, ", ", complete_key(w));
     if (*keys)
         rc_pen_line(pen, w->out, "anchors: {%s}", keys);
     if (!preset->name && (choice->timed || w->collection->least_hz > 0))
@@ -128,11 +160,12 @@ static void write_anchors(const writer *w) {
 static void write_output(const writer *w, const rc_candidate *candidate, int name_width) {
     rc_pen *pen = w->pen;
     const rc_profile *stream = candidate->stream;
-    bool acts = candidate->purpose == RC_PURPOSE_ACTION ||
-                (candidate->purpose == RC_PURPOSE_OUTCOME && w->preset->outcomes);
-    const char *keys = rc_pen_join(pen, rc_pen_yaml(pen, stream->path), ", ",
-                                   acts ? w->preset->action : w->preset->observation);
-    if (stream->mixed_types)
+    const char *keys =
+        rc_pen_join(pen, rc_pen_yaml(pen, stream->path), ", ",
+                    candidate->looks_ahead ? w->preset->action : w->preset->observation);
+    if (candidate->blurs && (stream->mixed_types || rc_dtype_is_float(stream->row.dtype)))
+        keys = rc_pen_join(pen, keys, ", ", "dtype: float64");
+    else if (stream->mixed_types)
         keys = rc_pen_join(pen, keys, ", ", "dtype: float32");
     rc_pen_line(pen, w->out, "  %s%-*s {from: %s}",
                 candidate->standing == RC_STANDING_TAKEN ? "" : "# ", name_width,
@@ -223,33 +256,49 @@ static bool write_spec(writer *w, const char *path, rc_error *error) {
     return true;
 }
 
+static bool write_text(writer *w, const char *path, rc_error *error) {
+    rc_starter *starter = w->starter;
+    free(starter->text);
+    starter->text = NULL;
+    starter->remarks = (rc_names){0};
+    if (!(w->draft.out = w->out = open_memstream(&starter->text, &starter->size)))
+        return rc_fail_memory(error);
+    bool ok = write_spec(w, path, error);
+    w->pen->dry |= fclose(w->out) != 0;
+    return ok && rc_pen_check(w->pen, error);
+}
+
+static bool parse(const rc_starter *starter, rc_spec *spec, rc_error *error) {
+    return rc_spec_parse(starter->text, starter->size, "the spec", "/", spec, error);
+}
+
 bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_preset *preset,
-                      rc_starter *starter, rc_error *error) {
+                      rc_doubts accept, rc_progress *progress, rc_starter *starter,
+                      rc_error *error) {
     *starter = (rc_starter){0};
     const rc_collection *largest = catalog->collections;
     for (const rc_collection *c = largest; c; c = c->next)
         largest = c->rows > largest->rows ? c : largest;
-    rc_pen *pen = &starter->pen;
-    rc_choice choice;
     if (!largest)
         return rc_fail(error, RC_ERROR_DATA, "%s", catalog->faults.list->text);
-    if (!rc_choose(pen, largest, preset->name, preset->outcomes, &choice, error))
+    rc_pen *pen = &starter->pen;
+    rc_choice choice;
+    rc_spec draft;
+    writer w = {{pen, NULL, &choice},           starter, catalog,   largest,
+                rc_preset_for(preset, largest), accept,  .pen = pen};
+    if (!rc_choose(pen, largest, preset, &choice, error) || !write_text(&w, path, error) ||
+        !parse(starter, &draft, error))
         return false;
-    FILE *out = open_memstream(&starter->text, &starter->size);
-    if (!out)
-        return rc_fail_memory(error);
-    writer w = {
-        {pen, out, &choice}, starter, catalog, largest, rc_preset_for(preset, largest), pen, out};
-    bool ok = write_spec(&w, path, error);
-    pen->dry |= fclose(out) != 0;
-    return ok && rc_pen_check(pen, error);
+    bool ok = rc_rehearse(&draft, progress, &choice, error);
+    rc_spec_free(&draft);
+    return ok && write_text(&w, path, error);
 }
 
 bool rc_starter_try(const rc_starter *starter, rc_progress *progress, rc_error *error) {
     rc_spec spec;
     rc_store *store = NULL;
     rc_index index;
-    if (!rc_spec_parse(starter->text, starter->size, "the spec", "/", &spec, error))
+    if (!parse(starter, &spec, error))
         return false;
     bool ok = rc_store_open(&store, error) && rc_index_build(store, &spec, progress, &index, error);
     if (ok)

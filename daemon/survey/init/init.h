@@ -14,7 +14,8 @@ typedef struct rc_starter {
 /* For the catalog's largest collection. `path` is what the catalog was made from. Free the starter
  * after a failure too. */
 bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_preset *preset,
-                      rc_starter *starter, rc_error *error);
+                      rc_doubts accept, rc_progress *progress, rc_starter *starter,
+                      rc_error *error);
 
 /* Indexes the files by it, as a loader would. */
 bool rc_starter_try(const rc_starter *starter, rc_progress *progress, rc_error *error);

@@ -86,50 +86,10 @@ static void add_fields(entry *e, const rc_profile *table) {
     const char *fields = "", *last = "";
     for (int32_t i = 0; i < table->column_count; i++) {
         const rc_column_profile *column = &table->columns[i];
-        if (rc_column_is_taken(column) && strcmp(column->field, last) != 0)
+        if (rc_column_is_signal(column) && strcmp(column->field, last) != 0)
             fields = rc_pen_join(e->pen, fields, ", ", rc_pen_yaml(e->pen, last = column->field));
     }
     add(e, rc_pen_format(e->pen, "fields: [%s]", fields));
-}
-
-/* Columns count among those that the stream keeps. */
-static const char *kinds_text(rc_pen *pen, const rc_profile *stream, const rc_hint *hints,
-                              const char *quaternion) {
-    const char *text = "", *const kinds[] = {[RC_HINT_QUATERNION] = quaternion,
-                                             [RC_HINT_RADIANS] = "angle",
-                                             [RC_HINT_DEGREES] = "angle_deg",
-                                             [RC_HINT_TWO_VALUES] = "discrete"};
-    for (int32_t i = 0, at = 0; i < stream->column_count;
-         at += rc_column_is_taken(&stream->columns[i++])) {
-        if (!kinds[hints[i]])
-            continue;
-        const char *columns = hints[i] == RC_HINT_QUATERNION
-                                  ? rc_pen_format(pen, "%d:%d", at, at + 4)
-                                  : rc_pen_format(pen, "%d", at);
-        text = rc_pen_join(pen, text, ", ",
-                           rc_pen_format(pen, "\"%s\": %s", columns, kinds[hints[i]]));
-    }
-    return text;
-}
-
-static void offer_kinds(entry *e, const rc_profile *stream) {
-    const rc_hint *hints = stream->columns ? rc_column_hints(e->pen, stream) : NULL;
-    bool seen[RC_HINT_TWO_VALUES + 1] = {false};
-    for (int32_t i = 0; hints && i < stream->column_count; i++)
-        seen[hints[i]] = true;
-    const char *signs =
-        seen[RC_HINT_QUATERNION] ? "have length 1, like a quaternion of either order" : "";
-    if (seen[RC_HINT_RADIANS] || seen[RC_HINT_DEGREES])
-        signs = rc_pen_join(e->pen, signs, ", or ", "jump by a full turn");
-    if (seen[RC_HINT_TWO_VALUES])
-        signs = rc_pen_join(e->pen, signs, ", or ", "take only two values, like a gripper");
-    if (!hints || !*signs)
-        return;
-    add(e, rc_pen_format(e->pen, "# These columns %s:", signs));
-    add(e, rc_pen_format(e->pen, "# kinds: {%s}", kinds_text(e->pen, stream, hints, "quat_xyzw")));
-    if (seen[RC_HINT_QUATERNION])
-        add(e,
-            rc_pen_format(e->pen, "# kinds: {%s}", kinds_text(e->pen, stream, hints, "quat_wxyz")));
 }
 
 static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *candidate) {
@@ -149,12 +109,22 @@ static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *cand
         add(e, rc_pen_join(e->pen, choice->timed ? "" : "#", " ", clock_line(e->pen, clock)));
 }
 
-/* No line to enable, since the offered kinds would then be one column off. */
+/* No line to enable, since its kinds would then be one column off. */
 static void note_time_column(entry *e, const rc_collection *c, const rc_profile *stream) {
     for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++)
         if (clock->clock.is_first_column && strcmp(clock->path, stream->path) == 0)
             add(e, "# Column 0 is the time. `columns: \"1:\"` leaves it out, and `kinds` then "
                    "count from there.");
+}
+
+/* One last row of NaN is how some recorders even out their lengths. */
+static void offer_latch(entry *e, const rc_profile *stream) {
+    const rc_sighting *tail = &stream->sightings[RC_SYMPTOM_TRAILING_NAN];
+    if (tail->size > 1)
+        add(e,
+            rc_pen_format(
+                e->pen, "# latched: true  # if its last row stays valid: up to %s of NaN follow it",
+                rc_pen_count(e->pen, (int64_t)tail->size, "row")));
 }
 
 static rc_names entry_lines(const rc_spec_draft *d, const rc_candidate *candidate) {
@@ -164,9 +134,11 @@ static rc_names entry_lines(const rc_spec_draft *d, const rc_candidate *candidat
     if (stream->kind == RC_STREAM_TABLE)
         add_fields(&e, stream);
     add_clock(&e, d, candidate);
+    if (candidate->standing != RC_STANDING_SPARE)
+        rc_draft_kinds(d, candidate, &e.lines);
     if (is_taken) {
         note_time_column(&e, d->choice->collection, stream);
-        offer_kinds(&e, stream);
+        offer_latch(&e, stream);
     }
     if (is_taken && stream->kind == RC_STREAM_JPEG && stream->row.shape[2] == 3)
         add(&e, "# channels: bgr  # if `robocached preview` shows red and blue swapped");

@@ -51,6 +51,22 @@ static json_t *clock_json(rc_pen *pen, const rc_profile *clock) {
                      unit.is_stated, "hz", number_or_null(hz, hz > 0 && isfinite(hz)));
 }
 
+static json_t *traits_json(rc_pen *pen, rc_traits traits) {
+    static const char *const certainties[] = {
+        [RC_CERTAIN] = "recognised", [RC_DOUBTFUL] = "doubtful", [RC_ADVISED] = "advised"};
+    json_t *list = json_array();
+    for (const rc_trait *t = traits.list; t && t < traits.list + traits.count; t++)
+        rc_pen_append(pen, list,
+                      json_pack("{si si ss? ss}", "start", t->start, "stop", t->stop, "kind",
+                                t->kind ? rc_kind_names[t->kind] : NULL, "certainty",
+                                certainties[t->certainty]));
+    return list;
+}
+
+static const char *image_name(rc_image_kind image) {
+    return image == RC_IMAGE_POINTS ? "points" : image ? rc_image_kind_names[image] : NULL;
+}
+
 static json_t *stream_json(rc_pen *pen, const rc_profile *stream, int collection) {
     static const char *const kinds[] = {
         [RC_STREAM_NUMBERS] = "numbers", [RC_STREAM_TABLE] = "table", [RC_STREAM_IMAGE] = "image",
@@ -64,12 +80,13 @@ static json_t *stream_json(rc_pen *pen, const rc_profile *stream, int collection
     for (size_t i = 0; i < names.count; i++)
         rc_pen_append(pen, fields, rc_pen_json(pen, names.names[i]));
     return json_pack(
-        "{si so ss so so so sI sI sb so so}", "collection", collection, "path",
+        "{si so ss so so so sI sI sb so so ss? so}", "collection", collection, "path",
         rc_pen_json(pen, stream->path), "kind", kinds[stream->kind], "dtype",
         rc_pen_json(pen, is_table || is_other ? NULL : rc_dtype_name(stream->row.dtype)), "shape",
         shape, "fields", fields, "episodes", (json_int_t)stream->episodes, "rows",
         (json_int_t)stream->rows, "over_time", !stream->fixed, "clock", clock_json(pen, stream),
-        "refusal", rc_pen_json(pen, stream->refusal));
+        "refusal", rc_pen_json(pen, stream->refusal), "image", image_name(stream->image), "kinds",
+        traits_json(pen, stream->traits));
 }
 
 static void add_warnings(rc_pen *pen, json_t *list, rc_warnings warnings, int collection) {

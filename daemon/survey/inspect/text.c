@@ -110,8 +110,8 @@ static const char *values_text(printer *p, const rc_profile *stream) {
     double least = INFINITY, most = -INFINITY;
     for (int32_t i = 0; i < stream->column_count; i++) {
         const rc_column_profile *column = &stream->columns[i];
-        least = column->distinct ? fmin(least, column->least) : least;
-        most = column->distinct ? fmax(most, column->most) : most;
+        least = column->has_values ? fmin(least, column->least) : least;
+        most = column->has_values ? fmax(most, column->most) : most;
     }
     int digits = rc_dtype_is_float(stream->row.dtype) ? 4 : 15;
     bool is_finite =
@@ -132,10 +132,27 @@ static const char *clock_text(printer *p, const rc_profile *clock) {
                          unit.name, unit.why);
 }
 
+/* "3:7 quat, 7 two values". */
+static const char *traits_text(printer *p, const rc_profile *stream) {
+    rc_names list = {0};
+    for (size_t i = 0; i < stream->traits.count; i++) {
+        const rc_trait *t = &stream->traits.list[i];
+        if (t->certainty != RC_DOUBTFUL)
+            rc_pen_add(
+                &p->pen, &list,
+                rc_pen_format(&p->pen, "%s in %s",
+                              t->certainty == RC_ADVISED ? "two values" : rc_kind_names[t->kind],
+                              rc_range_text(&p->pen, t->start, t->stop)));
+    }
+    return stream->image == RC_IMAGE_POINTS ? "points"
+           : stream->image ? rc_pen_format(&p->pen, "%s frames", rc_image_kind_names[stream->image])
+                           : list_text(p, list);
+}
+
 static const char *note_text(printer *p, const rc_profile *stream) {
     switch (stream->kind) {
     case RC_STREAM_NUMBERS:
-        return values_text(p, stream);
+        return rc_pen_join(&p->pen, values_text(p, stream), "; ", traits_text(p, stream));
     case RC_STREAM_TABLE:
         return list_text(p, rc_profile_fields(&p->pen, stream));
     case RC_STREAM_CLOCK:
