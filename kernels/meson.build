@@ -1,5 +1,5 @@
 kernel_sources = files(
-  'backend.c', 'dense.c', 'pool.c', 'trace.c',
+  'backend.c', 'dense.c', 'host.c', 'pool.c', 'trace.c',
   'cpu/backend.c', 'cpu/gather.c', 'cpu/resample.c', 'cpu/row_avx2.c', 'cpu/row_portable.c',
   'cpu/stages.c')
 

@@ -1,5 +1,7 @@
 #include "kernels/pool.h"
 
+#include "kernels/host.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -59,10 +61,11 @@ static void *serve(void *argument) {
 
 static int usable_cores(void) {
     cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-        return CPU_COUNT(&allowed);
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (int)online : 1;
+    long cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    size_t quota = rc_host_cpu_quota("");
+    return cores < 1 ? 1 : (int)((size_t)cores < quota ? (size_t)cores : quota);
 }
 
 /* Returns an errno. Workers block signals, which belong to the program's own threads. */

@@ -13,7 +13,8 @@ extern "C" {
 typedef struct rc_pool rc_pool;
 typedef void rc_pool_body(void *context, int64_t begin, int64_t end);
 
-/* `threads` counts the caller; 0 takes one for each core that the process may use. */
+/* `threads` counts the caller; 0 takes one for each core that the process may use, within its
+ * CPU quota. */
 bool rc_pool_open(int threads, rc_pool **pool, rc_error *error);
 void rc_pool_close(rc_pool *pool);
 int rc_pool_threads(const rc_pool *pool);

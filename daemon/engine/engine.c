@@ -1,9 +1,9 @@
 #include "daemon/engine/engine.h"
 
-#include "daemon/base/host.h"
 #include "daemon/base/log.h"
 #include "daemon/dataset/root.h"
 #include "daemon/spec/spec.h"
+#include "kernels/host.h"
 
 #include <stdlib.h>
 
