@@ -100,7 +100,7 @@ static bool attach(rc_gpu *gpu, int index, rc_error *error) {
     const rc_driver *driver = &gpu->driver;
     int count = 0;
     if (!rc_driver_load(&gpu->driver, error) ||
-        !rc_cuda_ok(cudaGetDeviceCount(&count), "count the GPUs", error))
+        !rc_driver_ok(driver, driver->device_count(&count), "count the GPUs", error))
         return false;
     if (index < 0 || index >= count)
         return rc_fail(error, RC_ERROR_DEVICE, "this process sees %d GPU%s, numbered from 0", count,

@@ -11,6 +11,7 @@ static const rc_symbol_place functions[] = {
     {"cuInit", offsetof(rc_driver, init)},
     {"cuGetErrorString", offsetof(rc_driver, error_string)},
     {"cuDriverGetVersion", offsetof(rc_driver, version)},
+    {"cuDeviceGetCount", offsetof(rc_driver, device_count)},
     {"cuDeviceGet", offsetof(rc_driver, device_get)},
     /* Under MIG the first version, and the runtime, give the parent GPU's. */
     {"cuDeviceGetUuid_v2", offsetof(rc_driver, device_uuid)},

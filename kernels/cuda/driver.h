@@ -13,6 +13,7 @@ typedef struct rc_driver {
     __typeof__(cuInit) *init;
     __typeof__(cuGetErrorString) *error_string;
     __typeof__(cuDriverGetVersion) *version;
+    __typeof__(cuDeviceGetCount) *device_count;
     __typeof__(cuDeviceGet) *device_get;
     __typeof__(cuDeviceGetUuid) *device_uuid;
     __typeof__(cuDeviceGetAttribute) *device_attribute;
