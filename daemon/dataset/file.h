@@ -34,9 +34,10 @@ typedef struct rc_file_list {
 
 /* search.c */
 
-/* A path of a spec: a relative one starts at `base_dir`, and "~/" at the home folder. NULL without
- * memory. */
-const char *rc_path_resolve(const char *base_dir, const char *path, rc_arena *arena);
+/* A path of a spec: a relative one starts at `base_dir`, and "~/" at `home` if there is one. NULL
+ * without memory. */
+const char *rc_path_resolve(const char *base_dir, const char *home, const char *path,
+                            rc_arena *arena);
 
 /* The files that a file, folder or glob names, in natural order; at least one. */
 bool rc_files_find(const char *base_dir, const char *home, const char *pattern, rc_arena *arena,

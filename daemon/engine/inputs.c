@@ -127,7 +127,8 @@ static bool add_named_files(path_list list) {
     bool ok = true;
     for (int32_t i = 0; ok && !spec->stats_text && i <= spec->item_count; i++) {
         const char *name = i < spec->item_count ? spec->items[i].stats : spec->stats;
-        ok = !name || add_path(list, rc_path_resolve(spec->base_dir, name, &feed->arena));
+        ok = !name ||
+             add_path(list, rc_path_resolve(spec->base_dir, spec->home, name, &feed->arena));
     }
     for (int32_t chain = 0; chain < feed->ops.chain_count; chain++)
         for (int32_t i = 0; i < feed->ops.chains[chain].count; i++)

@@ -113,7 +113,8 @@ static bool check_top(rc_spec_context context, const rc_stats_file *file) {
 
 bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amount *amount,
                         rc_stats_file *file) {
-    *file = (rc_stats_file){rc_path_resolve(context.spec->base_dir, name, context.arena), NULL};
+    *file = (rc_stats_file){
+        rc_path_resolve(context.spec->base_dir, context.spec->home, name, context.arena), NULL};
     if (!file->path)
         return rc_fail_memory(context.error);
     return load(file, amount, context.error) && check_top(context, file);

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import select
+import socket
 import struct
 import threading
 
@@ -55,33 +57,43 @@ class Peer:
 def connect_peer(endpoint, **options):
     """`options` are ZeroMQ's."""
     zmq = pytest.importorskip("zmq")
-    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
+    with zmq.Context() as context, context.socket(zmq.DEALER) as dealer:
         for name, value in ({"rcvtimeo": 30000, "linger": 0} | options).items():
-            setattr(socket, name, value)
-        socket.connect(endpoint)
-        yield Peer(socket)
+            setattr(dealer, name, value)
+        dealer.connect(endpoint)
+        yield Peer(dealer)
 
 
 @contextlib.contextmanager
-def scripted_daemon(answers):
-    """Gives its endpoint. `answers` maps a message's type to the frames of the reply."""
+def scripted_daemon(answers, path=None):
+    """Gives its endpoint: on tcp, or at `path` with a lifeline.
+
+    `answers` maps a message's type to the frames of the reply."""
     zmq = pytest.importorskip("zmq")
     over = threading.Event()
 
     def serve():
         while not over.is_set():
-            if socket.poll(20):
-                sender, message = socket.recv_multipart()
+            if path and select.select([lifelines], [], [], 0)[0]:
+                with contextlib.suppress(OSError):
+                    stack.enter_context(lifelines.accept()[0]).sendall(b"\1" * 8)
+            if router.poll(20):
+                sender, message = router.recv_multipart()
                 if frames := answers.get(struct.unpack_from("<H", message, 6)[0]):
-                    socket.send_multipart([sender, *frames])
+                    router.send_multipart([sender, *frames])
 
-    with zmq.Context() as context, context.socket(zmq.ROUTER) as socket:
-        socket.linger = 0
-        port = socket.bind_to_random_port("tcp://127.0.0.1")
+    with contextlib.ExitStack() as stack:
+        router = stack.enter_context(stack.enter_context(zmq.Context()).socket(zmq.ROUTER))
+        router.linger = 0
+        router.bind(f"ipc://{path}" if path else "tcp://127.0.0.1:*")
+        if path:
+            lifelines = stack.enter_context(
+                socket.create_server(f"{path}.fd", family=socket.AF_UNIX)
+            )
         thread = threading.Thread(target=serve)
         thread.start()
         try:
-            yield f"tcp://127.0.0.1:{port}"
+            yield router.last_endpoint.decode()
         finally:
             over.set()
             thread.join()

@@ -11,8 +11,8 @@ from ._errors import WrongTypeError
 
 
 def is_mapping(value: object) -> bool:
-    """As `dict` itself judges it: a ConfigDict is no Mapping."""
-    return callable(getattr(value, "keys", None))
+    """As `dict` itself judges it: a ConfigDict is no Mapping. A pandas Series is a list."""
+    return callable(getattr(value, "keys", None)) and not hasattr(type(value), "tolist")
 
 
 def _plain(value: Any) -> Any:
@@ -22,7 +22,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if is_mapping(value):
-        return {_plain(key): _plain(value[key]) for key in value.keys()}  # noqa: SIM118
+        return {_plain(key): _plain(value[key]) for key in value}
     if isinstance(value, enum.Enum):
         return _plain(value.value)
     if isinstance(value, Sequence) and not isinstance(value, bytes):

@@ -300,8 +300,9 @@ static const char *start_of(const char *base_dir, const char *home, const char *
     return **path == '/' ? "" : rc_arena_format(arena, "%s/", base_dir);
 }
 
-const char *rc_path_resolve(const char *base_dir, const char *path, rc_arena *arena) {
-    const char *start = start_of(base_dir, getenv("HOME"), &path, arena);
+const char *rc_path_resolve(const char *base_dir, const char *home, const char *path,
+                            rc_arena *arena) {
+    const char *start = start_of(base_dir, home, &path, arena);
     return start ? rc_arena_format(arena, "%s%s", start, path) : NULL;
 }
 
