@@ -4,8 +4,7 @@
 #define RC_KERNELS_CELL_H
 
 #include "kernels/blend.h"
-#include "kernels/plan.h"
-#include "kernels/rotation.h"
+#include "kernels/reduce.h"
 
 /* One part's rows at one target. */
 typedef struct rc_reading {
@@ -18,6 +17,12 @@ typedef struct rc_reading {
     bool blank; /* padding that `pad: zero` fills */
 } rc_reading;
 
+/* Those of some parts at one step. */
+typedef struct rc_readings {
+    const rc_reading *parts;
+    const rc_row_span *spans; /* one for each part; NULL unless the output has spans */
+} rc_readings;
+
 /* What a relative cell is measured from. */
 typedef struct rc_base {
     double numbers[3]; /* the first alone, or under se3 the position */
@@ -29,6 +34,7 @@ typedef struct rc_line_place {
     void *memory;
     int64_t first, stride;
     rc_dtype dtype;
+    int32_t first_scale; /* the line's, among the form's */
 } rc_line_place;
 
 /* `rows` have `lines` lines of `columns`. */
@@ -45,13 +51,25 @@ RC_SHARED rc_reading rc_reading_of(const void *rows, rc_dtype dtype, int32_t lin
     return reading;
 }
 
-/* The blend of a source, whose element 0 is its first column. */
-RC_SHARED rc_blend rc_source_blend(rc_source source, const rc_reading *readings, int32_t line,
-                                   rc_dtype to) {
-    const rc_reading *reading = &readings[source.part];
+RC_SHARED rc_readings rc_readings_from(rc_readings readings, int64_t first) {
+    rc_readings later = {readings.parts + first, readings.spans ? readings.spans + first : NULL};
+    return later;
+}
+
+RC_SHARED rc_series rc_source_series(rc_source source, rc_readings readings, int32_t line) {
+    const rc_reading *reading = &readings.parts[source.part];
     int64_t size = rc_element_size((rc_dtype)reading->dtype);
-    const char *a = reading->row + ((int64_t)line * reading->columns + source.column) * size;
-    rc_blend blend = {a, a + reading->width * size, reading->weight, (rc_dtype)reading->dtype, to};
+    rc_series series = {reading->row + ((int64_t)line * reading->columns + source.column) * size,
+                        reading->width * size, (rc_dtype)reading->dtype};
+    return series;
+}
+
+/* The blend of a source, whose element 0 is its first column. */
+RC_SHARED rc_blend rc_source_blend(rc_source source, rc_readings readings, int32_t line,
+                                   rc_dtype to) {
+    rc_series series = rc_source_series(source, readings, line);
+    rc_blend blend = {series.at, series.at + series.row_bytes, readings.parts[source.part].weight,
+                      series.dtype, to};
     if (source.kind == RC_KIND_DISCRETE) {
         blend.weight = 0;
     } else if (blend.weight == 1) {
@@ -66,15 +84,32 @@ RC_SHARED bool rc_later_is_nearer(double weight) {
     return weight > 0.5 + 1e-7;
 }
 
-RC_SHARED double rc_whole_turn(int kind) {
-    return kind == RC_KIND_ANGLE_DEG ? 360 : 2 * RC_PI;
+/* Whether it comes from the rows of its tick, and not from its pick. */
+RC_SHARED bool rc_source_has_span(rc_source source, rc_readings readings) {
+    return readings.spans &&
+           (source.kind == RC_KIND_INCREMENT ||
+            (source.kind != RC_KIND_DISCRETE && readings.spans[source.part].earlier > 0));
 }
 
-RC_SHARED_ONCE double rc_load_unusual(const void *row, rc_dtype dtype, int i) {
-    return rc_load_double(row, dtype, i);
+/* Whether it is one row as it stands. */
+RC_SHARED bool rc_source_is_stored(rc_source source, rc_readings readings) {
+    return !rc_source_has_span(source, readings) &&
+           rc_source_blend(source, readings, 0, RC_FLOAT64).weight == 0;
 }
 
-RC_SHARED double rc_number_at(rc_source source, const rc_reading *readings, int32_t line) {
+/* Whether it would be made from several rows, of which one has only zeros. */
+RC_SHARED bool rc_source_is_missing(rc_source source, rc_readings readings, int32_t line) {
+    return !rc_source_is_stored(source, readings) &&
+           rc_series_has_zeros(rc_source_series(source, readings, line),
+                               readings.spans ? -readings.spans[source.part].earlier : 0,
+                               readings.parts[source.part].weight != 0,
+                               rc_kind_columns(source.kind));
+}
+
+RC_SHARED double rc_number_at(rc_source source, rc_readings readings, int32_t line) {
+    if (rc_source_has_span(source, readings))
+        return rc_span_number(rc_source_series(source, readings, line),
+                              &readings.spans[source.part], source.kind);
     rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
     const void *other = blend.weight == 0 ? blend.a : blend.b;
     double a, b;
@@ -92,27 +127,8 @@ RC_SHARED double rc_number_at(rc_source source, const rc_reading *readings, int3
     return rc_later_is_nearer(blend.weight) ? b - (1 - blend.weight) * arc : a + blend.weight * arc;
 }
 
-RC_SHARED void rc_load_columns(const void *row, rc_dtype dtype, int count, double *values) {
-    bool usual = dtype == RC_FLOAT32 || dtype == RC_FLOAT64;
-    RC_UNROLL
-    for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
-        values[i] = i >= count ? 0
-                    : usual    ? rc_load_double(row, dtype, i)
-                               : rc_load_unusual(row, dtype, i);
-}
-
-/* With a constant for the usual types, their loads need no switch and are under way together. */
-RC_SHARED void rc_load_rotation(const void *row, rc_dtype dtype, int kind, double *values) {
-    if (dtype == RC_FLOAT32)
-        rc_load_columns(row, RC_FLOAT32, rc_kind_columns(kind), values);
-    else if (dtype == RC_FLOAT64)
-        rc_load_columns(row, RC_FLOAT64, rc_kind_columns(kind), values);
-    else
-        rc_load_columns(row, dtype, rc_kind_columns(kind), values);
-}
-
 /* Also leaves the stored numbers of the nearer row in `near`, unless that is NULL. */
-RC_SHARED rc_quat rc_rotation_at(rc_source source, const rc_reading *readings, int32_t line,
+RC_SHARED rc_quat rc_rotation_at(rc_source source, rc_readings readings, int32_t line, int pitch,
                                  double *near) {
     double stored[RC_MAX_KIND_COLUMNS];
     rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
@@ -121,12 +137,16 @@ RC_SHARED rc_quat rc_rotation_at(rc_source source, const rc_reading *readings, i
     /* A loop, so that the decoder is compiled once. */
     RC_KEEP_LOOP
     for (int left = blend.weight != 0; left >= 0; left--) {
-        rc_load_rotation((left == 0) == later ? blend.b : blend.a, blend.from, source.kind, stored);
+        rc_load_rotation((left == 0) == later ? blend.b : blend.a, blend.from, source.kind, pitch,
+                         stored);
         farther = nearer;
         nearer = rc_rotation_decode(source.kind, stored);
     }
     if (near)
         memcpy(near, stored, sizeof stored);
+    if (rc_source_has_span(source, readings))
+        return rc_span_rotation(rc_source_series(source, readings, line),
+                                &readings.spans[source.part], source.kind, pitch);
     if (blend.weight == 0)
         return nearer;
     return rc_slerp(nearer, farther, later ? 1 - blend.weight : blend.weight);
@@ -135,8 +155,8 @@ RC_SHARED rc_quat rc_rotation_at(rc_source source, const rc_reading *readings, i
 /* `readings` are the bases'; or if `own`, the output's own parts', for a delta after the first.
  * A pose's first cell gives the base of all four. `turns` says whether the cell is among its form's
  * first turn_count, here and below. */
-RC_SHARED rc_base rc_cell_base(const rc_cell *cell, bool turns, const rc_reading *readings,
-                               bool own, int32_t line) {
+RC_SHARED rc_base rc_cell_base(const rc_cell *cell, bool turns, rc_readings readings, bool own,
+                               int32_t line) {
     rc_base base = {{0, 0, 0}, {0, 0, 0, 1}};
     if (cell->relative == RC_RELATIVE_NONE)
         return base;
@@ -149,11 +169,11 @@ RC_SHARED rc_base rc_cell_base(const rc_cell *cell, bool turns, const rc_reading
         for (int i = 0; i < 3; i++, cell++)
             base.numbers[i] = rc_number_at(cell->base, readings, line);
     }
-    base.rotation = rc_rotation_at(own ? cell->own : cell->base, readings, line, NULL);
+    base.rotation = rc_rotation_at(own ? cell->own : cell->base, readings, line, 3, NULL);
     return base;
 }
 
-RC_SHARED double rc_cell_number(const rc_cell *cell, const rc_reading *readings, int32_t line,
+RC_SHARED double rc_cell_number(const rc_cell *cell, rc_readings readings, int32_t line,
                                 const rc_base *base) {
     double value = rc_number_at(cell->own, readings, line);
     if (cell->relative == RC_RELATIVE_NONE)
@@ -163,34 +183,35 @@ RC_SHARED double rc_cell_number(const rc_cell *cell, const rc_reading *readings,
 }
 
 /* A pose's position in the base's frame. `cell` is the pose's first. */
-RC_SHARED void rc_pose_position(const rc_cell *cell, const rc_reading *readings, int32_t line,
+RC_SHARED void rc_pose_position(const rc_cell *cell, rc_readings readings, int32_t line,
                                 const rc_base *base, double *position) {
-    double m[9];
-    rc_quat_to_matrix(rc_quat_inverse(base->rotation), m);
-    position[0] = position[1] = position[2] = 0;
-    for (int i = 0; i < 3; i++) {
-        double moved = rc_number_at(cell[i].own, readings, line) - base->numbers[i];
-        for (int axis = 0; axis < 3; axis++)
-            position[axis] += moved * m[3 * axis + i];
-    }
+    double moved[3];
+    for (int i = 0; i < 3; i++)
+        moved[i] = rc_number_at(cell[i].own, readings, line) - base->numbers[i];
+    rc_quat_turn(rc_quat_inverse(base->rotation), moved, position);
 }
 
-RC_SHARED void rc_cell_rotation(const rc_cell *cell, const rc_reading *readings, int32_t line,
+RC_SHARED rc_quat rc_related_rotation(const rc_cell *cell, rc_quat q, const rc_base *base) {
+    if (cell->relative == RC_RELATIVE_SE3)
+        return rc_quat_product(rc_quat_inverse(base->rotation), q);
+    return cell->relative == RC_RELATIVE_NONE ? q
+                                              : rc_quat_product(q, rc_quat_inverse(base->rotation));
+}
+
+RC_SHARED void rc_cell_rotation(const rc_cell *cell, rc_readings readings, int32_t line,
                                 const rc_base *base, double *values) {
     double stored[RC_MAX_KIND_COLUMNS], *near = cell->computed ? NULL : stored;
     if (!cell->computed) {
         rc_blend blend = rc_source_blend(cell->own, readings, line, RC_FLOAT64);
-        if (blend.weight == 0) {
-            rc_load_rotation(blend.a, blend.from, cell->kind, values);
+        if (rc_source_is_stored(cell->own, readings) ||
+            (cell->kind == RC_KIND_QUAT && rc_source_is_missing(cell->own, readings, line))) {
+            rc_load_rotation(rc_later_is_nearer(blend.weight) ? blend.b : blend.a, blend.from,
+                             cell->kind, 3, values);
             return;
         }
     }
-    rc_quat q = rc_rotation_at(cell->own, readings, line, near);
-    if (cell->relative == RC_RELATIVE_SE3)
-        q = rc_quat_product(rc_quat_inverse(base->rotation), q);
-    else if (cell->relative != RC_RELATIVE_NONE)
-        q = rc_quat_product(q, rc_quat_inverse(base->rotation));
-    rc_rotation_encode(cell->kind, q, near, values);
+    rc_quat q = rc_rotation_at(cell->own, readings, line, 3, near);
+    rc_rotation_encode(cell->kind, rc_related_rotation(cell, q, base), near, values);
 }
 
 /* NaN stays NaN. */
@@ -203,19 +224,19 @@ RC_SHARED double rc_scaled(double value, const rc_scale *scale) {
 RC_SHARED void rc_cell_store(const rc_form *form, int32_t column, double value,
                              rc_line_place place) {
     rc_store_double(place.memory, place.dtype, place.first + column * place.stride,
-                    form->scales ? rc_scaled(value, &form->scales[column]) : value);
+                    form->scales ? rc_scaled(value, &form->scales[place.first_scale + column])
+                                 : value);
 }
 
 /* A cell that no stage changes gets the bits that a plain output would, in any type. */
 RC_SHARED bool rc_cell_write_unchanged(const rc_form *form, const rc_cell *cell,
-                                       const rc_reading *readings, int32_t line,
-                                       rc_line_place place) {
-    if (form->scales || cell->computed)
+                                       rc_readings readings, int32_t line, rc_line_place place) {
+    if (form->scales || cell->computed || rc_source_has_span(cell->own, readings))
         return false;
     rc_blend blend = rc_source_blend(cell->own, readings, line, place.dtype);
     if (cell->kind != RC_KIND_PLAIN && blend.weight != 0)
         return false;
-    if (readings[cell->own.part].blank)
+    if (readings.parts[cell->own.part].blank)
         blend.a = NULL;
     RC_KEEP_LOOP
     for (int i = 0; i < rc_kind_columns(cell->kind); i++)
@@ -224,10 +245,10 @@ RC_SHARED bool rc_cell_write_unchanged(const rc_form *form, const rc_cell *cell,
 }
 
 RC_SHARED void rc_cell_write_rotation(const rc_form *form, const rc_cell *cell,
-                                      const rc_reading *readings, int32_t line, const rc_base *base,
+                                      rc_readings readings, int32_t line, const rc_base *base,
                                       rc_line_place place) {
     double values[RC_MAX_KIND_COLUMNS] = {0};
-    if (!readings[cell->own.part].blank)
+    if (!readings.parts[cell->own.part].blank)
         rc_cell_rotation(cell, readings, line, base, values);
     RC_UNROLL
     for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
@@ -236,14 +257,14 @@ RC_SHARED void rc_cell_write_rotation(const rc_form *form, const rc_cell *cell,
 }
 
 /* For a cell that is one number. */
-RC_SHARED void rc_cell_write_value(const rc_form *form, const rc_cell *cell,
-                                   const rc_reading *readings, double value, rc_line_place place) {
-    rc_cell_store(form, cell->column, readings[cell->own.part].blank ? 0 : value, place);
+RC_SHARED void rc_cell_write_value(const rc_form *form, const rc_cell *cell, rc_readings readings,
+                                   double value, rc_line_place place) {
+    rc_cell_store(form, cell->column, readings.parts[cell->own.part].blank ? 0 : value, place);
 }
 
 /* `readings` are those of the output's own parts at one step. */
 RC_SHARED void rc_cell_write(const rc_form *form, const rc_cell *cell, bool turns,
-                             const rc_reading *readings, int32_t line, const rc_base *base,
+                             rc_readings readings, int32_t line, const rc_base *base,
                              rc_line_place place) {
     if (rc_cell_write_unchanged(form, cell, readings, line, place))
         return;

@@ -1,7 +1,7 @@
 /* A form: how an output's numbers are made where blending its streams' rows is not enough.
  *
  * A row is cut along its last axis into lines, which are all treated alike. A line is cut into
- * cells, each a number or a rotation, and no cell needs another's result. */
+ * cells, each a number, a rotation or a pose matrix, and no cell needs another's result. */
 #ifndef RC_KERNELS_FORM_H
 #define RC_KERNELS_FORM_H
 
@@ -11,7 +11,7 @@
 #include <stdint.h>
 
 /* Of a staged output: its own parts and its bases together. */
-enum { RC_MAX_STAGED_PARTS = 512 };
+enum { RC_MAX_STAGED_PARTS = 512, RC_MAX_PARTS_WITH_SPANS = 128 };
 
 typedef enum rc_kind {
     RC_KIND_PLAIN,
@@ -30,7 +30,7 @@ typedef enum rc_kind {
     RC_KIND_ROT6D
 } rc_kind;
 
-enum { RC_MAX_KIND_COLUMNS = 9 };
+enum { RC_MAX_KIND_COLUMNS = 9 }; /* but for a pose matrix, whose cell is matrix.h's */
 
 RC_SHARED bool rc_kind_is_rotation(int kind) {
     return kind >= RC_KIND_POSE_MATRIX;
@@ -76,12 +76,40 @@ typedef struct rc_scale {
 
 typedef struct rc_form {
     const rc_cell *cells;
-    const rc_scale *scales;      /* one for each column, or NULL */
+    const rc_scale *scales;      /* one for each column of each plane, or NULL */
     const int32_t *part_columns; /* of a line of each part, the bases last */
     int32_t cell_count;
     int32_t turn_count; /* the first cells, which need a rotation's arithmetic */
     int32_t part_count;
     int32_t columns; /* that the cells write; the rest of the output's line is zero */
+    /* 0 where all lines share their scales. Otherwise so many lines in a row are one plane. */
+    int32_t plane_lines, planes;
 } rc_form;
+
+RC_SHARED int32_t rc_form_scale_count(const rc_form *form) {
+    return form->columns * (form->plane_lines ? form->planes : 1);
+}
+
+RC_SHARED int32_t rc_form_first_scale(const rc_form *form, int32_t line) {
+    return form->plane_lines ? line / form->plane_lines * form->columns : 0;
+}
+
+/* Whether it is a matrix with a line for each of its rows. */
+RC_SHARED bool rc_cell_is_stacked(const rc_form *form, const rc_cell *cell) {
+    return rc_kind_columns(cell->own.kind) > form->part_columns[cell->own.part];
+}
+
+/* Whether matrix.h writes it. */
+RC_SHARED bool rc_cell_is_matrix(const rc_form *form, const rc_cell *cell) {
+    return cell->own.kind == RC_KIND_POSE_MATRIX || rc_cell_is_stacked(form, cell);
+}
+
+/* In a line of the output. A pose matrix that is rewritten has its position first. */
+RC_SHARED int rc_cell_columns(const rc_form *form, const rc_cell *cell) {
+    if (rc_cell_is_stacked(form, cell))
+        return form->part_columns[cell->own.part];
+    bool rewritten = cell->own.kind == RC_KIND_POSE_MATRIX && cell->kind != cell->own.kind;
+    return rc_kind_columns(cell->kind) + (rewritten ? 3 : 0);
+}
 
 #endif

@@ -3,7 +3,7 @@
 #define RC_KERNELS_GATHER_H
 
 #include "kernels/cell.h"
-#include "kernels/pick.h"
+#include "kernels/span.h"
 
 /* `step` counts from the output's first, here and below. */
 RC_SHARED rc_target rc_gather_target(const rc_recipe *recipe, const rc_output *output,
@@ -44,6 +44,17 @@ RC_SHARED rc_reading rc_gather_reading(const rc_output *output, const rc_form *f
                                        const rc_track *track, rc_pick pick) {
     return rc_reading_of(track->rows, (rc_dtype)track->dtype, output->width / output->run,
                          form->part_columns[part], pick, output->pad_zero);
+}
+
+/* `pick` is the track's at that step. `step` is negative for a base. */
+RC_SHARED rc_row_span rc_gather_span(const rc_recipe *recipe, const rc_output *output,
+                                     const rc_sample *sample, const rc_track *track, int32_t step,
+                                     rc_pick pick) {
+    if (track->picks)
+        return track->spans ? track->spans[step < 0 ? 0 : step] : rc_span_of_none();
+    int32_t offset = step < 0 ? 0 : recipe->steps[output->first_step + step];
+    return rc_span_at(track, rc_tick_of(&sample->anchors, sample->anchor, offset, output->hz),
+                      pick);
 }
 
 RC_SHARED char *rc_gather_row(const rc_output *output, const rc_sample *sample, int32_t step) {

@@ -46,15 +46,30 @@ RC_SHARED bool rc_pick_is_blank(rc_pick pick, bool pad_zero) {
     return pad_zero && pick.cover == RC_COVER_OUTSIDE;
 }
 
+/* The rows of one step's tick, counted from its pick's row. Zeroed, it has none. */
+typedef struct rc_row_span {
+    /* An increment sums `count` rows, and takes these shares of the first and of any other last. */
+    int32_t first, count;
+    double head, tail;
+    /* A mean takes the picked row and so many before it, of which the earliest weighs `lead`. */
+    int32_t earlier;
+    double lead;
+    double step, max_gap; /* a row that comes after a gap weighs one step */
+    const double *stamps; /* at the picked row; NULL where all rows weigh the same */
+} rc_row_span;
+
 /* One stream of one episode. */
 typedef struct rc_track {
     const void *rows; /* dense, aligned to 16 bytes at row 0 */
     /* If set, the host has picked, one for each step, and `clock` is unused. */
     const rc_pick *picks;
+    const rc_row_span *spans; /* beside `picks`, for a track with a mean or an increment */
     rc_clock clock;
     double tolerance;
     double max_gap; /* infinite when there is none */
     double held;    /* the seconds for which its last row stays valid */
+    double step;    /* the usual one between its rows */
+    bool accrues;   /* some column is an increment */
     uint8_t dtype;  /* rc_dtype of `rows`; it may differ between episodes */
     uint8_t interp; /* rc_interp */
     int32_t form;   /* in a staged output's first track: which of the output's forms applies */
@@ -75,7 +90,7 @@ typedef struct rc_part {
  * lines, and its parts are followed by its bases: tracks that are read once, at the anchor. */
 typedef struct rc_output {
     int64_t offset;      /* of the tensor in the slot, in bytes; a multiple of 256 */
-    int64_t mask_offset; /* -1 without a mask. A step is padding if it is in any part. */
+    int64_t mask_offset; /* -1 without a mask. A step is padding if any part or base is. */
     double hz;           /* 0 counts steps in rows of the anchor clock */
     int32_t first_step;  /* in rc_recipe.steps */
     int32_t step_count;
@@ -89,6 +104,7 @@ typedef struct rc_output {
     bool pad_zero;
     bool staged;
     bool has_delta; /* some cell is RC_RELATIVE_DELTA */
+    bool has_spans; /* it is staged, and some track may have a mean or an increment */
 } rc_output;
 
 typedef struct rc_sample {

@@ -21,6 +21,10 @@ RC_SHARED rc_quat rc_quat_scaled(rc_quat q, double by) {
     return rc_quat_of(q.x * by, q.y * by, q.z * by, q.w * by);
 }
 
+RC_SHARED rc_quat rc_quat_sum(rc_quat a, rc_quat b) {
+    return rc_quat_of(a.x + b.x, a.y + b.y, a.z + b.z, a.w + b.w);
+}
+
 RC_SHARED double rc_quat_dot(rc_quat a, rc_quat b) {
     return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
 }
@@ -118,6 +122,13 @@ RC_SHARED void rc_quat_to_matrix(rc_quat q, double *m) {
     m[8] = 1 - 2 * (q.x * q.x + q.y * q.y);
 }
 
+RC_SHARED void rc_quat_turn(rc_quat q, const double *v, double *turned) {
+    double m[9];
+    rc_quat_to_matrix(q, m);
+    for (int i = 0; i < 9; i++)
+        turned[i / 3] = (i % 3 ? turned[i / 3] : 0) + v[i % 3] * m[i];
+}
+
 RC_SHARED rc_quat rc_quat_from_rotvec(const double *v) {
     double angle = sqrt(rc_dot3(v, v));
     rc_sincos half = rc_sincos_of(angle / 2);
@@ -179,6 +190,10 @@ RC_SHARED void rc_quat_to_euler(rc_quat q, const double *near, double unit, doub
         angles[i] = (centre[i] + (other ? second[i] : first[i])) / unit;
 }
 
+RC_SHARED double rc_whole_turn(int kind) {
+    return kind == RC_KIND_ANGLE_DEG ? 360 : 2 * RC_PI;
+}
+
 RC_SHARED double rc_euler_unit(int kind) {
     return kind == RC_KIND_EULER_XYZ_DEG ? RC_PI / 180 : 1;
 }
@@ -187,6 +202,7 @@ RC_SHARED double rc_euler_unit(int kind) {
 RC_SHARED rc_quat rc_rotation_decode(int kind, const double *v) {
     double m[9];
     switch (kind) {
+    case RC_KIND_QUAT: /* slerp gives the same in any order */
     case RC_KIND_QUAT_XYZW:
         return rc_quat_unit(rc_quat_of(v[0], v[1], v[2], v[3]));
     case RC_KIND_QUAT_WXYZ:

@@ -23,6 +23,7 @@ uint32_t rc_feed_burst(rc_feed *feed) {
     return batches > most ? most : batches ? (uint32_t)batches : 1;
 }
 
+/* Its `sample` is the anchor itself, which need not be a sample's. */
 static bool find_frame(const rc_index *index, rc_wire_frame frame, rc_sample_id *id,
                        rc_error *error) {
     if (frame.episode_index >= (uint64_t)index->episode_count)
@@ -30,7 +31,7 @@ static bool find_frame(const rc_index *index, rc_wire_frame frame, rc_sample_id 
                        (int64_t)frame.episode_index, index->episode_count);
     const rc_episode *episode = &index->episodes[frame.episode_index];
     int32_t anchor = rc_episode_anchor(episode, frame.frame_index);
-    *id = (rc_sample_id){(int32_t)frame.episode_index, anchor - episode->first_anchor};
+    *id = (rc_sample_id){(int32_t)frame.episode_index, anchor};
     return anchor >= 0 ||
            rc_fail(error, RC_ERROR_USAGE,
                    "episode %" PRIu64 " (%s) has no anchor at frame %" PRId64 "; it has %d anchors",
@@ -60,7 +61,9 @@ static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_er
     rc_sample_id id = feed->drawn[place];
     rc_frame_sample sample = {
         .episode = id.episode,
-        .anchor = feed->index.episodes[id.episode].first_anchor + id.sample,
+        .anchor = fill->frames
+                      ? id.sample
+                      : rc_episode_sample_anchor(&feed->index.episodes[id.episode], id.sample),
         .slot = rc_ring_slot(&feed->ring, fill->slot),
         .place = (int32_t)place,
     };

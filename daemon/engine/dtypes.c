@@ -22,6 +22,8 @@ static bool choose_dtype(const rc_designs *designs, const rc_output_spec *output
     if (output->dtype >= 0 && rc_dtype_is_float(*dtype))
         return true;
     const char *stage = rc_stages_computing(&output->stages);
+    if (!stage && designs->has_spans[output - designs->spec->outputs])
+        stage = "an increment, such as a reward at another rate, or of a mean";
     if (stage) {
         *dtype = RC_FLOAT32;
         return output->dtype < 0 ||

@@ -77,8 +77,8 @@ static void take_design(builder *b, const rc_design *design, rc_output *output,
     b->forms[output->first_form + design->example->item] = design->form;
     output->width = (int32_t)design->row.elements;
     output->run = (int32_t)rc_row_last_axis(&design->row);
-    for (int axis = 0; axis < design->row.rank; axis++)
-        add_axis(tensor, design->row.shape[axis]);
+    for (int axis = 0; axis < design->tensor_row.rank; axis++)
+        add_axis(tensor, design->tensor_row.shape[axis]);
 }
 
 static rc_short_text row_text(const rc_wire_tensor *tensor, int first_axis) {
@@ -182,6 +182,7 @@ static bool add_output(builder *b, const rc_output_spec *spec, rc_output *output
                           .dtype = (uint8_t)dtype,
                           .pad_zero = spec->pad_zero,
                           .has_delta = rc_stages_have_delta(&spec->stages),
+                          .has_spans = b->designs->has_spans[spec - b->spec->outputs],
                           .staged = b->designs->staged[spec - b->spec->outputs]};
     recipe->form_count += output->staged ? b->spec->item_count : 0;
     memcpy(b->steps + recipe->step_count, spec->steps, spec->step_count * sizeof *spec->steps);

@@ -3,6 +3,7 @@
 #include "kernels/pick.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Levels of 0 to 255 would stand beside floats of 0 to 1. */
 static bool check_image_types(const rc_designs *designs, const rc_output_spec *output,
@@ -26,51 +27,66 @@ static bool check_image_types(const rc_designs *designs, const rc_output_spec *o
     return true;
 }
 
-/* Rows of other widths are other robots', where one's angles may lie under another's rotation. */
-static bool cells_clash(const rc_cell *a, const rc_cell *b, bool same_width) {
-    return b->kind >= RC_KIND_ANGLE && a->kind != b->kind &&
-           (same_width || rc_kind_is_rotation(a->kind) == rc_kind_is_rotation(b->kind));
+/* The declared kind of each of the output's columns, as it is written. The caller frees it. */
+static uint8_t *written_kinds(const rc_design *design) {
+    const rc_form *form = &design->form;
+    uint8_t *kinds = calloc((size_t)form->columns, 1), *next = kinds;
+    rc_kind rotation = design->output->stages.rotation;
+    for (int32_t i = 0; kinds && i < design->from.count; i++) {
+        rc_column column = design->from.columns[i];
+        int kind = column.is_declared ? column.source.kind : RC_KIND_PLAIN;
+        if (!rotation || !rc_kind_is_rotation(kind)) {
+            *next++ = (uint8_t)kind;
+        } else if (column.place == 0) {
+            next += kind == RC_KIND_POSE_MATRIX ? 3 : 0;
+            memset(next, (int)rotation, (size_t)rc_kind_columns(rotation));
+            next += rc_kind_columns(rotation);
+        }
+    }
+    return kinds;
 }
 
-static bool fail_kinds(const rc_spec *spec, const rc_design *a, const rc_cell *x,
-                       const rc_design *b, const rc_cell *y, rc_error *error) {
-    bool turns = rc_kind_is_rotation(x->kind), alike = turns == rc_kind_is_rotation(y->kind);
+/* Rows of other widths are other robots', where one's angles may lie under another's rotation. */
+static bool kinds_clash(int a, int b, bool same_width) {
+    return a >= RC_KIND_ANGLE && b >= RC_KIND_ANGLE && a != b &&
+           (same_width || rc_kind_is_rotation(a) == rc_kind_is_rotation(b));
+}
+
+static bool fail_kinds(const rc_spec *spec, int32_t column, const rc_design *a, int x,
+                       const rc_design *b, int y, rc_error *error) {
+    bool turns = rc_kind_is_rotation(x), alike = turns == rc_kind_is_rotation(y);
     return rc_spec_fail(spec, a->output->line, error,
-                        "column %d of '%s' is %s in %s, but %s in %s; %s",
-                        x->column > y->column ? x->column : y->column, a->output->name,
-                        rc_kind_names[x->kind], spec->items[a->example->item].path,
-                        rc_kind_names[y->kind], spec->items[b->example->item].path,
+                        "column %d of '%s' is %s in %s, but %s in %s; %s", column, a->output->name,
+                        rc_kind_names[x], spec->items[a->example->item].path, rc_kind_names[y],
+                        spec->items[b->example->item].path,
                         !alike  ? "line the items' columns up with their streams' `columns`"
                         : turns ? "give the output a `rotation`, which rewrites both as one kind"
                                 : "store both in one unit, or leave these columns out");
 }
 
-/* `cells` has the cell of each of b's columns. Sets `*alike` if a's columns have the same kinds. */
+/* `of_b` are b's written kinds. Sets `*alike` if a's are the same. */
 static bool check_pair(const rc_spec *spec, const rc_design *a, const rc_design *b,
-                       const rc_cell *const *cells, bool *alike, rc_error *error) {
+                       const uint8_t *of_b, bool *alike, rc_error *error) {
+    uint8_t *of_a = written_kinds(a);
+    bool ok = of_a || rc_fail_memory(error);
     bool same_width = *alike = a->form.columns == b->form.columns;
-    for (const rc_cell *x = a->form.cells; x < a->form.cells + a->form.cell_count; x++) {
-        int32_t end = x->column + rc_kind_columns(x->kind);
-        for (int32_t i = x->column; i < end && i < b->form.columns; i++) {
-            *alike &= x->kind == cells[i]->kind;
-            if (x->kind >= RC_KIND_ANGLE && cells_clash(x, cells[i], same_width))
-                return fail_kinds(spec, a, x, b, cells[i], error);
-        }
+    for (int32_t i = 0; ok && i < a->form.columns && i < b->form.columns; i++) {
+        *alike &= of_a[i] == of_b[i];
+        if (kinds_clash(of_a[i], of_b[i], same_width))
+            ok = fail_kinds(spec, i, a, of_a[i], b, of_b[i], error);
     }
-    return true;
+    free(of_a);
+    return ok;
 }
 
 /* An item that is like an earlier one clashes only where that one does, so many are quick. */
 static bool check_item(const rc_spec *spec, const rc_design *designs, const rc_design *b,
                        rc_error *error) {
-    const rc_cell **cells = calloc((size_t)b->form.columns, sizeof(const rc_cell *));
-    bool ok = cells || rc_fail_memory(error), alike = false;
-    for (const rc_cell *y = b->form.cells; ok && y < b->form.cells + b->form.cell_count; y++)
-        for (int i = 0; i < rc_kind_columns(y->kind); i++)
-            cells[y->column + i] = y;
+    uint8_t *kinds = written_kinds(b);
+    bool ok = kinds || rc_fail_memory(error), alike = false;
     for (const rc_design *a = designs; ok && !alike && a < b; a++)
-        ok = !a->example || check_pair(spec, a, b, cells, &alike, error);
-    free(cells);
+        ok = !a->example || check_pair(spec, a, b, kinds, &alike, error);
+    free(kinds);
     return ok;
 }
 
@@ -85,8 +101,8 @@ static bool check_kinds(const rc_spec *spec, const rc_design *designs, rc_error 
 static const rc_stream *find_late_stream(const rc_output_spec *output, const rc_episode *episode) {
     if (episode->samples == 0)
         return NULL;
-    rc_target first =
-        rc_target_of(&episode->anchors.clock, episode->first_anchor, output->steps[0], output->hz);
+    rc_target first = rc_target_of(&episode->anchors.clock, rc_episode_sample_anchor(episode, 0),
+                                   output->steps[0], output->hz);
     for (int32_t i = 0; i < output->from_count; i++) {
         const rc_stream *stream = &episode->streams[output->from[i]];
         if (rc_stream_starts_after(stream, first))

@@ -1,7 +1,9 @@
 #include "daemon/numbers/design.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/evidence.h"
 #include "daemon/numbers/relative.h"
+#include "daemon/numbers/spans.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,37 +17,68 @@ static const rc_stream_spec *spec_of(rc_spec_context context, const rc_design *d
     return &context.spec->items[design->example->item].streams[stream];
 }
 
+/* The row as its lines have it: a matrix is one line if any entry of `data` declares it so. */
+static rc_row_type folded_row(rc_spec_context context, const rc_design *design, int32_t stream) {
+    rc_row_type row = *row_of(design, stream);
+    for (int32_t item = 0; row.rank > 1 && item < context.spec->item_count; item++) {
+        int64_t width = rc_kinds_width(context.spec->items[item].streams[stream].kinds, &row);
+        if (width != rc_row_last_axis(&row)) {
+            row.rank--;
+            row.shape[row.rank - 1] = width;
+            break;
+        }
+    }
+    return row;
+}
+
 static int leading_axes(const rc_row_type *row) {
     return row->rank > 0 ? row->rank - 1 : 0;
+}
+
+static bool fail_lines(rc_spec_context context, const rc_design *design, int32_t part) {
+    const rc_output_spec *output = design->output;
+    int32_t one = output->from[0], other = rc_output_stream(output, part);
+    const rc_row_type *first = row_of(design, one), *row = row_of(design, other);
+    bool folded = folded_row(context, design, one).rank != first->rank ||
+                  folded_row(context, design, other).rank != row->rank;
+    return rc_spec_fail(
+        context.spec, output->line, context.error,
+        "%s cannot %s '%s', with rows of %s, and '%s', with rows of %s%s", design->title,
+        part < output->from_count ? "join" : "relate", spec_of(context, design, one)->name,
+        rc_shape_text(first->shape, first->rank).text, spec_of(context, design, other)->name,
+        rc_shape_text(row->shape, row->rank).text,
+        folded ? "; a declared matrix counts as one axis, so give both streams their kinds" : "");
+}
+
+static bool check_part_count(rc_spec_context context, const rc_design *design) {
+    const rc_output_spec *output = design->output;
+    int32_t count = rc_output_part_count(output);
+    bool has_spans = false;
+    for (int32_t part = 0; part < count; part++)
+        has_spans |= rc_stream_has_spans(&design->example->streams[rc_output_stream(output, part)]);
+    int32_t most = has_spans ? RC_MAX_PARTS_WITH_SPANS : RC_MAX_STAGED_PARTS;
+    return count <= most ||
+           rc_spec_fail(context.spec, output->line, context.error,
+                        "%s reads over %d streams, the most for %s", design->title, most,
+                        has_spans ? "increments and means" : "kinds, stages and statistics");
 }
 
 /* All parts have the lines of the first. */
 static bool measure_parts(rc_spec_context context, rc_design *design) {
     const rc_output_spec *output = design->output;
-    const rc_row_type *first = row_of(design, output->from[0]);
+    rc_row_type first = folded_row(context, design, output->from[0]);
     int32_t count = rc_output_part_count(output);
-    if (count > RC_MAX_STAGED_PARTS)
-        return rc_spec_fail(context.spec, output->line, context.error,
-                            "%s reads over %d streams, the most for kinds, stages and statistics",
-                            design->title, RC_MAX_STAGED_PARTS);
     int32_t *columns = rc_arena_array(context.arena, (size_t)count, sizeof *columns);
     if (!columns)
         return rc_fail_memory(context.error);
     for (int32_t part = 0; part < count; part++) {
-        int32_t stream = rc_output_stream(output, part);
-        const rc_row_type *row = row_of(design, stream);
-        if (leading_axes(row) != leading_axes(first) ||
-            memcmp(row->shape, first->shape, leading_axes(row) * sizeof *row->shape) != 0)
-            return rc_spec_fail(context.spec, output->line, context.error,
-                                "%s cannot %s '%s', with rows of %s, and '%s', with rows of %s",
-                                design->title, part < output->from_count ? "join" : "relate",
-                                spec_of(context, design, output->from[0])->name,
-                                rc_shape_text(first->shape, first->rank).text,
-                                spec_of(context, design, stream)->name,
-                                rc_shape_text(row->shape, row->rank).text);
-        columns[part] = (int32_t)rc_row_last_axis(row);
+        rc_row_type row = folded_row(context, design, rc_output_stream(output, part));
+        if (leading_axes(&row) != leading_axes(&first) ||
+            memcmp(row.shape, first.shape, leading_axes(&row) * sizeof *row.shape) != 0)
+            return fail_lines(context, design, part);
+        columns[part] = (int32_t)rc_row_last_axis(&row);
     }
-    design->lines = (int32_t)(first->elements / columns[0]);
+    design->lines = (int32_t)(first.elements / columns[0]);
     design->form.part_columns = columns;
     design->form.part_count = count;
     return true;
@@ -84,28 +117,51 @@ static bool join(rc_spec_context context, const rc_design *design, int32_t first
         return rc_fail_memory(context.error);
     for (int32_t i = 0; i < count; i++) {
         int32_t part = list ? list[i] : i, stream = rc_output_stream(design->output, first + part);
-        if (!rc_line_add(context, line, spec_of(context, design, stream), row_of(design, stream),
-                         part))
+        rc_line_part own = {spec_of(context, design, stream), row_of(design, stream),
+                            design->example->streams[stream].kinds,
+                            design->form.part_columns[first + part], part};
+        if (!rc_line_add(context, line, own))
             return false;
     }
     return true;
 }
 
+static bool is_declared_rotation(rc_column column) {
+    return column.is_declared && rc_kind_is_rotation(column.source.kind);
+}
+
+static bool check_rotation(rc_spec_context context, const rc_design *design) {
+    const rc_output_spec *output = design->output;
+    bool found = !output->stages.rotation;
+    for (int32_t i = 0; output->stages.rotation && i < design->from.count; i++) {
+        rc_column column = design->from.columns[i];
+        if (column.is_declared && column.source.kind == RC_KIND_QUAT)
+            return rc_fail_unordered(context, output->line, "rotation",
+                                     spec_of(context, design, output->from[column.source.part]),
+                                     column.source);
+        found |= is_declared_rotation(column);
+    }
+    return found ||
+           rc_spec_fail(context.spec, output->line, context.error,
+                        "%s has no declared rotation to rewrite; say which columns hold one "
+                        "with its stream's kinds, such as {\"3:7\": quat_xyzw}",
+                        design->title);
+}
+
 /* Gives each column a cell, of which only those at a number or a rotation's start will count. */
 static bool draft_cells(rc_spec_context context, rc_line line, rc_kind rotation, rc_cell **drafts,
-                        int32_t *columns) {
+                        rc_form *form) {
     *drafts = rc_arena_array(context.arena, (size_t)line.count, sizeof **drafts);
     if (!*drafts)
         return rc_fail_memory(context.error);
-    *columns = 0;
     for (int32_t i = 0; i < line.count; i++) {
         rc_source own = line.columns[i].source;
-        bool rewritten = rotation && rc_kind_is_rotation(own.kind);
+        bool rewritten = rotation && is_declared_rotation(line.columns[i]);
         (*drafts)[i] = (rc_cell){.own = own,
-                                 .column = *columns,
+                                 .column = form->columns,
                                  .kind = rewritten ? (uint8_t)rotation : own.kind,
                                  .computed = rewritten};
-        *columns += line.columns[i].place == 0 ? rc_kind_columns((*drafts)[i].kind) : 0;
+        form->columns += line.columns[i].place == 0 ? rc_cell_columns(form, &(*drafts)[i]) : 0;
     }
     return true;
 }
@@ -127,7 +183,7 @@ static bool relate(rc_spec_context context, rc_design *design, rc_cell *drafts) 
     return true;
 }
 
-/* Each pose's four cells in a row, then the other rotations, then the numbers. */
+/* Each pose's matrix or four cells in a row, then the other rotations, then the numbers. */
 static bool order_cells(rc_spec_context context, const rc_design *design, const rc_cell *drafts,
                         rc_form *form) {
     rc_line line = design->from;
@@ -156,21 +212,19 @@ static bool order_cells(rc_spec_context context, const rc_design *design, const 
 static bool shape_row(rc_spec_context context, rc_design *design) {
     const rc_output_spec *output = design->output;
     int32_t columns = design->form.columns, pad_to = output->stages.pad_to;
-    if (output->stages.rotation && design->form.turn_count == 0)
-        return rc_spec_fail(context.spec, output->line, context.error,
-                            "%s has no declared rotation to rewrite; say which columns hold one "
-                            "with its stream's kinds, such as {\"3:7\": quat_xyzw}",
-                            design->title);
     if (pad_to && pad_to < columns)
         return rc_spec_fail(context.spec, output->line, context.error,
                             "%s has %d columns, more than its pad_to of %d", design->title, columns,
                             pad_to);
     rc_row_type *row = &design->row;
-    *row = *row_of(design, output->from[0]);
+    *row = folded_row(context, design, output->from[0]);
+    bool is_folded = row->rank < row_of(design, output->from[0])->rank;
     row->rank += row->rank == 0 && (output->from_list || pad_to);
     if (row->rank > 0)
         row->shape[row->rank - 1] = pad_to ? pad_to : columns;
     row->elements = (int64_t)design->lines * rc_row_last_axis(row);
+    bool keeps_axes = is_folded && output->from_count == 1 && !pad_to && !output->stages.rotation;
+    design->tensor_row = keeps_axes ? *row_of(design, output->from[0]) : *row;
     return row->elements <= INT32_MAX || fail_too_wide(context, design);
 }
 
@@ -212,27 +266,29 @@ bool rc_design_build(rc_spec_context context, const rc_output_spec *output,
     if (!design->title)
         return rc_fail_memory(context.error);
     rc_cell *drafts;
-    return measure_parts(context, design) &&
+    return check_part_count(context, design) && measure_parts(context, design) &&
            join(context, design, 0, NULL, output->from_count, &design->from) &&
-           draft_cells(context, design->from, output->stages.rotation, &drafts,
-                       &design->form.columns) &&
+           draft_cells(context, design->from, output->stages.rotation, &drafts, &design->form) &&
            relate(context, design, drafts) && order_cells(context, design, drafts, &design->form) &&
-           shape_row(context, design) && assign_normalize(context, design);
+           check_rotation(context, design) && shape_row(context, design) &&
+           assign_normalize(context, design);
 }
 
 bool rc_kinds_form(rc_spec_context context, const rc_stream_spec *stream, const rc_row_type *row,
                    rc_form *form) {
-    if (!check_width(context, stream->line, stream->name, rc_row_last_axis(row)))
+    int64_t width = rc_kinds_width(stream->kinds, row);
+    if (!check_width(context, stream->line, stream->name, width))
         return false;
     int32_t *columns = rc_arena_array(context.arena, 1, sizeof *columns);
-    rc_design design = {.from.columns = rc_arena_array(context.arena, (size_t)rc_row_last_axis(row),
-                                                       sizeof(rc_column))};
+    rc_design design = {.from.columns =
+                            rc_arena_array(context.arena, (size_t)width, sizeof(rc_column))};
     if (!columns || !design.from.columns)
         return rc_fail_memory(context.error);
-    *columns = (int32_t)rc_row_last_axis(row);
+    *columns = (int32_t)width;
     *form = (rc_form){.part_columns = columns, .part_count = 1};
     rc_cell *drafts;
-    return rc_line_add(context, &design.from, stream, row, 0) &&
-           draft_cells(context, design.from, RC_KIND_PLAIN, &drafts, &form->columns) &&
+    return rc_line_add(context, &design.from,
+                       (rc_line_part){stream, row, stream->kinds, *columns, 0}) &&
+           draft_cells(context, design.from, RC_KIND_PLAIN, &drafts, form) &&
            order_cells(context, &design, drafts, form);
 }

@@ -24,14 +24,16 @@ typedef struct rc_design {
     const rc_normalize_spec **normalize;
     rc_scale *scales;
     int32_t lines;
-    rc_row_type row; /* of the output; its dtype is not set */
+    /* Of the output: as its lines have it, and as its tensor does, where a declared matrix keeps
+     * its two axes. Their dtypes are not set. */
+    rc_row_type row, tensor_row;
 } rc_design;
 
 bool rc_design_build(rc_spec_context context, const rc_output_spec *output,
                      const rc_episode *example, rc_design *design);
 
 /* The form that interpolates one stream by its kinds, and does nothing else. Its output is staged,
- * with `run` equal to the form's columns. */
+ * with `run` equal to the form's columns. `stream` may have recognised kinds too. */
 bool rc_kinds_form(rc_spec_context context, const rc_stream_spec *stream, const rc_row_type *row,
                    rc_form *form);
 

@@ -1,6 +1,7 @@
 #include "daemon/numbers/designs.h"
 
 #include "daemon/numbers/conflicts.h"
+#include "daemon/numbers/spans.h"
 
 #include <string.h>
 
@@ -19,12 +20,47 @@ bool rc_designs_is_numeric(const rc_designs *designs, int32_t output) {
     return find_image(designs, &designs->spec->outputs[output]) < 0;
 }
 
-static bool has_kinds(const rc_designs *designs, const rc_output_spec *output) {
+/* Whether its streams declare a kind, or with `of_any_source` were recognised to have one. */
+static bool has_kinds(const rc_designs *designs, const rc_output_spec *output, bool of_any_source) {
+    for (int32_t item = 0; item < designs->spec->item_count; item++) {
+        for (int32_t i = 0; designs->examples[item] && i < output->from_count; i++) {
+            rc_kinds_spec kinds = designs->examples[item]->streams[output->from[i]].kinds;
+            for (size_t k = 0; k < kinds.count; k++)
+                if (kinds.entries[k].kind != RC_KIND_PLAIN &&
+                    (of_any_source || !kinds.entries[k].is_recognised))
+                    return true;
+        }
+    }
+    return false;
+}
+
+static bool has_spans(const rc_designs *designs, const rc_output_spec *output) {
     for (int32_t item = 0; item < designs->spec->item_count; item++)
-        for (int32_t i = 0; designs->examples[item] && i < output->from_count; i++)
-            if (designs->spec->items[item].streams[output->from[i]].kinds.count)
+        for (int32_t part = 0; designs->examples[item] && part < rc_output_part_count(output);
+             part++)
+            if (rc_stream_has_spans(
+                    &designs->examples[item]->streams[rc_output_stream(output, part)]))
                 return true;
     return false;
+}
+
+/* Kinds that are all plain need no form, but they must suit their rows all the same. */
+static bool check_plain_kinds(const rc_designs *designs, const rc_output_spec *output,
+                              rc_error *error) {
+    rc_arena scratch = {0};
+    bool ok = true;
+    for (int32_t item = 0; item < designs->spec->item_count; item++) {
+        for (int32_t i = 0; ok && designs->examples[item] && i < output->from_count; i++) {
+            const rc_stream_spec *stream = &designs->spec->items[item].streams[output->from[i]];
+            rc_form unused;
+            ok =
+                stream->kinds.count == 0 ||
+                rc_kinds_form((rc_spec_context){designs->spec, &scratch, error}, stream,
+                              &designs->examples[item]->streams[output->from[i]].view.row, &unused);
+        }
+    }
+    rc_arena_free(&scratch);
+    return ok;
 }
 
 /* Items may cut the same row into different parts, and a plain output has one set of parts. */
@@ -58,8 +94,12 @@ static bool stage(rc_designs *designs, int32_t number, rc_error *error) {
     const rc_spec *spec = designs->spec;
     const rc_output_spec *output = &spec->outputs[number];
     const char *reason = rc_stages_computing(&output->stages);
+    designs->has_spans[number] = has_spans(designs, output);
     if (!reason)
-        reason = output->stages.pad_to ? "pad_to" : has_kinds(designs, output) ? "kinds" : NULL;
+        reason = output->stages.pad_to               ? "pad_to"
+                 : has_kinds(designs, output, false) ? "kinds"
+                 : designs->has_spans[number]        ? "mean"
+                                                     : NULL;
     int32_t image = find_image(designs, output);
     if (image >= 0 && reason)
         return rc_spec_fail(spec, output->line, error,
@@ -68,8 +108,10 @@ static bool stage(rc_designs *designs, int32_t number, rc_error *error) {
                             strcmp(reason, "normalize") == 0
                                 ? "; an image takes unit, signed, imagenet or {mean, std}"
                                 : "");
-    designs->staged[number] = image < 0 && (reason || parts_differ(designs, output));
-    return !designs->staged[number] || rc_designs_need(designs, number, error);
+    designs->staged[number] =
+        image < 0 && (reason || has_kinds(designs, output, true) || parts_differ(designs, output));
+    return designs->staged[number] ? rc_designs_need(designs, number, error)
+                                   : check_plain_kinds(designs, output, error);
 }
 
 bool rc_designs_open(const rc_spec *spec, const rc_index *index, rc_arena *arena,
@@ -80,9 +122,10 @@ bool rc_designs_open(const rc_spec *spec, const rc_index *index, rc_arena *arena
         .arena = arena,
         .examples = rc_arena_array(arena, (size_t)spec->item_count, sizeof(const rc_episode *)),
         .outputs = rc_arena_array(arena, (size_t)spec->output_count, sizeof(rc_design *)),
+        .has_spans = rc_arena_array(arena, (size_t)spec->output_count, sizeof(bool)),
         .staged = rc_arena_array(arena, (size_t)spec->output_count, sizeof(bool)),
     };
-    if (!designs->examples || !designs->outputs || !designs->staged)
+    if (!designs->examples || !designs->outputs || !designs->has_spans || !designs->staged)
         return rc_fail_memory(error);
     for (int32_t e = index->episode_count - 1; e >= 0; e--)
         designs->examples[index->episodes[e].item] = &index->episodes[e];

@@ -14,6 +14,7 @@ typedef struct rc_designs {
     rc_arena *arena;
     const rc_episode **examples; /* for each item its first episode, or NULL */
     rc_design **outputs;         /* for each output NULL, or once built an array over the items */
+    bool *has_spans;             /* for each output, whether a stream has an increment or a mean */
     bool *staged;                /* for each output, whether its batches need a form */
 } rc_designs;
 

@@ -1,6 +1,17 @@
 #include "daemon/numbers/line.h"
 
+#include "daemon/dataset/evidence.h"
+
 #include <inttypes.h>
+
+static void set_kind(rc_column *columns, int64_t start, int64_t stop, const rc_kind_spec *entry) {
+    for (int64_t i = start; i < stop; i++) {
+        columns[i].place = (uint8_t)((i - start) % rc_kind_columns(entry->kind));
+        columns[i].source.column -= columns[i].place;
+        columns[i].source.kind = (uint8_t)entry->kind;
+        columns[i].is_declared = !entry->is_recognised;
+    }
+}
 
 static bool declare(rc_spec_context context, const rc_stream_spec *stream,
                     const rc_kind_spec *entry, rc_column *columns, int32_t width) {
@@ -15,27 +26,45 @@ static bool declare(rc_spec_context context, const rc_stream_spec *stream,
                             "%s has %" PRId64 " columns, but %" PRId64 ":%" PRId64
                             " of '%s' are %" PRId64,
                             kind, size, start, stop, stream->name, stop - start);
-    for (int64_t i = start; i < stop; i++) {
-        if (columns[i].source.kind != RC_KIND_PLAIN)
+    for (int64_t i = start; i < stop; i++)
+        if (columns[i].is_declared)
             return rc_spec_fail(context.spec, entry->line, context.error,
                                 "column %" PRId64 " of '%s' has two kinds", i, stream->name);
-        columns[i].place = (uint8_t)((i - start) % size);
-        columns[i].source.column -= columns[i].place;
-        columns[i].source.kind = (uint8_t)entry->kind;
-    }
+    set_kind(columns, start, stop, entry);
     return true;
 }
 
-bool rc_line_add(rc_spec_context context, rc_line *line, const rc_stream_spec *stream,
-                 const rc_row_type *row, int32_t part) {
-    int32_t width = (int32_t)rc_row_last_axis(row);
+/* The entry counts along `width` columns, of which the line may have just the first `present`. */
+static void recognise(const rc_kind_spec *entry, rc_column *columns, int32_t width,
+                      int32_t present) {
+    int64_t start, stop;
+    if (!rc_column_range_resolve(entry->columns, width, &start, &stop) ||
+        (width > present && rc_kind_columns(entry->kind) != width))
+        return;
+    stop = stop < present ? stop : present;
+    for (int64_t i = start; i < stop; i++)
+        if (columns[i].is_declared)
+            return;
+    set_kind(columns, start, stop, entry);
+}
+
+bool rc_line_add(rc_spec_context context, rc_line *line, rc_line_part part) {
     rc_column *columns = line->columns + line->count;
-    line->count += width;
-    for (int32_t i = 0; i < width; i++)
-        columns[i] = (rc_column){.source = {i, (int16_t)part, RC_KIND_PLAIN}};
-    for (size_t i = 0; i < stream->kinds.count; i++)
-        if (!declare(context, stream, &stream->kinds.entries[i], columns, width))
-            return false;
+    line->count += part.columns;
+    for (int32_t i = 0; i < part.columns; i++)
+        columns[i] = (rc_column){.source = {i, (int16_t)part.number, RC_KIND_PLAIN}};
+    for (const rc_kind_spec *entry = part.kinds.entries;
+         entry && entry < part.kinds.entries + part.kinds.count; entry++) {
+        int32_t width =
+            (int32_t)rc_kinds_width(entry->is_recognised ? part.kinds : part.spec->kinds, part.row);
+        /* More than once where another entry of `data` has made one line of a matrix. */
+        for (int32_t first = 0; first < part.columns; first += width) {
+            if (entry->is_recognised)
+                recognise(entry, columns + first, width, part.columns);
+            else if (!declare(context, part.spec, entry, columns + first, width))
+                return false;
+        }
+    }
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* A line: the last axis of one or more streams' rows, joined, with each column's declared kind. */
+/* A line: the last axis of one or more streams' rows, joined, with each column's kind. */
 #ifndef RC_NUMBERS_LINE_H
 #define RC_NUMBERS_LINE_H
 
@@ -7,6 +7,7 @@
 typedef struct rc_column {
     rc_source source; /* of the number or the whole rotation that it belongs to */
     uint8_t place;    /* within that rotation; 0 for a number */
+    bool is_declared; /* otherwise its kind is plain, or was recognised */
 } rc_column;
 
 /* Starts out zeroed. */
@@ -22,9 +23,18 @@ typedef struct rc_spec_context {
     rc_error *error;
 } rc_spec_context;
 
-/* Appends the columns of a stream, to a line that has room for them. */
-bool rc_line_add(rc_spec_context context, rc_line *line, const rc_stream_spec *stream,
-                 const rc_row_type *row, int32_t part);
+/* One stream's share of a line. */
+typedef struct rc_line_part {
+    const rc_stream_spec *spec;
+    const rc_row_type *row; /* as it is stored */
+    rc_kinds_spec kinds;    /* the spec's, and any that were recognised */
+    int32_t columns;        /* the row's last axis, or its last two */
+    int32_t number;         /* as in rc_source.part */
+} rc_line_part;
+
+/* Appends its columns, to a line that has room for them. A recognised matrix keeps a line for each
+ * of its rows, and then has all the part's columns. */
+bool rc_line_add(rc_spec_context context, rc_line *line, rc_line_part part);
 
 /* Lists the chosen columns of a row of `width` in their order, each at most once. `what` names the
  * row in messages. */

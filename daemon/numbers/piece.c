@@ -1,9 +1,11 @@
 #include "daemon/numbers/piece.h"
 
+#include "daemon/numbers/spans.h"
 #include "kernels/cpu/stages.h"
-#include "kernels/pick.h"
 
-static bool has_windows(const rc_design *design) {
+#include <sys/param.h>
+
+static bool is_relative(const rc_design *design) {
     return design->output->stages.relative_count > 0;
 }
 
@@ -11,24 +13,34 @@ static const rc_stream *stream_of(const rc_piece *piece, int32_t part) {
     return &piece->episode->streams[rc_output_stream(piece->design->output, part)];
 }
 
+static bool has_windows(const rc_piece *piece) {
+    return is_relative(piece->design) || rc_stream_has_spans(stream_of(piece, piece->part));
+}
+
+static bool has_part(const rc_piece *piece, int32_t part) {
+    return is_relative(piece->design) || part == piece->part;
+}
+
 int32_t rc_piece_count(const rc_design *design) {
-    return has_windows(design) ? 1 : design->output->from_count;
+    return is_relative(design) ? 1 : design->output->from_count;
+}
+
+bool rc_design_measures_windows(const rc_design *design) {
+    for (int32_t part = 0; part < rc_piece_count(design); part++)
+        if (has_windows(&(rc_piece){.design = design, .episode = design->example, .part = part}))
+            return true;
+    return false;
 }
 
 rc_piece rc_piece_whole(const rc_design *design, const rc_episode *episode, int32_t part) {
     const rc_form *form = &design->form;
     rc_piece piece = {.design = design, .episode = episode, .part = part, .depth = design->lines};
-    if (has_windows(design)) {
-        piece.first = episode->first_anchor;
-        piece.count = episode->samples;
-        piece.columns = form->columns;
-        piece.depth *= design->output->step_count;
-        return piece;
-    }
-    piece.count = stream_of(&piece, part)->timeline.clock.count;
+    bool windows = has_windows(&piece);
+    piece.count = windows ? episode->samples : stream_of(&piece, part)->timeline.clock.count;
+    piece.depth *= windows ? design->output->step_count : 1;
     for (const rc_cell *cell = form->cells; cell < form->cells + form->cell_count; cell++) {
-        piece.first_column += cell->own.part < part ? rc_kind_columns(cell->kind) : 0;
-        piece.columns += cell->own.part == part ? rc_kind_columns(cell->kind) : 0;
+        piece.first_column += cell->own.part < part ? rc_cell_columns(form, cell) : 0;
+        piece.columns += has_part(&piece, cell->own.part) ? rc_cell_columns(form, cell) : 0;
     }
     return piece;
 }
@@ -49,6 +61,15 @@ static bool read_rows(rc_store *store, const rc_stream *stream, rc_rows rows, rc
     return *memory ? rc_stream_read(store, stream, rows, *memory, error) : rc_fail_memory(error);
 }
 
+static void write_cells(const rc_piece *piece, const rc_window *window, rc_sheet sheet) {
+    const rc_form *form = window->form;
+    for (int32_t first = 0, end = 0; first < form->cell_count; first = ++end) {
+        while (end < form->cell_count && has_part(piece, form->cells[end].own.part))
+            end++;
+        rc_cpu_write_cells(window, first, end - first, sheet);
+    }
+}
+
 /* The rows are taken as one row of many lines. */
 static bool fill_rows(rc_store *store, const rc_piece *piece, rc_window window, rc_arena *scratch,
                       rc_error *error) {
@@ -58,24 +79,20 @@ static bool fill_rows(rc_store *store, const rc_piece *piece, rc_window window, 
                    error))
         return false;
     rc_reading readings[RC_MAX_STAGED_PARTS];
-    window.readings = readings;
+    window.readings.parts = readings;
     window.step_count = 1;
     window.lines *= piece->count;
     readings[piece->part] =
         rc_reading_of(rows, stream->view.row.dtype, window.lines,
                       window.form->part_columns[piece->part], (rc_pick){0}, false);
-    const rc_cell *cells = window.form->cells;
-    for (int32_t first = 0, end = 0; first < window.form->cell_count; first = ++end) {
-        while (end < window.form->cell_count && cells[end].own.part == piece->part)
-            end++;
-        rc_cpu_write_cells(&window, first, end - first, sheet_of(piece));
-    }
+    write_cells(piece, &window, sheet_of(piece));
     return true;
 }
 
 /* One part's picks for all of a piece's windows, and the rows that they lead to. */
 typedef struct picked {
-    rc_pick *picks; /* [anchor][step] */
+    rc_pick *picks;     /* [sample][step] */
+    rc_row_span *spans; /* likewise, or NULL */
     int32_t steps;
     void *rows;
 } picked;
@@ -84,22 +101,28 @@ static bool pick_part(rc_store *store, const rc_piece *piece, int32_t part, rc_a
                       picked *out, rc_error *error) {
     const rc_output_spec *output = piece->design->output;
     const rc_stream *stream = stream_of(piece, part);
-    bool base = part >= output->from_count;
+    const rc_clock *anchors = &piece->episode->anchors.clock;
+    bool base = part >= output->from_count, has_spans = rc_stream_has_spans(stream);
     out->steps = base ? 1 : output->step_count;
-    size_t count = (size_t)piece->count * out->steps;
-    rc_pick *pick = out->picks = rc_arena_array(scratch, count, sizeof *pick);
-    if (!pick)
+    size_t count = (size_t)piece->count * out->steps, at = 0;
+    out->picks = rc_arena_array(scratch, count, sizeof *out->picks);
+    out->spans = has_spans ? rc_arena_array(scratch, count, sizeof *out->spans) : NULL;
+    if (!out->picks || (has_spans && !out->spans))
         return rc_fail_memory(error);
-    rc_track track = rc_stream_track(stream);
-    track.interp = (uint8_t)rc_staged_interp(stream->interp);
+    rc_track track = rc_staged_track(stream);
     int32_t first = INT32_MAX, end = 0;
-    for (int32_t anchor = piece->first; anchor < piece->first + piece->count; anchor++) {
-        for (int32_t step = 0; step < out->steps; step++, pick++) {
-            *pick = rc_pick_at(&track, rc_target_of(&piece->episode->anchors.clock, anchor,
-                                                    base ? 0 : output->steps[step], output->hz));
-            int32_t after = pick->row + 1 + (pick->weight != 0);
-            first = pick->row < first ? pick->row : first;
-            end = after > end ? after : end;
+    for (int32_t sample = piece->first; sample < piece->first + piece->count; sample++) {
+        int32_t anchor = rc_episode_sample_anchor(piece->episode, sample);
+        for (int32_t i = 0; i < out->steps; i++, at++) {
+            int32_t step = base ? 0 : output->steps[i];
+            rc_pick pick = out->picks[at] = rc_stream_mark_padding(
+                stream, rc_pick_at(&track, rc_target_of(anchors, anchor, step, output->hz)));
+            if (has_spans)
+                out->spans[at] =
+                    rc_stream_span(stream, rc_tick_of(anchors, anchor, step, output->hz), pick);
+            rc_rows rows = rc_span_rows(pick, has_spans ? &out->spans[at] : NULL);
+            first = MIN(first, rows.first);
+            end = MAX(end, rows.first + rows.count);
         }
     }
     for (size_t i = 0; i < count; i++)
@@ -112,30 +135,34 @@ static bool fill_windows(rc_store *store, const rc_piece *piece, rc_window windo
                          rc_arena *scratch, rc_error *error) {
     const rc_output_spec *output = piece->design->output;
     int32_t parts = rc_output_part_count(output), own = output->from_count;
-    size_t own_readings = (size_t)own * output->step_count;
+    size_t own_readings = (size_t)own * output->step_count, count = own_readings + parts - own;
     picked *all = rc_arena_array(scratch, (size_t)parts, sizeof *all);
-    rc_reading *readings = rc_arena_array(scratch, own_readings + parts - own, sizeof *readings);
-    if (!all || !readings)
+    rc_reading *readings = rc_arena_array(scratch, count, sizeof *readings);
+    rc_row_span *spans = rc_arena_array(scratch, count, sizeof *spans);
+    if (!all || !readings || !spans)
         return rc_fail_memory(error);
     for (int32_t part = 0; part < parts; part++)
-        if (!pick_part(store, piece, part, scratch, &all[part], error))
+        if (has_part(piece, part) && !pick_part(store, piece, part, scratch, &all[part], error))
             return false;
-    window.readings = readings;
-    window.bases = readings + own_readings;
+    window.readings = (rc_readings){readings, spans};
+    window.bases = rc_readings_from(window.readings, (int64_t)own_readings);
     window.step_count = output->step_count;
     rc_sheet sheet = sheet_of(piece);
-    for (int64_t anchor = 0; anchor < piece->count; anchor++, sheet.first += piece->depth) {
+    for (int64_t sample = 0; sample < piece->count; sample++, sheet.first += piece->depth) {
         for (int32_t part = 0; part < parts; part++) {
-            rc_reading *reading =
-                part < own ? &readings[part] : &readings[own_readings + part - own];
+            const picked *from = &all[part];
+            size_t place = part < own ? (size_t)part : own_readings + part - own;
             rc_dtype dtype = stream_of(piece, part)->view.row.dtype;
-            const rc_pick *picks = all[part].picks + anchor * all[part].steps;
-            for (int64_t step = 0; step < all[part].steps; step++)
-                reading[step * own] =
-                    rc_reading_of(all[part].rows, dtype, window.lines,
-                                  window.form->part_columns[part], picks[step], output->pad_zero);
+            for (int64_t i = sample * from->steps; i < (sample + 1) * from->steps;
+                 i++, place += own) {
+                readings[place] =
+                    rc_reading_of(from->rows, dtype, window.lines, window.form->part_columns[part],
+                                  from->picks[i], output->pad_zero);
+                if (from->spans)
+                    spans[place] = from->spans[i];
+            }
         }
-        rc_cpu_write_cells(&window, 0, window.form->cell_count, sheet);
+        write_cells(piece, &window, sheet);
     }
     return true;
 }
@@ -151,7 +178,7 @@ bool rc_piece_fill(rc_store *store, rc_row_writer *write_row, const rc_piece *pi
                         .write_row = write_row};
     rc_arena scratch = {0};
     bool ok =
-        (has_windows(design) ? fill_windows : fill_rows)(store, piece, window, &scratch, error);
+        (has_windows(piece) ? fill_windows : fill_rows)(store, piece, window, &scratch, error);
     rc_arena_free(&scratch);
     return ok;
 }
@@ -159,9 +186,10 @@ bool rc_piece_fill(rc_store *store, rc_row_writer *write_row, const rc_piece *pi
 const char *rc_piece_place(const rc_piece *piece, int64_t index, rc_arena *arena) {
     const rc_episode *episode = piece->episode;
     int32_t at = piece->first + (int32_t)(index / piece->depth);
-    if (has_windows(piece->design))
+    if (has_windows(piece))
         return rc_arena_format(arena, "%s: %s, the window of frame %d", episode->file->path,
-                               episode->name, rc_episode_frame(episode, at));
+                               episode->name,
+                               rc_episode_frame(episode, rc_episode_sample_anchor(episode, at)));
     const rc_stream *stream = stream_of(piece, piece->part);
     const rc_array *array = &stream->view.array;
     return rc_arena_format(arena, "%s: %s, row %d", array->file->path, array->path,

@@ -1,5 +1,6 @@
 /* A piece of the values that an output's statistics describe: some rows of one of its streams, or
- * for a relative output the windows of some anchors. The kernels' own code makes them. */
+ * the windows of some samples, for a relative output and for a stream with an increment or a mean.
+ * The kernels' own code makes them. */
 #ifndef RC_NUMBERS_PIECE_H
 #define RC_NUMBERS_PIECE_H
 
@@ -10,14 +11,17 @@
 typedef struct rc_piece {
     const rc_design *design;
     const rc_episode *episode;
-    int32_t part;                  /* whose rows; 0 for windows */
-    int32_t first, count;          /* rows or anchors */
+    int32_t part;                  /* whose values; 0 in a relative output */
+    int32_t first, count;          /* rows or samples */
     int32_t first_column, columns; /* of the output, which the piece has values for */
-    int64_t depth;                 /* the values of a column for each row or anchor */
+    int64_t depth;                 /* the values of a column for each row or sample */
     double *values;                /* [columns][count][depth] */
 } rc_piece;
 
-/* The pieces that an episode is made of at first: one for each stream, or one of windows. */
+/* Whether some of its pieces are windows, so that time decides its statistics. */
+bool rc_design_measures_windows(const rc_design *design);
+
+/* The pieces that an episode is made of at first: one for each stream, or one if it is relative. */
 int32_t rc_piece_count(const rc_design *design);
 rc_piece rc_piece_whole(const rc_design *design, const rc_episode *episode, int32_t part);
 

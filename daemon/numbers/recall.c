@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/dataset/saved.h"
+#include "daemon/numbers/piece.h"
 #include "daemon/numbers/record.h"
 #include "daemon/numbers/tally.h"
 
@@ -15,20 +16,29 @@ static void add_clock(rc_identity *key, const rc_clock *clock) {
 }
 
 /* Time decides only the statistics of windows. */
-static void add_episode(rc_identity *key, const rc_output_spec *output, const rc_episode *episode) {
+static void add_episode(rc_identity *key, const rc_design *design, const rc_episode *episode) {
+    const rc_output_spec *output = design->output;
     rc_identity_add(key, &episode->item, sizeof episode->item);
     for (int32_t part = 0; part < rc_output_part_count(output); part++)
         rc_stream_identity(&episode->streams[rc_output_stream(output, part)], key);
-    if (output->stages.relative_count == 0)
+    if (!rc_design_measures_windows(design))
         return;
-    double anchors[] = {episode->first_anchor, episode->samples, output->hz};
+    double anchors[] = {episode->first_anchor, episode->samples, output->hz, output->pad_zero};
     rc_identity_add(key, anchors, sizeof anchors);
+    rc_identity_add(key, episode->kept, (size_t)episode->samples * sizeof *episode->kept);
+    rc_identity_add(key, output->steps, (size_t)output->step_count * sizeof *output->steps);
     add_clock(key, &episode->anchors.clock);
     for (int32_t part = 0; part < rc_output_part_count(output); part++) {
         const rc_stream *stream = &episode->streams[rc_output_stream(output, part)];
-        double rules[] = {stream->tolerance, stream->max_gap, stream->interp};
+        double rules[] = {stream->tolerance, stream->max_gap, stream->interp, stream->held};
         rc_identity_add(key, rules, sizeof rules);
         add_clock(key, &stream->timeline.clock);
+        rc_identity_add(key, stream->is_padded, (size_t)stream->timeline.clock.count);
+        for (size_t i = 0; i < stream->kinds.count; i++) {
+            const rc_kind_spec *entry = &stream->kinds.entries[i];
+            int64_t kind[] = {entry->kind, entry->columns.start, entry->columns.stop};
+            rc_identity_add(key, kind, sizeof kind);
+        }
     }
 }
 
@@ -56,7 +66,7 @@ static bool find_key(const rc_spec *spec, const rc_census *census, rc_identity *
     const rc_index *index = census->index;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++)
         if (census->designs[e->item])
-            add_episode(key, census->designs[e->item]->output, e);
+            add_episode(key, census->designs[e->item], e);
     return true;
 }
 

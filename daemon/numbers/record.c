@@ -60,7 +60,7 @@ static json_t *record_kinds(rc_line line) {
     json_t *kinds = json_object();
     for (int32_t i = 0; kinds && i < line.count; i++) {
         int kind = line.columns[i].source.kind;
-        if (kind == RC_KIND_PLAIN || line.columns[i].place > 0)
+        if (kind == RC_KIND_PLAIN || !line.columns[i].is_declared || line.columns[i].place > 0)
             continue;
         char key[32];
         snprintf(key, sizeof key, "%d:%d", i, i + rc_kind_columns(kind));

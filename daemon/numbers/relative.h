@@ -8,4 +8,8 @@
  * `drafts` has a cell for each column of the design's `from`. */
 bool rc_relate_cells(rc_spec_context context, rc_design *design, int32_t entry, rc_cell *drafts);
 
+/* The refusal of a stage that needs the order of this `quat`. */
+bool rc_fail_unordered(rc_spec_context context, int line, const char *stage,
+                       const rc_stream_spec *stream, rc_source source);
+
 #endif

@@ -2,7 +2,8 @@
 #include "kernels/cpu/kernels.h"
 #include "kernels/cpu/stages.h"
 
-enum { GROUP = 32, MOST_READINGS = 2 * RC_MAX_STAGED_PARTS };
+enum { GROUP = 32 };
+enum { MOST_READINGS = 2 * RC_MAX_STAGED_PARTS, MOST_SPANS = 2 * RC_MAX_PARTS_WITH_SPANS };
 
 /* A staged element takes about as long as this many bytes of a plain output. */
 enum { STAGED_ELEMENT_AS_BYTES = 32 };
@@ -92,28 +93,51 @@ static void write_steps(const gathering *work, const rc_sample *sample, const rc
         rc_gather_write_mask(output, sample, first + i, padding[i]);
 }
 
+/* A window's readings: the bases', the own parts' a step earlier, and then each step's. */
+typedef struct window_memory {
+    rc_reading readings[MOST_READINGS];
+    rc_row_span spans[MOST_SPANS];
+} window_memory;
+
 static void read_steps(const gathering *work, const rc_sample *sample, const rc_output *output,
-                       int32_t first, int32_t count, rc_reading *readings) {
+                       int32_t first, int32_t count, window_memory *memory, int32_t place) {
     const rc_form *form = rc_gather_form(work->recipe, output, sample);
     for (int32_t p = 0; p < output->part_count; p++) {
         const rc_track *track = &sample->tracks[output->first_part + p];
         rc_pick picks[GROUP];
         pick_steps(work, sample, output, track, first, count, picks);
-        for (int32_t i = 0; i < count; i++) {
-            rc_reading *reading = &readings[i * output->part_count + p];
-            *reading = rc_gather_reading(output, form, p, track, picks[i]);
-            __builtin_prefetch(reading->row);
+        for (int32_t i = 0, at = place + p; i < count; i++, at += output->part_count) {
+            memory->readings[at] = rc_gather_reading(output, form, p, track, picks[i]);
+            __builtin_prefetch(memory->readings[at].row);
+            if (output->has_spans)
+                memory->spans[at] =
+                    rc_gather_span(work->recipe, output, sample, track, first + i, picks[i]);
         }
     }
 }
 
+/* Returns whether one of them is padding. */
+static bool read_bases(const gathering *work, const rc_sample *sample, const rc_output *output,
+                       window_memory *memory) {
+    const rc_form *form = rc_gather_form(work->recipe, output, sample);
+    bool padding = false;
+    for (int32_t b = 0, part = output->part_count; b < output->base_count; b++, part++) {
+        const rc_track *track = &sample->tracks[output->first_part + part];
+        rc_pick pick = rc_gather_base_pick(sample, track);
+        memory->readings[b] = rc_gather_reading(output, form, part, track, pick);
+        if (output->has_spans)
+            memory->spans[b] = rc_gather_span(work->recipe, output, sample, track, -1, pick);
+        padding |= rc_pick_is_padding(pick);
+    }
+    return padding;
+}
+
 static void finish_staged_row(const rc_sample *sample, const rc_output *output, const rc_form *form,
-                              int32_t step, const rc_reading *readings) {
+                              int32_t step, const rc_reading *readings, bool padding) {
     char *row = rc_gather_row(output, sample, step);
     int64_t size = rc_element_size(output->dtype), zeros = output->run - form->columns;
     for (int64_t at = form->columns; zeros > 0 && at < output->width; at += output->run)
         memset(row + at * size, 0, (size_t)(zeros * size));
-    bool padding = false;
     for (int32_t p = 0; p < output->part_count; p++)
         padding |= readings[p].padding;
     rc_gather_write_mask(output, sample, step, padding);
@@ -122,31 +146,29 @@ static void finish_staged_row(const rc_sample *sample, const rc_output *output, 
 /* As write_steps, but it may write fewer, and returns how many. */
 static int32_t write_staged_steps(const gathering *work, const rc_sample *sample,
                                   const rc_output *output, int32_t first, int32_t count) {
-    rc_reading bases[MOST_READINGS];
-    int32_t parts = output->part_count, room = (MOST_READINGS - output->base_count) / parts - 1;
-    rc_reading *before = bases + output->base_count, *readings = before + parts;
+    window_memory memory;
+    int32_t parts = output->part_count, before = output->base_count, own = before + parts;
+    int32_t room = ((output->has_spans ? MOST_SPANS : MOST_READINGS) - own) / parts;
+    rc_readings all = {memory.readings, output->has_spans ? memory.spans : NULL};
     const rc_form *form = rc_gather_form(work->recipe, output, sample);
     rc_window window = {.form = form,
-                        .readings = readings,
-                        .before = output->has_delta && first > 0 ? before : NULL,
-                        .bases = bases,
+                        .readings = rc_readings_from(all, own),
+                        .bases = all,
                         .step_count = count < room ? count : room,
                         .part_count = parts,
                         .lines = output->width / output->run,
                         .write_row = work->write_row};
-    for (int32_t b = 0; b < output->base_count; b++) {
-        const rc_track *track = &sample->tracks[output->first_part + parts + b];
-        bases[b] =
-            rc_gather_reading(output, form, parts + b, track, rc_gather_base_pick(sample, track));
+    bool base_is_padding = read_bases(work, sample, output, &memory);
+    if (output->has_delta && first > 0) {
+        window.before = rc_readings_from(all, before);
+        read_steps(work, sample, output, first - 1, 1, &memory, before);
     }
-    if (window.before)
-        read_steps(work, sample, output, first - 1, 1, before);
-    read_steps(work, sample, output, first, window.step_count, readings);
+    read_steps(work, sample, output, first, window.step_count, &memory, own);
     rc_sheet sheet = {
         rc_gather_row(output, sample, first), output->dtype, 0, output->width, output->run, 1};
     rc_cpu_write_cells(&window, 0, form->cell_count, sheet);
-    for (int32_t i = 0; i < window.step_count; i++, readings += parts)
-        finish_staged_row(sample, output, form, first + i, readings);
+    for (int32_t i = 0; i < window.step_count; i++, own += parts)
+        finish_staged_row(sample, output, form, first + i, &memory.readings[own], base_is_padding);
     return window.step_count;
 }
 

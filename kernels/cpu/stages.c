@@ -1,27 +1,42 @@
 #include "kernels/cpu/stages.h"
 
+#include "kernels/matrix.h"
+
 enum { LONGEST_RUN = 256 };
 
+typedef enum cell_class { NUMBER, TURN, MATRIX } cell_class;
+
 /* Steps are the inner loop, so that a base is worked out once. */
-RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, bool turns,
+RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, cell_class is,
                           rc_sheet sheet) {
     const rc_form form = *window->form;
     bool delta = cell->relative == RC_RELATIVE_DELTA;
     for (int32_t line = 0; line < window->lines; line++) {
-        const rc_reading *readings = window->readings, *before = window->before;
+        rc_readings readings = window->readings, before = window->before;
         rc_line_place place = {sheet.memory, sheet.first + line * sheet.line_stride,
-                               sheet.column_stride, sheet.dtype};
+                               sheet.column_stride, sheet.dtype, rc_form_first_scale(&form, line)};
         rc_base base;
         for (int32_t step = 0; step < window->step_count; step++) {
-            bool own = delta && before;
+            bool own = delta && before.parts;
+            rc_readings from = own ? before : window->bases;
             if (step == 0 || delta)
-                base = rc_cell_base(cell, turns, own ? before : window->bases, own, line);
-            rc_cell_write(&form, cell, turns, readings, line, &base, place);
+                base = is == MATRIX ? rc_matrix_base(cell, from, own, line)
+                                    : rc_cell_base(cell, is == TURN, from, own, line);
+            if (is == MATRIX)
+                rc_matrix_write(&form, cell, readings, line, &base, place, sheet.line_stride);
+            else
+                rc_cell_write(&form, cell, is == TURN, readings, line, &base, place);
             before = readings;
-            readings += window->part_count;
+            readings = rc_readings_from(readings, window->part_count);
             place.first += sheet.step_stride;
         }
     }
+}
+
+/* Apart, so that its large frame costs the other cells nothing. */
+__attribute__((noinline)) static void write_matrix(const rc_window *window, const rc_cell *cell,
+                                                   rc_sheet sheet) {
+    write_cell(window, cell, MATRIX, sheet);
 }
 
 /* The rest of this file gives the same bits for runs of plain numbers, a vector at a time. */
@@ -43,10 +58,14 @@ static int32_t run_length(const rc_cell *cell, int32_t most) {
     return count;
 }
 
-RC_SHARED void read_run(const rc_window *window, rc_source source, const rc_reading *readings,
+RC_SHARED void read_run(const rc_window *window, rc_source source, rc_readings readings,
                         int32_t line, int32_t count, double *values) {
     rc_blend blend = rc_source_blend(source, readings, line, RC_FLOAT64);
-    window->write_row(&blend, count, values);
+    if (!rc_source_has_span(source, readings))
+        window->write_row(&blend, count, values);
+    else
+        for (int32_t i = 0; i < count; i++, source.column++)
+            values[i] = rc_number_at(source, readings, line);
 }
 
 RC_SHARED void finish_run(const rc_cell *cell, const rc_scale *scales, bool blank, int32_t count,
@@ -68,24 +87,26 @@ RC_SHARED void finish_run(const rc_cell *cell, const rc_scale *scales, bool blan
 }
 
 static void write_run(const rc_window *window, const rc_cell *cell, int32_t count, rc_sheet sheet) {
-    const rc_scale *scales = window->form->scales;
-    bool dense = sheet.column_stride == 1, unchanged = dense && !scales && !cell->computed;
-    bool from_before = cell->relative == RC_RELATIVE_DELTA && window->before;
+    const rc_form *form = window->form;
+    bool dense = sheet.column_stride == 1, unchanged = dense && !form->scales && !cell->computed;
+    bool from_before = cell->relative == RC_RELATIVE_DELTA && window->before.parts;
     int64_t size = rc_element_size(sheet.dtype);
     double values[LONGEST_RUN], base[LONGEST_RUN];
     for (int32_t line = 0; line < window->lines; line++) {
+        const rc_scale *scales =
+            form->scales ? form->scales + rc_form_first_scale(form, line) : NULL;
         if (cell->relative)
             read_run(window, from_before ? cell->own : cell->base,
                      from_before ? window->before : window->bases, line, count, base);
         for (int64_t step = 0; step < window->step_count; step++) {
-            const rc_reading *readings = window->readings + step * window->part_count;
+            rc_readings readings = rc_readings_from(window->readings, step * window->part_count);
             int64_t first = sheet.first + step * sheet.step_stride + line * sheet.line_stride +
                             cell->column * sheet.column_stride;
             char *out = (char *)sheet.memory + first * size;
-            bool blank = readings[cell->own.part].blank;
+            bool blank = readings.parts[cell->own.part].blank;
             if (unchanged && blank) {
                 memset(out, 0, (size_t)(count * size));
-            } else if (unchanged) {
+            } else if (unchanged && !rc_source_has_span(cell->own, readings)) {
                 rc_blend blend = rc_source_blend(cell->own, readings, line, sheet.dtype);
                 window->write_row(&blend, count, out);
             } else {
@@ -108,9 +129,11 @@ void rc_cpu_write_cells(const rc_window *window, int32_t first, int32_t count, r
         run = i < form->turn_count ? 1 : run_length(cell, first + count - i);
         if (run > 1)
             write_run(window, cell, run, sheet);
-        else if (i < form->turn_count)
-            write_cell(window, cell, true, sheet);
+        else if (i >= form->turn_count)
+            write_cell(window, cell, NUMBER, sheet);
+        else if (rc_cell_is_matrix(form, cell))
+            write_matrix(window, cell, sheet);
         else
-            write_cell(window, cell, false, sheet);
+            write_cell(window, cell, TURN, sheet);
     }
 }

@@ -8,9 +8,9 @@
 /* Consecutive steps of one sample. */
 typedef struct rc_window {
     const rc_form *form;
-    const rc_reading *readings; /* [step_count][part_count] */
-    const rc_reading *before;   /* the own parts a step earlier; NULL at the output's first step */
-    const rc_reading *bases;
+    rc_readings readings; /* [step_count][part_count] */
+    rc_readings before;   /* the own parts a step earlier; none at the output's first step */
+    rc_readings bases;
     int32_t step_count, part_count, lines;
     rc_row_writer *write_row;
 } rc_window;

@@ -4,8 +4,8 @@
 #ifndef RC_KERNELS_CUDA_CELLS_CUH
 #define RC_KERNELS_CUDA_CELLS_CUH
 
-#include "kernels/cell.h"
 #include "kernels/cuda/grid.cuh"
+#include "kernels/matrix.h"
 
 namespace {
 
@@ -28,13 +28,15 @@ struct Target {
     int32_t step;
 };
 
-/* In shared memory each Target is followed by its readings. The two take an odd number of 8-byte
- * words, which puts neighbouring targets in different banks. */
-static_assert(sizeof(Target) % 16 == 8 && sizeof(rc_reading) % 16 == 0);
+/* In shared memory each Target is followed by its readings, and then by any spans. They take an odd
+ * number of 8-byte words, which puts neighbouring targets in different banks. */
+static_assert(sizeof(Target) % 16 == 8 && sizeof(rc_reading) % 16 == 0 &&
+              sizeof(rc_row_span) % 16 == 0);
 extern __shared__ uint64_t shared_words[];
 
 __host__ __device__ uint32_t target_words(const Blocks &blocks) {
-    return (sizeof(Target) + blocks.readings * sizeof(rc_reading)) / sizeof(uint64_t);
+    size_t each = sizeof(rc_reading) + (blocks.output.has_spans ? sizeof(rc_row_span) : 0);
+    return (sizeof(Target) + blocks.readings * each) / sizeof(uint64_t);
 }
 
 /* A block's share of the work. */
@@ -50,21 +52,33 @@ struct Tile {
     __device__ rc_reading *readings(uint32_t own) const {
         return (rc_reading *)(&target(own) + 1);
     }
+    __device__ rc_row_span *spans(uint32_t own) const {
+        return (rc_row_span *)(readings(own) + blocks.readings);
+    }
 };
 
-/* A pose's first cell brings the other three with it, since they share their base. */
-template <bool Turns>
+/* A pose's first cell brings the other three with it, since they share their base. Without
+ * `Any`, here and below, there is no code for matrices, spans or planes. */
+template <bool Turns, bool Any>
 __device__ __forceinline__ void write_cell(const Tile &tile, uint32_t own, uint32_t line,
                                            const rc_cell *cell) {
     const rc_output &output = tile.blocks.output;
     const Target &target = tile.target(own);
     const rc_form *form = target.form;
-    const rc_reading *readings = tile.readings(own);
+    rc_readings readings = {tile.readings(own),
+                            Any && output.has_spans ? tile.spans(own) : nullptr};
     __builtin_assume(__isGlobal(form) && __isGlobal(target.row));
     bool before = cell->relative == RC_RELATIVE_DELTA && target.step > 0;
-    rc_base base = rc_cell_base(
-        cell, Turns, readings + output.part_count + (before ? output.base_count : 0), before, line);
-    rc_line_place place = {target.row, (int64_t)line * output.run, 1, (rc_dtype)output.dtype};
+    rc_readings from =
+        rc_readings_from(readings, output.part_count + (before ? output.base_count : 0));
+    rc_line_place place = {target.row, (int64_t)line * output.run, 1, (rc_dtype)output.dtype,
+                           Any ? rc_form_first_scale(form, line) : 0};
+    if (Turns && Any && rc_cell_is_matrix(form, cell)) {
+        rc_base pose = rc_matrix_base(cell, from, before, line);
+        rc_matrix_write(form, cell, readings, line, &pose, place, output.run);
+        return;
+    }
+    rc_base base = rc_cell_base(cell, Turns, from, before, line);
     if constexpr (Turns) {
         if (cell->relative == RC_RELATIVE_SE3) {
             double position[3];
@@ -128,7 +142,7 @@ __device__ __forceinline__ bool try_normalising(const Tile &tile, uint32_t first
 
 /* Each thread keeps to one of a line's numbers, or to one column of the zeros after them, and walks
  * down the targets. */
-__device__ __forceinline__ void write_numbers(const Tile &tile, bool alike) {
+template <bool Any> __device__ __forceinline__ void write_numbers(const Tile &tile, bool alike) {
     const rc_output &output = tile.blocks.output;
     const rc_form &usual = *tile.target(0).form;
     uint32_t numbers = usual.cell_count - usual.turn_count;
@@ -138,9 +152,10 @@ __device__ __forceinline__ void write_numbers(const Tile &tile, bool alike) {
     if (first >= min(stride, tile.count))
         return;
     uint32_t begin = tile.slice * BLOCK_ELEMENTS, end = min(begin + BLOCK_ELEMENTS, per_row);
+    bool by_column = alike && !(Any && (output.has_spans || usual.plane_lines));
     for (uint32_t i = begin + threadIdx.x % across; i < end; i += THREADS) {
         uint32_t line = i / per_line, number = i % per_line;
-        if (alike && number < numbers && tile.count > stride &&
+        if (by_column && number < numbers && tile.count > stride &&
             try_normalising(tile, first, stride, line, usual.cells[usual.turn_count + number]))
             continue;
         for (uint32_t own = first; own < tile.count; own += stride) {
@@ -149,7 +164,7 @@ __device__ __forceinline__ void write_numbers(const Tile &tile, bool alike) {
             int32_t beyond = (int32_t)number - (form.cell_count - form.turn_count);
             if (beyond < 0) {
                 rc_cell cell = form.cells[form.turn_count + number];
-                write_cell<false>(tile, own, line, &cell);
+                write_cell<false, Any>(tile, own, line, &cell);
             } else if (form.columns + beyond < output.run) {
                 rc_blend zero = {nullptr, nullptr, 0, RC_BOOL, (rc_dtype)output.dtype};
                 rc_blend_write(&zero, 0, target.row, line * output.run + form.columns + beyond);
@@ -158,13 +173,14 @@ __device__ __forceinline__ void write_numbers(const Tile &tile, bool alike) {
     }
 }
 
+template <bool Any>
 __device__ __forceinline__ void write_turns(const Tile &tile, uint32_t own, uint32_t slot) {
     const rc_form &form = *tile.target(own).form;
     uint32_t sharers = THREADS >> tile.blocks.shift;
     uint32_t turns = form.turn_count, count = tile.blocks.lines * turns;
     for (uint32_t i = tile.slice * sharers + slot; i < count; i += tile.blocks.slices * sharers)
         if (form.cells[i % turns].axis == 0)
-            write_cell<true>(tile, own, i / turns, &form.cells[i % turns]);
+            write_cell<true, Any>(tile, own, i / turns, &form.cells[i % turns]);
 }
 
 } // namespace

@@ -24,8 +24,15 @@ cudaError_t rc_cuda_resample_optimized(const rc_resample *job, int multiprocesso
  * plain outputs. The labels come with the staged outputs, if there are any, or else with those. */
 cudaError_t rc_cuda_gather_baseline(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
 cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
-/* `turns` says whether any form has a turn_count. */
-cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, bool turns,
+
+/* What a recipe's forms need. Each has a kernel, which leaves out the code of those after it. */
+typedef enum rc_cuda_cells {
+    RC_CUDA_NUMBERS,
+    RC_CUDA_TURNS,
+    RC_CUDA_ANY_CELLS /* matrices, spans and planes too */
+} rc_cuda_cells;
+
+cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_cells cells,
                                   cudaStream_t stream);
 
 #ifdef __cplusplus

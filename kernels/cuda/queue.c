@@ -20,7 +20,7 @@ typedef struct gpu_gatherer {
     rc_backend *backend;
     rc_recipe recipe; /* its arrays, other than the outputs, lie in `tables` */
     void *tables;
-    bool has_turns;
+    rc_cuda_cells cells;
 } gpu_gatherer;
 
 bool rc_gpu_queue_open(rc_backend *backend, rc_queue **queue, rc_error *error) {
@@ -178,7 +178,7 @@ static rc_recipe pack_recipe(packing *tables, rc_recipe recipe) {
     for (int32_t i = 0; i < recipe.form_count; i++) {
         rc_form form = forms[i];
         form.cells = pack(tables, form.cells, form.cell_count, sizeof *form.cells);
-        form.scales = pack(tables, form.scales, form.columns, sizeof *form.scales);
+        form.scales = pack(tables, form.scales, rc_form_scale_count(&form), sizeof *form.scales);
         form.part_columns = pack(tables, form.part_columns, form.part_count, sizeof(int32_t));
         if (packed)
             packed[i] = form;
@@ -208,14 +208,26 @@ static bool upload_tables(gpu_gatherer *own, const rc_recipe *recipe, rc_error *
     return ok;
 }
 
+static rc_cuda_cells cells_of(const rc_recipe *recipe) {
+    bool turns = false, others = false;
+    for (int32_t i = 0; i < recipe->output_count; i++)
+        others |= recipe->outputs[i].has_spans;
+    for (int32_t i = 0; i < recipe->form_count; i++) {
+        const rc_form *form = &recipe->forms[i];
+        turns |= form->turn_count > 0;
+        others |= form->plane_lines > 0;
+        for (int32_t cell = 0; cell < form->turn_count; cell++)
+            others |= rc_cell_is_matrix(form, &form->cells[cell]);
+    }
+    return others ? RC_CUDA_ANY_CELLS : turns ? RC_CUDA_TURNS : RC_CUDA_NUMBERS;
+}
+
 bool rc_gpu_gatherer_open(rc_backend *backend, const rc_recipe *recipe, rc_gatherer **gatherer,
                           rc_error *error) {
     gpu_gatherer *own = malloc(sizeof *own);
     if (!own)
         return rc_fail_memory(error);
-    *own = (gpu_gatherer){.backend = backend};
-    for (int32_t i = 0; i < recipe->form_count; i++)
-        own->has_turns |= recipe->forms[i].turn_count > 0;
+    *own = (gpu_gatherer){.backend = backend, .cells = cells_of(recipe)};
     if (!upload_tables(own, recipe, error)) {
         rc_gpu_gatherer_close((rc_gatherer *)own);
         return false;
@@ -243,7 +255,7 @@ bool rc_gpu_gather(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, r
                              ? rc_cuda_gather_baseline(recipe, plan, own->stream)
                              : rc_cuda_gather_optimized(recipe, plan, own->stream);
     if (status == cudaSuccess && recipe->form_count > 0)
-        status = rc_cuda_gather_staged(recipe, plan, prepared->has_turns, own->stream);
+        status = rc_cuda_gather_staged(recipe, plan, prepared->cells, own->stream);
     mark(own, false);
     return rc_gpu_leave(own->gpu, rc_cuda_ok(status, "launch the gather", error));
 }

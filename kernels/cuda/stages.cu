@@ -9,10 +9,12 @@
 
 namespace {
 
-constexpr uint32_t BLOCKS_PER_SM = 8;  /* which caps a thread at 64 registers */
-constexpr uint32_t MOST_TARGETS = 128; /* in a block */
+constexpr uint32_t BLOCKS_PER_SM = 8; /* which caps a thread at 64 registers */
+constexpr uint32_t ANY_BLOCKS_PER_SM = 4;
+constexpr uint32_t MOST_TARGETS = 128;                      /* in a block */
 constexpr uint32_t MOST_READINGS = 2 * RC_MAX_STAGED_PARTS; /* in a block */
-constexpr int OUTPUTS_PER_LAUNCH = 16;                      /* they travel as kernel arguments */
+constexpr uint32_t MOST_SPANS = 2 * RC_MAX_PARTS_WITH_SPANS;
+constexpr int OUTPUTS_PER_LAUNCH = 16; /* they travel as kernel arguments */
 
 struct Work {
     rc_recipe recipe;
@@ -37,6 +39,7 @@ __device__ __forceinline__ void prefetch(const rc_reading &reading) {
 }
 
 /* Returns whether the thread's target has the form and the types of the block's first. */
+template <bool Any>
 __device__ __forceinline__ bool pick_rows(const Work &work, const Tile &tile, uint32_t own,
                                           uint32_t slot, Step mine) {
     const rc_output &output = tile.blocks.output;
@@ -60,6 +63,9 @@ __device__ __forceinline__ bool pick_rows(const Work &work, const Tile &tile, ui
                                            form->part_columns[part], pick, output.pad_zero);
         tile.readings(own)[i] = reading;
         prefetch(reading);
+        if (Any && output.has_spans)
+            tile.spans(own)[i] =
+                rc_gather_span(&work.recipe, &output, sample, &track, is_base ? -1 : at, pick);
     }
     if (slot == 0)
         tile.target(own) = {form, rc_gather_row(&output, sample, step), step};
@@ -67,16 +73,17 @@ __device__ __forceinline__ bool pick_rows(const Work &work, const Tile &tile, ui
 }
 
 __device__ __forceinline__ void write_mask(const Tile &tile, uint32_t own, Step step) {
+    const rc_output &output = tile.blocks.output;
     bool padding = false;
-    for (int32_t part = 0; part < tile.blocks.output.part_count; part++)
+    for (int32_t part = 0; part < output.part_count + output.base_count; part++)
         padding |= tile.readings(own)[part].padding;
-    rc_gather_write_mask(&tile.blocks.output, step.sample, step.number, padding);
+    rc_gather_write_mask(&output, step.sample, step.number, padding);
 }
 
 /* Rotations need more registers than a thread has, so a recipe without any has a kernel without
- * them. */
-template <bool Turns>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+ * them. Matrices and spans need more again, so theirs has fewer blocks. */
+template <bool Turns, bool Any>
+__global__ void __launch_bounds__(THREADS, Any ? ANY_BLOCKS_PER_SM : BLOCKS_PER_SM)
     gather_staged(const __grid_constant__ Work work) {
     const Blocks *blocks = work.outputs;
     uint32_t begin = 0;
@@ -95,22 +102,23 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     const rc_sample *leader = &work.plan.samples[first / steps];
     Step step = {leader, leader + ahead / steps, (int32_t)(ahead % steps)};
 
-    bool alike = __syncthreads_and(own >= tile.count || pick_rows(work, tile, own, slot, step));
+    bool alike =
+        __syncthreads_and(own >= tile.count || pick_rows<Any>(work, tile, own, slot, step));
     if (tile.slice == 0 && threadIdx.x < tile.count) {
         write_mask(tile, own, step);
         if (work.labels && blocks == work.outputs && step.number == 0)
             rc_gather_write_labels(&work.recipe, step.sample);
     }
-    write_numbers(tile, alike);
+    write_numbers<Any>(tile, alike);
     if (Turns && own < tile.count)
-        write_turns(tile, own, slot);
+        write_turns<Any>(tile, own, slot);
 }
 
 Blocks blocks_of(const rc_output &output, int32_t samples, int64_t begin) {
     uint32_t readings = output.part_count * (output.has_delta ? 2 : 1) + output.base_count;
-    uint32_t targets = MOST_TARGETS;
+    uint32_t targets = MOST_TARGETS, room = output.has_spans ? MOST_SPANS : MOST_READINGS;
     while (targets > 1 &&
-           ((int64_t)targets * output.width > BLOCK_ELEMENTS || targets * readings > MOST_READINGS))
+           ((int64_t)targets * output.width > BLOCK_ELEMENTS || targets * readings > room))
         targets /= 2;
     uint32_t slices = divide_up<uint32_t>(output.width, BLOCK_ELEMENTS);
     int64_t count = divide_up<int64_t>((int64_t)samples * output.step_count, targets) * slices;
@@ -124,8 +132,11 @@ Blocks blocks_of(const rc_output &output, int32_t samples, int64_t begin) {
 
 } // namespace
 
-cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, bool turns,
+cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_cells cells,
                                   cudaStream_t stream) {
+    auto kernel = cells == RC_CUDA_NUMBERS ? gather_staged<false, false>
+                  : cells == RC_CUDA_TURNS ? gather_staged<true, false>
+                                           : gather_staged<true, true>;
     cudaError_t status = cudaSuccess;
     for (int32_t next = 0; status == cudaSuccess && next < recipe->output_count;) {
         Work work = {*recipe, plan, next == 0, {}};
@@ -140,9 +151,9 @@ cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, bool tu
             size_t bytes = target_words(blocks) * sizeof(uint64_t) << blocks.shift;
             shared_bytes = bytes > shared_bytes ? bytes : shared_bytes;
         }
-        status = grid > INT32_MAX ? cudaErrorInvalidConfiguration
-                                  : launch(turns ? gather_staged<true> : gather_staged<false>,
-                                           (unsigned)grid, THREADS, shared_bytes, stream, work);
+        status = grid > INT32_MAX
+                     ? cudaErrorInvalidConfiguration
+                     : launch(kernel, (unsigned)grid, THREADS, shared_bytes, stream, work);
     }
     return status;
 }

@@ -28,7 +28,7 @@ static void check_design(const rc_design *design) {
         check_source(form, 0, cell->own);
         if (cell->relative)
             check_source(form, design->output->from_count, cell->base);
-        for (int i = 0; i < rc_kind_columns(cell->kind); i++, count++) {
+        for (int i = 0; i < rc_cell_columns(form, cell); i++, count++) {
             HOLD(written && !written[cell->column + i]);
             written[cell->column + i] = true;
         }
