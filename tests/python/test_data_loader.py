@@ -1,7 +1,6 @@
 """A Loader inside PyTorch's DataLoader gives each batch once, or is an error."""
 
 import functools
-import gc
 
 import pytest
 from torch.utils.data import DataLoader
@@ -16,10 +15,13 @@ REFUSAL = "would give every batch"
 
 
 def read(dataset, workers=2, start="fork"):
-    gc.collect()  # or a forked worker would finalise the DataLoaders of earlier tests
     options = {"multiprocessing_context": start, "timeout": 120} if workers else {}
-    batches = DataLoader(dataset, None, num_workers=workers, collate_fn=dict, **options)
-    return ids(join(list(batches)))
+    batches = iter(DataLoader(dataset, None, num_workers=workers, collate_fn=dict, **options))
+    try:
+        return ids(join(list(batches)))
+    finally:
+        if workers:  # left to the garbage collector, each takes five seconds
+            batches._shutdown_workers()
 
 
 @pytest.fixture

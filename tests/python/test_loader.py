@@ -5,6 +5,8 @@ import json
 import pickle
 import re
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -163,15 +165,34 @@ def test_a_wrong_argument_is_named(spec, numpy_loader, arguments, message):
         numpy_loader(**({"spec": spec, "batch_size": 8} | arguments))
 
 
-def test_what_would_make_ranks_overlap_is_warned_of(spec, numpy_loader, monkeypatch):
+def test_what_would_make_ranks_overlap_is_warned_of(spec, numpy_loader):
     with numpy_loader(spec, 8, rank=0, world=2) as loader:
         next(iter(loader))
         with pytest.warns(UserWarning, match="left after one batch"):
             iter(loader)
-    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
-    monkeypatch.setattr(torch.distributed, "get_world_size", lambda: 4)
-    with pytest.warns(UserWarning, match="has 4 ranks, but the environment tells of 1"):
-        numpy_loader(spec, 8).close()
+
+
+SPAWNED = """
+import json, sys, torch.distributed, robocached
+rank, store, spec, endpoint = sys.argv[1:]
+torch.distributed.init_process_group("gloo", f"file://{store}", rank=int(rank), world_size=2)
+def read(**ranks):
+    with robocached.Loader(json.loads(spec), 64, shuffle=False, endpoint=endpoint, **ranks) as loader:
+        return [loader.rank, loader.world, int(next(iter(loader))["frame_index"][0])]
+print([read(), read(world=2), read(world=1), read(rank=2, world=3)])
+torch.distributed.destroy_process_group()
+"""
+
+
+def test_ranks_come_from_a_process_group_that_no_launcher_made(spec, cpu_daemon, tmp_path):
+    arguments = [tmp_path / "store", json.dumps(spec), cpu_daemon.endpoint]
+    ranks = [
+        subprocess.Popen([sys.executable, "-c", SPAWNED, rank, *arguments], stdout=subprocess.PIPE)
+        for rank in "01"
+    ]
+    for rank, process in enumerate(ranks):
+        own = [rank, 2, 64 * rank]
+        assert json.loads(process.communicate()[0]) == [own, own, [0, 1, 0], [2, 3, 128]]
 
 
 def test_set_epoch_starts_afresh_after_a_batch_was_not_handed_over(spec, numpy_loader, monkeypatch):

@@ -84,20 +84,19 @@ def _milliseconds(timeout: float | None) -> int:
     return -1 if timeout is None else math.ceil(min(timeout * 1000, _INT32_MAX))
 
 
-def _check_process_group(world: int) -> None:
-    """Processes from torch.multiprocessing.spawn have no launcher's variables."""
+def _resolve_ranks(rank: int | None, world: int | None) -> tuple[int, int]:
+    """Processes from torch.multiprocessing.spawn have a group, but no launcher's variables."""
+    rank = -1 if rank is None else _integer("rank", rank, 0, _INT32_MAX)
+    world = -1 if world is None else _integer("world", world, 1, _INT32_MAX)
     group = sys.modules.get("torch.distributed")
     if (
         group
         and group.is_available()
         and group.is_initialized()
-        and group.get_world_size() != world
+        and world in (-1, group.get_world_size())
     ):
-        warnings.warn(
-            f"torch.distributed has {group.get_world_size()} ranks, but the environment tells of "
-            f"{world}, so ranks will see the same samples; pass rank and world",
-            stacklevel=3,
-        )
+        rank, world = group.get_rank() if rank < 0 else rank, group.get_world_size()
+    return _native.resolve_ranks(rank, world)
 
 
 def _torch_worker() -> tuple[int, int] | None:
@@ -126,7 +125,7 @@ class Loader:
         shuffle: Otherwise the order is by episode, then by anchor.
         seed: Of the order. Give every rank the same.
         drop_last: Leave out an epoch's last step if it is not whole.
-        rank, world: By default torchrun's or Slurm's, else 0 and 1.
+        rank, world: By default those of torch.distributed, torchrun or Slurm, else 0 and 1.
         device: Such as "cuda:0". None means host memory.
         framework: Whose tensors the batches hold.
         endpoint: A daemon's. By default the user's own for that device, started if need be.
@@ -164,12 +163,7 @@ class Loader:
         if not isinstance(framework, str) or framework not in FRAMEWORKS:
             raise WrongValueError(f"framework must be one of {list(FRAMEWORKS)}, not {framework!r}")
         self._batch_size = _integer("batch_size", batch_size, 1, _MAX_BATCH_SIZE)
-        self._rank, self._world = _native.resolve_ranks(
-            -1 if rank is None else _integer("rank", rank, 0, _INT32_MAX),
-            -1 if world is None else _integer("world", world, 1, _INT32_MAX),
-        )
-        if world is None:
-            _check_process_group(self._world)
+        self._rank, self._world = _resolve_ranks(rank, world)
         is_divided = rank is not None and world is not None and _divides_work(rank, world)
         self._own_worker = os.getpid() if is_divided else None
         self._framework = FRAMEWORKS[framework](device)
