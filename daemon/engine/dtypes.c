@@ -2,6 +2,8 @@
 
 #include "daemon/engine/precision.h"
 
+#include <sys/param.h>
+
 static bool choose_dtype_for_ops(const rc_designs *designs, const rc_output_spec *output,
                                  rc_dtype *dtype, rc_error *error) {
     *dtype = output->dtype >= 0 ? (rc_dtype)output->dtype : RC_FLOAT32;
@@ -62,10 +64,12 @@ static bool choose_dtype(const rc_designs *designs, const rc_output_spec *output
     return true;
 }
 
-/* Whether a column of the part reaches the output, or its ops, with the value that is stored. */
-static bool passes_unchanged(const rc_design *design, const rc_cell *cell, int32_t part) {
-    return cell->own.part == part && !cell->computed &&
-           !(design->normalize && design->normalize[cell->column]);
+/* Whether the cell's stored column `at` reaches the output, or its ops, with its stored value. */
+static bool passes_unchanged(const rc_design *design, const rc_cell *cell, int32_t at) {
+    bool is_position = cell->own.kind == RC_KIND_POSE_MATRIX && at % 4 == 3 && at < 12;
+    if (cell->relative || (cell->computed && !is_position))
+        return false;
+    return !design->normalize || !design->normalize[cell->column + (cell->computed ? at / 4 : at)];
 }
 
 static const rc_design *design_of(const rc_designs *designs, const rc_output_spec *output,
@@ -74,20 +78,18 @@ static const rc_design *design_of(const rc_designs *designs, const rc_output_spe
     return built ? &built[item] : NULL;
 }
 
-static bool is_rounded(const rc_design *design, int32_t part) {
-    for (int32_t i = 0; design && i < design->form.cell_count; i++)
-        if (passes_unchanged(design, &design->form.cells[i], part))
-            return true;
-    return !design;
-}
+enum { ANY_ELEMENT = -1 };
 
 /* `element` counts along the part's row. */
-static bool is_rounded_at(const rc_design *design, int32_t part, int64_t element) {
+static bool is_rounded(const rc_design *design, int32_t part, int64_t element) {
     for (int32_t i = 0; design && i < design->form.cell_count; i++) {
         const rc_cell *cell = &design->form.cells[i];
-        if (cell->own.column == element % design->form.part_columns[part] &&
-            passes_unchanged(design, cell, part))
-            return true;
+        int32_t width = design->form.part_columns[part];
+        for (int32_t at = 0;
+             cell->own.part == part && at < MIN(rc_kind_columns(cell->own.kind), width); at++)
+            if ((element == ANY_ELEMENT || element % width == cell->own.column + at) &&
+                passes_unchanged(design, cell, at))
+                return true;
     }
     return !design;
 }
@@ -97,17 +99,18 @@ static bool check_part(const rc_designs *designs, const rc_output_spec *output, 
     const rc_design *design = design_of(designs, output, item);
     rc_arena scratch = {0};
     rc_blurs blurs = {0};
-    bool ok =
-        !is_rounded(design, part) || rc_find_blurs(store, designs->index, designs->examples[item],
-                                                   output->from[part], &scratch, &blurs, error);
+    bool ok = !is_rounded(design, part, ANY_ELEMENT) ||
+              rc_find_blurs(store, designs->index, designs->examples[item], output->from[part],
+                            &scratch, &blurs, error);
     for (const rc_blur *blur = blurs.list; ok && blur < blurs.list + blurs.count; blur++) {
         const rc_array *array = &blur->stream->view.array;
-        if (is_rounded_at(design, part, blur->element))
+        if (is_rounded(design, part, blur->element))
             ok = rc_spec_fail(
                 designs->spec, output->line, error,
                 "'%s' would be float32, which cannot hold the steps of %s: %s: at row %d, column "
                 "%d goes by %.3Lg to %.17Lg, where float32's steps are %.3Lg; give it `dtype: "
-                "float64`, or `dtype: float32` to accept that",
+                "float64`, remove the offset with `relative` or `normalize`, or accept the "
+                "rounding with `dtype: float32`",
                 output->name, array->file->path, array->path,
                 array->first_row + rc_timeline_row(&blur->stream->timeline, blur->row),
                 (int)(blur->element % rc_row_last_axis(&blur->stream->view.row)), blur->step,
@@ -136,7 +139,8 @@ static bool warn_of_integers(const rc_designs *designs, const rc_output_spec *ou
             if (bytes == 8 && output->stages.relative_count)
                 related = view->array.path;
             if (bytes >= 4 && output->dtype < 0 && dtype == RC_FLOAT32 &&
-                part < output->from_count && is_rounded(design_of(designs, output, e->item), part))
+                part < output->from_count &&
+                is_rounded(design_of(designs, output, e->item), part, ANY_ELEMENT))
                 rounded = view->array.path;
         }
     }

@@ -58,7 +58,7 @@ static bool add_statistics(rc_feed *feed) {
         const char *file = own ? own : spec->stats;
         if (form->scales)
             ok = add(feed, file ? file : "a measured statistic", form->scales,
-                     (size_t)form->columns * sizeof *form->scales);
+                     (size_t)rc_form_scale_count(form) * sizeof *form->scales);
     }
     return ok;
 }

@@ -18,8 +18,7 @@ rc_channels rc_output_channels(const rc_output_spec *output, const rc_episode *e
         if (own->image != first->image || rc_row_last_axis(&own->view.row) == 1)
             return (rc_channels){0};
     }
-    if (!rc_image_has_pixels(first->image) || first->image == RC_IMAGE_HWC ||
-        (first->image == RC_IMAGE_CHW && row->shape[row->rank - 3] > 1))
+    if (!rc_image_has_pixels(first->image) || first->image == RC_IMAGE_HWC)
         return (rc_channels){0};
     return (rc_channels){first->image,
                          first->image == RC_IMAGE_CHW ? (int32_t)row->shape[row->rank - 3] : 1,

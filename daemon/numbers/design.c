@@ -2,6 +2,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/dataset/evidence.h"
+#include "daemon/numbers/channels.h"
 #include "daemon/numbers/relative.h"
 #include "daemon/numbers/spans.h"
 
@@ -234,12 +235,18 @@ static bool assign_normalize(rc_spec_context context, rc_design *design) {
     if (stages->normalize_count == 0)
         return true;
     design->normalize = rc_arena_array(context.arena, (size_t)width, sizeof(rc_normalize_spec *));
+    rc_channels channels = rc_output_channels(design->output, design->example);
+    if (channels.count > 1) {
+        design->form.plane_lines = channels.plane_lines;
+        design->form.planes = design->lines / channels.plane_lines;
+    }
+    int32_t scale_count = rc_form_scale_count(&design->form);
     design->form.scales = design->scales =
-        rc_arena_array(context.arena, (size_t)width, sizeof(rc_scale));
+        rc_arena_array(context.arena, (size_t)scale_count, sizeof(rc_scale));
     if (!design->normalize || !design->scales)
         return rc_fail_memory(context.error);
-    for (int32_t column = 0; column < width; column++)
-        design->scales[column].centre = NAN;
+    for (int32_t i = 0; i < scale_count; i++)
+        design->scales[i].centre = NAN;
     for (int32_t i = 0; i < stages->normalize_count; i++) {
         const rc_normalize_spec *entry = &stages->normalize[i];
         const int32_t *columns;

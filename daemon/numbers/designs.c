@@ -5,14 +5,25 @@
 
 #include <string.h>
 
+/* Raw bytes that are declared an `image` may also be normalised by their statistics, as numbers. */
+static bool is_image(const rc_output_spec *output, const rc_stream_spec *spec,
+                     const rc_view *view) {
+    bool as_numbers = spec->image && output->stages.normalize_count && !output->image.key &&
+                      !output->from_list && !spec->bgr && !view->is_jpeg;
+    return rc_row_is_image(&view->row) && !as_numbers;
+}
+
 /* The first of the output's streams that is an image in some item, or -1. */
 static int32_t find_image(const rc_designs *designs, const rc_output_spec *output) {
-    for (int32_t item = 0; item < designs->spec->item_count; item++)
-        for (int32_t part = 0; designs->examples[item] && part < rc_output_part_count(output);
-             part++)
-            if (rc_row_is_image(
-                    &designs->examples[item]->streams[rc_output_stream(output, part)].view.row))
-                return rc_output_stream(output, part);
+    for (int32_t item = 0; item < designs->spec->item_count; item++) {
+        const rc_episode *example = designs->examples[item];
+        for (int32_t part = 0; example && part < rc_output_part_count(output); part++) {
+            int32_t stream = rc_output_stream(output, part);
+            if (is_image(output, &designs->spec->items[item].streams[stream],
+                         &example->streams[stream].view))
+                return stream;
+        }
+    }
     return -1;
 }
 

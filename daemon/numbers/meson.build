@@ -1,5 +1,5 @@
 sources = files(
-  'census.c', 'conflicts.c', 'design.c', 'designs.c', 'line.c', 'piece.c', 'recall.c', 'record.c',
-  'relative.c', 'scales.c', 'spans.c', 'statistics.c', 'stats_file.c', 'tally.c',
-  'channels.c', 'histogram.c', 'training.c')
+  'census.c', 'channels.c', 'conflicts.c', 'design.c', 'designs.c', 'histogram.c', 'line.c',
+  'piece.c', 'recall.c', 'record.c', 'record_match.c', 'relative.c', 'scales.c', 'spans.c',
+  'statistics.c', 'stats_file.c', 'tally.c', 'training.c')
 needs = [modules['dataset']]

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 /* Takes both references. Jansson's own functions pass a NULL on, and so does this. */
 static json_t *append(json_t *list, json_t *item) {
@@ -133,7 +132,6 @@ static json_t *record_clocks(const rc_spec *spec, const rc_design *design) {
 }
 
 static json_t *record_window(const rc_spec *spec, const rc_design *design) {
-
     const rc_output_spec *output = design->output;
     if (output->stages.relative_count == 0)
         return json_null();
@@ -150,6 +148,37 @@ static json_t *record_window(const rc_spec *spec, const rc_design *design) {
                      output->pad_zero ? "zero" : "edge", "interp", interp);
 }
 
+/* How long a step's sums and means are, and where it has them. Null where they are just rows. */
+static json_t *record_tick(const rc_spec *spec, const rc_design *design) {
+    const rc_output_spec *output = design->output;
+    json_t *increments = json_array(), *means = json_array();
+    for (int32_t i = 0; i < design->from.count; i++) {
+        rc_source source = design->from.columns[i].source;
+        if (source.kind == RC_KIND_INCREMENT)
+            increments = append(increments, json_integer(i));
+        else if (design->example->streams[output->from[source.part]].interp == RC_INTERP_MEAN)
+            means = append(means, json_integer(i));
+    }
+    bool has_spans = json_array_size(increments) + json_array_size(means) > 0;
+    double hz = output->hz > 0 ? output->hz : spec->anchors.hz;
+    json_t *tick =
+        json_pack("{s:o, s:o, s:o, s:o}", "hz", hz > 0 ? json_real(hz) : json_null(), "anchors",
+                  record_clock(spec, design, hz > 0 ? -1 : design->example->anchor_stream),
+                  "increments", increments, "means", means);
+    if (!tick || (has_spans && !steps_are_rows(spec, design)))
+        return tick;
+    json_decref(tick);
+    return json_null();
+}
+
+/* Takes both references. A key that few outputs have is left out of the others. */
+static json_t *add_unless_null(json_t *object, const char *key, json_t *value) {
+    if (json_is_null(value) || json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
 json_t *rc_record_stages(const rc_spec *spec, const rc_design *design) {
     const rc_stages_spec *stages = &design->output->stages;
     json_t *from = json_array(), *relative = json_array();
@@ -157,10 +186,12 @@ json_t *rc_record_stages(const rc_spec *spec, const rc_design *design) {
         from = append(from, record_stream(spec, design, part));
     for (int32_t i = 0; i < stages->relative_count; i++)
         relative = append(relative, record_relative(spec, design, i));
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:s?}", "from", from, "kinds",
-                     record_kinds(design->from), "relative", relative, "window",
-                     record_window(spec, design), "clocks", record_clocks(spec, design), "rotation",
-                     stages->rotation ? rc_kind_names[stages->rotation] : NULL);
+    json_t *record =
+        json_pack("{s:o, s:o, s:o, s:o, s:o, s:s?}", "from", from, "kinds",
+                  record_kinds(design->from), "relative", relative, "window",
+                  record_window(spec, design), "clocks", record_clocks(spec, design), "rotation",
+                  stages->rotation ? rc_kind_names[stages->rotation] : NULL);
+    return add_unless_null(record, "tick", record_tick(spec, design));
 }
 
 static json_t *record_normalize(const rc_design *design, const rc_normalize_spec *entry) {
@@ -172,14 +203,26 @@ static json_t *record_normalize(const rc_design *design, const rc_normalize_spec
                      columns, "eps", entry->eps, "clip", entry->clip);
 }
 
+static const rc_row_type *first_row(const rc_design *design) {
+    return &design->example->streams[design->output->from[0]].view.row;
+}
+
+/* Whether it takes one stream, whose last two axes count as one. */
+static bool takes_matrix(const rc_design *design) {
+    return design->output->from_count == 1 && first_row(design)->rank > design->row.rank;
+}
+
 /* Of a row as it enters the stages. */
 static json_t *record_shape(const rc_design *design) {
     const rc_output_spec *output = design->output;
     json_t *shape = json_array();
-    for (int axis = 0; axis < design->row.rank - 1; axis++)
-        shape = append(shape, json_integer(design->row.shape[axis]));
-    bool scalar = design->example->streams[output->from[0]].view.row.rank == 0;
-    return scalar && !output->from_list ? shape : append(shape, json_integer(design->from.count));
+    const rc_row_type *row = takes_matrix(design) ? first_row(design) : &design->row;
+    for (int axis = 0; axis < row->rank - 1; axis++)
+        shape = append(shape, json_integer(row->shape[axis]));
+    if (first_row(design)->rank == 0 && !output->from_list)
+        return shape;
+    return append(shape,
+                  json_integer(takes_matrix(design) ? rc_row_last_axis(row) : design->from.count));
 }
 
 json_t *rc_record_output(const rc_spec *spec, const rc_design *design) {
@@ -187,67 +230,10 @@ json_t *rc_record_output(const rc_spec *spec, const rc_design *design) {
     json_t *normalize = json_array();
     for (int32_t i = 0; i < stages->normalize_count; i++)
         normalize = append(normalize, record_normalize(design, &stages->normalize[i]));
-    return json_pack("{s:o, s:o, s:o, s:o, s:b}", "shape", record_shape(design), "stages",
-                     rc_record_stages(spec, design), "normalize", normalize, "pad_to",
-                     stages->pad_to ? json_integer(stages->pad_to) : json_null(), "ops",
-                     design->output->ops.count > 0);
-}
-
-// NOLINTBEGIN(misc-no-recursion): no deeper than our own record
-static bool agrees(json_t *theirs, json_t *ours) {
-    if (json_is_object(theirs) && json_is_object(ours))
-        return !rc_record_difference(theirs, ours);
-    if (json_is_number(theirs) && json_is_number(ours))
-        return json_number_value(theirs) == json_number_value(ours);
-    if (!json_is_array(theirs) || !json_is_array(ours))
-        return json_equal(theirs, ours);
-    bool same = json_array_size(theirs) == json_array_size(ours);
-    for (size_t i = 0; same && i < json_array_size(ours); i++)
-        same = agrees(json_array_get(theirs, i), json_array_get(ours, i));
-    return same;
-}
-
-const char *rc_record_difference(json_t *stages, json_t *ours) {
-    const char *key;
-    json_t *value;
-    json_object_foreach(stages, key, value) {
-        json_t *own = json_object_get(ours, key);
-        /* A stream's name changes no number, and an unnamed column is plain. */
-        if (strcmp(key, "name") != 0 &&
-            !(strcmp(key, "kinds") == 0 ? json_equal(value, own) : agrees(value, own)))
-            return key;
-    }
-    return NULL;
-}
-// NOLINTEND(misc-no-recursion)
-
-/* Without a `normalize`, or with a bare mode, a Normalizer scales every column in one way. */
-static bool scales_alike(json_t *theirs, json_t *ours, const rc_design *design) {
-    if (theirs && !json_is_string(theirs))
-        return agrees(theirs, ours) && agrees(ours, theirs);
-    const rc_stages_spec *stages = &design->output->stages;
-    const rc_normalize_spec *entry = stages->normalize;
-    bool plain = stages->normalize_count == 1 && entry->eps == RC_DEFAULT_EPS && !entry->clip;
-    for (int32_t column = 0; plain && column < design->form.columns; column++)
-        plain = design->normalize[column] != NULL;
-    return plain &&
-           (!theirs || strcmp(json_string_value(theirs), rc_scaling_names[entry->mode]) == 0);
-}
-
-const char *rc_record_normalizer_difference(json_t *entry, json_t *ours, const rc_design *design) {
-    const rc_output_spec *output = design->output;
-    json_t *stages = json_object_get(entry, "stages"), *own = json_object_get(ours, "stages");
-    const char *key = rc_record_difference(stages, own);
-    if (output->stages.relative_count && !json_object_get(stages, "relative"))
-        key = "relative";
-    if (output->stages.rotation && !json_object_get(stages, "rotation"))
-        key = "rotation";
-    if (key)
-        return key;
-    if (!scales_alike(json_object_get(entry, "normalize"), json_object_get(ours, "normalize"),
-                      design))
-        return "normalize";
-    if (json_number_value(json_object_get(entry, "pad_to")) != output->stages.pad_to)
-        return "pad_to";
-    return json_is_true(json_object_get(entry, "ops")) != (output->ops.count > 0) ? "ops" : NULL;
+    json_t *record = json_pack("{s:o, s:o, s:o, s:o, s:b}", "shape", record_shape(design), "stages",
+                               rc_record_stages(spec, design), "normalize", normalize, "pad_to",
+                               stages->pad_to ? json_integer(stages->pad_to) : json_null(), "ops",
+                               design->output->ops.count > 0);
+    return add_unless_null(record, "width",
+                           takes_matrix(design) ? json_integer(design->from.count) : json_null());
 }

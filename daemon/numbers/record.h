@@ -13,12 +13,4 @@ json_t *rc_record_stages(const rc_spec *spec, const rc_design *design);
 /* Those stages, and all else that a Normalizer needs. */
 json_t *rc_record_output(const rc_spec *spec, const rc_design *design);
 
-/* The first key in a file's `stages` that contradicts `ours`, or NULL. What a file leaves out
- * contradicts nothing. */
-const char *rc_record_difference(json_t *stages, json_t *ours);
-
-/* The first stage that a Normalizer would take otherwise from a file's `entry` than from `ours`,
- * the design's rc_record_output(); or NULL. */
-const char *rc_record_normalizer_difference(json_t *entry, json_t *ours, const rc_design *design);
-
 #endif

@@ -106,13 +106,12 @@ bool rc_scales_fill(const rc_design *design, rc_findings findings, const char *f
     filling f = {design, findings, file, .noun = findings.by_channel ? "channel" : "column"};
     const rc_form *form = &design->form;
     int32_t channels = rc_output_channels(design->output, design->example).count;
-    int32_t planes = 1;
-    rc_scale *scale = design->scales;
-    for (int32_t plane = 0; plane < planes; plane++)
-        for (int32_t column = 0; column < form->columns; column++)
-            if (!fill_scale(&f, design->normalize[column],
-                            findings.by_channel ? plane % channels : column, scale++, error))
-                return false;
+    for (int32_t i = 0; i < rc_form_scale_count(form); i++) {
+        int32_t plane = i / form->columns, column = i % form->columns;
+        if (!fill_scale(&f, design->normalize[column],
+                        findings.by_channel ? plane % channels : column, &design->scales[i], error))
+            return false;
+    }
     return warn(&f, warned, &f.holed, "NaN in places that reach the batches, such as ", f.first_nan,
                 error) &&
            warn(&f, warned, &f.flat, "constant, or nearly so, and only centred", "", error) &&

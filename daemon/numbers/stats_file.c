@@ -4,6 +4,7 @@
 #include "daemon/base/text.h"
 #include "daemon/dataset/root.h"
 #include "daemon/numbers/record.h"
+#include "daemon/numbers/record_match.h"
 #include "daemon/numbers/tally.h"
 
 #include <errno.h>
@@ -156,7 +157,7 @@ static bool choose_dataset(rc_spec_context context, const rc_stats_file *file,
             json_t *other = json_array_get(datasets, i);
             if (!json_is_object(other) || (way >= BY_PATH && !is_of_item(other, path)) ||
                 (way == BY_PLACE && i != (size_t)design->example->item) ||
-                rc_record_difference(json_object_get(other, "stages"), ours))
+                rc_record_difference(context.spec, design, json_object_get(other, "stages"), ours))
                 continue;
             if (chosen && !same_numbers(chosen, other))
                 return rc_fail(context.error, RC_ERROR_SPEC,
@@ -175,7 +176,7 @@ static bool check_stages(rc_spec_context context, const rc_stats_file *file,
     if (stages && !json_is_object(stages))
         return rc_fail(context.error, RC_ERROR_SPEC, "%s: the stages of '%s' must be an object",
                        file->path, design->output->name);
-    const char *key = rc_record_difference(stages, ours);
+    const char *key = rc_record_difference(context.spec, design, stages, ours);
     if (!key)
         return true;
     char *theirs = json_dumps(json_object_get(stages, key), JSON_ENCODE_ANY);
@@ -184,7 +185,7 @@ static bool check_stages(rc_spec_context context, const rc_stats_file *file,
                   "the statistics of %s in %s were made after other stages: there '%.50s' is "
                   "%.500s, but here it is %.500s; make new ones with `robocached stats SPEC "
                   "--measure -o FILE`",
-                  design->title, file->path, key, theirs ? theirs : "", own ? own : "unknown");
+                  design->title, file->path, key, theirs ? theirs : "absent", own ? own : "absent");
     free(theirs);
     free(own);
     return false;
@@ -195,10 +196,18 @@ static size_t list_length(const json_t *given) {
     return json_is_array(given) ? json_array_size(given) : 1;
 }
 
+/* A declared matrix that no stage changes also takes the numbers that it has undeclared: one for
+ * each column of its rows. */
+static bool suits_matrix_rows(const rc_design *design, size_t count) {
+    return design->tensor_row.rank > design->row.rank && !design->output->stages.relative_count &&
+           count == (size_t)rc_row_last_axis(&design->tensor_row);
+}
+
 /* Other loaders' lists may run on over the zeros of pad_to. */
 static bool suits_columns(const rc_design *design, size_t count) {
     size_t columns = (size_t)design->form.columns;
-    return count == columns || (count > columns && count == (size_t)design->output->stages.pad_to);
+    return count == columns || suits_matrix_rows(design, count) ||
+           (count > columns && count == (size_t)design->output->stages.pad_to);
 }
 
 /* A frame's lists may also be by column, as robocached 0.1 wrote them. */
@@ -229,7 +238,7 @@ static bool copy_measure(rc_spec_context context, const rc_stats_file *file,
                        file->path, name, design->output->name, count, design->title, wanted,
                        findings.by_channel ? "channel" : "column", wanted == 1 ? "" : "s");
     for (size_t i = 0; i < wanted; i++) {
-        const json_t *value = json_is_array(given) ? json_array_get(given, i) : given;
+        const json_t *value = json_is_array(given) ? json_array_get(given, i % count) : given;
         if (!json_is_number(value) && !json_is_null(value))
             return rc_fail(context.error, RC_ERROR_SPEC,
                            "%s: the %s of '%s' must be a flat list of numbers", file->path, name,
@@ -285,6 +294,20 @@ bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
     return ok;
 }
 
+/* For such a file: `ours` as if the matrix were undeclared, where its rows are normalised alike. */
+static void fold_normalize(const rc_design *design, const json_t *entry, json_t *ours) {
+    size_t side = json_array_size(json_object_get(entry, "count")), i;
+    bool alike = design->normalize && suits_matrix_rows(design, side);
+    for (size_t column = 0; alike && column < (size_t)design->form.columns; column++)
+        alike = design->normalize[column] == design->normalize[column % side];
+    json_t *rule;
+    json_array_foreach(alike ? json_object_get(ours, "normalize") : NULL, i, rule) {
+        json_t *columns = json_object_get(rule, "columns");
+        for (size_t kept = json_array_size(columns) / side; json_array_size(columns) > kept;)
+            json_array_remove(columns, kept);
+    }
+}
+
 bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file, const rc_design *design,
                         rc_index *warned) {
     json_t *entry = find_entry(file, design);
@@ -296,7 +319,8 @@ bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file, cons
     /* Where the choice is not clear the first entry stays, and the numbers are refused or unused.
      */
     (void)choose_dataset(context, file, design, json_object_get(ours, "stages"), &entry);
-    const char *key = rc_record_normalizer_difference(entry, ours, design);
+    fold_normalize(design, entry, ours);
+    const char *key = rc_record_normalizer_difference(context.spec, design, entry, ours);
     json_decref(ours);
     /* A Normalizer spreads a lone number over all axes, but takes a list to be along the last. */
     if (!key && design->scales && is_by_channel(design, entry) &&

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *const validation_words[] = {"val", "valid", "validation", "eval", "test", NULL};
+static const char *const validation_words[] = {"val", "valid", "validation", "test", NULL};
 static const char *const training_words[] = {"train", NULL};
 
 /* Where the name ends in one of these as a word of its own, or NULL. */

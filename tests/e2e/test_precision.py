@@ -92,3 +92,15 @@ def test_a_constant_is_judged_across_episodes(tmp_path, connect_cpu):
     spec = spec_of(write(tmp_path / "a.h5", arrays, starts), **{"from": "@start"})
     with pytest.raises(Fault, match="goes by 20 to 1700000020"):
         connect_cpu(spec | {"anchors": {"stream": "x"}})
+
+
+@pytest.mark.parametrize("keys", [{}, {"rotation": "rot6d"}])
+def test_the_position_in_a_pose_matrix(keys, tmp_path, read_epoch):
+    poses = np.tile(np.eye(4), (600, 1, 1))
+    poses[:, 1, 3] = BLURRED["a southern UTM northing"]
+    path, streams = write(tmp_path / "a.h5", {"t": poses}), {"t": {"kinds": {":": "pose_matrix"}}}
+    with pytest.raises(Fault, match="`dtype: float64`"):
+        read_epoch(spec_of(path, **keys) | {"streams": streams})
+    keys = keys | {"normalize": {"mode": "min_max", "columns": 1 if keys else 7}}
+    got = read_epoch(spec_of(path, **keys) | {"streams": streams})["t"]
+    assert_allclose([got.min(), got.max()], [-1, 1], atol=1e-6)

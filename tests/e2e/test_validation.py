@@ -38,7 +38,6 @@ def spec_of(*data):
         ("val", "train"),
         ("validation", "train"),
         ("test", "train"),
-        ("eval", "train"),
         ("20_percent_valid", "20_percent_train"),
         ("fold-2.test", "fold-2.train"),
         ("fold2val", "fold2train"),
@@ -57,7 +56,7 @@ def test_a_split_takes_the_statistics_of_its_train_split(split, train, tmp_path,
         assert_allclose(client.epoch()["x"], normalised(rows[4:], rows[[0, 2]]), atol=1e-5)
 
 
-@pytest.mark.parametrize("split", ["interval", "latest", "invalid", "valid_2", "trainval"])
+@pytest.mark.parametrize("split", ["interval", "latest", "invalid", "valid_2", "trainval", "eval"])
 def test_other_splits_have_their_own_and_say_so(split, tmp_path, connect):
     rows = write_splits(tmp_path / "a.h5", {"train": [0, 1], split: [4, 5]})
     with connect(spec_of({"path": tmp_path / "a.h5", "split": split})) as client:

@@ -42,7 +42,9 @@ def comparable(values, kind):
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*(constant|no output or anchor|has no stage|does nothing)")
+@pytest.mark.filterwarnings(
+    "ignore:.*(constant|no output or anchor|has no stage|does nothing|count rows)"
+)
 @pytest.mark.parametrize("seed", range(50, 71))
 def test_apply_gives_the_batch_and_invert_the_input(seed, tmp_path, serve):
     spec = robots.random_case(seed, tmp_path, clip=False)

@@ -1,8 +1,9 @@
 import json
+import math
 import numbers
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from . import _rotations as rotations
 from ._errors import Error, WrongTypeError, WrongValueError
 from ._relative import relate, restore
 from ._rotations import Floats
-from ._stages import Kinds, Relation, Stages, read_stages
+from ._stages import SIZES, Kinds, Relation, Stages, read_stages
 
 _VERSION = 1
 _BLANK = 0.05  # over what bfloat16 makes of a normalised zero, far under any rotation's largest
@@ -79,27 +80,49 @@ def _rewrite(x: Floats, kinds: Kinds, rotation: str | None, back: bool) -> Float
     """From the declared kinds to `rotation`, or back."""
     pieces, done, shift = [], 0, 0
     for column, kind in kinds.items():
-        if rotation and kind in rotations.COLUMNS:
-            old, new = (rotation, kind) if back else (kind, rotation)
+        if rotation and kind in SIZES:
             start = column + shift
-            end = start + rotations.COLUMNS[old]
-            pieces += [x[..., done:start]]
-            pieces += [rotations.encode(new, rotations.decode(old, x[..., start:end]))]
-            done, shift = end, end - column - rotations.COLUMNS[kind]
+            end = start + (rotations.written_columns(kind, rotation) if back else SIZES[kind])
+            action = rotations.rewrite_back if back else rotations.rewrite
+            pieces += [x[..., done:start], action(kind, rotation, x[..., start:end])]
+            done, shift = end, end - column - SIZES[kind]
     return np.concatenate([*pieces, x[..., done:]], -1)
 
 
 def _fill_blanks(x: Floats, stages: Stages) -> None:
     """Makes no turn of a relative rotation that `pad: zero` has blanked, in place."""
     related, shift = {column for r in stages.relations for column in r.columns}, 0
-    for column, declared in stages.kinds.items():
-        if declared in rotations.COLUMNS:
-            kind = stages.rotation or declared
-            cell = x[..., column + shift : column + shift + rotations.COLUMNS[kind]]
-            shift += rotations.COLUMNS[kind] - rotations.COLUMNS[declared]
-            no_turn = rotations.encode(kind, np.array([0.0, 0, 0, 1]))
-            if column in related and no_turn.any():
-                cell[np.abs(cell).max(-1) < _BLANK] = no_turn
+    for column, kind in stages.kinds.items():
+        if kind not in SIZES:
+            continue
+        is_pose, first = kind == rotations.POSE, column + shift
+        size = rotations.written_columns(kind, stages.rotation)
+        shift += size - SIZES[kind]
+        if is_pose and not stages.rotation:
+            no_turn = np.eye(4).ravel()
+        else:
+            no_turn = rotations.encode(stages.rotation or kind, np.array([0.0, 0, 0, 1]))
+        cell = x[..., first + size - len(no_turn) : first + size]
+        if column in related and no_turn.any():
+            cell[np.abs(cell).max(-1) < _BLANK] = no_turn
+
+
+def _computed_poses(x: Floats, stages: Stages) -> Iterator[Floats]:
+    """A view of each pose that is relative or rewritten."""
+    related = {column for r in stages.relations for column in r.columns}
+    for column, kind in stages.kinds.items():
+        if kind == rotations.POSE and (stages.rotation or column in related):
+            yield x[..., column : column + 16]
+
+
+def _flatten(x: Floats, width: int) -> Floats:
+    """A matrix that counts as `width` columns may come either way."""
+    is_matrix = width in (9, 16) and x.shape[-2:] == (math.isqrt(width),) * 2
+    return x.reshape(*x.shape[:-2], width) if is_matrix else x
+
+
+def _unflatten(x: Floats, stages: Stages) -> Floats:
+    return x.reshape(*x.shape[:-1], *stages.matrix) if stages.matrix else x
 
 
 def _find_base(name: str, stages: Stages, relation: Relation, base: Base) -> Floats:
@@ -124,10 +147,14 @@ def _pass_relations(
         raise WrongValueError(f"'{name}' is not relative in these statistics, so it takes no base")
     for relation in stages.relations:
         rows, width = _find_base(name, stages, relation, base), relation.width or stages.width
+        rows = _flatten(rows, width)
         # A base of one number may have an axis of columns or not, whichever `x` has.
         if width == 1 and (rows.shape[-1:] != (1,) or (scalar and rows.ndim < x.ndim - windows)):
             rows = rows[..., None]
         _check_rows(f"the base of '{name}'", rows, stages, width)
+        for column in relation.columns:
+            if relation.kinds.get(column) == rotations.POSE:
+                rotations.check_last_row(rows[..., column : column + 16])
         rows = np.expand_dims(rows, axis) if windows and rows.ndim < x.ndim else rows
         sizes = zip(rows.shape[-2::-1], x.shape[-2::-1], strict=False)
         if (
@@ -219,16 +246,22 @@ class Normalizer:
         """From a stream's values to what a batch holds under `name`, before any ops."""
         stages, values = self._stages(name), _floats("x", x)
         scalar = _is_scalar(stages, values)
-        values = values[..., None] if scalar else values
+        values = values[..., None] if scalar else _flatten(values, stages.width)
         _check_rows(f"'{name}'", values, stages, stages.width)
+        for pose in _computed_poses(values, stages):
+            rotations.check_last_row(pose)
         _pass_relations(name, stages, values, base, scalar, relate)
+        for pose in _computed_poses(values, stages):
+            rotations.set_last_row(pose)
         values = _rewrite(values, stages.kinds, stages.rotation, back=False)
         centre, factor, bound = _scales(stages)
         values = np.clip((values - centre) * factor, -bound, bound)
         if stages.pad_to:
             zeros = np.zeros((*values.shape[:-1], stages.pad_to - values.shape[-1]))
             values = np.concatenate([values, zeros], -1)
-        return values[..., 0] if scalar and not stages.pad_to else values
+        if stages.pad_to or stages.rotation:
+            return values
+        return values[..., 0] if scalar else _unflatten(values, stages)
 
     def invert(self, name: str, x: ArrayLike, base: Base = None) -> Floats:
         """From a batch's or a model's values of `name`, before any ops, to the stream's."""
@@ -236,6 +269,7 @@ class Normalizer:
         scalar = _is_scalar(stages, values) and (stages.shape == () or not stages.pad_to)
         values = values[..., None] if scalar and not stages.pad_to else values
         columns = stages.columns
+        values = _flatten(values, columns) if stages.matrix and not stages.rotation else values
         unpadded = values.shape[-1:] == (columns,)
         _check_rows(f"'{name}'", values, stages, columns if unpadded else stages.pad_to or columns)
         centre, factor, _ = _scales(stages)
@@ -244,4 +278,6 @@ class Normalizer:
             _fill_blanks(values, stages)
         values = _rewrite(values, stages.kinds, stages.rotation, back=True)
         _pass_relations(name, stages, values, base, scalar, restore)
-        return values[..., 0] if scalar else values
+        for pose in _computed_poses(values, stages):
+            rotations.set_last_row(pose)
+        return values[..., 0] if scalar else _unflatten(values, stages)

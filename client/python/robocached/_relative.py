@@ -9,17 +9,30 @@ from ._rotations import Floats
 from ._stages import TURNS, Kinds, Relation
 
 
-def _cells(relation: Relation, kinds: Kinds) -> Iterator[tuple[str, slice, list[int]]]:
+def _cells(relation: Relation, kinds: Kinds) -> Iterator[tuple[str, list[int], list[int]]]:
     """Each angle's, number's or rotation's kind and columns, and under se3 its position's."""
-    at = 0
-    while at < len(relation.columns):
-        position = relation.columns[at : at + 3] if relation.mode == "se3" else []
-        at += len(position)
-        first = relation.columns[at]
+    columns = relation.columns
+    while columns:
+        first = columns[0]
+        if kinds.get(first) == rotations.POSE:
+            position = [first + i for i in rotations.POSE_POSITION]
+            if relation.mode != "se3":
+                yield "plain", position, []
+                position = []
+            yield "matrix", [first + i for i in rotations.POSE_ROTATION], position
+            columns = columns[16:]
+            continue
+        position = columns[:3] if relation.mode == "se3" else []
+        first = columns[len(position)]
         kind = kinds.get(first, "plain")
         size = rotations.COLUMNS.get(kind, 1)
-        at += size
-        yield kind, slice(first, first + size), position
+        yield kind, [*range(first, first + size)], position
+        columns = columns[len(position) + size :]
+
+
+def _base_kind(relation: Relation, span: list[int]) -> str:
+    kind = relation.kinds[span[0]]
+    return "matrix" if kind == rotations.POSE else kind
 
 
 def _steps_before(values: Floats, base: Floats, axis: int) -> Floats:
@@ -43,7 +56,7 @@ def relate(x: Floats, base: Floats, relation: Relation, kinds: Kinds, axis: int 
         own, origin = x[..., span], base[..., span]
         if kind in rotations.COLUMNS:
             own = rotations.decode(kind, own)
-            origin = rotations.decode(relation.kinds[span.start], origin)
+            origin = rotations.decode(_base_kind(relation, span), origin)
         if relation.mode == "delta" and axis is not None:
             origin = _steps_before(own, origin, axis)
         if kind not in rotations.COLUMNS:
@@ -66,7 +79,7 @@ def restore(x: Floats, base: Floats, relation: Relation, kinds: Kinds, axis: int
         join: Callable[[Floats, Floats], Floats] = rotations.product if is_rotation else np.add
         if is_rotation:
             own = rotations.decode(kind, own)
-            origin = rotations.decode(relation.kinds[span.start], origin)
+            origin = rotations.decode(_base_kind(relation, span), origin)
         if position:
             x[..., position] = base[..., position] + rotations.rotate(origin, x[..., position])
             total = join(origin, own)

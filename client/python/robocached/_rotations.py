@@ -14,6 +14,11 @@ COLUMNS = {
     "matrix": 9,
     "rot6d": 6,
 }
+POSE = "pose_matrix"
+# Among a pose's 16 columns.
+POSE_POSITION, POSE_ROTATION = [3, 7, 11], [0, 1, 2, 4, 5, 6, 8, 9, 10]
+_LAST_ROW = [0.0, 0, 0, 1]
+_LAST_ROW_TOLERANCE = 1e-6
 _GIMBAL_LOCK = 1e-7
 _LEAST_VOLUME = 0.9
 
@@ -118,3 +123,36 @@ def encode(kind: str, q: Floats) -> Floats:
         return np.degrees(_to_euler(q)) if kind == "euler_xyz_deg" else _to_euler(q)
     rows = [rotate(inverse(q), axis) for axis in np.eye(3)]
     return np.concatenate(rows[: COLUMNS[kind] // 3], -1)
+
+
+def check_last_row(poses: Floats) -> None:
+    """Makes NaN of a matrix that is no pose, as a column-major one is not. In place."""
+    poses[~(np.abs(poses[..., 12:] - _LAST_ROW) <= _LAST_ROW_TOLERANCE).all(-1)] = np.nan
+
+
+def set_last_row(poses: Floats) -> None:
+    """In place; NaN where the rotation is."""
+    poses[..., 12:] = np.where(np.isnan(poses[..., :1]), np.nan, _LAST_ROW)
+
+
+def written_columns(kind: str, rotation: str | None) -> int:
+    """Of a rotation or a pose, after an output's `rotation`."""
+    if kind == POSE:
+        return 3 + COLUMNS[rotation] if rotation else 16
+    return COLUMNS[rotation or kind]
+
+
+def rewrite(kind: str, rotation: str, values: Floats) -> Floats:
+    if kind != POSE:
+        return encode(rotation, decode(kind, values))
+    turn = rewrite("matrix", rotation, values[..., POSE_ROTATION])
+    return np.concatenate([values[..., POSE_POSITION], turn], -1)
+
+
+def rewrite_back(kind: str, rotation: str, values: Floats) -> Floats:
+    if kind != POSE:
+        return encode(kind, decode(rotation, values))
+    pose = np.empty((*values.shape[:-1], 16))
+    pose[..., POSE_POSITION], pose[..., 12:] = values[..., :3], _LAST_ROW
+    pose[..., POSE_ROTATION] = rewrite_back("matrix", rotation, values[..., 3:])
+    return pose

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ._rotations import COLUMNS
+from ._rotations import COLUMNS, POSE, written_columns
 
 TURNS = {"angle": 2 * np.pi, "angle_deg": 360.0}
+SIZES = COLUMNS | {POSE: 16}
+# The kinds that only decide what lies between rows.
+_PLAIN_KINDS = ("plain", "discrete", "increment", "quat")
 _MEASURES = {"mean_std": ("mean", "std"), "min_max": ("min", "max"), "quantile": ("q01", "q99")}
 _DEFAULT_EPS = 1e-4
 
-Kinds = dict[int, str]  # of each angle and rotation, by its first column
+Kinds = dict[int, str]  # of each angle, rotation and pose, by its first column
 Scale = tuple[float, float, float]  # centre, factor and bound
 
 
@@ -29,7 +32,8 @@ class Relation:
 @dataclass(frozen=True)
 class Stages:
     shape: tuple[int, ...] | None  # of a row that enters them
-    width: int  # its last axis
+    matrix: tuple[int, ...]  # the last two axes of a row, where they count as one; or empty
+    width: int  # the last axis of `shape`
     kinds: Kinds
     relations: list[Relation]
     has_steps: bool
@@ -70,9 +74,9 @@ def _kinds(declared: Mapping[str, str], width: int) -> Kinds:
         columns = _columns(choice, width)
         if kind in TURNS:
             kinds.update(dict.fromkeys(columns, kind))
-        elif COLUMNS.get(kind) == len(columns):
+        elif SIZES.get(kind) == len(columns):
             kinds[columns[0]] = kind
-        elif kind != "discrete":
+        elif kind not in _PLAIN_KINDS:
             raise ValueError(f"the columns {choice} cannot be of kind {kind!r}")
     return dict(sorted(kinds.items()))
 
@@ -82,8 +86,9 @@ def _relation(entry: Mapping[str, Any], kinds: Kinds, width: int) -> Relation:
     mode, columns = entry.get("mode", "subtract"), _columns(entry.get("columns"), width)
     if mode not in ("subtract", "se3", "delta"):
         raise ValueError(f"{mode!r} is no mode of relative")
-    if mode == "se3" and not (len(columns) > 3 and kinds.get(columns[3]) in COLUMNS):
-        raise ValueError("se3 needs three position columns and a declared rotation")
+    is_pose = kinds.get(columns[0]) == POSE
+    if mode == "se3" and not (is_pose or (len(columns) > 3 and kinds.get(columns[3]) in COLUMNS)):
+        raise ValueError("se3 needs three position columns and a declared rotation, or a pose")
     to = tuple(s["name"] if isinstance(s, Mapping) else s for s in _as_list(entry.get("to")))
     base_kinds = _kinds(entry["kinds"], entry.get("width", width)) if "kinds" in entry else kinds
     return Relation(mode, columns, to, entry.get("width"), base_kinds)
@@ -145,13 +150,16 @@ def read_stages(entry: Mapping[str, Any]) -> Stages:
     stages = entry.get("stages") or {}
     window = stages.get("window") or {}
     _check_keys(
-        entry, r"mean std min max q\d\d count shape image stages normalize pad_to ops data(sets)?"
+        entry,
+        r"mean std min max q\d\d count shape width image stages normalize pad_to ops data(sets)?",
     )
-    _check_keys(stages, "from kinds relative window clocks rotation")
+    _check_keys(stages, "from kinds relative window clocks tick rotation")
     _check_keys(window, "steps hz pad interp")
     rotation, declared = stages.get("rotation"), stages.get("kinds") or {}
-    growth = sum(COLUMNS[rotation or k] - COLUMNS[k] for k in declared.values() if k in COLUMNS)
+    growth = sum(written_columns(k, rotation) - SIZES[k] for k in declared.values() if k in SIZES)
     shape = tuple(entry["shape"]) if "shape" in entry else None
+    matrix = shape[-2:] if shape and "width" in entry else ()
+    shape = (*shape[:-2], entry["width"]) if shape and matrix else shape
     measured = next(map(len, _measures(entry).values()), None)
     if shape is not None:
         width = shape[-1] if shape else 1
@@ -165,11 +173,16 @@ def read_stages(entry: Mapping[str, Any]) -> Stages:
     if not channels and measured not in (None, columns, entry.get("pad_to")):
         raise ValueError(f"it has {measured} numbers for {columns} columns")
     kinds = _kinds(declared, width)
-    if rotation and not COLUMNS.keys() & kinds.values():
-        raise ValueError("'rotation' needs a rotation among its 'kinds'")
     relations = [_relation(r, kinds, width) for r in _as_list(stages.get("relative"))]
+    related = {column for relation in relations for column in relation.columns}
+    for choice, kind in declared.items():
+        if kind == "quat" and (rotation or related & {*_columns(choice, width)}):
+            raise ValueError(f"its stages need the order of the quaternion in columns {choice}")
+    if rotation and not SIZES.keys() & kinds.values():
+        raise ValueError("'rotation' needs a rotation among its 'kinds'")
     return Stages(
         shape=shape,
+        matrix=matrix,
         width=width,
         kinds=kinds,
         relations=relations,
