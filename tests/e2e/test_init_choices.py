@@ -77,6 +77,15 @@ def test_an_order_is_written_only_where_the_file_states_it(version, kind, tmp_pa
     assert strict_spec(tmp_path, tmp_path)["streams"]["obs/eef_quat"] == {"kinds": {"0:4": kind}}
 
 
+def test_the_actions_keep_their_name(tmp_path):
+    families.make("Isaac Lab", tmp_path)
+    outputs = yaml.safe_load(init(tmp_path))["outputs"]
+    assert (outputs["actions"]["from"], outputs["obs_actions"]["from"]) == (
+        "actions",
+        "obs/actions",
+    )
+
+
 def test_files_that_state_different_orders_state_none(tmp_path):
     families.make("Isaac Lab", tmp_path / "a")
     families.make("Isaac Lab", tmp_path / "b", format_version=None)
@@ -190,7 +199,7 @@ def test_droid_has_its_gripper_and_no_calibration(episodes, tmp_path):
         *(f"action/{name}" for name in ("cartesian_position", "cartesian_velocity")),
         *(f"{group}/gripper_position" for group in ("action", "observation/robot_state")),
     }
-    assert wanted <= set(taken)
+    assert wanted <= set(taken) and "/control/step_start, unit: ms}" in init(tmp_path / episodes)
     assert not [path for path in taken if re.search("camera|action/robot_state|latency", path)]
 
 

@@ -159,6 +159,7 @@ def test_columns(tmp_path):
     pose = np.c_[wave(), quaternions, np.full(ROWS, 0.25), degrees, np.radians(degrees)]
     innocent = {
         "noise": rng.uniform(-3.14, 3.14, (ROWS, 20)),
+        "resting": np.nextafter(np.float32(0.7), np.float32(np.arange(ROWS) % 2)),
         "one_hot": np.eye(4)[rng.integers(0, 4, ROWS)],
         "gripper": np.c_[wave() / 100, np.sign(wave(columns=2)[:, 1])],
     }
@@ -173,21 +174,23 @@ def test_columns(tmp_path):
         "pose": [(3, 7, "quat"), (8, 9, "angle_deg"), (9, 10, "angle")],
         "gripper": [(3, 4, "discrete")],
         "noise": [],
+        "resting": [],
         "one_hot": [(i, i + 1, "discrete") for i in range(4)],
     }
 
 
 @pytest.mark.parametrize("before", [0, 3, 11])
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_the_truer_of_two_quaternions_is_offered(before, dtype, tmp_path):
+@pytest.mark.parametrize(("dtype", "turn"), [("f8", 1e-4), ("f4", 1e-3), ("f8", 1e-3), ("f8", 0)])
+def test_the_truer_of_two_quaternions_is_offered(before, dtype, turn, tmp_path):
     """A cube that hardly turns has w near 1, and so is nearly of length 1 with its small speeds."""
     rng = np.random.default_rng(0)
-    turns = Rotation.from_rotvec(rng.normal(0, 1.5e-3, (ROWS, 3))).as_quat()
+    turns = Rotation.from_rotvec(rng.normal(0, turn, (ROWS, 3))).as_quat()
     state = np.c_[wave(columns=before), turns, rng.normal(0, 7e-4, (ROWS, 3))]
     assert 1e-6 < abs(np.linalg.norm(state[:, -4:], axis=1) - 1).max() < 2e-5
     report = inspect(write(tmp_path / "a.h5", {"object": state.astype(dtype)}))
-    assert traits(report["streams"][0]) == [(before, before + 4, "quat")]
-    assert f"columns {before}:{before + 4}" in report["warnings"][0]["message"]
+    assert traits(report["streams"][0]) == [(before, before + 4, "quat")] * (turn > 0)
+    offered = [w["message"].split()[-1] for w in report["warnings"] if w["kind"] == "quaternion"]
+    assert offered == [f"{before}:{before + 4}"] * (turn > 0)
 
 
 def test_a_rotation_that_is_not_settled_is_shown_where_it_leaps(tmp_path):

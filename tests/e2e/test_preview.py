@@ -139,6 +139,25 @@ def test_other_frames(channels, size, show, tmp_path):
     assert_allclose(shown_frames(page).reshape(frames[0].shape), frames[0], atol=3 * (size > 8))
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "image"),
+    [
+        ((16, 24), "f4", None),
+        ((16, 24, 1), "u2", None),
+        ((1, 16, 24), "f2", "depth"),
+        ((3, 16, 24), "u1", "chw"),
+        ((16, 24, 3), "f8", None),
+        ((4, 5), "u1", "grey"),
+    ],
+)
+def test_frames_of_any_type_are_pictures(shape, dtype, image, show, tmp_path):
+    frames = np.random.default_rng(0).uniform(3, 200, (3, *shape)).astype(dtype)
+    spec = {"data": write(tmp_path / "a.h5", {"x": frames}), "outputs": {"x": {"from": "x"}}}
+    page = show(spec | {"streams": {"x": {"image": image}}} if image else spec, "frame=1")
+    frame = (frames[1].transpose(1, 2, 0) if image == "chw" else frames[1].squeeze()).astype("f8")
+    assert_allclose(shown_frames(page)[0], 255 * (frame - frame.min()) / np.ptp(frame), atol=0.51)
+
+
 def test_controls(show, tmp_path):
     spec = write_demos(tmp_path / "a.h5", [5, 6, 7, 8, 9], columns=70)
     page = show(spec)

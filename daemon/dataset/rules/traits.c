@@ -232,7 +232,9 @@ static bool judge_sheet(judge *j, rc_kinds_spec declared, rc_arena *arena, rc_er
         const rc_column_tally *c = &j->sheet->columns[i];
         for (int unit = 0; unit < RC_ANGLE_UNITS; unit++)
             find_angle(j, i, unit);
-        if (!j->taken[i] && c->distinct == 2 && c->changes.count)
+        /* A simulator's resting body flickers between two neighbouring floats. */
+        bool are_apart = c->most - c->least > 1e-4 * fmax(rc_column_size(c), 1);
+        if (!j->taken[i] && c->distinct == 2 && c->changes.count && are_apart)
             add_trait(j, i, i + 1, RC_KIND_DISCRETE, RC_ADVISED, c->changes);
     }
     qsort(j->traits, j->count, sizeof *j->traits, compare_traits);

@@ -1,6 +1,7 @@
 /* Puts what has been seen into words. */
 #include "daemon/survey/catalog/collector.h"
 
+#include "daemon/dataset/rules.h"
 #include "daemon/survey/catalog/hints.h"
 
 #include <string.h>
@@ -133,6 +134,12 @@ static const char *values_text(const judge *j, const rc_sighting *seen, column_t
                : rc_pen_format(j->pen, "%s, in %s", rows_of(j, seen), columns_text(j, test));
 }
 
+static const char *max_gap_text(rc_pen *pen, const rc_profile *clock) {
+    double hz = rc_clock_hz(clock);
+    return hz > 0 ? rc_pen_format(pen, ", where max_gap is %.2g s", rc_default_max_gap(1 / hz))
+                  : "";
+}
+
 /* NULL where it is no cause for a warning. */
 static const char *sighting_text(const judge *j, rc_symptom symptom, const rc_sighting *seen) {
     rc_pen *pen = j->pen;
@@ -150,9 +157,9 @@ static const char *sighting_text(const judge *j, rc_symptom symptom, const rc_si
     case RC_SYMPTOM_BACKWARD_STAMPS:
         return rc_pen_format(pen, "%s, by up to %s", rows_of(j, seen), span);
     case RC_SYMPTOM_GAP:
-        return rc_pen_format(pen, "%s of %s%s, at %s", rc_pen_count(pen, seen->times, "gap"),
-                             seen->times > 1 ? "up to " : "", span,
-                             rc_clock_rate_text(pen, stream));
+        return rc_pen_format(pen, "%s of %s%s, at %s%s", rc_pen_count(pen, seen->times, "gap"),
+                             seen->times > 1 ? "up to " : "", span, rc_clock_rate_text(pen, stream),
+                             max_gap_text(pen, stream));
     case RC_SYMPTOM_NAN:
         return values_text(j, seen, has_nan);
     case RC_SYMPTOM_INFINITY:

@@ -114,11 +114,18 @@ static bool is_name_free(const chooser *c, const char *name) {
     return !rc_star_match("*" RC_MASK_SUFFIX, name) && !rc_is_batch_index_name(name);
 }
 
-/* `observations/images/cam-top` gives `cam_top`. */
-static const char *output_name(const chooser *c, const char *path) {
+static const char *without_dull_groups(const char *path) {
     static const char *const dull[] = {"obs/", "observation/", "observations/", "data/", "images/"};
     for (size_t i = 0; i < sizeof dull / sizeof *dull; i++)
         path += strncmp(path, dull[i], strlen(dull[i])) == 0 ? strlen(dull[i]) : 0;
+    return path;
+}
+
+/* `observations/images/cam-top` gives `cam_top`, but `obs/actions` leaves `actions` its name. */
+static const char *output_name(const chooser *c, const char *whole) {
+    const char *path = without_dull_groups(whole);
+    for (const rc_candidate *other = c->choice->candidates; other < c->end; other++)
+        path = strcmp(other->stream->path, path) == 0 ? whole : path;
     char *word = rc_pen_array(c->pen, strlen(path) + 1, 1), *end = word;
     if (!word)
         return "";
@@ -238,14 +245,17 @@ static void settle(const chooser *c, const rc_preset *preset) {
 
 bool rc_choose(rc_pen *pen, const rc_collection *collection, const rc_preset *preset,
                rc_choice *choice, rc_error *error) {
-    *choice = (rc_choice){.collection = collection};
+    *choice = (rc_choice){.collection = collection, .has_preset = preset->name != NULL};
     if (!(choice->candidates = rc_pen_array(pen, collection->stream_count, sizeof(rc_candidate))))
         return rc_fail_memory(error);
+    const rc_profile *refused = NULL;
     for (size_t i = 0; i < collection->stream_count; i++) {
         const rc_profile *stream = &collection->streams[i];
-        if (stream->fixed || stream->kind >= RC_STREAM_CLOCK)
+        if (stream->fixed || stream->kind == RC_STREAM_CLOCK || stream->kind == RC_STREAM_NANOS)
             continue;
-        if (is_usable(collection, stream))
+        if (stream->refusal && !refused)
+            refused = stream;
+        if (!stream->refusal && is_usable(collection, stream))
             choice->candidates[choice->count++] =
                 (rc_candidate){stream, nearest_clock(collection, stream),
                                .purpose = purpose_of(stream), .rank = rc_stream_rank(stream)};
@@ -257,9 +267,11 @@ bool rc_choose(rc_pen *pen, const rc_collection *collection, const rc_preset *pr
     qsort(choice->candidates, choice->count, sizeof(rc_candidate), compare_candidates);
     if (!(choice->lead = find_lead(&c)))
         return rc_fail(error, RC_ERROR_DATA,
-                       "%s has no stream of numbers or images that a spec could use; see "
+                       "%s has no stream of numbers or images that a spec could use%s; see "
                        "`robocached inspect --all`",
-                       collection->files.names[0]);
+                       collection->files.names[0],
+                       refused ? rc_pen_format(pen, " (%s %s)", refused->path, refused->refusal)
+                               : "");
     for (rc_candidate *each = choice->candidates; each < c.end; each++)
         each->name = output_name(&c, each->stream->path);
     settle(&c, preset);

@@ -30,7 +30,7 @@ typedef struct rc_choice {
     const rc_candidate *lead; /* whose rows are the anchors */
     bool timed;               /* the spec names clocks; otherwise it counts rows */
     bool several_clocks;
-    bool has_actions;
+    bool has_actions, has_preset;
     rc_names unusable;    /* streams that the episodes do not agree on, or that hold nothing */
     int64_t bad_episodes; /* at least this many must be skipped */
 } rc_choice;

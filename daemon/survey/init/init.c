@@ -105,6 +105,11 @@ static bool write_data(const writer *w, const char *path, rc_error *error) {
     if (others)
         remark(w, rc_pen_format(pen, "the spec leaves out %s with another layout or other streams",
                                 rc_pen_count(pen, others, "file")));
+    for (const rc_collection *other = w->catalog->collections; other; other = other->next)
+        if (other != c && other->layout.paths[0] &&
+            rc_names_contain(c->files, other->files.names[0]))
+            remark(w, rc_pen_format(pen, "the spec leaves out %s, which needs `layout: %s`",
+                                    other->principal, rc_layout_text(pen, &other->layout)));
     bool has_bad = w->catalog->faults.count > 0 || w->draft.choice->bad_episodes > 0;
     if (has_bad || (others && !by_name))
         fputs("bad_episodes: skip  # `robocached check` names what this leaves out\n", w->out);
@@ -222,24 +227,43 @@ static void write_outputs(const writer *w) {
                                 "the spec leaves out %s until you enable the `time` with its "
                                 "`unit`, or the `hz`, that it offers under `streams`",
                                 rc_pen_list(pen, waiting, MOST_NAMES)));
+    if (choice->lead->stream->columns && !choice->lead->stream->changes)
+        remark(w, rc_pen_format(pen, "warning: %s never changes within an episode",
+                                choice->lead->stream->path));
     if (choice->unusable.count)
         rc_pen_line(pen, w->out, "  # Not usable as they are: %s.",
                     rc_pen_list(pen, choice->unusable, MOST_NAMES));
 }
 
+static bool is_left_out(const writer *w, const rc_warning *warning) {
+    for (size_t i = 0; warning->stream && i < w->draft.choice->unusable.count; i++)
+        if (strcmp(w->draft.choice->unusable.names[i], warning->stream) == 0)
+            return warning->symptom != RC_SYMPTOM_UNREADABLE;
+    return false;
+}
+
+/* One example of each kind, but none of the streams that the spec lists as not usable. */
 static void remark_on_warnings(const writer *w) {
+    rc_pen *pen = w->pen;
     const rc_warnings *warnings = &w->collection->warnings;
-    const char *titles = "";
-    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_JUMP; symptom++) {
-        bool seen = false;
-        for (size_t i = 0; i < warnings->count; i++)
-            seen |= warnings->list[i].symptom == symptom;
-        titles = rc_pen_join(w->pen, titles, "; ", seen ? rc_symptoms[symptom].title : "");
+    size_t before = w->starter->remarks.count;
+    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_DOUBTFUL_ROTATION; symptom++) {
+        const rc_warning *own = warnings->list, *end = own ? own + warnings->count : NULL;
+        while (own < end && (own->symptom != symptom || is_left_out(w, own)))
+            own++;
+        if (own == end)
+            continue;
+        const char *place = rc_pen_join(pen, own->spot.file ? own->spot.file : "", ": ",
+                                        own->spot.dataset ? own->spot.dataset
+                                        : own->stream     ? own->stream
+                                                          : "");
+        if (own->spot.row >= 0)
+            place = rc_pen_format(pen, "%s, row %d", place, own->spot.row);
+        remark(w, rc_pen_format(pen, "warning: %s: %s: %s", place, rc_symptoms[symptom].title,
+                                own->text));
     }
-    if (*titles)
-        remark(w, rc_pen_format(w->pen,
-                                "the files have warnings (%s); `robocached inspect` explains them",
-                                titles));
+    if (w->starter->remarks.count > before)
+        remark(w, "`robocached inspect` lists all warnings, with what to do about them");
 }
 
 static bool write_spec(writer *w, const char *path, rc_error *error) {

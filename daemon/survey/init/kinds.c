@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-/* Policies run at 10 Hz or more, and a slower stream is seldom taken at a lower rate still. */
-static const double slowest_anchors = 10, slowest_sensor = 100;
+/* A usual rate of a policy, and the least of a sensor that would be thinned to it. */
+static const double usual_anchors = 20, fast_sensor = 95;
 
 /* Columns count among those that the stream keeps. */
 static int32_t kept_before(const rc_profile *stream, int32_t column) {
@@ -101,8 +101,7 @@ static void add_mean(const rc_spec_draft *d, const rc_candidate *candidate, rc_n
                     : d->choice->collection->least_hz;
     if (candidate->aliases)
         rc_pen_add(d->pen, lines, "interp: mean  # it changes too quickly for the anchors");
-    else if (hz >= slowest_sensor * 0.98 &&
-             rc_stream_aliases(&plain, stream->traits, hz / slowest_anchors))
+    else if (hz >= fast_sensor && rc_stream_aliases(&plain, stream->traits, hz / usual_anchors))
         rc_pen_add(d->pen, lines, "# interp: mean  # at a lower rate, where it would alias");
 }
 
@@ -117,9 +116,11 @@ void rc_draft_kinds(const rc_spec_draft *d, const rc_candidate *candidate, rc_na
             rc_pen_add(pen, lines,
                        rc_pen_format(pen, "image: %s", rc_image_kind_names[stream->image]));
     } else if (candidate->purpose == RC_PURPOSE_REWARD) {
-        rc_pen_add(
-            pen, lines,
-            rc_pen_format(pen, "kinds: {%s}", kinds_text(d, stream, false, RC_KIND_INCREMENT)));
+        /* Beyond the episode an increment is 0, where a preset's loader repeats the last row. */
+        if (!d->choice->has_preset)
+            rc_pen_add(
+                pen, lines,
+                rc_pen_format(pen, "kinds: {%s}", kinds_text(d, stream, false, RC_KIND_INCREMENT)));
     } else {
         /* Any `interp` would pass for the answer to what a change per step should become. */
         bool is_change = rc_stream_seems_change(&plain, d->choice->collection->has_delta_actions);

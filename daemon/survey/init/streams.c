@@ -1,11 +1,13 @@
 /* Clocks and streams: what the files state is written, and what they only suggest is offered. */
 #include "daemon/survey/init/draft.h"
 
+#include "daemon/base/text.h"
+#include "daemon/dataset/naming.h"
 #include "daemon/survey/catalog/hints.h"
 
 #include <string.h>
 
-enum { MOST_OFFERED_CLOCKS = 4 };
+enum { MOST_OFFERED_CLOCKS = 4, BEST_CLOCK_RANK = 2 };
 
 static const char *time_text(rc_pen *pen, const rc_profile *clock) {
     const char *path = rc_pen_yaml(pen, clock->path);
@@ -39,16 +41,25 @@ static const char *clock_line(rc_pen *pen, const rc_profile *clock) {
                : rc_pen_format(pen, "%s  # %s, if its unit is %s", line, rate, unit.name);
 }
 
-/* Those of the stream's length, the nearest first. */
+/* Of a recorder's many stamps, those of a step or a reading come before any one device's. */
+static int clock_rank(rc_pen *pen, const rc_profile *clock) {
+    const char *name = rc_last_part(clock->path);
+    return rc_name_without_serials(pen, clock->path) || strchr(clock->path, '*')
+               ? 0
+               : 1 + (rc_name_has(name, "step read") && !rc_name_ends_in(name, "end"));
+}
+
+/* The nearest, or else some of the stream's length. */
 static rc_names clock_offers(const rc_spec_draft *d, const rc_candidate *candidate) {
     const rc_collection *c = d->choice->collection;
     rc_names offers = {0};
     if (candidate->clock)
         rc_pen_add(d->pen, &offers, clock_line(d->pen, candidate->clock));
-    for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++)
-        if (!candidate->clock && clock->kind == RC_STREAM_CLOCK &&
-            clock->lengths == candidate->stream->lengths && offers.count < MOST_OFFERED_CLOCKS)
-            rc_pen_add(d->pen, &offers, clock_line(d->pen, clock));
+    for (int rank = BEST_CLOCK_RANK; !candidate->clock && rank >= 0; rank--)
+        for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++)
+            if (clock->kind == RC_STREAM_CLOCK && clock->lengths == candidate->stream->lengths &&
+                offers.count < MOST_OFFERED_CLOCKS && clock_rank(d->pen, clock) == rank)
+                rc_pen_add(d->pen, &offers, clock_line(d->pen, clock));
     return offers;
 }
 

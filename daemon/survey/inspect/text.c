@@ -223,6 +223,13 @@ static void print_warning(printer *p, const rc_warning *warning) {
                 *where ? rc_pen_format(pen, " (%s)", where) : "");
 }
 
+/* Angles and quaternions are blended rightly by default. */
+static const char *label_of(rc_symptom symptom) {
+    return symptom <= RC_SYMPTOM_UNREADABLE                                 ? "fault"
+           : symptom == RC_SYMPTOM_JUMP || symptom == RC_SYMPTOM_QUATERNION ? "note"
+                                                                            : "warning";
+}
+
 static void print_warnings(printer *p, rc_warnings warnings, int64_t most) {
     for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_COUNT; symptom++) {
         int64_t count = 0;
@@ -230,8 +237,7 @@ static void print_warnings(printer *p, rc_warnings warnings, int64_t most) {
             if (w->symptom != symptom)
                 continue;
             if (count++ == 0)
-                rc_pen_line(&p->pen, p->out, "  %s: %s; %s",
-                            symptom <= RC_SYMPTOM_UNREADABLE ? "fault" : "warning",
+                rc_pen_line(&p->pen, p->out, "  %s: %s; %s", label_of(symptom),
                             rc_symptoms[symptom].title, rc_symptoms[symptom].advice);
             if (count <= most || p->all)
                 print_warning(p, w);

@@ -69,7 +69,8 @@ bool rc_add_probes(rc_spec *spec, rc_bytes text, const rc_episode *example, char
     bool ok = true;
     for (int32_t o = 0; o < spec->output_count; o++)
         for (int32_t part = 0; ok && part < spec->outputs[o].from_count; part++)
-            if (!rc_output_is_image(&spec->outputs[o], example) && room-- > 0)
+            if (!rc_image_has_pixels(example->streams[spec->outputs[o].from[part]].image) &&
+                room-- > 0)
                 ok = add_probe(&reader, outputs, o, part);
     ok = ok && emit(&reader.document, probed, size);
     rc_reader_close(&reader);

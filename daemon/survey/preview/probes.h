@@ -13,8 +13,4 @@ rc_short_text rc_probe_name(int32_t output, int32_t part);
 bool rc_add_probes(rc_spec *spec, rc_bytes text, const rc_episode *example, char **probed,
                    size_t *size, rc_error *error);
 
-static inline bool rc_output_is_image(const rc_output_spec *output, const rc_episode *episode) {
-    return rc_row_is_image(&episode->streams[output->from[0]].view.row);
-}
-
 #endif

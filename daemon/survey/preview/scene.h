@@ -26,6 +26,10 @@ static inline int32_t rc_shown_columns(int64_t elements) {
     return elements < 64 ? (int32_t)elements : 64;
 }
 
+static inline int32_t rc_shown_columns_of(const rc_stream *stream) {
+    return rc_image_has_pixels(stream->image) ? 0 : rc_shown_columns(stream->view.row.elements);
+}
+
 /* Place `i` of `count` that are spread evenly over `total`, from its first to its last. */
 static inline int32_t rc_spread(int32_t i, int32_t count, int32_t total) {
     int64_t intervals = count - 1L;
@@ -54,6 +58,8 @@ bool rc_scene_windows(rc_scene *scene, json_t *outputs, rc_error *error); /* win
  * least and greatest value extend `range`. NULL without memory. */
 json_t *rc_scene_frames(const rc_scene *scene, const rc_output_spec *output, double range[2]);
 
+/* Whether the page draws it as pictures, and not as numbers. */
+bool rc_scene_shows_frames(const rc_scene *scene, const rc_output_spec *output);
 rc_frame_shape rc_scene_frame_shape(const rc_scene *scene, const rc_output_spec *output);
 
 static inline int32_t rc_shown_steps_of_frames(const rc_output_spec *output) {

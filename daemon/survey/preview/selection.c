@@ -3,7 +3,6 @@
 
 #include "daemon/dataset/rules.h"
 #include "daemon/survey/preview/encoding.h"
-#include "daemon/survey/preview/probes.h"
 
 #include <stdlib.h>
 
@@ -16,9 +15,7 @@ static int32_t clamp(int64_t value, int32_t least, int32_t most) {
 }
 
 static bool is_shown_whole(const rc_stream *stream) {
-    int64_t columns =
-        rc_row_is_image(&stream->view.row) ? 0 : rc_shown_columns(stream->view.row.elements);
-    return stream->timeline.clock.count * (columns + 2) <= MOST_WHOLE_NUMBERS;
+    return stream->timeline.clock.count * (rc_shown_columns_of(stream) + 2L) <= MOST_WHOLE_NUMBERS;
 }
 
 /* The rows that the page draws around an output's window. */
@@ -43,7 +40,7 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
         const rc_wire_tensor *tensor = rc_trial_tensor(scene->trial, output->name);
         int64_t row = (int64_t)(rc_tensor_sample_bytes(tensor) / rc_dtype_size(tensor->dtype)) /
                       output->step_count;
-        bool is_image = rc_output_is_image(output, episode);
+        bool is_image = rc_scene_shows_frames(scene, output);
         if (is_image)
             *frame_bytes +=
                 row * rc_shown_steps_of_frames(output) /
@@ -51,7 +48,7 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
         *numbers += (int64_t)output->step_count * (2 + (is_image ? 0 : rc_shown_columns(row)));
         for (int32_t i = 0; i < output->from_count; i++) {
             const rc_stream *stream = &episode->streams[output->from[i]];
-            int64_t columns = 2 + (is_image ? 0 : rc_shown_columns(stream->view.row.elements));
+            int64_t columns = 2 + rc_shown_columns_of(stream);
             *numbers += output->step_count * columns;
             if (!is_shown_whole(stream))
                 *numbers +=

@@ -27,7 +27,8 @@ static bool read_values(rc_scene *scene, const rc_stream *stream, rc_rows rows, 
 
 /* NULL for a plain column. */
 static const rc_kind_spec *kind_of(const rc_stream *stream, int32_t element) {
-    int64_t width = rc_row_last_axis(&stream->view.row), column = element % width, start, stop;
+    int64_t width = rc_kinds_width(stream->kinds, &stream->view.row), column = element % width,
+            start, stop;
     for (size_t i = 0; i < stream->kinds.count; i++) {
         const rc_kind_spec *kind = &stream->kinds.entries[i];
         if (kind->kind != RC_KIND_PLAIN &&
@@ -71,7 +72,7 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
     const rc_stream_spec *spec = &scene->spec->items[scene->episode->item].streams[index];
     const rc_timeline *timeline = &stream->timeline;
     const rc_row_type *row = &stream->view.row;
-    int32_t columns = rc_row_is_image(row) ? 0 : rc_shown_columns(row->elements);
+    int32_t columns = rc_shown_columns_of(stream);
     rc_rows rows;
     if (!rc_scene_choose_rows(scene, index, &rows, error))
         return false;

@@ -49,7 +49,7 @@ static json_t *record_json(const record *r) {
 
 static void open_window(rc_scene *scene, int32_t output, window *w) {
     const rc_output_spec *spec = &scene->spec->outputs[output];
-    bool is_image = rc_output_is_image(spec, scene->episode);
+    bool is_image = rc_scene_shows_frames(scene, spec);
     *w = (window){.spec = spec,
                   .values = open_record(scene, spec, is_image ? NULL : spec->name),
                   .mask = open_record(scene, spec, spec->mask_name),
@@ -136,9 +136,11 @@ static json_t *frames_json(rc_scene *scene, const window *w) {
     for (int32_t i = 0; i < count; i++)
         rc_pen_append(&scene->pen, steps, json_integer(rc_spread(i, count, w->spec->step_count)));
     rc_frame_shape shape = rc_scene_frame_shape(scene, w->spec);
-    return json_pack("{ss so s[ii] sO so}", "format", rc_frame_is_exact(shape) ? "png" : "jpeg",
-                     "steps", steps, "size", shape.height, shape.width, "samples", w->frames,
-                     "range", rc_encode_numbers(w->range, 2));
+    return json_pack("{sb ss so s[ii] sO so}", "isStretched",
+                     !rc_row_is_image(&scene->episode->streams[w->spec->from[0]].view.row),
+                     "format", rc_frame_is_exact(shape) ? "png" : "jpeg", "steps", steps, "size",
+                     shape.height, shape.width, "samples", w->frames, "range",
+                     rc_encode_numbers(w->range, 2));
 }
 
 static json_t *window_json(rc_scene *scene, const window *w) {

@@ -133,7 +133,9 @@ function frameRow(episode, output, state) {
   const note = joined(
     `values from ${short(levels[0])} to ${short(levels[1])}`,
     output.stages && `after ${output.stages}`,
-    output.stages.includes("normalize") && "drawn with the normalisation undone",
+    output.frames.isStretched
+      ? "each drawn from its least value in black to its greatest in white"
+      : output.stages.includes("normalize") && "drawn with the normalisation undone",
     output.frames.format === "jpeg" && "compressed for this page",
     steps.length < output.steps.length && `${steps.length} of ${output.steps.length} steps`,
   );
