@@ -166,6 +166,7 @@ def decoys(rng):
         "a gripper beside small moves": np.c_[small, rng.choice([-1, 1], ROWS)],
         "a height beside small speeds": np.c_[small, 1 + rng.normal(0, 3e-4, ROWS)],
         "noise within a turn": rng.uniform(-np.pi, np.pi, (ROWS, 9)),
+        "noise of some degrees": rng.normal(0, 90, (40 * ROWS, 12)),
         "noise of unit size": rng.normal(0, 0.5, (ROWS, 12)),
         "a force that comes and goes": np.c_[(steps // 10 % 2) * 5.9 + rng.uniform(0, 0.05, ROWS)],
         "a width that is open or shut": np.c_[(steps // 10 % 2) * 350.0],

@@ -161,12 +161,12 @@ static inline bool note_column(rc_column_tally *c, double value, double step, rc
 }
 
 /* Whether `b` is about -`a`, in the second largest column too: a gripper flips just one. */
-static bool is_opposite(const double *a, const double *b, int count, double slack) {
+static bool is_opposite(const double *a, const double *b, int count, double slack, double least) {
     int negated = 0;
     for (int i = 0; i < count; i++) {
         if (!(fabs(a[i] + b[i]) < slack))
             return false;
-        negated += fabs(a[i] - b[i]) > 0.2 && fabs(a[i] + b[i]) < fabs(a[i] - b[i]) / 2;
+        negated += fabs(a[i] - b[i]) > least && fabs(a[i] + b[i]) < fabs(a[i] - b[i]) / 2;
     }
     return negated >= 2;
 }
@@ -183,7 +183,7 @@ static bool passes_gimbal_lock(const double *a, const double *b, double turn) {
 static void note_leaps(rc_sheet_tally *sheet, const double *a, const double *b, rc_event here) {
     for (rc_leaps *leaps = sheet->leaps; leaps + 3 <= sheet->leaps + sheet->width;
          leaps++, a++, b++) {
-        if (is_opposite(a, b, 3, 0.6) && is_near(sqrt(rc_dot3(a, a)), M_PI, 0.4) &&
+        if (is_opposite(a, b, 3, 0.6, 0.01) && is_near(sqrt(rc_dot3(a, a)), M_PI, 0.4) &&
             is_near(sqrt(rc_dot3(b, b)), M_PI, 0.4))
             add_events(&leaps->rotvec, here);
         else if (passes_gimbal_lock(a, b, 2 * M_PI) || passes_gimbal_lock(a, b, 360))
@@ -253,7 +253,7 @@ static void note_fit(rc_fit *fit, rc_pattern pattern, const double *a, const dou
     if (!a || !is_spoiled(pattern, a, b) || !(pattern_error(pattern, a) <= rough_error))
         return;
     add_events(&fit->spoils, here);
-    if (pattern == RC_PATTERN_QUAT && is_opposite(a, b, 4, 0.3))
+    if (pattern == RC_PATTERN_QUAT && is_opposite(a, b, 4, 0.3, 0.2))
         add_events(&fit->flips, here);
 }
 

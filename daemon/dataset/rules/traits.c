@@ -6,6 +6,9 @@
 /* A fit is clearly better than one whose error is this many times its own. */
 static const double clear_ratio = 10;
 
+/* With fewer, chance alone gives many a likeness. */
+enum { FEWEST_ROWS = 8 };
+
 static const rc_kind pattern_kinds[] = {RC_KIND_POSE_MATRIX, RC_KIND_PLAIN, RC_KIND_MATRIX,
                                         RC_KIND_ROT6D, RC_KIND_QUAT};
 
@@ -151,32 +154,52 @@ static void find_exact(judge *j, rc_pattern pattern) {
 }
 
 /* Rotations that were not normalised, or that have bad rows among them. */
+static bool fits_roughly(const judge *j, rc_pattern pattern, int32_t start) {
+    const rc_fit *fit = fit_of(j, pattern, start);
+    int64_t lines = lines_with_values(j, fit);
+    /* Any numbers of the right size have roughly the length of a quaternion. */
+    bool is_telling = pattern != RC_PATTERN_QUAT || fit->exact == lines ||
+                      (fit->flips.count && lines >= FEWEST_ROWS &&
+                       (2 * fit->flips.count >= fit->spoils.count || 2 * fit->exact > lines));
+    return is_free(j, start, rc_pattern_width(pattern)) && 2 * (fit->exact + fit->rough) > lines &&
+           fit->spoils.count && is_telling && turns(j, pattern, start);
+}
+
+static int64_t support(const rc_fit *fit) {
+    return 2 * fit->exact + fit->rough + fit->flips.count;
+}
+
 static void find_rough(judge *j, rc_pattern pattern) {
     int32_t width = rc_pattern_width(pattern);
     for (int32_t i = 0; i + width <= j->sheet->width; i++) {
+        if (!fits_roughly(j, pattern, i))
+            continue;
+        for (int32_t rival = i + 1; rival < i + width && rival + width <= j->sheet->width; rival++)
+            if (fits_roughly(j, pattern, rival) &&
+                support(fit_of(j, pattern, rival)) > support(fit_of(j, pattern, i)))
+                i = rival;
         const rc_fit *fit = fit_of(j, pattern, i);
-        int64_t lines = lines_with_values(j, fit);
-        /* Any numbers of the right size have roughly the length of a quaternion. */
-        bool is_telling = pattern != RC_PATTERN_QUAT || fit->exact == lines ||
-                          (fit->flips.count && 2 * fit->flips.count >= fit->spoils.count) ||
-                          (2 * fit->exact > lines && fit->flips.count);
-        if (is_free(j, i, width) && 2 * (fit->exact + fit->rough) > lines && fit->spoils.count &&
-            is_telling && turns(j, pattern, i))
-            add_trait(j, i, i + width, pattern_kinds[pattern], RC_DOUBTFUL,
-                      fit->flips.count ? fit->flips : fit->spoils);
+        add_trait(j, i, i + width, pattern_kinds[pattern], RC_DOUBTFUL,
+                  fit->flips.count ? fit->flips : fit->spoils);
     }
+}
+
+/* Whether it often moves by a large part of a turn, as no sampled angle does. */
+static bool is_noise(const rc_column_tally *c, int unit) {
+    return 10 * c->angles[unit].swings > c->steps;
 }
 
 static void find_leaps(judge *j) {
     for (int32_t i = 0; i + 3 <= j->sheet->width; i++) {
         const rc_leaps *leaps = &j->sheet->leaps[i];
-        const rc_column_tally *middle = &j->sheet->columns[i + 1];
-        bool is_noise = 10 * leaps->others > middle->steps,
-             in_degrees = rc_column_size(middle) > 45;
-        if (is_free(j, i, 3) && leaps->rotvec.count > leaps->others)
+        const rc_column_tally *c = &j->sheet->columns[i];
+        int unit = rc_column_size(c + 1) > 45 ? RC_IN_DEGREES : RC_IN_RADIANS;
+        if (is_free(j, i, 3) && leaps->rotvec.count > 3 * leaps->others)
             add_trait(j, i, i + 3, RC_KIND_ROTVEC, RC_DOUBTFUL, leaps->rotvec);
-        else if (is_free(j, i, 3) && leaps->gimbal.count && (in_degrees || !is_noise))
-            add_trait(j, i, i + 3, in_degrees ? RC_KIND_EULER_XYZ_DEG : RC_KIND_EULER_XYZ,
+        else if (is_free(j, i, 3) && leaps->gimbal.count && !is_noise(c, unit) &&
+                 rc_column_size(c + 1) < 0.251 * rc_full_turn_in(unit))
+            add_trait(j, i, i + 3,
+                      unit == RC_IN_DEGREES ? RC_KIND_EULER_XYZ_DEG : RC_KIND_EULER_XYZ,
                       RC_DOUBTFUL, leaps->gimbal);
     }
 }
@@ -188,9 +211,9 @@ static void find_angle(judge *j, int32_t column, int unit) {
     const rc_angle_tally *angle = &c->angles[unit];
     double turn = rc_full_turn_in(unit), slack = turn / 1000;
     double usual = c->distinct == 3 ? 2 * angle->widest_step + turn / 50 : slack;
+    usual = c->steps < FEWEST_ROWS ? fmin(usual, turn / 10) : usual;
     if (j->taken[column] || !angle->wraps.count || angle->shortest_wrap > usual ||
-        10 * angle->swings > c->steps || c->most - c->least > turn + slack ||
-        rc_column_size(c) > turn + slack)
+        is_noise(c, unit) || c->most - c->least > turn + slack || rc_column_size(c) > turn + slack)
         return;
     add_trait(j, column, column + 1, unit == RC_IN_DEGREES ? RC_KIND_ANGLE_DEG : RC_KIND_ANGLE,
               angle->wraps.count > angle->swings ? RC_CERTAIN : RC_DOUBTFUL, angle->wraps);
