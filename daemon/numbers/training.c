@@ -68,8 +68,9 @@ static bool open_designs(rc_training *t, rc_census_tools tools, rc_error *error)
 
 bool rc_training_designs(rc_training *t, rc_census_tools tools, rc_designs **designs,
                          rc_error *error) {
-    *designs = rc_spec_is_validation(t->own->spec) ? &t->designs : t->own;
-    return (*designs)->spec || open_designs(t, tools, error);
+    bool is_validation = rc_spec_is_validation(t->own->spec);
+    *designs = is_validation ? &t->designs : t->own;
+    return !is_validation || t->designs.spec || open_designs(t, tools, error);
 }
 
 bool rc_training_repeats(const rc_training *t, int32_t item) {

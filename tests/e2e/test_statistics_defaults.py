@@ -114,6 +114,16 @@ def steps_spec(data, hz, **stream):
     return spec | ({"anchors": {"hz": hz}} if hz else {})
 
 
+def test_rewards_on_their_rows_are_measured_by_rows(tmp_path, connect_cpu):
+    rows = np.random.default_rng(0).random(12)
+    spec = steps_spec(write(tmp_path / "a.h5", {"reward": rows}), None, path="reward")
+    spec["outputs"]["x"]["steps"] = {"count": 8}
+    with connect_cpu(spec) as client:
+        entry = client.stats()["outputs"]["x"]
+    assert_allclose(entry["mean"] + entry["std"], [rows.mean(), rows.std()])
+    assert "tick" not in entry["stages"]
+
+
 def test_statistics_of_ticks_suit_only_that_tick(tmp_path, connect_cpu):
     rows, file = np.random.default_rng(0).random(40), tmp_path / "s.json"
     path = write(tmp_path / "a.h5", {"reward": rows})
