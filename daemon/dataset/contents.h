@@ -23,6 +23,11 @@ typedef struct rc_contents {
 bool rc_contents_list(const rc_tree *tree, const rc_place *place, rc_names except,
                       rc_contents *contents, rc_error *error);
 
+/* The same within a bounded time: it passes over groups with a dataset for each row, and stops
+ * after some thousands of names. */
+bool rc_contents_sample(const rc_tree *tree, const rc_place *place, rc_contents *contents,
+                        rc_error *error);
+
 /* The dataset whose length is most likely the episode's: the actions, else the length that most
  * datasets have or exceed by one. NULL if none has rows. */
 const rc_entry *rc_contents_principal(const rc_contents *contents);

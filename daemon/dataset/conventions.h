@@ -15,7 +15,7 @@ bool rc_is_one_of(const char *name, const char *const *names); /* which end with
 /* Datasets or fields that divide flat arrays into episodes. */
 typedef struct rc_marker {
     rc_layout_kind kind;
-    const char *name;
+    const char *name; /* as rc_same_name has it; an inverted flag's starts with '~' */
 } rc_marker;
 
 /* The surest first; the flags of a file count together. It ends with a row of zeros. */
@@ -23,6 +23,17 @@ extern const rc_marker rc_markers[];
 
 /* Groups beside the streams that may hold a marker for each row. It ends with NULL. */
 extern const char *const rc_marker_groups[];
+
+/* What the words of any other name say of its being a marker. */
+typedef enum rc_hint {
+    RC_HINT_NONE,
+    RC_HINT_PART, /* it tells of something within an episode */
+    RC_HINT_WEAK,
+    RC_HINT_ENDS,
+    RC_HINT_EPISODES
+} rc_hint;
+
+rc_hint rc_hint_of(const char *path);
 
 typedef enum rc_role {
     RC_ROLE_NONE,

@@ -3,7 +3,7 @@
 #ifndef RC_SPEC_LAYOUTS_H
 #define RC_SPEC_LAYOUTS_H
 
-#include <stdbool.h>
+#include "daemon/base/pen.h"
 
 enum { RC_MAX_LAYOUT_PATHS = 16 };
 
@@ -13,6 +13,7 @@ typedef enum rc_marks {
     RC_MARKS_FIRST_ROW, /* a flag for each row */
     RC_MARKS_LAST_ROW,
     RC_MARKS_EVERY_ROW, /* the episode of each row */
+    RC_MARKS_PROGRESS,  /* how far each row is into its episode */
     RC_MARKS_EPISODES   /* a value for each episode: its first row, last row, end or length */
 } rc_marks;
 
@@ -24,6 +25,9 @@ typedef enum rc_marks {
     ROW(RC_LAYOUT_STARTS, rc_flat_reader, "starts", 1, RC_MARKS_FIRST_ROW)                         \
     ROW(RC_LAYOUT_ENDS, rc_flat_reader, "ends", 1, RC_MARKS_EPISODES)                              \
     ROW(RC_LAYOUT_LENGTHS, rc_flat_reader, "lengths", 1, RC_MARKS_EPISODES)                        \
+    ROW(RC_LAYOUT_OFFSETS, rc_flat_reader, "offsets", 1, RC_MARKS_EPISODES)                        \
+    ROW(RC_LAYOUT_LAST_ROWS, rc_flat_reader, "last_rows", 1, RC_MARKS_EPISODES)                    \
+    ROW(RC_LAYOUT_RESTARTS, rc_flat_reader, "restarts", 1, RC_MARKS_PROGRESS)                      \
     ROW(RC_LAYOUT_IDS, rc_flat_reader, "ids", 1, RC_MARKS_EVERY_ROW)                               \
     ROW(RC_LAYOUT_SUFFIX, rc_suffix_reader, "suffix", 0, RC_MARKS_NOTHING)                         \
     ROW(RC_LAYOUT_FILE, rc_whole_file_reader, "file", 0, RC_MARKS_NOTHING)
@@ -48,6 +52,19 @@ typedef struct rc_layout_spec {
 } rc_layout_spec;
 
 bool rc_layout_equal(const rc_layout_spec *a, const rc_layout_spec *b);
+
+/* As a spec writes it. */
+const char *rc_layout_yaml(rc_pen *pen, const rc_layout_spec *layout);
+
+/* A flag that is written "~not_dones" counts where it is 0. This gives its PATH. */
+static inline const char *rc_marker_path(const char *marker) {
+    return marker + (*marker == '~');
+}
+
+/* NULL without memory. */
+static inline const char *rc_marker_inverted(rc_arena *arena, const char *path) {
+    return rc_arena_format(arena, "~%s", path);
+}
 
 static inline const char *rc_layout_name(rc_layout_kind kind) {
     return rc_layouts[kind].name;

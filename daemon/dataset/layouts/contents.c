@@ -4,11 +4,14 @@
 
 #include <string.h>
 
+enum { SAMPLED_NAMES = 2048, LARGEST_SAMPLED_GROUP = 256 };
+
 typedef struct walk {
     const rc_tree *tree;
     const rc_place *place;
     rc_names except;
     rc_contents *contents;
+    size_t *names_left; /* NULL for all */
 } walk;
 
 static bool add_dataset(const walk *w, const char *path, rc_error *error) {
@@ -42,6 +45,12 @@ static bool add_group(const walk *w, const char *group, const rc_ancestry *above
     if (!rc_ancestry_extend(tree, above, group, &own, &is_new, error) ||
         !rc_tree_list(tree, group, false, &names, error))
         return false;
+    if (w->names_left && depth > 0 && names.count > LARGEST_SAMPLED_GROUP)
+        return true;
+    if (w->names_left) {
+        names.count = names.count < *w->names_left ? names.count : *w->names_left;
+        *w->names_left -= names.count;
+    }
     bool ok = true;
     for (size_t i = 0; ok && is_new && i < names.count; i++) {
         const char *path = rc_tree_join(tree, group, names.names[i]);
@@ -60,7 +69,14 @@ static bool add_group(const walk *w, const char *group, const rc_ancestry *above
 bool rc_contents_list(const rc_tree *tree, const rc_place *place, rc_names except,
                       rc_contents *contents, rc_error *error) {
     *contents = (rc_contents){0};
-    return add_group(&(walk){tree, place, except, contents}, place->group, NULL, 0, error);
+    return add_group(&(walk){tree, place, except, contents, NULL}, place->group, NULL, 0, error);
+}
+
+bool rc_contents_sample(const rc_tree *tree, const rc_place *place, rc_contents *contents,
+                        rc_error *error) {
+    *contents = (rc_contents){0};
+    return add_group(&(walk){tree, place, {0}, contents, &(size_t){SAMPLED_NAMES}}, place->group,
+                     NULL, 0, error);
 }
 
 static size_t count_companions(const rc_contents *contents, int32_t rows) {

@@ -1,6 +1,7 @@
 #include "daemon/dataset/conventions.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/naming.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -17,6 +18,11 @@ const rc_marker rc_markers[] = {
     {RC_LAYOUT_IDS, "traj_id"},
     {RC_LAYOUT_IDS, "traj_ids"},
     {RC_LAYOUT_IDS, "trajectory_id"},
+    {RC_LAYOUT_IDS, "traj_index"},
+    {RC_LAYOUT_IDS, "traj_idx"},
+    {RC_LAYOUT_IDS, "ep_id"},
+    {RC_LAYOUT_IDS, "ep_idx"},
+    {RC_LAYOUT_IDS, "ep_index"},
     {RC_LAYOUT_STARTS, "is_first"},
     {RC_LAYOUT_STARTS, "episode_starts"},
     {RC_LAYOUT_FLAGS, "terminals"},
@@ -35,8 +41,29 @@ const rc_marker rc_markers[] = {
     {RC_LAYOUT_FLAGS, "is_terminal"},
     {RC_LAYOUT_FLAGS, "is_done"},
     {RC_LAYOUT_FLAGS, "next.done"},
+    {RC_LAYOUT_FLAGS, "dones_float"},
+    {RC_LAYOUT_FLAGS, "~not_dones"},
+    {RC_LAYOUT_FLAGS, "~not_done"},
+    {RC_LAYOUT_FLAGS, "~non_terminals"},
+    {RC_LAYOUT_FLAGS, "~non_terminal"},
     {RC_LAYOUT_LENGTHS, "episode_lengths"},
     {RC_LAYOUT_LENGTHS, "traj_lengths"},
+    {RC_LAYOUT_LENGTHS, "episode_length"},
+    {RC_LAYOUT_LENGTHS, "episode_len"},
+    {RC_LAYOUT_LENGTHS, "ep_len"},
+    {RC_LAYOUT_LENGTHS, "ep_lens"},
+    {RC_LAYOUT_LENGTHS, "ep_lengths"},
+    {RC_LAYOUT_OFFSETS, "episode_offsets"},
+    {RC_LAYOUT_OFFSETS, "episode_offset"},
+    {RC_LAYOUT_OFFSETS, "ep_offsets"},
+    {RC_LAYOUT_OFFSETS, "ep_offset"},
+    {RC_LAYOUT_RESTARTS, "frame_index"},
+    {RC_LAYOUT_RESTARTS, "frame_idx"},
+    {RC_LAYOUT_RESTARTS, "step_index"},
+    {RC_LAYOUT_RESTARTS, "step_idx"},
+    {RC_LAYOUT_RESTARTS, "episode_step"},
+    {RC_LAYOUT_RESTARTS, "timestep"},
+    {RC_LAYOUT_RESTARTS, "timesteps"},
     {RC_LAYOUT_IDS, "track_id"},
     {RC_LAYOUT_IDS, "obj_id"},
     {0},
@@ -44,6 +71,29 @@ const rc_marker rc_markers[] = {
 
 /* The last two are TorchRL's. */
 const char *const rc_marker_groups[] = {"meta", "metadata", "next", "collector", NULL};
+
+/* The first row that has one of a name's words counts. Those marked so may be its group's too. */
+static const struct {
+    rc_hint hint;
+    bool in_group;
+    const char *words;
+} hints[] = {
+    {RC_HINT_PART, false,
+     "reward rewards return returns success phase stage subtask sub skill gait cycle contact "
+     "contacts gripper grasp button trigger sync key keyframe keyframes waypoint waypoints goal"},
+    {RC_HINT_ENDS, false,
+     "done dones notdone terminal terminals nonterminal terminate terminated termination "
+     "terminations truncated truncation truncations timeout timeouts eos eoe"},
+    {RC_HINT_EPISODES, false,
+     "episode episodes ep eps traj trajs trajectory trajectories demo demos rollout rollouts trial "
+     "trials run runs attempt clip session"},
+    {RC_HINT_PART, true, "cam camera image rgb video valid dropped seq"},
+    {RC_HINT_WEAK, false,
+     "first last start starts begin end ends new reset resets boundary boundaries mask masks cont "
+     "continue continues discount discounts alive offset offsets len lens length lengths "
+     "step steps timestep timesteps frame t tick time times timestamp timestamps elapsed"},
+    {RC_HINT_WEAK, true, "episode episodes"},
+};
 
 /* Beside the flags among the markers. */
 static const struct {
@@ -93,6 +143,13 @@ bool rc_is_one_of(const char *name, const char *const *names) {
     return *names != NULL;
 }
 
+rc_hint rc_hint_of(const char *path) {
+    for (size_t i = 0; i < COUNT(hints); i++)
+        if (rc_name_has(hints[i].in_group ? path : rc_last_part(path), hints[i].words))
+            return hints[i].hint;
+    return RC_HINT_NONE;
+}
+
 static bool is_next(const char *part) {
     if (strncmp(part, RC_NEXT_PREFIX, strlen(RC_NEXT_PREFIX)) != 0)
         return false;
@@ -117,7 +174,7 @@ rc_role rc_role_of(const char *path, size_t *prefix) {
         if (strcmp(name, roles[i].name) == 0)
             return roles[i].role;
     for (const rc_marker *marker = rc_markers; marker->kind; marker++)
-        if (strcmp(name, marker->name) == 0)
+        if (rc_same_name(name, rc_marker_path(marker->name)))
             return rc_layouts[marker->kind].marks == RC_MARKS_LAST_ROW    ? RC_ROLE_LAST
                    : rc_layouts[marker->kind].marks == RC_MARKS_FIRST_ROW ? RC_ROLE_FIRST
                                                                           : RC_ROLE_NONE;

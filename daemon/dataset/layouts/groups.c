@@ -52,7 +52,9 @@ static const char *name_under(const char *pattern, const char *group) {
     return name;
 }
 
-static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
+static bool list(const rc_tree *tree, rc_layout_spec *layout, const char *stream, rc_places *places,
+                 rc_error *error) {
+    (void)stream;
     rc_names groups = {0};
     bool has_dataset = false;
     if (!add_matching(tree, "", layout->paths[0], &groups, &has_dataset, error))
@@ -202,9 +204,12 @@ static bool find_doubt(const rc_tree *tree, const char *group, const char *patte
         return false;
     if (kind != RC_NODE_MISSING && !found)
         return true;
-    places->doubt = rc_arena_format(tree->arena, "the episodes are taken to be %s, without %s%s",
-                                    pattern, found ? inside.names[0] : group,
-                                    found ? "" : ", a link that leads nowhere");
+    places->doubt =
+        rc_arena_format(tree->arena,
+                        "the episodes are taken to be %s, without %s%s. Say where they are, as in "
+                        "`layout: {groups: \"%s\"}`; each further pattern takes an entry of `data`",
+                        pattern, found ? inside.names[0] : group,
+                        found ? "" : ", a link that leads nowhere", pattern);
     return places->doubt || rc_fail_memory(error);
 }
 
@@ -212,11 +217,11 @@ static bool is_parent(const char *group, const char *child) {
     return strncmp(child, group, strlen(group)) == 0 && child[strlen(group)] == '/';
 }
 
-static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
-                   rc_error *error) {
+static bool detect(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layout,
+                   rc_places *places, rc_error *error) {
     rc_names candidates;
-    bool has_dataset, found = false, at_root = clue.at_root;
-    const char *stream = clue.stream, *leader;
+    bool has_dataset, found = false, at_root = clue->at_root;
+    const char *stream = clue->stream, *leader;
     if (!list_candidates(tree, at_root ? "*[0-9]*" : "*", &candidates, &has_dataset, error) ||
         !find_leader(tree, candidates, has_dataset, at_root, stream, &leader, error))
         return false;

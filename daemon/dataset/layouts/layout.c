@@ -41,23 +41,26 @@ static bool guess_stream(const rc_tree *tree, const char **stream, rc_error *err
 
 static bool detect(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
                    rc_places *places, rc_error *error) {
-    rc_clue clue = {.stream = stream};
-    bool ok = (stream || guess_stream(tree, &clue.stream, error)) &&
-              rc_place_holds(tree, &RC_WHOLE_FILE, clue.stream, &clue.at_root, error);
+    rc_detection clue = {.stream = stream};
+    bool ok = rc_place_holds(tree, &RC_WHOLE_FILE, stream, &clue.at_root, error);
     for (rc_layout_kind kind = RC_LAYOUT_DETECT + 1;
          ok && kind < RC_LAYOUT_COUNT && places->count == 0; kind++)
         /* Neighbours that share a reader ask it once. */
         if (readers[kind]->detect && readers[kind] != readers[kind - 1])
-            ok = readers[kind]->detect(tree, clue, layout, places, error);
+            ok = readers[kind]->detect(tree, &clue, layout, places, error);
+    places->detection = clue;
     return ok;
 }
 
 bool rc_layout_episodes(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
                         rc_places *places, rc_error *error) {
+    bool detects = layout->kind == RC_LAYOUT_DETECT;
     *places = (rc_places){0};
-    return layout->kind == RC_LAYOUT_DETECT
-               ? detect(tree, layout, stream, places, error)
-               : readers[layout->kind]->list(tree, layout, places, error);
+    if (!stream && (detects || layout->kind == RC_LAYOUT_OFFSETS) &&
+        !guess_stream(tree, &stream, error))
+        return false;
+    return detects ? detect(tree, layout, stream, places, error)
+                   : readers[layout->kind]->list(tree, layout, stream, places, error);
 }
 
 static bool same_group(const char *a, const char *b) {
@@ -84,11 +87,14 @@ bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
         return false;
     for (const rc_stream_spec *s = first + 1; s < end && detects && layout->kind == RC_LAYOUT_FILE;
          s++) {
-        rc_places flat = {0};
+        rc_detection clue = places->detection;
+        clue.stream = s->source.path;
+        clue.at_root = true;
         if (!has_neighbour(first, s) && rc_source_has_clock(&s->source) &&
-            !rc_flat_reader.detect(tree, (rc_clue){s->source.path, true}, layout, &flat, error))
+            !rc_flat_reader.detect(tree, &clue, layout, places, error))
             return false;
-        *places = flat.count ? flat : *places;
+        places->detection.names = clue.names;
+        places->detection.is_marked = clue.is_marked;
     }
     return true;
 }

@@ -4,18 +4,13 @@
 
 #include "daemon/dataset/layout.h"
 
-/* A PATH that the episodes hold. Structures that look alike are told apart by where it lies. */
-typedef struct rc_clue {
-    const char *stream;
-    bool at_root; /* the file's root holds it as it stands */
-} rc_clue;
-
 typedef struct rc_layout_reader {
-    /* Adds the file's episodes in natural order, or fails if there is none. */
-    bool (*list)(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error);
+    /* Adds the file's episodes in natural order, or fails if there is none. They hold `stream`. */
+    bool (*list)(const rc_tree *tree, rc_layout_spec *layout, const char *stream, rc_places *places,
+                 rc_error *error);
     /* Optional. If the file is of its kind, it sets `layout` and adds the episodes. */
-    bool (*detect)(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
-                   rc_error *error);
+    bool (*detect)(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layout,
+                   rc_places *places, rc_error *error);
     /* Optional, for commands without a spec: a clue among the file's datasets, or NULL. Without any
      * the clue is the principal dataset's path. */
     const char *(*guess)(const rc_tree *tree, const rc_contents *file);
@@ -29,13 +24,39 @@ bool rc_places_add(rc_places *places, rc_place place, rc_arena *arena, rc_error 
 /* The name of an episode that has only a number. NULL without memory. */
 const char *rc_numbered_name(rc_arena *arena, const char *digits);
 
-/* flat.c: as `list`. `resumes` is false where the marker shows no second episode. */
-bool rc_flat_divide(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, bool *resumes,
-                    rc_error *error);
+/* A flag that is never set, or stays set from a success on, shows nothing. */
+typedef enum rc_marking { RC_MARKING_NONE, RC_MARKING_ONE, RC_MARKING_MANY } rc_marking;
+
+/* flat.c: as `list`. It also tells how many episodes the marker shows. */
+bool rc_flat_divide(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
+                    rc_places *places, rc_marking *marking, rc_error *error);
 
 /* markers.c: the `detect` of flat arrays. */
-bool rc_markers_detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
-                       rc_error *error);
+bool rc_markers_detect(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layout,
+                       rc_places *places, rc_error *error);
+
+/* doubts.c. Each of these may set the doubt of `places`, and fails only for want of resources. */
+
+/* Says why, and offers both layouts. */
+bool rc_doubt_between(const rc_tree *tree, const rc_layout_spec *one, const rc_layout_spec *other,
+                      rc_places *places, rc_error *error, const char *format, ...)
+    __attribute__((format(printf, 6, 7)));
+
+/* If `its` places, which are the rival's, have a start that the layout's lack. */
+bool rc_doubt_rival(const rc_tree *tree, const rc_layout_spec *layout, const rc_layout_spec *rival,
+                    rc_places its, rc_places *places, rc_error *error);
+
+/* suspects.c: if anything among the file's `contents` would divide the rows of `stream`. */
+bool rc_suspects_find(const rc_tree *tree, const rc_layout_spec *layout, const rc_array *stream,
+                      const rc_contents *contents, rc_layout_memory *memory, rc_places *places,
+                      rc_error *error);
+
+/* time_axis.c: of the first episode's streams. Without its `contents`, only its own attributes can
+ * state its length. */
+bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
+                        const rc_contents *contents, rc_places *places, rc_error *error);
+bool rc_time_axis_is_stated(const rc_tree *tree, const char *group, bool *is_stated,
+                            rc_error *error);
 
 /* groups.c */
 

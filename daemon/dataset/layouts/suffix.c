@@ -41,8 +41,9 @@ static bool add_places(const rc_tree *tree, rc_places *places, rc_error *error) 
     return true;
 }
 
-static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places, rc_error *error) {
-    (void)layout;
+static bool list(const rc_tree *tree, rc_layout_spec *layout, const char *stream, rc_places *places,
+                 rc_error *error) {
+    (void)layout, (void)stream;
     return add_places(tree, places, error) &&
            (places->count > 0 ||
             rc_fail(error, RC_ERROR_DATA,
@@ -50,15 +51,15 @@ static bool list(const rc_tree *tree, rc_layout_spec *layout, rc_places *places,
                     tree->file->path));
 }
 
-static bool detect(const rc_tree *tree, rc_clue clue, rc_layout_spec *layout, rc_places *places,
-                   rc_error *error) {
-    if (clue.at_root)
+static bool detect(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layout,
+                   rc_places *places, rc_error *error) {
+    if (clue->at_root)
         return true;
     bool found = false;
     if (!add_places(tree, places, error))
         return false;
     for (size_t i = 0; i < places->count && !found; i++)
-        if (!rc_place_holds(tree, &places->list[i], clue.stream, &found, error))
+        if (!rc_place_holds(tree, &places->list[i], clue->stream, &found, error))
             return false;
     if (found)
         *layout = (rc_layout_spec){.kind = RC_LAYOUT_SUFFIX};
