@@ -1,11 +1,16 @@
-"""Every dataset of the sample files is served as h5py reads it, or refused with its reason."""
+"""Every dataset of the sample files is served as h5py reads it, or refused with its reason. So is
+the spec that `init` writes for each file."""
+
+import re
 
 import h5py
 import numpy as np
 import pytest
+import yaml
 from numpy.testing import assert_array_equal
 
 from support.c_client import Fault
+from support.commands import save, succeed
 
 SAMPLES = {
     "d4rl": "fetchpush.hdf5 maze2d_umaze.hdf5 nao_empty.hdf5",
@@ -100,3 +105,61 @@ def test_flat_samples_are_divided(name, stream, marker, sample_data, read_epoch)
 def test_the_empty_sample_holds_no_episodes(sample_data, connect_cpu):
     with pytest.raises(Fault, match=r"nao_empty\.hdf5 holds no episodes"):
         connect_cpu({"data": sample_data / NAMES[2], "outputs": {"x": {"from": "actions"}}})
+
+
+# What `init` must say of a file. Of the others it says nothing.
+DEFECTS = {
+    "maze2d_umaze.hdf5": "very short episodes: .* down to 1 in episode_0",
+    "nao_empty.hdf5": "error: .* no dataset has a row",
+    "ms3_rl_boilerplate.h5": "actions never changes within an episode",
+    "random_policy_trace.h5": "Trial0/actions, row 50: trailing rows of NaN",
+    "v0_1_baxter_peg.hdf5": "demo_1/states, row 107: repeated stamps",
+    "flydra_pytables.h5": "kalman_estimates/timestamp, row 4: stamps of 0",
+    "imu_geneactiv.h5": "Truth/time, row 300: gaps: 1 gap of 0.52 s",
+    "float16_special.hdf5": "float16, row 2: NaN",
+    "matlab_v73.h5": "#refs#/a never changes",
+    "test_file.hdf5": "broken_soft_link: links that lead nowhere",
+    "strings_latest.hdf5": "error: .* no stream of numbers .*holds text",
+    "vlen_latest.hdf5": "error: .* no stream of numbers .*rows of variable length",
+}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_first_spec_passes_or_names_the_defect(name, sample_data, tmp_path):
+    defect = DEFECTS.get(name.partition("/")[2], "^$")
+    result = succeed("init", sample_data / name, status=defect.startswith("error"))
+    assert re.search(defect, result.stderr)
+    if result.returncode:
+        return
+    is_special = "special" in name
+    report = succeed("check", save(tmp_path, result.stdout), "--strict", status=is_special).stdout
+    warnings = re.findall("^warning: .*: row (.* holds .*), which", report, re.M)
+    assert warnings == ["2 holds NaN", "0 holds infinity"] * 3 * is_special
+    assert "bad_episodes" not in result.stdout and "accept" not in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "groups", "kinds"),
+    [
+        (
+            "maniskill/ms3_rl_boilerplate.h5",
+            ["traj_0", "traj_1"],
+            {"obs": {"22:26": "quat", "32:36": "quat"}, "rewards": {"0": "increment"}},
+        ),
+        (
+            "robosuite/v1_0_lift_panda.hdf5",
+            ["data/demo_1"],
+            {"states": {"13:17": "quat"}, "actions": {"6": "discrete"}},
+        ),
+    ],
+)
+def test_the_first_spec_serves_the_rows(name, groups, kinds, sample_data, read_epoch):
+    spec = yaml.safe_load(succeed("init", sample_data / name).stdout)
+    assert {path: stream["kinds"] for path, stream in spec["streams"].items()} == kinds
+    batch = read_epoch(spec)
+    with h5py.File(sample_data / name) as file:
+        for key, output in spec["outputs"].items():
+            episodes = [file[group] for group in groups]
+            rows = np.concatenate([e[output["from"]][: len(e["actions"])] for e in episodes])
+            got = batch[key][:, 0] if "steps" in output else batch[key]
+            assert_array_equal(got, rows.astype("f4"), key)

@@ -124,8 +124,10 @@ static void add_clock(entry *e, const rc_spec_draft *d, const rc_candidate *cand
 static void note_time_column(entry *e, const rc_collection *c, const rc_profile *stream) {
     for (const rc_profile *clock = c->streams; clock < c->streams + c->stream_count; clock++)
         if (clock->clock.is_first_column && strcmp(clock->path, stream->path) == 0)
-            add(e, "# Column 0 is the time. `columns: \"1:\"` leaves it out, and `kinds` then "
-                   "count from there.");
+            add(e,
+                rc_pen_format(
+                    e->pen, "# Column 0 is the time. To leave it out, write `columns: \"1:\"`%s.",
+                    stream->traits.count ? " and lower the columns in `kinds` by 1" : ""));
 }
 
 /* One last row of NaN is how some recorders even out their lengths. */
