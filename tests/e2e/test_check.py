@@ -266,6 +266,13 @@ def test_a_doubt_is_accepted_by_a_flag(command, dropout, tmp_path):
     assert "'padding' is no KIND" in succeed(*arguments, "--accept", "padding", status=2).stderr
 
 
+def test_a_doubt_about_all_episodes_is_one_fault(sample_data, tmp_path):
+    data, outputs = sample_data / "d4rl/fetchpush.hdf5", {"x": {"from": "observations"}}
+    spec = {"data": data, "hz": 25, "anchors": {"hz": 10}, "outputs": outputs}
+    (fault,) = lines(check(tmp_path, spec, status=1), "fault")
+    assert '{"11:14": euler_xyz}' in fault
+
+
 def test_samples_and_padding_follow_the_anchors_that_are_kept(dropout, tmp_path, read_epoch):
     dropout["anchors"]["complete"] = ["x"]
     dropout["outputs"] |= {

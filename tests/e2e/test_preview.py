@@ -226,6 +226,24 @@ def test_a_recognised_quaternion_is_labelled_and_slerped(show, tmp_path):
     assert (shown.inv() * Slerp(np.arange(20) / 20, turns)(10 / 30)).magnitude() < 1e-5
 
 
+def test_means_and_increments_are_drawn_as_delivered(show, tmp_path):
+    rng = np.random.default_rng(0)
+    arrays = {"x": rng.random(40), "reward": rng.random(40), "grip": np.repeat([-1.0, 1], 20)}
+    spec = {
+        "data": write(tmp_path / "a.h5", arrays),
+        "hz": 20,
+        "streams": {"x": {"interp": "mean"}},
+        "anchors": {"hz": 8},
+        "outputs": {name: {"from": name} for name in arrays},
+    }
+    page = show(spec, "frame=4")
+    x, reward, _ = (float(text.split(": ")[1]) for text in page.each(".own"))
+    assert_allclose(x, arrays["x"][8:11].mean(), 1e-5)
+    assert_allclose(reward, arrays["reward"][10:13] @ [1, 1, 0.5], 1e-5)
+    assert page.each(".chart .name")[1] == "column 0 (increment, recognised)"
+    assert "grip has just two values" in page.each("#warnings li")[0]
+
+
 def test_constants_nan_and_single_rows(show, tmp_path):
     x = stamped(0, 9)
     x[4, 0] = np.nan

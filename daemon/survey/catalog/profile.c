@@ -105,7 +105,7 @@ void rc_profile_judge(rc_pen *pen, rc_profile *profile) {
     size_t count = 0;
     for (int32_t i = 0; plain && i < profile->column_count; i++)
         if (!rc_column_is_signal(&profile->columns[i]))
-            plain[count++] = (rc_kind_spec){.columns = {i, i + 1}};
+            plain[count++] = (rc_kind_spec){.columns = {.start = i, .stop = i + 1}};
     pen->dry |= !rc_evidence_judge(profile->evidence, (rc_kinds_spec){plain, count}, &pen->arena,
                                    &profile->traits, NULL);
 }

@@ -47,7 +47,8 @@ static void hear(void *context, int32_t item, const rc_file *file, const rc_plac
         rc_pen_add(&check->pen, &check->skipped, rc_pen_copy(&check->pen, fault->message));
         return;
     }
-    rc_audit_note(&check->audit, since, fault->message);
+    /* A doubt about a whole entry has the same words for each of its episodes. */
+    rc_audit_note(&check->audit, since - (since > 0), fault->message);
     for (int32_t i = 0; file && i < check->spec.stream_count && !check->trouble.status; i++) {
         rc_arena scratch = {0};
         rc_error error;

@@ -126,6 +126,8 @@ bool rc_preview_draw(rc_preview *p, rc_error *error) {
         rc_pen_append(&pen, warnings,
                       rc_pen_json(&pen, i < p->index.warnings.count ? p->index.warnings.names[i]
                                                                     : description->warnings[i]));
+    for (size_t i = 0; i < p->index.advice.count; i++)
+        rc_pen_append(&pen, warnings, rc_pen_json(&pen, p->index.advice.names[i]));
     p->data = json_pack("{so sI si sf so so}", "spec", rc_pen_json(&pen, p->spec.name), "samples",
                         (json_int_t)p->index.samples, "episodeCount", p->index.episode_count,
                         "gapSteps", RC_DROPOUT_STEPS, "warnings", warnings, "episodes", episodes);
