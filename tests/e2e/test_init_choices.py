@@ -44,6 +44,7 @@ def test_what_is_recognised_is_declared(tmp_path):
         "obs/pose": poses,
         "obs/top_rows": poses[:, :3],
         "obs/joints": wave(time, 7),
+        "obs/contacts": np.c_[wave(time), wave(time, 40) > 0],
         "obs/front_depth": rng.random((ROWS, 16, 24), "f4"),
         "obs/labels": rng.integers(0, 9, (ROWS, 16, 24), "u1"),
         "obs/planes": rng.integers(0, 256, (ROWS, 3, 16, 24), "u1"),
@@ -57,6 +58,7 @@ def test_what_is_recognised_is_declared(tmp_path):
     assert spec["streams"] == {
         "actions": {"kinds": {"6": "discrete"}},
         "obs/object": {"kinds": {"3:7": "quat", "7": "angle", "8": "angle_deg"}},
+        "obs/contacts": {"kinds": {"3:43": "discrete"}},
         "obs/matrix": {"kinds": {"0:9": "matrix"}},
         "obs/flat": {"kinds": {"2:11": "matrix"}},
         "obs/pose": {"kinds": {"0:16": "pose_matrix"}},

@@ -27,6 +27,12 @@ static const char *with_kind(rc_pen *pen, const char *kinds, int32_t start, int3
         rc_pen_format(pen, "\"%s\": %s", rc_range_text(pen, start, stop), rc_kind_names[kind]));
 }
 
+/* Single columns of one kind make one range. */
+static bool is_continued(const rc_trait *t) {
+    return t->stop == t->start + 1 && t[1].start == t->stop && t[1].kind == t->kind &&
+           t[1].certainty == t->certainty;
+}
+
 /* With `between`, the columns that have no trait get that kind. */
 static const char *kinds_text(const rc_spec_draft *d, const rc_profile *stream, bool with_doubtful,
                               rc_kind between) {
@@ -41,6 +47,8 @@ static const char *kinds_text(const rc_spec_draft *d, const rc_profile *stream, 
         if (between && start > done)
             text = with_kind(d->pen, text, done, start, between);
         done = start + rc_kind_columns(t->kind);
+        for (; i + 1 < stream->traits.count && is_continued(&stream->traits.list[i]); i++)
+            done++;
         text = with_kind(d->pen, text, start, done,
                          t->kind == RC_KIND_QUAT && order ? order : t->kind);
     }
