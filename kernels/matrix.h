@@ -31,7 +31,7 @@ RC_SHARED rc_readings rc_matrix_readings(rc_source source, rc_readings readings,
 }
 
 /* NaN unless its last row is a pose's, as it is not where the matrix is column-major or missing. */
-RC_SHARED_ONCE rc_base rc_pose_at(rc_source source, rc_readings readings, int32_t line) {
+RC_SHARED_APART rc_base rc_pose_at(rc_source source, rc_readings readings, int32_t line) {
     rc_reading reading;
     readings = rc_matrix_readings(source, readings, line, &reading);
     rc_base pose = {{NAN, NAN, NAN}, {NAN, NAN, NAN, NAN}};
@@ -111,9 +111,9 @@ RC_SHARED void rc_matrix_blend(const rc_form *form, const rc_cell *cell, rc_read
 }
 
 /* As rc_cell_write(). */
-RC_SHARED_ONCE void rc_matrix_write(const rc_form *form, const rc_cell *cell, rc_readings readings,
-                                    int32_t line, const rc_base *base, rc_line_place place,
-                                    int64_t line_stride) {
+RC_SHARED_APART void rc_matrix_write(const rc_form *form, const rc_cell *cell, rc_readings readings,
+                                     int32_t line, const rc_base *base, rc_line_place place,
+                                     int64_t line_stride) {
     if (!cell->computed) {
         rc_matrix_blend(form, cell, readings, line, place, line_stride);
         return;

@@ -48,8 +48,8 @@ RC_SHARED double rc_series_at(rc_series series, int32_t row, int column) {
 }
 
 /* Whether some row from `first` to `last` has only zeros, as recorders write for a lost pose. */
-RC_SHARED_ONCE bool rc_series_has_zeros(rc_series series, int32_t first, int32_t last,
-                                        int columns) {
+RC_SHARED_APART bool rc_series_has_zeros(rc_series series, int32_t first, int32_t last,
+                                         int columns) {
     RC_KEEP_LOOP
     for (int32_t row = first; row <= last; row++) {
         int zeros = 0;
@@ -94,7 +94,7 @@ RC_SHARED double rc_span_mean(rc_series series, const rc_row_span *span, double 
 }
 
 /* A source of this kind, which is not RC_KIND_DISCRETE. */
-RC_SHARED_ONCE double rc_span_number(rc_series series, const rc_row_span *span, int kind) {
+RC_SHARED_APART double rc_span_number(rc_series series, const rc_row_span *span, int kind) {
     return kind == RC_KIND_INCREMENT
                ? rc_span_sum(series, span)
                : rc_span_mean(series, span, kind == RC_KIND_PLAIN ? 0 : rc_whole_turn(kind));
@@ -102,8 +102,8 @@ RC_SHARED_ONCE double rc_span_number(rc_series series, const rc_row_span *span, 
 
 /* The rotation whose matrix is nearest to the mean of the rows' matrices: the leading eigenvector
  * of the sum of q q^T. The rounds start from the picked row's. */
-RC_SHARED_ONCE rc_quat rc_span_rotation(rc_series series, const rc_row_span *span, int kind,
-                                        int pitch) {
+RC_SHARED_APART rc_quat rc_span_rotation(rc_series series, const rc_row_span *span, int kind,
+                                         int pitch) {
     enum { ROUNDS = 32 };
     rc_quat q = {0, 0, 0, 0}, x = q, y = q, z = q, w = q;
     double total = 0;

@@ -33,10 +33,10 @@ RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, cell_cla
     }
 }
 
-/* Apart, so that its large frame costs the other cells nothing. */
-__attribute__((noinline)) static void write_matrix(const rc_window *window, const rc_cell *cell,
-                                                   rc_sheet sheet) {
-    write_cell(window, cell, MATRIX, sheet);
+/* The rarer cells have one copy of the code, which decides everything as it runs. */
+__attribute__((noinline)) static void write_any_cell(rc_window window, const rc_cell *cell,
+                                                     cell_class is, rc_sheet sheet) {
+    write_cell(&window, cell, is, sheet);
 }
 
 /* The rest of this file gives the same bits for runs of plain numbers, a vector at a time. */
@@ -86,7 +86,8 @@ RC_SHARED void finish_run(const rc_cell *cell, const rc_scale *scales, bool blan
         values[i] = rc_scaled(values[i], &scales[cell->column + i]);
 }
 
-static void write_run(const rc_window *window, const rc_cell *cell, int32_t count, rc_sheet sheet) {
+RC_SHARED void write_run(const rc_window *window, const rc_cell *cell, int32_t count,
+                         rc_sheet sheet) {
     const rc_form *form = window->form;
     bool dense = sheet.column_stride == 1, unchanged = dense && !form->scales && !cell->computed;
     bool from_before = cell->relative == RC_RELATIVE_DELTA && window->before.parts;
@@ -122,18 +123,32 @@ static void write_run(const rc_window *window, const rc_cell *cell, int32_t coun
     }
 }
 
-void rc_cpu_write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
+RC_SHARED void write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
     const rc_form *form = window->form;
     for (int32_t i = first, run; i < first + count; i += run) {
         const rc_cell *cell = &form->cells[i];
-        run = i < form->turn_count ? 1 : run_length(cell, first + count - i);
+        cell_class is = i >= form->turn_count           ? NUMBER
+                        : rc_cell_is_matrix(form, cell) ? MATRIX
+                                                        : TURN;
+        run = is == NUMBER ? run_length(cell, first + count - i) : 1;
         if (run > 1)
             write_run(window, cell, run, sheet);
-        else if (i >= form->turn_count)
-            write_cell(window, cell, NUMBER, sheet);
-        else if (rc_cell_is_matrix(form, cell))
-            write_matrix(window, cell, sheet);
-        else
+        else if (is == MATRIX || window->readings.spans)
+            write_any_cell(*window, cell, is, sheet);
+        else if (is == TURN)
             write_cell(window, cell, TURN, sheet);
+        else
+            write_cell(window, cell, NUMBER, sheet);
     }
+}
+
+void rc_cpu_write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
+    if (window->readings.spans) {
+        write_cells(window, first, count, sheet);
+        return;
+    }
+    /* As constants, these take every test for a span out of the loops. */
+    rc_window own = *window;
+    own.readings.spans = own.before.spans = own.bases.spans = NULL;
+    write_cells(&own, first, count, sheet);
 }

@@ -20,6 +20,7 @@ struct Blocks {
     uint32_t lines;    /* of a row */
     uint32_t slices;   /* of a row; above 1, a block has one target */
     uint32_t readings; /* of a target: its own parts, its bases, and under delta the step before */
+    uint32_t words;    /* of a target, in shared memory */
 };
 
 struct Target {
@@ -34,20 +35,19 @@ static_assert(sizeof(Target) % 16 == 8 && sizeof(rc_reading) % 16 == 0 &&
               sizeof(rc_row_span) % 16 == 0);
 extern __shared__ uint64_t shared_words[];
 
-__host__ __device__ uint32_t target_words(const Blocks &blocks) {
-    size_t each = sizeof(rc_reading) + (blocks.output.has_spans ? sizeof(rc_row_span) : 0);
-    return (sizeof(Target) + blocks.readings * each) / sizeof(uint64_t);
+uint32_t target_words(const rc_output &output, uint32_t readings) {
+    size_t each = sizeof(rc_reading) + (output.has_spans ? sizeof(rc_row_span) : 0);
+    return (sizeof(Target) + readings * each) / sizeof(uint64_t);
 }
 
 /* A block's share of the work. */
 struct Tile {
     const Blocks &blocks;
-    uint32_t words; /* of a target */
     uint32_t count; /* of targets */
     uint32_t slice;
 
     __device__ Target &target(uint32_t own) const {
-        return *(Target *)(shared_words + own * words);
+        return *(Target *)(shared_words + own * blocks.words);
     }
     __device__ rc_reading *readings(uint32_t own) const {
         return (rc_reading *)(&target(own) + 1);
@@ -71,14 +71,15 @@ __device__ __forceinline__ void write_cell(const Tile &tile, uint32_t own, uint3
     bool before = cell->relative == RC_RELATIVE_DELTA && target.step > 0;
     rc_readings from =
         rc_readings_from(readings, output.part_count + (before ? output.base_count : 0));
+    bool is_matrix = Turns && Any && rc_cell_is_matrix(form, cell);
+    rc_base base = is_matrix ? rc_matrix_base(cell, from, before, line)
+                             : rc_cell_base(cell, Turns, from, before, line);
     rc_line_place place = {target.row, (int64_t)line * output.run, 1, (rc_dtype)output.dtype,
                            Any ? rc_form_first_scale(form, line) : 0};
-    if (Turns && Any && rc_cell_is_matrix(form, cell)) {
-        rc_base pose = rc_matrix_base(cell, from, before, line);
-        rc_matrix_write(form, cell, readings, line, &pose, place, output.run);
+    if (is_matrix) {
+        rc_matrix_write(form, cell, readings, line, &base, place, output.run);
         return;
     }
-    rc_base base = rc_cell_base(cell, Turns, from, before, line);
     if constexpr (Turns) {
         if (cell->relative == RC_RELATIVE_SE3) {
             double position[3];

@@ -93,8 +93,7 @@ __global__ void __launch_bounds__(THREADS, Any ? ANY_BLOCKS_PER_SM : BLOCKS_PER_
     uint32_t steps = blocks->output.step_count;
     int64_t first = (int64_t)(block / blocks->slices) << blocks->shift;
     int64_t left = (int64_t)work.plan.sample_count * steps - first;
-    Tile tile = {*blocks, target_words(*blocks), (uint32_t)min(left, (int64_t)most),
-                 block % blocks->slices};
+    Tile tile = {*blocks, (uint32_t)min(left, (int64_t)most), block % blocks->slices};
 
     /* Where there are more threads than targets, several share one, each in a slot. */
     uint32_t own = threadIdx.x & (most - 1), slot = threadIdx.x >> blocks->shift;
@@ -127,7 +126,8 @@ Blocks blocks_of(const rc_output &output, int32_t samples, int64_t begin) {
             (uint32_t)__builtin_ctz(targets),
             (uint32_t)(output.width / output.run),
             slices,
-            readings};
+            readings,
+            target_words(output, readings)};
 }
 
 } // namespace
@@ -148,7 +148,7 @@ cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda
             Blocks blocks = blocks_of(recipe->outputs[next], plan.sample_count, grid);
             work.outputs[i++] = blocks;
             grid = blocks.end;
-            size_t bytes = target_words(blocks) * sizeof(uint64_t) << blocks.shift;
+            size_t bytes = blocks.words * sizeof(uint64_t) << blocks.shift;
             shared_bytes = bytes > shared_bytes ? bytes : shared_bytes;
         }
         status = grid > INT32_MAX

@@ -157,7 +157,7 @@ def test_what_is_no_rotation_gives_nan_where_it_has_weight(kind, bad, between):
         ({"0:3": "quat_xyzw"}, "quat_xyzw has 4 columns, but 0:3 of 'x' are 3"),
         ({"4:8": "quat_xyzw"}, "'x' has 7 columns; those declared quat_xyzw .* outside"),
         ({"3:7": "quat_xyzw", -1: "discrete"}, "column 6 of 'x' has two kinds"),
-        ({"3:7": "quat"}, "a kind must be discrete, angle, .* or rot6d, not 'quat'"),
+        ({"3:7": "pose"}, "a kind must be plain, discrete, .* or rot6d, not 'pose'"),
         ({"3:7": None}, "the columns 3:7 have no kind"),
         ({"angle": 3}, "a key of kinds must be an index"),
     ],

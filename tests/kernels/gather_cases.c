@@ -72,6 +72,10 @@ const gather_case gather_cases[] = {
     {"poses and their bases", 12, 5, 30, JITTERED, false, {
         POSES(FLOAT32), POSES(FLOAT64), POSES(FLOAT16), POSE(FLOAT64, 3, FLOAT32, 70, 18)}},
     {"poses that are not finite", 7, 7, 30, FIXED_RATE, true, {POSES(FLOAT32), POSES(FLOAT64)}},
+    {"matrices", 40, 9, 60, JITTERED, false, {
+        POSE(FLOAT64, 16, FLOAT32, 1, 23), POSE(FLOAT32, 35, FLOAT64, 1, 23), KEEP(FLOAT32, 3),
+        POSE(FLOAT64, 5, FLOAT32, 8, 4), POSE(FLOAT32, 4, FLOAT64, 6, 3), KEEP(FLOAT32, 3),
+        POSE(FLOAT16, 3, FLOAT16, 2, 40), POSE(FLOAT32, 2, FLOAT32, 100, 23)}},
     {.name = "labels alone", .samples = 70, .batch = 33, .rows = 5},
     {"no samples", 0, 4, 5, FIXED_RATE, false, {KEEP(FLOAT32, 3)}},
 };

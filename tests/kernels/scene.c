@@ -1,5 +1,5 @@
 #include "tests/kernels/scene.h"
-#include "kernels/pick.h"
+#include "kernels/span.h"
 
 #include <string.h>
 
@@ -116,27 +116,44 @@ static rc_clock upload_clock(device *on, rc_clock clock) {
     return clock;
 }
 
-/* Gives a sample tracks of its own, with picks and without clocks. */
+/* A track with picks and without a clock. A base has one step, at the anchor. */
+static rc_track picked_track(const scene *world, device *on, const rc_output *output, int32_t p,
+                             const rc_track *uploaded, const rc_sample *sample) {
+    bool is_base = p >= output->first_part + output->part_count;
+    int32_t count = is_base ? 1 : output->step_count;
+    rc_pick *picks = host_alloc(count * sizeof *picks);
+    rc_row_span *spans = host_alloc(count * sizeof *spans);
+    for (int32_t i = 0; i < count; i++) {
+        int32_t step = is_base ? 0 : world->recipe.steps[output->first_step + i];
+        picks[i] = rc_pick_at(&sample->tracks[p],
+                              rc_target_of(&sample->anchors, sample->anchor, step, output->hz));
+        spans[i] =
+            rc_span_at(&sample->tracks[p],
+                       rc_tick_of(&sample->anchors, sample->anchor, step, output->hz), picks[i]);
+        if (spans[i].stamps)
+            spans[i].stamps = uploaded->clock.stamps + picks[i].row;
+    }
+    rc_track track = {.rows = uploaded->rows,
+                      .picks = upload(on, picks, count * sizeof *picks, 0),
+                      .spans =
+                          output->has_spans ? upload(on, spans, count * sizeof *spans, 0) : NULL,
+                      .dtype = uploaded->dtype};
+    free(picks);
+    free(spans);
+    return track;
+}
+
+/* Gives a sample tracks of its own. */
 static void pick_on_host(const scene *world, device *on, const rc_track *uploaded,
                          rc_sample *sample) {
     rc_track tracks[MAX_OUTPUTS * MAX_PARTS];
-    size_t pick_bytes = (size_t)world->recipe.step_count * MAX_PARTS * sizeof(rc_pick), next = 0;
-    rc_pick *picks = host_alloc(pick_bytes), *uploaded_picks = device_alloc(on, pick_bytes);
-    for (int32_t o = 0; o < world->recipe.output_count; o++) {
-        const rc_output *output = &world->outputs[o];
-        const int32_t *steps = world->recipe.steps + output->first_step;
-        for (int32_t p = output->first_part; p < output->first_part + output->part_count; p++) {
-            tracks[p] = (rc_track){.rows = uploaded[p].rows,
-                                   .picks = uploaded_picks + next,
-                                   .dtype = uploaded[p].dtype};
-            for (int32_t i = 0; i < output->step_count; i++)
-                picks[next++] =
-                    rc_pick_at(&sample->tracks[p], rc_target_of(&sample->anchors, sample->anchor,
-                                                                steps[i], output->hz));
+    for (const rc_output *o = world->outputs; o < world->outputs + world->recipe.output_count;
+         o++) {
+        for (int32_t p = o->first_part; p < o->first_part + o->part_count + o->base_count; p++) {
+            tracks[p] = picked_track(world, on, o, p, &uploaded[p], sample);
+            tracks[p].form = uploaded[p].form;
         }
     }
-    transfer(on, uploaded_picks, picks, pick_bytes);
-    free(picks);
     sample->tracks = upload(on, tracks, world->recipe.part_count * sizeof *tracks, 0);
     sample->anchors = (rc_clock){0};
     sample->anchor = -1;

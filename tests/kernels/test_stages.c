@@ -1,6 +1,6 @@
 /* Staged outputs on the gather's table of cases. tests/e2e compares their values with SciPy. */
 #include "kernels/pick.h"
-#include "kernels/trig.h"
+#include "kernels/rotation.h"
 #include "tests/kernels/reference.h"
 #include "tests/kernels/scene.h"
 
@@ -43,8 +43,8 @@ static rc_form plain_form(const scene *world, const rc_output *output) {
 }
 
 static rc_scale *scales_for(const rc_form *form) {
-    rc_scale *scales = host_alloc(form->columns * sizeof *scales);
-    for (int32_t i = 0; i < form->columns; i++)
+    rc_scale *scales = host_alloc(rc_form_scale_count(form) * sizeof *scales);
+    for (int32_t i = 0; i < rc_form_scale_count(form); i++)
         scales[i] = (rc_scale){0.1 * i, 1.0 / (i + 1), i % 2 ? 1 : INFINITY};
     return scales;
 }
@@ -177,6 +177,113 @@ static void check_all_stages(device *on) {
     cr_assert_eq(checked, 2);
     close_device(cpu);
     close_device(on);
+}
+
+static void set_element(const rc_track *track, size_t i, double value) {
+    size_t size = rc_dtype_size(track->dtype);
+    uint64_t bits = encode(track->dtype, value);
+    memcpy((char *)track->rows + i * size, &bits, size);
+}
+
+/* Puts a true matrix at the start of every `pitch` elements, but zeros in every ninth row. */
+static void make_matrices(const rc_track *track, int32_t width, int32_t pitch, int side,
+                          uint64_t *seed) {
+    for (size_t at = 0; at < (size_t)track->clock.count * width; at += pitch) {
+        double turn[3], m[9];
+        for (int i = 0; i < 3; i++)
+            turn[i] = random_between(seed, 0.5, 1);
+        rc_quat_to_matrix(rc_quat_from_rotvec(turn), m);
+        for (int i = 0; i < side * side; i++) {
+            int row = i / side, column = i % side;
+            double value = row == 3 ? column == 3 : column == 3 ? turn[row] : m[3 * row + column];
+            set_element(track, at + i, at / width % 9 == 4 ? 0 : value);
+        }
+        for (int i = 16; at / width % 7 == 3 && i < 20 && i < pitch; i++)
+            set_element(track, at + i, 0);
+    }
+}
+
+/* A matrix with a line for each row; or a pose, a quaternion, an increment, an angle and plain
+ * numbers. Unless the pose is relative, the line is a plane of its own. */
+static void add_matrix_stages(rc_form *form, int32_t lines, int variant) {
+    rc_cell *cells = (rc_cell *)form->cells;
+    int32_t columns = form->part_columns[0];
+    uint8_t relative = columns > 4 ? variant % 4 : 0;
+    form->cell_count = form->columns = 0;
+    form->turn_count = columns > 4 ? 2 : 1;
+    for (int32_t i = 0; i < columns; i += rc_kind_columns(cells[form->cell_count++].own.kind)) {
+        uint8_t kind = columns == 3 ? RC_KIND_MATRIX
+                       : i == 0     ? RC_KIND_POSE_MATRIX
+                       : i == 16    ? RC_KIND_QUAT
+                       : i == 20    ? RC_KIND_INCREMENT
+                       : i == 21    ? RC_KIND_ANGLE
+                                    : RC_KIND_PLAIN;
+        bool rewritten = i == 0 && columns > 4 && variant % 5 == 1;
+        rc_cell *cell = &cells[form->cell_count];
+        *cell = (rc_cell){.own = {i, 0, kind},
+                          .base = {i, 0, kind},
+                          .column = form->columns,
+                          .relative = i == 0 ? relative : i >= 20 && relative,
+                          .kind = rewritten ? RC_KIND_ROT6D : kind,
+                          .computed = rewritten || (relative && i != 16)};
+        form->columns += rc_cell_columns(form, cell);
+    }
+    if (columns > 4 && !relative) {
+        form->plane_lines = 1;
+        form->planes = lines;
+    }
+    form->scales = variant % 3 ? scales_for(form) : NULL;
+}
+
+static void stage_matrices(staged_scene *staged, const gather_case *test) {
+    stage(staged, test, false, false);
+    scene *world = staged->world;
+    uint64_t seed = 1;
+    for (int32_t o = 0; o < world->recipe.output_count; o++) {
+        rc_output *output = &world->outputs[o];
+        if (!output->staged)
+            continue;
+        output->part_count = output->base_count = 1;
+        output->has_delta = output->has_spans = true;
+        output->hz = o % 2 ? 0 : 6;
+        for (int e = 0; e < EPISODES; e++) {
+            add_matrix_stages(&staged->forms[output->first_form + e], output->width / output->run,
+                              EPISODES * o + e);
+            for (int32_t p = output->first_part; p < output->first_part + 2; p++) {
+                rc_track *track = &world->tracks[e][p];
+                int32_t run = world->parts[p].run;
+                make_matrices(track, world->parts[p].width, run > 4 ? run : run * run,
+                              run == 3 ? 3 : 4, &seed);
+                track->interp = (o + e) % 2 ? RC_INTERP_LINEAR : RC_INTERP_MEAN;
+                track->accrues = run > 4;
+                track->step = 0.045;
+                track->held = 0.1 * e;
+            }
+        }
+    }
+}
+
+static void check_matrices_and_spans(device *on) {
+    device *cpu = open_cpu();
+    const gather_case *test = gather_cases;
+    while (strcmp(test->name, "matrices") != 0)
+        test++;
+    staged_scene staged;
+    stage_matrices(&staged, test);
+    for (int host_picks = 0; host_picks < 2; host_picks++)
+        require_same(staged.world, scene_gather(staged.world, on, RC_KERNEL_OPTIMIZED, host_picks),
+                     scene_gather(staged.world, cpu, RC_KERNEL_BASELINE, false));
+    unstage(&staged);
+    close_device(cpu);
+    close_device(on);
+}
+
+Test(cpu_kernels, matrices_and_spans_give_the_same_bytes_whoever_picks) {
+    check_matrices_and_spans(open_cpu());
+}
+
+Test(cuda_kernels, matrices_and_spans_give_the_cpus_bytes) {
+    check_matrices_and_spans(open_gpu());
 }
 
 /* All episodes share one form, as in most datasets, and that lets the GPU take whole columns. */

@@ -130,6 +130,9 @@ def episode(group, spec):
             if output.get("pad") == "zero":
                 values[outside | past_end] = 0
             is_pad = is_pad | outside | gap
+        for base in stages.streams_of(output)[len(parts) :]:
+            _, outside, gap = streams[base].at(times[rows, None])
+            is_pad = is_pad | outside | gap
         if not streams[as_list(output["from"])[0]].is_image:
             populations[name] = stages.population(output, streams, parts)
         if not isinstance(output["from"], list):
