@@ -180,6 +180,31 @@ def test_a_mean_weighs_uneven_rows_by_their_time(spec_of, read_epoch):
     assert np.isnan(got["x"]).sum() == 1 and (got["x"][:, 2] == 0.1).all()
 
 
+def test_a_mean_leaves_out_rows_that_are_marked_as_padding(tmp_path, connect):
+    rows, marks = np.random.default_rng(11).normal(size=41), np.zeros(41, bool)
+    marks[14:26] = True
+    record = {"/": {"robocached_resample": '{"version": 2, "hz": 40}'}}
+    spec = {
+        "data": write(tmp_path / "a.h5", {"x": rows, "x_is_pad": marks}, record),
+        "hz": 40,
+        "streams": {"x": {"interp": "mean"}},
+        "anchors": {"hz": 10},
+        "outputs": {"x": EXACT | {"mask": True}},
+    }
+    wanted = np.r_[rows[0], rows[1:].reshape(10, 4).mean(1)]
+    wanted[4:7], wanted[7] = rows[16:25:4], rows[26:29].mean()
+    with connect(spec, 64) as client:
+        got = client.epoch()
+    assert_array_equal(got["x_is_pad"], marks[::4])
+    assert_allclose(got["x"], wanted, atol=1e-14)
+
+    spec["anchors"]["complete"] = True
+    with connect(spec, 64) as client:
+        assert_allclose(client.epoch()["x"], wanted[~marks[::4]], atol=1e-14)
+        assert_allclose(client.get([(0, 9), (0, 5)])["x"], wanted[[9, 5]], atol=1e-14)
+        assert_allclose(client.stats()["outputs"]["x"]["mean"], wanted[~marks[::4]].mean())
+
+
 @pytest.mark.parametrize("kind", ["quat_wxyz", "rotvec", "matrix", "euler_xyz"])
 def test_what_a_mean_makes_of_each_kind(kind, spec_of, read_epoch):
     rng = np.random.default_rng(8)

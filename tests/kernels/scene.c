@@ -38,6 +38,7 @@ static void add_part(scene *world, rc_output *output, const part_case *test, uin
             .clock = clock,
             .tolerance = 0.002,
             .max_gap = test->clock == WITH_GAPS ? 0.15 : INFINITY,
+            .held = e == 2 ? 0.11 : 0,
             .dtype = dtype,
             .interp = test->interp,
         };

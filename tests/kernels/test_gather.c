@@ -27,13 +27,14 @@ static rc_pick expected_pick(const rc_sample *sample, const rc_track *track, int
 
     rc_pick pick = {0, previous, RC_COVER_REAL};
     bool on_stamp = fabs(stamp(clock, nearest) - time) <= track->tolerance;
-    if (!on_stamp && (time < before || time > after))
+    if (!on_stamp &&
+        (time < before || time > after + (previous == last ? track->held + track->tolerance : 0)))
         pick.cover = RC_COVER_OUTSIDE;
     else if (!on_stamp && after - before > track->max_gap)
         pick.cover = RC_COVER_GAP;
     else if (on_stamp || track->interp == RC_INTERP_NEAREST)
         pick.row = nearest;
-    else if (track->interp == RC_INTERP_LINEAR)
+    else if (track->interp == RC_INTERP_LINEAR && previous < last)
         pick.weight = (time - before) / (after - before);
     if (held != wanted)
         pick.cover = RC_COVER_OUTSIDE;

@@ -257,7 +257,6 @@ static void stage_matrices(staged_scene *staged, const gather_case *test) {
                 track->interp = (o + e) % 2 ? RC_INTERP_LINEAR : RC_INTERP_MEAN;
                 track->accrues = run > 4;
                 track->step = 0.045;
-                track->held = 0.1 * e;
             }
         }
     }
