@@ -23,19 +23,23 @@ uint64_t rc_fs_view_hash_path(const char *path) {
     return mix(mix(access(path, R_OK) == 0, status.st_dev), status.st_ino);
 }
 
-/* Not the table of mounts: an automounter changes it all day, and for everyone alike. */
+/* Not the table of mounts: an automounter changes it all day, and for everyone alike. The lowest
+ * bit says that nothing was unknown. */
 static uint64_t hash_mounts(void) {
-    uint64_t hash = rc_fs_view_hash_path("/proc/self/ns/mnt");
-    gid_t *groups = hash ? malloc(NGROUPS_MAX * sizeof *groups) : NULL;
-    if (!groups)
-        return 0;
-    hash = mix(mix(hash, rc_fs_view_hash_path("/proc/self/ns/user")), rc_fs_view_hash_path("/"));
-    hash = mix(mix(hash, geteuid()), getegid());
+    uint64_t mounts = rc_fs_view_hash_path("/proc/self/ns/mnt");
+    uint64_t hash = mix(mounts, rc_fs_view_hash_path("/proc/self/ns/user"));
+    hash = mix(mix(mix(hash, rc_fs_view_hash_path("/")), geteuid()), getegid());
+    gid_t *groups = malloc(NGROUPS_MAX * sizeof *groups);
+    int count = groups ? getgroups(NGROUPS_MAX, groups) : -1;
     /* The kernel keeps them sorted. Some logins list the primary group again. */
-    for (int i = 0, count = getgroups(NGROUPS_MAX, groups); i < count; i++)
+    for (int i = 0; i < count; i++)
         hash = groups[i] == getegid() ? hash : mix(hash, groups[i]);
     free(groups);
-    return hash;
+    return hash << 1 | (mounts && count >= 0);
+}
+
+bool rc_fs_view_shares_mounts(rc_fs_view a, rc_fs_view b) {
+    return a.mounts == b.mounts && a.mounts & 1;
 }
 
 rc_fs_view rc_fs_view_own(void) {

@@ -3,10 +3,11 @@
 #ifndef RC_PROTO_FS_VIEW_H
 #define RC_PROTO_FS_VIEW_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct rc_fs_view {
-    uint64_t mounts;   /* its namespaces, root folder, user and groups; 0 without /proc */
+    uint64_t mounts;   /* its namespaces, root folder, user and groups */
     uint64_t prefixes; /* the variables that tell HDF5 where a link's file is */
 } rc_fs_view;
 
@@ -14,6 +15,9 @@ enum { RC_FS_VIEW_TEXT_SIZE = 33 };
 
 rc_fs_view rc_fs_view_own(void);
 void rc_fs_view_text(rc_fs_view view, char text[RC_FS_VIEW_TEXT_SIZE]);
+
+/* False too without /proc, where a process cannot tell its namespace. */
+bool rc_fs_view_shares_mounts(rc_fs_view a, rc_fs_view b);
 
 /* Names the view and this release, in an endpoint. */
 uint32_t rc_fs_view_tag(rc_fs_view view);

@@ -11,7 +11,7 @@
 /* The pauses grow, since a killed daemon can hold its endpoint's lock for a moment. */
 enum { MOST_LOSSES = 5, PAUSE_PER_LOSS_MS = 100 };
 
-/* A daemon at the loader's own endpoint comes first: others like it have already gathered there. */
+/* Rather than start a second daemon at the default endpoint, it joins the one at its own. */
 static bool choose_endpoint(rc_loader *loader, rc_error *error) {
     rc_link *link = &loader->link;
     if (!rc_endpoint_default(loader->gpu ? rc_cuda_uuid(loader->gpu) : NULL, link->endpoint, error))
@@ -20,7 +20,8 @@ static bool choose_endpoint(rc_loader *loader, rc_error *error) {
     snprintf(own, sizeof own, "%.200s-%08" PRIx32, link->endpoint,
              rc_fs_view_tag(loader->request.view));
     bool is_free = loader->may_start_daemon && link->lifeline.fd < 0 && !loader->launcher.child;
-    if (is_free && rc_endpoint_check(own, NULL) && rc_is_listening(own))
+    if (is_free && rc_endpoint_check(own, NULL) && rc_is_listening(own) &&
+        !rc_is_listening(link->endpoint))
         loader->uses_own_endpoint = true;
     if (loader->uses_own_endpoint)
         memcpy(link->endpoint, own, sizeof own);

@@ -149,7 +149,7 @@ bool rc_feed_list_paths(rc_feed *feed, const rc_wire_open *request, rc_error *er
                        "the data has a link to %s, and HDF5_EXT_PREFIX or HDF5_VDS_PREFIX differs "
                        "between this process and the daemon; give both the same",
                        (index->linked.count ? index->linked : index->missed).list->path);
-    path_list list = {feed, own.mounts && own.mounts == request->view.mounts};
+    path_list list = {feed, rc_fs_view_shares_mounts(own, request->view)};
     if (!(add_paths(list, index->listed) && add_paths(list, index->linked) &&
           add_paths(list, index->missed) && add_named_files(list)))
         return rc_fail_memory(error);

@@ -5,13 +5,15 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 
-from support import COMMAND
+from support import BUILD, COMMAND, ROOT
 from support.c_client import Client, Fault, Status
+from support.commands import succeed
 from support.containers import contained
 from support.daemon import Daemon, daemons_at, kill_daemon_at, program_environment, wait_for
 from support.files import stamped, write
@@ -246,6 +248,22 @@ def test_a_sandboxed_daemon_is_found_where_it_sees_the_same_files(disks, runtime
     assert read(disks / "data") == read(disks / "d*/*.h5", endpoint=default) == [1]
     assert len(daemons_at(runtime_dir)) == 1
     assert read(disks / "third") == [3]
+    assert read(disks / "data") == [1]
+    daemons = json.loads(succeed("status", "--json").stdout)["daemons"]
+    assert [found["clients_admitted"] for found in daemons] == [4, 1], "it stays the first choice"
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="the sanitizers need /proc")
+def test_roots_without_proc_get_their_own_data(disks):
+    needed = [sys.prefix, sys.base_prefix, ROOT, BUILD, COMMAND, disks]
+    tops = {"usr", "bin", "lib", "lib64", "etc", "dev", "tmp", *(Path(p).parts[1] for p in needed)}
+    for number, name in ((2, "second"), (3, "third")):
+        root = disks / f"root_{number}"
+        binds = [(f"/{top}", root / top) for top in sorted(tops) if Path("/", top).exists()]
+        for _, place in binds:
+            place.mkdir(parents=True)
+        prefix = [*contained((disks / name, disks / "data"), *binds), "unshare", "--root", root]
+        assert read_within(prefix, disks / "data") == [number]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root may choose its groups")

@@ -176,8 +176,9 @@ SPAWNED = """
 import json, sys, torch.distributed, robocached
 rank, store, spec, endpoint = sys.argv[1:]
 torch.distributed.init_process_group("gloo", f"file://{store}", rank=int(rank), world_size=2)
+spec = json.loads(spec)
 def read(**ranks):
-    with robocached.Loader(json.loads(spec), 64, shuffle=False, endpoint=endpoint, **ranks) as loader:
+    with robocached.Loader(spec, 64, shuffle=False, endpoint=endpoint, **ranks) as loader:
         return [loader.rank, loader.world, int(next(iter(loader))["frame_index"][0])]
 print([read(), read(world=2), read(world=1), read(rank=2, world=3)])
 torch.distributed.destroy_process_group()
