@@ -18,8 +18,8 @@ static const char about[] =
     "usage: robocached resample PATH --hz F [--from-hz F | --time PATH] -o OUT [FLAGS]\n"
     "       robocached resample SPEC --hz F -o OUT [FLAGS]\n\n"
     "Writes a dataset again with every stream on one clock, in the layout that it came in.\n"
-    "PATH is a file, folder or glob. A spec gives streams their own clocks, and says which\n"
-    "columns are rotations. Run the same command again to carry on with a folder.\n\n"
+    "PATH is a file, folder or glob. A spec gives streams their own clocks, and declares what\n"
+    "their values do not show. Run the same command again to carry on with a folder.\n\n"
     "Example:\n"
     "  robocached resample demo.hdf5 --hz 10 -o demo_10hz.hdf5\n"
     "  robocached resample aloha/ --from-hz 50 --hz 30 -o aloha_30hz/\n";
@@ -29,7 +29,6 @@ typedef struct clock_flags {
     double from_hz;
     const char *time, *unit;
     int column;
-    bool skip_bad;
 } clock_flags;
 
 static rc_progress progress; /* a signal handler can reach nothing else */
@@ -77,8 +76,6 @@ static char *settings_of(const clock_flags *flags) {
                             json_pack("{s:s, s:s*, s:o*}", "path", flags->time, "unit", flags->unit,
                                       "column",
                                       flags->column < 0 ? NULL : json_integer(flags->column)));
-    if (flags->skip_bad)
-        json_object_set_new(root, "bad_episodes", json_string("skip"));
     char *text = !flags->time || json_object_get(root, "time") ? json_dumps(root, 0) : NULL;
     json_decref(root);
     return text;
@@ -183,9 +180,8 @@ static int check_usage(const rc_conversion *conversion, const clock_flags *clock
         return rc_usage_error("give --from-hz or --time, not both");
     if (!clock->time && (clock->unit || clock->column >= 0))
         return rc_usage_error("--unit and --column say more of --time, which is missing");
-    if (conversion->spec_path && (clock->from_hz > 0 || clock->time || clock->skip_bad))
-        return rc_usage_error(
-            "with a spec, write `hz`, `time` or `bad_episodes` there, and not as flags");
+    if (conversion->spec_path && (clock->from_hz > 0 || clock->time))
+        return rc_usage_error("with a spec, write `hz` or `time` there, and not as flags");
     return RC_FLAGS_PARSED;
 }
 
@@ -193,6 +189,8 @@ int rc_command_resample(int argc, char **argv) {
     rc_engine_options engine;
     clock_flags clock = {.column = -1};
     patterns copies = {0};
+    rc_doubts accepted = 0;
+    bool skip_bad = false;
     rc_conversion conversion = {.progress = &progress, .say = rc_say};
     const rc_flag flags[] = {
         {"hz", "F", "the new rate in Hz, such as 10", rc_flag_rate, &conversion.hz},
@@ -204,8 +202,9 @@ int rc_command_resample(int argc, char **argv) {
         {"unit", "UNIT", "of those: s, ms, us or ns (default: s, for floats)", parse_unit,
          &clock.unit},
         {"column", "N", "of those, if the dataset has several", rc_flag_count, &clock.column},
-        {"skip-bad", NULL, "leave out bad files and episodes, and name each", rc_flag_on,
-         &clock.skip_bad},
+        {"skip-bad", NULL, "leave out bad or doubtful episodes and files, by name", rc_flag_on,
+         &skip_bad},
+        rc_accept_flag(&accepted),
         {"copy", "PATTERN", "datasets or files that are no streams; it may be repeated", parse_copy,
          &copies},
         {"force", NULL, "overwrite other files, though never an input", rc_flag_on,
@@ -226,6 +225,9 @@ int rc_command_resample(int argc, char **argv) {
     rc_error error;
     bool ok = conversion.spec_path ? spec_from_file(input, &spec, &settings, &error)
                                    : spec_from_flags(input, &clock, &spec, &settings, &error);
+    if (ok)
+        rc_spec_accept(&spec, accepted);
+    spec.skip_bad_episodes |= skip_bad;
     conversion.copies = (rc_names){copies.list, copies.count};
     conversion.spec = &spec;
     conversion.settings = settings;

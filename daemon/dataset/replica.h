@@ -65,6 +65,10 @@ typedef struct rc_sink {
 /* Chunks lose rows until a slab has at most `slab_bytes`. Close it after a failure too. */
 bool rc_sink_open(rc_sink *sink, const rc_replica *replica, const rc_array *source, int axis,
                   int32_t length, size_t slab_bytes, rc_arena *arena, rc_error *error);
+
+/* A dataset that the source lacks, of one bool a row as h5py stores those. */
+bool rc_sink_open_bools(rc_sink *sink, const rc_replica *replica, const char *path, int32_t length,
+                        rc_error *error);
 bool rc_sink_close(rc_sink *sink, bool ok, rc_error *error);
 
 /* Rows of any type as the sink takes them. Release them after a failure too. */

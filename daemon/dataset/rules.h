@@ -60,6 +60,12 @@ typedef struct rc_sampling {
     double rows_per_tick;
 } rc_sampling;
 
+static inline bool rc_leaves_rows(rc_sampling sampling) {
+    return sampling.between_rows || sampling.changes_rate;
+}
+
+void rc_sampling_add(rc_sampling *total, rc_sampling more);
+
 /* For targets at `ticks`, each moved by `offset` seconds, that stand for `tick` seconds each. */
 rc_sampling rc_sampling_of(const rc_stream *stream, const rc_clock *ticks, double offset,
                            double tick);

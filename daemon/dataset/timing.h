@@ -20,6 +20,7 @@ typedef struct rc_timing {
     double stated_hz;
     rc_draft *drafts; /* each with its `spec`, `stream` and `rows`; no constants */
     int32_t count;
+    bool is_rewritten; /* by `resample`, which has no anchors or masks to offer */
     /* The results. */
     rc_instant origin; /* zero without stamps */
     bool in_seconds, one_clock;
@@ -40,6 +41,9 @@ bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_er
  * NAME_is_pad beside it marks as padding, if there is one. */
 bool rc_stream_read_marks(const rc_tree *tree, const rc_place *place, rc_stream *stream,
                           rc_error *error);
+
+/* Where the marks of the dataset `object` lie. NULL without memory. */
+const char *rc_marks_path(const rc_place *place, const char *object, rc_arena *arena);
 
 /* The seconds from `start` to `end` that lie over a step outside the stream. */
 double rc_stream_uncovered(const rc_stream *stream, double start, double end);

@@ -1,6 +1,7 @@
 /* Puts rows of a new dataset together in memory. */
 #include "daemon/resample/blender.h"
 #include "daemon/resample/fill.h"
+#include "daemon/resample/sums.h"
 
 #include "kernels/pick.h"
 
@@ -44,24 +45,50 @@ static rc_rows choose_rows(const stretch *s, const rc_course *course, bool *blen
     return (rc_rows){list, 0, count};
 }
 
-static bool apply_course(const stretch *s, const rc_course *course, rc_error *error) {
+static bool apply_counter(const stretch *s, const rc_course *course, size_t row_bytes,
+                          rc_error *error) {
+    const rc_view *view = &course->stream.view;
+    for (int32_t i = 0; i < s->count; i++) {
+        int64_t number = course->first_count + s->first_tick + i;
+        uint64_t element;
+        if (!rc_element_set(&element, view->row.dtype, 0, number) ||
+            rc_element_at(&element, view->row.dtype, 0) != number)
+            return rc_array_fail(&view->array, error,
+                                 "counts rows, but is %s, which cannot hold the new number %ld; "
+                                 "`interp: previous` in a spec keeps the old numbers",
+                                 rc_dtype_name(view->row.dtype), number);
+        rc_view_put(view, &element, 1, s->rows + i * row_bytes);
+    }
+    return true;
+}
+
+static bool interpolate(const stretch *s, const rc_course *course, char *out, rc_error *error) {
     const rc_view *view = &course->stream.view;
     size_t size = rc_row_bytes(&view->row);
     bool blends;
     rc_rows rows = choose_rows(s, course, &blends);
     char *sources = allocate((size_t)rows.count, size);
-    char *own = view->cells ? allocate((size_t)s->count, size) : NULL;
-    char *out = view->cells ? own : s->rows;
-    bool ok = sources && out ? rc_view_read(s->run->store, view, rows, sources, error)
-                             : rc_fail_memory(error);
+    bool ok =
+        sources ? rc_view_read(s->run->store, view, rows, sources, error) : rc_fail_memory(error);
     for (int32_t i = 0; ok && !blends && i < s->count; i++)
         memcpy(out + i * size, sources + s->picks[i].row * size, size);
-    ok = ok && (!blends ||
-                rc_blenders_run(s->run->blenders, course, sources, s->picks, s->count, out, error));
+    rc_blending job = {sources, s->picks, .count = s->count};
+    ok = ok && (!blends || rc_blenders_run(s->run->blenders, course, job, out, error));
+    free(sources);
+    return ok;
+}
+
+static bool apply_course(const stretch *s, const rc_course *course, rc_error *error) {
+    const rc_view *view = &course->stream.view;
+    char *own = view->cells ? allocate((size_t)s->count, rc_row_bytes(&view->row)) : NULL;
+    char *out = view->cells ? own : s->rows;
+    bool ok = !out ? rc_fail_memory(error)
+              : rc_stream_has_spans(&course->stream) && !rc_course_is_flag(course)
+                  ? rc_sums_take(s->run, course, s->first_tick, s->count, out, error)
+                  : interpolate(s, course, out, error);
     if (ok && view->cells)
         rc_view_put(view, out, s->count, s->rows);
     free(own);
-    free(sources);
     return ok;
 }
 
@@ -107,11 +134,21 @@ static bool make_stretch(const stretch *s, const rc_sink *sink, rc_error *error)
         ok = rc_sink_read_source(sink, &courses->stream.view.array, (rc_rows){s->list, 0, s->count},
                                  s->rows, error);
     }
-    for (int32_t i = 1; ok && i < section->course_count; i++)
-        ok = apply_course(s, &courses[i], error);
+    for (int32_t i = 0; ok && i < section->course_count; i++)
+        ok = courses[i].is_counter ? apply_counter(s, &courses[i], sink->row_bytes, error)
+                                   : i == 0 || apply_course(s, &courses[i], error);
     for (int32_t i = 0; ok && i < section->restamp_count; i++)
         ok = apply_restamp(s, section->restamps[i], sink->row_bytes, error);
     return ok;
+}
+
+/* A row is padding if any of its columns is. */
+static void mark_stretch(const stretch *s) {
+    const rc_section *section = s->section;
+    for (const rc_course *c = section->courses; c < section->courses + section->course_count; c++)
+        for (int32_t i = 0; c->stream.has_gaps && i < s->count; i++)
+            if (rc_course_choose(c, s->first_tick + i).is_pad)
+                s->rows[i] = true;
 }
 
 static bool make_rows(rc_run *run, const rc_filling *filling, int32_t first, int32_t count,
@@ -126,7 +163,10 @@ static bool make_rows(rc_run *run, const rc_filling *filling, int32_t first, int
         s.first_tick = s.section->first_tick + into;
         s.count = s.section->rows - into < count - done ? s.section->rows - into : count - done;
         s.rows = rows + done * filling->sink.row_bytes;
-        ok = make_stretch(&s, &filling->sink, error);
+        if (filling->series->is_marks)
+            mark_stretch(&s);
+        else
+            ok = make_stretch(&s, &filling->sink, error);
     }
     free(s.list);
     free(s.picks);

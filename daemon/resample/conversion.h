@@ -2,14 +2,16 @@
  *
  * From the whole to the part:
  *   targets.c    the files to read and to write
+ *   scan.c       one pass over their values, into findings.c, counters.c and partners.c
  *   file.c       one file: what lies around its episodes, and the record of how it was made
  *   unit.c       one group of it, with its episodes, first planned and then filled
  *   roster.c     which datasets of an episode are streams
- *   drafts.c     by which rule each column of a stream is resampled
- *   plan.c       the new clock's ticks, and so the rows of each new dataset
+ *   drafts.c     by which rule each column of a stream is resampled; verdicts.c adds the findings
+ *   ticks.c      the new clock, and which streams are flags (flags.c)
+ *   plan.c       the rows of each new dataset
  *   course.c     the old rows behind one tick
  *   fill.c       the new datasets, cut into blocks for the threads
- *   block.c      one block's rows, of which blender.c interpolates the floats
+ *   block.c      one block's rows, with sums.c for increments and means; blender.c runs the kernel
  * What is no stream is copied, and brought up to date by leftovers.c, restate.c and sidecars.c. */
 #ifndef RC_RESAMPLE_CONVERSION_H
 #define RC_RESAMPLE_CONVERSION_H

@@ -2,8 +2,8 @@
 
 #include "kernels/pick.h"
 
-static double time_of(const rc_course *course, int32_t tick) {
-    return rc_clock_time(&course->ticks, (int64_t)tick + (course->role == RC_ROLE_NEXT));
+double rc_course_time(const rc_course *course, int32_t tick) {
+    return rc_clock_time(&course->ticks, (int64_t)tick + course->is_next);
 }
 
 double rc_course_rate(const rc_course *course) {
@@ -14,25 +14,44 @@ double rc_course_rate(const rc_course *course) {
                    : 0;
 }
 
+rc_pick rc_course_pick(const rc_course *course, int32_t tick) {
+    const rc_stream *stream = &course->stream;
+    rc_track track = rc_stream_track(stream);
+    if (stream->kinds.count && course->blends)
+        track.interp = (uint8_t)rc_staged_interp(stream->interp);
+    return rc_stream_mark_padding(
+        stream, rc_pick_at(&track, (rc_target){rc_course_time(course, tick), false}));
+}
+
+static bool was_padding(const rc_stream *stream, int32_t row) {
+    return stream->is_padded && stream->is_padded[row];
+}
+
 rc_row_choice rc_course_choose(const rc_course *course, int32_t tick) {
     const rc_stream *stream = &course->stream;
     const rc_timeline *timeline = &stream->timeline;
-    if (tick == course->length - 1 && (course->role == RC_ROLE_LAST || course->ends_in_nan))
-        return (rc_row_choice){.before = stream->view.array.rows - 1};
-    if (tick == 0 && course->role == RC_ROLE_FIRST)
-        return (rc_row_choice){0};
-    rc_track track = rc_stream_track(stream);
-    if (course->spec.kinds.count && course->blends)
-        track.interp = (uint8_t)rc_staged_interp(stream->interp);
-    rc_pick pick = rc_pick_at(&track, (rc_target){time_of(course, tick), false});
-    /* A flag of the first or the last row is set once, however many ticks that row lasts. */
     int32_t last = timeline->clock.count - 1;
+    if (tick == course->length - 1 && (course->keeps_last || course->ends_in_nan))
+        return (rc_row_choice){stream->view.array.rows - 1, .is_pad = was_padding(stream, last)};
+    if (tick == 0 && course->keeps_first)
+        return (rc_row_choice){.is_pad = was_padding(stream, 0)};
+    rc_pick pick = rc_course_pick(course, tick);
+    bool is_pad = pick.cover == RC_COVER_GAP ||
+                  (pick.cover == RC_COVER_OUTSIDE && was_padding(stream, pick.row));
+    /* A flag of the first or the last row is set once, however many ticks that row lasts. */
     int32_t row = rc_timeline_row(timeline, pick.row);
-    pick.row += course->role == RC_ROLE_FIRST && row == 0 && pick.row < last;
-    pick.row -= course->role == RC_ROLE_LAST && row == stream->view.array.rows - 1 && pick.row > 0;
+    pick.row += course->keeps_first && row == 0 && pick.row < last;
+    pick.row -= course->keeps_last && row == stream->view.array.rows - 1 && pick.row > 0;
     return (rc_row_choice){rc_timeline_row(timeline, pick.row),
                            pick.weight != 0 ? rc_timeline_row(timeline, pick.row + 1) : 0,
-                           pick.weight};
+                           pick.weight, is_pad};
+}
+
+bool rc_course_has_padding(const rc_course *course) {
+    for (int32_t tick = 0; course->stream.has_gaps && tick < course->length; tick++)
+        if (rc_course_choose(course, tick).is_pad)
+            return true;
+    return false;
 }
 
 bool rc_course_advance(rc_course *course, rc_arena *arena, rc_error *error) {
@@ -50,7 +69,7 @@ bool rc_course_advance(rc_course *course, rc_arena *arena, rc_error *error) {
     /* No stamp says when the last step ended, so it is as long as the others. */
     stamps[last] = clock->stamps[last] + (last ? (clock->stamps[last] - clock->stamps[0]) / last
                                                : 1 / course->ticks.rate);
-    double tick = time_of(course, course->length - 1);
+    double tick = rc_course_time(course, course->length - 1);
     if (fabs(stamps[last] - tick) <= 2 * course->stream.precision && tick > clock->stamps[last])
         stamps[last] = tick;
     clock->stamps = stamps;
@@ -59,8 +78,9 @@ bool rc_course_advance(rc_course *course, rc_arena *arena, rc_error *error) {
 
 int32_t rc_course_lead(const rc_course *course) {
     int32_t lead = 0;
-    while (lead < course->length - 1 &&
-           rc_stream_starts_after(&course->stream, (rc_target){time_of(course, lead), false}))
+    while (
+        lead < course->length - 1 &&
+        rc_stream_starts_after(&course->stream, (rc_target){rc_course_time(course, lead), false}))
         lead++;
     return lead;
 }

@@ -2,11 +2,14 @@
 #include "daemon/resample/unit.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/stated.h"
+#include "daemon/dataset/conventions.h"
+#include "daemon/dataset/digest.h"
 #include "daemon/resample/leftovers.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 typedef struct writing {
     rc_source_file source;
@@ -14,6 +17,8 @@ typedef struct writing {
     rc_names groups, containers; /* of episodes, and those above them; both sorted */
     rc_names others;             /* the groups around the episodes, those above them too */
     rc_contents outside;
+    rc_recognised recognised;
+    int64_t written;
 } writing;
 
 static bool list_groups(writing *w, rc_error *error) {
@@ -135,9 +140,14 @@ static bool drop_from_splits(writing *w, rc_names *skipped, rc_error *error) {
 
 static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
     const rc_source_file *source = &w->source;
-    rc_names skipped = {0};
-    const char *earlier;
-    bool ok = drop_from_splits(w, &skipped, error) &&
+    rc_short_text digest;
+    rc_outcome outcome = {.has_links = source->has_links,
+                          .digest = digest.text,
+                          .recognised = w->recognised.streams,
+                          .plan = rc_source_plan(source),
+                          .written = w->written};
+    bool ok = drop_from_splits(w, &outcome.skipped, error) &&
+              rc_file_digest(source->tree.file, &digest, error) &&
               rc_restate(source->run, &w->replica, "", rc_source_totals(source, ""), error);
     for (size_t i = 0; ok && i < w->others.count; i++) {
         const char *group = w->others.names[i];
@@ -148,10 +158,9 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
     for (size_t i = 0; ok && i < w->outside.count; i++)
         ok = rc_source_copied(source, &w->replica, &w->outside.entries[i], 0, source->places.count,
                               error);
-    if (!ok || !rc_tree_attribute(&source->tree, "", RC_RECORD_ATTRIBUTE, &earlier, error))
+    if (!ok || !rc_tree_attribute(&source->tree, "", RC_RECORD_ATTRIBUTE, &outcome.earlier, error))
         return false;
-    const char *record = rc_record_text(source->run, target, skipped, source->has_links, earlier,
-                                        source->tree.arena);
+    const char *record = rc_record_text(source->run, target, &outcome, source->tree.arena);
     return record ? rc_replica_set_text(&w->replica, "", RC_RECORD_ATTRIBUTE, record, error)
                   : rc_fail_memory(error);
 }
@@ -169,7 +178,9 @@ static bool write_file(writing *w, const rc_target_file *target, rc_error *error
         rc_output_abandon(&output);
         return false;
     }
-    if (!rc_output_finish(&output, conversion->force, error))
+    /* If this fails, the file only counts as changed since. */
+    futimens(output.fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = w->written}});
+    if (!rc_output_finish(&output, conversion->force || target->earlier.is_ours, error))
         return false;
     rc_totals totals = rc_source_totals(&w->source, "");
     conversion->files++;
@@ -179,12 +190,43 @@ static bool write_file(writing *w, const rc_target_file *target, rc_error *error
     return true;
 }
 
-bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
+static bool open_writing(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
+                         rc_arena *arena, writing *w, rc_error *error) {
+    if (!rc_source_open(run, target, &entry->lengths, arena, &w->source, error))
+        return false;
+    w->source.findings = &entry->findings;
+    w->source.recognised = &w->recognised;
+    return (w->recognised.streams = json_object()) || rc_fail_memory(error);
+}
+
+bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
                      rc_error *error) {
     rc_arena arena = {0};
+    /* A second back, so that no later change can leave the file with this time. */
+    writing w = {.written = time(NULL) - 1};
+    bool ok = open_writing(run, target, entry, &arena, &w, error) && write_file(&w, target, error);
+    json_decref(w.recognised.streams);
+    rc_arena_free(&arena);
+    return ok;
+}
+
+static bool plan_episode(void *context, int64_t index, rc_error *error) {
+    return rc_unit_plan(context, (size_t)index, 1, error);
+}
+
+bool rc_target_plan(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
+                    uint64_t *plan, rc_error *error) {
+    rc_arena arena = {0};
     writing w = {0};
-    bool ok = rc_source_open(run, target, survey, &arena, &w.source, error) &&
-              write_file(&w, target, error);
+    const rc_places *places = &w.source.places;
+    bool ok = open_writing(run, target, entry, &arena, &w, error);
+    w.source.is_trial = true;
+    ok = ok &&
+         (*places->list->group ? rc_pool_try(run->conversion->engine->pool, (int32_t)places->count,
+                                             plan_episode, &w.source, NULL, error)
+                               : rc_unit_plan(&w.source, 0, places->count, error));
+    *plan = ok ? rc_source_plan(&w.source) : 0;
+    json_decref(w.recognised.streams);
     rc_arena_free(&arena);
     return ok;
 }

@@ -18,10 +18,11 @@ const rc_section *rc_series_section(const rc_series *series, int32_t row) {
 }
 
 static bool only_takes_rows(const rc_series *series) {
-    bool only = !series->is_across;
+    bool only = !series->is_across && !series->is_marks;
     for (size_t i = 0; only && i < series->section_count; i++) {
         const rc_section *section = &series->sections[i];
         only = section->course_count == 1 && section->restamp_count == 0 &&
+               !section->courses->is_counter &&
                rc_chunks_are_alike(series->array, &section->courses->stream.view.array);
     }
     return only;
@@ -52,6 +53,9 @@ static void cut_into_blocks(rc_filling *filling) {
 bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_replica *replica,
                      rc_arena *arena, rc_error *error) {
     *filling = (rc_filling){.series = series};
+    if (series->is_new)
+        return rc_sink_open_bools(&filling->sink, replica, series->array->object, series->length,
+                                  error);
     return rc_sink_open(&filling->sink, replica, series->array, series->is_across, series->length,
                         only_takes_rows(series) ? SIZE_MAX : LARGEST_SLAB, arena, error);
 }

@@ -1,6 +1,7 @@
 #include "daemon/resample/leftovers.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/conventions.h"
 #include "daemon/dataset/naming.h"
 
 #include <stdlib.h>

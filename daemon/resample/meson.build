@@ -1,5 +1,6 @@
 sources = files(
-  'blender.c', 'block.c', 'conversion.c', 'course.c', 'drafts.c', 'file.c', 'fill.c', 'leftovers.c',
-  'plan.c', 'record.c', 'remarks.c', 'restate.c', 'roster.c', 'run.c', 'sidecars.c', 'source.c',
-  'targets.c', 'unit.c', 'warnings.c')
-needs = [modules['survey']]
+  'blender.c', 'block.c', 'conversion.c', 'counters.c', 'course.c', 'drafts.c', 'file.c', 'fill.c',
+  'findings.c', 'flags.c', 'leftovers.c', 'partners.c', 'plan.c', 'recognised.c', 'record.c',
+  'remarks.c', 'restate.c', 'roster.c', 'run.c', 'scan.c', 'sidecars.c', 'source.c', 'sums.c',
+  'targets.c', 'ticks.c', 'unit.c', 'verdicts.c')
+needs = [modules['engine']]

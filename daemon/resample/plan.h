@@ -2,9 +2,10 @@
 #ifndef RC_RESAMPLE_PLAN_H
 #define RC_RESAMPLE_PLAN_H
 
-#include "daemon/resample/course.h"
+#include "daemon/dataset/stated.h"
+#include "daemon/dataset/timing.h"
+#include "daemon/resample/findings.h"
 #include "daemon/resample/roster.h"
-#include "daemon/resample/run.h"
 
 /* A dataset's columns that are stamps, and get the ticks' times. */
 typedef struct rc_restamp {
@@ -29,14 +30,26 @@ typedef struct rc_series {
     rc_section *sections; /* none if it is no stream */
     size_t section_count;
     int32_t length;
-    bool is_across; /* time is its second axis */
+    bool is_across;          /* time is its second axis */
+    bool is_marks;           /* it says which rows of its sections are padding */
+    bool is_new;             /* the source lacks it, so its array has only a name */
+    struct rc_series *marks; /* of its padding; or NULL */
 } rc_series;
 
 /* An episode's length as its file would state it. */
 typedef struct rc_lengths {
     int32_t before, after;
-    double hz; /* before; with stamps, their mean rate */
+    double hz;     /* before; with stamps, their mean rate */
+    uint64_t plan; /* a hash of all that was decided about the episode */
 } rc_lengths;
+
+/* How one member of the roster is resampled. */
+typedef struct rc_treating {
+    int32_t first, end;       /* among the drafts; none unless it is a stream */
+    const rc_member *partner; /* whose rows it repeats; or NULL */
+    int shift;                /* its row i belongs at the time of row i + shift */
+    const rc_member *model;   /* whose descriptions and findings apply */
+} rc_treating;
 
 typedef struct rc_planning {
     rc_run *run;
@@ -44,27 +57,50 @@ typedef struct rc_planning {
     const rc_item_spec *item;
     const rc_layout_spec *layout;
     const rc_roster *roster;
-    double stated_hz;
+    const rc_findings *findings;      /* NULL while they are gathered */
+    struct rc_recognised *recognised; /* the same */
+    int32_t file;                     /* among those to write */
+    rc_stated stated;
     /* From rc_plan_draft. */
-    rc_course *drafts;    /* with neither window nor clock; each member's lie together */
-    int32_t *first_draft; /* for each member, and one more */
-    rc_series *series;    /* for each member */
+    rc_course *drafts; /* with neither window nor clock; each member's lie together */
+    int32_t draft_count;
+    rc_treating *treatings; /* for each member */
+    rc_series *series;      /* for each member, and then for each one's new marks */
 } rc_planning;
+
+static inline size_t rc_planning_series_count(const rc_planning *planning) {
+    return 2 * planning->roster->count;
+}
 
 /* drafts.c: gives each stream of the roster its courses. */
 bool rc_plan_draft(rc_planning *planning, rc_error *error);
 
+/* verdicts.c */
+
+/* Sets a member's `partner`, `shift` and `model`. */
+void rc_plan_partner(const rc_planning *planning, const rc_member *member, rc_treating *treating);
+
+/* Gives the drafts what the findings say, and a series of marks to each stream that needs one. */
+bool rc_plan_apply_findings(rc_planning *planning, const rc_place *place, rc_error *error);
+
+/* Whether later courses of the member write over all these columns of `course`. */
+bool rc_course_is_covered(const rc_course *course, const rc_course *end, int64_t start,
+                          int64_t stop);
+
+/* One episode's courses, in the order of the drafts. */
+typedef struct rc_timed_episode {
+    rc_planning *planning;
+    rc_timing timing;
+    rc_course *courses;
+    rc_error cut; /* says what a short stream cuts away, unless its status is RC_OK */
+} rc_timed_episode;
+
+/* ticks.c: opens an episode's streams, and gives them the new clock. */
+bool rc_plan_ticks(rc_planning *planning, const rc_place *place, rc_arena *arena,
+                   rc_timed_episode *episode, rc_error *error);
+
 /* plan.c: appends an episode to the series. Flat arrays take several. */
-bool rc_plan_episode(rc_planning *planning, const rc_place *place, rc_lengths *lengths,
-                     rc_error *error);
-
-/* warnings.c: of a file's layout and rate, of one episode's courses, and of one dataset's. */
-void rc_warn_of_layout(rc_run *run, const rc_file *file, const char *doubt);
-void rc_warn_of_rate(rc_run *run, const rc_file *file, double hz, double stated_hz);
-void rc_warn_of_times(rc_run *run, const rc_course *courses, int32_t count);
-void rc_warn_of_rotations(rc_run *run, const char *name, const rc_course *courses, int32_t count);
-
-/* The member whose rows a RC_ROLE_NEXT member repeats; or NULL. */
-const rc_member *rc_plan_partner(const rc_roster *roster, const rc_member *member);
+bool rc_plan_episode(rc_planning *planning, const rc_place *place, int32_t number,
+                     rc_lengths *lengths, rc_error *error);
 
 #endif

@@ -4,66 +4,106 @@
 #include "daemon/base/pen.h"
 #include "daemon/dataset/stated.h"
 
-#include <jansson.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
-enum { RECORD_VERSION = 1 };
+enum { RECORD_VERSION = 2 };
 
-/* All that decides the file's contents. */
+/* What makes a file ours to keep or to redo. */
 static json_t *causes_of(rc_pen *pen, const rc_run *run, const rc_target_file *target) {
-    json_t *copies = json_array();
-    for (size_t i = 0; i < run->conversion->copies.count; i++)
-        rc_pen_append(pen, copies, rc_pen_json(pen, run->conversion->copies.names[i]));
-    return json_pack("{s:i, s:f, s:o, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz",
+    return json_pack("{s:i, s:f, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz",
                      run->conversion->hz, "settings", rc_pen_json(pen, run->conversion->settings),
-                     "copy", copies, "source", "name", rc_pen_json(pen, target->name), "bytes",
+                     "source", "name", rc_pen_json(pen, target->name), "bytes",
                      (json_int_t)target->version.size, "modified_ns",
                      (json_int_t)target->version.modified_ns);
 }
 
-const char *rc_record_text(const rc_run *run, const rc_target_file *target, rc_names skipped,
-                           bool has_links, const char *earlier, rc_arena *arena) {
+static json_t *list_of(rc_pen *pen, rc_names names) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < names.count; i++)
+        rc_pen_append(pen, list, rc_pen_json(pen, names.names[i]));
+    return list;
+}
+
+/* The answers to its errors, which a run that carries on may add to. */
+static json_t *answers_of(rc_pen *pen, const rc_run *run) {
+    const rc_spec *spec = run->conversion->spec;
+    rc_names accepted = {0};
+    for (rc_doubt doubt = 0; rc_doubt_names[doubt]; doubt++)
+        if (rc_doubts_have(spec->accept, doubt))
+            rc_pen_add(pen, &accepted, rc_doubt_names[doubt]);
+    return json_pack("{s:o, s:o, s:b}", "copy", list_of(pen, run->conversion->copies), "accept",
+                     list_of(pen, accepted), "skip_bad", spec->skip_bad_episodes);
+}
+
+const char *rc_record_text(const rc_run *run, const rc_target_file *target,
+                           const rc_outcome *outcome, rc_arena *arena) {
     rc_pen pen = {0};
-    json_t *record = causes_of(&pen, run, target), *names = json_array();
-    for (size_t i = 0; i < skipped.count; i++)
-        rc_pen_append(&pen, names, rc_pen_json(&pen, skipped.names[i]));
-    json_t *rest =
-        json_pack("{s:s, s:o, s:b, s:o?}", "program", "robocached " RC_VERSION, "skipped", names,
-                  "linked", has_links, "earlier", earlier ? json_loads(earlier, 0, NULL) : NULL);
-    char *dumped =
-        json_object_update_new(record, rest) == 0 && !pen.dry ? json_dumps(record, 0) : NULL;
+    json_t *record = causes_of(&pen, run, target);
+    json_t *rest = json_pack(
+        "{s:s, s:{s:s}, s:O, s:o, s:b, s:s, s:I, s:o?}", "program", "robocached " RC_VERSION,
+        "source", "digest", outcome->digest, "recognised", outcome->recognised, "skipped",
+        list_of(&pen, outcome->skipped), "linked", outcome->has_links, "plan",
+        rc_pen_format(&pen, "%016" PRIx64, outcome->plan), "written", (json_int_t)outcome->written,
+        "earlier", outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL);
+    bool ok = json_object_update_recursive(record, rest) == 0 &&
+              json_object_update_new(record, answers_of(&pen, run)) == 0 && !pen.dry;
+    char *dumped = ok ? json_dumps(record, JSON_SORT_KEYS) : NULL;
     const char *text = dumped ? rc_arena_format(arena, "%s", dumped) : NULL;
     free(dumped);
+    json_decref(rest);
     json_decref(record);
     rc_arena_free(&pen.arena);
     return text;
 }
 
-static json_t *read_record(rc_store *store, const char *path, rc_arena *arena) {
-    rc_tree tree = {store, NULL, arena};
+static json_t *read_record(rc_tree *tree, const char *path) {
     const char *text = NULL;
     rc_error ignored;
-    bool found = rc_file_stat(path, arena, &tree.file, &ignored) &&
-                 rc_tree_attribute(&tree, "", RC_RECORD_ATTRIBUTE, &text, &ignored) && text;
+    bool found = rc_file_stat(path, tree->arena, &tree->file, &ignored) &&
+                 rc_tree_attribute(tree, "", RC_RECORD_ATTRIBUTE, &text, &ignored) && text;
     return found ? json_loads(text, 0, NULL) : NULL;
 }
 
-const char *rc_record_mismatch(const rc_run *run, const rc_target_file *target) {
-    rc_pen pen = {0};
-    json_t *record = read_record(run->store, target->output, &pen.arena);
-    json_t *causes = causes_of(&pen, run, target), *value;
-    bool matches = causes && !pen.dry;
+/* Takes `part`. */
+static bool has_part(json_t *record, json_t *part) {
+    bool has = part != NULL;
     const char *key;
-    json_object_foreach(causes, key, value) {
-        matches &= json_equal(value, json_object_get(record, key));
+    json_t *value;
+    json_object_foreach(part, key, value) {
+        has &= json_equal(value, json_object_get(record, key));
     }
-    const char *mismatch = json_integer_value(json_object_get(record, "version")) > RECORD_VERSION
-                               ? "was made by a later robocached"
-                           : !matches ? "was not made from this input with these settings"
-                           : json_is_true(json_object_get(record, "linked"))
-                               ? "took data from linked files, which may have changed"
-                               : NULL;
-    json_decref(causes);
+    json_decref(part);
+    return has;
+}
+
+const char *rc_record_read(const rc_run *run, rc_target_file *target) {
+    rc_pen pen = {0};
+    rc_tree tree = {run->store, NULL, &pen.arena};
+    json_t *record = read_record(&tree, target->output);
+    json_int_t version = json_integer_value(json_object_get(record, "version"));
+    const char *plan = json_string_value(json_object_get(record, "plan"));
+    bool is_linked = json_is_true(json_object_get(record, "linked"));
+    json_object_del(json_object_get(record, "source"), "digest");
+    const char *mismatch =
+        version > RECORD_VERSION ? "was made by a later robocached"
+        : version > 0 && version < RECORD_VERSION
+            ? "was made by an earlier robocached, whose rules may have spoiled its values"
+        : !plan || !has_part(record, causes_of(&pen, run, target)) || pen.dry
+            ? "was not made from this input with these settings"
+        : is_linked && has_part(record, answers_of(&pen, run))
+            ? "took data from linked files, which may have changed"
+            : NULL;
+    if (!mismatch) {
+        int64_t modified = tree.file->version.modified_ns, second = 1000000000;
+        target->earlier = (rc_earlier_output){
+            .is_ours = true,
+            .is_untouched =
+                modified % second == 0 &&
+                modified / second == json_integer_value(json_object_get(record, "written")),
+            .may_be_done = !is_linked,
+            .plan = strtoull(plan, NULL, 16)};
+    }
     json_decref(record);
     rc_arena_free(&pen.arena);
     return mismatch;

@@ -5,6 +5,10 @@
 #include <stdio.h>
 #include <string.h>
 
+void rc_remarks_free(rc_remarks *remarks) {
+    rc_arena_free(&remarks->arena);
+}
+
 void rc_remarks_add(rc_remarks *remarks, rc_remark remark, const char *name, double weight) {
     rc_remarked *list = &remarks->lists[remark];
     size_t room = sizeof list->names->name, length = strlen(name);
@@ -27,6 +31,26 @@ void rc_remarks_add(rc_remarks *remarks, rc_remark remark, const char *name, dou
     pthread_mutex_unlock(&remarks->lock);
 }
 
+void rc_remarks_add_cut(rc_remarks *remarks, const char *message) {
+    pthread_mutex_lock(&remarks->lock);
+    int order = *remarks->cut ? rc_natural_compare(message, remarks->cut) : -1;
+    remarks->has_more_cuts |= *remarks->cut && order != 0;
+    if (order < 0)
+        snprintf(remarks->cut, sizeof remarks->cut, "%s", message);
+    pthread_mutex_unlock(&remarks->lock);
+}
+
+bool rc_remarks_add_line(rc_remarks *remarks, rc_line_kind kind, const char *line) {
+    rc_names *lines = &remarks->lines[kind];
+    pthread_mutex_lock(&remarks->lock);
+    bool ok = rc_names_contain(*lines, line);
+    if (!ok && (ok = rc_names_add(lines, rc_arena_format(&remarks->arena, "%s", line),
+                                  &remarks->arena, NULL)))
+        rc_names_sort(*lines);
+    pthread_mutex_unlock(&remarks->lock);
+    return ok;
+}
+
 void rc_remarks_say(const rc_remarks *remarks,
                     void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)))) {
     static const char *const texts[] = {
@@ -36,13 +60,11 @@ void rc_remarks_say(const rc_remarks *remarks,
         [RC_REMARK_DANGLING] = "warning: links that lead nowhere, and still do",
         [RC_REMARK_STALE] =
             "warning: left as they are, since they did not state the old rate or length",
-        [RC_REMARK_ROTATION] =
-            "warning: interpolated as plain numbers; rotations and angles need `kinds`",
         [RC_REMARK_RATE] = "warning: files that state another rate than was given",
-        [RC_REMARK_GAP] = "warning: gaps that were interpolated over, for want of a `max_gap`",
-        [RC_REMARK_CUT] = "warning: cut by this much, to the time that all streams cover",
-        [RC_REMARK_LAYOUT] = "warning: episodes that are in doubt, for want of a `layout`",
+        [RC_REMARK_PADDING] = "rows inside gaps hold the row before, and these mark them",
     };
+    for (size_t i = 0; i < remarks->lines[RC_LINE_RECOGNISED].count; i++)
+        say("recognised: %s", remarks->lines[RC_LINE_RECOGNISED].names[i]);
     for (int remark = 0; remark < RC_REMARK_COUNT; remark++) {
         const rc_remarked *said = &remarks->lists[remark];
         char list[2200] = "";
@@ -52,4 +74,8 @@ void rc_remarks_say(const rc_remarks *remarks,
         if (said->count)
             say("%s: %s", texts[remark], list);
     }
+    if (*remarks->cut)
+        say("warning: %s%s", remarks->cut, remarks->has_more_cuts ? ". Others are cut too" : "");
+    for (size_t i = 0; i < remarks->lines[RC_LINE_ADVICE].count; i++)
+        say("warning: %s", remarks->lines[RC_LINE_ADVICE].names[i]);
 }

@@ -110,6 +110,8 @@ static bool add_stream(const naming *r, const rc_item_spec *item, const rc_strea
     const char *field;
     if (!find_member(r, spec->source.path, &member, &field, error))
         return false;
+    if (member && member->is_marks)
+        return true;
     if (!member || spec->source.constant != RC_CONSTANT_DEFAULT) {
         if (member)
             member->is_constant |= spec->source.constant == RC_CONSTANT_WHOLE;
@@ -135,13 +137,33 @@ static bool add_named(const naming *r, const rc_spec *spec, const rc_item_spec *
     return ok;
 }
 
+/* As `resample` writes them. They follow their dataset, be that a stream or not. */
+static void find_marks(rc_roster *roster) {
+    for (rc_member *m = roster->members; m < roster->members + roster->count; m++) {
+        const rc_array *own = &m->entry->array;
+        const char *name = m->entry->name;
+        if (own->fault || own->row.dtype != RC_BOOL || own->row.rank != 0 ||
+            !rc_has_ending(name, (const char *const[]){RC_MASK_SUFFIX, NULL}))
+            continue;
+        size_t length = strlen(name) - strlen(RC_MASK_SUFFIX);
+        for (rc_member *other = roster->members; other < roster->members + roster->count; other++)
+            if (strlen(other->entry->name) == length &&
+                strncmp(other->entry->name, name, length) == 0 &&
+                strcmp(name + length, RC_MASK_SUFFIX) == 0 && !other->is_marks &&
+                other->entry->array.rows == own->rows) {
+                other->marks = m;
+                m->is_marks = true;
+            }
+    }
+}
+
 /* The actions give the length that files state, so they lead wherever they are about as long. */
 static bool choose_principal(rc_arena *arena, rc_roster *roster, rc_error *error) {
     rc_contents eligible = {.entries = rc_arena_array(arena, roster->count, sizeof(rc_entry))};
     if (!eligible.entries)
         return rc_fail_memory(error);
     for (const rc_member *m = roster->members; m < roster->members + roster->count; m++)
-        if (!m->is_constant)
+        if (!m->is_constant && !m->is_marks)
             eligible.entries[eligible.count++] = *m->entry;
     const rc_entry *likely = rc_contents_principal(&eligible);
     if (likely &&
@@ -151,6 +173,8 @@ static bool choose_principal(rc_arena *arena, rc_roster *roster, rc_error *error
 }
 
 static bool is_stream(const rc_member *member, const surveyed_name *own) {
+    if (member->is_marks)
+        return false;
     if (member->is_named || member->is_constant || member->entry->array.is_single)
         return member->is_named;
     if (rc_role_of(member->entry->name, NULL) == RC_ROLE_ACROSS &&
@@ -183,6 +207,7 @@ bool rc_roster_read(const rc_tree *tree, const rc_run *run, const rc_item_spec *
                         .is_constant = rc_run_copies(run, entry->name) ||
                                        (lists && strcmp(entry->name, layout->paths[0]) == 0)};
     }
+    find_marks(roster);
     if (!add_named(&(naming){tree, place, roster}, run->conversion->spec, item, error))
         return false;
     if (!choose_principal(tree->arena, roster, error))

@@ -15,6 +15,8 @@ typedef struct rc_member {
     bool stays, varies; /* its length, while the episodes' differ; or whatever they do */
     bool fits;          /* it has the episode's length, to within a row */
     bool is_stream;
+    bool is_marks;                 /* it says which rows of another are padding, and is no stream */
+    const struct rc_member *marks; /* that say so of this one; or NULL */
 } rc_member;
 
 /* A stream that the spec describes. */

@@ -16,7 +16,7 @@ typedef struct sidecar {
     rc_run *run;
     rc_arena arena;
     const char *source;
-    bool is_renewed;
+    bool is_renewed, may_replace;
 } sidecar;
 
 /* Anything else, such as a video, may have rows that would no longer match. */
@@ -137,29 +137,33 @@ static bool is_spec(const char *bytes, size_t size) {
     return parses;
 }
 
-static bool put(sidecar *s, const char *output, const char *bytes, size_t size, rc_error *error) {
+static bool holds(sidecar *s, const char *path, const char *bytes, size_t size) {
     char *old;
     size_t old_size;
+    return read_whole(path, &s->arena, &old, &old_size, NULL) && old_size == size &&
+           memcmp(old, bytes, size) == 0;
+}
+
+static bool put(sidecar *s, const char *output, const char *bytes, size_t size, rc_error *error) {
     bool exists = access(output, F_OK) == 0;
     if (rc_is_same_file(s->source, output) ||
         rc_is_same_file(s->run->conversion->spec_path, output))
         return rc_fail_overwriting_input(output, error);
-    if (exists && read_whole(output, &s->arena, &old, &old_size, NULL) && old_size == size &&
-        memcmp(old, bytes, size) == 0)
+    if (exists && holds(s, output, bytes, size))
         return true;
     if (!rc_refuse_link(output, error))
         return false;
-    if (exists && !s->run->conversion->force)
+    if (exists && !s->run->conversion->force && !s->may_replace)
         return rc_fail(error, RC_ERROR_DATA, "%s exists; --force overwrites it", output);
     return rc_make_parents(output, error) && rc_output_write(output, bytes, size, exists, error);
 }
 
-bool rc_sidecar_copy(rc_run *run, const char *source, const char *output, rc_error *error) {
-    sidecar s = {.run = run, .source = source};
+bool rc_sidecar_copy(rc_run *run, const rc_target_file *target, rc_error *error) {
+    sidecar s = {.run = run, .source = target->source, .may_replace = target->earlier.is_ours};
     char *bytes;
     size_t size;
-    bool ok =
-        read_whole(source, &s.arena, &bytes, &size, error) && put(&s, output, bytes, size, error);
+    bool ok = read_whole(s.source, &s.arena, &bytes, &size, error) &&
+              put(&s, target->output, bytes, size, error);
     rc_arena_free(&s.arena);
     return ok;
 }
@@ -201,6 +205,32 @@ static bool copy_namesake(rc_run *run, const rc_target_file *target, rc_arena *a
     return !target->is_done || access(source, F_OK) != 0 ||
            rc_is_same_file(run->conversion->spec_path, source) ||
            copy(run, source, output, target->output, error);
+}
+
+static const char *metadata_beside(rc_arena *arena, const char *path) {
+    return rc_arena_format(arena, "%.*smetadata.json", (int)(rc_last_part(path) - path), path);
+}
+
+/* It is ours if it is what we would make of the finished file. */
+static void withdraw(sidecar *s, const char *output, const char *data) {
+    char *bytes;
+    size_t size;
+    rc_error ignored;
+    if (s->source && output && access(output, F_OK) == 0 && !rc_is_same_file(s->source, output) &&
+        read_whole(s->source, &s->arena, &bytes, &size, NULL) &&
+        restate(s, data, &bytes, &size, &ignored) && holds(s, output, bytes, size))
+        unlink(output);
+}
+
+void rc_sidecars_withdraw(rc_run *run, const rc_target_file *target) {
+    sidecar s = {.run = run};
+    s.source = with_ending(&s.arena, target->source, ".json");
+    withdraw(&s, with_ending(&s.arena, target->output, ".json"), target->output);
+    const char *metadata = metadata_beside(&s.arena, target->output);
+    s.source = metadata_beside(&s.arena, target->source);
+    if (metadata && rc_same_text(data_beside(&s.arena, metadata), target->output))
+        withdraw(&s, metadata, target->output);
+    rc_arena_free(&s.arena);
 }
 
 static bool copy_folder(rc_run *run, const rc_target_files *targets, const char *folder,

@@ -1,6 +1,7 @@
 /* Opens a source file: its layout, and the rosters of its episodes. */
 #include "daemon/resample/unit.h"
 
+#include "daemon/base/text.h"
 #include "daemon/resample/leftovers.h"
 
 #include <string.h>
@@ -42,9 +43,52 @@ static bool read_roster(const rc_source_file *source, size_t place, const rc_len
                           roster, error);
 }
 
-bool rc_source_roster(const rc_source_file *source, size_t place, rc_arena *arena,
-                      rc_roster *roster, rc_error *error) {
-    return read_roster(source, place, source->survey, arena, roster, error);
+/* Loaders would take rows that were never recorded, or lose some that were. */
+static bool check_samples(const rc_place *place, const rc_roster *roster, double samples,
+                          rc_error *error) {
+    const rc_array *array = &roster->principal->entry->array;
+    return samples == 0 || fabs(samples - array->rows) <= 1 ||
+           rc_array_fail(array, error,
+                         "has %d rows, but the num_samples of %s is %.0f; make them agree",
+                         array->rows, place->name, samples);
+}
+
+/* Statistics or a calibration in the folder would be mangled. */
+static bool check_is_episode(const rc_source_file *source, const rc_roster *roster,
+                             rc_error *error) {
+    const rc_member *principal = roster->principal;
+    return source->layout.kind != RC_LAYOUT_FILE || !source->survey->has_actions ||
+           principal->is_named || rc_roster_has_actions(roster) ||
+           rc_fail(error, RC_ERROR_DATA,
+                   "%s has no actions, unlike the files beside it; if it is no episode, leave it "
+                   "as it is with --copy '*%s'",
+                   source->tree.file->path, rc_last_part(source->tree.file->path));
+}
+
+bool rc_source_draft(const rc_source_file *source, size_t index, rc_arena *arena, rc_roster *roster,
+                     rc_planning *p, rc_error *error) {
+    const rc_place *place = &source->places.list[index];
+    *p = (rc_planning){source->run,
+                       {source->tree.store, source->tree.file, arena},
+                       source->item,
+                       &source->layout,
+                       roster,
+                       source->findings,
+                       source->recognised,
+                       .file = source->number};
+    rc_inheritance above = source->above;
+    return rc_run_goes_on(source->run, error) &&
+           rc_stated_of_episode(&p->tree, place->group, &above, &p->stated, error) &&
+           read_roster(source, index, source->survey, arena, roster, error) &&
+           check_samples(place, roster, p->stated.samples, error) &&
+           check_is_episode(source, roster, error) && rc_plan_draft(p, error);
+}
+
+uint64_t rc_source_plan(const rc_source_file *source) {
+    rc_identity hash = {0};
+    for (size_t i = 0; i < source->places.count; i++)
+        rc_identity_add(&hash, &source->lengths[i].plan, sizeof source->lengths[i].plan);
+    return hash.low;
 }
 
 /* A bad episode is passed over here, and reported when its turn comes. */
@@ -69,14 +113,20 @@ bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_s
                     rc_arena *arena, rc_source_file *source, rc_error *error) {
     const rc_spec *spec = run->conversion->spec;
     const rc_item_spec *item = &spec->items[target->item];
-    *source =
-        (rc_source_file){run, item, {run->store, NULL, arena}, item->layout, .survey = survey};
+    *source = (rc_source_file){run,
+                               item,
+                               {run->store, NULL, arena},
+                               item->layout,
+                               .survey = survey,
+                               .number = target->number};
     if (!rc_file_stat(target->source, arena, &source->tree.file, error) ||
         !find_layout(spec, source, error) ||
         !rc_stated_above(&source->tree, source->places.list->group, &source->above, error) ||
         (*source->places.list->suffix && !list_suffixed(source, error)))
         return false;
-    rc_warn_of_layout(run, source->tree.file, source->places.doubt);
+    if (source->places.doubt && !rc_doubts_have(spec->accept, RC_DOUBT_DOUBTFUL_LAYOUT))
+        return rc_doubt_fail(RC_DOUBT_DOUBTFUL_LAYOUT, NULL, error, "%s: %s",
+                             source->tree.file->path, source->places.doubt);
     rc_length_survey *own = rc_arena_array(arena, 1, sizeof *own);
     source->lengths = rc_arena_array(arena, source->places.count, sizeof *source->lengths);
     if (!own || !source->lengths)

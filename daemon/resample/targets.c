@@ -128,6 +128,7 @@ static bool name_outputs(const rc_run *run, bool one_file, rc_arena *arena,
         return rc_fail(error, RC_ERROR_USAGE, "%s is a file, but a folder gives a folder",
                        conversion->output);
     for (rc_target_file *t = targets->list; t < targets->list + targets->count; t++) {
+        t->number = (int32_t)(t - targets->list);
         t->name = t->source + strlen(targets->source_folder);
         t->is_copied = !one_file && rc_run_copies(run, t->name);
         t->output = to_folder ? rc_arena_format(arena, "%s%s%s", conversion->output,
@@ -168,8 +169,7 @@ static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets
             return rc_fail(error, RC_ERROR_USAGE, "%s is there, and is no regular file", t->output);
         if (bsearch(&file->version, inputs, targets->count + 1, sizeof *inputs, compare_files))
             return rc_fail_overwriting_input(t->output, error);
-        const char *mismatch = targets->source_folder ? rc_record_mismatch(run, t) : "";
-        t->is_done = !mismatch;
+        const char *mismatch = targets->source_folder ? rc_record_read(run, t) : "";
         if (mismatch && !rc_refuse_link(t->output, error))
             return false;
         if (mismatch && !t->is_copied && !run->conversion->force)

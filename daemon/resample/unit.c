@@ -1,10 +1,8 @@
 #include "daemon/resample/unit.h"
 
-#include "daemon/base/text.h"
 #include "daemon/resample/blender.h"
 #include "daemon/resample/fill.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,36 +34,18 @@ typedef struct unit {
     size_t open;
 } unit;
 
+static bool has_new_marks(const rc_series *series) {
+    return series->marks && series->marks->is_new;
+}
+
 static bool keep(unit *u, planned one, rc_error *error) {
     if (!rc_source_takes(u->source, one.series->array, error))
         return false;
     if (!(u->planned = rc_arena_grow(&u->arena, u->planned, u->count, sizeof one)))
         return rc_fail_memory(error);
     u->planned[u->count++] = one;
-    u->streams += one.series->length > 0;
+    u->streams += (one.series->length > 0) + has_new_marks(one.series);
     return true;
-}
-
-/* Loaders would take rows that were never recorded, or lose some that were. */
-static bool check_samples(const rc_place *place, const rc_roster *roster, double samples,
-                          rc_error *error) {
-    const rc_array *array = &roster->principal->entry->array;
-    return samples == 0 || fabs(samples - array->rows) <= 1 ||
-           rc_array_fail(array, error,
-                         "has %d rows, but the num_samples of %s is %.0f; make them agree",
-                         array->rows, place->name, samples);
-}
-
-/* Statistics or a calibration in the folder would be mangled. */
-static bool check_is_episode(const rc_source_file *source, const rc_roster *roster,
-                             rc_error *error) {
-    const rc_member *principal = roster->principal;
-    return source->layout.kind != RC_LAYOUT_FILE || !source->survey->has_actions ||
-           principal->is_named || rc_roster_has_actions(roster) ||
-           rc_fail(error, RC_ERROR_DATA,
-                   "%s has no actions, unlike the files beside it; if it is no episode, leave it "
-                   "as it is with --copy '*%s'",
-                   source->tree.file->path, rc_last_part(source->tree.file->path));
 }
 
 /* Plans episodes from `first` on, whose results start at `row`, until a window is full and reaches
@@ -76,9 +56,12 @@ static bool plan_window(unit *u, size_t first, int32_t row, int64_t least_row, s
     rc_planning *p = &u->planning;
     rc_arena_free(&u->window);
     p->tree.arena = &u->window;
-    for (size_t m = 0; m < u->roster.count; m++)
-        if (p->series[m].sections)
-            p->series[m] = (rc_series){p->series[m].array, .length = row};
+    for (size_t m = 0; m < rc_planning_series_count(p); m++) {
+        rc_series *series = &p->series[m];
+        series->length = series->sections ? row : series->length;
+        series->sections = NULL;
+        series->section_count = 0;
+    }
     bool ok = true;
     int64_t read = 0, reached = row;
     for (*end = first;
@@ -86,7 +69,8 @@ static bool plan_window(unit *u, size_t first, int32_t row, int64_t least_row, s
          (reached < least_row || (*end - first < WINDOW_EPISODES && read < WINDOW_ROWS));
          ++*end) {
         ok = rc_run_goes_on(source->run, error) &&
-             rc_plan_episode(p, &source->places.list[*end], &source->lengths[*end], error);
+             rc_plan_episode(p, &source->places.list[*end], (int32_t)*end, &source->lengths[*end],
+                             error);
         read += source->lengths[*end].before;
         reached += source->lengths[*end].after;
     }
@@ -114,23 +98,13 @@ static bool plan_place(unit *u, size_t index, rc_error *error) {
     const rc_source_file *source = u->source;
     const rc_place *place = &source->places.list[index];
     rc_planning *p = &u->planning;
-    *p = (rc_planning){source->run,
-                       {source->tree.store, source->tree.file, &u->arena},
-                       source->item,
-                       &source->layout,
-                       .roster = &u->roster};
-    rc_stated stated = {0};
-    rc_inheritance above = source->above;
-    bool ok = rc_run_goes_on(source->run, error) &&
-              rc_stated_of_episode(&p->tree, place->group, &above, &stated, error) &&
-              rc_source_roster(source, index, &u->arena, &u->roster, error) &&
-              check_samples(place, &u->roster, stated.samples, error) &&
-              check_is_episode(source, &u->roster, error) && rc_plan_draft(p, error);
-    p->stated_hz = stated.hz;
-    for (int32_t i = 0; ok && i < p->first_draft[u->roster.count]; i++)
+    bool ok = rc_source_draft(source, index, &u->arena, &u->roster, p, error) &&
+              rc_plan_apply_findings(p, place, error);
+    for (int32_t i = 0; ok && i < p->draft_count; i++)
         ok = rc_blenders_check(source->run->blenders, &p->drafts[i], error);
-    ok = ok && (place->divider ? plan_flat(u, error)
-                               : rc_plan_episode(p, place, &source->lengths[index], error));
+    ok = ok && (place->divider
+                    ? plan_flat(u, error)
+                    : rc_plan_episode(p, place, (int32_t)index, &source->lengths[index], error));
     for (size_t m = 0; ok && m < u->roster.count; m++)
         ok = keep(u, (planned){&p->series[m], u->roster.members[m].entry, index}, error);
     for (size_t i = 0; ok && i < u->roster.contents.dangling.count; i++)
@@ -165,7 +139,8 @@ static bool plan(unit *u, size_t first, size_t count, rc_error *error) {
     bool may_skip = places->name && !places->divider;
     for (size_t i = first; i < first + (places->divider ? 1 : count); i++)
         if (!plan_place(u, i, error) &&
-            !(may_skip && rc_run_skips(source->run, places[i].name, error) &&
+            !(may_skip &&
+              rc_run_skips(source->run, source->is_trial ? NULL : places[i].name, error) &&
               leave_out(u, i, error)))
             return false;
     if (u->planned)
@@ -214,6 +189,11 @@ static bool fill(unit *u, bool ok, rc_error *error) {
     return ok;
 }
 
+static bool open_series(unit *u, const rc_series *series, rc_error *error) {
+    return rc_filling_open(&u->fillings[u->open++], series, u->replica, &u->arena, error) &&
+           (u->open < OPEN_AT_ONCE || fill(u, true, error));
+}
+
 /* A link might lead to what another episode has, or to nothing in the new file, so none stays. */
 static bool visit(void *context, const char *path, rc_node_kind kind, rc_treatment *treatment,
                   rc_error *error) {
@@ -227,8 +207,8 @@ static bool visit(void *context, const char *path, rc_node_kind kind, rc_treatme
     if (!is_stream)
         return kind != RC_NODE_GROUP ||
                rc_names_add(&u->groups, rc_arena_format(&u->arena, "%s", path), &u->arena, error);
-    return rc_filling_open(&u->fillings[u->open++], found->series, u->replica, &u->arena, error) &&
-           (u->open < OPEN_AT_ONCE || fill(u, true, error));
+    return open_series(u, found->series, error) &&
+           (!has_new_marks(found->series) || open_series(u, found->series->marks, error));
 }
 
 /* The root is left to the file. */
@@ -245,6 +225,14 @@ static bool restate(const unit *u, size_t first, size_t count, rc_error *error) 
         if (one->series->length == 0 && one->entry)
             ok = rc_source_copied(source, u->replica, one->entry, one->place,
                                   place->divider ? count : 1, error);
+    return ok;
+}
+
+bool rc_unit_plan(rc_source_file *source, size_t first, size_t count, rc_error *error) {
+    unit u = {.source = source};
+    bool ok = plan(&u, first, count, error);
+    rc_arena_free(&u.window);
+    rc_arena_free(&u.arena);
     return ok;
 }
 

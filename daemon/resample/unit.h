@@ -4,8 +4,15 @@
 #define RC_RESAMPLE_UNIT_H
 
 #include "daemon/dataset/layout.h"
-#include "daemon/dataset/stated.h"
+#include "daemon/resample/recognised.h"
 #include "daemon/resample/restate.h"
+
+/* What all the files of one entry of `data` show. Starts out zeroed. */
+typedef struct rc_entry_facts {
+    rc_length_survey lengths; /* of its files of one episode */
+    rc_findings findings;
+    rc_arena places; /* the texts that evidence points to; the run's lock guards it */
+} rc_entry_facts;
 
 /* One source file, and what its units share. */
 typedef struct rc_source_file {
@@ -20,13 +27,22 @@ typedef struct rc_source_file {
     rc_lengths *lengths;         /* for each place; zeroed where it is left out */
     rc_file_version overwritten; /* what --force will replace; otherwise zeroed */
     atomic_bool has_links;       /* to other files, whose data it takes */
+    int32_t number;              /* among the files to write */
+    const rc_findings *findings; /* NULL while they are gathered */
+    rc_recognised *recognised;   /* the same */
+    bool is_trial;               /* it is only planned, so nothing is said of skipping */
 } rc_source_file;
 
 /* source.c: finds the file's episodes. `survey` is that of the item's files of one episode. */
 bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
                     rc_arena *arena, rc_source_file *source, rc_error *error);
-bool rc_source_roster(const rc_source_file *source, size_t place, rc_arena *arena,
-                      rc_roster *roster, rc_error *error);
+
+/* Reads one place's roster, and drafts its courses. */
+bool rc_source_draft(const rc_source_file *source, size_t place, rc_arena *arena, rc_roster *roster,
+                     rc_planning *planning, rc_error *error);
+
+/* Once its episodes are planned: a hash of all that was decided about them. */
+uint64_t rc_source_plan(const rc_source_file *source);
 
 /* Of a few of its episodes, spread over it. */
 bool rc_source_survey(const rc_source_file *source, rc_length_survey *survey, rc_arena *arena,
@@ -46,8 +62,24 @@ bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
 bool rc_unit_write(rc_source_file *source, size_t first, size_t count, const rc_replica *replica,
                    rc_error *error);
 
+/* Only plans them. */
+bool rc_unit_plan(rc_source_file *source, size_t first, size_t count, rc_error *error);
+
+/* scan.c: gathers and judges the entry's findings, once it has its `lengths`. */
+bool rc_scan_entry(rc_run *run, const rc_target_files *targets, int32_t item, rc_entry_facts *entry,
+                   rc_error *error);
+
+/* Its share of the progress. */
+static inline uint64_t rc_scan_weight(const rc_target_file *target) {
+    return target->is_copied ? 0 : target->version.size / 8;
+}
+
 /* file.c */
-bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
+bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
                      rc_error *error);
+
+/* The hash that its record would get. */
+bool rc_target_plan(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
+                    uint64_t *plan, rc_error *error);
 
 #endif

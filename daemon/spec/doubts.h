@@ -3,6 +3,7 @@
 #ifndef RC_SPEC_DOUBTS_H
 #define RC_SPEC_DOUBTS_H
 
+#include "daemon/base/text.h"
 #include "proto/error.h"
 
 typedef enum rc_doubt {
@@ -32,5 +33,8 @@ static inline bool rc_doubts_have(rc_doubts doubts, rc_doubt doubt) {
 void rc_doubt_error(rc_doubt doubt, const char *stream, rc_error *error, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 #define rc_doubt_fail(...) (rc_doubt_error(__VA_ARGS__), false)
+
+/* If it is such an error, takes the line that accepts it off again. `stream` may come out empty. */
+bool rc_doubt_take_apart(rc_error *error, rc_doubt *doubt, rc_short_text *stream);
 
 #endif

@@ -59,13 +59,14 @@ def folders(tmp_path):
     return tmp_path / "in", tmp_path / "out"
 
 
-def test_it_counts_as_done_and_equals_a_new_one(folders, tmp_path):
-    assert resample(*folders, *FLAGS, hz=8).stdout == "1 file had been done before.\n"
+def test_it_does_not_count_as_done_but_equals_a_new_one(folders, tmp_path):
+    said = resample(*folders, *FLAGS, hz=8, status=1).stderr
+    assert "made by an earlier robocached" in said and "--force" in said
     resample(folders[0], tmp_path / "new", *FLAGS, hz=8)
     assert_same_contents(GOLDEN / "resampled.h5", tmp_path / "new/source.h5")
 
 
 def test_a_later_record_is_not_taken_as_done(folders):
     with h5py.File(folders[1] / "source.h5", "a") as file:
-        file.attrs[RECORD] = json.dumps(json.loads(file.attrs[RECORD]) | {"version": 2})
+        file.attrs[RECORD] = json.dumps(json.loads(file.attrs[RECORD]) | {"version": 3})
     assert "made by a later robocached" in resample(*folders, *FLAGS, hz=8, status=1).stderr

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from support import families, sources, storage
 from support.files import stamped, write
 from support.resampled import (
+    accrued,
     assert_same_contents,
     assert_same_form,
     assert_values,
@@ -18,10 +19,12 @@ from support.resampled import (
     objects,
     record_of,
     resample,
+    slerped,
+    slerped_poses,
 )
 
 # Each family with one regular clock: its rate, and the flags that say so.
-REGULAR = dict.fromkeys(["robomimic", "MimicGen", "RoboCasa", "LIBERO"], (20, [])) | {
+REGULAR = dict.fromkeys(["robomimic", "MimicGen", "RoboCasa", "LIBERO", "Isaac Lab"], (20, [])) | {
     "robosuite": (20, ["--time", "states", "--column", 0]),
     "RoboHive": (12.5, ["--time", "time"]),
 }
@@ -56,6 +59,12 @@ def expected(path, streams, steps, old_hz, hz):
     is_image |= rows.dtype.kind == "S" or "rgb_images" in path
     interp = "linear" if rows.dtype.kind == "f" else "nearest" if is_image else "previous"
     result = at_times(rows, np.arange(len(rows)) / old_hz, targets, interp)
+    if path.endswith("_quat"):
+        result = slerped(rows, np.arange(len(rows)) / old_hz, targets)
+    if rows.shape[1:] == (4, 4):
+        result = slerped_poses(rows, np.arange(len(rows)) / old_hz, targets)
+    if path == "rewards":
+        result = accrued(rows, old_hz, hz, count)
     if rows.dtype.kind in "biu" and not rows[:-1].any():
         result = np.append(np.zeros(count - 1, rows.dtype), rows[-1])
     if path == "actions" and np.isnan(rows[-1]).all():
@@ -76,7 +85,7 @@ def test_the_rate_that_a_file_has_changes_no_bit(family, tmp_path, backend_flags
 
 
 @pytest.mark.parametrize("hz", [7, 64])
-@pytest.mark.parametrize("family", sorted(REGULAR))
+@pytest.mark.parametrize("family", sorted(REGULAR.keys() - {"Isaac Lab"}))
 def test_each_family_equals_numpy(family, hz, tmp_path, backend_flags, connect_cpu, monkeypatch):
     made, (old_hz, flags) = families.make(family, tmp_path / "in"), REGULAR[family]
     resample(tmp_path / "in", tmp_path / "out", *flags, *backend_flags, hz=hz)
@@ -99,7 +108,7 @@ def test_robomimics_lengths_rate_and_splits(tmp_path, read_epoch):
     families.make("robomimic", tmp_path)
     result = resample(tmp_path / "demo.hdf5", tmp_path / "new.hdf5", hz=10)
     assert "3 episodes in 1 file" in result.stdout and "66 rows became 34" in result.stdout
-    assert "plain numbers" in result.stderr and "obs/robot0_eef_quat" in result.stderr
+    assert "recognised: rewards holds rewards" in result.stderr
     with h5py.File(tmp_path / "demo.hdf5") as old, h5py.File(tmp_path / "new.hdf5") as new:
         assert [demo.attrs["num_samples"] for demo in new["data"].values()] == [12, 16, 6]
         assert new["data"].attrs["total"] == 34 and new["data"].attrs["total"].dtype == np.int64
@@ -107,7 +116,7 @@ def test_robomimics_lengths_rate_and_splits(tmp_path, read_epoch):
         assert_array_equal(new["mask/train"], old["mask/train"])
     resample(tmp_path / "new.hdf5", tmp_path / "newer.hdf5", hz=2.5)
     record = record_of(tmp_path / "newer.hdf5")
-    assert (record["version"], record["hz"], record["source"]["name"]) == (1, 2.5, "new.hdf5")
+    assert (record["version"], record["hz"], record["source"]["name"]) == (2, 2.5, "new.hdf5")
     assert record["earlier"]["hz"] == 10
     got = read_epoch({"data": tmp_path / "newer.hdf5", "outputs": {"a": {"from": "actions"}}})
     assert_allclose(got["timestamp"][:3], [0, 0.4, 0.8])
@@ -355,6 +364,10 @@ for name in ("blosc_bigendian.h5", "float16_special.hdf5", "gzip_lzf_latest.hdf5
     SAMPLES[f"format/{name}"] = (1, ["--from-hz", 1])
 for name in ("strings_latest", "vlen_latest", "fletcher32_latest", "test_file"):
     SAMPLES[f"format/{name}.hdf5"] = (1, ["--from-hz", 1])
+DOUBTS = {
+    "d4rl/fetchpush.hdf5": "undeclared_rotation",
+    "robosuite/v1_0_lift_panda.hdf5": "undeclared_increment",
+}
 
 
 @pytest.mark.parametrize("name", SAMPLES)
@@ -363,6 +376,10 @@ def test_real_files(name, sample_data, tmp_path):
     hz, flags = SAMPLES[name]
     resample(sample_data / name, tmp_path / "same.h5", *flags, hz=hz)
     assert_same_contents(sample_data / name, tmp_path / "same.h5")
+    if name in DOUBTS:
+        refused = resample(sample_data / name, tmp_path / "other.h5", *flags, hz=hz * 1.7, status=1)
+        assert f"--accept {DOUBTS[name]}" in refused.stderr
+        flags = [*flags, "--accept", DOUBTS[name]]
     resample(sample_data / name, tmp_path / "other.h5", *flags, hz=hz * 1.7)
     assert_same_form(sample_data / name, tmp_path / "other.h5")
 
@@ -374,6 +391,11 @@ def test_a_real_log_with_a_gap(sample_data, tmp_path, backend_flags):
         times = old["Truth/time"][()] - old["Truth/time"][0]
         targets = np.arange(int(times[-1] * 37) + 1) / 37
         assert_allclose(new["Truth/time"][()] - old["Truth/time"][0], targets, atol=1e-6)
+        after = np.searchsorted(times, targets + 1e-6).clip(max=len(times) - 1)
+        in_gap = (times[after] - times[after - 1] > 0.101) & (targets - times[after - 1] > 1e-6)
+        assert in_gap.any() and "light_is_pad" not in new["Truth"]
+        assert_array_equal(new["Truth/accel_is_pad"], in_gap)
         for name, interp in (("accel", "linear"), ("light", "previous")):
             wanted = at_times(old[f"Truth/{name}"][()], times, targets, interp)
+            wanted[in_gap] = at_times(old[f"Truth/{name}"][()], times, targets[in_gap], "previous")
             assert_values(new[f"Truth/{name}"][()], wanted)

@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from support import families
-from support.commands import inspect
 from support.files import stamped, write
 from support.resampled import assert_same_contents, resample
 
@@ -194,26 +193,6 @@ def test_a_rate_that_the_file_contradicts_is_warned_of(halved):
     said, new = halved({"x": rows(40)}, {"/": {"fps": 30}})
     assert "another rate" in said and "a.h5 (30 Hz, read at 20)" in said and len(new["x"]) == 20
     assert not halved({"x": rows(40)}, {"/": {"fps": 20}})[0]
-
-
-@pytest.mark.parametrize("dropped", [1, 4])
-def test_a_gap_is_what_inspect_calls_one(dropped, halved, tmp_path):
-    t = (np.arange(40) + dropped * (np.arange(40) >= 30)) / 20
-    said, _ = halved({"x": rows(40), "t": t}, None, "--time", "t", new_hz=50)
-    found = [warning["kind"] for warning in inspect(tmp_path / "a.h5")["warnings"]]
-    assert ("gaps" in said) == ("gap" in found) == (dropped == 4)
-
-
-def test_gaps_cuts_and_rotations_are_warned_of(halved):
-    arrays = {"eef_quat": rows(40), "t": np.arange(40) / 20 + 9 * (np.arange(40) >= 30)}
-    said, _ = halved(arrays, time="t", streams={"eef_quat": {"tolerance": 0}})
-    assert "a.h5: t (9.05 s before row 30)" in said and "need `kinds`: eef_quat" in said
-    said, new = halved(arrays, time="t", streams={"eef_quat": {"max_gap": 1}})
-    assert "gap" not in said and (new["eef_quat"][15:105, 0] == 29).all()
-    said, _ = halved(
-        arrays | {"b": [0.0, 1], "u": [0.0, 1]}, time="t", streams={"b": {"time": "u"}}
-    )
-    assert re.search(r"cut by this much.*a\.h5: \w+ \(9\.95 s\)", said)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 
 import h5py
 import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
 
 from .daemon import run
 
@@ -86,6 +87,30 @@ def at_times(rows, times, targets, interp):
     if interp == "previous":
         return rows[np.maximum(np.searchsorted(times, targets + 1e-6) - 1, 0)]
     return rows[np.searchsorted((times[:-1] + times[1:]) / 2, targets - 1e-9)]
+
+
+def accrued(rows, old_hz, hz, count):
+    """Each of `count` new steps gets what accrues until the next; the last takes the rest."""
+    sums = np.concatenate([np.zeros_like(rows[:1], "f8"), rows.astype("f8").cumsum(0)])
+    edges = np.append(np.arange(count) / hz, len(rows) / old_hz)
+    # What is left of the last row goes to the last step that has that row.
+    edges[edges > (len(rows) - 1) / old_hz + 1e-6] = len(rows) / old_hz
+    return np.diff(at_times(sums, np.arange(len(sums)) / old_hz, edges, "linear"), axis=0)
+
+
+def slerped(quaternions, times, targets):
+    """In either order of components, with the sign of the row before."""
+    targets = np.clip(targets, times[0], times[-1])
+    result = Slerp(times, Rotation.from_quat(quaternions))(targets).as_quat()
+    before = at_times(quaternions, times, targets, "previous")
+    return result * np.sign((result * before).sum(-1, keepdims=True))
+
+
+def slerped_poses(poses, times, targets):
+    result = at_times(poses, times, targets, "linear")
+    turns = Slerp(times, Rotation.from_matrix(poses[:, :3, :3]))
+    result[:, :3, :3] = turns(np.clip(targets, times[0], times[-1])).as_matrix()
+    return result
 
 
 def assert_values(got, wanted, name=""):

@@ -12,13 +12,6 @@ typedef struct recognition {
     rc_kinds_spec *kinds;
 } recognition;
 
-static void add_sampling(rc_sampling *total, rc_sampling more) {
-    total->between_rows |= more.between_rows;
-    if (more.changes_rate && (!total->changes_rate || more.rows_per_tick > total->rows_per_tick))
-        total->rows_per_tick = more.rows_per_tick;
-    total->changes_rate |= more.changes_rate;
-}
-
 static int64_t common_stride(const rc_output_spec *output) {
     int64_t stride = 0;
     for (int32_t i = 1; i < output->step_count && stride != 1; i++)
@@ -34,14 +27,14 @@ static void add_output(rc_sampling *total, const rc_episode *episode, const rc_o
     if (output->hz == 0) {
         double tick = episode->anchor_stream < 0 ? 1 / anchors->rate
                                                  : episode->streams[episode->anchor_stream].step;
-        add_sampling(total, rc_sampling_of(stream, anchors, 0, tick));
+        rc_sampling_add(total, rc_sampling_of(stream, anchors, 0, tick));
         return;
     }
     /* If these fall on rows at every anchor, so do the steps between them. */
     int64_t steps[] = {output->steps[0], output->steps[0] + common_stride(output),
                        output->steps[output->step_count - 1]};
     for (int i = 0; i < 3 && i < output->step_count; i++)
-        add_sampling(
+        rc_sampling_add(
             total, rc_sampling_of(stream, anchors, (double)steps[i] / output->hz, 1 / output->hz));
 }
 
@@ -56,14 +49,10 @@ rc_sampling rc_episode_sampling(const rc_spec *spec, const rc_episode *episode, 
             if (part < output->from_count)
                 add_output(&total, episode, output, own);
             else
-                add_sampling(&total, rc_sampling_of(own, &episode->anchors.clock, 0, 0));
+                rc_sampling_add(&total, rc_sampling_of(own, &episode->anchors.clock, 0, 0));
         }
     }
     return total;
-}
-
-static bool leaves_rows(rc_sampling sampling) {
-    return sampling.between_rows || sampling.changes_rate;
 }
 
 /* Returns whether any stream's values are wanted. Whole rows at a lower rate may still alias. */
@@ -75,7 +64,7 @@ static bool find_samplings(const recognition *r) {
         for (int32_t i = 0, at = e->item * spec->stream_count; i < spec->stream_count; i++, at++) {
             const rc_stream_spec *own = &spec->items[e->item].streams[i];
             rc_sampling *total = &r->samplings[at];
-            add_sampling(total, rc_episode_sampling(spec, e, i));
+            rc_sampling_add(total, rc_episode_sampling(spec, e, i));
             bool is_judged = total->between_rows ||
                              (total->changes_rate &&
                               (own->interp == RC_INTERP_MEAN || r->indexer->progress->listener ||
@@ -97,7 +86,7 @@ static bool settle_item(const recognition *r, const rc_episode *example, rc_erro
         rc_sampling sampling = r->samplings[at];
         bool blends = sampling.between_rows || own.interp == RC_INTERP_MEAN;
         r->kinds[at] = own.kinds;
-        if (!leaves_rows(sampling))
+        if (!rc_leaves_rows(sampling))
             continue;
         if (spec->item_count > 1 &&
             !(own.name = rc_arena_format(&index->arena, "%s of %s", own.name,
@@ -120,7 +109,7 @@ static bool settle_episode(void *context, rc_episode *e, rc_error *error) {
         rc_stream *stream = &e->streams[i];
         stream->kinds = r->kinds[at];
         /* Only a doubt about the whole item makes it worth asking about this episode. */
-        if (leaves_rows(r->samplings[at]) &&
+        if (rc_leaves_rows(r->samplings[at]) &&
             !rc_stream_refuse_doubts(own, &stream->view, r->samplings[at], r->traits[at],
                                      e->has_delta_actions, error) &&
             !rc_stream_refuse_doubts(own, &stream->view, rc_episode_sampling(spec, e, i),

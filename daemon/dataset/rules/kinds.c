@@ -41,6 +41,13 @@ static bool falls_between_rows(const rc_stream *stream, const rc_clock *ticks, d
     return false;
 }
 
+void rc_sampling_add(rc_sampling *total, rc_sampling more) {
+    total->between_rows |= more.between_rows;
+    if (more.changes_rate && (!total->changes_rate || more.rows_per_tick > total->rows_per_tick))
+        total->rows_per_tick = more.rows_per_tick;
+    total->changes_rate |= more.changes_rate;
+}
+
 rc_sampling rc_sampling_of(const rc_stream *stream, const rc_clock *ticks, double offset,
                            double tick) {
     double rows = stream->step > 0 && tick > 0 ? tick / stream->step : 1;

@@ -56,11 +56,18 @@ static void describe(const rc_timing *timing, const rc_draft *d, span whole, dou
         rc_error_set(text, RC_ERROR_DATA, "is NaN from row %d on", array->first_row + d->rows);
     else
         rc_error_set(text, RC_ERROR_DATA, "ends %.3g s early", early);
+    char anchors[256];
+    snprintf(anchors, sizeof anchors,
+             "write `anchors: {stream: %.100s}` and give the outputs `mask: true`",
+             longest_of(timing, whole)->spec->name);
     rc_error_set(text, RC_ERROR_DATA,
-                 "%s: %s %s, which cuts away %.0f%% of its episode. To keep that, write `anchors: "
-                 "{stream: %s}` and give the outputs `mask: true`%s",
+                 "%s: %s %s, which cuts away %.0f%% of its episode. To keep that, %s%s",
                  array->file->path, array->path, text->message, 100 * share,
-                 longest_of(timing, whole)->spec->name, late > early ? "" : latch);
+                 timing->is_rewritten
+                     ? "take the stream out of the spec, and leave it and its stamps as they are "
+                       "with --copy"
+                     : anchors,
+                 late > early ? "" : latch);
 }
 
 bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_error *warning,

@@ -18,13 +18,17 @@ static bool take_marks(const rc_tree *tree, const rc_array *marks, rc_stream *st
     return true;
 }
 
+const char *rc_marks_path(const rc_place *place, const char *object, rc_arena *arena) {
+    size_t length = strlen(object), suffix = strlen(place->suffix);
+    return rc_arena_format(arena, "%.*s" RC_MASK_SUFFIX "%s",
+                           (int)(length > suffix ? length - suffix : length), object,
+                           place->suffix);
+}
+
 bool rc_stream_read_marks(const rc_tree *tree, const rc_place *place, rc_stream *stream,
                           rc_error *error) {
     const rc_array *own = &stream->view.array;
-    size_t length = strlen(own->object), suffix = strlen(place->suffix);
-    const char *path = rc_arena_format(tree->arena, "%.*s" RC_MASK_SUFFIX "%s",
-                                       (int)(length > suffix ? length - suffix : length),
-                                       own->object, place->suffix);
+    const char *path = rc_marks_path(place, own->object, tree->arena);
     rc_node_kind kind;
     rc_array marks;
     if (!path)

@@ -106,6 +106,20 @@ bool rc_sink_open(rc_sink *sink, const rc_replica *replica, const rc_array *sour
     return ok;
 }
 
+bool rc_sink_open_bools(rc_sink *sink, const rc_replica *replica, const char *path, int32_t length,
+                        rc_error *error) {
+    rc_store_lock(replica->store);
+    *sink = (rc_sink){replica, path,           H5I_INVALID_HID, H5Tenum_create(H5T_NATIVE_INT8),
+                      length,  .row_bytes = 1, .slab_rows = 1};
+    shape s = {.rank = 1, .extent = {(hsize_t)length}, .most = {(hsize_t)length}};
+    bool ok = (H5Tenum_insert(sink->type, "FALSE", &(int8_t){0}) >= 0 &&
+               H5Tenum_insert(sink->type, "TRUE", &(int8_t){1}) >= 0 &&
+               (sink->dataset = create(sink, sink->type, H5P_DEFAULT, &s)) >= 0) ||
+              rc_writing_fail(replica, path, error);
+    rc_store_leave(replica->store);
+    return ok;
+}
+
 bool rc_sink_close(rc_sink *sink, bool ok, rc_error *error) {
     if (!sink->replica)
         return ok;

@@ -1,0 +1,120 @@
+#include "daemon/resample/partners.h"
+
+#include "daemon/dataset/naming.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/param.h>
+
+enum { CHEAP_ROW_BYTES = 2048, BLOCK_BYTES = 1 << 20, PROBED_ROWS = 3 };
+
+static const char next_word[] = "next";
+enum { NEXT_LENGTH = sizeof next_word - 1 };
+
+bool rc_trace_is_cheap(const rc_array *array) {
+    return rc_row_bytes(&array->row) <= CHEAP_ROW_BYTES;
+}
+
+static uint64_t hash_of(uint64_t episode, uint64_t place, const void *bytes, size_t size) {
+    rc_identity identity = {episode, place};
+    rc_identity_add(&identity, bytes, size);
+    return identity.low;
+}
+
+/* Each row but the last is early, and the one after it late. */
+static void add_block(rc_trace *trace, uint64_t episode, int32_t first, const char *rows,
+                      int32_t count, size_t row_bytes) {
+    size_t bytes = (size_t)(count - 1) * row_bytes;
+    trace->early += hash_of(episode, (uint64_t)first, rows, bytes);
+    trace->late += hash_of(episode, (uint64_t)first, rows + row_bytes, bytes);
+    trace->early_varies |= memcmp(rows, rows + row_bytes, bytes - row_bytes) != 0;
+    trace->late_varies |= memcmp(rows + row_bytes, rows + 2 * row_bytes, bytes - row_bytes) != 0;
+}
+
+bool rc_trace_add(rc_trace *trace, rc_store *store, const rc_course *course, uint64_t episode,
+                  rc_error *error) {
+    const rc_array *array = &course->stream.view.array;
+    size_t row_bytes = rc_row_bytes(&array->row);
+    int32_t first = 0, end = course->common_rows;
+    if (!rc_trace_is_cheap(array) && end > PROBED_ROWS) {
+        first = (end - PROBED_ROWS) / 2;
+        end = first + PROBED_ROWS;
+    }
+    int32_t block = (int32_t)MIN((size_t)(end - first), BLOCK_BYTES / row_bytes + PROBED_ROWS);
+    char *rows = malloc(block * row_bytes);
+    bool ok = rows || rc_fail_memory(error);
+    for (; ok && first < end - 1; first += MIN(block, end - first) - 1) {
+        int32_t count = MIN(block, end - first);
+        if ((ok = rc_array_read(store, array, (rc_rows){NULL, first, count}, rows, error)))
+            add_block(trace, episode, first, rows, count, row_bytes);
+    }
+    free(rows);
+    return ok;
+}
+
+void rc_trace_merge(rc_trace *total, const rc_trace *more) {
+    total->early += more->early;
+    total->late += more->late;
+    total->early_varies |= more->early_varies;
+    total->late_varies |= more->late_varies;
+}
+
+static bool is_ahead(const rc_trace *a, const rc_trace *b) {
+    return a->early_varies && b->late_varies && a->early == b->late;
+}
+
+/* The values show that two streams are a row apart, but only names tell which is the present. An
+ * action that is seen again a row later is the last action. */
+static bool looks_back(const char *behind, const char *ahead) {
+    static const char commands[] = "action actions ctrl control command commands cmd";
+    return !rc_name_has(ahead, next_word) &&
+           (rc_name_has(behind, "prev previous last past old") ||
+            (rc_name_has(behind, commands) && rc_name_has(ahead, commands)) ||
+            rc_name_has(ahead, "reward rewards"));
+}
+
+int rc_shift_between(const char *name, const rc_trace *trace, const char *partner,
+                     const rc_trace *partners_trace) {
+    bool ahead = is_ahead(trace, partners_trace), behind = is_ahead(partners_trace, trace);
+    return ahead == behind ? 0 : ahead ? !looks_back(partner, name) : -looks_back(name, partner);
+}
+
+static bool is_separator(char c) {
+    return c && strchr("_-./", c);
+}
+
+/* From `from` on; NULL if it is not there. */
+static const char *find_next(const char *name, const char *from) {
+    const char *at = strcasestr(from, next_word);
+    while (at && ((at > name && isalpha((unsigned char)at[-1]) && !isupper((unsigned char)*at)) ||
+                  islower((unsigned char)at[NEXT_LENGTH])))
+        at = strcasestr(at + 1, next_word);
+    return at;
+}
+
+bool rc_names_next_of(const char *name, const char *partner) {
+    for (const char *at = name; (at = find_next(name, at)); at++) {
+        const char *rest = at + NEXT_LENGTH;
+        size_t head = (size_t)(at - name);
+        if (head > 0 && is_separator(at[-1]) && (!*rest || (*rest == '/' && at[-1] != '/')))
+            head--;
+        else
+            rest += is_separator(*rest);
+        if (strncmp(name, partner, head) == 0 && strcasecmp(rest, partner + head) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool rc_names_next_state(const char *name) {
+    static const char *const states[] = {"obs", "observation", "observations", "state", "states"};
+    for (const char *at = name; (at = find_next(name, at)); at++) {
+        const char *rest = at + NEXT_LENGTH + is_separator(at[NEXT_LENGTH]);
+        size_t length = strcspn(rest, "/.");
+        for (size_t i = 0; i < sizeof states / sizeof *states; i++)
+            if (length == strlen(states[i]) && strncasecmp(rest, states[i], length) == 0)
+                return true;
+    }
+    return false;
+}

@@ -1,0 +1,245 @@
+/* The pass over the values of one entry of `data`, before anything is written. It takes in the
+ * files that are done too, so that a run that carries on judges as the first did. */
+#include "daemon/resample/unit.h"
+
+#include "daemon/dataset/conventions.h"
+
+#include <sys/param.h>
+
+/* The shares do not depend on the threads, and so neither does a verdict. */
+enum { FILES_AT_ONCE = 16, SHARES = 16 };
+
+/* Wide rows are traced in the first episodes of the first files. */
+enum { TRACED_EPISODES = 4, TRACED_FILES = 4 };
+
+/* From this many rows on, the streams of one episode are worth a thread each. */
+enum { LONG_EPISODE = 2048 };
+
+typedef struct scan {
+    rc_run *run;
+    rc_entry_facts *entry;
+    bool is_second; /* only for the evidence that the first pass did not know it needed */
+    const rc_target_file *files[FILES_AT_ONCE];
+    rc_findings found[FILES_AT_ONCE];
+    size_t files_before;
+} scan;
+
+typedef struct file_scan {
+    const scan *scan;
+    rc_source_file source;
+    bool is_traced;
+    size_t share_count;
+    rc_findings found[SHARES];
+} file_scan;
+
+typedef struct episode_scan {
+    const file_scan *file;
+    rc_findings *found;
+    rc_timed_episode timed;
+    rc_episode_number number;
+    const char *place;
+} episode_scan;
+
+static bool is_dataset_of_numbers(const rc_member *member) {
+    return member->is_stream && !member->time && !member->entry->array.fault &&
+           member->entry->array.holds == RC_HOLDS_NUMBERS;
+}
+
+static bool has_twin(const rc_roster *roster, const rc_member *member) {
+    const rc_row_type *row = &member->entry->array.row;
+    for (const rc_member *m = roster->members; m < roster->members + roster->count; m++)
+        if (m != member && is_dataset_of_numbers(m) && m->entry->array.row.dtype == row->dtype &&
+            rc_row_same_shape(&m->entry->array.row, row))
+            return true;
+    return false;
+}
+
+static bool add_trace(const episode_scan *e, const rc_member *member, const rc_course *course,
+                      rc_trace *trace, rc_error *error) {
+    const rc_planning *p = e->timed.planning;
+    bool is_wanted = rc_trace_is_cheap(&member->entry->array) ||
+                     (e->file->is_traced && e->number.place < TRACED_EPISODES);
+    return !is_wanted || !rc_leaves_rows(course->sampling) || !is_dataset_of_numbers(member) ||
+           !has_twin(p->roster, member) ||
+           rc_trace_add(trace, p->tree.store, course,
+                        (uint64_t)e->number.file << 32 | (uint64_t)e->number.place, error);
+}
+
+static bool is_step_marker(const rc_layout_spec *layout, const rc_course *course) {
+    return rc_layouts[layout->kind].marks == RC_MARKS_EVERY_ROW + 100 &&
+           strcmp(layout->paths[0], course->spec.source.path) == 0;
+}
+
+static bool add_evidence(const episode_scan *e, const rc_course *course, rc_part_finding *part,
+                         rc_error *error) {
+    const rc_stream *stream = &course->stream;
+    return (part->evidence || (part->evidence = rc_evidence_open(&stream->view.row)) ||
+            rc_fail_memory(error)) &&
+           rc_evidence_read(part->evidence, e->timed.planning->tree.store, &stream->view,
+                            (rc_rows){stream->timeline.file_rows, 0, stream->timeline.clock.count},
+                            e->place, error);
+}
+
+static bool add_course(const episode_scan *e, const rc_member *member, const rc_course *course,
+                       rc_part_finding *part, rc_error *error) {
+    const rc_planning *p = e->timed.planning;
+    const scan *s = e->file->scan;
+    const rc_row_type *row = &course->stream.view.row;
+    bool is_judged = course->blends && !(member->time && row->elements == 1) &&
+                     rc_stream_needs_evidence(&course->spec, row);
+    bool leaves = rc_leaves_rows(course->sampling);
+    part->declared = course->spec.kinds;
+    if (s->is_second) {
+        const rc_part_finding *so_far = rc_finding_part(
+            rc_findings_find(&s->entry->findings, member->entry->name), part->number, row);
+        return !is_judged || leaves || !so_far || !so_far->evidence ||
+               add_evidence(e, course, part, error);
+    }
+    rc_sampling_add(&part->sampling, course->sampling);
+    part->has_unread |= is_judged && !leaves;
+    return (!is_judged || !leaves || add_evidence(e, course, part, error)) &&
+           rc_counter_add(&part->counter, p->tree.store, course, e->number,
+                          is_step_marker(p->layout, course), error);
+}
+
+/* It touches only its own finding, which is there by now. */
+static bool add_member(void *context, int64_t index, rc_error *error) {
+    const episode_scan *e = context;
+    const rc_planning *p = e->timed.planning;
+    const rc_member *member = &p->roster->members[index];
+    const rc_treating *t = &p->treatings[index];
+    if (!member->is_stream)
+        return true;
+    rc_finding *own = rc_findings_take(e->found, member->entry->name);
+    const rc_course *courses = e->timed.courses + t->first;
+    bool is_stamps = member->time && member->entry->array.row.elements == 1;
+    for (int32_t i = 0; i < t->end - t->first; i++) {
+        rc_part_finding *part =
+            rc_findings_take_part(e->found, own, i, &courses[i].stream.view.row);
+        if (t->model == member && !add_course(e, member, &courses[i], part, error))
+            return false;
+        own->has_padding = own->has_padding || (!is_stamps && rc_course_has_padding(&courses[i]));
+    }
+    return e->file->scan->is_second || t->partner ||
+           add_trace(e, member, courses, &own->trace, error);
+}
+
+static bool make_findings(const episode_scan *e, rc_error *error) {
+    const rc_planning *p = e->timed.planning;
+    for (size_t m = 0; m < p->roster->count; m++) {
+        const rc_treating *t = &p->treatings[m];
+        rc_finding *own = NULL;
+        for (int32_t i = t->first; i < t->end; i++)
+            if (!(own || (own = rc_findings_take(e->found, p->roster->members[m].entry->name))) ||
+                !rc_findings_take_part(e->found, own, i - t->first,
+                                       &e->timed.courses[i].stream.view.row))
+                return rc_fail_memory(error);
+    }
+    return true;
+}
+
+static bool add_episode(episode_scan *e, rc_planning *p, size_t index, rc_error *error) {
+    const rc_source_file *source = &e->file->source;
+    rc_arena scratch = {0};
+    e->number = (rc_episode_number){source->number, (int32_t)index};
+    bool ok = rc_plan_ticks(p, &source->places.list[index], &scratch, &e->timed, error) &&
+              make_findings(e, error);
+    if (ok && e->timed.courses->stream.view.array.rows >= LONG_EPISODE)
+        ok = rc_pool_try(p->run->conversion->engine->pool, (int32_t)p->roster->count, add_member, e,
+                         NULL, error);
+    else
+        for (size_t m = 0; ok && m < p->roster->count; m++)
+            ok = add_member(e, (int64_t)m, error);
+    rc_arena_free(&scratch);
+    return ok;
+}
+
+/* What goes before a stream's PATH in a message. */
+static bool name_place(const file_scan *f, const rc_place *place, const char **text,
+                       rc_error *error) {
+    rc_run *run = f->scan->run;
+    pthread_mutex_lock(&run->lock);
+    *text = rc_arena_format(&f->scan->entry->places, "%s: %s%s", f->source.tree.file->path,
+                            *place->suffix ? place->name : place->group,
+                            *place->suffix  ? ": "
+                            : *place->group ? "/"
+                                            : "");
+    pthread_mutex_unlock(&run->lock);
+    return *text || rc_fail_memory(error);
+}
+
+/* A bad episode is passed over here, and reported when its turn comes. */
+static bool scan_share(void *context, int64_t share, rc_error *error) {
+    file_scan *f = context;
+    const rc_places *places = &f->source.places;
+    size_t end = places->count * (size_t)(share + 1) / f->share_count;
+    episode_scan e = {f, .found = &f->found[share]};
+    for (size_t i = places->count * (size_t)share / f->share_count; i < end;) {
+        /* The episodes of flat arrays have one roster, and are all lost with any of them. */
+        size_t alike = places->list->divider ? end : i + 1;
+        rc_arena scratch = {0};
+        rc_roster roster;
+        rc_planning planning;
+        bool ok = rc_source_draft(&f->source, i, &scratch, &roster, &planning, error) &&
+                  name_place(f, &places->list[i], &e.place, error);
+        for (; ok && i < alike; i++)
+            ok = rc_run_goes_on(f->scan->run, error) && add_episode(&e, &planning, i, error);
+        rc_arena_free(&scratch);
+        if (!ok && error->status != RC_ERROR_DATA)
+            return false;
+        i = alike;
+    }
+    return true;
+}
+
+static bool merge_all(rc_findings *total, rc_findings *each, size_t count, bool ok,
+                      rc_error *error) {
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && rc_findings_merge(total, &each[i], error);
+        rc_findings_free(&each[i]);
+    }
+    return ok;
+}
+
+static bool scan_file(void *context, int64_t index, rc_error *error) {
+    scan *s = context;
+    rc_conversion *conversion = s->run->conversion;
+    rc_arena arena = {0};
+    file_scan f = {s, .is_traced = s->files_before + (size_t)index < TRACED_FILES};
+    bool ok = rc_source_open(s->run, s->files[index], &s->entry->lengths, &arena, &f.source, error);
+    if (ok) {
+        f.share_count = MIN(f.source.places.count, SHARES);
+        ok = rc_pool_try(conversion->engine->pool, (int32_t)f.share_count, scan_share, &f, NULL,
+                         error);
+        ok = merge_all(&s->found[index], f.found, f.share_count, ok, error);
+    } else {
+        ok = error->status == RC_ERROR_DATA;
+    }
+    conversion->progress->done += s->is_second ? 0 : rc_scan_weight(s->files[index]);
+    rc_arena_free(&arena);
+    return ok;
+}
+
+static bool scan_files(scan *s, const rc_target_files *targets, int32_t item, rc_error *error) {
+    bool ok = true;
+    s->files_before = 0;
+    for (size_t next = 0, count; ok && next < targets->count; s->files_before += count) {
+        for (count = 0; count < FILES_AT_ONCE && next < targets->count; next++)
+            if (targets->list[next].item == item && !targets->list[next].is_copied)
+                s->files[count++] = &targets->list[next];
+        ok = rc_pool_try(s->run->conversion->engine->pool, (int32_t)count, scan_file, s, NULL,
+                         error);
+        ok = merge_all(&s->entry->findings, s->found, count, ok, error);
+    }
+    return ok;
+}
+
+bool rc_scan_entry(rc_run *run, const rc_target_files *targets, int32_t item, rc_entry_facts *entry,
+                   rc_error *error) {
+    scan s = {run, .entry = entry};
+    if (!scan_files(&s, targets, item, error))
+        return false;
+    s.is_second = true;
+    return (!rc_findings_lack_evidence(&entry->findings) || scan_files(&s, targets, item, error)) &&
+           rc_findings_judge(&entry->findings, error);
+}
