@@ -133,7 +133,7 @@ bool rc_conversion_run(rc_conversion *conversion, rc_error *error) {
         rc_run_explain(&run, error);
     for (size_t i = 0; w.entries && i < items; i++) {
         rc_findings_free(&w.entries[i].findings);
-        rc_arena_free(&w.entries[i].places);
+        rc_arena_free(&w.entries[i].texts);
     }
     rc_remarks_free(&run.remarks);
     rc_blenders_close(run.blenders);

@@ -19,7 +19,7 @@ void rc_flag_by_name(rc_course *course, const char *path, const rc_layout_spec *
     static const char *const goes_on[] = {"mask", "masks", "discount", "discounts", NULL};
     rc_marks marks = rc_layouts[layout->kind].marks;
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
-        if (strcmp(layout->paths[i], path) == 0)
+        if (strcmp(rc_marker_path(layout->paths[i]), path) == 0)
             make_flag(course, marks == RC_MARKS_FIRST_ROW, marks == RC_MARKS_LAST_ROW);
     if (rc_course_is_flag(course) ||
         (course->spec.interp >= 0 && course->spec.interp != RC_INTERP_PREVIOUS) ||

@@ -50,9 +50,10 @@ typedef struct rc_target_file {
     const char *source, *output;
     const char *name; /* of the source, below the folder that all sources share */
     rc_file_version version;
-    bool is_copied; /* by --copy */
-    bool is_done;   /* by an earlier run, or by now */
-    int32_t number; /* in the list */
+    bool is_copied;    /* by --copy */
+    bool is_done;      /* by an earlier run, or by now */
+    const char *doubt; /* about its layout; or NULL */
+    int32_t number;    /* in the list */
     rc_earlier_output earlier;
 } rc_target_file;
 

@@ -19,16 +19,17 @@ typedef struct scan {
     rc_run *run;
     rc_entry_facts *entry;
     bool is_second; /* only for the evidence that the first pass did not know it needed */
-    const rc_target_file *files[FILES_AT_ONCE];
-    rc_findings found[FILES_AT_ONCE];
-    size_t files_before;
+    rc_layout_memory layouts;
+    size_t files_seen;
 } scan;
 
 typedef struct file_scan {
     const scan *scan;
+    rc_arena arena;
     rc_source_file source;
+    uint64_t weight;
     bool is_traced;
-    size_t share_count;
+    size_t share_count; /* 0 for a file that is bad */
     rc_findings found[SHARES];
 } file_scan;
 
@@ -66,7 +67,7 @@ static bool add_trace(const episode_scan *e, const rc_member *member, const rc_c
 }
 
 static bool is_step_marker(const rc_layout_spec *layout, const rc_course *course) {
-    return rc_layouts[layout->kind].marks == RC_MARKS_EVERY_ROW + 100 &&
+    return rc_layouts[layout->kind].marks == RC_MARKS_PROGRESS &&
            strcmp(layout->paths[0], course->spec.source.path) == 0;
 }
 
@@ -159,7 +160,7 @@ static bool name_place(const file_scan *f, const rc_place *place, const char **t
                        rc_error *error) {
     rc_run *run = f->scan->run;
     pthread_mutex_lock(&run->lock);
-    *text = rc_arena_format(&f->scan->entry->places, "%s: %s%s", f->source.tree.file->path,
+    *text = rc_arena_format(&f->scan->entry->texts, "%s: %s%s", f->source.tree.file->path,
                             *place->suffix ? place->name : place->group,
                             *place->suffix  ? ": "
                             : *place->group ? "/"
@@ -192,44 +193,48 @@ static bool scan_share(void *context, int64_t share, rc_error *error) {
     return true;
 }
 
-static bool merge_all(rc_findings *total, rc_findings *each, size_t count, bool ok,
-                      rc_error *error) {
-    for (size_t i = 0; i < count; i++) {
-        ok = ok && rc_findings_merge(total, &each[i], error);
-        rc_findings_free(&each[i]);
+static bool scan_file(void *context, int64_t index, rc_error *error) {
+    file_scan *f = (file_scan *)context + index;
+    rc_conversion *conversion = f->scan->run->conversion;
+    bool ok =
+        rc_pool_try(conversion->engine->pool, (int32_t)f->share_count, scan_share, f, NULL, error);
+    for (size_t i = 1; i < f->share_count; i++) {
+        ok = ok && rc_findings_merge(f->found, &f->found[i], error);
+        rc_findings_free(&f->found[i]);
     }
+    conversion->progress->done += f->weight;
     return ok;
 }
 
-static bool scan_file(void *context, int64_t index, rc_error *error) {
-    scan *s = context;
-    rc_conversion *conversion = s->run->conversion;
-    rc_arena arena = {0};
-    file_scan f = {s, .is_traced = s->files_before + (size_t)index < TRACED_FILES};
-    bool ok = rc_source_open(s->run, s->files[index], &s->entry->lengths, &arena, &f.source, error);
-    if (ok) {
-        f.share_count = MIN(f.source.places.count, SHARES);
-        ok = rc_pool_try(conversion->engine->pool, (int32_t)f.share_count, scan_share, &f, NULL,
-                         error);
-        ok = merge_all(&s->found[index], f.found, f.share_count, ok, error);
-    } else {
-        ok = error->status == RC_ERROR_DATA;
-    }
-    conversion->progress->done += s->is_second ? 0 : rc_scan_weight(s->files[index]);
-    rc_arena_free(&arena);
-    return ok;
+/* One after another, since earlier files can put a layout in doubt. */
+static bool open_file(scan *s, rc_target_file *target, file_scan *f, rc_error *error) {
+    *f = (file_scan){s, .weight = s->is_second ? 0 : rc_scan_weight(target),
+                     .is_traced = s->files_seen++ < TRACED_FILES};
+    if (!rc_run_goes_on(s->run, error) ||
+        !rc_source_open(s->run, target, &s->entry->lengths, &f->arena, &f->source, error) ||
+        (!s->is_second && !rc_source_seek_doubt(&f->source, &s->layouts, error)))
+        return error->status == RC_ERROR_DATA;
+    const char *doubt = s->is_second ? NULL : f->source.places.doubt;
+    f->share_count = doubt ? 0 : MIN(f->source.places.count, SHARES);
+    return !doubt || (target->doubt = rc_arena_format(&s->entry->texts, "%s", doubt)) ||
+           rc_fail_memory(error);
 }
 
 static bool scan_files(scan *s, const rc_target_files *targets, int32_t item, rc_error *error) {
+    file_scan files[FILES_AT_ONCE];
     bool ok = true;
-    s->files_before = 0;
-    for (size_t next = 0, count; ok && next < targets->count; s->files_before += count) {
-        for (count = 0; count < FILES_AT_ONCE && next < targets->count; next++)
+    for (size_t next = 0; ok && next < targets->count;) {
+        int32_t count = 0;
+        for (; ok && count < FILES_AT_ONCE && next < targets->count; next++)
             if (targets->list[next].item == item && !targets->list[next].is_copied)
-                s->files[count++] = &targets->list[next];
-        ok = rc_pool_try(s->run->conversion->engine->pool, (int32_t)count, scan_file, s, NULL,
-                         error);
-        ok = merge_all(&s->entry->findings, s->found, count, ok, error);
+                ok = open_file(s, &targets->list[next], &files[count++], error);
+        ok = ok &&
+             rc_pool_try(s->run->conversion->engine->pool, count, scan_file, files, NULL, error);
+        for (file_scan *f = files; f < files + count; f++) {
+            ok = ok && rc_findings_merge(&s->entry->findings, f->found, error);
+            rc_findings_free(f->found);
+            rc_arena_free(&f->arena);
+        }
     }
     return ok;
 }

@@ -8,22 +8,43 @@
 
 enum { COUNTED_EPISODES = 16 };
 
-static bool find_layout(const rc_spec *spec, rc_source_file *source, rc_error *error) {
+/* Those that the spec names, with room for one more. */
+static rc_stream_spec *list_streams(const rc_source_file *source, size_t *count) {
     const rc_item_spec *item = source->item;
-    size_t used = (size_t)spec->stream_count, count = 0;
+    size_t used = (size_t)source->run->conversion->spec->stream_count;
     rc_stream_spec *streams =
         rc_arena_array(source->tree.arena, used + item->described_count + 1, sizeof *streams);
+    *count = 0;
+    for (size_t i = 0; streams && i < used + item->described_count; i++) {
+        streams[*count] = i < used ? item->streams[i] : item->described[i - used];
+        *count += rc_source_has_clock(&streams[*count].source);
+    }
+    return streams;
+}
+
+static bool find_layout(rc_source_file *source, rc_error *error) {
+    const rc_item_spec *item = source->item;
+    size_t count;
+    rc_stream_spec *streams = list_streams(source, &count);
     if (!streams)
         return rc_fail_memory(error);
-    for (size_t i = 0; i < used + item->described_count; i++) {
-        streams[count] = i < used ? item->streams[i] : item->described[i - used];
-        count += rc_source_has_clock(&streams[count].source);
-    }
     if (item->clock.time)
         streams[count++] = rc_plain_stream(item->clock.time->path, item->line);
     return count ? rc_layout_of_streams(&source->tree, &source->layout, streams, count,
                                         &source->places, error)
                  : rc_layout_episodes(&source->tree, &source->layout, NULL, &source->places, error);
+}
+
+bool rc_source_seek_doubt(rc_source_file *source, rc_layout_memory *memory, rc_error *error) {
+    if (rc_doubts_have(source->run->conversion->spec->accept, RC_DOUBT_DOUBTFUL_LAYOUT)) {
+        source->places.doubt = NULL;
+        return true;
+    }
+    size_t count;
+    const rc_stream_spec *streams = list_streams(source, &count);
+    return streams ? rc_places_seek_doubt(&source->tree, &source->layout, streams, count, memory,
+                                          &source->places, error)
+                   : rc_fail_memory(error);
 }
 
 static bool list_suffixed(rc_source_file *source, rc_error *error) {
@@ -120,13 +141,11 @@ bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_s
                                .survey = survey,
                                .number = target->number};
     if (!rc_file_stat(target->source, arena, &source->tree.file, error) ||
-        !find_layout(spec, source, error) ||
+        !rc_places_refuse_doubt(&source->tree, (rc_places){.doubt = target->doubt}, error) ||
+        !find_layout(source, error) ||
         !rc_stated_above(&source->tree, source->places.list->group, &source->above, error) ||
         (*source->places.list->suffix && !list_suffixed(source, error)))
         return false;
-    if (source->places.doubt && !rc_doubts_have(spec->accept, RC_DOUBT_DOUBTFUL_LAYOUT))
-        return rc_doubt_fail(RC_DOUBT_DOUBTFUL_LAYOUT, NULL, error, "%s: %s",
-                             source->tree.file->path, source->places.doubt);
     rc_length_survey *own = rc_arena_array(arena, 1, sizeof *own);
     source->lengths = rc_arena_array(arena, source->places.count, sizeof *source->lengths);
     if (!own || !source->lengths)

@@ -11,7 +11,7 @@
 typedef struct rc_entry_facts {
     rc_length_survey lengths; /* of its files of one episode */
     rc_findings findings;
-    rc_arena places; /* the texts that evidence points to; the run's lock guards it */
+    rc_arena texts; /* that evidence and doubts point to; the run's lock guards it */
 } rc_entry_facts;
 
 /* One source file, and what its units share. */
@@ -36,6 +36,9 @@ typedef struct rc_source_file {
 /* source.c: finds the file's episodes. `survey` is that of the item's files of one episode. */
 bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
                     rc_arena *arena, rc_source_file *source, rc_error *error);
+
+/* Completes the `doubt` of its places, or drops it if that is accepted. */
+bool rc_source_seek_doubt(rc_source_file *source, rc_layout_memory *memory, rc_error *error);
 
 /* Reads one place's roster, and drafts its courses. */
 bool rc_source_draft(const rc_source_file *source, size_t place, rc_arena *arena, rc_roster *roster,
@@ -65,7 +68,8 @@ bool rc_unit_write(rc_source_file *source, size_t first, size_t count, const rc_
 /* Only plans them. */
 bool rc_unit_plan(rc_source_file *source, size_t first, size_t count, rc_error *error);
 
-/* scan.c: gathers and judges the entry's findings, once it has its `lengths`. */
+/* scan.c: gathers and judges the entry's findings, once it has its `lengths`, and gives its targets
+ * their `doubt`. */
 bool rc_scan_entry(rc_run *run, const rc_target_files *targets, int32_t item, rc_entry_facts *entry,
                    rc_error *error);
 

@@ -97,6 +97,8 @@ def test_each_family_equals_numpy(family, hz, tmp_path, backend_flags, connect_c
         assert_same_form(source, episode.file)
         if episode.rows.stop:
             episode.rows = slice(start, start := start + len(next(iter(wanted.values()))))
+        if family == "tracks":
+            wanted["kalman_estimates/frame"] = np.arange(episode.rows.start, episode.rows.stop)
         for path, got in streams_of(episode).items():
             assert_values(got, wanted[path], path)
     monkeypatch.chdir(tmp_path / "out")
