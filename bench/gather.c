@@ -77,8 +77,9 @@ static void add_stages(stages which, layout *shape, int32_t number) {
         shape->cells[i] = (rc_cell){.own.column = i, .column = i};
         shape->scales[i] = (rc_scale){0.1, 0.9, INFINITY};
     }
-    *form = (rc_form){shape->cells, shape->scales, &shape->widths[number], output->width, 0, 1,
-                      output->width};
+    *form = (rc_form){shape->cells,           shape->scales,
+                      &shape->widths[number], .cell_count = output->width,
+                      .part_count = 1,        .columns = output->width};
     output->staged = true;
     output->first_form = shape->recipe.form_count++;
     if (which != POSE)
@@ -89,7 +90,8 @@ static void add_stages(stages which, layout *shape, int32_t number) {
             source, source, i, RC_RELATIVE_SE3, i, i == 3 ? RC_KIND_ROT6D : RC_KIND_PLAIN, true};
     }
     shape->cells[4] = (rc_cell){.own.column = 7, .column = POSE_COLUMNS - 1};
-    *form = (rc_form){shape->cells, shape->scales, shape->widths, 5, 4, 2, POSE_COLUMNS};
+    *form = (rc_form){shape->cells,    shape->scales,   shape->widths,          .cell_count = 5,
+                      .turn_count = 4, .part_count = 2, .columns = POSE_COLUMNS};
     output->base_count = 1;
     output->width = output->run = POSE_COLUMNS;
 }
