@@ -132,22 +132,49 @@ static size_t edit_distance(const char *a, const char *b) {
     return cost[a_length][b_length];
 }
 
+/* A third of the letters may be wrong, or one of two. */
+static bool is_misspelling(const char *word, const char *candidate) {
+    size_t a = strnlen(word, COMPARED_BYTES), b = strnlen(candidate, COMPARED_BYTES);
+    size_t longer = a > b ? a : b;
+    return edit_distance(word, candidate) <= (longer + 1) / 3;
+}
+
 const char *rc_nearest_word(const char *word, const char *const *candidates, size_t count) {
     const char *nearest = NULL;
-    size_t least = SIZE_MAX;
+    size_t least = SIZE_MAX, length = strlen(word);
     for (size_t i = 0; i < count; i++) {
+        const char *other = candidates[i];
         /* One word inside the other is a near miss at any length: `qpos`, `observations/qpos`. */
-        bool inside = strlen(word) > 2 && strlen(candidates[i]) > 2 &&
-                      (strstr(candidates[i], word) || strstr(word, candidates[i]));
-        size_t distance = edit_distance(word, candidates[i]) * COMPARED_BYTES;
+        bool inside =
+            (length > 2 && strlen(other) > 2 && (strstr(other, word) || strstr(word, other))) ||
+            (length == 2 && strncmp(other, word, length) == 0);
+        /* The groups that two paths share do not make them alike. */
+        if (!inside && !is_misspelling(rc_last_part(word), rc_last_part(other)))
+            continue;
+        size_t distance = edit_distance(word, other) * COMPARED_BYTES;
         if (inside)
             distance = smaller(distance, COMPARED_BYTES + distance / COMPARED_BYTES);
         if (distance < least) {
             least = distance;
-            nearest = candidates[i];
+            nearest = other;
         }
     }
     return nearest;
+}
+
+rc_long_text rc_choices_text(const char *const *choices, size_t count) {
+    enum { ROOM_FOR_THE_REST = 40 };
+    rc_long_text list = {""};
+    for (size_t i = 0, at = 0; i < count; i++) {
+        size_t room = sizeof list.text - at;
+        if (strlen(choices[i]) + ROOM_FOR_THE_REST > room) {
+            snprintf(list.text + at, room, i ? " and %zu more" : "%zu of them", count - i);
+            break;
+        }
+        const char *separator = i == 0 ? "" : i + 1 < count ? ", " : " and ";
+        at += (size_t)snprintf(list.text + at, room, "%s%s", separator, choices[i]);
+    }
+    return list;
 }
 
 rc_short_text rc_size_text(uint64_t bytes) {

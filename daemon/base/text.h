@@ -34,8 +34,15 @@ bool rc_is_control(uint32_t code);
  * forge or hide a line. */
 void rc_escape_controls(const char *text, char *escaped, size_t size);
 
-/* The candidate that takes the fewest edits to become `word`; NULL if there is none. */
+/* The candidate that takes the fewest edits to become `word`. NULL if none is like it. */
 const char *rc_nearest_word(const char *word, const char *const *candidates, size_t count);
+
+typedef struct rc_long_text {
+    char text[256];
+} rc_long_text;
+
+/* "a, b and c", or "a, b and 7 more": what to show where no word is near. */
+rc_long_text rc_choices_text(const char *const *choices, size_t count);
 
 typedef struct rc_short_text {
     char text[128];

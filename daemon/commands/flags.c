@@ -136,10 +136,8 @@ static int refuse_unknown(const char *argument, const rc_flag *flags, size_t cou
         names[i] = flags[i].name;
     const char *name = argument + strspn(argument, "-"),
                *nearest = rc_nearest_word(name, names, count);
-    /* Among so few, the nearest may be nothing like it. */
-    return *name == *nearest
-               ? rc_usage_error("there is no flag '%s'; did you mean --%s?", argument, nearest)
-               : rc_usage_error("there is no flag '%s'", argument);
+    return nearest ? rc_usage_error("there is no flag '%s'; did you mean --%s?", argument, nearest)
+                   : rc_usage_error("there is no flag '%s'", argument);
 }
 
 /* getopt takes any unique start of a name, which a flag of a later release would make ambiguous. */

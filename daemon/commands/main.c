@@ -33,8 +33,10 @@ static int refuse_command(const char *word) {
     size_t count = 0;
     for (; rc_commands[count].name; count++)
         names[count] = rc_commands[count].name;
-    return rc_usage_error("there is no command '%s'; did you mean '%s'?", word,
-                          rc_nearest_word(word, names, count));
+    const char *nearest = rc_nearest_word(word, names, count);
+    return nearest ? rc_usage_error("there is no command '%s'; did you mean '%s'?", word, nearest)
+                   : rc_usage_error("there is no command '%s'; there are %s", word,
+                                    rc_choices_text(names, count).text);
 }
 
 static int dispatch(int argc, char **argv) {

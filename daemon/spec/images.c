@@ -20,8 +20,25 @@ static rc_image_size read_size(rc_reader *reader, rc_value map) {
     return (rc_image_size){(int32_t)height, (int32_t)width};
 }
 
+/* torchvision takes the size alone. */
+static void check_form(rc_reader *reader, rc_value value, const char *const *keys) {
+    if (!rc_value_is_map(value)) {
+        size_t count = rc_read_list(reader, value);
+        const char *sides[] = {"HEIGHT", "WIDTH"};
+        for (size_t i = 0; i < 2 && (count == 1 || count == 2); i++) {
+            rc_value side = rc_read_item(reader, value, i % count);
+            sides[i] = rc_value_is_integer(side) ? rc_read_text(reader, side) : sides[i];
+        }
+        if (!reader->failed)
+            rc_reader_fail(reader, value,
+                           "%s must be a mapping; write `%s: {size: [%.20s, %.20s]}`", value.key,
+                           value.key, sides[0], sides[1]);
+    }
+    rc_read_map(reader, value, keys);
+}
+
 static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
-    rc_read_map(reader, map, RC_WORDS("size", "mode", "per"));
+    check_form(reader, map, RC_WORDS("size", "mode", "per"));
     image->stages.crop = read_size(reader, map);
     image->random_crop =
         rc_read_choice(reader, rc_read_key(reader, map, "mode"), RC_WORDS("center", "random"), 0);
@@ -32,7 +49,7 @@ static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
 }
 
 static void read_resize(rc_reader *reader, rc_value map, rc_image_stages *stages) {
-    rc_read_map(reader, map, RC_WORDS("size", "mode", "antialias"));
+    check_form(reader, map, RC_WORDS("size", "mode", "antialias"));
     stages->resize = read_size(reader, map);
     stages->letterbox = rc_read_choice(reader, rc_read_key(reader, map, "mode"),
                                        RC_WORDS("stretch", "letterbox"), 0);

@@ -38,9 +38,10 @@ static rc_value value_of(const yaml_node_t *node, const char *key, const yaml_no
 bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root) {
     if (!rc_reader_load(reader, text, size))
         return false;
+    bool merged = rc_reader_merge(reader);
     const yaml_node_t *node = yaml_document_get_root_node(&reader->document);
     *root = node ? value_of(node, "the spec", node) : (rc_value){.line = 1};
-    if (root->node)
+    if (merged && root->node)
         return true;
     rc_reader_fail(reader, *root, "the spec is empty; `robocached init PATH` writes one");
     rc_reader_close(reader);
@@ -139,6 +140,16 @@ rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index) {
     return value_of(yaml_document_get_node(&reader->document, pair->value), name ? name : "", key);
 }
 
+static void fail_unknown(rc_reader *reader, rc_value map, rc_value entry, const char *const *keys) {
+    const char *nearest = rc_nearest_word(entry.key, keys, word_count(keys));
+    if (nearest)
+        rc_reader_fail(reader, entry, "unknown key '%.100s' in %s; did you mean '%s'? It takes %s",
+                       entry.key, map.key, nearest, rc_words_text(keys, " and ").text);
+    else
+        rc_reader_fail(reader, entry, "unknown key '%.100s' in %s. It takes %s", entry.key, map.key,
+                       rc_words_text(keys, " and ").text);
+}
+
 size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
     if (map.node && !rc_value_is_map(map))
         fail_expected(reader, map, "a mapping of keys to values");
@@ -150,14 +161,8 @@ size_t rc_read_map(rc_reader *reader, rc_value map, const char *const *keys) {
         rc_value entry = rc_read_entry(reader, map, i);
         if (!*entry.key)
             rc_reader_fail(reader, entry, "a key in %s is not a name", map.key);
-        else if (strcmp(entry.key, "<<") == 0)
-            rc_reader_fail(reader, entry,
-                           "YAML's merge key '<<' is not supported; write the keys out");
         else if (keys && rc_find_word(keys, entry.key) < 0)
-            rc_reader_fail(reader, entry,
-                           "unknown key '%.100s' in %s; did you mean '%s'? It takes %s", entry.key,
-                           map.key, rc_nearest_word(entry.key, keys, word_count(keys)),
-                           rc_words_text(keys, " and ").text);
+            fail_unknown(reader, map, entry, keys);
         else if (keys && entry.blank)
             rc_reader_fail(reader, entry, "'%s' has no value", entry.key);
         hashes[i] = XXH3_64bits(entry.key, strlen(entry.key));

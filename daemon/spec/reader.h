@@ -42,6 +42,9 @@ rc_listed_words rc_words_text(const char *const *words, const char *last);
 /* document.c: fills `document`. */
 bool rc_reader_load(rc_reader *reader, const void *text, size_t size);
 
+/* merges.c: replaces each `<<` of `document` by the keys that it stands for. */
+bool rc_reader_merge(rc_reader *reader);
+
 bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root);
 void rc_reader_close(rc_reader *reader);
 

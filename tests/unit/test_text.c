@@ -36,6 +36,15 @@ Test(text, the_nearest_word_forgives_swaps_case_and_missing_folders) {
     cr_expect_null(rc_nearest_word("x", words, 0));
 }
 
+Test(text, a_far_off_word_is_not_offered) {
+    static const char *const words[] = {"hz", "x", "time", "data", "streams", "observations/qpos"};
+    static const char *const far[] = {"where", "y", "", "fps", "seed", "observations/effort"};
+    for (size_t i = 0; i < sizeof far / sizeof *far; i++)
+        cr_expect_null(rc_nearest_word(far[i], words, 6), "%s", far[i]);
+    cr_expect_str_eq(rc_nearest_word("obs/qpso", words, 6), "observations/qpos");
+    cr_expect_str_eq(rc_choices_text(words, 3).text, "hz, x and time");
+}
+
 Test(text, only_printable_utf8_is_shown_as_it_is) {
     char shown[64];
     rc_escape_controls("é\n\x1b\xff\xc2\x9b\xe2\x80\xa8\xe2\x82", shown, sizeof shown);

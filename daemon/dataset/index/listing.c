@@ -36,8 +36,12 @@ static bool fail_without_split(const rc_tree *tree, const char *split, rc_error 
         return rc_fail(error, RC_ERROR_DATA,
                        "%s has no splits (mask/%s); `holdout` makes one from any dataset",
                        tree->file->path, split);
-    return rc_fail(error, RC_ERROR_DATA, "%s has no split mask/%s; did you mean '%s'?",
-                   tree->file->path, split, rc_nearest_word(split, splits.names, splits.count));
+    const char *nearest = rc_nearest_word(split, splits.names, splits.count);
+    return nearest
+               ? rc_fail(error, RC_ERROR_DATA, "%s has no split mask/%s; did you mean '%s'?",
+                         tree->file->path, split, nearest)
+               : rc_fail(error, RC_ERROR_DATA, "%s has no split mask/%s; it has %s",
+                         tree->file->path, split, rc_choices_text(splits.names, splits.count).text);
 }
 
 static bool read_split(const rc_tree *tree, const char *split, rc_places places, rc_names *members,

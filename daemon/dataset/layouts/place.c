@@ -100,6 +100,9 @@ static void explain_absence(const search *s, const char *path, rc_error *error) 
                      "cannot be opened: a link on its way leads nowhere, or the file is damaged");
     else if (nearest && !strchr(path, '@'))
         rc_error_set(error, RC_ERROR_DATA, "%s; the nearest name is '%s'", what, nearest);
+    else if (present.count && !strchr(path, '@'))
+        rc_error_set(error, RC_ERROR_DATA, "%s; the group has %s", what,
+                     rc_choices_text(present.names, present.count).text);
     else
         rc_error_set(error, RC_ERROR_DATA, "%s", what);
 }

@@ -40,8 +40,11 @@ static bool find_field(const rc_array *table, rc_fields fields, const char *name
                              "is a compound table; name one field, as in '%s/%s', or several with "
                              "`fields`",
                              table->object, names.names[0]);
-    return rc_array_fail(table, error, "has no numeric field '%s'; the nearest is '%s'", name,
-                         rc_nearest_word(name, names.names, names.count));
+    const char *nearest = rc_nearest_word(name, names.names, names.count);
+    return nearest ? rc_array_fail(table, error, "has no numeric field '%s'; the nearest is '%s'",
+                                   name, nearest)
+                   : rc_array_fail(table, error, "has no numeric field '%s'; it has %s", name,
+                                   rc_choices_text(names.names, names.count).text);
 }
 
 /* Reading then checks that each value fits, since no type holds both int64 and float64. */
