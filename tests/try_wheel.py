@@ -72,7 +72,8 @@ def check_batches(path, groups, stream, device):
     """A shuffled epoch of windows holds each row of each episode once, bit for bit."""
     with h5py.File(path) as file:
         episodes = [file[group][stream][:] for group in groups]
-    window = {"from": stream, "steps": {"count": STEPS}, "dtype": episodes[0].dtype.name}
+    exact = {"dtype": episodes[0].dtype.name} if episodes[0].dtype.kind == "f" else {}
+    window = {"from": stream, "steps": {"count": STEPS}} | exact
     spec = {"data": str(path), "outputs": {"x": window}}
     framework = "torch" if device else "numpy"
     seen = []

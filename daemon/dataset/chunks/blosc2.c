@@ -93,10 +93,25 @@ static bool has_shape(const b2nd_array_t *array, const rc_filter *filter) {
     return same;
 }
 
-static size_t decode_array(blosc2_schunk *frame, const rc_filter *filter, uint8_t *out,
-                           size_t room) {
+/* b2nd_from_schunk leaks a layer that it cannot parse. */
+static bool can_parse(blosc2_schunk *frame, const char *name) {
+    uint8_t *layer;
+    int32_t size, chunk[B2ND_MAX_DIM], block[B2ND_MAX_DIM];
+    int64_t shape[B2ND_MAX_DIM];
+    int8_t rank, format;
+    char *type = NULL;
+    if (blosc2_meta_get(frame, name, &layer, &size) < 0)
+        return false;
+    bool ok = b2nd_deserialize_meta(layer, size, &rank, shape, chunk, block, &type, &format) >= 0;
+    free(type);
+    free(layer);
+    return ok;
+}
+
+static size_t decode_array(blosc2_schunk *frame, const char *layer, const rc_filter *filter,
+                           uint8_t *out, size_t room) {
     b2nd_array_t *array;
-    if (b2nd_from_schunk(frame, &array) < 0) {
+    if (!can_parse(frame, layer) || b2nd_from_schunk(frame, &array) < 0) {
         blosc2_schunk_free(frame);
         return 0;
     }
@@ -117,9 +132,11 @@ const char *rc_blosc2_decode(rc_coder *coder, const rc_filter *filter, rc_span i
     blosc2_schunk *frame = open_frame(in);
     if (!frame)
         return damaged;
-    bool is_array =
-        blosc2_meta_exists(frame, "b2nd") >= 0 || blosc2_meta_exists(frame, "caterva") >= 0;
-    *size = is_array ? decode_array(frame, filter, out, *size) : decode_plain(frame, out, *size);
+    const char *layer = blosc2_meta_exists(frame, "b2nd") >= 0      ? "b2nd"
+                        : blosc2_meta_exists(frame, "caterva") >= 0 ? "caterva"
+                                                                    : NULL;
+    *size =
+        layer ? decode_array(frame, layer, filter, out, *size) : decode_plain(frame, out, *size);
     return *size ? NULL : damaged;
 }
 
