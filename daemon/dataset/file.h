@@ -9,7 +9,7 @@
 
 typedef struct rc_file_version {
     uint64_t device, inode, size;
-    /* The second is moved by chmod too, but it alone shows a rewrite that restores the first. */
+    /* The second alone shows a rewrite that restores the first. A chmod does not move it here. */
     int64_t modified_ns, changed_ns;
 } rc_file_version;
 
@@ -80,5 +80,6 @@ void rc_file_error(const char *path, rc_error *error);
 
 /* Counts the process's calls on files that failed for a reason that may pass by itself. */
 unsigned rc_file_transient_faults(void);
+void rc_file_count_transient_fault(void);
 
 #endif

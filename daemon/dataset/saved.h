@@ -35,4 +35,9 @@ void rc_saved_log_unreadable(const char *kind);
 void rc_saved_put(const rc_saved *saved, const void *bytes, size_t size);
 void rc_saved_close(rc_saved *saved);
 
+/* For a file that is no entry: its path, if there is a cache folder, and the folder of that path.
+ */
+bool rc_saved_path(const char *kind, const char *name, char path[PATH_MAX]);
+void rc_saved_make_folder(const char *path);
+
 #endif

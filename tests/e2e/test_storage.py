@@ -1,9 +1,6 @@
 """However a dataset is stored, it reads as HDF5 itself reads it, or is refused by name."""
 
-import os
 import re
-import subprocess
-import sys
 
 import h5py
 import numpy as np
@@ -125,17 +122,6 @@ def test_a_linked_file_is_checked_and_never_locked(tmp_path, connect_cpu):
         assert_array_equal(client.epoch()["x"], [0, 1, 2, 3] * 2)
         with h5py.File(tmp_path / "b.h5", "a"), pytest.raises(Fault, match=r"b\.h5 is open for"):
             connect_cpu(spec | {"data": tmp_path / "a.h5"})
-
-
-@pytest.mark.parametrize("flush", ["", "file.flush()"])
-@pytest.mark.parametrize("libver", ["earliest", "v110"])
-def test_a_file_that_was_never_closed(tmp_path, connect_cpu, libver, flush):
-    script = f"import h5py, os; file = h5py.File('a.h5', 'w', libver='{libver}')"
-    script += f"\nfile['x'] = [1.0] * 9999\n{flush}\nos._exit(0)"
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-    assert os.path.getsize(tmp_path / "a.h5") > 9999
-    with pytest.raises(Fault, match=r"a\.h5 was never closed.*h5clear"):
-        connect_cpu({"data": tmp_path, "outputs": {"x": {"from": "x"}}})
 
 
 @pytest.mark.parametrize("storage", [{}, {"compression": "gzip"}])

@@ -1,11 +1,11 @@
 #include "daemon/dataset/diagnosis.h"
 
 #include "daemon/base/file_calls.h"
+#include "daemon/dataset/files/writers.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -58,36 +58,35 @@ static const char *name_stranger(int fd) {
     return "is not an HDF5 file; name only files that h5py can open";
 }
 
-/* Whether a program holds HDF5's lock for writing. Trying to take the lock would tell more surely,
- * but a recorder that opened the file in that instant would fail. Devices are not compared, since
- * some file systems have other numbers in this list. */
-static bool is_locked(const rc_file *file) {
-    FILE *locks = fopen("/proc/locks", "re");
-    char line[256], inode[32];
-    snprintf(inode, sizeof inode, ":%" PRIu64 " ", file->version.inode);
-    bool found = false;
-    while (locks && !found && fgets(line, sizeof line, locks))
-        found = strstr(line, "FLOCK") && strstr(line, "WRITE") && strstr(line, inode);
-    if (locks)
-        fclose(locks);
-    return found;
+/* The writer may die and leave the file as it is, so nothing saved may remember this. */
+static bool fail_busy(const rc_file *file, const char *why, rc_error *error) {
+    rc_file_count_transient_fault();
+    return rc_fail(error, RC_ERROR_DATA, "%s %s; wait until that has closed it", file->path, why);
 }
 
+static const char locked[] = "is open for writing in another program";
+
 /* The fields are those of the HDF5 file format specification, section II.A. */
-static bool check_superblock(const rc_file *file, const uint8_t *head, rc_error *error) {
-    enum { WRITING = 1, SWMR_WRITING = 4 };
+static bool check_superblock(const rc_file *file, int fd, const uint8_t *head, int64_t base,
+                             bool *is_unclosed, rc_error *error) {
+    /* HDF5 sets so much aside as it makes a file, and moves the end when it first flushes. */
+    enum { WRITING = 1, SWMR_WRITING = 4, END_OF_A_NEW_FILE = 2048 };
     int version = head[8], width = head[version < 2 ? 13 : 9], flags = head[version < 2 ? 20 : 11];
     int end_at = (version == 0 ? 24 : version == 1 ? 28 : 12) + 2 * width;
     uint64_t end = 0;
     if (width <= 8)
         memcpy(&end, head + end_at, (size_t)width);
     /* HDF5 1.6 left other bits set beside WRITING in files that it had closed. */
-    if (version < 3 ? flags == WRITING : flags & (WRITING | SWMR_WRITING))
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s was never closed: its %swriter is still at work, or died. In that case "
-                       "record it again, or run `h5clear -s --increment` on a copy and check its "
-                       "last rows",
-                       file->path, flags & SWMR_WRITING ? "SWMR " : "");
+    *is_unclosed = version < 3 ? flags == WRITING : flags & (WRITING | SWMR_WRITING);
+    if (*is_unclosed && rc_file_is_locked(file))
+        return fail_busy(file, locked, error);
+    if (*is_unclosed && rc_file_may_have_writer(file, fd))
+        return fail_busy(file,
+                         flags & SWMR_WRITING ? "is not closed: its SWMR writer is still at work"
+                                              : "is not closed: its writer is still at work",
+                         error);
+    if (flags == WRITING && end == (uint64_t)base + END_OF_A_NEW_FILE)
+        return rc_file_fail_unflushed(file, error);
     if (end > file->version.size || file->version.size < HEAD_BYTES)
         return rc_fail(error, RC_ERROR_DATA,
                        "%s is cut short: it has %" PRIu64 " of its %" PRIu64
@@ -96,19 +95,16 @@ static bool check_superblock(const rc_file *file, const uint8_t *head, rc_error 
     return true;
 }
 
-bool rc_file_diagnose(const rc_file *file, int fd, rc_error *error) {
+bool rc_file_diagnose(const rc_file *file, int fd, bool *is_unclosed, rc_error *error) {
     RC_FILE_CALL(file->path);
     uint8_t head[HEAD_BYTES];
     errno = 0;
-    bool has_superblock = find_superblock(fd, head) >= 0;
-    if (!has_superblock && errno)
+    int64_t base = find_superblock(fd, head);
+    if (base >= 0)
+        return check_superblock(file, fd, head, base, is_unclosed, error);
+    if (errno)
         return rc_file_fail(file->path, error);
-    if (has_superblock ? check_superblock(file, head, error)
-                       : rc_fail(error, RC_ERROR_DATA, "%s %s", file->path, name_stranger(fd)))
-        return true;
-    if (is_locked(file))
-        rc_error_set(error, RC_ERROR_DATA,
-                     "%s is open for writing in another program; wait until that has closed it",
-                     file->path);
-    return false;
+    return rc_file_is_locked(file)
+               ? fail_busy(file, locked, error)
+               : rc_fail(error, RC_ERROR_DATA, "%s %s", file->path, name_stranger(fd));
 }

@@ -1,11 +1,11 @@
 #include "daemon/dataset/file.h"
 
 #include "daemon/base/file_calls.h"
+#include "daemon/dataset/files/watch.h"
 #include "daemon/dataset/root.h"
 
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -13,6 +13,10 @@ static atomic_uint transient_faults;
 
 unsigned rc_file_transient_faults(void) {
     return transient_faults;
+}
+
+void rc_file_count_transient_fault(void) {
+    transient_faults++;
 }
 
 void rc_file_error(const char *path, rc_error *error) {
@@ -23,27 +27,6 @@ void rc_file_error(const char *path, rc_error *error) {
                  rc_root_reason(errno));
 }
 
-static int64_t nanoseconds(struct timespec time) {
-    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
-}
-
-static rc_file_version version_of(const struct stat *status) {
-    return (rc_file_version){status->st_dev, status->st_ino, (uint64_t)status->st_size,
-                             nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)};
-}
-
-/* Two writes within one tick of the file system's clock leave the same times. Once that tick is
- * over, each further write shows. Times without a fraction come from a clock of whole seconds. */
-static void wait_out_tick(struct timespec touched) {
-    enum { LONGEST_TICK_NS = 20000000, PAUSE_US = 1000 };
-    int64_t slack = touched.tv_nsec ? 0 : 2000000000;
-    for (struct timespec now; clock_gettime(CLOCK_REALTIME_COARSE, &now) == 0; usleep(PAUSE_US)) {
-        int64_t left = nanoseconds(touched) + slack - nanoseconds(now);
-        if (left < 0 || left > slack + LONGEST_TICK_NS)
-            return;
-    }
-}
-
 bool rc_file_read_version(rc_file *file, rc_error *error) {
     struct stat status;
     file->version = (rc_file_version){0};
@@ -51,8 +34,7 @@ bool rc_file_read_version(rc_file *file, rc_error *error) {
         return rc_file_fail(file->path, error);
     if (!S_ISREG(status.st_mode))
         return rc_fail(error, RC_ERROR_DATA, "%s is not a regular file", file->path);
-    file->version = version_of(&status);
-    wait_out_tick(status.st_ctim);
+    file->version = rc_watch_add(file->path, &status);
     return true;
 }
 
@@ -93,7 +75,9 @@ bool rc_file_check(const rc_file *file, int fd, rc_error *error) {
     struct stat status;
     if ((fd < 0 ? rc_root_stat(file->path, &status) : fstat(fd, &status)) != 0)
         return rc_file_fail(file->path, error);
-    rc_file_version now = version_of(&status);
+    rc_file_version now = rc_version_of_status(&status);
+    if (now.changed_ns != file->version.changed_ns)
+        now = rc_watch_version(&status);
     return memcmp(&now, &file->version, sizeof now) == 0 || rc_file_fail_changed(file, error);
 }
 

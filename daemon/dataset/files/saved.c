@@ -41,17 +41,22 @@ static header header_of(const rc_saved *saved, const void *bytes, size_t size) {
     return line;
 }
 
-static bool find_path(rc_saved *saved) {
+bool rc_saved_path(const char *kind, const char *name, char path[PATH_MAX]) {
     static const char *const places[][2] = {
         {"RC_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/robocached"}, {"HOME", "/.cache/robocached"}};
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
         const char *root = getenv(places[i][0]);
         if (root && *root)
-            return snprintf(saved->path, sizeof saved->path, "%s%s/%s/%016" PRIx64 "%016" PRIx64,
-                            root, places[i][1], saved->kind, saved->key.high,
-                            saved->key.low) < PATH_MAX;
+            return snprintf(path, PATH_MAX, "%s%s/%s/%s", root, places[i][1], kind, name) <
+                   PATH_MAX;
     }
     return false;
+}
+
+static bool find_path(rc_saved *saved) {
+    char name[KEY_DIGITS + 1];
+    snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, saved->key.high, saved->key.low);
+    return rc_saved_path(saved->kind, name, saved->path);
 }
 
 void rc_saved_log_unreadable(const char *kind) {
@@ -81,12 +86,16 @@ static bool load(const rc_saved *saved) {
 }
 
 /* Entries hold the names of files, their task texts and their stamps, so they are private. */
+void rc_saved_make_folder(const char *path) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s", (int)(rc_last_part(path) - path - 1), path);
+    if (rc_make_parents(folder, NULL))
+        mkdir(folder, 0700);
+}
+
 static int open_lock(const rc_saved *saved) {
     char path[sizeof saved->path + sizeof ".lock"];
-    snprintf(path, sizeof path, "%.*s", (int)(rc_last_part(saved->path) - saved->path - 1),
-             saved->path);
-    if (rc_make_parents(path, NULL))
-        mkdir(path, 0700);
+    rc_saved_make_folder(saved->path);
     snprintf(path, sizeof path, "%s.lock", saved->path);
     return open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
 }

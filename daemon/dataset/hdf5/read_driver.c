@@ -26,6 +26,7 @@ typedef struct driven_file {
     int fd;
     rc_file file;
     haddr_t allocated;
+    bool is_unclosed;
     uint64_t uses;
     block blocks[BLOCKS];
     char bytes[]; /* of the blocks, and then the path */
@@ -35,6 +36,7 @@ typedef struct driven_file {
 static struct {
     const rc_file *file; /* the one that rc_read_driver_open is opening */
     int fd;
+    bool is_unclosed; /* the file that was last opened */
     rc_read_driver_links links;
 } call;
 
@@ -47,7 +49,7 @@ static H5FD_t *adopt(const rc_file *file, int fd) {
         close(fd);
         return NULL;
     }
-    *in = (driven_file){.fd = fd, .file = *file};
+    *in = (driven_file){.fd = fd, .file = *file, .is_unclosed = call.is_unclosed};
     in->file.path = memcpy(in->bytes + room, file->path, length);
     return &in->base;
 }
@@ -55,7 +57,7 @@ static H5FD_t *adopt(const rc_file *file, int fd) {
 static bool open_checked(const rc_file *file, int *fd, rc_error *error) {
     if (!rc_file_open(file, fd, error))
         return false;
-    if (rc_file_diagnose(file, *fd, error))
+    if (rc_file_diagnose(file, *fd, &call.is_unclosed, error))
         return true;
     close(*fd);
     return false;
@@ -108,9 +110,12 @@ static herr_t query(const H5FD_t *file, unsigned long *flags) {
     return 0;
 }
 
+/* A flush of one dataset does not move the end that the file states, as h5clear would. HDF5 itself
+ * minds the mark of a writer only under a driver that can lock. */
 static haddr_t get_allocated(const H5FD_t *file, H5FD_mem_t type) {
     (void)type;
-    return ((const driven_file *)file)->allocated;
+    const driven_file *in = (const driven_file *)file;
+    return in->is_unclosed ? in->file.version.size : in->allocated;
 }
 
 static herr_t set_allocated(H5FD_t *file, H5FD_mem_t type, haddr_t address) {
@@ -210,6 +215,11 @@ bool rc_read_driver_open(const rc_file *file, hid_t access, hid_t *handle, rc_er
     if (call.file)
         close(call.fd);
     call.file = NULL;
+    H5G_info_t root = {0};
+    if (call.is_unclosed && (*handle < 0 || H5Gget_info(*handle, &root) < 0 || root.nlinks == 0)) {
+        rc_hdf5_close(*handle);
+        return rc_file_check(file, -1, error) && rc_file_fail_unflushed(file, error);
+    }
     return *handle >= 0 ||
            (rc_file_check(file, -1, error) &&
             rc_fail(error, RC_ERROR_DATA, "%s is damaged (%s); restore it from a copy", file->path,

@@ -1,5 +1,6 @@
 #include "daemon/dataset/hdf5/library.h"
 
+#include "daemon/dataset/files/watch.h"
 #include "daemon/dataset/hdf5/access_log.h"
 #include "daemon/dataset/hdf5/read_driver.h"
 
@@ -80,6 +81,7 @@ bool rc_store_open(rc_store **store, rc_error *error) {
         free(made);
         return rc_fail_memory(error);
     }
+    rc_watch_start();
     pthread_mutex_init(&made->lock, NULL);
     rc_store_lock(made);
     made->access = H5Pcreate(H5P_FILE_ACCESS);

@@ -1,13 +1,15 @@
 /* Arrays of JPEGs: zero-padded uint8 rows, fixed strings, or rows of variable length. */
 #include "daemon/dataset/view.h"
 
+#include "daemon/dataset/streams/pictures.h"
 #include "kernels/image/jpeg.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* No JPEG is shorter, so such rows are never looked into. */
-enum { SHORTEST_JPEG = 100, DECODED_AT_ONCE = 16 };
+/* No picture is shorter, so such rows are never looked into. */
+enum { SHORTEST_PICTURE = 26, SHORTEST_JPEG = 100 };
+enum { PROBES = 3, MOST_PROBES = 16, DECODED_AT_ONCE = 16 };
 
 static bool read_padded(rc_store *store, const rc_array *array, rc_rows rows, rc_blobs *blobs,
                         rc_error *error) {
@@ -23,10 +25,6 @@ static bool read_padded(rc_store *store, const rc_array *array, rc_rows rows, rc
 }
 
 static bool measure(rc_view *view, const uint8_t *bytes, size_t size, rc_error *error) {
-    if (size >= 8 && memcmp(bytes, "\x89PNG\r\n\x1a\n", 8) == 0)
-        return rc_fail(error, RC_ERROR_DATA, "is a PNG; robocached reads raw frames and JPEGs");
-    if (!rc_jpeg_starts(bytes, size))
-        return true;
     rc_frame_shape shape;
     if (!rc_jpeg_measure(bytes, size, &shape, error))
         return false;
@@ -38,22 +36,67 @@ static bool measure(rc_view *view, const uint8_t *bytes, size_t size, rc_error *
            rc_fail(error, RC_ERROR_DATA, "is a JPEG of no pixels, or of 2 GiB or more");
 }
 
-bool rc_view_find_jpegs(rc_store *store, rc_view *view, rc_error *error) {
-    const rc_array *array = &view->array;
-    if (array->holds != RC_HOLDS_RAGGED && (array->row.dtype != RC_UINT8 || array->row.rank != 1 ||
-                                            array->row.elements < SHORTEST_JPEG))
+/* cv2.imencode gives [N, 1]. */
+static bool may_hold_pictures(const rc_array *array) {
+    const rc_row_type *row = &array->row;
+    bool is_line = false;
+    for (int axis = 0; axis < row->rank; axis++)
+        is_line |= row->shape[axis] == row->elements;
+    return array->holds == RC_HOLDS_RAGGED || ((row->dtype == RC_UINT8 || row->dtype == RC_INT8) &&
+                                               is_line && row->elements >= SHORTEST_PICTURE);
+}
+
+/* The first, the middle and the last; then others between. */
+static int32_t probed_row(const rc_array *array, int probe) {
+    int64_t last = array->rows - 1;
+    return (int32_t)(probe < PROBES ? (probe * last + 1) / 2
+                                    : (probe - PROBES + 1) * last / (MOST_PROBES - PROBES + 1));
+}
+
+typedef struct sightings {
+    int filled, codestreams;
+    bool is_padded;
+} sightings;
+
+static bool refuse(const char *format, rc_error *error) {
+    return rc_fail(error, RC_ERROR_DATA, "is %s; robocached reads raw frames and JPEGs", format);
+}
+
+static bool look_at(rc_view *view, const uint8_t *bytes, size_t size, sightings *seen,
+                    rc_error *error) {
+    if (size < SHORTEST_PICTURE || (!bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0))
         return true;
-    /* A camera that starts late leaves its first rows empty. */
-    int32_t probes[] = {0, array->rows / 2, array->rows - 1};
-    bool ok = true;
-    for (int i = 0; ok && !view->is_jpeg && i < 3; i++) {
+    seen->filled++;
+    seen->codestreams += rc_starts_as_jpeg_xl(bytes);
+    seen->is_padded |=
+        view->array.holds != RC_HOLDS_NUMBERS || !(bytes[size - 1] | bytes[size - 2]);
+    const char *format = rc_picture_format(bytes, size);
+    return format ? refuse(format, error)
+                  : size < SHORTEST_JPEG || !rc_jpeg_starts(bytes, size) ||
+                        measure(view, bytes, size, error);
+}
+
+bool rc_view_find_jpegs(rc_store *store, rc_view *view, rc_error *error) {
+    if (!may_hold_pictures(&view->array))
+        return true;
+    sightings seen = {0};
+    /* A camera that starts late or stops early leaves rows empty. */
+    for (int i = 0; !view->is_jpeg && i < (seen.filled ? PROBES : MOST_PROBES); i++) {
         rc_blobs row;
-        ok = read_padded(store, array, (rc_rows){NULL, probes[i], 1}, &row, error);
-        if (ok && !(ok = measure(view, row.bytes, row.offsets[1], error)))
-            rc_view_blame(view, probes[i], error);
+        int32_t number = probed_row(&view->array, i);
+        bool ok = read_padded(store, &view->array, (rc_rows){NULL, number, 1}, &row, error);
+        if (ok && !(ok = look_at(view, row.bytes, row.offsets[1], &seen, error)))
+            rc_view_blame(view, number, error);
         rc_blobs_free(&row);
+        if (!ok)
+            return false;
     }
-    return ok;
+    /* Two bytes could be pixels, unless every row starts with them and some row is padded. */
+    if (!seen.is_padded || seen.codestreams < seen.filled)
+        return true;
+    refuse("a JPEG XL", error);
+    rc_error_prefix(error, "%s: %s: each row", view->array.file->path, view->array.path);
+    return false;
 }
 
 bool rc_view_read_jpegs(rc_store *store, const rc_view *view, rc_rows rows, rc_blobs *jpegs,
