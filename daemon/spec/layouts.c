@@ -13,7 +13,7 @@ bool rc_layout_equal(const rc_layout_spec *a, const rc_layout_spec *b) {
     return equal;
 }
 
-const char *rc_layout_yaml(rc_pen *pen, const rc_layout_spec *layout) {
+const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout) {
     const char *paths = "", *name = rc_layout_name(layout->kind);
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
         paths = rc_pen_join(pen, paths, ", ", rc_pen_yaml(pen, layout->paths[i]));

@@ -54,7 +54,7 @@ typedef struct rc_layout_spec {
 bool rc_layout_equal(const rc_layout_spec *a, const rc_layout_spec *b);
 
 /* As a spec writes it. */
-const char *rc_layout_yaml(rc_pen *pen, const rc_layout_spec *layout);
+const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout);
 
 /* A flag that is written "~not_dones" counts where it is 0. This gives its PATH. */
 static inline const char *rc_marker_path(const char *marker) {

@@ -92,3 +92,41 @@ def test_the_oldest_isaac_lab_files_state_no_rate(tmp_path, times):
     families.make("Isaac Lab", tmp_path, format_version=None, states_rate=False)
     with pytest.raises(Fault, match="rate"):
         times(tmp_path, outputs={"x": {"from": "obs/joint_pos"}}, anchors={"hz": 5})
+
+
+def controlled_by(configs):
+    arguments = {"control_freq": 20, "controller_configs": configs}
+    return {"env_args": json.dumps({"type": 1, "env_kwargs": arguments})}
+
+
+def composite(**arm):
+    parts = {"right": {"type": "OSC_POSE"} | arm, "torso": {"type": "JOINT_POSITION"}}
+    return controlled_by({"type": "BASIC", "body_parts": parts})
+
+
+@pytest.mark.parametrize(
+    ("attributes", "are_deltas"),
+    [
+        (controlled_by({"type": "OSC_POSE", "control_delta": True}), True),
+        (controlled_by({"type": "OSC_POSE", "control_delta": False}), False),
+        (controlled_by([{"type": "JOINT_VELOCITY"}, {"type": "JOINT_POSITION"}]), True),
+        (controlled_by({"type": "JOINT_VELOCITY"}), False),
+        (composite(input_type="delta"), True),
+        (composite(), True),
+        (composite(input_type="absolute", control_delta=True), False),
+        ({"env_info": json.dumps({"controller_configs": {"control_delta": True}})}, True),
+        ({"env_args": recorders.isaac_lab_arguments()}, True),
+        ({"env_args": recorders.isaac_lab_arguments(env_name="Isaac-Lift-IK-Abs-v0")}, False),
+        ({"control_mode": "pd_ee_delta_pose"}, True),
+        ({"control_mode": "pd_joint_pos"}, False),
+    ],
+)
+def test_actions_that_are_stated_to_be_deltas(attributes, are_deltas, tmp_path, times):
+    actions = np.random.default_rng(0).normal(size=(21, 7))
+    path = write(tmp_path / "a.h5", {"data/demo_0/actions": actions}, {"data": attributes})
+    spec = {"hz": 20, "anchors": {"hz": 10}, "outputs": {"x": {"from": "actions"}}}
+    if are_deltas:
+        with pytest.raises(Fault, match="undeclared_increment"):
+            times(path, **spec)
+    else:
+        assert_allclose(times(path, **spec), np.arange(11) / 10)

@@ -21,7 +21,7 @@ bool rc_doubt_between(const rc_tree *tree, const rc_layout_spec *one, const rc_l
     rc_pen pen = {0};
     places->doubt =
         rc_arena_format(tree->arena, "%s. Say which is right: `layout: %s`, or `layout: %s`", why,
-                        rc_layout_yaml(&pen, one), rc_layout_yaml(&pen, other));
+                        rc_layout_text(&pen, one), rc_layout_text(&pen, other));
     rc_arena_free(&pen.arena);
     return (places->doubt && !pen.dry) || rc_fail_memory(error);
 }
@@ -65,7 +65,7 @@ static bool compare_with_first(const rc_tree *tree, const rc_layout_spec *layout
     if (!is_divided && (layout->kind != RC_LAYOUT_FILE || found->is_marked))
         return true;
     rc_pen pen = {0};
-    const char *text = rc_layout_yaml(&pen, layout);
+    const char *text = rc_layout_text(&pen, layout);
     if (!*memory->first.file) {
         snprintf(memory->first.file, sizeof memory->first.file, "%s", tree->file->path);
         snprintf(memory->first.layout, sizeof memory->first.layout, "%s", text);

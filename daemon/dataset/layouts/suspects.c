@@ -135,6 +135,9 @@ static bool examine(const search *s, const rc_entry *entry, const char *field,
         return false;
     if (is_suspect && pattern.is_inverted && !(path = rc_marker_inverted(s->tree->arena, path)))
         return rc_fail_memory(error);
+    /* A first episode of one row makes ends look like starts. */
+    if (pattern.kind == RC_LAYOUT_STARTS && rc_hint_of(path) == RC_HINT_ENDS)
+        pattern.kind = RC_LAYOUT_FLAGS;
     if (is_suspect)
         *suspect = (rc_layout_spec){pattern.kind, {path}};
     return true;
@@ -146,11 +149,18 @@ typedef struct finding {
     rc_places *places;
 } finding;
 
+static bool is_in_use(const rc_layout_spec *layout, const char *marker) {
+    for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
+        if (strcmp(rc_marker_path(layout->paths[i]), rc_marker_path(marker)) == 0)
+            return true;
+    return false;
+}
+
 /* Beside flags that divide the file, it matters only if it shows ends that those lack. */
 static bool weigh(const search *s, rc_layout_spec suspect, finding f, rc_error *error) {
     rc_places own = {0};
     rc_marking marking;
-    if (!suspect.kind)
+    if (!suspect.kind || is_in_use(f.layout, suspect.paths[0]))
         return true;
     if (!rc_flat_divide(s->tree, &suspect, s->stream->object, &own, &marking, error))
         return error->status == RC_ERROR_DATA;
@@ -186,6 +196,23 @@ static bool try_entry(const search *s, const rc_entry *entry, finding f, rc_erro
     return true;
 }
 
+/* A short list of lengths or ends may be kept as an attribute. */
+static bool try_attributes(const search *s, finding f, rc_error *error) {
+    rc_names names;
+    if (!rc_tree_list_attributes(s->tree, "", &names, error))
+        return error->status == RC_ERROR_DATA;
+    bool ok = true;
+    for (size_t i = 0; ok && !f.places->doubt && i < names.count; i++) {
+        rc_entry entry = {.name = rc_arena_format(s->tree->arena, "@%s", names.names[i])};
+        if (!entry.name)
+            return rc_fail_memory(error);
+        ok = rc_array_open(s->tree, "", names.names[i], false, &entry.array, error)
+                 ? entry.array.holds != RC_HOLDS_NUMBERS || try_entry(s, &entry, f, error)
+                 : error->status == RC_ERROR_DATA;
+    }
+    return ok;
+}
+
 bool rc_suspects_find(const rc_tree *tree, const rc_layout_spec *layout, const rc_array *stream,
                       const rc_contents *contents, rc_layout_memory *memory, rc_places *places,
                       rc_error *error) {
@@ -198,6 +225,8 @@ bool rc_suspects_find(const rc_tree *tree, const rc_layout_spec *layout, const r
         if ((rc_hint_of(entry->name) >= RC_HINT_WEAK) == (i < contents->count))
             ok = try_entry(&s, entry, (finding){tree, layout, places}, error);
     }
+    ok = ok && (places->doubt || contents->count == 0 ||
+                try_attributes(&s, (finding){tree, layout, places}, error));
     rc_arena_free(&scratch);
     return ok;
 }

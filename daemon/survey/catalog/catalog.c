@@ -30,6 +30,7 @@ typedef struct walk {
     rc_listed_episode **last_link;
     rc_pen wave;
     rc_arena files; /* what the wave's episodes need of their files */
+    rc_layout_memory layouts;
     visit visits[WAVE_EPISODES];
     int visit_count, file_count;
     int64_t column_count; /* each has its evidence until the wave ends */
@@ -227,7 +228,9 @@ static bool visit_division(walk *w, open_file file, rc_error *error) {
 static bool visit_file(walk *w, open_file file, rc_error *error) {
     rc_divisions divisions;
     if (!rc_file_stat(file.path, file.tree.arena, &file.tree.file, error) ||
-        !rc_divisions_find(&file.tree, &divisions, error)) {
+        !rc_divisions_find(&file.tree, &divisions, error) ||
+        !rc_places_seek_doubt(&file.tree, &divisions.list->layout, NULL, 0, &w->layouts,
+                              &divisions.list->places, error)) {
         w->progress->done += PROGRESS_OF_A_FILE;
         return note_fault(w, RC_SYMPTOM_BAD_FILE, file.path, error);
     }
@@ -260,6 +263,7 @@ static bool visit_paths(walk *w, rc_names paths, const char *folder, rc_error *e
         w->progress->total += lists[i].paths.count * PROGRESS_OF_A_FILE;
     }
     for (size_t i = 0; i < paths.count; i++) {
+        w->layouts = (rc_layout_memory){0};
         for (size_t j = 0; j < lists[i].paths.count; j++) {
             const char *path = lists[i].paths.names[j];
             open_file file = {(int32_t)i, path, path + lists[i].root_length,

@@ -56,9 +56,6 @@ void rc_catalog_free(rc_catalog *catalog);
 /* Whether anything could not be read. */
 bool rc_catalog_has_fault(const rc_catalog *catalog);
 
-/* As a spec writes it. */
-const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout);
-
 /* "[T, 7]", "[T+1, 42]", "[90 to 120]": T is the episode's length. */
 const char *rc_stream_shape_text(rc_pen *pen, const rc_profile *stream);
 

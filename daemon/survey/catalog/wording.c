@@ -1,14 +1,5 @@
-/* How layouts and streams are written. */
+/* How streams are written. */
 #include "daemon/survey/catalog/catalog.h"
-
-const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout) {
-    const char *paths = "", *name = rc_layout_name(layout->kind);
-    for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
-        paths = rc_pen_join(pen, paths, ", ", rc_pen_yaml(pen, layout->paths[i]));
-    return !*paths                                   ? name
-           : rc_layouts[layout->kind].most_paths > 1 ? rc_pen_format(pen, "{%s: [%s]}", name, paths)
-                                                     : rc_pen_format(pen, "{%s: %s}", name, paths);
-}
 
 static const char *rows_text(rc_pen *pen, const rc_profile *stream) {
     static const char *const near[] = {"T-1", "T", "T+1"};
