@@ -39,14 +39,14 @@ typedef enum rc_role {
     RC_ROLE_NONE,
     RC_ROLE_FIRST, /* a flag on an episode's first row */
     RC_ROLE_LAST,  /* its last row tells how the episode ended */
-    RC_ROLE_NEXT,  /* row i is its partner's row i + 1 */
+    RC_ROLE_NEXT,  /* the observation or state after its row's step */
     RC_ROLE_ACROSS /* time is its second axis, and it follows the frames */
 } rc_role;
 
-/* For RC_ROLE_NEXT, the partner's PATH is this one without the RC_NEXT_PREFIX at `*prefix`.
- * `prefix` may be NULL. */
-#define RC_NEXT_PREFIX "next_"
-rc_role rc_role_of(const char *path, size_t *prefix);
+rc_role rc_role_of(const char *path);
+
+/* Whether `partner` is the PATH `name` without its word "next". */
+bool rc_names_next_of(const char *name, const char *partner);
 
 /* Whether a PATH ends in "action" or "actions". */
 bool rc_names_actions(const char *path);

@@ -25,7 +25,7 @@ void rc_flag_by_name(rc_course *course, const char *path, const rc_layout_spec *
         (course->spec.interp >= 0 && course->spec.interp != RC_INTERP_PREVIOUS) ||
         (course->spec.kinds.count && course->spec.kinds.entries->kind != RC_KIND_DISCRETE))
         return;
-    rc_role role = rc_role_of(rc_last_part(path), NULL);
+    rc_role role = rc_role_of(rc_last_part(path));
     make_flag(course, role == RC_ROLE_FIRST,
               role == RC_ROLE_LAST || (course->stream.view.row.elements == 1 &&
                                        rc_is_one_of(rc_last_part(path), goes_on)));

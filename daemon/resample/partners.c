@@ -2,15 +2,10 @@
 
 #include "daemon/dataset/naming.h"
 
-#include <ctype.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/param.h>
 
 enum { CHEAP_ROW_BYTES = 2048, BLOCK_BYTES = 1 << 20, PROBED_ROWS = 3 };
-
-static const char next_word[] = "next";
-enum { NEXT_LENGTH = sizeof next_word - 1 };
 
 bool rc_trace_is_cheap(const rc_array *array) {
     return rc_row_bytes(&array->row) <= CHEAP_ROW_BYTES;
@@ -68,7 +63,7 @@ static bool is_ahead(const rc_trace *a, const rc_trace *b) {
  * action that is seen again a row later is the last action. */
 static bool looks_back(const char *behind, const char *ahead) {
     static const char commands[] = "action actions ctrl control command commands cmd";
-    return !rc_name_has(ahead, next_word) &&
+    return !rc_name_has(ahead, "next") &&
            (rc_name_has(behind, "prev previous last past old") ||
             (rc_name_has(behind, commands) && rc_name_has(ahead, commands)) ||
             rc_name_has(ahead, "reward rewards"));
@@ -78,43 +73,4 @@ int rc_shift_between(const char *name, const rc_trace *trace, const char *partne
                      const rc_trace *partners_trace) {
     bool ahead = is_ahead(trace, partners_trace), behind = is_ahead(partners_trace, trace);
     return ahead == behind ? 0 : ahead ? !looks_back(partner, name) : -looks_back(name, partner);
-}
-
-static bool is_separator(char c) {
-    return c && strchr("_-./", c);
-}
-
-/* From `from` on; NULL if it is not there. */
-static const char *find_next(const char *name, const char *from) {
-    const char *at = strcasestr(from, next_word);
-    while (at && ((at > name && isalpha((unsigned char)at[-1]) && !isupper((unsigned char)*at)) ||
-                  islower((unsigned char)at[NEXT_LENGTH])))
-        at = strcasestr(at + 1, next_word);
-    return at;
-}
-
-bool rc_names_next_of(const char *name, const char *partner) {
-    for (const char *at = name; (at = find_next(name, at)); at++) {
-        const char *rest = at + NEXT_LENGTH;
-        size_t head = (size_t)(at - name);
-        if (head > 0 && is_separator(at[-1]) && (!*rest || (*rest == '/' && at[-1] != '/')))
-            head--;
-        else
-            rest += is_separator(*rest);
-        if (strncmp(name, partner, head) == 0 && strcasecmp(rest, partner + head) == 0)
-            return true;
-    }
-    return false;
-}
-
-bool rc_names_next_state(const char *name) {
-    static const char *const states[] = {"obs", "observation", "observations", "state", "states"};
-    for (const char *at = name; (at = find_next(name, at)); at++) {
-        const char *rest = at + NEXT_LENGTH + is_separator(at[NEXT_LENGTH]);
-        size_t length = strcspn(rest, "/.");
-        for (size_t i = 0; i < sizeof states / sizeof *states; i++)
-            if (length == strlen(states[i]) && strncasecmp(rest, states[i], length) == 0)
-                return true;
-    }
-    return false;
 }

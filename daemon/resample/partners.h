@@ -24,10 +24,4 @@ void rc_trace_merge(rc_trace *total, const rc_trace *more);
 int rc_shift_between(const char *name, const rc_trace *trace, const char *partner,
                      const rc_trace *partners_trace);
 
-/* Whether `partner` is the name without its word "next". */
-bool rc_names_next_of(const char *name, const char *partner);
-
-/* Whether it names the next observation or state, and so needs no partner. */
-bool rc_names_next_state(const char *name);
-
 #endif

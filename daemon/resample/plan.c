@@ -101,8 +101,8 @@ static bool add_stream(const rc_timed_episode *e, const rc_member *member, rc_se
 static bool add_if_across(const rc_timed_episode *e, const rc_member *member, rc_series *series,
                           rc_error *error) {
     const rc_array *array = series->array;
-    if (rc_role_of(member->entry->name, NULL) != RC_ROLE_ACROSS || array->fault ||
-        array->row.rank != 1 || member->is_constant || e->timing.place->divider)
+    if (rc_role_of(member->entry->name) != RC_ROLE_ACROSS || array->fault || array->row.rank != 1 ||
+        member->is_constant || e->timing.place->divider)
         return true;
     const rc_roster *roster = e->planning->roster;
     rc_section frames = {0};

@@ -177,8 +177,7 @@ static bool is_stream(const rc_member *member, const surveyed_name *own) {
         return false;
     if (member->is_named || member->is_constant || member->entry->array.is_single)
         return member->is_named;
-    if (rc_role_of(member->entry->name, NULL) == RC_ROLE_ACROSS &&
-        member->entry->array.row.rank == 1)
+    if (rc_role_of(member->entry->name) == RC_ROLE_ACROSS && member->entry->array.row.rank == 1)
         return false;
     if (own && own->varies && own->fitted > 0 && member->entry->array.rows >= RC_TELLING_ROWS)
         return true;

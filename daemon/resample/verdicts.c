@@ -1,6 +1,7 @@
 /* Applies what the values of all files have shown to the drafts of one episode. */
 #include "daemon/resample/plan.h"
 
+#include "daemon/dataset/conventions.h"
 #include "daemon/resample/flags.h"
 #include "daemon/resample/recognised.h"
 
@@ -36,7 +37,7 @@ static rc_treating find_partner(const rc_planning *p, const rc_member *member) {
         return (rc_treating){.partner = partner, .shift = found->shift};
     bool is_carried = found && found->shift > 0 && !found->partner && !member->time &&
                       !declares_interp(roster, member);
-    return (rc_treating){.shift = may_lead && (is_carried || rc_names_next_state(name))};
+    return (rc_treating){.shift = may_lead && (is_carried || rc_role_of(name) == RC_ROLE_NEXT)};
 }
 
 void rc_plan_partner(const rc_planning *p, const rc_member *member, rc_treating *treating) {

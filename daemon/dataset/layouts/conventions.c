@@ -150,26 +150,50 @@ rc_hint rc_hint_of(const char *path) {
     return RC_HINT_NONE;
 }
 
-static bool is_next(const char *part) {
-    if (strncmp(part, RC_NEXT_PREFIX, strlen(RC_NEXT_PREFIX)) != 0)
-        return false;
-    part += strlen(RC_NEXT_PREFIX);
-    for (size_t i = 0; i < COUNT(has_next); i++)
-        if (strcspn(part, "/") == strlen(has_next[i]) &&
-            strncmp(part, has_next[i], strlen(has_next[i])) == 0)
+#define NEXT "next"
+
+static bool is_separator(char c) {
+    return c && strchr("_-./", c);
+}
+
+/* From `from` on; NULL if it is not there. */
+static const char *find_next(const char *name, const char *from) {
+    const char *at = strcasestr(from, NEXT);
+    while (at && ((at > name && isalpha((unsigned char)at[-1]) && !isupper((unsigned char)*at)) ||
+                  islower((unsigned char)at[strlen(NEXT)])))
+        at = strcasestr(at + 1, NEXT);
+    return at;
+}
+
+bool rc_names_next_of(const char *name, const char *partner) {
+    for (const char *at = name; (at = find_next(name, at)); at++) {
+        const char *rest = at + strlen(NEXT);
+        size_t head = (size_t)(at - name);
+        if (head > 0 && is_separator(at[-1]) && (!*rest || (*rest == '/' && at[-1] != '/')))
+            head--;
+        else
+            rest += is_separator(*rest);
+        if (strncmp(name, partner, head) == 0 && strcasecmp(rest, partner + head) == 0)
             return true;
+    }
     return false;
 }
 
-rc_role rc_role_of(const char *path, size_t *prefix) {
-    const char *name = rc_last_part(path);
-    for (size_t at = 0; path + at <= name; at += strcspn(path + at, "/") + 1) {
-        if (!is_next(path + at))
-            continue;
-        if (prefix)
-            *prefix = at;
-        return RC_ROLE_NEXT;
+static bool names_next_state(const char *name) {
+    for (const char *at = name; (at = find_next(name, at)); at++) {
+        const char *rest = at + strlen(NEXT) + is_separator(at[strlen(NEXT)]);
+        size_t length = strcspn(rest, "/.");
+        for (size_t i = 0; i < COUNT(has_next); i++)
+            if (length == strlen(has_next[i]) && strncasecmp(rest, has_next[i], length) == 0)
+                return true;
     }
+    return false;
+}
+
+rc_role rc_role_of(const char *path) {
+    const char *name = rc_last_part(path);
+    if (names_next_state(path))
+        return RC_ROLE_NEXT;
     for (size_t i = 0; i < COUNT(roles); i++)
         if (strcmp(name, roles[i].name) == 0)
             return roles[i].role;

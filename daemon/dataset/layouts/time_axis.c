@@ -102,7 +102,7 @@ static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *stre
     for (const rc_entry *e = streams->entries; e < streams->entries + streams->count; e++) {
         const rc_array *array = &e->array;
         if (array->fault || array->holds != RC_HOLDS_NUMBERS || array->row.elements == 1 ||
-            rc_role_of(e->name, NULL) == RC_ROLE_ACROSS)
+            rc_role_of(e->name) == RC_ROLE_ACROSS)
             continue;
         if (is_first_axis(l, array))
             return true;

@@ -17,7 +17,7 @@ static bool has_word_within(const char *path, size_t length, const char *words) 
 rc_purpose rc_stream_purpose(const rc_stream_spec *spec, const rc_row_type *row) {
     const char *path = spec->source.path;
     size_t top = strcspn(path, "/"), groups = (size_t)(rc_last_part(path) - path);
-    rc_role role = rc_role_of(path, NULL);
+    rc_role role = rc_role_of(path);
     if (has_word_within(path, top, "info infos"))
         return RC_PURPOSE_ASIDE;
     if (rc_stream_accrues(spec, row))

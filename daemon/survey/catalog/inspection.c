@@ -156,7 +156,7 @@ static bool open_entry(const opener *o, const rc_place *place, const rc_entry *e
     inspection.profile.outside = !rc_place_narrow(place, array, NULL);
     if (inspection.profile.outside && place->first_row > 0)
         return true;
-    if ((inspection.is_across = rc_role_of(entry->name, NULL) == RC_ROLE_ACROSS)) {
+    if ((inspection.is_across = rc_role_of(entry->name) == RC_ROLE_ACROSS)) {
         inspection.profile.refusal = "has time as its second axis";
         return add(o, &inspection);
     }
