@@ -1,6 +1,5 @@
 """Where files keep their episodes."""
 
-import re
 import uuid
 
 import h5py
@@ -10,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from support import families, reference, sources
 from support.c_client import Fault
-from support.commands import inspect, succeed
+from support.commands import succeed
 from support.files import stamped, write
 
 X = {"outputs": {"x": {"from": "x"}}}
@@ -217,15 +216,19 @@ ENDS = [0, 1, 0, 0, 0, 1]
         ([{"obj_id": [0, 0, 0, 0, 1, 1], "terminals": ENDS}], [2, 4], "obj_id .* at row 4"),
         ([{"obj_id": [0, 0, 0, 0, 1, 1]}], [4, 2], "obj_id is taken to mark"),
         ([{"episode": [0, 1] * 3}], [1] * 6, "6 of them have one row"),
-        ([{"terminals": ENDS}, {}, {}], [2, 4, 6, 6], r"0\.h5 is divided .*1\.h5 is read as one"),
+        ([{"terminals": ENDS}, {}], [2, 4, 6], r"1\.h5: it would be one .*0\.h5 is divided"),
+        ([{"done": [0, 0, 0, 0, 1, 1]}, {"done": ENDS}], [6, 2, 4], r"1\.h5: it would be divided"),
     ],
 )
-def test_a_doubtful_division_is_warned_of(tmp_path, connect_cpu, files, lengths, doubt):
+def test_a_doubtful_division_is_refused(tmp_path, connect_cpu, files, lengths, doubt):
     for number, markers in enumerate(files):
         write(tmp_path / f"{number}.h5", {"x": np.arange(6.0)} | markers)
-    with connect_cpu({"data": tmp_path} | X) as client:
+    if doubt:
+        with pytest.raises(Fault, match=f"{doubt}.*`layout: .*doubtful_layout"):
+            connect_cpu({"data": tmp_path} | X)
+    with connect_cpu({"data": tmp_path, "accept": doubt and ["doubtful_layout"]} | X) as client:
         assert [episode.length for episode in client.episodes] == lengths
-        assert [bool(re.search(doubt, each)) for each in client.warnings] == [True] * bool(doubt)
+        assert not client.warnings
 
 
 def test_episodes_behind_a_dead_link_are_not_passed_over(tmp_path, connect_cpu):
@@ -247,28 +250,14 @@ def test_episodes_behind_a_dead_link_are_not_passed_over(tmp_path, connect_cpu):
         ("val", h5py.ExternalLink("gone.h5", "/"), "val, a link that leads nowhere"),
     ],
 )
-def test_episodes_beyond_detection_are_warned_of(tmp_path, connect_cpu, path, link, left_out):
+def test_episodes_beyond_detection_are_not_lost(tmp_path, connect_cpu, path, link, left_out):
     data = write(tmp_path / "a.h5", {"train/demo_0/x": [1.0], "train/stats/mean/x": [1.0]})
     with h5py.File(data, "a") as file:
         file[path] = link
-    with connect_cpu({"data": data} | X) as client:
-        (warning,) = client.warnings
-    assert f"train/demo_*, without {left_out};" in warning
-
-
-@pytest.mark.parametrize("marker", ["obj_id", "episode"])
-def test_the_commands_voice_a_doubt_too(tmp_path, marker):
-    path = write(tmp_path / "a.h5", {"actions": np.arange(12.0), marker: [0] * 8 + [1] * 4})
-    doubt, doubted = f"{marker} is taken to mark the episodes", marker == "obj_id"
-    found = [w for w in inspect(path)["warnings"] if w["kind"] == "doubtful_layout"]
-    assert [(doubt in w["message"], w["file"]) for w in found] == [(True, str(path))] * doubted
-    starter = succeed("init", path)
-    assert (f"In {path}, {doubt}.\nlayout: " in starter.stdout) == doubted
-    assert ("a layout that is in doubt" in starter.stderr) == doubted
-    resampled = succeed(
-        "resample", path, "-o", tmp_path / "b.h5", "--from-hz=10", "--hz=5", "--cpu"
-    )
-    assert (f"{path} ({doubt})" in resampled.stderr) == doubted
+    with pytest.raises(Fault, match=rf"train/demo_\*, without {left_out}\..*doubtful_layout"):
+        connect_cpu({"data": data} | X)
+    with connect_cpu({"data": data, "layout": {"groups": "train/demo_*"}} | X) as client:
+        assert client.episode_names() == ["demo_0"] and not client.warnings
 
 
 def test_the_nearest_rate_above_an_episode_counts(tmp_path, connect_cpu):

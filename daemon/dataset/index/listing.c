@@ -24,9 +24,7 @@ typedef struct item_listing {
     int64_t seen;     /* episodes so far, chosen or not: what `select` counts */
     match *matches;   /* for each entry of `select` */
     bool is_one_file; /* whose name is then no part of its episodes' identity */
-    /* Examples among the files whose layout was detected, or NULL. */
-    const char *whole_file, *divided_file, *divider;
-    bool has_doubted;
+    rc_layout_memory layouts;
 } item_listing;
 
 static bool fail_without_split(const rc_tree *tree, const char *split, rc_error *error) {
@@ -100,26 +98,6 @@ static bool is_selected(item_listing *item, const char *name, const char *alias)
     return selected;
 }
 
-/* Files that differ may lack their marker, or have a flag that means something else. */
-static bool warn_of_detection(rc_index *index, item_listing *item, const char *file,
-                              rc_places places, rc_error *error) {
-    if (item->spec->layout.kind != RC_LAYOUT_DETECT || item->has_doubted)
-        return true;
-    if (!places.list->name)
-        item->whole_file = file;
-    if (places.list->divider && places.count > 1)
-        item->divided_file = file, item->divider = places.list->divider;
-    item->has_doubted = places.doubt || (item->whole_file && item->divided_file);
-    if (places.doubt)
-        return rc_index_warn(index, error, "%s: %s; say where they are with `layout`", file,
-                             places.doubt);
-    return !item->has_doubted ||
-           rc_index_warn(index, error,
-                         "%s is divided into episodes by %s, but %s is read as one; say where they "
-                         "are with `layout`",
-                         item->divided_file, item->divider, item->whole_file);
-}
-
 static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, const char *relative,
                       rc_found_list *list, rc_error *error) {
     rc_tree tree = {indexer->store, file, &indexer->index->arena};
@@ -127,11 +105,13 @@ static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
     rc_places places;
     rc_names members = {0};
     const char *split = item->spec->split;
+    const rc_stream_spec *streams = item->spec->streams;
+    size_t count = (size_t)indexer->spec->stream_count;
     if ((file->version.changed_ns == 0 && !rc_file_read_version(file, error)) ||
-        !rc_layout_of_streams(&tree, &layout, item->spec->streams,
-                              (size_t)indexer->spec->stream_count, &places, error) ||
-        (split && !read_split(&tree, split, places, &members, error)) ||
-        !warn_of_detection(indexer->index, item, file->path, places, error))
+        !rc_layout_of_streams(&tree, &layout, streams, count, &places, error) ||
+        !rc_places_seek_doubt(&tree, &layout, streams, count, &item->layouts, &places, error) ||
+        !rc_places_refuse_doubt(&tree, places, error) ||
+        (split && !read_split(&tree, split, places, &members, error)))
         return false;
     rc_inheritance above = {0};
     for (const rc_place *place = places.list; place < places.list + places.count; place++) {

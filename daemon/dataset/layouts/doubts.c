@@ -134,23 +134,22 @@ static bool open_streams(const inquiry *q, const rc_tree *view, const rc_content
                         : principal                 ? principal->name
                                                     : NULL;
     bool ok = q->count || !guess || add_stream(view, q->places->list, guess, streams, error);
-    for (const rc_stream_spec *s = q->streams; ok && s < q->streams + q->count; s++)
-        ok = !rc_source_has_clock(&s->source) ||
-             add_stream(view, q->places->list, s->source.path, streams, error);
+    for (size_t i = 0; ok && i < q->count; i++)
+        ok = !rc_source_has_clock(&q->streams[i].source) ||
+             add_stream(view, q->places->list, q->streams[i].source.path, streams, error);
     return ok;
 }
 
-static bool look(const inquiry *q, bool looks_through, rc_error *error) {
+static bool look_through(const inquiry *q, rc_error *error) {
     rc_arena scratch = {0};
     rc_tree view = {q->tree->store, q->tree->file, &scratch};
     rc_places *places = q->places;
     rc_contents streams = {0}, contents = {0};
-    bool ok = (!looks_through || rc_contents_sample(&view, places->list, &contents, error) ||
+    bool ok = (rc_contents_sample(&view, places->list, &contents, error) ||
                error->status == RC_ERROR_DATA) &&
               open_streams(q, &view, &contents, &streams, error);
     if (ok && streams.count > 0 && !places->list->divider)
-        ok = rc_time_axis_check(q->tree, !q->count && contents.count ? &contents : &streams,
-                                looks_through ? &contents : NULL, places, error);
+        ok = rc_time_axis_check(q->tree, q->count ? &streams : &contents, &contents, places, error);
     /* Of all markers, only flags can lack some of the ends. */
     bool seeks = places->detection.at_root &&
                  (q->layout->kind == RC_LAYOUT_FILE || q->layout->kind == RC_LAYOUT_FLAGS);
@@ -165,21 +164,24 @@ static bool look(const inquiry *q, bool looks_through, rc_error *error) {
 bool rc_places_seek_doubt(const rc_tree *tree, const rc_layout_spec *layout,
                           const rc_stream_spec *streams, size_t count, rc_layout_memory *memory,
                           rc_places *places, rc_error *error) {
-    bool is_accepted = false, states = false;
-    for (size_t i = 0; i < count; i++)
+    bool is_accepted = false;
+    const char *stream = places->detection.stream;
+    for (size_t i = 0; i < count; i++) {
         is_accepted |= rc_doubts_have(streams[i].accept, RC_DOUBT_DOUBTFUL_LAYOUT);
+        if (!stream && rc_source_has_clock(&streams[i].source))
+            stream = streams[i].source.path;
+    }
     places->doubt = is_accepted ? NULL : places->doubt;
     if (is_accepted || places->doubt)
         return true;
     struct rc_file_kind *kind = find_kind(memory, places->detection.names);
     uint64_t size = tree->file->version.size;
-    bool looks_through = kind->files < FILES_LOOKED_THROUGH || size > 2 * kind->largest;
-    if ((!looks_through && !places->list->divider &&
-         !rc_time_axis_is_stated(tree, places->list->group, &states, error)) ||
-        ((looks_through || states) &&
-         !look(&(inquiry){tree, layout, streams, count, memory, places}, looks_through, error)))
+    bool looks = kind->files < FILES_LOOKED_THROUGH || size > 2 * kind->largest;
+    if ((!looks && stream && !places->list->divider &&
+         !rc_time_axis_glance(tree, places->list, stream, &looks, error)) ||
+        (looks && !look_through(&(inquiry){tree, layout, streams, count, memory, places}, error)))
         return false;
-    if (looks_through && !places->doubt) {
+    if (looks && !places->doubt) {
         kind->files++;
         kind->largest = size > kind->largest ? size : kind->largest;
     }

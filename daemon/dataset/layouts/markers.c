@@ -34,23 +34,21 @@ typedef struct holder {
     const char *path;
     bool is_beside; /* it is one of rc_marker_groups */
     bool is_table;
-    int32_t rows; /* of a table */
+    rc_array table;
     rc_names members;
 } holder;
 
 static bool list_members(const rc_tree *tree, holder *h, rc_error *error) {
     rc_node_kind kind;
-    rc_array table;
     rc_fields fields = {0};
     if (!rc_tree_kind(tree, h->path, &kind, error))
         return false;
     if (kind != RC_NODE_DATASET)
         return kind != RC_NODE_GROUP || rc_tree_list(tree, h->path, false, &h->members, error);
-    if (!rc_array_open(tree, h->path, NULL, false, &table, error))
+    if (!rc_array_open(tree, h->path, NULL, false, &h->table, error))
         return false;
-    h->is_table = table.holds == RC_HOLDS_TABLE;
-    h->rows = table.rows;
-    if (h->is_table && !rc_array_fields(tree, &table, &fields, error))
+    h->is_table = h->table.holds == RC_HOLDS_TABLE;
+    if (h->is_table && !rc_array_fields(tree, &h->table, &fields, error))
         return false;
     for (size_t i = 0; i < fields.count; i++)
         if (fields.list[i].row.elements == 1 &&
@@ -70,7 +68,7 @@ static bool stream_has_rows(const search *s, int32_t rows) {
 }
 
 /* Not everything with a marker's name can mark rows: `episode` may be a description. */
-static bool judge_link(search *s, candidate *c, bool *marks, rc_error *error) {
+static bool judge_link(search *s, candidate *c, rc_array *opened, bool *marks, rc_error *error) {
     rc_node_kind kind;
     rc_array array;
     *marks = false;
@@ -80,6 +78,7 @@ static bool judge_link(search *s, candidate *c, bool *marks, rc_error *error) {
         return kind != RC_NODE_MISSING || rc_tree_has_link(s->tree, c->path, marks, error);
     if (!rc_array_open(s->tree, c->path, NULL, false, &array, error))
         return false;
+    *opened = array;
     c->rows = array.rows;
     bool has_numbers = array.holds == RC_HOLDS_NUMBERS && !array.is_single;
     *marks = (has_numbers && array.row.elements == 1) ||
@@ -99,11 +98,12 @@ static bool lists_episodes(search *s, const candidate *c, const rc_marker *marke
 }
 
 /* One that skips rows, or may only have run out of bits, is not certain. */
-static bool judge_counter(search *s, candidate *c, bool *marks, rc_error *error) {
-    rc_view view;
+static bool judge_counter(search *s, candidate *c, const rc_array *array, const char *field,
+                          bool *marks, rc_error *error) {
+    rc_view view = {.array = *array};
     rc_pattern pattern = {0};
     if (stream_has_rows(s, c->rows) &&
-        !(rc_view_open(s->tree, &RC_WHOLE_FILE, &(rc_source_spec){.path = c->path}, &view, error) &&
+        !(rc_view_choose(s->tree, field, &(rc_source_spec){0}, &view, error) &&
           rc_pattern_read(s->tree->store, &view, c->rows, true, &pattern, error)) &&
         error->status != RC_ERROR_DATA)
         return false;
@@ -120,14 +120,16 @@ static bool add_marker(search *s, const holder *h, const rc_marker *marker, cons
     candidate c = {marker->kind,
                    h->path,
                    rc_tree_join(s->tree, h->path, name),
-                   h->is_table ? h->rows : -1,
+                   h->is_table ? h->table.rows : -1,
                    rc_names_tracks(marker->name) && !h->is_table,
                    rc_marker_path(marker->name) != marker->name};
     bool marks = true;
+    rc_array array = h->table;
     if (!c.path)
         return rc_fail_memory(error);
-    if ((!h->is_table && !judge_link(s, &c, &marks, error)) ||
-        (marks && c.kind == RC_LAYOUT_RESTARTS && !judge_counter(s, &c, &marks, error)))
+    if ((!h->is_table && !judge_link(s, &c, &array, &marks, error)) ||
+        (marks && c.kind == RC_LAYOUT_RESTARTS &&
+         !judge_counter(s, &c, &array, h->is_table ? name : NULL, &marks, error)))
         return false;
     if (!marks || (h->is_beside && c.rows >= 0 && !stream_has_rows(s, c.rows)) ||
         (rc_layout_lists_episodes(c.kind) && !lists_episodes(s, &c, marker)))

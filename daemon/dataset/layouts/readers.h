@@ -51,12 +51,13 @@ bool rc_suspects_find(const rc_tree *tree, const rc_layout_spec *layout, const r
                       const rc_contents *contents, rc_layout_memory *memory, rc_places *places,
                       rc_error *error);
 
-/* time_axis.c: of the first episode's streams. Without its `contents`, only its own attributes can
- * state its length. */
+/* time_axis.c: of the streams among the first episode's `contents`. */
 bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
                         const rc_contents *contents, rc_places *places, rc_error *error);
-bool rc_time_axis_is_stated(const rc_tree *tree, const char *group, bool *is_stated,
-                            rc_error *error);
+
+/* Whether that is worth its cost, by one stream and the episode's own attributes. */
+bool rc_time_axis_glance(const rc_tree *tree, const rc_place *place, const char *stream,
+                         bool *is_odd, rc_error *error);
 
 /* groups.c */
 

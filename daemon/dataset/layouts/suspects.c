@@ -225,8 +225,7 @@ bool rc_suspects_find(const rc_tree *tree, const rc_layout_spec *layout, const r
         if ((rc_hint_of(entry->name) >= RC_HINT_WEAK) == (i < contents->count))
             ok = try_entry(&s, entry, (finding){tree, layout, places}, error);
     }
-    ok = ok && (places->doubt || contents->count == 0 ||
-                try_attributes(&s, (finding){tree, layout, places}, error));
+    ok = ok && (places->doubt || try_attributes(&s, (finding){tree, layout, places}, error));
     rc_arena_free(&scratch);
     return ok;
 }

@@ -126,20 +126,23 @@ bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
                         const rc_contents *contents, rc_places *places, rc_error *error) {
     rc_arena scratch = {0};
     lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
-    bool ok = (contents ? add_all(&l, streams->entries->array.object, contents, error)
-                        : add_attributes(&l, places->list->group, error))
+    bool ok = add_all(&l, streams->count ? streams->entries->array.object : "", contents, error)
                   ? judge(tree, &l, streams, places, error)
                   : error->status == RC_ERROR_DATA;
     rc_arena_free(&scratch);
     return ok;
 }
 
-bool rc_time_axis_is_stated(const rc_tree *tree, const char *group, bool *is_stated,
-                            rc_error *error) {
+bool rc_time_axis_glance(const rc_tree *tree, const rc_place *place, const char *stream,
+                         bool *is_odd, rc_error *error) {
     rc_arena scratch = {0};
     lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
-    bool ok = add_attributes(&l, group, error) || error->status == RC_ERROR_DATA;
-    *is_stated = l.count > 0;
+    rc_address address;
+    rc_array array;
+    bool ok = add_attributes(&l, place->group, error) &&
+              (l.count == 0 || (rc_place_find(l.tree, place, stream, &address, error) &&
+                                rc_array_open(l.tree, address.object, NULL, false, &array, error)));
+    *is_odd = ok && l.count > 0 && !is_first_axis(&l, &array) && find_other_axis(&l, &array);
     rc_arena_free(&scratch);
-    return ok;
+    return ok || error->status == RC_ERROR_DATA;
 }
