@@ -141,6 +141,14 @@ def test_anchors_with_hidden_padding_are_left_out(lost, tmp_path, read_epoch):
     assert len(read_epoch(spec)["sensor_x"]) == 500
 
 
+def test_the_padding_that_a_resampled_file_marks_is_left_out(tmp_path, read_epoch):
+    times = np.delete(np.arange(1000) / 100, np.s_[300:500])
+    recorded = init(write(tmp_path / "a.h5", {"x": wave(times), "time": times}))
+    succeed("resample", save(tmp_path, recorded), "--hz", 20, "-o", tmp_path / "b.h5")
+    batch = read_epoch(strict_spec(tmp_path, tmp_path / "b.h5"))
+    assert_allclose(batch["x"], wave(np.r_[0:60, 100:200] / 20), atol=1e-6)
+
+
 def test_large_values_with_small_steps_stay_float64(tmp_path, read_epoch):
     time = np.arange(ROWS) / 20
     arrays = {"utm": np.array([448_251, 5_411_932]) + wave(time, 2), "speed": wave(time)}
@@ -170,6 +178,7 @@ def test_changes_per_step_are_only_offered(tmp_path):
     families.make("Isaac Lab", tmp_path)
     text = init(tmp_path)
     assert '# kinds: {"0:6": increment, "6": discrete}  # instead' in text
+    assert '# kinds: {"0:6": increment, "6:8": discrete}  # instead' in text  # processed_actions
     slower = yaml.safe_load(text) | {"anchors": {"hz": 10}}
     assert "undeclared_increment" in succeed("check", save(tmp_path, slower), status=1).stdout
 

@@ -125,7 +125,7 @@ bool rc_stream_seems_change(const rc_stream_spec *spec, bool has_delta_actions) 
         rc_name_has(path, "delta deltas increment increments displacement displacements") ||
         (rc_name_has(path, "action actions") && rc_name_has(path, "rel relative"));
     return spec->interp < 0 && !is_absolute &&
-           (is_named || (has_delta_actions && rc_names_actions(path)));
+           (is_named || (has_delta_actions && rc_name_ends_in(path, "action actions")));
 }
 
 /* Columns that have no other kind are the increments. */
