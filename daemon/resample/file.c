@@ -18,7 +18,7 @@ typedef struct writing {
     rc_names others;             /* the groups around the episodes, those above them too */
     rc_contents outside;
     rc_recognised recognised;
-    int64_t written;
+    struct timespec written;
 } writing;
 
 static bool list_groups(writing *w, rc_error *error) {
@@ -138,14 +138,27 @@ static bool drop_from_splits(writing *w, rc_names *skipped, rc_error *error) {
     return ok;
 }
 
+static void set_time(int fd, struct timespec modified) {
+    /* If this fails, the file only counts as changed since. */
+    futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, modified});
+}
+
+/* As finely as the file's disk can hold it. */
+static struct timespec time_now(int fd) {
+    struct timespec now;
+    struct stat status;
+    clock_gettime(CLOCK_REALTIME, &now);
+    set_time(fd, now);
+    return fstat(fd, &status) == 0 ? status.st_mtim : now;
+}
+
 static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
     const rc_source_file *source = &w->source;
     rc_short_text digest;
     rc_outcome outcome = {.has_links = source->has_links,
                           .digest = digest.text,
                           .recognised = w->recognised.streams,
-                          .plan = rc_source_plan(source),
-                          .written = w->written};
+                          .plan = rc_source_plan(source)};
     bool ok = drop_from_splits(w, &outcome.skipped, error) &&
               rc_file_digest(source->tree.file, &digest, error) &&
               rc_restate(source->run, &w->replica, "", rc_source_totals(source, ""), error);
@@ -160,6 +173,7 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
                               error);
     if (!ok || !rc_tree_attribute(&source->tree, "", RC_RECORD_ATTRIBUTE, &outcome.earlier, error))
         return false;
+    outcome.written = w->written = time_now(w->replica.output->fd);
     const char *record = rc_record_text(source->run, target, &outcome, source->tree.arena);
     return record ? rc_replica_set_text(&w->replica, "", RC_RECORD_ATTRIBUTE, record, error)
                   : rc_fail_memory(error);
@@ -178,8 +192,7 @@ static bool write_file(writing *w, const rc_target_file *target, rc_error *error
         rc_output_abandon(&output);
         return false;
     }
-    /* If this fails, the file only counts as changed since. */
-    futimens(output.fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, {.tv_sec = w->written}});
+    set_time(output.fd, w->written);
     if (!rc_output_finish(&output, conversion->force || target->earlier.is_ours, error))
         return false;
     rc_totals totals = rc_source_totals(&w->source, "");
@@ -202,8 +215,7 @@ static bool open_writing(rc_run *run, const rc_target_file *target, const rc_ent
 bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
                      rc_error *error) {
     rc_arena arena = {0};
-    /* A second back, so that no later change can leave the file with this time. */
-    writing w = {.written = time(NULL) - 1};
+    writing w = {0};
     bool ok = open_writing(run, target, entry, &arena, &w, error) && write_file(&w, target, error);
     json_decref(w.recognised.streams);
     rc_arena_free(&arena);

@@ -44,8 +44,9 @@ const char *rc_record_text(const rc_run *run, const rc_target_file *target,
         "{s:s, s:{s:s}, s:O, s:o, s:b, s:s, s:I, s:o?}", "program", "robocached " RC_VERSION,
         "source", "digest", outcome->digest, "recognised", outcome->recognised, "skipped",
         list_of(&pen, outcome->skipped), "linked", outcome->has_links, "plan",
-        rc_pen_format(&pen, "%016" PRIx64, outcome->plan), "written", (json_int_t)outcome->written,
-        "earlier", outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL);
+        rc_pen_format(&pen, "%016" PRIx64, outcome->plan), "written_ns",
+        (json_int_t)outcome->written.tv_sec * 1000000000 + outcome->written.tv_nsec, "earlier",
+        outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL);
     bool ok = json_object_update_recursive(record, rest) == 0 &&
               json_object_update_new(record, answers_of(&pen, run)) == 0 && !pen.dry;
     char *dumped = ok ? json_dumps(record, JSON_SORT_KEYS) : NULL;
@@ -95,12 +96,10 @@ const char *rc_record_read(const rc_run *run, rc_target_file *target) {
             ? "took data from linked files, which may have changed"
             : NULL;
     if (!mismatch) {
-        int64_t modified = tree.file->version.modified_ns, second = 1000000000;
         target->earlier = (rc_earlier_output){
             .is_ours = true,
-            .is_untouched =
-                modified % second == 0 &&
-                modified / second == json_integer_value(json_object_get(record, "written")),
+            .is_untouched = tree.file->version.modified_ns ==
+                            json_integer_value(json_object_get(record, "written_ns")),
             .may_be_done = !is_linked,
             .plan = strtoull(plan, NULL, 16)};
     }

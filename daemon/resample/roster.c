@@ -142,14 +142,13 @@ static void find_marks(rc_roster *roster) {
     for (rc_member *m = roster->members; m < roster->members + roster->count; m++) {
         const rc_array *own = &m->entry->array;
         const char *name = m->entry->name;
-        if (own->fault || own->row.dtype != RC_BOOL || own->row.rank != 0 ||
-            !rc_has_ending(name, (const char *const[]){RC_MASK_SUFFIX, NULL}))
-            continue;
         size_t length = strlen(name) - strlen(RC_MASK_SUFFIX);
+        if (own->fault || own->row.dtype != RC_BOOL || own->row.rank != 0 ||
+            strlen(name) <= strlen(RC_MASK_SUFFIX) || strcmp(name + length, RC_MASK_SUFFIX) != 0)
+            continue;
         for (rc_member *other = roster->members; other < roster->members + roster->count; other++)
             if (strlen(other->entry->name) == length &&
-                strncmp(other->entry->name, name, length) == 0 &&
-                strcmp(name + length, RC_MASK_SUFFIX) == 0 && !other->is_marks &&
+                strncmp(other->entry->name, name, length) == 0 && !other->is_marks &&
                 other->entry->array.rows == own->rows) {
                 other->marks = m;
                 m->is_marks = true;

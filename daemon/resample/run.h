@@ -77,7 +77,7 @@ typedef struct rc_outcome {
     const char *earlier, *digest; /* the source's record, or NULL; and its digest */
     json_t *recognised;
     uint64_t plan;
-    int64_t written; /* seconds since 1970, which the file gets as its time of modification */
+    struct timespec written; /* which the file gets as its time of modification */
 } rc_outcome;
 
 /* NULL without memory. */

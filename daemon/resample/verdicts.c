@@ -81,9 +81,13 @@ static bool take_traits(rc_course *course, const rc_course *end, rc_arena *arena
     if (!own)
         return rc_fail_memory(error);
     course->traits = (rc_traits){own, 0, all.cycles_per_row};
-    for (size_t i = 0; i < all.count; i++)
-        if (!rc_course_is_covered(course, end, all.list[i].start, all.list[i].stop))
-            own[course->traits.count++] = all.list[i];
+    for (const rc_trait *t = all.list; t && t < all.list + all.count; t++) {
+        bool is_answered = rc_course_is_covered(course, end, t->start, t->stop);
+        for (int32_t i = t->start; t->certainty == RC_DOUBTFUL && i < t->stop; i++)
+            is_answered |= rc_course_is_covered(course, end, i, i + 1);
+        if (!is_answered)
+            own[course->traits.count++] = *t;
+    }
     return true;
 }
 

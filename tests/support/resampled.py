@@ -99,11 +99,11 @@ def accrued(rows, old_hz, hz, count):
 
 
 def slerped(quaternions, times, targets):
-    """In either order of components, with the sign of the row before."""
+    """In either order of components, with the sign of the nearer row."""
     targets = np.clip(targets, times[0], times[-1])
     result = Slerp(times, Rotation.from_quat(quaternions))(targets).as_quat()
-    before = at_times(quaternions, times, targets, "previous")
-    return result * np.sign((result * before).sum(-1, keepdims=True))
+    nearer = at_times(quaternions, times, targets, "nearest")
+    return result * np.sign((result * nearer).sum(-1, keepdims=True))
 
 
 def slerped_poses(poses, times, targets):
