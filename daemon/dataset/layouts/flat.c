@@ -1,6 +1,6 @@
 /* Files that keep many episodes one after another in the same arrays. */
-#include "daemon/dataset/layouts/patterns.h"
 #include "daemon/dataset/layouts/readers.h"
+#include "daemon/dataset/view.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -18,8 +18,10 @@ typedef struct dividing {
     bool by_text;      /* the marker is ids that are strings */
     const char *field; /* of those, if they lie in a table */
     rc_places *places;
-    int32_t start;           /* of the episode at hand */
-    long double last, least; /* of the values so far */
+    int32_t start;    /* of the episode at hand */
+    long double last; /* of the values so far */
+    /* Of a counter: its least value, and the greatest that it repeats. */
+    long double least, repeated;
     /* A flag that is set from a success to the end marks no second episode. */
     bool resumes;
 } dividing;
@@ -58,17 +60,29 @@ static bool take_listed(dividing *d, int32_t row, long double value, rc_error *e
                                                      : "that rise");
 }
 
+static bool survey_counter(dividing *d, int32_t row, long double before, long double value,
+                           rc_error *error) {
+    (void)error;
+    d->least = row == 0 ? value : fminl(d->least, value);
+    d->repeated = row == 0 ? -INFINITY : value == before ? fmaxl(d->repeated, value) : d->repeated;
+    return true;
+}
+
+/* An episode of one row repeats the least value. A counter that is slower than the rows repeats
+ * others too. */
+static bool restarts(const dividing *d, long double before, long double value) {
+    return value < before || (value == before && d->repeated == d->least);
+}
+
 static bool take_row(dividing *d, int32_t row, long double before, long double value,
                      rc_error *error) {
     if (rc_layout_lists_episodes(d->kind))
         return take_listed(d, row, value, error);
     d->last = value;
-    d->least = row == 0 || value < d->least ? value : d->least;
-    bool starts =
-        row > 0 && (d->kind == RC_LAYOUT_FLAGS    ? before != 0
-                    : d->kind == RC_LAYOUT_STARTS ? value != 0
-                    : d->kind == RC_LAYOUT_IDS    ? value != before
-                                                  : rc_counter_restarts(before, value, d->least));
+    bool starts = row > 0 && (d->kind == RC_LAYOUT_FLAGS    ? before != 0
+                              : d->kind == RC_LAYOUT_STARTS ? value != 0
+                              : d->kind == RC_LAYOUT_IDS    ? value != before
+                                                            : restarts(d, before, value));
     d->resumes |= starts && (d->kind != RC_LAYOUT_FLAGS || value == 0);
     return !starts || end_episode(d, row, error);
 }
@@ -94,7 +108,10 @@ static bool read_block(const dividing *d, int32_t first, int32_t count, long dou
     return true;
 }
 
-static bool take_numbers(dividing *d, rc_error *error) {
+typedef bool row_taker(dividing *d, int32_t row, long double before, long double value,
+                       rc_error *error);
+
+static bool take_numbers(dividing *d, row_taker *take, rc_error *error) {
     int32_t rows = d->views[0].array.rows;
     long double *values =
                     calloc((size_t)2 * (rows < BLOCK_ROWS ? rows : BLOCK_ROWS), sizeof *values),
@@ -104,7 +121,7 @@ static bool take_numbers(dividing *d, rc_error *error) {
         int32_t count = (int32_t)(rows - first < BLOCK_ROWS ? rows - first : BLOCK_ROWS);
         ok = read_block(d, (int32_t)first, count, values, error);
         for (int32_t i = 0; ok && i < count; before = values[i++])
-            ok = take_row(d, (int32_t)first + i, before, values[i], error);
+            ok = take(d, (int32_t)first + i, before, values[i], error);
     }
     free(values);
     return ok;
@@ -134,7 +151,8 @@ static bool end_with_stream(dividing *d, const char *stream, rc_error *error) {
 }
 
 static bool divide(dividing *d, const char *stream, rc_error *error) {
-    bool ok = (d->by_text ? take_texts : take_numbers)(d, error) &&
+    bool ok = (d->kind != RC_LAYOUT_RESTARTS || take_numbers(d, survey_counter, error)) &&
+              (d->by_text ? take_texts(d, error) : take_numbers(d, take_row, error)) &&
               (d->kind == RC_LAYOUT_OFFSETS ? end_with_stream(d, stream, error)
                                             : rc_layout_lists_episodes(d->kind) ||
                                                   end_episode(d, d->views[0].array.rows, error));

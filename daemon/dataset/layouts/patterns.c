@@ -43,27 +43,26 @@ static rc_pattern as_flags(const column *c) {
     return p;
 }
 
-/* One stamp out of place falls too, but the next is back where it was. */
 static rc_pattern as_counter(const column *c) {
     rc_pattern p = {RC_LAYOUT_RESTARTS, .is_pure = c->least == 0 || c->least == 1};
     int32_t rises = 0;
     const double *v = c->values;
     for (int32_t i = 1; i < c->count; i++) {
         rises += v[i] > v[i - 1];
-        if (!rc_counter_restarts(v[i - 1], v[i], c->least)) {
-            p.is_pure &= v[i] == v[i - 1] + 1;
+        /* An episode of one row repeats the least. */
+        p.is_pure &= v[i] == v[i - 1] + 1 || v[i] == c->least;
+        if (v[i] >= v[i - 1])
             continue;
-        }
-        double next = i + 1 < c->count ? fmax(v[i + 1] - v[i], 0) : 0;
-        if (v[i] - c->least > 2 * next || (next > 1 && v[i] + next > v[i - 1]))
+        double next = i + 1 < c->count ? v[i + 1] : v[i];
+        /* One stamp out of place falls too, but the next is back where it was. */
+        if (v[i] - c->least > 2 * fmax(next - v[i], 0) || (next > v[i - 1] && i - p.last_start > 2))
             return (rc_pattern){0};
-        p.is_pure &= v[i] == c->least;
         add_start(&p, i);
     }
     p.is_anchored = v[0] == c->least;
     p.wraps = p.count > 0 && c->most >= 127 && exp2(round(log2(c->most + 1))) == c->most + 1 &&
               (p.count == 1 || p.longest == c->most + 1 - c->least);
-    return 2 * rises >= c->count ? p : (rc_pattern){0};
+    return 4 * rises >= c->count ? p : (rc_pattern){0};
 }
 
 static rc_pattern as_ids(const column *c) {

@@ -25,9 +25,4 @@ typedef struct rc_pattern {
 bool rc_pattern_read(rc_store *store, const rc_view *view, int32_t rows, bool is_clock,
                      rc_pattern *pattern, rc_error *error);
 
-/* Whether a counter starts again. An episode of one row repeats the value that it counts from. */
-static inline bool rc_counter_restarts(long double before, long double value, long double least) {
-    return value < before || (value == before && value == least && (least == 0 || least == 1));
-}
-
 #endif

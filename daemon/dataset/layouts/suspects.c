@@ -105,7 +105,8 @@ static bool judge(const search *s, const char *path, const rc_pattern *p, bool *
                                                : hint == RC_HINT_ENDS && p->kind != RC_LAYOUT_IDS);
     bool may_skip = p->kind == RC_LAYOUT_RESTARTS && hint == RC_HINT_WEAK;
     /* Ids of two episodes are a gripper that closes. */
-    if (*is_suspect || !(p->is_pure || may_skip) || (p->kind == RC_LAYOUT_IDS && p->count < 2))
+    if (*is_suspect || !(p->is_pure || may_skip) || p->last_start < 2 * p->count ||
+        (p->kind == RC_LAYOUT_IDS && p->count < 2))
         return true;
     uint64_t name = XXH3_64bits(path, strlen(path));
     rc_layout_memory *memory = s->memory;
