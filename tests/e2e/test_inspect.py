@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from support import families
-from support.commands import ROBOT_SAMPLES, damage_chunk, inspect, succeed
+from support.commands import ROBOT_SAMPLES, damage_chunk, init, inspect, save, succeed
 from support.files import write
 
 ROWS = 100
@@ -246,6 +246,18 @@ def test_only_a_few_frames_are_read(tmp_path):
         file.create_dataset("on", data=frames, chunks=(1, 12, 16, 3), compression="gzip")
     damage_chunk(tmp_path / "a.h5", "on", 7)
     assert [(w["kind"], w["stream"]) for w in inspect(tmp_path)["warnings"]] == [("frozen", "off")]
+
+
+def test_empty_rows_and_episodes_are_no_fault(tmp_path):
+    arrays = {f"demo_{e}/x": wave(rows) for e, rows in enumerate([30, 0, 30])}
+    arrays |= {name.replace("x", "none"): x[:, :0] for name, x in arrays.items()}
+    path = write(tmp_path / "a.h5", arrays)
+    report = inspect(path)
+    assert (
+        kinds(report) == ["empty_episode"] and report["streams"][0]["refusal"] == "has empty rows"
+    )
+    assert "note: episodes with no rows" in succeed("inspect", path).stdout
+    assert "60 samples" in succeed("check", save(tmp_path, init(path))).stdout
 
 
 def test_frames_that_are_no_jpegs(tmp_path):

@@ -184,9 +184,12 @@ static bool open_episode(walk *w, open_file *file, const rc_place *place, rc_err
         !rc_stated_of_episode(&file->tree, place->group, &file->above, &stated, error))
         return false;
     const rc_entry *principal = rc_contents_principal(&contents);
-    if (!principal)
-        return rc_fail(error, RC_ERROR_DATA, "%s: %s has no rows", file->path,
-                       place->name ? place->name : "the file");
+    if (!principal) {
+        w->catalog->empty_episodes++;
+        rc_error_set(error, RC_ERROR_DATA, "%s: %s has no rows", file->path,
+                     place->name ? place->name : "the file");
+        return note_fault(w, RC_SYMPTOM_EMPTY_EPISODE, file->path, error);
+    }
     visit v = {.principal = principal->name,
                .progress = PROGRESS_OF_A_FILE / file->division.places.count};
     if (!rc_inspections_open(&w->wave, &tree, place, &contents, &v.inspections, error) ||
@@ -307,5 +310,5 @@ bool rc_catalog_has_fault(const rc_catalog *catalog) {
         for (size_t i = 0; i < each->warnings.count; i++)
             if (each->warnings.list[i].symptom == RC_SYMPTOM_UNREADABLE)
                 return true;
-    return catalog->faults.count > 0;
+    return catalog->faults.count > (catalog->collections ? catalog->empty_episodes : 0);
 }

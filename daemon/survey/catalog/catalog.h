@@ -45,6 +45,7 @@ typedef struct rc_catalog {
     rc_collection *collections;
     rc_listed_episode *episodes; /* in the order that a loader gives them */
     rc_warnings faults;          /* of files and episodes that are in no collection */
+    size_t empty_episodes;       /* among those; they are no fault beside others */
     rc_pen pen;
 } rc_catalog;
 

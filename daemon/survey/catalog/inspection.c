@@ -168,10 +168,10 @@ static bool open_entry(const opener *o, const rc_place *place, const rc_entry *e
     if (refusal.status != RC_ERROR_DATA)
         return rc_fail(o->error, refusal.status, "%s", refusal.message);
     inspection.profile.refusal = rc_pen_copy(o->pen, reason_in(array, refusal.message));
-    /* Text is no fault, but numbers under an unknown filter are, and so are frames that are no
-     * JPEGs. */
-    if (array->rows > 0 &&
-        (array->holds == RC_HOLDS_NUMBERS || strncmp(inspection.profile.refusal, "row ", 4) == 0))
+    /* Text and empty rows are no fault, but numbers under an unknown filter are, and so are frames
+     * that are no JPEGs. */
+    bool are_lost = array->holds == RC_HOLDS_NUMBERS && (array->is_unreadable || !array->fault);
+    if (array->rows > 0 && (are_lost || strncmp(inspection.profile.refusal, "row ", 4) == 0))
         note_unreadable(&inspection, inspection.profile.refusal);
     return add(o, &inspection);
 }

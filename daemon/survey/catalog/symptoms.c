@@ -7,6 +7,7 @@ const rc_symptom_words rc_symptoms[] = {
                                 "`bad_episodes: skip` leaves them out"},
     [RC_SYMPTOM_UNREADABLE] = {"unreadable", "rows that cannot be read",
                                "`robocached check` lists them all"},
+    [RC_SYMPTOM_EMPTY_EPISODE] = {"empty_episode", "episodes with no rows", "they give no sample"},
     [RC_SYMPTOM_DOUBTFUL_LAYOUT] = {"doubtful_layout", "a layout that is in doubt",
                                     "if it is wrong, say where the episodes are with `layout`"},
     [RC_SYMPTOM_DANGLING] = {"dangling_link", "links that lead nowhere",

@@ -223,11 +223,10 @@ static void print_warning(printer *p, const rc_warning *warning) {
                 *where ? rc_pen_format(pen, " (%s)", where) : "");
 }
 
-/* Angles and quaternions are blended rightly by default. */
 static const char *label_of(rc_symptom symptom) {
-    return symptom <= RC_SYMPTOM_UNREADABLE                                 ? "fault"
-           : symptom == RC_SYMPTOM_JUMP || symptom == RC_SYMPTOM_QUATERNION ? "note"
-                                                                            : "warning";
+    bool is_harmless = symptom == RC_SYMPTOM_EMPTY_EPISODE || symptom == RC_SYMPTOM_JUMP ||
+                       symptom == RC_SYMPTOM_QUATERNION;
+    return symptom <= RC_SYMPTOM_UNREADABLE ? "fault" : is_harmless ? "note" : "warning";
 }
 
 static void print_warnings(printer *p, rc_warnings warnings, int64_t most) {
