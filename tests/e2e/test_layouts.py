@@ -26,7 +26,7 @@ def episodes(tmp_path, connect_cpu):
     return names_and_lengths
 
 
-@pytest.mark.parametrize("family", families.FAMILIES)
+@pytest.mark.parametrize("family", [name for name in families.FAMILIES if name != "EgoDex"])
 def test_the_manuals_spec_serves_its_family(family, tmp_path, backend, connect, monkeypatch):
     made, spec = families.make(family, tmp_path), families.manual_spec(family)
     wanted = sources.epoch(made, spec | ({"hz": 20} if family in STATES_ITS_RATE else {}))
@@ -64,6 +64,21 @@ def test_the_manuals_spec_serves_a_real_file(family, sample_data, connect_cpu):
         first.rows = slice((ids != ids[0]).argmax())
     with connect_cpu(spec | {"data": [{"path": first.file, "select": [0]}]}, 999) as client:
         reference.assert_matches(client.epoch(), sources.epoch([first], spec), spec)
+
+
+def test_egodexs_hands_are_in_the_cameras_frame(tmp_path, read_epoch):
+    made = families.make("EgoDex", tmp_path)
+    got = read_epoch(families.manual_spec("EgoDex") | {"data": tmp_path})
+    for side in ("left", "right"):
+        seen = []
+        for episode in made:
+            camera, hand = (episode.read(f"transforms/{n}") for n in ("camera", f"{side}Hand"))
+            rows = np.minimum(np.arange(len(hand))[:, None] + np.arange(16), len(hand) - 1)
+            seen.append(np.linalg.inv(camera.astype("f8"))[:, None] @ hand[rows])
+        poses = np.concatenate(seen)
+        wanted = np.concatenate([poses[..., :3, 3], poses[..., 0, :3], poses[..., 1, :3]], axis=-1)
+        np.testing.assert_allclose(got[side], wanted, atol=1e-5)
+    assert_array_equal(got["intrinsics"][-1], made[-1].read("camera/intrinsic"))
 
 
 def test_robotwins_action_is_its_next_state(tmp_path, read_epoch):

@@ -5,11 +5,12 @@ import json
 import h5py
 import numpy as np
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 
 from support import families, recorders
 from support.c_client import Fault
-from support.commands import succeed
+from support.commands import init, succeed
 from support.files import write
 
 X = {"outputs": {"x": {"from": "x"}}}
@@ -92,6 +93,26 @@ def test_the_oldest_isaac_lab_files_state_no_rate(tmp_path, times):
     families.make("Isaac Lab", tmp_path, format_version=None, states_rate=False)
     with pytest.raises(Fault, match="rate"):
         times(tmp_path, outputs={"x": {"from": "obs/joint_pos"}}, anchors={"hz": 5})
+
+
+@pytest.mark.parametrize(
+    ("root", "data", "kind"),
+    [
+        ({"format_version": 1}, {"env_args": recorders.isaac_lab_arguments()}, "quat_xyzw"),
+        ({"format_version": 2}, {"env_args": recorders.isaac_lab_arguments()}, "quat"),
+        ({"format_version": 1}, {"env_args": json.dumps({"type": 1, "env_kwargs": {}})}, "quat"),
+        ({"format_version": 1}, {}, "quat"),
+        ({"quat_order": "WXYZ"}, {}, "quat_wxyz"),
+        ({"quat_order": "scalar last?"}, {}, "quat"),
+    ],
+)
+def test_a_quaternions_order_is_only_what_the_file_states(root, data, kind, tmp_path):
+    rng = np.random.default_rng(0)
+    arrays = {"actions": families.numbers(rng, 50, 3), "obs/q": families.quaternions(rng, 50)}
+    path = write(
+        tmp_path / "a.h5", recorders.below("data/demo_0", arrays), {"/": root, "data": data}
+    )
+    assert yaml.safe_load(init(path))["streams"]["obs/q"]["kinds"] == {"0:4": kind}
 
 
 def controlled_by(configs):

@@ -185,7 +185,7 @@ bool rc_places_seek_doubt(const rc_tree *tree, const rc_layout_spec *layout,
         kind->files++;
         kind->largest = size > kind->largest ? size : kind->largest;
     }
-    return places->doubt || !places->detection.at_root ||
+    return places->doubt || !places->detection.stream || !places->detection.at_root ||
            compare_with_first(tree, layout, memory, places, error);
 }
 

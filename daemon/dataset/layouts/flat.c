@@ -210,7 +210,7 @@ static bool open_marker(dividing *d, const char *marker, rc_error *error) {
 
 /* A flag may be absent, but one that is there and cannot be read would hide ends of episodes. */
 static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *error) {
-    for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++) {
+    for (int i = 0; i == 0 || (i < RC_MAX_LAYOUT_PATHS && layout->paths[i]); i++) {
         const char *path = path_of(d, layout->paths[i]);
         bool present;
         if (!rc_place_holds(d->tree, &RC_WHOLE_FILE, path, &present, error) ||

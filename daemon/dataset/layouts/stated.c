@@ -235,7 +235,9 @@ bool rc_rates_differ(double given, double stated) {
 static bool rewrite_attribute(const rc_tree *tree, const rc_replica *replica, const char *path,
                               const char *name, double hz, rc_error *error) {
     const struct attribute *attribute = find_attribute(name);
-    bool is_json = attribute && attribute->fact == ENVIRONMENT;
+    if (!attribute)
+        return true;
+    bool is_json = attribute->fact == ENVIRONMENT;
     rc_stated stated = {0};
     if ((is_json || rc_states_rate(name)) &&
         !read_attribute(&(reading){*tree, tree->arena, &stated, false}, path, name, attribute,
