@@ -73,12 +73,14 @@ def file_record(path, status=None):
     return head + name + b"\0" + struct.pack("<5Q", *(getattr(status, f, 0) for f in fields))
 
 
-def test_a_saved_index_of_version_1(tmp_path):
-    """If indexing comes to save other bytes, raise the version in daemon/dataset/index/codec.c."""
+def test_a_saved_index_of_this_version_serves_and_others_are_rebuilt(tmp_path):
+    """If indexing comes to save other bytes, raise its version and add a sample."""
     data = tmp_path / "robot.h5"
     shutil.copy(SPECS / data.name, data)
-    golden = (INDEX / "index").read_bytes()
-    golden = golden.replace(file_record("/robot.h5"), file_record(data, data.stat()))
+    earlier, golden = (
+        path.read_bytes().replace(file_record("/robot.h5"), file_record(data, data.stat()))
+        for path in (INDEX / "index", INDEX.parent / "v2/index")
+    )
     spec = yaml.safe_load((INDEX / "spec.yaml").read_text()) | {"data": data}
     with CachingDaemon(tmp_path / "cache") as daemon:
         wanted, _ = daemon.read(spec)
@@ -88,8 +90,10 @@ def test_a_saved_index_of_version_1(tmp_path):
         got, indexed = daemon.read(spec)
         assert not indexed
         assert_same_bytes(got, wanted)
-        laters = [saved.replace(b"saved 1", b"saved 2"), with_checksum(entry, b"\2" + golden[1:])]
-        for count, later in enumerate(laters, 1):
-            entry.write_bytes(later)
-            assert daemon.read(spec)[1] and entry.read_bytes() == saved
+        others = [with_checksum(entry, body) for body in (earlier, b"\3" + golden[1:])]
+        for count, other in enumerate([*others, saved.replace(b"saved 1", b"saved 2")], 1):
+            entry.write_bytes(other)
+            got, indexed = daemon.read(spec)
+            assert indexed and entry.read_bytes() == saved
+            assert_same_bytes(got, wanted)
             assert daemon.log.count("index is damaged or of another version") == count

@@ -29,7 +29,7 @@ Test(spec, items_inherit_what_they_do_not_override) {
     cr_assert_str_eq(one[0].source.path, "arm/pose");
     cr_assert(one[0].clock.hz == 100 && one[0].max_gap == 0.5 &&
               one[0].source.columns.ranges[1].to_end);
-    cr_assert(one[1].clock.time->per_second == 1000000 && isinf(one[1].max_gap));
+    cr_assert(one[1].clock.time->per_second == 1000000 && one[1].max_gap == 0);
     cr_assert_str_eq(two[0].source.path, "p");
     cr_assert(two[0].clock.hz == 5 && two[1].clock.hz == 5 && !two[1].clock.time);
     cr_assert(spec.items[1].select[0].number == 3 && spec.items[1].select[1].name);
