@@ -14,6 +14,19 @@ from support.caching import CachingDaemon, with_checksum
 from support.files import write_demos
 
 SPECS, ORDER, INDEX = (ROOT / "tests/golden" / name / "v1" for name in ("spec", "order", "index"))
+GROUPS = ["data/demo_0", "data/demo_1"]
+
+
+def golden_epoch(name):
+    """Since 0.2 a base that is padding marks every step. No value has changed."""
+    golden = dict(np.load((SPECS / name).with_suffix(".npz")))
+    if name == "clocks.yaml":
+        spec = yaml.safe_load((SPECS / name).read_text())
+        spec["outputs"]["base"] = {"from": "pose", "mask": True}
+        in_order = reference.epoch(SPECS / "robot.h5", GROUPS, spec)["base_is_pad"]
+        order = np.lexsort([golden["frame_index"], golden["episode_index"]])
+        golden["action_is_pad"][order] |= in_order[:, None]
+    return golden
 
 
 @pytest.mark.parametrize("name", ["clocks.yaml", "images.yaml", "mixture.json", "holdout.yaml"])
@@ -24,17 +37,16 @@ def test_a_spec_of_version_1_gives_the_same_epoch(name, connect_cpu):
         due = {"mixture.json": ["count rows"], "clocks.yaml": ["ends 0.333 s early"]}.get(name, [])
         assert all(part in text for part, text in zip(due, client.warnings, strict=True))
         got = client.epoch()
-    with np.load((SPECS / name).with_suffix(".npz")) as wanted:
-        assert {key: got[key].dtype for key in got} == {key: wanted[key].dtype for key in wanted}
-        reference.assert_matches(got, dict(wanted), {"outputs": {}})
+    wanted = golden_epoch(name)
+    assert {key: got[key].dtype for key in got} == {key: wanted[key].dtype for key in wanted}
+    reference.assert_matches(got, wanted, {"outputs": {}})
 
 
 def test_the_golden_epoch_is_the_references():
     spec = yaml.safe_load((SPECS / "clocks.yaml").read_text())
-    wanted = reference.epoch(SPECS / "robot.h5", ["data/demo_0", "data/demo_1"], spec)
-    with np.load(SPECS / "clocks.npz") as golden:
-        order = np.lexsort([golden["frame_index"], golden["episode_index"]])
-        reference.assert_matches({key: golden[key][order] for key in golden}, wanted, spec)
+    wanted, golden = reference.epoch(SPECS / "robot.h5", GROUPS, spec), golden_epoch("clocks.yaml")
+    order = np.lexsort([golden["frame_index"], golden["episode_index"]])
+    reference.assert_matches({key: golden[key][order] for key in golden}, wanted, spec)
 
 
 def test_a_later_spec_is_refused(connect_cpu):
