@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -17,19 +19,25 @@
 enum { PATH_SIZE = RC_ENDPOINT_SIZE + 16 };
 static const char not_started[] = "no daemon has started at";
 
-/* The list and its texts in one block. */
-static char **copy_environment(void) {
-    size_t count = 0, bytes = 0;
+/* The list and its texts in one block. Without /proc, the dynamic linker must be told the program's
+ * folder to find the libraries that came with it. */
+static char **copy_environment(const char *program) {
+    char real[PATH_MAX], origin[sizeof "LD_ORIGIN_PATH=" + PATH_MAX] = "";
+    if (strchr(program, '/') && realpath(program, real))
+        snprintf(origin, sizeof origin, "LD_ORIGIN_PATH=%s", dirname(real));
+    size_t count = 0, bytes = 0, i = 0;
     while (environ && environ[count])
         bytes += strlen(environ[count++]) + 1;
-    char **copy = calloc(1, (count + 1) * sizeof *copy + bytes);
-    char *text = copy ? (char *)(copy + count + 1) : NULL;
-    for (size_t i = 0; copy && i < count && environ[i] && strlen(environ[i]) < bytes; i++) {
+    char **copy = calloc(1, (count + 2) * sizeof *copy + bytes + sizeof origin);
+    char *text = copy ? (char *)(copy + count + 2) : NULL;
+    for (; copy && i < count && environ[i] && strlen(environ[i]) < bytes; i++) {
         size_t size = strlen(environ[i]) + 1;
         copy[i] = memcpy(text, environ[i], size);
         text += size;
         bytes -= size;
     }
+    if (copy && *origin)
+        copy[i] = memcpy(text, origin, sizeof origin);
     return copy;
 }
 
@@ -38,7 +46,7 @@ bool rc_launcher_open(rc_launcher *launcher, const rc_options *options, rc_error
     /* The caller may change its working directory before a successor is needed. */
     char *absolute = *program != '/' && strchr(program, '/') ? realpath(program, NULL) : NULL;
     *launcher = (rc_launcher){.program = absolute ? absolute : strdup(program),
-                              .environment = copy_environment(),
+                              .environment = copy_environment(program),
                               .device = options->device};
     return (launcher->program && launcher->environment) || rc_fail_memory(error);
 }

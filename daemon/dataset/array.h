@@ -32,6 +32,7 @@ typedef struct rc_array {
     int64_t offset; /* in `holder`, where the rows lie there as in memory; otherwise -1 */
     const struct rc_chunking *chunking;
     const void *values; /* of an attribute */
+    uint64_t sources;   /* of a virtual dataset: a hash of their versions, which is never 0 */
 } rc_array;
 
 /* Describes any dataset, or with `attribute` an attribute of any object. What could not be read
@@ -43,6 +44,10 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
 void rc_array_error(const rc_array *array, rc_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 #define rc_array_fail(...) (rc_array_error(__VA_ARGS__), false)
+
+/* Whether its bytes, or some of those of its sources, lie in this file. */
+bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_version *file,
+                       bool *does, rc_error *error);
 
 /* A numeric member of a table. */
 typedef struct rc_field {

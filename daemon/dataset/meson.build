@@ -3,6 +3,8 @@ sources = files(
   'files/diagnosis.c', 'files/digest.c', 'files/file.c', 'files/root.c', 'files/saved.c',
   'files/search.c',
   'files/journal.c', 'files/watch.c', 'files/writers.c', 'streams/pictures.c',
+  'virtual/cache.c', 'virtual/mappings.c', 'virtual/rows.c', 'virtual/selections.c',
+  'virtual/sources.c',
   'hdf5/access_log.c', 'hdf5/array.c', 'hdf5/array_rows.c', 'hdf5/library.c', 'hdf5/plugins.c',
   'hdf5/read_driver.c', 'hdf5/store.c', 'hdf5/texts.c', 'hdf5/tree.c', 'hdf5/types.c',
   'chunks/cache.c', 'chunks/codec.c', 'chunks/geometry.c', 'chunks/properties.c', 'chunks/reader.c',

@@ -172,12 +172,15 @@ rc_totals rc_source_totals(const rc_source_file *source, const char *group) {
 }
 
 bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *error) {
-    const rc_file_version *holder = &array->holder->version;
-    if (array->holder != array->file)
+    bool is_overwritten;
+    if (array->holder != array->file || array->sources)
         source->has_links = true;
-    return holder->inode != source->overwritten.inode ||
-           holder->device != source->overwritten.device ||
-           rc_fail_overwriting_input(array->holder->path, error);
+    return rc_array_draws_on(source->tree.store, array, &source->overwritten, &is_overwritten,
+                             error) &&
+           (!is_overwritten ||
+            rc_fail_overwriting_input(array->sources ? "the output, a virtual dataset's source,"
+                                                     : array->holder->path,
+                                      error));
 }
 
 bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,

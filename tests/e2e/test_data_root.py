@@ -156,13 +156,13 @@ WAYS_OUT = {
     "linked statistics": lambda i, o: statistics(i, symlink(i / "s.json", o / "stats.json")),
     "weights": lambda i, o: weights(i, o / "b.h5"),
     "linked weights": lambda i, o: weights(i, symlink(i / "w.h5", o / "b.h5")),
+    "virtual dataset": lambda i, o: virtual(i, o, 4),
+    "virtual dataset that grows": lambda i, o: virtual(i, o, h5py.h5s.UNLIMITED),
 }
 NEVER_READ = {
     "external storage": external_storage,
     "external storage behind a user block": lambda i, o: external_storage(i, o, userblock_size=512),
     "split in external storage": split_in_external_storage,
-    "virtual dataset": lambda i, o: virtual(i, o, 4),
-    "virtual dataset that grows": lambda i, o: virtual(i, o, h5py.h5s.UNLIMITED),
 }
 
 
@@ -180,7 +180,7 @@ def test_no_way_leads_out(confined, free, inside, outside, way):
             assert client.epoch() and client.stats()
     with left_alone(outside):
         message = refusal(confined, spec)
-    assert (OUTSIDE if way in WAYS_OUT else "virtual dataset or uses external storage") in message
+    assert (OUTSIDE if way in WAYS_OUT else "uses external storage") in message
     outside.rename(outside.with_name(f"gone-{outside.name}"))
     assert refusal(confined, spec) == message
 

@@ -114,7 +114,7 @@ def link_to_target(path, kind):
     return path
 
 
-@pytest.mark.parametrize("kind", ["EXT"])
+@pytest.mark.parametrize("kind", ["EXT", "VDS"])
 def test_links_follow_the_loaders_prefix(tmp_path, runtime_dir, default, monkeypatch, kind):
     path = link_to_target(tmp_path / "data/e.h5", kind)
     for number in (1, 2):

@@ -179,13 +179,15 @@ def test_what_cannot_be_resampled_is_named(tmp_path, arrays, spec, message):
     assert sorted(os.listdir(tmp_path)) == ["a.h5", "s.yaml"]
 
 
-def test_references_and_virtual_datasets_are_refused(tmp_path):
+def test_references_and_missing_sources_are_refused(tmp_path):
     with h5py.File(tmp_path / "scales.h5", "w") as file:
         file["x"], file["t"] = ROWS, ROWS
         file["x"].dims[0].attach_scale(file["t"])
     with h5py.File(tmp_path / "virtual.h5", "w") as file:
         file["actions"] = ROWS
-        file.create_virtual_dataset("other", h5py.VirtualLayout((2,), "f4"))
+        layout = h5py.VirtualLayout((2,), "f4")
+        layout[:] = h5py.VirtualSource("gone.h5", "x", (2,))
+        file.create_virtual_dataset("other", layout)
     for name, message in (("scales", "object references"), ("virtual", "other: is a virtual")):
         said = resample(tmp_path / f"{name}.h5", tmp_path / "b.h5", *RATE, hz=5, status=1).stderr
         assert message in said

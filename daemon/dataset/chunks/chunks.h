@@ -112,8 +112,4 @@ bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, r
 /* Has the kernel start reading these bytes. */
 void rc_bytes_announce(int fd, int64_t offset, int64_t size);
 
-/* With the library taken: the rows in `type`, in which each has `row_bytes`. */
-bool rc_rows_read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t type,
-                     size_t row_bytes, void *out, rc_error *error);
-
 #endif

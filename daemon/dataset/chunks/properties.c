@@ -1,5 +1,4 @@
 /* What HDF5 says of a dataset's chunks and filters. */
-#include "daemon/base/identity.h"
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
 #include "daemon/dataset/chunks/chunks.h"
@@ -117,13 +116,7 @@ bool rc_chunking_of(hid_t dataset, rc_chunking *chunking) {
 }
 
 void rc_chunking_identify(rc_chunking *chunking, const rc_array *array) {
-    const char *texts[] = {array->file->path, array->holder->path, array->object};
-    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0),
-                           array->address};
-    rc_identity identity = {0};
-    rc_identity_add(&identity, versions, sizeof versions);
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-        rc_identity_add(&identity, texts[i], strlen(texts[i]));
+    rc_identity identity = rc_array_identity(array);
     chunking->identity[0] = identity.low;
     chunking->identity[1] = identity.high;
 }

@@ -2,6 +2,7 @@
 #include "daemon/dataset/chunks/chunks.h"
 #include "daemon/dataset/hdf5/read_driver.h"
 #include "daemon/dataset/hdf5/types.h"
+#include "daemon/dataset/virtual/virtual.h"
 
 #include <limits.h>
 #include <stdarg.h>
@@ -14,6 +15,17 @@ void rc_array_error(const rc_array *array, rc_error *error, const char *format, 
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     rc_error_set(error, RC_ERROR_DATA, "%s: %s: %s", array->file->path, array->path, message);
+}
+
+rc_identity rc_array_identity(const rc_array *array) {
+    const char *texts[] = {array->file->path, array->holder->path, array->object};
+    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0),
+                           array->address};
+    rc_identity identity = {0};
+    rc_identity_add(&identity, versions, sizeof versions);
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        rc_identity_add(&identity, texts[i], strlen(texts[i]));
+    return identity;
 }
 
 static const char *read_shape(hid_t space, rc_array *array) {
@@ -85,11 +97,11 @@ static bool lies_as_in_memory(hid_t type) {
     return same;
 }
 
-/* Their sources cannot be watched, and HDF5 reads a missing one as zeros. */
+/* HDF5 opens those files behind our driver's back, and reads what they lack as zeros. */
 const char *rc_storage_fault(hid_t creation) {
-    return H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) > 0
-               ? "is a virtual dataset or uses external storage, which robocached cannot read; "
-                 "copy it into the file with h5repack"
+    return H5Pget_external_count(creation) > 0
+               ? "uses external storage, which robocached cannot read; copy it into the file with "
+                 "h5repack"
                : NULL;
 }
 
@@ -108,6 +120,7 @@ static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t spa
     hid_t creation = H5Dget_create_plist(dataset);
     H5D_layout_t layout = H5Pget_layout(creation);
     const char *own_fault = array->fault;
+    array->sources = layout == H5D_VIRTUAL; /* they are found once the library is free again */
     array->fault = rc_storage_fault(creation);
     if (!array->fault)
         array->fault = rc_chunks_fault(tree->arena, creation, H5Tget_size(type));
@@ -181,6 +194,22 @@ static bool open_attribute(const rc_tree *tree, hid_t object, const char *name, 
     return ok;
 }
 
+static bool open_virtual(const rc_tree *tree, rc_array *array, rc_error *error) {
+    const rc_virtual *virtual;
+    array->sources = 0;
+    if (!rc_virtual_borrow(tree->store, array, &virtual, error))
+        return false;
+    rc_store_lock(tree->store);
+    read_form(virtual->space, virtual->stored, array);
+    rc_store_leave(tree->store);
+    array->sources = virtual->hash;
+    array->is_unreadable = virtual->fault != NULL;
+    if (array->is_unreadable)
+        array->fault = rc_arena_format(tree->arena, "%s", virtual->fault);
+    rc_virtual_return(tree->store, virtual);
+    return !array->is_unreadable || array->fault || rc_fail_memory(error);
+}
+
 bool rc_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
                    rc_array *array, rc_error *error) {
     *array = (rc_array){.file = tree->file,
@@ -192,6 +221,8 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
                         .offset = -1};
     if (!array->path)
         return rc_fail_memory(error);
+    if (!attribute && rc_virtual_is_known(tree->store, array))
+        return open_virtual(tree, array, error);
     rc_object found;
     rc_error why;
     if (!rc_store_enter_object(tree->store, tree->file, object, &found, &why, error))
@@ -202,7 +233,7 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
         (attribute ? open_attribute(tree, found.handle, attribute, array, error)
                    : open_dataset(tree, found.handle, array, error));
     rc_store_leave(tree->store);
-    return ok;
+    return ok && (!array->sources || open_virtual(tree, array, error));
 }
 
 bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,

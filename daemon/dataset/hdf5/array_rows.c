@@ -1,6 +1,7 @@
 /* Reads an array's rows in the way that rc_array_open has chosen. */
 #include "daemon/dataset/chunks/chunks.h"
 #include "daemon/dataset/hdf5/types.h"
+#include "daemon/dataset/virtual/virtual.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -54,8 +55,8 @@ static bool read_contiguous(const rc_array *array, rc_rows rows, char *out, rc_e
     return ok;
 }
 
-bool rc_rows_read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t type,
-                     size_t row_bytes, void *out, rc_error *error) {
+static bool read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t type,
+                    size_t row_bytes, void *out, rc_error *error) {
     /* Where a file says never to fill unwritten chunks, HDF5 leaves these bytes as they are. */
     memset(out, 0, rows.count * row_bytes);
     hid_t space = H5Dget_space(dataset);
@@ -86,18 +87,25 @@ bool rc_rows_read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t t
     return ok;
 }
 
-static bool read_through_library(rc_store *store, const rc_array *array, rc_rows rows, void *out,
-                                 rc_error *error) {
+static bool read_through_library(rc_store *store, const rc_array *array, rc_rows rows,
+                                 bool as_stored, size_t row_bytes, void *out, rc_error *error) {
+    if (array->sources)
+        return rc_virtual_read(store, array, rows, as_stored, row_bytes, out, error);
     hid_t dataset;
     if (!rc_chunks_vet(store, array, rows, error) ||
         !rc_store_enter_array(store, array, &dataset, error))
         return false;
-    hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, false);
-    bool ok = rc_rows_read_as(dataset, array, rows, type, rc_row_bytes(&array->row), out, error);
+    hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, as_stored);
+    bool ok = read_as(dataset, array, rows, type, row_bytes, out, error);
     rc_hdf5_close(type);
     rc_hdf5_close(stored);
     rc_store_leave(store);
     return rc_array_check(array, -1, error) && ok;
+}
+
+bool rc_array_read_stored(rc_store *store, const rc_array *array, rc_rows rows, size_t row_bytes,
+                          void *out, rc_error *error) {
+    return read_through_library(store, array, rows, true, row_bytes, out, error);
 }
 
 bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
@@ -106,9 +114,9 @@ bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *o
         return read_contiguous(array, rows, out, error);
     if (array->chunking)
         return rc_chunks_read_rows(store, array, rows, out, error);
-    if (!array->values)
-        return read_through_library(store, array, rows, out, error);
     size_t size = rc_row_bytes(&array->row);
+    if (!array->values)
+        return read_through_library(store, array, rows, false, size, out, error);
     for (int32_t i = 0; i < rows.count; i++)
         memcpy((char *)out + i * size, (const char *)array->values + rc_rows_at(rows, i) * size,
                size);
@@ -132,25 +140,28 @@ static bool join_ragged(const hvl_t *ragged, int32_t count, rc_blobs *blobs, rc_
     return blobs->bytes || rc_fail_memory(error);
 }
 
+/* Other values of that size would be taken for pointers. */
+static bool check_is_ragged(rc_store *store, const rc_array *array, rc_error *error) {
+    hid_t dataset;
+    if (!rc_store_enter_array(store, array, &dataset, error))
+        return false;
+    hid_t type = H5Dget_type(dataset);
+    bool is_ragged = H5Tget_class(type) == H5T_VLEN;
+    rc_hdf5_close(type);
+    rc_store_leave(store);
+    return is_ragged || rc_array_fail(array, error, "has changed");
+}
+
 bool rc_array_read_ragged(rc_store *store, const rc_array *array, rc_rows rows, rc_blobs *blobs,
                           rc_error *error) {
     *blobs = (rc_blobs){.offsets = malloc(((size_t)rows.count + 1) * sizeof *blobs->offsets)};
     hvl_t *ragged = calloc((size_t)rows.count + 1, sizeof *ragged);
-    hid_t dataset;
-    bool ok =
-        ragged && blobs->offsets ? rc_chunks_vet(store, array, rows, error) : rc_fail_memory(error);
-    if (ok && (ok = rc_store_enter_array(store, array, &dataset, error))) {
-        hid_t type = H5Dget_type(dataset);
-        ok = H5Tget_class(type) == H5T_VLEN
-                 ? rc_rows_read_as(dataset, array, rows, type, sizeof *ragged, ragged, error)
-                 : rc_array_fail(array, error, "has changed");
-        rc_hdf5_close(type);
-        rc_store_leave(store);
-        ok =
-            rc_array_check(array, -1, error) && ok && join_ragged(ragged, rows.count, blobs, error);
-        for (int32_t i = 0; i < rows.count; i++)
-            free(ragged[i].p);
-    }
+    bool ok = (ragged && blobs->offsets) || rc_fail_memory(error);
+    ok = ok && check_is_ragged(store, array, error) &&
+         rc_array_read_stored(store, array, rows, sizeof *ragged, ragged, error) &&
+         join_ragged(ragged, rows.count, blobs, error);
+    for (int32_t i = 0; ragged && i < rows.count; i++)
+        free(ragged[i].p);
     free(ragged);
     return ok;
 }

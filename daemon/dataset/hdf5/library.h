@@ -2,6 +2,7 @@
 #ifndef RC_DATASET_LIBRARY_H
 #define RC_DATASET_LIBRARY_H
 
+#include "daemon/base/identity.h"
 #include "daemon/dataset/array.h"
 #include "daemon/dataset/chunks/cache.h"
 
@@ -52,6 +53,14 @@ rc_hdf5_reason rc_hdf5_why(void);
 
 /* From a dataset's creation list: why its bytes cannot be trusted, or NULL. */
 const char *rc_storage_fault(hid_t creation);
+
+/* Of the dataset, in these versions of its files. */
+rc_identity rc_array_identity(const rc_array *array);
+
+/* As rc_array_read, for any type: its rows as rc_type_in_memory has them with `variable`. What they
+ * point to is the caller's, after a failure too. */
+bool rc_array_read_stored(rc_store *store, const rc_array *array, rc_rows rows, size_t row_bytes,
+                          void *out, rc_error *error);
 
 /* Closes any kind of identifier, and ignores a negative one. */
 void rc_hdf5_close(hid_t id);

@@ -3,6 +3,7 @@
 #include "daemon/dataset/files/watch.h"
 #include "daemon/dataset/hdf5/access_log.h"
 #include "daemon/dataset/hdf5/read_driver.h"
+#include "daemon/dataset/virtual/virtual.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -43,6 +44,7 @@ struct rc_store {
     open_object objects[OPEN_OBJECTS];
     uint64_t uses;
     rc_chunk_cache *cache;
+    rc_virtual_cache *virtuals;
     rc_pool *pool;
 };
 
@@ -77,7 +79,10 @@ static bool curb_metadata_cache(hid_t access) {
 
 bool rc_store_open(rc_store **store, rc_error *error) {
     rc_store *made = calloc(1, sizeof *made);
-    if (!made || !(made->cache = rc_chunk_cache_open(CHUNK_CACHE_BYTES))) {
+    if (!made || !(made->virtuals = rc_virtual_cache_open()) ||
+        !(made->cache = rc_chunk_cache_open(CHUNK_CACHE_BYTES))) {
+        if (made)
+            rc_virtual_cache_close(made->virtuals);
         free(made);
         return rc_fail_memory(error);
     }
@@ -104,6 +109,10 @@ void rc_store_use_pool(rc_store *store, rc_pool *pool) {
 
 rc_chunk_cache *rc_store_chunk_cache(const rc_store *store) {
     return store->cache;
+}
+
+rc_virtual_cache *rc_store_virtual_cache(const rc_store *store) {
+    return store->virtuals;
 }
 
 void rc_store_run(const rc_store *store, int64_t count, int64_t grain, rc_pool_body *body,
@@ -133,6 +142,7 @@ static void close_file(rc_store *store, open_file *entry) {
 }
 
 void rc_store_forget(rc_store *store) {
+    rc_virtual_cache_clear(store);
     rc_store_lock(store);
     for (int i = 0; i < OPEN_FILES; i++)
         close_file(store, &store->files[i]);
@@ -145,6 +155,7 @@ void rc_store_close(rc_store *store) {
         return;
     rc_store_forget(store);
     rc_chunk_cache_close(store->cache);
+    rc_virtual_cache_close(store->virtuals);
     rc_hdf5_close(store->access);
     pthread_mutex_destroy(&store->lock);
     free(store);

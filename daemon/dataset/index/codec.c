@@ -14,7 +14,7 @@ enum { FORMAT_VERSION = 2 };
 /* Bounds on the memory that a few bytes can ask for. */
 enum { LEAST_STREAM_BYTES = 32, LEAST_EPISODE_BYTES = 32 };
 
-_Static_assert(sizeof(rc_episode) == 168 && sizeof(rc_stream) == 392 && sizeof(rc_chunking) == 448,
+_Static_assert(sizeof(rc_episode) == 168 && sizeof(rc_stream) == 400 && sizeof(rc_chunking) == 448,
                "a new field must be packed here");
 
 static void pack_real(rc_packer *p, double *value, double least, double most) {
@@ -112,8 +112,11 @@ static void pack_array(rc_packer *p, const rc_index *index, const rc_file *file,
     if (rc_pack_number(p, array->chunking != NULL, 0, 1))
         pack_chunking(p, array);
     array->values = rc_pack_array(p, array->values, (size_t)array->rows, rc_row_bytes(&array->row));
-    rc_pack_require(p, (!array->whole || (array->rows == 1 && array->first_row == 0)) &&
-                           (array->offset >= 0) + !!array->chunking + !!array->values <= 1);
+    if (rc_pack_number(p, array->sources != 0, 0, 1))
+        rc_pack_bytes(p, &array->sources, sizeof array->sources);
+    rc_pack_require(
+        p, (!array->whole || (array->rows == 1 && array->first_row == 0)) &&
+               (array->offset >= 0) + !!array->chunking + !!array->values + !!array->sources <= 1);
 }
 
 static bool has_sound_cells(const rc_view *view) {

@@ -70,9 +70,10 @@ rc_identity rc_index_key(const rc_spec *spec) {
     for (int32_t i = 0; i < spec->output_count; i++)
         steps_in_hz |= spec->outputs[i].hz > 0;
     add_text(&key, RC_VERSION);
-    /* Both decide where an external link leads. */
+    /* These decide where external links and virtual datasets lead. */
     add_text(&key, rc_root_path());
     add_text(&key, getenv("HDF5_EXT_PREFIX"));
+    add_text(&key, getenv("HDF5_VDS_PREFIX"));
     ADD(&key, double, spec->anchors.hz, spec->holdout.fraction);
     ADD(&key, int64_t, spec->item_count, spec->stream_count, spec->skip_bad_episodes, steps_in_hz,
         spec->anchors.stream, spec->anchors.skip_first, spec->anchors.skip_last,

@@ -47,6 +47,7 @@ void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {
                          array->first_row,
                          array->whole,
                          (int64_t)array->address,
+                         (int64_t)array->sources,
                          view->is_jpeg | view->is_planar << 1,
                          view->row.dtype};
     rc_identity_add(identity, versions, sizeof versions);

@@ -162,8 +162,9 @@ bool rc_replica_overwrite(const rc_replica *replica, const rc_array *array, cons
 }
 
 static bool check_copyable(const rc_replica *replica, const char *path, hid_t dataset,
-                           rc_error *error) {
+                           bool *is_virtual, rc_error *error) {
     hid_t type = H5Dget_type(dataset), creation = H5Dget_create_plist(dataset);
+    *is_virtual = H5Pget_layout(creation) == H5D_VIRTUAL;
     bool ok = rc_refuse_references(replica, path, type, error) &&
               (!rc_storage_fault(creation) ||
                rc_fail(error, RC_ERROR_DATA, "%s: %s: %s", replica->source->path, path,
@@ -173,22 +174,52 @@ static bool check_copyable(const rc_replica *replica, const char *path, hid_t da
     return ok;
 }
 
-static bool copy_object(const rc_replica *replica, const char *path, rc_error *error) {
+/* The new file gets the values, since it may lie where the sources cannot be found. */
+static bool copy_values(const rc_replica *replica, const rc_array *array, rc_arena *arena,
+                        rc_error *error) {
+    enum { BLOCK_BYTES = 16 << 20 };
+    rc_sink sink;
+    bool ok = rc_sink_open(&sink, replica, array, 0, array->rows, BLOCK_BYTES, arena, error);
+    size_t slab = (size_t)sink.slab_rows * sink.row_bytes;
+    int32_t most = slab ? (int32_t)(BLOCK_BYTES / slab + 1) * sink.slab_rows : 0;
+    rc_rows all = {NULL, 0, slab ? array->rows : 0};
+    for (int64_t done = 0; ok && done < all.count; done += most) {
+        rc_rows part = rc_rows_part(all, (int32_t)done, most);
+        void *rows = calloc((size_t)part.count, sink.row_bytes);
+        ok = (rows || rc_fail_memory(error)) &&
+             rc_sink_read_source(&sink, array, part, rows, error) &&
+             rc_sink_write(&sink, (int32_t)done, part.count, rows, error);
+        if (rows)
+            rc_sink_release(&sink, rows, part.count);
+        free(rows);
+    }
+    return rc_sink_close(&sink, ok, error);
+}
+
+static bool copy_object(const rc_tree *tree, const rc_replica *replica, const char *path,
+                        rc_error *error) {
     hid_t file;
     if (!rc_store_enter(replica->store, replica->source, &file, error))
         return false;
     hid_t old = H5Oopen(file, path, H5P_DEFAULT), options = H5Pcreate(H5P_OBJECT_COPY);
     hid_t own = H5I_INVALID_HID;
-    bool ok = (H5Iget_type(old) != H5I_DATASET || check_copyable(replica, path, old, error)) &&
-              ((H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG) >= 0 &&
-                H5Ocopy(old, ".", replica->handle, path, options, H5P_DEFAULT) >= 0 &&
-                (own = H5Oopen(replica->handle, path, H5P_DEFAULT)) >= 0) ||
-               rc_writing_fail(replica, path, error)) &&
-              rc_attributes_copy(replica, path, old, own, error);
+    bool is_virtual = false;
+    bool ok =
+        H5Iget_type(old) != H5I_DATASET || check_copyable(replica, path, old, &is_virtual, error);
+    if (ok && !is_virtual)
+        ok = ((H5Pset_copy_object(options, H5O_COPY_WITHOUT_ATTR_FLAG) >= 0 &&
+               H5Ocopy(old, ".", replica->handle, path, options, H5P_DEFAULT) >= 0 &&
+               (own = H5Oopen(replica->handle, path, H5P_DEFAULT)) >= 0) ||
+              rc_writing_fail(replica, path, error)) &&
+             rc_attributes_copy(replica, path, old, own, error);
     rc_hdf5_close(own);
     rc_hdf5_close(options);
     rc_hdf5_close(old);
     rc_store_leave(replica->store);
+    rc_array array;
+    if (ok && is_virtual)
+        ok = rc_array_open(tree, path, NULL, false, &array, error) &&
+             copy_values(replica, &array, tree->arena, error);
     return ok && rc_writing_check(replica, error);
 }
 
@@ -248,9 +279,10 @@ static bool copy_member(const walk *w, const char *path, const rc_ancestry *insi
         return rc_fail(error, RC_ERROR_DATA, "%s: %s: %s", w->tree.file->path, path,
                        kind == RC_NODE_MISSING ? "cannot be opened; the file is damaged"
                                                : "a group holds itself, or groups nest too deep");
-    return kind == RC_NODE_GROUP ? rc_replica_add_group(w->replica, path, error) &&
-                                       copy_members(w, path, &own, depth + 1, error)
-                                 : copy_object(w->replica, path, error);
+    if (kind == RC_NODE_GROUP)
+        return rc_replica_add_group(w->replica, path, error) &&
+               copy_members(w, path, &own, depth + 1, error);
+    return copy_object(&w->tree, w->replica, path, error);
 }
 
 static bool copy_members(const walk *w, const char *group, const rc_ancestry *inside, int depth,

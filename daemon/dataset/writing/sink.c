@@ -1,5 +1,6 @@
 #include "daemon/dataset/chunks/chunks.h"
 #include "daemon/dataset/hdf5/types.h"
+#include "daemon/dataset/virtual/virtual.h"
 #include "daemon/dataset/writing/writing.h"
 
 #include <string.h>
@@ -12,10 +13,8 @@ typedef struct shape {
     bool chunked;
 } shape;
 
-static bool read_shape(hid_t old, hid_t creation, int32_t length, shape *s, rc_sink *sink) {
-    hid_t space = H5Dget_space(old);
+static bool read_shape(hid_t space, hid_t creation, int32_t length, shape *s, rc_sink *sink) {
     s->rank = H5Sget_simple_extent_dims(space, s->extent, s->most);
-    rc_hdf5_close(space);
     if (s->rank <= s->axis)
         return false;
     s->extent[s->axis] = (hsize_t)length;
@@ -82,15 +81,22 @@ bool rc_sink_open(rc_sink *sink, const rc_replica *replica, const rc_array *sour
     hid_t old;
     if (source->is_unreadable)
         return rc_array_fail(source, error, "%s", source->fault);
-    if (!rc_store_enter_array(replica->store, source, &old, error))
+    const rc_virtual *virtual = NULL;
+    if (source->sources && !rc_virtual_borrow(replica->store, source, &virtual, error))
         return false;
-    hid_t stored = H5Dget_type(old), type = H5Tcopy(stored), creation = H5Dget_create_plist(old);
+    if (!rc_store_enter_array(replica->store, source, &old, error)) {
+        rc_virtual_return(replica->store, virtual);
+        return false;
+    }
+    hid_t stored = H5Dget_type(old), type = H5Tcopy(stored);
+    hid_t creation = virtual ? H5Pcopy(virtual->creation) : H5Dget_create_plist(old);
+    hid_t space = virtual ? H5Scopy(virtual->space) : H5Dget_space(old);
     sink->type = rc_type_in_memory(type, true);
     sink->is_variable = rc_type_is_variable(type);
     sink->has_attributes = H5Aget_num_attrs(old) > 0;
     shape s = {.axis = axis};
     bool ok = rc_refuse_references(replica, sink->path, type, error) &&
-              (read_shape(old, creation, length, &s, sink) ||
+              (read_shape(space, creation, length, &s, sink) ||
                rc_array_fail(source, error, "has rows of 2 GiB or more"));
     if (ok) {
         create_fitted(sink, type, creation, slab_bytes, &s);
@@ -99,10 +105,12 @@ bool rc_sink_open(rc_sink *sink, const rc_replica *replica, const rc_array *sour
               rc_attributes_copy(replica, sink->path, old, sink->dataset, error)) &&
              keep_chunking(sink, source, &s, arena, error);
     }
+    rc_hdf5_close(space);
     rc_hdf5_close(creation);
     rc_hdf5_close(type);
     rc_hdf5_close(stored);
     rc_store_leave(replica->store);
+    rc_virtual_return(replica->store, virtual);
     return ok;
 }
 
@@ -135,14 +143,9 @@ bool rc_sink_close(rc_sink *sink, bool ok, rc_error *error) {
 bool rc_sink_read_source(const rc_sink *sink, const rc_array *source, rc_rows rows, void *out,
                          rc_error *error) {
     rc_store *store = sink->replica->store;
-    if (!sink->is_variable && !source->fault)
-        return rc_array_read(store, source, rows, out, error);
-    hid_t dataset;
-    if (!rc_store_enter_array(store, source, &dataset, error))
-        return false;
-    bool ok = rc_rows_read_as(dataset, source, rows, sink->type, sink->row_bytes, out, error);
-    rc_store_leave(store);
-    return rc_array_check(source, -1, error) && ok;
+    return sink->is_variable || source->fault
+               ? rc_array_read_stored(store, source, rows, sink->row_bytes, out, error)
+               : rc_array_read(store, source, rows, out, error);
 }
 
 void rc_sink_release(const rc_sink *sink, void *rows, int32_t count) {
