@@ -128,7 +128,7 @@ bool rc_conversion_run(rc_conversion *conversion, rc_error *error) {
               .fault.error = error};
     bool ok = w.entries && run.blenders ? convert(&w, &arena, error) : rc_fail_memory(error);
     if (ok)
-        rc_remarks_say(&run.remarks, conversion->say);
+        rc_remarks_say(&run.remarks, conversion->spec_path != NULL, conversion->say);
     else
         rc_run_explain(&run, error);
     for (size_t i = 0; w.entries && i < items; i++) {

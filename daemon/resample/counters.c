@@ -39,15 +39,16 @@ static bool may_count(const rc_course *course, bool is_named) {
             (is_named && !rc_name_is_clock(course->spec.source.path)));
 }
 
-/* Whether the first `rows` are whole numbers that rise by one. */
-static bool read_numbers(rc_store *store, const rc_view *view, int32_t rows, int64_t *start,
+/* Whether its rows are whole numbers that rise by one. */
+static bool read_numbers(rc_store *store, const rc_view *view, int32_t first_block, int64_t *start,
                          bool *rises, rc_error *error) {
     rc_view part = *view;
     long double values[BLOCK_ROWS];
+    int32_t rows = view->array.rows;
     *rises = true;
     for (int32_t done = 0; *rises && done < rows; done += part.array.rows) {
         part.array.first_row = view->array.first_row + done;
-        part.array.rows = MIN(rows - done, done ? BLOCK_ROWS : FIRST_BLOCK);
+        part.array.rows = MIN(rows - done, done ? BLOCK_ROWS : first_block);
         if (!rc_view_read_column(store, &part, values, error))
             return false;
         if (done == 0)
@@ -85,13 +86,16 @@ bool rc_counter_merge(rc_counter *total, const rc_counter *more) {
 
 bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_course *course,
                     rc_episode_number episode, bool is_marker, rc_error *error) {
+    if (counter->is_refuted)
+        return true;
     const rc_view *view = &course->stream.view;
     bool is_named = is_marker || rc_names_counter(course->spec.source.path), rises;
     counted own = {episode, .before = view->array.rows, .after = course->length};
-    counter->is_refuted |= !may_count(course, is_named);
+    counter->is_refuted = !may_count(course, is_named);
     if (counter->is_refuted)
         return true;
-    if (!read_numbers(store, view, own.before, &own.start, &rises, error))
+    if (!read_numbers(store, view, counter->has_episodes ? BLOCK_ROWS : FIRST_BLOCK, &own.start,
+                      &rises, error))
         return false;
     rc_counter one = {
         .is_refuted = !rises,

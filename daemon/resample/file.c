@@ -158,10 +158,11 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
     rc_outcome outcome = {.has_links = source->has_links,
                           .digest = digest.text,
                           .recognised = w->recognised.streams,
+                          .totals = rc_source_totals(source, ""),
                           .plan = rc_source_plan(source)};
     bool ok = drop_from_splits(w, &outcome.skipped, error) &&
               rc_file_digest(source->tree.file, &digest, error) &&
-              rc_restate(source->run, &w->replica, "", rc_source_totals(source, ""), error);
+              rc_restate(source->run, &w->replica, "", outcome.totals, error);
     for (size_t i = 0; ok && i < w->others.count; i++) {
         const char *group = w->others.names[i];
         ok = rc_restate(

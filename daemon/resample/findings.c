@@ -57,6 +57,7 @@ rc_part_finding *rc_findings_take_part(rc_findings *findings, rc_finding *findin
 static bool merge_part(rc_part_finding *total, const rc_part_finding *more) {
     total->declared = more->declared;
     rc_sampling_add(&total->sampling, more->sampling);
+    total->is_flag |= more->is_flag;
     total->has_unread |= more->has_unread;
     if (more->evidence) {
         if (!total->evidence && !(total->evidence = rc_evidence_open(&total->row)))

@@ -14,6 +14,7 @@ typedef struct rc_part_finding {
     rc_sampling sampling;
     rc_evidence *evidence; /* until it is judged; NULL without any */
     bool has_unread;       /* episodes, whose own targets are all on rows */
+    bool is_flag;          /* in some episode */
     rc_traits traits;
     rc_counter counter;
 } rc_part_finding;

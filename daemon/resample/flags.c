@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 /* A flag may have a column for each agent. */
-enum { MOST_COLUMNS = 16, FIRST_BLOCK = 4, BLOCK_ROWS = 128, MOST_RUNS = 3 };
+enum { MOST_COLUMNS = 16, FIRST_BLOCK = 8, BLOCK_ROWS = 128, MOST_RUNS = 3 };
 
 static void make_flag(rc_course *course, bool first, bool last) {
     course->keeps_first = first;

@@ -64,7 +64,7 @@ static bool is_ahead(const rc_trace *a, const rc_trace *b) {
 static bool looks_back(const char *behind, const char *ahead) {
     static const char commands[] = "action actions ctrl control command commands cmd";
     return !rc_name_has(ahead, "next") &&
-           (rc_name_has(behind, "prev previous last past old") ||
+           (rc_name_has(behind, "prev previous last past old lag lagged delayed history tm") ||
             (rc_name_has(behind, commands) && rc_name_has(ahead, commands)) ||
             rc_name_has(ahead, "reward rewards"));
 }

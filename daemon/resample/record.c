@@ -47,7 +47,13 @@ const char *rc_record_text(const rc_run *run, const rc_target_file *target,
         rc_pen_format(&pen, "%016" PRIx64, outcome->plan), "written_ns",
         (json_int_t)outcome->written.tv_sec * 1000000000 + outcome->written.tv_nsec, "earlier",
         outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL);
+    rc_totals totals = outcome->totals;
     bool ok = json_object_update_recursive(record, rest) == 0 &&
+              json_object_set_new(
+                  record, "totals",
+                  json_pack("{s:I, s:I, s:I, s:f}", "episodes", (json_int_t)totals.episodes,
+                            "rows_before", (json_int_t)totals.before, "rows_after",
+                            (json_int_t)totals.after, "hz_before", totals.hz)) == 0 &&
               json_object_update_new(record, answers_of(&pen, run)) == 0 && !pen.dry;
     char *dumped = ok ? json_dumps(record, JSON_SORT_KEYS) : NULL;
     const char *text = dumped ? rc_arena_format(arena, "%s", dumped) : NULL;
@@ -64,6 +70,20 @@ static json_t *read_record(rc_tree *tree, const char *path) {
     bool found = rc_file_stat(path, tree->arena, &tree->file, &ignored) &&
                  rc_tree_attribute(tree, "", RC_RECORD_ATTRIBUTE, &text, &ignored) && text;
     return found ? json_loads(text, 0, NULL) : NULL;
+}
+
+rc_totals rc_record_totals(const rc_run *run, const char *output) {
+    rc_arena arena = {0};
+    json_t *record = read_record(&(rc_tree){run->store, NULL, &arena}, output);
+    const json_t *own = json_object_get(record, "totals");
+    rc_totals totals = {json_integer_value(json_object_get(own, "rows_before")),
+                        json_integer_value(json_object_get(own, "rows_after")),
+                        json_integer_value(json_object_get(own, "episodes")),
+                        (int64_t)json_array_size(json_object_get(record, "skipped")),
+                        json_number_value(json_object_get(own, "hz_before"))};
+    json_decref(record);
+    rc_arena_free(&arena);
+    return totals;
 }
 
 /* Takes `part`. */

@@ -51,11 +51,11 @@ bool rc_remarks_add_line(rc_remarks *remarks, rc_line_kind kind, const char *lin
     return ok;
 }
 
-void rc_remarks_say(const rc_remarks *remarks,
+void rc_remarks_say(const rc_remarks *remarks, bool has_spec,
                     void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2)))) {
     static const char *const texts[] = {
         [RC_REMARK_COPIED] = "copied as they are, since they are no streams of an episode",
-        [RC_REMARK_TEXT] = "copied as they are, with any rate or length in them",
+        [RC_REMARK_TEXT] = "copied as they are",
         [RC_REMARK_UNREAD] = "warning: neither resampled nor copied",
         [RC_REMARK_DANGLING] = "warning: links that lead nowhere, and still do",
         [RC_REMARK_STALE] =
@@ -78,4 +78,7 @@ void rc_remarks_say(const rc_remarks *remarks,
         say("warning: %s%s", remarks->cut, remarks->has_more_cuts ? ". Others are cut too" : "");
     for (size_t i = 0; i < remarks->lines[RC_LINE_ADVICE].count; i++)
         say("warning: %s", remarks->lines[RC_LINE_ADVICE].names[i]);
+    if (remarks->lines[RC_LINE_ADVICE].count && !has_spec)
+        say("`robocached init PATH` writes a spec for such declarations, which `resample` takes in "
+            "place of the PATH");
 }

@@ -48,7 +48,7 @@ void rc_remarks_add(rc_remarks *remarks, rc_remark remark, const char *name, dou
 void rc_remarks_add_cut(rc_remarks *remarks, const char *message);
 bool rc_remarks_add_line(rc_remarks *remarks, rc_line_kind kind, const char *line);
 
-void rc_remarks_say(const rc_remarks *remarks,
+void rc_remarks_say(const rc_remarks *remarks, bool has_spec,
                     void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2))));
 
 #endif

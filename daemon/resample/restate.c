@@ -19,8 +19,7 @@ void rc_totals_add(rc_totals *totals, rc_lengths lengths) {
     totals->episodes++;
 }
 
-/* Each changes only if it had the old value, and otherwise this is NaN. */
-static double new_value(rc_quantity kind, double old, rc_totals totals, double hz) {
+double rc_restated(rc_quantity kind, double old, rc_totals totals, double hz) {
     if (kind == RC_QUANTITY_RATE || kind == RC_QUANTITY_PERIOD) {
         double stated = kind == RC_QUANTITY_RATE ? old : 1 / old;
         return fabs(stated / hz - 1) < 1e-6                        ? old
@@ -63,7 +62,7 @@ bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_tot
         double old = text ? strtod(text, &rest) : 0;
         if (!ok || !text || rest == text || *rest)
             continue;
-        double value = new_value(quantity, old, totals, hz);
+        double value = rc_restated(quantity, old, totals, hz);
         if (isnan(value))
             remark_stale(run, name, old, totals);
         else if (value != old)
@@ -87,7 +86,7 @@ bool rc_restate_single(rc_run *run, const rc_replica *replica, const rc_array *a
                             NULL, true, &view.array, error);
     view.row = view.array.row;
     if (ok && !view.array.fault && (ok = rc_view_read_column(replica->store, &view, &old, error))) {
-        double value = new_value(quantity, (double)old, totals, run->conversion->hz);
+        double value = rc_restated(quantity, (double)old, totals, run->conversion->hz);
         if (isnan(value))
             remark_stale(run, name, (double)old, totals);
         else if (value != (double)old)

@@ -5,14 +5,10 @@
 #include "daemon/dataset/replica.h"
 #include "daemon/resample/plan.h"
 
-/* Of one episode or dataset, or summed over several episodes. */
-typedef struct rc_totals {
-    int64_t before, after;
-    int64_t episodes, left_out;
-    double hz; /* before; 0 unless they all had about that rate */
-} rc_totals;
-
 void rc_totals_add(rc_totals *totals, rc_lengths lengths);
+
+/* What stated `old` must now state. NaN unless that was the old length, count or rate. */
+double rc_restated(rc_quantity kind, double old, rc_totals totals, double hz);
 
 /* For the group or dataset at `path`, which the replica has with its old attributes. */
 bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_totals totals,

@@ -36,6 +36,13 @@ static inline bool rc_fail_overwriting_input(const char *path, rc_error *error) 
     return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten", path);
 }
 
+/* Of one episode or dataset, or summed over several episodes. */
+typedef struct rc_totals {
+    int64_t before, after;
+    int64_t episodes, left_out;
+    double hz; /* before; 0 unless they all had about that rate */
+} rc_totals;
+
 /* What an earlier run has left in a new file's place. */
 typedef struct rc_earlier_output {
     bool is_ours;      /* made from the same source, with the same rate and settings */
@@ -76,6 +83,7 @@ typedef struct rc_outcome {
     bool has_links;               /* other files went into it */
     const char *earlier, *digest; /* the source's record, or NULL; and its digest */
     json_t *recognised;
+    rc_totals totals;
     uint64_t plan;
     struct timespec written; /* which the file gets as its time of modification */
 } rc_outcome;
@@ -87,6 +95,9 @@ const char *rc_record_text(const rc_run *run, const rc_target_file *target,
 /* Sets the target's `earlier`. Returns why the output that is there is not ours, as in "was not
  * made ..."; or NULL. */
 const char *rc_record_read(const rc_run *run, rc_target_file *target);
+
+/* Of a file that has been written; zeroed without a record. */
+rc_totals rc_record_totals(const rc_run *run, const char *output);
 
 /* sidecars.c: the small files beside the sources that their loaders also read. */
 bool rc_sidecar_copy(rc_run *run, const rc_target_file *target, rc_error *error);

@@ -97,6 +97,7 @@ static bool add_course(const episode_scan *e, const rc_member *member, const rc_
                add_evidence(e, course, part, error);
     }
     rc_sampling_add(&part->sampling, course->sampling);
+    part->is_flag |= rc_course_is_flag(course);
     part->has_unread |= is_judged && !leaves;
     return (!is_judged || !leaves || add_evidence(e, course, part, error)) &&
            rc_counter_add(&part->counter, p->tree.store, course, e->number,

@@ -1,4 +1,4 @@
-#include "daemon/resample/run.h"
+#include "daemon/resample/restate.h"
 
 #include "daemon/base/output.h"
 #include "daemon/base/text.h"
@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ typedef struct sidecar {
     rc_run *run;
     rc_arena arena;
     const char *source;
+    const char *any_data; /* a new file, for the old rate where it speaks of no one file */
     bool is_renewed, may_replace;
 } sidecar;
 
@@ -106,18 +108,44 @@ static bool restate_totals(const rc_tree *tree, json_t *root) {
     return total != old;
 }
 
+/* Rates at any depth, and lengths at the top. It recurses no deeper than the parser did.
+ * NOLINTNEXTLINE(misc-no-recursion) */
+static bool restate_numbers(json_t *node, rc_totals totals, double hz, bool has_lengths) {
+    bool changed = false;
+    const char *key;
+    json_t *value;
+    for (size_t i = 0; i < json_array_size(node); i++)
+        changed |= restate_numbers(json_array_get(node, i), totals, hz, false);
+    json_object_foreach(node, key, value) {
+        rc_quantity kind = json_is_number(value) ? rc_quantity_of(key) : RC_QUANTITY_NONE;
+        bool counts = kind == RC_QUANTITY_LENGTH || kind == RC_QUANTITY_EPISODES;
+        double old = json_number_value(value);
+        double now = kind && (has_lengths || !counts) ? rc_restated(kind, old, totals, hz) : NAN;
+        changed |= restate_numbers(value, totals, hz, false);
+        if (!isnan(now) && now != old)
+            changed |= json_object_set_new(node, key,
+                                           json_is_integer(value) && now == floor(now)
+                                               ? json_integer((json_int_t)now)
+                                               : json_real(now)) == 0;
+    }
+    return changed;
+}
+
 static bool restate(sidecar *s, const char *data, char **bytes, size_t *size, rc_error *error) {
     rc_tree tree = {s->run->store, NULL, &s->arena};
     json_error_t fault;
-    if (!data || !rc_file_stat(data, &s->arena, &tree.file, NULL))
+    bool has_data = data && rc_file_stat(data, &s->arena, &tree.file, NULL);
+    if (strcmp(rc_path_ending(s->source), ".json") != 0 || (!has_data && !s->any_data))
         return true;
     json_t *root = json_loadb(*bytes, *size, 0, &fault);
-    if (!root)
+    if (!root && has_data)
         s->run->conversion->say(
             "warning: %s is not JSON (%s), so any lengths in its copy are the old ones", s->source,
             fault.text);
-    bool changed = restate_episodes(&tree, root);
-    changed |= restate_totals(&tree, root);
+    bool changed = restate_numbers(root, rc_record_totals(s->run, has_data ? data : s->any_data),
+                                   s->run->conversion->hz, has_data);
+    changed |= has_data && restate_episodes(&tree, root);
+    changed |= has_data && restate_totals(&tree, root);
     s->is_renewed = changed;
     char *dumped = changed ? json_dumps(root, JSON_INDENT(2)) : NULL;
     json_decref(root);
@@ -170,8 +198,8 @@ bool rc_sidecar_copy(rc_run *run, const rc_target_file *target, rc_error *error)
 
 /* `data` is the new HDF5 file that it may speak of. */
 static bool copy(rc_run *run, const char *source, const char *output, const char *data,
-                 rc_error *error) {
-    sidecar s = {.run = run, .source = source};
+                 const char *any_data, rc_error *error) {
+    sidecar s = {.run = run, .source = source, .any_data = any_data};
     char *bytes;
     size_t size;
     const char *name = rc_last_part(source);
@@ -204,7 +232,7 @@ static bool copy_namesake(rc_run *run, const rc_target_file *target, rc_arena *a
         return rc_fail_memory(error);
     return !target->is_done || access(source, F_OK) != 0 ||
            rc_is_same_file(run->conversion->spec_path, source) ||
-           copy(run, source, output, target->output, error);
+           copy(run, source, output, target->output, NULL, error);
 }
 
 static const char *metadata_beside(rc_arena *arena, const char *path) {
@@ -237,13 +265,18 @@ static bool copy_folder(rc_run *run, const rc_target_files *targets, const char 
                         rc_arena *arena, rc_error *error) {
     rc_names others;
     const char *output = run->conversion->output;
+    const char *any_data = NULL;
+    for (const rc_target_file *t = targets->list; !any_data && t < targets->list + targets->count;
+         t++)
+        if (t->is_done && !t->is_copied && strncmp(t->source, folder, strlen(folder)) == 0)
+            any_data = t->output;
     bool ok = rc_files_other(folder, arena, &others, error);
     for (size_t i = 0; ok && i < others.count; i++) {
         const char *name = others.names[i] + strlen(targets->source_folder);
         const char *to =
             rc_arena_format(arena, "%s%s%s", output, *rc_last_part(output) ? "/" : "", name);
         if (is_text(name))
-            ok = to ? copy(run, others.names[i], to, data_beside(arena, to), error)
+            ok = to ? copy(run, others.names[i], to, data_beside(arena, to), any_data, error)
                     : rc_fail_memory(error);
         else
             rc_remarks_add(&run->remarks, RC_REMARK_UNREAD, name, 0);

@@ -116,7 +116,8 @@ static bool find_flag(rc_timed_episode *e, size_t member, rc_error *error) {
     const rc_view *view = &own->stream.view;
     if (t->shift || e->planning->roster->members[member].time || view->cells || view->array.fault ||
         view->array.holds != RC_HOLDS_NUMBERS || own->spec.interp >= 0 || own->spec.kinds.count ||
-        own->spec.latched || own->is_counter || rc_stream_accrues(&own->spec, &view->row) ||
+        own->spec.latched || (own->finding && !own->finding->is_flag) || own->is_counter ||
+        rc_stream_accrues(&own->spec, &view->row) ||
         (!rc_leaves_rows(own->sampling) && own->length == view->array.rows))
         return true;
     return rc_flag_by_values(own, e->timing.lasting.store, error) &&

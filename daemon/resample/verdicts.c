@@ -126,7 +126,10 @@ static bool add_marks(rc_planning *p, size_t index, const rc_place *place, rc_er
         own->marks->is_marks = true;
         return true;
     }
-    if (!has_padding(p, member) && !has_padding(p, p->treatings[index].partner))
+    const rc_treating *t = &p->treatings[index];
+    const rc_course *last = &p->drafts[t->end - 1];
+    if ((last->is_counter && !last->stream.view.cells) ||
+        (!has_padding(p, member) && !has_padding(p, t->partner)))
         return true;
     const char *name = rc_arena_format(p->tree.arena, "%s" RC_MASK_SUFFIX, member->entry->name);
     rc_array *array = rc_arena_array(p->tree.arena, 1, sizeof *array);

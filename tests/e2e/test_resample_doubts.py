@@ -233,14 +233,24 @@ def test_other_files_in_the_folder(tmp_path):
     (tmp_path / "in/e0.json").write_text('{"episodes": [{"episode_id": 0, "elapsed_steps": 40}]}')
     stats = write(tmp_path / "in/stats.h5", {"mean": np.zeros(14), "std": np.ones(14)})
     (tmp_path / "in/spec.yaml").write_text("data: .\nhz: 20")
-    (tmp_path / "in/info.json").write_text('{"fps": 20}')
+    (tmp_path / "in/info.json").write_text('{"fps": 20, "sim": {"hz": 500, "dt": 0.05}}')
+    (tmp_path / "in/notes.txt").write_text("by hand")
     said = resample(tmp_path / "in", out := tmp_path / "out", *RATE, hz=10, status=1).stderr
     assert "stats.h5 has no actions" in said
     said = resample(tmp_path / "in", out, *RATE, "--copy", "stats.h5", "--force", hz=10).stderr
     assert (out / "stats.h5").read_bytes() == stats.read_bytes()
     assert json.loads((out / "e0.json").read_text())["episodes"][0]["elapsed_steps"] == 20
     assert "nor copied: spec.yaml" in said and not (out / "spec.yaml").exists()
-    assert "any rate or length in them: info.json" in said
+    assert "copied as they are: notes.txt" in said
+    assert json.loads((out / "info.json").read_text()) == {"fps": 10, "sim": {"hz": 500, "dt": 0.1}}
+
+
+def test_a_json_of_the_files_name_gets_its_new_length_and_rate(tmp_path):
+    source = write(tmp_path / "a.h5", {"x": rows(40)})
+    stated = {"FPS": 20, "num_steps": 40, "arm": {"length": 40}}
+    (tmp_path / "a.json").write_text(json.dumps(stated))
+    resample(source, tmp_path / "b.h5", *RATE, hz=2.5)
+    assert json.loads((tmp_path / "b.json").read_text()) == stated | {"FPS": 2.5, "num_steps": 5}
 
 
 def test_a_camera_that_dropped_frames_makes_its_episodes_bad(tmp_path):

@@ -489,6 +489,10 @@ def test_a_blended_gripper_and_a_stream_that_aliases_are_named(tmp_path):
     arrays = {"grip": np.where(times % 1 < 0.5, -1.0, 1), "force": np.sin(2 * np.pi * 49 * times)}
     source = write(tmp_path / "a.h5", arrays | {"slow": np.sin(times)}, {"/": {"fps": 1000}})
     said = resample(source, tmp_path / "b.h5", hz=50).stderr
-    assert re.fullmatch(r"robocached: warning: force .* aliases; .*`interp: mean`.*\n", said)
+    assert re.fullmatch(
+        r"robocached: warning: force .* aliases; .*`interp: mean`.*\n.*init.*\n", said
+    )
     said = resample(source, tmp_path / "c.h5", hz=300).stderr
-    assert re.fullmatch(r"robocached: warning: grip has just two values .*discrete.*\n", said)
+    assert re.fullmatch(
+        r"robocached: warning: grip has just two values .*discrete.*\n.*init.*\n", said
+    )

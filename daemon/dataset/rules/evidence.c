@@ -186,8 +186,10 @@ static void note_leaps(rc_sheet_tally *sheet, const double *a, const double *b, 
         if (is_opposite(a, b, 3, 0.6, 0.01) && is_near(sqrt(rc_dot3(a, a)), M_PI, 0.4) &&
             is_near(sqrt(rc_dot3(b, b)), M_PI, 0.4))
             add_events(&leaps->rotvec, here);
-        else if (passes_gimbal_lock(a, b, 2 * M_PI) || passes_gimbal_lock(a, b, 360))
-            add_events(&leaps->gimbal, here);
+        else if (passes_gimbal_lock(a, b, rc_full_turn_in(RC_IN_RADIANS)))
+            add_events(&leaps->gimbal[RC_IN_RADIANS], here);
+        else if (passes_gimbal_lock(a, b, rc_full_turn_in(RC_IN_DEGREES)))
+            add_events(&leaps->gimbal[RC_IN_DEGREES], here);
         else
             leaps->others += fmax(fabs(b[0] - a[0]), fabs(b[2] - a[2])) > M_PI / 2;
     }
@@ -351,7 +353,8 @@ void rc_evidence_merge(rc_evidence *total, const rc_evidence *more) {
         for (int32_t i = 0; i < ours->width; i++) {
             merge_column(&ours->columns[i], &theirs->columns[i]);
             add_events(&ours->leaps[i].rotvec, theirs->leaps[i].rotvec);
-            add_events(&ours->leaps[i].gimbal, theirs->leaps[i].gimbal);
+            for (int unit = 0; unit < RC_ANGLE_UNITS; unit++)
+                add_events(&ours->leaps[i].gimbal[unit], theirs->leaps[i].gimbal[unit]);
             ours->leaps[i].others += theirs->leaps[i].others;
         }
     }

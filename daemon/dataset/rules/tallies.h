@@ -66,9 +66,10 @@ typedef struct rc_fit {
 
 /* Of three columns from one on. Neither leap can be told from motion for certain. */
 typedef struct rc_leaps {
-    rc_event rotvec; /* to its opposite, at half a turn */
-    rc_event gimbal; /* of the outer Euler angles, as the middle one passes a quarter turn */
-    int64_t others;  /* steps that are as long */
+    rc_event rotvec;                 /* to its opposite, at half a turn */
+    rc_event gimbal[RC_ANGLE_UNITS]; /* of the outer Euler angles, as the middle one passes a
+                                        quarter turn */
+    int64_t others;                  /* steps that are as long */
 } rc_leaps;
 
 /* A row, cut into lines of `width` columns. */

@@ -196,11 +196,11 @@ static void find_leaps(judge *j) {
         int unit = rc_column_size(c + 1) > 45 ? RC_IN_DEGREES : RC_IN_RADIANS;
         if (is_free(j, i, 3) && leaps->rotvec.count > 3 * leaps->others)
             add_trait(j, i, i + 3, RC_KIND_ROTVEC, RC_DOUBTFUL, leaps->rotvec);
-        else if (is_free(j, i, 3) && leaps->gimbal.count && !is_noise(c, unit) &&
+        else if (is_free(j, i, 3) && leaps->gimbal[unit].count && !is_noise(c, unit) &&
                  rc_column_size(c + 1) < 0.251 * rc_full_turn_in(unit))
             add_trait(j, i, i + 3,
                       unit == RC_IN_DEGREES ? RC_KIND_EULER_XYZ_DEG : RC_KIND_EULER_XYZ,
-                      RC_DOUBTFUL, leaps->gimbal);
+                      RC_DOUBTFUL, leaps->gimbal[unit]);
     }
 }
 
