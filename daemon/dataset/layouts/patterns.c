@@ -43,6 +43,17 @@ static rc_pattern as_flags(const column *c) {
     return p;
 }
 
+static bool runs_out_of_bits(const column *c, const rc_pattern *p) {
+    return c->most >= INT8_MAX && exp2(round(log2(c->most + 1))) == c->most + 1 &&
+           (p->count == 1 || p->longest == c->most + 1 - c->least);
+}
+
+/* As the nanoseconds past each second are, or the microseconds that fit 32 bits. */
+static bool is_part_of_a_clock(const column *c) {
+    double share = c->most / pow(1000, floor(log10(c->most) / 3) + 1);
+    return c->is_whole && (share >= 0.8 || fabs(c->most / UINT32_MAX - 1) < 1e-3);
+}
+
 static rc_pattern as_counter(const column *c) {
     rc_pattern p = {RC_LAYOUT_RESTARTS, .is_pure = c->least == 0 || c->least == 1};
     int32_t rises = 0;
@@ -60,8 +71,7 @@ static rc_pattern as_counter(const column *c) {
         add_start(&p, i);
     }
     p.is_anchored = v[0] == c->least;
-    p.wraps = p.count > 0 && c->most >= 127 && exp2(round(log2(c->most + 1))) == c->most + 1 &&
-              (p.count == 1 || p.longest == c->most + 1 - c->least);
+    p.wraps = p.count > 0 && (p.is_pure ? runs_out_of_bits(c, &p) : is_part_of_a_clock(c));
     return 4 * rises >= c->count ? p : (rc_pattern){0};
 }
 

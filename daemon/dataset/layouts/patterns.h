@@ -14,7 +14,7 @@ typedef struct rc_pattern {
      * that rise. */
     bool is_pure;
     bool is_anchored; /* it begins or ends with the arrays, which chance seldom does */
-    bool wraps;       /* a counter that restarts where its bits run out */
+    bool wraps;       /* a counter that restarts where its bits or digits run out */
     /* Of the episodes after the first. */
     int32_t count, starts[RC_PATTERN_STARTS];
     int32_t last_start, shortest, longest; /* the lengths are of those that another follows */
