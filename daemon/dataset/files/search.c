@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 /* Links can lead to one folder in more ways than there is time for. */
-enum { MOST_REVISITS = 10000 };
+enum { MOST_REVISITS = 10000, PASSES_OF_A_DEEP_GLOB = 32 };
 
 typedef struct folder {
     uint64_t identity[2];
@@ -30,7 +30,8 @@ typedef struct search {
     bool hdf5; /* whether those are wanted, or all others */
     rc_error *error;
     void *visited; /* a tsearch tree of folders */
-    int revisits;
+    int64_t revisits;
+    int passes; /* that the pattern itself may make over each folder, after the first */
     const char *unreached;
     rc_names looked_at;
     rc_arena scratch;
@@ -72,7 +73,8 @@ static bool note_visit(search *s, const char *path, const folder *own) {
     const folder *const *first = tsearch(own, &s->visited, compare_folders);
     if (!first)
         return rc_fail_memory(s->error);
-    return *first == own || ++s->revisits <= MOST_REVISITS ||
+    s->revisits += *first == own ? -s->passes : 1;
+    return s->revisits <= MOST_REVISITS ||
            rc_fail(s->error, RC_ERROR_SPEC, "%s: links lead to the same folders more than %d times",
                    path, MOST_REVISITS);
 }
@@ -209,8 +211,30 @@ static const char *without_escapes(char *name) {
     return name;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): once for each part of the pattern, and of a path */
+static bool add_matches(search *s, const char *path, unsigned char type, const char *pattern);
+
+/* For `**`: the matches in this folder and in each below it that is not hidden. */
+static bool add_deep_matches(search *s, const char *path, const folder *inside,
+                             const char *pattern) {
+    int fd = rc_root_open(path);
+    if (fd < 0 && is_absent())
+        return pass_over(s, path);
+    members all;
+    bool ok = list_folder(s, fd, path, &inside, &all) &&
+              (all.count ? add_matches(s, path, DT_DIR, pattern) : note_look(s, path));
+    for (size_t i = 0; ok && i < all.count; i++) {
+        member *e = &all.list[i];
+        if (e->name[0] == '.' || e->type == DT_REG)
+            continue;
+        const char *below = join(&s->scratch, path, e->name);
+        ok = (below ? settle_type(s, below, &e->type) : rc_fail_memory(s->error)) &&
+             (e->type != DT_DIR || add_deep_matches(s, below, inside, pattern));
+    }
+    return ok;
+}
+
 /* `path` is no pattern, even if it holds a bracket. */
-/* NOLINTNEXTLINE(misc-no-recursion): once for each part of the pattern */
 static bool add_matches(search *s, const char *path, unsigned char type, const char *pattern) {
     const char *start = pattern + strspn(pattern, "/"), *rest = start + strcspn(start, "/");
     if (!path)
@@ -229,6 +253,10 @@ static bool add_matches(search *s, const char *path, unsigned char type, const c
         return pass_over(s, path);
     if (!S_ISDIR(status.st_mode))
         return true;
+    /* At the end it adds nothing, since a folder that matches is searched to any depth. */
+    if (strcmp(part, "**") == 0)
+        return rest[strspn(rest, "/")] ? add_deep_matches(s, path, NULL, rest)
+                                       : add_match(s, path, DT_DIR, true);
     if (!strpbrk(part, "*?["))
         return add_matches(s, join(&s->scratch, path, without_escapes(part)), DT_UNKNOWN, rest);
     int fd = rc_root_open(path);
@@ -241,6 +269,16 @@ static bool add_matches(search *s, const char *path, unsigned char type, const c
             ok = add_matches(s, join(&s->scratch, path, all.list[i].name), all.list[i].type, rest);
     return ok;
 }
+/* NOLINTEND(misc-no-recursion) */
+
+/* `**` can reach a file in several ways. */
+static void drop_repeats(rc_names *sorted) {
+    size_t kept = 0;
+    for (size_t i = 0; i < sorted->count; i++)
+        if (kept == 0 || strcmp(sorted->names[kept - 1], sorted->names[i]) != 0)
+            sorted->names[kept++] = sorted->names[i];
+    sorted->count = kept;
+}
 
 static void keep(void *node) {
     (void)node;
@@ -249,8 +287,10 @@ static void keep(void *node) {
 static bool finish(search *s, bool ok) {
     tdestroy(s->visited, keep);
     rc_arena_free(&s->scratch);
-    if (ok)
+    if (ok) {
         rc_names_sort(*s->found);
+        drop_repeats(s->found);
+    }
     return ok;
 }
 
@@ -269,10 +309,6 @@ static bool check_glob(const char *path, const char *pattern, rc_error *error) {
     const char *wild = strpbrk(pattern, "*?[");
     if (!wild)
         return rc_file_fail(path, error);
-    if (strstr(wild, "**"))
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s: '**' is not supported; name the folder, which is searched to any depth",
-                       path);
     for (const char *up = wild; (up = strstr(up, "/..")); up++)
         if (up[3] == '/' || !up[3])
             return rc_fail(error, RC_ERROR_SPEC, "%s: '..' cannot follow a wildcard", path);
@@ -287,6 +323,7 @@ static bool add_glob(search *s, const char *start, const char *pattern, size_t *
         return rc_fail_memory(s->error);
     without_escapes(head + strlen(start));
     *root_length = strlen(head);
+    s->passes = strstr(pattern, "**") ? PASSES_OF_A_DEEP_GLOB : 0;
     return add_matches(s, head, DT_UNKNOWN, pattern + fixed);
 }
 
