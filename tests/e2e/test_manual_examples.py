@@ -84,6 +84,7 @@ class Setting:
 SETTINGS = {
     "deployment.md": Setting((files.arm_logs,)),
     "images.md": Setting((files.cameras,), {"data": "cameras.h5"}),
+    "interpolation.md": Setting((files.arm_logs,)),
     "migrating.md": Setting(
         (files.family("robomimic"), files.family("ALOHA", "episodes"), files.act_checkpoint)
     ),

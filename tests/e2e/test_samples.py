@@ -97,6 +97,8 @@ def test_real_file_equals_numpy(name, sample_data, serve):
     with h5py.File(sample_data / name) as file:
         groups = groups or sorted(file, key=lambda group: int(group.split("_")[1]))
     got = serve(spec | {"data": sample_data / name})
+    if "lift" in name:  # MuJoCo's state holds the cube's pose, which only the reference is told
+        spec = spec | {"streams": {"states": {"kinds": {"13:17": "quat_wxyz"}}}}
     reference.assert_matches(got, reference.epoch(sample_data / name, groups, spec), spec)
     assert all(np.isfinite(tensor).all() for tensor in got.values())
 

@@ -136,7 +136,7 @@ def check_value(refusal, validator, spec, path):
             path
         )
     elif "true or false" in message:
-        assert types == ["boolean"], path
+        assert types == ["boolean", "array"][: 1 + (path[-1] == "complete")], path
     elif "must be an index" in message:
         assert any("pattern" in rule for rule in rules), path
     elif message:

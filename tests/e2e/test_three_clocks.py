@@ -76,7 +76,11 @@ def wanted_action(log, anchors):
     moves = np.linalg.inv(frames[:, :1]) @ frames
     columns = moves[..., :3, 3], moves[..., 0, :3], moves[..., 1, :3]
     gripper = rows[row_before(targets, times), 7:]
-    return {"action": np.concatenate([*columns, gripper], -1), "action_is_pad": held != targets}
+    outside = held != targets
+    return {
+        "action": np.concatenate([*columns, gripper], -1),
+        "action_is_pad": outside | outside[:, :1],
+    }
 
 
 def wanted_episode(index, log, population):
