@@ -18,7 +18,10 @@ from support.commands import init
 
 GOLDEN = ["clocks.yaml", "images.yaml", "mixture.json", "holdout.yaml"]
 LATER_KEYS = """
-data: absent.h5
+data:
+  - {path: absent.h5, layout: {offsets: a}}
+  - {path: absent.h5, layout: {last_rows: a}}
+  - {path: absent.h5, layout: {restarts: a}}
 accept: [doubtful_layout]
 streams:
   x: {latched: true, image: depth, accept: short_stream}
