@@ -7,11 +7,16 @@ double rc_course_time(const rc_course *course, int32_t tick) {
 }
 
 double rc_course_rate(const rc_course *course) {
-    const rc_timeline *timeline = &course->stream.timeline;
-    int32_t steps = timeline->clock.count - 1;
-    return !timeline->clock.stamps ? timeline->clock.rate
-           : steps ? steps / (rc_timeline_end(timeline) - rc_timeline_start(timeline))
-                   : 0;
+    const rc_clock *clock = &course->stream.timeline.clock;
+    double longest = rc_default_max_gap(course->stream.step), seconds = 0, steps = 0;
+    if (!clock->stamps)
+        return clock->rate;
+    for (int32_t row = 1; row < clock->count; row++) {
+        double step = clock->stamps[row] - clock->stamps[row - 1];
+        seconds += step <= longest ? step : 0;
+        steps += step <= longest;
+    }
+    return steps > 0 ? steps / seconds : 0;
 }
 
 rc_pick rc_course_pick(const rc_course *course, int32_t tick) {

@@ -37,7 +37,7 @@ static inline bool rc_course_is_flag(const rc_course *course) {
     return course->keeps_first || course->keeps_last;
 }
 
-/* The rate of its rows, or with stamps their mean rate; 0 if there is just one. */
+/* The rate of its rows, or with stamps their mean rate outside gaps; 0 if there is just one. */
 double rc_course_rate(const rc_course *course);
 
 /* The time of its result at `tick`. */

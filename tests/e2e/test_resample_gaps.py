@@ -150,3 +150,10 @@ def test_doubtful_episodes_are_left_out_on_request(tmp_path):
     said = run_spec(tmp_path, arrays, SHORT % "", "--skip-bad")
     assert "skipped demo_1" in said and "--accept short_stream" in said
     assert record_of(tmp_path / "b.h5")["skipped"] == ["demo_1"]
+
+
+def test_a_gap_does_not_hide_the_old_rate(tmp_path):
+    write(tmp_path / "a.h5", episode(DROPOUT), {"/": {"dt": 0.01}})
+    resample(tmp_path / "a.h5", tmp_path / "b.h5", "--time", "t", hz=10)
+    with h5py.File(tmp_path / "b.h5") as file:
+        assert file.attrs["dt"] == 0.1

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
-from support import families
+from support import families, robots
 from support.files import write
 from support.recorders import pose_matrices, turning
 from support.resampled import (
@@ -496,3 +496,41 @@ def test_a_blended_gripper_and_a_stream_that_aliases_are_named(tmp_path):
     assert re.fullmatch(
         r"robocached: warning: grip has just two values .*discrete.*\n.*init.*\n", said
     )
+
+
+@pytest.mark.parametrize("hz", [20, 7, 50])
+def test_a_lossy_filter_rounds_no_new_value(hz, tmp_path):
+    rng, packing = RNG(0), {"chunks": (16,), "compression": "gzip", "shuffle": True}
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset(
+            "x", data=rng.normal(700, 700, 99).astype("f4"), scaleoffset=3, **packing
+        )
+        file.create_dataset("reward", data=rng.integers(0, 4, 99), scaleoffset=2, **packing)
+        file.create_dataset("mode", data=rng.integers(0, 4, 99), scaleoffset=0, **packing)
+    resample(tmp_path / "a.h5", tmp_path / "b.h5", "--from-hz", 20, hz=hz)
+    old, new = read(tmp_path / "a.h5"), read(tmp_path / "b.h5")
+    wanted = at_times(old["x"], np.arange(99) / 20, ticks(99, 20, hz), "linear")
+    assert_allclose(new["x"], wanted, 0, 0 if hz == 20 else 3e-4)
+    assert new["reward"].sum() == old["reward"].sum()
+    with h5py.File(tmp_path / "b.h5") as file:
+        assert {file[name].compression for name in file} == {"gzip"}
+        assert [file[name].scaleoffset for name in ("x", "reward", "mode")] == [None, None, 0]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_robots_equal_the_loader(seed, tmp_path, backend_flags, read_epoch):
+    spec = robots.random_case(seed, tmp_path)
+    spec["streams"]["x"]["interp"] = "mean"
+    spec["streams"]["yz"]["kinds"] = {"0": "increment"}
+    outputs = {name: {"from": name, "mask": True} for name in spec["streams"]}
+    spec |= {"data": str(spec["data"]), "anchors": {"hz": 5 + 4.3 * seed}, "outputs": outputs}
+    (tmp_path / "s.json").write_text(json.dumps(spec))
+    flags = ("--copy", "*_t", *backend_flags)
+    resample(tmp_path / "s.json", tmp_path / "b.h5", *flags, hz=spec["anchors"]["hz"])
+    new, loaded = read(tmp_path / "b.h5"), read_epoch(spec)
+    for name in outputs:
+        paths = [f"{group}/{name}" for group in robots.GROUPS]
+        rows = np.concatenate([new[path] for path in paths])
+        assert_allclose(rows, loaded[name].reshape(rows.shape), 1e-6, 1e-6, err_msg=name)
+        marks = [new.get(f"{path}_is_pad", np.zeros(len(new[path]), bool)) for path in paths]
+        assert_array_equal(np.concatenate(marks), loaded[f"{name}_is_pad"].ravel(), name)

@@ -61,6 +61,19 @@ static void create_fitted(rc_sink *sink, hid_t type, hid_t creation, size_t slab
     }
 }
 
+/* Scale-offset would round the new values, or cut off their upper bits, unless it packs integers
+ * and counts their bits itself. */
+static void drop_lossy_filter(hid_t creation) {
+    for (int i = H5Pget_nfilters(creation); i-- > 0;) {
+        unsigned flags, values[2] = {0};
+        size_t count = 2;
+        if (H5Pget_filter2(creation, (unsigned)i, &flags, &count, values, 0, NULL, NULL) ==
+                H5Z_FILTER_SCALEOFFSET &&
+            (values[0] != H5Z_SO_INT || values[1] != H5Z_SO_INT_MINBITS_DEFAULT))
+            H5Premove_filter(creation, H5Z_FILTER_SCALEOFFSET);
+    }
+}
+
 static bool keep_chunking(rc_sink *sink, const rc_array *source, const shape *s, rc_arena *arena,
                           rc_error *error) {
     sink->slab_rows = s->chunked ? (int32_t)s->chunk[0] : 1;
@@ -99,6 +112,7 @@ bool rc_sink_open(rc_sink *sink, const rc_replica *replica, const rc_array *sour
               (read_shape(space, creation, length, &s, sink) ||
                rc_array_fail(source, error, "has rows of 2 GiB or more"));
     if (ok) {
+        drop_lossy_filter(creation);
         create_fitted(sink, type, creation, slab_bytes, &s);
         ok = (sink->dataset >= 0 || rc_writing_fail(replica, sink->path, error)) &&
              (!sink->has_attributes ||
