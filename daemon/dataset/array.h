@@ -26,6 +26,7 @@ typedef struct rc_array {
     rc_row_type row;
     int32_t first_row, rows; /* those in use, of a dataset that several episodes share */
     bool is_single;          /* it has no axis */
+    bool has_no_rows;        /* its first axis has length 0 */
     bool whole;              /* all of it is one row */
     bool busy;               /* it will be read often enough to repay a list of its chunks */
     /* At most one is set. Without any, HDF5 reads the rows. */

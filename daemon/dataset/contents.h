@@ -28,6 +28,11 @@ bool rc_contents_list(const rc_tree *tree, const rc_place *place, rc_names excep
 bool rc_contents_sample(const rc_tree *tree, const rc_place *place, rc_contents *contents,
                         rc_error *error);
 
+/* Whether nothing was recorded there: no dataset has a row, or the actions have none and the rest
+ * is as short as a calibration. Such an episode gives no sample, and is no fault. A whole file must
+ * also have a dataset of no rows. What cannot be read is not empty. */
+bool rc_place_is_empty(const rc_tree *tree, const rc_place *place);
+
 /* The dataset whose length is most likely the episode's: the actions, else the length that most
  * datasets have or exceed by one. NULL if none has rows. */
 const rc_entry *rc_contents_principal(const rc_contents *contents);

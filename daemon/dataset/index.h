@@ -22,6 +22,9 @@ typedef struct rc_episode {
     bool has_delta_actions; /* as its file states */
 } rc_episode;
 
+/* A warning that starts so tells of nothing wrong. */
+#define RC_NOTE "note: "
+
 typedef struct rc_index {
     rc_episode *episodes;
     int32_t episode_count;

@@ -19,6 +19,7 @@ typedef struct writing {
     rc_contents outside;
     rc_recognised recognised;
     struct timespec written;
+    bool is_empty; /* the file has no rows, and so no `places` */
 } writing;
 
 static bool list_groups(writing *w, rc_error *error) {
@@ -83,8 +84,19 @@ static bool write_episode(void *context, int64_t index, rc_error *error) {
     return rc_unit_write(&w->source, (size_t)index, 1, &w->replica, error);
 }
 
+static bool visit_as_is(void *context, const char *path, rc_node_kind kind, rc_treatment *treatment,
+                        rc_error *error) {
+    (void)context, (void)path, (void)kind, (void)error;
+    *treatment = RC_TREAT_AS_IS;
+    return true;
+}
+
 static bool write_units(writing *w, rc_error *error) {
     const rc_places *places = &w->source.places;
+    if (w->is_empty) {
+        rc_remarks_add(&w->source.run->remarks, RC_REMARK_EMPTY_FILE, w->source.tree.file->path, 0);
+        return rc_replica_copy(&w->replica, "", visit_as_is, NULL, error);
+    }
     if (!*places->list->group)
         return rc_unit_write(&w->source, 0, places->count, &w->replica, error);
     return list_groups(w, error) && list_outside(w, error) &&
@@ -160,9 +172,9 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
                           .recognised = w->recognised.streams,
                           .totals = rc_source_totals(source, ""),
                           .plan = rc_source_plan(source)};
-    bool ok = drop_from_splits(w, &outcome.skipped, error) &&
-              rc_file_digest(source->tree.file, &digest, error) &&
-              rc_restate(source->run, &w->replica, "", outcome.totals, error);
+    bool ok = rc_file_digest(source->tree.file, &digest, error) &&
+              (w->is_empty || (drop_from_splits(w, &outcome.skipped, error) &&
+                               rc_restate(source->run, &w->replica, "", outcome.totals, error)));
     for (size_t i = 0; ok && i < w->others.count; i++) {
         const char *group = w->others.names[i];
         ok = rc_restate(
@@ -206,7 +218,11 @@ static bool write_file(writing *w, const rc_target_file *target, rc_error *error
 
 static bool open_writing(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
                          rc_arena *arena, writing *w, rc_error *error) {
-    if (!rc_source_open(run, target, &entry->lengths, arena, &w->source, error))
+    w->source = (rc_source_file){run, .tree = {run->store, NULL, arena}};
+    if (!rc_file_stat(target->source, arena, &w->source.tree.file, error))
+        return false;
+    w->is_empty = rc_place_is_empty(&w->source.tree, &RC_WHOLE_FILE);
+    if (!w->is_empty && !rc_source_open(run, target, &entry->lengths, arena, &w->source, error))
         return false;
     w->source.findings = &entry->findings;
     w->source.recognised = &w->recognised;
@@ -234,10 +250,11 @@ bool rc_target_plan(rc_run *run, const rc_target_file *target, const rc_entry_fa
     const rc_places *places = &w.source.places;
     bool ok = open_writing(run, target, entry, &arena, &w, error);
     w.source.is_trial = true;
-    ok = ok &&
-         (*places->list->group ? rc_pool_try(run->conversion->engine->pool, (int32_t)places->count,
-                                             plan_episode, &w.source, NULL, error)
-                               : rc_unit_plan(&w.source, 0, places->count, error));
+    if (ok && !w.is_empty)
+        ok = (*places->list->group
+                  ? rc_pool_try(run->conversion->engine->pool, (int32_t)places->count, plan_episode,
+                                &w.source, NULL, error)
+                  : rc_unit_plan(&w.source, 0, places->count, error));
     *plan = ok ? rc_source_plan(&w.source) : 0;
     json_decref(w.recognised.streams);
     rc_arena_free(&arena);

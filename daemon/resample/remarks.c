@@ -62,6 +62,8 @@ void rc_remarks_say(const rc_remarks *remarks, bool has_spec,
             "warning: left as they are, since they did not state the old rate or length",
         [RC_REMARK_RATE] = "warning: files that state another rate than was given",
         [RC_REMARK_PADDING] = "rows inside gaps hold the row before, and these mark them",
+        [RC_REMARK_EMPTY_EPISODE] = "note: episodes with no rows, which give none",
+        [RC_REMARK_EMPTY_FILE] = "note: files with no rows, which are copied",
     };
     for (size_t i = 0; i < remarks->lines[RC_LINE_RECOGNISED].count; i++)
         say("recognised: %s", remarks->lines[RC_LINE_RECOGNISED].names[i]);

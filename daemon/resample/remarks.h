@@ -14,6 +14,8 @@ typedef enum rc_remark {
     RC_REMARK_STALE,
     RC_REMARK_RATE,
     RC_REMARK_PADDING,
+    RC_REMARK_EMPTY_EPISODE,
+    RC_REMARK_EMPTY_FILE,
     RC_REMARK_COUNT
 } rc_remark;
 

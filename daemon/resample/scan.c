@@ -185,7 +185,9 @@ static bool scan_share(void *context, int64_t share, rc_error *error) {
         bool ok = rc_source_draft(&f->source, i, &scratch, &roster, &planning, error) &&
                   name_place(f, &places->list[i], &e.place, error);
         for (; ok && i < alike; i++)
-            ok = rc_run_goes_on(f->scan->run, error) && add_episode(&e, &planning, i, error);
+            ok = rc_run_goes_on(f->scan->run, error) &&
+                 ((places->list->divider && places->list[i].rows == 0) ||
+                  add_episode(&e, &planning, i, error));
         rc_arena_free(&scratch);
         if (!ok && error->status != RC_ERROR_DATA)
             return false;

@@ -48,6 +48,13 @@ static bool keep(unit *u, planned one, rc_error *error) {
     return true;
 }
 
+static bool is_noted_as_empty(const rc_source_file *source, const rc_place *place) {
+    bool is_empty = rc_place_is_empty(&source->tree, place);
+    if (is_empty)
+        rc_remarks_add(&source->run->remarks, RC_REMARK_EMPTY_EPISODE, place->name, 0);
+    return is_empty;
+}
+
 /* Plans episodes from `first` on, whose results start at `row`, until a window is full and reaches
  * `least_row`. Gives the episode after them. */
 static bool plan_window(unit *u, size_t first, int32_t row, int64_t least_row, size_t *end,
@@ -68,9 +75,10 @@ static bool plan_window(unit *u, size_t first, int32_t row, int64_t least_row, s
          ok && *end < source->places.count &&
          (reached < least_row || (*end - first < WINDOW_EPISODES && read < WINDOW_ROWS));
          ++*end) {
+        const rc_place *place = &source->places.list[*end];
         ok = rc_run_goes_on(source->run, error) &&
-             rc_plan_episode(p, &source->places.list[*end], (int32_t)*end, &source->lengths[*end],
-                             error);
+             (is_noted_as_empty(source, place) ||
+              rc_plan_episode(p, place, (int32_t)*end, &source->lengths[*end], error));
         read += source->lengths[*end].before;
         reached += source->lengths[*end].after;
     }
@@ -132,17 +140,29 @@ static int compare_planned(const void *a, const void *b) {
                   ((const planned *)b)->series->array->object);
 }
 
+static bool may_be_empty(const rc_source_file *source, size_t place) {
+    const rc_entry *principal =
+        source->contents ? rc_contents_principal(&source->contents[place]) : NULL;
+    return !principal || principal->array.rows < RC_TELLING_ROWS;
+}
+
 static bool plan(unit *u, size_t first, size_t count, rc_error *error) {
     const rc_source_file *source = u->source;
     const rc_place *places = source->places.list;
     /* Without an episode of flat arrays, what lists the episodes would be wrong. */
     bool may_skip = places->name && !places->divider;
-    for (size_t i = first; i < first + (places->divider ? 1 : count); i++)
-        if (!plan_place(u, i, error) &&
-            !(may_skip &&
-              rc_run_skips(source->run, source->is_trial ? NULL : places[i].name, error) &&
-              leave_out(u, i, error)))
+    for (size_t i = first; i < first + (places->divider ? 1 : count); i++) {
+        /* Only a suspect is looked at, since for numbered names that lists the whole file. */
+        bool is_empty =
+            may_skip && may_be_empty(source, i) && is_noted_as_empty(source, &places[i]);
+        if (!is_empty && plan_place(u, i, error))
+            continue;
+        if (!(is_empty ||
+              (may_skip &&
+               rc_run_skips(source->run, source->is_trial ? NULL : places[i].name, error))) ||
+            !leave_out(u, i, error))
             return false;
+    }
     if (u->planned)
         qsort(u->planned, u->count, sizeof *u->planned, compare_planned);
     return true;

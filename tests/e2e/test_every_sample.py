@@ -110,7 +110,7 @@ def test_the_empty_sample_holds_no_episodes(sample_data, connect_cpu):
 # What `init` must say of a file. Of the others it says nothing.
 DEFECTS = {
     "maze2d_umaze.hdf5": "very short episodes: .* down to 1 in episode_0",
-    "nao_empty.hdf5": "error: .* no dataset has a row",
+    "nao_empty.hdf5": "error: .* the file has no rows",
     "ms3_rl_boilerplate.h5": "actions never changes within an episode",
     "random_policy_trace.h5": "Trial0/actions, row 50: trailing rows of NaN",
     "v0_1_baxter_peg.hdf5": "demo_1/states, row 107: repeated stamps",

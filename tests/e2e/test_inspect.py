@@ -343,5 +343,5 @@ def test_the_quaternions_of_the_samples_are_the_truest(name, sample_data):
 def test_every_sample_is_described_or_named(sample_data):
     for path in filter(h5py.is_hdf5, sample_data.glob("*/*")):
         is_empty = path.name == "nao_empty.hdf5"
-        report = inspect(path, status=is_empty)
-        assert (kinds(report) == ["bad_file"]) if is_empty else report["streams"]
+        report = inspect(path)
+        assert (kinds(report) == ["empty_episode"]) if is_empty else report["streams"]

@@ -322,7 +322,7 @@ def test_flat_episodes_have_their_own_clocks_and_rows(tmp_path, read_epoch):
         ({"m": [0, 1, 0]}, {"layout": {"flags": "m"}}, "x: has 4 rows, but m divides 3"),
         ({"episode_ends": [3]}, {}, "x: has 4 rows, but episode_ends divides 3"),
         ({"m": [2, 3]}, {"layout": {"lengths": "m"}}, "x: has 4 rows, but m divides 5"),
-        ({"m": [2, 2, 4]}, {"layout": {"ends": "m"}}, "m: row 1 is 2, but the ends"),
+        ({"m": [3, 2, 4]}, {"layout": {"ends": "m"}}, "m: row 1 is 2, but the ends"),
         ({"m": [0, np.nan, 0, 1]}, {"layout": {"ids": "m"}}, "m: marks the episodes, but row 1 is"),
         ({"m": np.ones((4, 2))}, {"layout": {"ids": "m"}}, "m: .* one number a row"),
         ({}, {"layout": "suffix"}, "holds no episodes: no dataset's name ends in a number"),

@@ -287,7 +287,7 @@ def test_time_on_the_first_axis(attributes, tmp_path, lengths_of):
     [
         ([1, 5], {"offsets": "k"}, "k: row 0 is 1, but the offsets .* rise from 0"),
         ([0, 12], {"offsets": "k"}, "x: has 9 rows, but k divides 12"),
-        ([4, 4, 8], {"last_rows": "k"}, "k: row 1 is 4, but the last rows .* rise"),
+        ([4, 3, 8], {"last_rows": "k"}, "k: row 1 is 3, but the last rows .* rise"),
         ([0, 1], {"flags": "~j"}, "j: no such dataset"),
     ],
 )

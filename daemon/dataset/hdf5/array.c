@@ -34,6 +34,7 @@ static const char *read_shape(hid_t space, rc_array *array) {
     array->row = (rc_row_type){.dtype = RC_UINT8, .elements = 1};
     array->rows = array->whole ? 1 : rank < 1 ? 0 : extent[0] < INT32_MAX ? (int32_t)extent[0] : 0;
     array->is_single = rank < 1;
+    array->has_no_rows = rank > 0 && extent[0] == 0;
     const char *fault = NULL;
     for (int axis = !array->whole; axis < rank && !fault; axis++)
         fault = rc_row_add_axis(&array->row, extent[axis]);

@@ -1,9 +1,11 @@
 #include "daemon/dataset/index/sampling.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/contents.h"
 #include "daemon/spec/validation.h"
 #include "proto/wire.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +35,35 @@ bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error)
                                       what->file ? what->name : "a file", error->message));
 }
 
+bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_place *place,
+                            const rc_error *fault) {
+    rc_tree tree = {indexer->store, file, &indexer->index->arena};
+    if (fault->status != RC_ERROR_DATA ||
+        !rc_access_log_check(&indexer->accesses, rc_place_is_empty(&tree, place), &(rc_error){0}))
+        return false;
+    if (indexer->empty_count++ == 0) {
+        indexer->first_empty_file = file->path;
+        indexer->first_empty = place->name ? place->name : "the file";
+    }
+    return true;
+}
+
+static bool note_empty_episodes(rc_indexer *indexer, rc_error *error) {
+    if (indexer->empty_count == 0)
+        return true;
+    char what[sizeof error->message];
+    if (indexer->empty_count == 1)
+        snprintf(what, sizeof what, "%s has no rows", indexer->first_empty);
+    else
+        snprintf(what, sizeof what, "%s and %" PRId64 " more have no rows", indexer->first_empty,
+                 indexer->empty_count - 1);
+    const char *file = indexer->first_empty_file;
+    return indexer->index->episode_count == 0 && !indexer->has_skipped
+               ? rc_fail(error, RC_ERROR_DATA, "%s holds no episodes to sample: %s", file, what)
+               : rc_index_warn(indexer->index, error, RC_NOTE "%s: %s, and so no samples", file,
+                               what);
+}
+
 bool rc_indexer_check_size(const rc_indexer *indexer, size_t episodes, rc_error *error) {
     uint64_t more = episodes * (uint64_t)indexer->spec->stream_count * sizeof(rc_stream);
     return indexer->index->arena.bytes + more <= RC_MAX_INDEX_BYTES ||
@@ -59,7 +90,9 @@ bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error) 
             if (!index->episodes)
                 return rc_fail_memory(error);
             index->episodes[index->episode_count++] = episode;
-        } else if (!rc_indexer_skip(indexer, &found.episodes[i], error)) {
+        } else if (!rc_indexer_passes_over(indexer, found.episodes[i].file,
+                                           &found.episodes[i].place, error) &&
+                   !rc_indexer_skip(indexer, &found.episodes[i], error)) {
             return false;
         }
         if (!rc_indexer_advance(indexer, error))
@@ -158,7 +191,7 @@ bool rc_index_read_files(rc_indexer *indexer, rc_error *error) {
         return false;
     index->linked = indexer->accesses.linked;
     index->missed = indexer->accesses.missed;
-    if (!check_any_left(indexer, error))
+    if (!note_empty_episodes(indexer, error) || !check_any_left(indexer, error))
         return false;
     for (int32_t stream = 0; stream < spec->stream_count; stream++)
         if (!rc_keep_usual_shape(indexer, stream, error))

@@ -21,6 +21,8 @@ typedef struct rc_indexer {
     rc_item_files *items;
     rc_access_log accesses;
     bool has_skipped;
+    int64_t empty_count; /* of episodes with no rows */
+    const char *first_empty, *first_empty_file;
     rc_error unreached; /* the warning for a folder that could not be searched; never saved */
     /* For each stream, whether a doubt has been voiced: one episode's example is enough. */
     bool warned_of_unit[RC_MAX_STREAMS], warned_of_span[RC_MAX_STREAMS];
@@ -45,6 +47,10 @@ typedef struct rc_found_list {
 /* Turns a fault in the data into a warning, if the spec says to skip such. Of a whole file, `what`
  * has only the item. */
 bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error);
+
+/* After a fault in the data: whether that is only for want of rows, which is then noted. */
+bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_place *place,
+                            const rc_error *fault);
 
 /* Fails if the index, with this many more episodes, would be too large. */
 bool rc_indexer_check_size(const rc_indexer *indexer, size_t episodes, rc_error *error);

@@ -177,7 +177,8 @@ static bool take_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
     size_t before = list->count;
     int64_t seen = item->seen;
     bool ok = list_file(indexer, item, file, relative, list, error);
-    if (!rc_access_log_check(&indexer->accesses, ok, error)) {
+    if (!rc_access_log_check(&indexer->accesses, ok, error) &&
+        !(list->count == before && rc_indexer_passes_over(indexer, file, &RC_WHOLE_FILE, error))) {
         list->count = before;
         if (selects_beyond(item->spec, seen) &&
             (spec->skip_bad_episodes || indexer->progress->listener)) {

@@ -12,6 +12,7 @@ typedef struct walk {
     rc_names except;
     rc_contents *contents;
     size_t *names_left; /* NULL for all */
+    bool ends_at_rows;  /* it fails, with no error, at a dataset that shows a recording */
 } walk;
 
 static bool add_dataset(const walk *w, const char *path, rc_error *error) {
@@ -23,6 +24,8 @@ static bool add_dataset(const walk *w, const char *path, rc_error *error) {
     rc_entry entry = {.name =
                           rc_arena_format(w->tree->arena, "%.*s", (int)(length - suffix), name)};
     if (!rc_array_open(w->tree, path, NULL, false, &entry.array, error))
+        return false;
+    if (w->ends_at_rows && (entry.array.rows >= RC_TELLING_ROWS || entry.array.is_unreadable))
         return false;
     contents->entries =
         rc_arena_grow(w->tree->arena, contents->entries, contents->count, sizeof entry);
@@ -69,14 +72,43 @@ static bool add_group(const walk *w, const char *group, const rc_ancestry *above
 bool rc_contents_list(const rc_tree *tree, const rc_place *place, rc_names except,
                       rc_contents *contents, rc_error *error) {
     *contents = (rc_contents){0};
-    return add_group(&(walk){tree, place, except, contents, NULL}, place->group, NULL, 0, error);
+    return add_group(&(walk){tree, place, except, .contents = contents}, place->group, NULL, 0,
+                     error);
 }
 
 bool rc_contents_sample(const rc_tree *tree, const rc_place *place, rc_contents *contents,
                         rc_error *error) {
     *contents = (rc_contents){0};
-    return add_group(&(walk){tree, place, {0}, contents, &(size_t){SAMPLED_NAMES}}, place->group,
-                     NULL, 0, error);
+    return add_group(&(walk){tree, place, {0}, contents, .names_left = &(size_t){SAMPLED_NAMES}},
+                     place->group, NULL, 0, error);
+}
+
+static bool has_no_rows(const rc_contents *contents, bool is_file) {
+    bool has_rows = false, has_none = false, acts = false, has_no_actions = false;
+    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++) {
+        bool is_action = rc_names_actions(e->name);
+        has_rows |= e->array.rows > 0;
+        has_none |= e->array.has_no_rows;
+        acts |= is_action && e->array.rows > 0;
+        has_no_actions |= is_action && e->array.has_no_rows;
+        if (e->array.rows == 0 && !e->array.has_no_rows && !e->array.is_single)
+            return false;
+    }
+    return has_rows ? has_no_actions && !acts : has_none || !is_file;
+}
+
+bool rc_place_is_empty(const rc_tree *tree, const rc_place *place) {
+    if (place->divider)
+        return place->rows == 0;
+    rc_arena scratch = {0};
+    rc_tree own = {tree->store, tree->file, &scratch};
+    rc_contents contents = {0};
+    rc_error ignored;
+    bool is_empty = add_group(&(walk){&own, place, .contents = &contents, .ends_at_rows = true},
+                              place->group, NULL, 0, &ignored) &&
+                    contents.dangling.count == 0 && has_no_rows(&contents, !place->name);
+    rc_arena_free(&scratch);
+    return is_empty;
 }
 
 static size_t count_companions(const rc_contents *contents, int32_t rows) {

@@ -49,14 +49,14 @@ static bool take_listed(dividing *d, int32_t row, long double value, rc_error *e
     d->resumes = true;
     if (kind == RC_LAYOUT_OFFSETS && row == 0
             ? end == 0
-            : end > d->start && end < INT32_MAX && end == floorl(end))
-        return end == 0 || end_episode(d, (int32_t)end, error);
+            : end >= d->start && end < INT32_MAX && end == floorl(end))
+        return (kind == RC_LAYOUT_OFFSETS && row == 0) || end_episode(d, (int32_t)end, error);
     return rc_array_fail(&d->views[0].array, error,
                          "row %d is %.12Lg, but the %s of episodes are whole numbers %s", row,
                          value, kind == RC_LAYOUT_LAST_ROWS ? "last rows" : rc_layout_name(kind),
-                         kind == RC_LAYOUT_ENDS      ? "that rise from above 0"
+                         kind == RC_LAYOUT_ENDS      ? "that rise from 0 or above"
                          : kind == RC_LAYOUT_OFFSETS ? "that rise from 0"
-                         : kind == RC_LAYOUT_LENGTHS ? "above 0"
+                         : kind == RC_LAYOUT_LENGTHS ? "of 0 or more"
                                                      : "that rise");
 }
 

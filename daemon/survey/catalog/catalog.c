@@ -89,6 +89,13 @@ static bool note_fault(walk *w, rc_symptom symptom, const char *file, const rc_e
     return error->status == RC_ERROR_DATA;
 }
 
+static bool note_empty(walk *w, const char *file, const rc_place *place, rc_error *error) {
+    w->catalog->empty_episodes++;
+    rc_error_set(error, RC_ERROR_DATA, "%s: %s has no rows", file,
+                 place->name ? place->name : "the file");
+    return note_fault(w, RC_SYMPTOM_EMPTY_EPISODE, file, error);
+}
+
 static bool list_contents(const open_file *file, const rc_tree *tree, const rc_place *place,
                           rc_contents *contents, rc_error *error) {
     const rc_division *division = &file->division;
@@ -184,12 +191,13 @@ static bool open_episode(walk *w, open_file *file, const rc_place *place, rc_err
         !rc_stated_of_episode(&file->tree, place->group, &file->above, &stated, error))
         return false;
     const rc_entry *principal = rc_contents_principal(&contents);
-    if (!principal) {
-        w->catalog->empty_episodes++;
-        rc_error_set(error, RC_ERROR_DATA, "%s: %s has no rows", file->path,
-                     place->name ? place->name : "the file");
-        return note_fault(w, RC_SYMPTOM_EMPTY_EPISODE, file->path, error);
-    }
+    /* The first tests spare most episodes another walk. */
+    if ((!principal || principal->array.rows < RC_TELLING_ROWS || place->divider) &&
+        rc_place_is_empty(&tree, place))
+        return note_empty(w, file->path, place, error);
+    if (!principal)
+        return rc_fail(error, RC_ERROR_DATA, "%s: %s has no dataset whose rows can be read",
+                       file->path, place->name ? place->name : "the file");
     visit v = {.principal = principal->name,
                .progress = PROGRESS_OF_A_FILE / file->division.places.count};
     if (!rc_inspections_open(&w->wave, &tree, place, &contents, &v.inspections, error) ||
@@ -235,7 +243,9 @@ static bool visit_file(walk *w, open_file file, rc_error *error) {
         !rc_places_seek_doubt(&file.tree, &divisions.list->layout, NULL, 0, &w->layouts,
                               &divisions.list->places, error)) {
         w->progress->done += PROGRESS_OF_A_FILE;
-        return note_fault(w, RC_SYMPTOM_BAD_FILE, file.path, error);
+        return file.tree.file && rc_place_is_empty(&file.tree, &RC_WHOLE_FILE)
+                   ? note_empty(w, file.path, &RC_WHOLE_FILE, error)
+                   : note_fault(w, RC_SYMPTOM_BAD_FILE, file.path, error);
     }
     w->progress->total += (divisions.count - 1) * PROGRESS_OF_A_FILE;
     for (size_t i = 0; i < divisions.count; i++) {
@@ -310,5 +320,5 @@ bool rc_catalog_has_fault(const rc_catalog *catalog) {
         for (size_t i = 0; i < each->warnings.count; i++)
             if (each->warnings.list[i].symptom == RC_SYMPTOM_UNREADABLE)
                 return true;
-    return catalog->faults.count > (catalog->collections ? catalog->empty_episodes : 0);
+    return catalog->faults.count > catalog->empty_episodes;
 }

@@ -209,8 +209,14 @@ static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *s
 
 size_t rc_check_print_findings(rc_check *check, bool all, FILE *out) {
     const rc_wire_opened *description = check->trial.description;
-    rc_names warnings = description ? (rc_names){description->warnings, description->warning_count}
-                                    : check->index.warnings;
+    rc_names told = description ? (rc_names){description->warnings, description->warning_count}
+                                : check->index.warnings;
+    rc_names warnings = {0};
+    for (size_t i = 0; i < told.count; i++)
+        if (strncmp(told.names[i], RC_NOTE, strlen(RC_NOTE)) == 0)
+            rc_pen_line(&check->pen, out, "%s", told.names[i]);
+        else
+            rc_pen_add(&check->pen, &warnings, told.names[i]);
     size_t count = warnings.count + check->index.advice.count + check->audit.warnings.count +
                    check->skipped.count;
     print_faults(&check->pen, "warning", warnings, all, out);

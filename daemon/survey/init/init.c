@@ -110,7 +110,8 @@ static bool write_data(const writer *w, const char *path, rc_error *error) {
             rc_names_contain(c->files, other->files.names[0]))
             remark(w, rc_pen_format(pen, "the spec leaves out %s, which needs `layout: %s`",
                                     other->principal, rc_layout_text(pen, &other->layout)));
-    bool has_bad = w->catalog->faults.count > 0 || w->draft.choice->bad_episodes > 0;
+    bool has_bad =
+        w->catalog->faults.count > w->catalog->empty_episodes || w->draft.choice->bad_episodes > 0;
     if (has_bad || (others && !by_name))
         fputs("bad_episodes: skip  # `robocached check` names what this leaves out\n", w->out);
     if (has_bad)
@@ -304,7 +305,8 @@ bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_pres
     for (const rc_collection *c = largest; c; c = c->next)
         largest = c->rows > largest->rows ? c : largest;
     if (!largest)
-        return rc_fail(error, RC_ERROR_DATA, "%s", catalog->faults.list->text);
+        return rc_fail(error, RC_ERROR_DATA, "%s%s", catalog->faults.list->text,
+                       rc_catalog_has_fault(catalog) ? "" : ", so the data holds no episodes");
     rc_pen *pen = &starter->pen;
     rc_choice choice;
     rc_spec draft;
