@@ -42,26 +42,25 @@ bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_p
         !rc_access_log_check(&indexer->accesses, rc_place_is_empty(&tree, place), &(rc_error){0}))
         return false;
     if (indexer->empty_count++ == 0) {
-        indexer->first_empty_file = file->path;
-        indexer->first_empty = place->name ? place->name : "the file";
+        indexer->first_empty = rc_arena_format(tree.arena, "%s: %s", file->path,
+                                               place->name ? place->name : "the file");
+        indexer->empty_fault = *fault;
     }
     return true;
 }
 
 static bool note_empty_episodes(rc_indexer *indexer, rc_error *error) {
-    if (indexer->empty_count == 0)
-        return true;
-    char what[sizeof error->message];
-    if (indexer->empty_count == 1)
-        snprintf(what, sizeof what, "%s has no rows", indexer->first_empty);
-    else
-        snprintf(what, sizeof what, "%s and %" PRId64 " more have no rows", indexer->first_empty,
-                 indexer->empty_count - 1);
-    const char *file = indexer->first_empty_file;
-    return indexer->index->episode_count == 0 && !indexer->has_skipped
-               ? rc_fail(error, RC_ERROR_DATA, "%s holds no episodes to sample: %s", file, what)
-               : rc_index_warn(indexer->index, error, RC_NOTE "%s: %s, and so no samples", file,
-                               what);
+    int64_t more = indexer->empty_count - 1;
+    if (more < 0 || !indexer->first_empty)
+        return more < 0 || rc_fail_memory(error);
+    if (indexer->index->episode_count == 0 && !indexer->has_skipped)
+        return rc_fail(error, RC_ERROR_DATA, "%s%s", indexer->empty_fault.message,
+                       more ? "; the other episodes have no rows either" : "");
+    return more ? rc_index_warn(indexer->index, error,
+                                RC_NOTE "%s and %" PRId64 " more have no rows, and so no samples",
+                                indexer->first_empty, more)
+                : rc_index_warn(indexer->index, error, RC_NOTE "%s has no rows, and so no samples",
+                                indexer->first_empty);
 }
 
 bool rc_indexer_check_size(const rc_indexer *indexer, size_t episodes, rc_error *error) {

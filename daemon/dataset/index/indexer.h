@@ -22,8 +22,9 @@ typedef struct rc_indexer {
     rc_access_log accesses;
     bool has_skipped;
     int64_t empty_count; /* of episodes with no rows */
-    const char *first_empty, *first_empty_file;
-    rc_error unreached; /* the warning for a folder that could not be searched; never saved */
+    const char *first_empty;
+    rc_error empty_fault; /* its own, which counts if no episode has rows */
+    rc_error unreached;   /* the warning for a folder that could not be searched; never saved */
     /* For each stream, whether a doubt has been voiced: one episode's example is enough. */
     bool warned_of_unit[RC_MAX_STREAMS], warned_of_span[RC_MAX_STREAMS];
     bool warned_of_rate, warned_of_length, warned_of_cut;
