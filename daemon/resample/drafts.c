@@ -230,11 +230,12 @@ static bool add_member(drafting *d, rc_error *error) {
         return rc_array_fail(array, error, "%s", array->fault);
     rc_stream_spec plain = plain_spec(d), picking = plain;
     rc_view stored = {.array = *array, .row = array->row}, seen = stored;
-    if (!array->fault && array->holds != RC_HOLDS_TABLE &&
-        !rc_view_find_jpegs(tree->store, &seen, error) && error->status != RC_ERROR_DATA)
+    bool is_refused = !array->fault && array->holds != RC_HOLDS_TABLE &&
+                      !rc_view_find_jpegs(tree->store, &seen, error);
+    if (is_refused && error->status != RC_ERROR_DATA)
         return false;
     /* Pictures that cannot be decoded can still be carried over. */
-    bool is_encoded = array->holds == RC_HOLDS_RAGGED || seen.is_jpeg;
+    bool is_encoded = array->holds == RC_HOLDS_RAGGED || seen.is_jpeg || is_refused;
     picking.interp = is_encoded ? RC_INTERP_NEAREST : RC_INTERP_PREVIOUS;
     int32_t first = d->count;
     bool has_numbers = !array->fault && !is_encoded && array->holds == RC_HOLDS_NUMBERS;

@@ -10,6 +10,7 @@ from PIL import Image
 
 from support.c_client import Fault
 from support.files import write
+from support.resampled import resample
 
 FORMATS = {
     "a WebP": [{"format": "WEBP"}, {"format": "WEBP", "lossless": True}],
@@ -73,6 +74,15 @@ def test_a_picture_shorter_than_any_jpeg_is_refused(tmp_path, connect_cpu):
     assert rows.shape[1] < 100
     with pytest.raises(Fault, match="is a WebP"):
         connect_cpu(spec_of(tmp_path, rows))
+
+
+def test_their_bytes_can_be_asked_for_and_resampled(tmp_path, connect_cpu):
+    rows = padded([encode(frame, format="WEBP") for frame in FRAMES])
+    with connect_cpu(spec_of(tmp_path, rows) | {"streams": {"cam": {"columns": ":"}}}) as client:
+        assert_array_equal(client.epoch()["cam"], rows)
+    resample(tmp_path / "a.h5", tmp_path / "b.h5", "--from-hz", 10, hz=6)
+    with h5py.File(tmp_path / "b.h5") as file:
+        assert_array_equal(file["cam"], rows[[0, 2, 3, 5, 7]])
 
 
 @pytest.mark.parametrize("start", [b"BM", b"\xff\x0a", b"P6\n", b"RIFF"])
