@@ -137,13 +137,18 @@ static bool renumber(counted *first, counted *end) {
     return true;
 }
 
-/* Each episode starts at `least`, or where the one before it has ended. */
+static bool follows(rc_episode_number a, rc_episode_number b) {
+    return a.file == b.file ? a.place + 1 == b.place : a.file + 1 == b.file && b.place == 0;
+}
+
+/* Each episode starts at `least`, or where the one before it has ended, unless that is bad. */
 static bool is_unbroken(const rc_counter *counter) {
     if (counter->least == counter->most)
         return counter->least == 0 || counter->least == 1;
     for (size_t i = 1; i < counter->count; i++) {
         const counted *c = &counter->episodes[i];
-        if (c->start != counter->least && c->start != c[-1].start + c[-1].before)
+        if (c->start != counter->least && c->start != c[-1].start + c[-1].before &&
+            follows(c[-1].episode, c->episode))
             return false;
     }
     return counter->count > 0;

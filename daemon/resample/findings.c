@@ -101,7 +101,7 @@ static bool name_places(const char *name, rc_traits traits, rc_arena *arena, rc_
 }
 
 static bool is_counter(const rc_finding *finding) {
-    return finding->part_count > 0 && finding->parts[finding->part_count - 1].counter.counts;
+    return finding->parts && finding->parts[finding->part_count - 1].counter.counts;
 }
 
 static void find_partner(const rc_findings *findings, rc_finding *own) {
@@ -129,7 +129,9 @@ static void move_states_together(rc_findings *findings) {
 }
 
 bool rc_findings_judge(rc_findings *findings, rc_error *error) {
-    for (rc_finding *f = findings->list; f && f < findings->list + findings->count; f++) {
+    if (!findings->list)
+        return true;
+    for (rc_finding *f = findings->list; f < findings->list + findings->count; f++) {
         for (rc_part_finding *part = f->parts; part && part < f->parts + f->part_count; part++) {
             if (part->evidence && !(rc_evidence_judge(part->evidence, part->declared,
                                                       &findings->arena, &part->traits, error) &&
@@ -142,7 +144,6 @@ bool rc_findings_judge(rc_findings *findings, rc_error *error) {
     }
     for (size_t i = 0; i < findings->count; i++)
         find_partner(findings, &findings->list[i]);
-    if (findings->list)
-        move_states_together(findings);
+    move_states_together(findings);
     return true;
 }

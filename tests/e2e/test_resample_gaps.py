@@ -1,6 +1,5 @@
 """`robocached resample` marks the rows that it holds across a gap, and cuts no episode short."""
 
-import json
 import re
 
 import h5py
@@ -59,7 +58,10 @@ def test_a_row_in_a_gap_is_held_and_marked(layout, tmp_path, backend_flags, read
             assert where(e, "t_is_pad")[1] not in file and where(e, "mode_is_pad")[1] not in file
     got = read_epoch({"data": out, "outputs": {"x": {"from": "q", "mask": True}}})
     assert_array_equal(got["x_is_pad"].ravel(), np.concatenate(marks))
-    assert not [w for w in inspect(out)["warnings"] if "missing" in json.dumps(w)]
+    kinds = [
+        {each["kind"] for each in inspect(path)["warnings"]} for path in (tmp_path / "in", out)
+    ]
+    assert kinds[1] <= kinds[0]
 
 
 @pytest.mark.parametrize("hz", [10, 30, 70])

@@ -321,10 +321,10 @@ def test_the_last_action_follows_the_action_and_not_the_reverse(behind, hz, conv
 
 def test_isaac_labs_states_stay_after_their_step(tmp_path):
     source = families.make("Isaac Lab", tmp_path)[0].file
-    (tmp_path / "s.yaml").write_text(
-        f"data: {source.name}\nstreams: {{actions: {{kinds: {{'0:6': increment, 6: discrete}}}}}}"
-    )
-    resample(tmp_path / "s.yaml", tmp_path / "b.h5", "--accept", "undeclared_increment", hz=10)
+    moves = {"kinds": {"0:6": "increment", "6:": "discrete"}}
+    spec = {"data": source.name, "streams": {"actions": moves, "processed_actions": moves}}
+    (tmp_path / "s.json").write_text(json.dumps(spec))
+    resample(tmp_path / "s.json", tmp_path / "b.h5", hz=10)
     old, new = demos_of(source)[2], demos_of(tmp_path / "b.h5")[2]
     assert_allclose(new["actions"][:, :6], old["actions"][:, :6].reshape(6, 2, 6).sum(1), atol=1e-6)
     assert_array_equal(new["obs/actions"][1:], new["actions"][:-1])
@@ -422,6 +422,14 @@ def test_an_index_runs_on_through_files_in_its_own_order(tmp_path):
     resample(tmp_path / "in", tmp_path / "out", "--from-hz", 20, hz=10)
     got = [read(tmp_path / f"out/{name}.h5")["index"] for name in ("e1", "e10", "e2")]
     assert_array_equal(np.concatenate(got), np.arange(60))
+
+
+@pytest.mark.parametrize("name", ["index", "global_step"])
+def test_an_index_has_no_hole_where_an_episode_is_left_out(name, convert):
+    episodes = [{"actions": np.zeros(40), name: 40 * e + np.arange(40)} for e in range(4)]
+    episodes[1]["actions"] = np.zeros(30)
+    new, _ = convert(episodes, 10, "--skip-bad")
+    assert_array_equal(np.concatenate([own[name] for own in new]), np.arange(60))
 
 
 def test_a_declaration_wins_over_the_values(convert):
