@@ -166,7 +166,8 @@ def test_wrong_options(tmp_path, refused, options, message):
 def test_doubtful_clocks_are_warned_of(tmp_path, connect_cpu):
     path = write(tmp_path / "a.h5", {"x": ROWS, "y": ROWS, "t": 1.7e12 + ROWS})
     spec = {"streams": {"x": {"time": "t"}, "y": {"time": "y"}}, "anchors": {"stream": "y"}}
-    with connect_cpu(spec | XY | {"data": path}) as client:
+    accept = ["hidden_padding", "short_stream"]
+    with connect_cpu(spec | XY | {"data": path, "accept": accept}) as client:
         unit, span = client.warnings
     assert "t starts at 1.7e+12 and is read as seconds" in unit
     assert "x lies 1.7e+12 s away from every anchor" in span

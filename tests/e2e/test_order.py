@@ -108,7 +108,7 @@ def test_a_state_of_version_1_keeps_its_meaning(spec, connect_cpu):
     state = '{"version":1,"seed":-5,"epoch":3,"position":100,"episodes":"45e51cb23424f9e3"}'
     with connect_cpu(spec, 4, shuffle=True) as client:
         client.load(state)
-        assert client.save() == state
+        assert json.loads(client.save()).items() >= (json.loads(state) | {"version": 2}).items()
         assert ids(client.next()) == [(4, 60), (2, 8), (4, 51), (4, 46)]
 
 
@@ -129,7 +129,7 @@ def test_a_state_follows_moved_files_but_not_other_episodes(spec, tmp_path, conn
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "has version 2, and this robocached reads version 1"),
+        ({"version": 3}, "has version 3, and this robocached reads"),
         ({"position": 204}, "out of range"),
         ({"epoch": -1}, "out of range"),
         ({"seed": "7"}, "not a saved state"),

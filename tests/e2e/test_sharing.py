@@ -52,7 +52,7 @@ CLOCKS = {
 def test_streams_that_read_the_same_stamps_keep_their_own_clocks(path, connect_cpu, key):
     first, second, wanted = CLOCKS[key]
     spec = {"data": path, "layout": "file", "anchors": {"stream": "a"}}
-    spec["outputs"] = {name: {"from": name} for name in "ab"}
+    spec["outputs"] = {name: {"from": name, "mask": False} for name in "ab"}
     # The two specs differ in that key too, so the second must not take the first one's index.
     for keys, values in ((first, X), (second, wanted)):
         streams = {"a": {"path": "x"} | first, "b": {"path": "x"} | keys}
