@@ -34,40 +34,23 @@ static bool read_source(const reading *r, const rc_mapping *m, int64_t first, in
 /* What some of a mapping's rows hold, and where the source has that. */
 typedef struct share {
     hid_t place, part;
-    size_t points;
-    int64_t first, end; /* the source's rows around `part` */
+    size_t points, skipped; /* `part` may start earlier, and end later */
+    size_t all_points;      /* of `part` */
+    int64_t first, end;     /* the source's rows around it */
 } share;
 
-static bool select_rows(hid_t space, H5S_seloper_t how, int64_t first, int64_t end) {
-    hsize_t start[H5S_MAX_RANK] = {(hsize_t)first}, extent[H5S_MAX_RANK];
-    H5Sget_simple_extent_dims(space, extent, NULL);
-    extent[0] = (hsize_t)(end - first);
-    return H5Sselect_hyperslab(space, how, start, NULL, extent, NULL) >= 0;
-}
-
-/* Makes it a selection in a buffer that holds just these rows. */
-static bool cut_to_rows(hid_t space, int64_t first, int64_t end) {
-    hsize_t extent[H5S_MAX_RANK];
-    int rank = H5Sget_simple_extent_dims(space, extent, NULL);
-    extent[0] = (hsize_t)(end - first);
-    return H5Sselect_adjust(space, (hssize_t[H5S_MAX_RANK]){first}) >= 0 &&
-           H5Sset_extent_simple(space, rank, extent, NULL) >= 0;
-}
-
+/* By counting, since H5Sselect_project_intersection reads past its own memory in HDF5 2.2. */
 static bool find_share(const rc_mapping *m, int64_t first, int64_t end, share *s) {
-    *s = (share){H5Scopy(m->place), .part = H5I_INVALID_HID};
-    if (!select_rows(s->place, H5S_SELECT_AND, first, end))
-        return false;
-    if ((s->points = (size_t)H5Sget_select_npoints(s->place)) == 0)
-        return true;
-    hsize_t least[H5S_MAX_RANK], most[H5S_MAX_RANK];
-    s->part = H5Sselect_project_intersection(m->place, m->part, s->place);
-    if (H5Sget_select_bounds(s->part, least, most) < 0 ||
-        (size_t)H5Sget_select_npoints(s->part) != s->points || H5Sselect_valid(s->part) <= 0)
-        return false;
-    s->first = (int64_t)least[0];
-    s->end = (int64_t)most[0] + 1;
-    return cut_to_rows(s->part, s->first, s->end) && cut_to_rows(s->place, first, end);
+    *s = (share){rc_selection_cut(m->place, first, end), .part = H5I_INVALID_HID};
+    if (s->place < 0 || (s->points = (size_t)H5Sget_select_npoints(s->place)) == 0)
+        return s->place >= 0;
+    size_t before = rc_selection_count(m->place, first);
+    s->first = rc_selection_row(m->part, before);
+    s->end = rc_selection_row(m->part, before + s->points - 1) + 1;
+    s->skipped = before - rc_selection_count(m->part, s->first);
+    s->part = rc_selection_cut(m->part, s->first, s->end);
+    s->all_points = s->part < 0 ? 0 : (size_t)H5Sget_select_npoints(s->part);
+    return s->skipped <= s->all_points && s->points <= s->all_points - s->skipped;
 }
 
 static herr_t give_all(const void **data, size_t *size, void *context) {
@@ -87,7 +70,9 @@ static bool move_share(const reading *r, const rc_mapping *m, const share *s, in
     bool ok = rows && values && background ? read_source(r, m, s->first, s->end, rows, error)
                                            : rc_fail_memory(error);
     rc_store_lock(r->store);
+    size_t element = H5Tget_size(type);
     ok = ok && ((H5Dgather(s->part, rows, type, room, values, NULL, NULL) >= 0 &&
+                 memmove(values, values + s->skipped * element, s->points * element) &&
                  H5Tconvert(type, virtual->type, s->points, values, background, H5P_DEFAULT) >= 0 &&
                  H5Dscatter(give_all, &(rc_span){values, size}, virtual->type, s->place,
                             r->out + (size_t)(first - r->first) * virtual->row_bytes) >= 0) ||

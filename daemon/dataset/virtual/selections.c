@@ -79,3 +79,44 @@ void rc_mapping_measure(rc_mapping *mapping) {
     bool is_plain = whole_rows(mapping->part, &first, &end) == row && row && mapping->type < 0;
     mapping->source_row = is_plain ? first : -1;
 }
+
+hid_t rc_selection_cut(hid_t space, int64_t first, int64_t end) {
+    hsize_t start[H5S_MAX_RANK] = {(hsize_t)first}, extent[H5S_MAX_RANK];
+    int rank = H5Sget_simple_extent_dims(space, extent, NULL);
+    extent[0] = (hsize_t)(end - first);
+    hid_t part = H5Scopy(space);
+    if (H5Sselect_hyperslab(part, H5S_SELECT_AND, start, NULL, extent, NULL) >= 0 &&
+        (H5Sget_select_npoints(part) == 0 ||
+         H5Sselect_adjust(part, (hssize_t[H5S_MAX_RANK]){first}) >= 0) &&
+        H5Sset_extent_simple(part, rank, extent, NULL) >= 0)
+        return part;
+    rc_hdf5_close(part);
+    return H5I_INVALID_HID;
+}
+
+size_t rc_selection_count(hid_t space, int64_t row) {
+    pattern p = pattern_of(space);
+    hsize_t rows = p.count[0] * p.block[0];
+    if (rows == 0) { /* it is no regular pattern */
+        hid_t part = row > 0 ? rc_selection_cut(space, 0, row) : H5I_INVALID_HID;
+        size_t count = part < 0 ? 0 : (size_t)H5Sget_select_npoints(part);
+        rc_hdf5_close(part);
+        return count;
+    }
+    p.axis = 0;
+    p.stride[0] = p.count[0] > 1 ? p.stride[0] : p.block[0];
+    hsize_t before = slices_within(&p, (hsize_t)row);
+    return (size_t)H5Sget_select_npoints(space) / rows * (before < rows ? before : rows);
+}
+
+int64_t rc_selection_row(hid_t space, size_t element) {
+    int64_t first, end;
+    hsize_t row = whole_rows(space, &first, &end);
+    if (row)
+        return first + (int64_t)(element / row);
+    while (end - first > 1) {
+        int64_t middle = (first + end) / 2;
+        *(rc_selection_count(space, middle) <= element ? &first : &end) = middle;
+    }
+    return first;
+}

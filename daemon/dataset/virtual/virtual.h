@@ -43,6 +43,15 @@ const char *rc_mapping_fit(rc_mapping *mapping, int rank, const hsize_t *extent,
 /* Sets its rows. `part` has its source's extent, and `place` that of the dataset. */
 void rc_mapping_measure(rc_mapping *mapping);
 
+/* The part of a selection in these rows, for a buffer that holds just them. Negative on failure. */
+hid_t rc_selection_cut(hid_t space, int64_t first, int64_t end);
+
+/* Its elements in the rows before `row`. */
+size_t rc_selection_count(hid_t space, int64_t row);
+
+/* The row of the element that has so many before it. */
+int64_t rc_selection_row(hid_t space, size_t element);
+
 /* sources.c: the file that a mapping in `holder` means by `name`, where HDF5 would find it. */
 bool rc_virtual_find_source(const rc_file *holder, const char *name, rc_arena *arena,
                             const rc_file **file, rc_error *error);
