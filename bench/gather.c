@@ -47,8 +47,8 @@ typedef struct layout {
     rc_output outputs[MAX_STREAMS];
     rc_part parts[MAX_STREAMS];
     int32_t steps[MAX_STEPS];
-    rc_form forms[MAX_STREAMS];
-    rc_cell cells[MAX_COLUMNS];
+    rc_program forms[MAX_STREAMS];
+    rc_column_op cells[MAX_COLUMNS];
     rc_scale scales[MAX_COLUMNS];
     int32_t widths[MAX_STREAMS];
     size_t slot_bytes;
@@ -72,26 +72,26 @@ static int64_t take_bytes(layout *shape, size_t bytes) {
 
 static void add_stages(stages which, layout *shape, int32_t number) {
     rc_output *output = &shape->outputs[number];
-    rc_form *form = &shape->forms[number];
+    rc_program *form = &shape->forms[number];
     for (int32_t i = 0; i < MAX_COLUMNS; i++) {
-        shape->cells[i] = (rc_cell){.own.column = i, .column = i};
+        shape->cells[i] = (rc_column_op){.own.column = i, .column = i};
         shape->scales[i] = (rc_scale){0.1, 0.9, INFINITY};
     }
-    *form = (rc_form){shape->cells,           shape->scales,
-                      &shape->widths[number], .cell_count = output->width,
-                      .part_count = 1,        .columns = output->width};
+    *form = (rc_program){shape->cells,           shape->scales,
+                         &shape->widths[number], .cell_count = output->width,
+                         .part_count = 1,        .columns = output->width};
     output->staged = true;
     output->first_form = shape->recipe.form_count++;
     if (which != POSE)
         return;
     for (uint8_t i = 0; i < 4; i++) {
         rc_source source = {i, 0, i == 3 ? RC_KIND_QUAT_XYZW : RC_KIND_PLAIN};
-        shape->cells[i] = (rc_cell){
+        shape->cells[i] = (rc_column_op){
             source, source, i, RC_RELATIVE_SE3, i, i == 3 ? RC_KIND_ROT6D : RC_KIND_PLAIN, true};
     }
-    shape->cells[4] = (rc_cell){.own.column = 7, .column = POSE_COLUMNS - 1};
-    *form = (rc_form){shape->cells,    shape->scales,   shape->widths,          .cell_count = 5,
-                      .turn_count = 4, .part_count = 2, .columns = POSE_COLUMNS};
+    shape->cells[4] = (rc_column_op){.own.column = 7, .column = POSE_COLUMNS - 1};
+    *form = (rc_program){shape->cells,    shape->scales,   shape->widths,          .cell_count = 5,
+                         .turn_count = 4, .part_count = 2, .columns = POSE_COLUMNS};
     output->base_count = 1;
     output->width = output->run = POSE_COLUMNS;
 }

@@ -2,7 +2,7 @@
 #ifndef RC_KERNELS_GATHER_H
 #define RC_KERNELS_GATHER_H
 
-#include "kernels/cell.h"
+#include "kernels/column_op.h"
 #include "kernels/span.h"
 
 /* `step` counts from the output's first, here and below. */
@@ -28,8 +28,8 @@ RC_SHARED rc_blend rc_gather_blend(const rc_output *output, const rc_part *part,
     return blend;
 }
 
-RC_SHARED const rc_form *rc_gather_form(const rc_recipe *recipe, const rc_output *output,
-                                        const rc_sample *sample) {
+RC_SHARED const rc_program *rc_gather_program(const rc_recipe *recipe, const rc_output *output,
+                                              const rc_sample *sample) {
     return &recipe->forms[output->first_form + sample->tracks[output->first_part].form];
 }
 
@@ -40,8 +40,8 @@ RC_SHARED rc_pick rc_gather_base_pick(const rc_sample *sample, const rc_track *t
 }
 
 /* `part` counts from the output's first. */
-RC_SHARED rc_reading rc_gather_reading(const rc_output *output, const rc_form *form, int32_t part,
-                                       const rc_track *track, rc_pick pick) {
+RC_SHARED rc_reading rc_gather_reading(const rc_output *output, const rc_program *form,
+                                       int32_t part, const rc_track *track, rc_pick pick) {
     return rc_reading_of(track->rows, (rc_dtype)track->dtype, output->width / output->run,
                          form->part_columns[part], pick, output->pad_zero);
 }

@@ -2,7 +2,7 @@
 #ifndef RC_KERNELS_MATRIX_H
 #define RC_KERNELS_MATRIX_H
 
-#include "kernels/cell.h"
+#include "kernels/column_op.h"
 
 /* How far a pose's last row may be from 0 0 0 1. */
 #define RC_LAST_ROW_ERROR 1e-6
@@ -51,8 +51,8 @@ RC_SHARED_APART rc_base rc_pose_at(rc_source source, rc_readings readings, int32
     return pose;
 }
 
-/* As rc_cell_base(). */
-RC_SHARED rc_base rc_matrix_base(const rc_cell *cell, rc_readings readings, bool own,
+/* As rc_column_op_base(). */
+RC_SHARED rc_base rc_matrix_base(const rc_column_op *cell, rc_readings readings, bool own,
                                  int32_t line) {
     rc_base none = {{0, 0, 0}, {0, 0, 0, 1}};
     return cell->relative == RC_RELATIVE_NONE
@@ -61,7 +61,7 @@ RC_SHARED rc_base rc_matrix_base(const rc_cell *cell, rc_readings readings, bool
 }
 
 /* A pose that is relative or rewritten: 16 values, or its position and then its rotation. */
-RC_SHARED void rc_pose_values(const rc_cell *cell, rc_readings readings, int32_t line,
+RC_SHARED void rc_pose_values(const rc_column_op *cell, rc_readings readings, int32_t line,
                               const rc_base *base, double *values) {
     rc_base pose = rc_pose_at(cell->own, readings, line);
     double moved[3], m[RC_MAX_KIND_COLUMNS];
@@ -84,9 +84,10 @@ RC_SHARED void rc_pose_values(const rc_cell *cell, rc_readings readings, int32_t
 
 /* Interpolates it: the rotation by slerp, and a pose's other entries as numbers. A matrix with a
  * line for each row is written from the first, and its lines are `line_stride` elements apart. */
-RC_SHARED void rc_matrix_blend(const rc_form *form, const rc_cell *cell, rc_readings readings,
-                               int32_t line, rc_line_place place, int64_t line_stride) {
-    int side = rc_matrix_side(cell->own), columns = rc_cell_columns(form, cell);
+RC_SHARED void rc_matrix_blend(const rc_program *form, const rc_column_op *cell,
+                               rc_readings readings, int32_t line, rc_line_place place,
+                               int64_t line_stride) {
+    int side = rc_matrix_side(cell->own), columns = rc_column_op_columns(form, cell);
     if (columns == side && line % side != 0)
         return;
     rc_reading reading;
@@ -99,21 +100,22 @@ RC_SHARED void rc_matrix_blend(const rc_form *form, const rc_cell *cell, rc_read
     RC_KEEP_LOOP
     for (int i = 0; i < side * side; i++) {
         rc_source source = rc_matrix_source(cell->own, i, RC_KIND_PLAIN);
-        rc_cell entry = {source,        source, cell->column + i % columns, RC_RELATIVE_NONE, 0,
-                         RC_KIND_PLAIN, false};
+        rc_column_op entry = {
+            source, source, cell->column + i % columns, RC_RELATIVE_NONE, 0, RC_KIND_PLAIN, false};
         rc_line_place own = place;
         own.first += i / columns * line_stride;
         if (turned && i / side < 3 && i % side < 3)
-            rc_cell_store(form, entry.column, m[i / side * 3 + i % side], own);
-        else if (!rc_cell_write_unchanged(form, &entry, readings, line, own))
-            rc_cell_write_value(form, &entry, readings, rc_number_at(source, readings, line), own);
+            rc_column_op_store(form, entry.column, m[i / side * 3 + i % side], own);
+        else if (!rc_column_op_write_unchanged(form, &entry, readings, line, own))
+            rc_column_op_write_value(form, &entry, readings, rc_number_at(source, readings, line),
+                                     own);
     }
 }
 
-/* As rc_cell_write(). */
-RC_SHARED_APART void rc_matrix_write(const rc_form *form, const rc_cell *cell, rc_readings readings,
-                                     int32_t line, const rc_base *base, rc_line_place place,
-                                     int64_t line_stride) {
+/* As rc_column_op_write(). */
+RC_SHARED_APART void rc_matrix_write(const rc_program *form, const rc_column_op *cell,
+                                     rc_readings readings, int32_t line, const rc_base *base,
+                                     rc_line_place place, int64_t line_stride) {
     if (!cell->computed) {
         rc_matrix_blend(form, cell, readings, line, place, line_stride);
         return;
@@ -122,8 +124,8 @@ RC_SHARED_APART void rc_matrix_write(const rc_form *form, const rc_cell *cell, r
     if (!readings.parts[cell->own.part].blank)
         rc_pose_values(cell, readings, line, base, values);
     RC_KEEP_LOOP
-    for (int i = 0; i < rc_cell_columns(form, cell); i++)
-        rc_cell_store(form, cell->column + i, values[i], place);
+    for (int i = 0; i < rc_column_op_columns(form, cell); i++)
+        rc_column_op_store(form, cell->column + i, values[i], place);
 }
 
 #endif

@@ -5,7 +5,7 @@
 #ifndef RC_KERNELS_PLAN_H
 #define RC_KERNELS_PLAN_H
 
-#include "kernels/form.h"
+#include "kernels/program.h"
 
 /* The instants of a stream's rows, in seconds from its episode's origin. */
 typedef struct rc_clock {
@@ -130,7 +130,7 @@ typedef struct rc_recipe {
     int64_t episode_index_offset;
     int64_t frame_index_offset;
     int64_t timestamp_offset; /* -1 without one */
-    const rc_form *forms;
+    const rc_program *forms;
     int32_t form_count;
 } rc_recipe;
 

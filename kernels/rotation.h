@@ -3,7 +3,7 @@
 #ifndef RC_KERNELS_ROTATION_H
 #define RC_KERNELS_ROTATION_H
 
-#include "kernels/form.h"
+#include "kernels/program.h"
 #include "kernels/trig.h"
 
 #include <stddef.h>

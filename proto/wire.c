@@ -169,7 +169,7 @@ static void walk_episode(cursor *c, rc_wire_episode *episode) {
     text(c, &episode->task);
 }
 
-static void walk_inputs(cursor *c, uint32_t *count, rc_wire_input **inputs) {
+static void walk_inputs(cursor *c, uint32_t *count, rc_wire_fingerprint **inputs) {
     *inputs = list(c, count, *inputs, sizeof **inputs);
     for (uint32_t i = 0; i < *count; i++) {
         text(c, &(*inputs)[i].name);

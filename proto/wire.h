@@ -116,10 +116,10 @@ typedef struct rc_wire_episode {
 } rc_wire_episode;
 
 /* A file, or anything else that decides the batches' bytes and may differ on another daemon. */
-typedef struct rc_wire_input {
+typedef struct rc_wire_fingerprint {
     const char *name;
     uint64_t hash;
-} rc_wire_input;
+} rc_wire_fingerprint;
 
 typedef struct rc_wire_opened {
     uint64_t samples;
@@ -131,13 +131,13 @@ typedef struct rc_wire_opened {
     rc_wire_tensor *tensors;
     rc_wire_episode *episodes;
     const char **warnings;
-    rc_wire_input *inputs;
+    rc_wire_fingerprint *inputs;
     uint8_t on_demand;   /* the daemon exits when idle, so a loader may start its successor */
     const char *release; /* NULL from 0.1, which sends nothing from here on */
     uint64_t weights;    /* a hash of each entry's draws in an epoch; 0 without weights */
     rc_bytes listing;    /* tells a successor which files `data` has matched */
     uint32_t path_count;
-    rc_wire_input *paths; /* for the client to compare with its own rc_fs_view_hash_path */
+    rc_wire_fingerprint *paths; /* for the client to compare with its own rc_fs_view_hash_path */
 } rc_wire_opened;
 
 typedef struct rc_wire_batch {

@@ -16,7 +16,7 @@ static bool lists_input(const rc_wire_opened *opened, const char *name) {
     return false;
 }
 
-static bool is_same_input(const rc_wire_input *a, const rc_wire_input *b) {
+static bool is_same_input(const rc_wire_fingerprint *a, const rc_wire_fingerprint *b) {
     return a->hash == b->hash && strcmp(a->name, b->name) == 0;
 }
 

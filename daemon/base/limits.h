@@ -26,7 +26,7 @@ enum {
     RC_MAX_STAGE_ENTRIES = 256, /* of `relative`, and of `normalize` */
     RC_MAX_OPS = 64,
     RC_MAX_COLUMNS = 1 << 20, /* that are chosen, or pass stages or statistics */
-    RC_MAX_DESIGN_BYTES = 1 << 30
+    RC_MAX_TRANSFORM_BYTES = 1 << 30
 };
 
 /* What files hold. */

@@ -22,14 +22,14 @@ static bool take_step(const char *label, bool (*step)(rc_check *, rc_error *), r
 }
 
 static bool conclude(rc_check *check, size_t warnings, bool strict, rc_error *error) {
-    rc_pen *pen = &check->pen;
+    rc_builder *builder = &check->builder;
     size_t faults = check->audit.faults.count;
     if (faults || (strict && warnings))
         return rc_fail(error, RC_ERROR_DATA, "%s: %s", check->spec.name,
-                       faults ? rc_pen_count(pen, (int64_t)faults, "fault")
-                              : rc_pen_count(pen, (int64_t)warnings, "warning"));
+                       faults ? rc_builder_count(builder, (int64_t)faults, "fault")
+                              : rc_builder_count(builder, (int64_t)warnings, "warning"));
     puts("Every row was read, with no fault.");
-    return rc_pen_check(pen, error);
+    return rc_builder_check(builder, error);
 }
 
 int rc_command_check(int argc, char **argv) {

@@ -1,6 +1,6 @@
 #include "daemon/commands/demo_data.h"
 
-#include "daemon/dataset/writer.h"
+#include "daemon/containers/hdf5/writing/writer.h"
 #include "daemon/sampler/permutation.h"
 #include "daemon/spec/spec.h"
 

@@ -1,7 +1,7 @@
 #include "daemon/commands/destination.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/diagnosis.h"
+#include "daemon/containers/hdf5/diagnosis.h"
 
 #include <sys/stat.h>
 

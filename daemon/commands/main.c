@@ -1,4 +1,4 @@
-#include "daemon/base/pen.h"
+#include "daemon/base/string_builder.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/flags.h"

@@ -4,7 +4,7 @@
 #include "daemon/commands/flags.h"
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
-#include "daemon/dataset/diagnosis.h"
+#include "daemon/containers/hdf5/diagnosis.h"
 #include "daemon/resample/conversion.h"
 
 #include <jansson.h>

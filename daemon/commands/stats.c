@@ -1,12 +1,12 @@
+#include "daemon/base/atomic_file.h"
 #include "daemon/base/log.h"
-#include "daemon/base/output.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/destination.h"
 #include "daemon/commands/flags.h"
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
-#include "daemon/numbers/statistics.h"
+#include "daemon/statistics/statistics.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -26,7 +26,7 @@ typedef struct job {
     rc_spec spec;
     rc_progress progress;
     rc_index index;
-    rc_designs designs;
+    rc_transform_plans designs;
     rc_statistics *statistics;
     rc_arena arena;
 } job;
@@ -43,9 +43,9 @@ static bool index_spec(job *j, rc_error *error) {
 
 /* The scales are of no use here, but what is wrong with them is. */
 static bool measure(job *j, const char **text, rc_error *error) {
-    rc_census_tools tools = {j->engine.store, j->engine.pool, &j->progress};
+    rc_statistics_tools tools = {j->engine.store, j->engine.pool, &j->progress};
     rc_bar_start("Measuring", &j->progress);
-    bool ok = rc_designs_open(&j->spec, &j->index, &j->arena, &j->designs, error) &&
+    bool ok = rc_transform_plans_open(&j->spec, &j->index, &j->arena, &j->designs, error) &&
               rc_statistics_open(&j->designs, tools, !j->measure, &j->statistics, error) &&
               rc_statistics_scale(j->statistics, &j->index, error) &&
               rc_statistics_text(j->statistics, text, error);

@@ -21,7 +21,7 @@ static const char about[] =
     "  robocached status --json | jq '.daemons[].samples_per_second'\n";
 
 /* A daemon's socket is the one with a lifeline's beside it. A killed daemon has left both. */
-static bool find_daemons(rc_pen *pen, rc_names *endpoints, rc_error *error) {
+static bool find_daemons(rc_builder *builder, rc_names *endpoints, rc_error *error) {
     char folder[RC_FOLDER_SIZE];
     if (!rc_endpoint_folder(folder, error))
         return false;
@@ -32,14 +32,14 @@ static bool find_daemons(rc_pen *pen, rc_names *endpoints, rc_error *error) {
         const char *suffix = strrchr(entry->d_name, '.');
         if (!suffix || strcmp(suffix, RC_LIFELINE_SUFFIX) != 0)
             continue;
-        const char *endpoint = rc_pen_format(pen, "ipc://%s/%.*s", folder,
-                                             (int)(suffix - entry->d_name), entry->d_name);
+        const char *endpoint = rc_builder_format(builder, "ipc://%s/%.*s", folder,
+                                                 (int)(suffix - entry->d_name), entry->d_name);
         if (rc_listener_find(endpoint, NULL))
-            rc_pen_add(pen, endpoints, endpoint);
+            rc_builder_add(builder, endpoints, endpoint);
     }
     closedir(list);
     rc_names_sort(*endpoints);
-    return rc_pen_check(pen, error) &&
+    return rc_builder_check(builder, error) &&
            (endpoints->count > 0 ||
             rc_fail(error, RC_ERROR_CONNECTION,
                     "no daemon runs in %s; name another with --endpoint", folder));
@@ -63,13 +63,13 @@ static bool ask(rc_report_request request, const char *endpoint, json_t *reports
 }
 
 /* One daemon that hangs does not hide the others. */
-static int ask_all(rc_pen *pen, const rc_report_request *request, json_t *reports) {
+static int ask_all(rc_builder *builder, const rc_report_request *request, json_t *reports) {
     const char *endpoint = request->endpoint;
     rc_names endpoints = {0};
     rc_error error;
     if (endpoint)
-        rc_pen_add(pen, &endpoints, endpoint);
-    if (endpoint ? !rc_listener_find(endpoint, &error) : !find_daemons(pen, &endpoints, &error))
+        rc_builder_add(builder, &endpoints, endpoint);
+    if (endpoint ? !rc_listener_find(endpoint, &error) : !find_daemons(builder, &endpoints, &error))
         return rc_say_error(&error);
     int status = RC_EXIT_OK;
     for (size_t i = 0; i < endpoints.count; i++)
@@ -78,19 +78,19 @@ static int ask_all(rc_pen *pen, const rc_report_request *request, json_t *report
     return status;
 }
 
-static void print_json(rc_pen *pen, json_t *reports) {
+static void print_json(rc_builder *builder, json_t *reports) {
     json_t *all = json_pack("{si sO}", "version", RC_REPORT_VERSION, "daemons", reports);
-    pen->dry |= !all;
+    builder->failed |= !all;
     json_dumpf(all, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
     putchar('\n');
     json_decref(all);
 }
 
-static void print_tables(rc_pen *pen, const json_t *reports) {
+static void print_tables(rc_builder *builder, const json_t *reports) {
     for (size_t i = 0; i < json_array_size(reports); i++) {
         if (i > 0)
             putchar('\n');
-        rc_status_table(pen, stdout, json_array_get(reports, i));
+        rc_status_table(builder, stdout, json_array_get(reports, i));
     }
 }
 
@@ -115,20 +115,20 @@ int rc_command_status(int argc, char **argv) {
     if (json && prometheus)
         return rc_usage_error("give --json or --prometheus, not both");
     request.timeout_ms = (int32_t)fmin(ceil(timeout * 1000), 1e9);
-    rc_pen pen = {0};
+    rc_builder builder = {0};
     json_t *reports = json_array();
-    status = ask_all(&pen, &request, reports);
+    status = ask_all(&builder, &request, reports);
     bool any = json_array_size(reports) > 0;
     if (any && json)
-        print_json(&pen, reports);
+        print_json(&builder, reports);
     else if (any && prometheus)
         rc_metrics_write(stdout, reports);
     else
-        print_tables(&pen, reports);
+        print_tables(&builder, reports);
     rc_error error;
-    if (!rc_pen_check(&pen, &error))
+    if (!rc_builder_check(&builder, &error))
         status = rc_say_error(&error);
     json_decref(reports);
-    rc_arena_free(&pen.arena);
+    rc_arena_free(&builder.arena);
     return status;
 }

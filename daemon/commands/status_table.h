@@ -2,8 +2,8 @@
 #ifndef RC_COMMANDS_STATUS_TABLE_H
 #define RC_COMMANDS_STATUS_TABLE_H
 
-#include "daemon/base/pen.h"
+#include "daemon/base/string_builder.h"
 
-void rc_status_table(rc_pen *pen, FILE *out, const json_t *report);
+void rc_status_table(rc_builder *builder, FILE *out, const json_t *report);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef RC_COMMANDS_TERMINAL_H
 #define RC_COMMANDS_TERMINAL_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 
 /* One line that starts with "robocached: ". Control characters are escaped. */
 void rc_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -1,6 +1,6 @@
 /* Fills a list of slots. */
-#include "daemon/engine/augment.h"
 #include "daemon/engine/feed_parts.h"
+#include "daemon/engine/frames/augment.h"
 #include "daemon/engine/tuner.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "daemon/engine/engine.h"
 
 #include "daemon/base/log.h"
-#include "daemon/dataset/root.h"
+#include "daemon/files/root.h"
 #include "daemon/spec/spec.h"
 #include "kernels/host.h"
 

@@ -3,7 +3,7 @@
 #define RC_ENGINE_ENGINE_H
 
 #include "daemon/cache/cache.h"
-#include "daemon/dataset/store.h"
+#include "daemon/containers/hdf5/store.h"
 #include "daemon/engine/health.h"
 #include "daemon/engine/meter.h"
 #include "daemon/spec/doubts.h"

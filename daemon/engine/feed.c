@@ -1,7 +1,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/engine/feed_parts.h"
-#include "daemon/engine/inputs.h"
+#include "daemon/engine/fingerprints.h"
 #include "proto/endpoint.h"
 
 #include <inttypes.h>
@@ -54,7 +54,7 @@ static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error
 
 static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *error) {
     rc_meter_enter(feed->engine->meter, RC_STAGE_STATISTICS);
-    rc_census_tools tools = {feed->engine->store, feed->engine->pool, progress};
+    rc_statistics_tools tools = {feed->engine->store, feed->engine->pool, progress};
     return rc_statistics_open(&feed->designs, tools, true, &feed->statistics, error) &&
            rc_statistics_scale(feed->statistics, &feed->index, error);
 }
@@ -70,7 +70,8 @@ static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *er
            rc_feed_allocate(feed, request, error) &&
            (!feed->frames.rounds.decoder ||
             rc_residency_add_jpegs(&feed->residency, &feed->spec,
-                                   rc_rounds_source(&feed->frames.rounds), &feed->arena, error)) &&
+                                   rc_decode_passes_source(&feed->frames.rounds), &feed->arena,
+                                   error)) &&
            rc_op_runner_load(&feed->ops, feed->engine, error);
 }
 
@@ -129,15 +130,16 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
     feed->batch_size = request->batch_size;
     feed->kernel = engine->kernel;
     rc_meter_enter(meter, RC_STAGE_INDEX);
-    bool ok = rc_engine_parse_spec(engine, request, &feed->spec, error) &&
-              open_index(feed, progress, error) &&
-              rc_designs_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
-              rc_schema_build(&feed->designs, &feed->index, engine->store, feed->batch_size,
-                              &feed->arena, &feed->schema, error) &&
-              open_sampler(feed, stride, request->shuffle, error) &&
-              open_statistics(feed, progress, error) && open_device(feed, request, error) &&
-              describe(feed, error) && rc_feed_list_inputs(feed, error) &&
-              rc_feed_list_paths(feed, request, error);
+    bool ok =
+        rc_engine_parse_spec(engine, request, &feed->spec, error) &&
+        open_index(feed, progress, error) &&
+        rc_transform_plans_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
+        rc_schema_build(&feed->designs, &feed->index, engine->store, feed->batch_size, &feed->arena,
+                        &feed->schema, error) &&
+        open_sampler(feed, stride, request->shuffle, error) &&
+        open_statistics(feed, progress, error) && open_device(feed, request, error) &&
+        describe(feed, error) && rc_feed_list_fingerprints(feed, error) &&
+        rc_feed_list_paths(feed, request, error);
     rc_meter_enter(meter, RC_STAGE_IDLE);
     if (ok)
         *opened = feed;

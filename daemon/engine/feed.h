@@ -3,7 +3,7 @@
 #ifndef RC_ENGINE_FEED_H
 #define RC_ENGINE_FEED_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 #include "daemon/engine/engine.h"
 #include "proto/step.h"
 #include "proto/wire.h"

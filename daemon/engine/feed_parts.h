@@ -4,12 +4,12 @@
 #define RC_ENGINE_FEED_PARTS_H
 
 #include "daemon/engine/feed.h"
-#include "daemon/engine/frames.h"
-#include "daemon/engine/op_runner.h"
-#include "daemon/engine/planner.h"
+#include "daemon/engine/frames/frames.h"
+#include "daemon/engine/ops/runner.h"
 #include "daemon/engine/ring.h"
-#include "daemon/numbers/statistics.h"
+#include "daemon/engine/rows/planner.h"
 #include "daemon/sampler/sampler.h"
+#include "daemon/statistics/statistics.h"
 
 struct rc_feed {
     rc_engine *engine; /* points at `own_engine` */
@@ -18,7 +18,7 @@ struct rc_feed {
     rc_arena arena;
     rc_spec spec;
     rc_index index;
-    rc_designs designs;
+    rc_transform_plans designs;
     rc_statistics *statistics;
     rc_schema schema;
     rc_sampler *sampler;

@@ -1,6 +1,8 @@
 sources = files(
-  'augment.c', 'buffer.c', 'burst.c', 'cameras.c', 'dtypes.c', 'engine.c', 'feed.c',
-  'feed_memory.c', 'frames.c', 'health.c', 'inputs.c', 'jpeg_cache.c', 'meter.c', 'op_arrays.c',
-  'op_chain.c', 'op_runner.c', 'planner.c', 'residency.c', 'ring.c', 'rounds.c', 'schema.c',
-  'precision.c', 'staging.c', 'transfer.c', 'tuner.c', 'warming.c')
-needs = [modules['numbers'], modules['cache']]
+  'buffer.c', 'burst.c', 'engine.c', 'feed.c', 'feed_memory.c', 'fingerprints.c', 'health.c',
+  'meter.c', 'ring.c', 'tuner.c',
+  'frames/augment.c', 'frames/decode_passes.c', 'frames/frames.c', 'frames/jpeg_cache.c',
+  'ops/arrays.c', 'ops/chain.c', 'ops/runner.c',
+  'rows/planner.c', 'rows/residency.c', 'rows/staging.c', 'rows/transfer.c', 'rows/warming.c',
+  'schema/dtypes.c', 'schema/image_outputs.c', 'schema/precision.c', 'schema/schema.c')
+needs = [modules['statistics'], modules['cache']]

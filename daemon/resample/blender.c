@@ -1,7 +1,7 @@
 #include "daemon/resample/blender.h"
 
-#include "daemon/engine/staging.h"
-#include "daemon/numbers/design.h"
+#include "daemon/engine/rows/staging.h"
+#include "daemon/transforms/plan.h"
 #include "kernels/pick.h"
 
 #include <pthread.h>
@@ -20,7 +20,7 @@ typedef struct blend_job {
     bool is_mean;
     rc_output output;
     rc_part part;
-    rc_form form;
+    rc_program form;
     rc_recipe recipe;
     rc_gatherer *gatherer;
     int32_t samples; /* in one launch */
@@ -77,7 +77,7 @@ static size_t sample_bytes(const blend_job *job) {
            sizeof(rc_sample) + sizeof(rc_track) + sizeof(int64_t);
 }
 
-static bool make_blend_job(rc_blenders *blenders, const rc_course *course, blend_job *job,
+static bool make_blend_job(rc_blenders *blenders, const rc_output_track *course, blend_job *job,
                            rc_error *error) {
     static const int32_t unused_steps[MOST_STEPS];
     const rc_row_type *row = &course->stream.view.row;
@@ -111,8 +111,8 @@ static bool make_blend_job(rc_blenders *blenders, const rc_course *course, blend
         for (size_t i = 0; i < count; i++)
             kinds[i] = course->stream.kinds.entries[i];
         spec.kinds = job->kinds = (rc_kinds_spec){kinds, count};
-        if (!rc_kinds_form((rc_spec_context){blenders->spec, &blenders->arena, error}, &spec, row,
-                           &job->form))
+        if (!rc_kinds_program((rc_spec_context){blenders->spec, &blenders->arena, error}, &spec,
+                              row, &job->form))
             return false;
         job->recipe.forms = &job->form;
         job->recipe.form_count = 1;
@@ -123,12 +123,13 @@ static bool make_blend_job(rc_blenders *blenders, const rc_course *course, blend
     return device->ops->gatherer_open(device, &job->recipe, &job->gatherer, error);
 }
 
-bool rc_blenders_check(const rc_blenders *blenders, const rc_course *course, rc_error *error) {
+bool rc_blenders_check(const rc_blenders *blenders, const rc_output_track *course,
+                       rc_error *error) {
     rc_arena scratch = {0};
-    rc_form form;
+    rc_program form;
     bool ok = !course->spec.kinds.count ||
-              rc_kinds_form((rc_spec_context){blenders->spec, &scratch, error}, &course->spec,
-                            &course->stream.view.row, &form);
+              rc_kinds_program((rc_spec_context){blenders->spec, &scratch, error}, &course->spec,
+                               &course->stream.view.row, &form);
     rc_arena_free(&scratch);
     return ok;
 }
@@ -143,7 +144,7 @@ static bool same_kinds(rc_kinds_spec a, rc_kinds_spec b) {
     return same;
 }
 
-static const blend_job *find_blend_job(rc_blenders *blenders, const rc_course *course,
+static const blend_job *find_blend_job(rc_blenders *blenders, const rc_output_track *course,
                                        rc_error *error) {
     const rc_row_type *row = &course->stream.view.row;
     blend_job *job = blenders->jobs;
@@ -199,7 +200,7 @@ static const rc_row_span *stage_spans(rc_staging *staging, rc_blending b, rc_row
 
 /* The buffer holds the slot, and then all that goes to the device, in one stretch. */
 static bool launch(rc_engine *engine, rc_staging *staging, const blend_job *job,
-                   const rc_course *course, rc_blending b, void *out, rc_error *error) {
+                   const rc_output_track *course, rc_blending b, void *out, rc_error *error) {
     int32_t count = b.count, steps = job->output.step_count, samples = (count + steps - 1) / steps;
     size_t row_bytes = rc_row_bytes(&job->row);
     rc_rows rows = rows_behind(b);
@@ -261,7 +262,7 @@ static bool fit_station(rc_engine *engine, rc_staging *staging, const blend_job 
     return ok;
 }
 
-bool rc_blenders_run(rc_blenders *blenders, const rc_course *course, rc_blending blending,
+bool rc_blenders_run(rc_blenders *blenders, const rc_output_track *course, rc_blending blending,
                      void *out, rc_error *error) {
     pthread_mutex_lock(&blenders->lock);
     const blend_job *job = find_blend_job(blenders, course, error);

@@ -3,7 +3,7 @@
 #define RC_RESAMPLE_BLENDER_H
 
 #include "daemon/engine/engine.h"
-#include "daemon/resample/course.h"
+#include "daemon/resample/track.h"
 
 typedef struct rc_blenders rc_blenders;
 
@@ -21,10 +21,10 @@ typedef struct rc_blending {
 } rc_blending;
 
 /* Writes a row of the course's type for each pick. Any thread may call it. */
-bool rc_blenders_run(rc_blenders *blenders, const rc_course *course, rc_blending blending,
+bool rc_blenders_run(rc_blenders *blenders, const rc_output_track *course, rc_blending blending,
                      void *out, rc_error *error);
 
 /* Whether the course's kinds suit its rows. */
-bool rc_blenders_check(const rc_blenders *blenders, const rc_course *course, rc_error *error);
+bool rc_blenders_check(const rc_blenders *blenders, const rc_output_track *course, rc_error *error);
 
 #endif

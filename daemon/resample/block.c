@@ -25,11 +25,11 @@ static void *allocate(size_t count, size_t size) {
 
 /* Lists the rows to read, with each blend's two side by side, and points the picks into the list.
  */
-static rc_rows choose_rows(const stretch *s, const rc_course *course, bool *blends) {
+static rc_rows choose_rows(const stretch *s, const rc_output_track *course, bool *blends) {
     int32_t count = 0, *list = s->list;
     *blends = false;
     for (int32_t i = 0; i < s->count; i++) {
-        rc_row_choice choice = rc_course_choose(course, s->first_tick + i);
+        rc_row_choice choice = rc_output_track_choose(course, s->first_tick + i);
         bool two = choice.weight != 0;
         int32_t row = i > 0 ? s->picks[i - 1].row : 0;
         bool again = i > 0 && list[row] == choice.before &&
@@ -45,7 +45,7 @@ static rc_rows choose_rows(const stretch *s, const rc_course *course, bool *blen
     return (rc_rows){list, 0, count};
 }
 
-static bool apply_counter(const stretch *s, const rc_course *course, size_t row_bytes,
+static bool apply_counter(const stretch *s, const rc_output_track *course, size_t row_bytes,
                           rc_error *error) {
     const rc_view *view = &course->stream.view;
     for (int32_t i = 0; i < s->count; i++) {
@@ -62,7 +62,8 @@ static bool apply_counter(const stretch *s, const rc_course *course, size_t row_
     return true;
 }
 
-static bool interpolate(const stretch *s, const rc_course *course, char *out, rc_error *error) {
+static bool interpolate(const stretch *s, const rc_output_track *course, char *out,
+                        rc_error *error) {
     const rc_view *view = &course->stream.view;
     size_t size = rc_row_bytes(&view->row);
     bool blends;
@@ -78,12 +79,12 @@ static bool interpolate(const stretch *s, const rc_course *course, char *out, rc
     return ok;
 }
 
-static bool apply_course(const stretch *s, const rc_course *course, rc_error *error) {
+static bool apply_course(const stretch *s, const rc_output_track *course, rc_error *error) {
     const rc_view *view = &course->stream.view;
     char *own = view->cells ? allocate((size_t)s->count, rc_row_bytes(&view->row)) : NULL;
     char *out = view->cells ? own : s->rows;
     bool ok = !out ? rc_fail_memory(error)
-              : rc_stream_has_spans(&course->stream) && !rc_course_is_flag(course)
+              : rc_stream_has_spans(&course->stream) && !rc_output_track_is_flag(course)
                   ? rc_sums_take(s->run, course, s->first_tick, s->count, out, error)
                   : interpolate(s, course, out, error);
     if (ok && view->cells)
@@ -93,11 +94,12 @@ static bool apply_course(const stretch *s, const rc_course *course, rc_error *er
 }
 
 /* A stamp that is on its tick stays as it is, bit for bit. */
-static long double new_stamp(const rc_section *section, const rc_course *course, int32_t tick) {
+static long double new_stamp(const rc_section *section, const rc_output_track *course,
+                             int32_t tick) {
     const rc_stamps *stamps = course->stamps;
     long double own =
         rc_stamps_ticks_at(stamps, section->origin, rc_clock_time(&course->ticks, tick));
-    int32_t row = rc_course_choose(course, tick).before;
+    int32_t row = rc_output_track_choose(course, tick).before;
     long double old = row < stamps->source.array.rows ? stamps->ticks[row] : own;
     return fabsl(old - own) > course->stream.precision * (long double)stamps->per_second ? own
                                                                                          : old;
@@ -126,11 +128,11 @@ static bool apply_restamp(const stretch *s, rc_restamp restamp, size_t row_bytes
 
 static bool make_stretch(const stretch *s, const rc_sink *sink, rc_error *error) {
     const rc_section *section = s->section;
-    const rc_course *courses = section->courses;
+    const rc_output_track *courses = section->courses;
     bool ok = true;
     if (section->course_count == 1 || courses[1].stream.view.cells) {
         for (int32_t i = 0; i < s->count; i++)
-            s->list[i] = rc_course_choose(courses, s->first_tick + i).before;
+            s->list[i] = rc_output_track_choose(courses, s->first_tick + i).before;
         ok = rc_sink_read_source(sink, &courses->stream.view.array, (rc_rows){s->list, 0, s->count},
                                  s->rows, error);
     }
@@ -145,9 +147,10 @@ static bool make_stretch(const stretch *s, const rc_sink *sink, rc_error *error)
 /* A row is padding if any of its columns is. */
 static void mark_stretch(const stretch *s) {
     const rc_section *section = s->section;
-    for (const rc_course *c = section->courses; c < section->courses + section->course_count; c++)
+    for (const rc_output_track *c = section->courses; c < section->courses + section->course_count;
+         c++)
         for (int32_t i = 0; c->stream.has_gaps && i < s->count; i++)
-            if (rc_course_choose(c, s->first_tick + i).is_pad)
+            if (rc_output_track_choose(c, s->first_tick + i).is_pad)
                 s->rows[i] = true;
 }
 
@@ -180,7 +183,7 @@ static bool make_across(rc_run *run, const rc_series *series, char *rows, rc_err
     bool ok = old ? rc_array_read(run->store, array, (rc_rows){NULL, 0, array->rows}, old, error)
                   : rc_fail_memory(error);
     for (int32_t tick = 0; ok && tick < series->length; tick++) {
-        int32_t chosen = rc_course_choose(series->sections->courses, tick).before;
+        int32_t chosen = rc_output_track_choose(series->sections->courses, tick).before;
         for (int64_t row = 0; row < array->rows; row++)
             memcpy(rows + (row * series->length + tick) * size,
                    old + (row * array->row.elements + chosen) * size, size);

@@ -16,7 +16,7 @@
 #ifndef RC_RESAMPLE_CONVERSION_H
 #define RC_RESAMPLE_CONVERSION_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 #include "daemon/engine/engine.h"
 
 typedef struct rc_conversion {

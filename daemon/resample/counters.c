@@ -1,7 +1,7 @@
 #include "daemon/resample/counters.h"
 
+#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/naming.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -29,7 +29,7 @@ bool rc_names_counter(const char *path) {
                                          "tick ticks counter sample iteration iter seq t i k");
 }
 
-static bool may_count(const rc_course *course, bool is_named) {
+static bool may_count(const rc_output_track *course, bool is_named) {
     const rc_row_type *row = &course->stream.view.row;
     const rc_array *array = &course->stream.view.array;
     return course->spec.interp < 0 && !course->spec.kinds.count && !array->fault &&
@@ -84,7 +84,7 @@ bool rc_counter_merge(rc_counter *total, const rc_counter *more) {
     return true;
 }
 
-bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_course *course,
+bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track *course,
                     rc_episode_number episode, bool is_marker, rc_error *error) {
     if (counter->is_refuted)
         return true;

@@ -2,7 +2,7 @@
 #ifndef RC_RESAMPLE_COUNTERS_H
 #define RC_RESAMPLE_COUNTERS_H
 
-#include "daemon/resample/course.h"
+#include "daemon/resample/track.h"
 
 /* Among the files to write, and among that file's places. */
 typedef struct rc_episode_number {
@@ -28,7 +28,7 @@ bool rc_names_counter(const char *path);
 
 /* Takes one episode of a course. `is_marker`, that the layout goes by it, is as good as the name
  * `index`. */
-bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_course *course,
+bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track *course,
                     rc_episode_number episode, bool is_marker, rc_error *error);
 
 /* Adds later episodes. False without memory. */

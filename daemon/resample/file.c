@@ -2,9 +2,9 @@
 #include "daemon/resample/unit.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
-#include "daemon/dataset/digest.h"
-#include "daemon/resample/leftovers.h"
+#include "daemon/containers/layouts/conventions.h"
+#include "daemon/files/digest.h"
+#include "daemon/resample/passthrough.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +13,7 @@
 
 typedef struct writing {
     rc_source_file source;
-    rc_replica replica;
+    rc_output_file replica;
     rc_names groups, containers; /* of episodes, and those above them; both sorted */
     rc_names others;             /* the groups around the episodes, those above them too */
     rc_contents outside;
@@ -53,7 +53,7 @@ static bool visit_outside(void *context, const char *path, rc_node_kind kind,
     if (kind != RC_NODE_GROUP)
         return true;
     if (is_episode)
-        return rc_replica_add_group(&w->replica, path, error);
+        return rc_output_file_add_group(&w->replica, path, error);
     return (*treatment == RC_TREAT_AS_IS && rc_tree_is_behind_soft_link(&w->source.tree, path)) ||
            rc_names_add(&w->others, rc_arena_format(arena, "%s", path), arena, error);
 }
@@ -74,7 +74,7 @@ static bool list_outside(writing *w, rc_error *error) {
     for (const rc_entry *e = w->outside.entries; e < w->outside.entries + w->outside.count; e++)
         if (!rc_source_takes(source, &e->array, error) ||
             (!rc_run_copies(source->run, e->name) &&
-             !rc_leftover_check(&source->tree, &w->outside, e, NULL, 0, error)))
+             !rc_passthrough_check(&source->tree, &w->outside, e, NULL, 0, error)))
             return false;
     return true;
 }
@@ -92,15 +92,15 @@ static bool visit_as_is(void *context, const char *path, rc_node_kind kind, rc_t
 }
 
 static bool write_units(writing *w, rc_error *error) {
-    const rc_places *places = &w->source.places;
+    const rc_locations *places = &w->source.places;
     if (w->is_empty) {
         rc_remarks_add(&w->source.run->remarks, RC_REMARK_EMPTY_FILE, w->source.tree.file->path, 0);
-        return rc_replica_copy(&w->replica, "", visit_as_is, NULL, error);
+        return rc_output_file_copy(&w->replica, "", visit_as_is, NULL, error);
     }
     if (!*places->list->group)
         return rc_unit_write(&w->source, 0, places->count, &w->replica, error);
     return list_groups(w, error) && list_outside(w, error) &&
-           rc_replica_copy(&w->replica, "", visit_outside, w, error) &&
+           rc_output_file_copy(&w->replica, "", visit_outside, w, error) &&
            rc_pool_try(w->source.run->conversion->engine->pool, (int32_t)places->count,
                        write_episode, w, NULL, error);
 }
@@ -121,7 +121,7 @@ static bool rewrite_split(writing *w, const char *path, rc_names skipped, rc_err
     if ((size_t)count == members.count || (size_t)array.rows != members.count)
         return true;
     rc_sink sink = {0};
-    bool ok = rc_replica_remove(&w->replica, path, error) &&
+    bool ok = rc_output_file_remove(&w->replica, path, error) &&
               rc_sink_open(&sink, &w->replica, &array, 0, count, SIZE_MAX, tree->arena, error);
     void *rows = ok ? rc_arena_array(tree->arena, (size_t)count, sink.row_bytes) : NULL;
     ok = ok && (rows || rc_fail_memory(error));
@@ -188,25 +188,28 @@ static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
         return false;
     outcome.written = w->written = time_now(w->replica.output->fd);
     const char *record = rc_record_text(source->run, target, &outcome, source->tree.arena);
-    return record ? rc_replica_set_text(&w->replica, "", RC_RECORD_ATTRIBUTE, record, error)
+    return record ? rc_output_file_set_text(&w->replica, "", RC_RECORD_ATTRIBUTE, record, error)
                   : rc_fail_memory(error);
 }
 
 static bool write_file(writing *w, const rc_target_file *target, rc_error *error) {
     rc_conversion *conversion = w->source.run->conversion;
-    rc_output_file output;
+    rc_atomic_file output;
     const rc_file *old;
-    if (!rc_make_parents(target->output, error) || !rc_output_begin(&output, target->output, error))
+    if (!rc_make_parents(target->output, error) ||
+        !rc_atomic_file_begin(&output, target->output, error))
         return false;
     if (rc_file_stat(target->output, w->source.tree.arena, &old, NULL))
         w->source.overwritten = old->version;
-    if (!rc_replica_open(&w->replica, w->source.tree.store, w->source.tree.file, &output, error) ||
-        !rc_replica_close(&w->replica, write_units(w, error) && sum_up(w, target, error), error)) {
-        rc_output_abandon(&output);
+    if (!rc_output_file_open(&w->replica, w->source.tree.store, w->source.tree.file, &output,
+                             error) ||
+        !rc_output_file_close(&w->replica, write_units(w, error) && sum_up(w, target, error),
+                              error)) {
+        rc_atomic_file_abandon(&output);
         return false;
     }
     set_time(output.fd, w->written);
-    if (!rc_output_finish(&output, conversion->force || target->earlier.is_ours, error))
+    if (!rc_atomic_file_finish(&output, conversion->force || target->earlier.is_ours, error))
         return false;
     rc_totals totals = rc_source_totals(&w->source, "");
     conversion->files++;
@@ -247,7 +250,7 @@ bool rc_target_plan(rc_run *run, const rc_target_file *target, const rc_entry_fa
                     uint64_t *plan, rc_error *error) {
     rc_arena arena = {0};
     writing w = {0};
-    const rc_places *places = &w.source.places;
+    const rc_locations *places = &w.source.places;
     bool ok = open_writing(run, target, entry, &arena, &w, error);
     w.source.is_trial = true;
     if (ok && !w.is_empty)

@@ -50,7 +50,7 @@ static void cut_into_blocks(rc_filling *filling) {
     filling->block_rows = (int32_t)clamp(slabs * sink->slab_rows, 1, INT32_MAX);
 }
 
-bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_replica *replica,
+bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_output_file *replica,
                      rc_arena *arena, rc_error *error) {
     *filling = (rc_filling){.series = series};
     if (series->is_new)
@@ -75,7 +75,7 @@ static bool copy_columns(rc_run *run, const rc_filling *filling, int64_t group, 
         section += first + i == section->first_row + section->rows;
         int32_t tick = first + i - section->first_row + section->first_tick;
         origins[i] = (rc_origin){&section->courses->stream.view.array,
-                                 rc_course_choose(section->courses, tick).before};
+                                 rc_output_track_choose(section->courses, tick).before};
     }
     const rc_sink *sink = &filling->sink;
     int64_t column = group * filling->block_columns;

@@ -2,7 +2,7 @@
 #ifndef RC_RESAMPLE_FILL_H
 #define RC_RESAMPLE_FILL_H
 
-#include "daemon/dataset/replica.h"
+#include "daemon/containers/hdf5/writing/output_file.h"
 #include "daemon/resample/plan.h"
 
 /* A series whose dataset has been made, but not yet written. */
@@ -16,7 +16,7 @@ typedef struct rc_filling {
 } rc_filling;
 
 /* Close its sink after a failure too. */
-bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_replica *replica,
+bool rc_filling_open(rc_filling *filling, const rc_series *series, const rc_output_file *replica,
                      rc_arena *arena, rc_error *error);
 
 /* Writes on, as far as each series has been planned and in whole slabs. Adds about `weight` to the

@@ -1,27 +1,27 @@
 #include "daemon/resample/flags.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
+#include "daemon/containers/layouts/conventions.h"
 
 #include <sys/param.h>
 
 /* A flag may have a column for each agent. */
 enum { MOST_COLUMNS = 16, FIRST_BLOCK = 8, BLOCK_ROWS = 128, MOST_RUNS = 3 };
 
-static void make_flag(rc_course *course, bool first, bool last) {
+static void make_flag(rc_output_track *course, bool first, bool last) {
     course->keeps_first = first;
     course->keeps_last = last;
-    if (rc_course_is_flag(course))
+    if (rc_output_track_is_flag(course))
         course->spec.interp = course->stream.interp = RC_INTERP_PREVIOUS;
 }
 
-void rc_flag_by_name(rc_course *course, const char *path, const rc_layout_spec *layout) {
+void rc_flag_by_name(rc_output_track *course, const char *path, const rc_layout_spec *layout) {
     static const char *const goes_on[] = {"mask", "masks", "discount", "discounts", NULL};
     rc_marks marks = rc_layouts[layout->kind].marks;
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
         if (strcmp(rc_marker_path(layout->paths[i]), path) == 0)
             make_flag(course, marks == RC_MARKS_FIRST_ROW, marks == RC_MARKS_LAST_ROW);
-    if (rc_course_is_flag(course) ||
+    if (rc_output_track_is_flag(course) ||
         (course->spec.interp >= 0 && course->spec.interp != RC_INTERP_PREVIOUS) ||
         (course->spec.kinds.count && course->spec.kinds.entries->kind != RC_KIND_DISCRETE))
         return;
@@ -58,7 +58,7 @@ static bool read_runs(rc_store *store, const rc_view *view, runs *found, rc_erro
 
 /* One value all through, but for the first row, or for an end that the ticks would miss. Any other
  * change is left as the loader takes it. */
-bool rc_flag_by_values(rc_course *course, rc_store *store, rc_error *error) {
+bool rc_flag_by_values(rc_output_track *course, rc_store *store, rc_error *error) {
     const rc_view *view = &course->stream.view;
     const rc_timeline *timeline = &course->stream.timeline;
     int32_t last = view->array.rows - 1;
@@ -75,7 +75,7 @@ bool rc_flag_by_values(rc_course *course, rc_store *store, rc_error *error) {
                   rc_element_at(found.rows[1], view->row.dtype, 0) == 1 &&
                       rc_element_at(found.rows[0], view->row.dtype, 0) == 0,
                   false);
-    if (rc_course_is_flag(course) || !ends)
+    if (rc_output_track_is_flag(course) || !ends)
         return true;
     if (found.count == 2)
         make_flag(course, false, found.starts[0] > 1);

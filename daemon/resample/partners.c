@@ -1,6 +1,6 @@
 #include "daemon/resample/partners.h"
 
-#include "daemon/dataset/naming.h"
+#include "daemon/base/naming.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -27,7 +27,7 @@ static void add_block(rc_trace *trace, uint64_t episode, int32_t first, const ch
     trace->late_varies |= memcmp(rows + row_bytes, rows + 2 * row_bytes, bytes - row_bytes) != 0;
 }
 
-bool rc_trace_add(rc_trace *trace, rc_store *store, const rc_course *course, uint64_t episode,
+bool rc_trace_add(rc_trace *trace, rc_store *store, const rc_output_track *course, uint64_t episode,
                   rc_error *error) {
     const rc_array *array = &course->stream.view.array;
     size_t row_bytes = rc_row_bytes(&array->row);

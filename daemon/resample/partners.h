@@ -3,7 +3,7 @@
 #ifndef RC_RESAMPLE_PARTNERS_H
 #define RC_RESAMPLE_PARTNERS_H
 
-#include "daemon/resample/course.h"
+#include "daemon/resample/track.h"
 
 /* Hashes of a stream's rows in all episodes, so that no pair has to be compared. Starts out zeroed.
  */
@@ -16,7 +16,7 @@ typedef struct rc_trace {
 bool rc_trace_is_cheap(const rc_array *array);
 
 /* `episode` tells this episode from all others. */
-bool rc_trace_add(rc_trace *trace, rc_store *store, const rc_course *course, uint64_t episode,
+bool rc_trace_add(rc_trace *trace, rc_store *store, const rc_output_track *course, uint64_t episode,
                   rc_error *error);
 void rc_trace_merge(rc_trace *total, const rc_trace *more);
 

@@ -1,11 +1,12 @@
 #include "daemon/resample/plan.h"
 
-#include "daemon/dataset/conventions.h"
+#include "daemon/containers/layouts/conventions.h"
 #include "daemon/resample/recognised.h"
 
 #include <stdio.h>
 
-static bool check_resolution(const rc_timed_episode *e, const rc_course *course, rc_error *error) {
+static bool check_resolution(const rc_timed_episode *e, const rc_output_track *course,
+                             rc_error *error) {
     const rc_stamps *stamps = course->stamps;
     double start = course->ticks.start, hz = course->ticks.rate;
     long double step =
@@ -23,10 +24,10 @@ static bool add_restamps(const rc_timed_episode *e, const rc_array *array, rc_se
                          rc_error *error) {
     rc_restamp *list = NULL;
     for (int32_t i = -section->course_count; i < e->timing.count; i++) {
-        const rc_course *course =
+        const rc_output_track *course =
             i < 0 ? &section->courses[section->course_count + i] : &e->courses[i];
         for (int is_nanos = 0;
-             course->stamps && !course->is_next && !rc_course_is_flag(course) && is_nanos < 2;
+             course->stamps && !course->is_next && !rc_output_track_is_flag(course) && is_nanos < 2;
              is_nanos++) {
             const char *object =
                 (is_nanos ? &course->stamps->nanos : &course->stamps->source)->array.object;
@@ -88,7 +89,7 @@ static bool add_stream(const rc_timed_episode *e, const rc_member *member, rc_se
         own.rows = 1;
         return append(e, series, own, error) && append(e, series, lent, error);
     }
-    if (t->shift > 0 && t->partner && (own.first_tick = rc_course_lead(own.courses)) > 0) {
+    if (t->shift > 0 && t->partner && (own.first_tick = rc_output_track_lead(own.courses)) > 0) {
         lent.first_tick = 1;
         lent.rows = own.first_tick;
         own.rows -= lent.rows;
@@ -104,11 +105,11 @@ static bool add_if_across(const rc_timed_episode *e, const rc_member *member, rc
     if (rc_role_of(member->entry->name) != RC_ROLE_ACROSS || array->fault || array->row.rank != 1 ||
         member->is_constant || e->timing.place->divider)
         return true;
-    const rc_roster *roster = e->planning->roster;
+    const rc_column_list *roster = e->planning->roster;
     rc_section frames = {0};
     for (const rc_member *m = roster->members; m < roster->members + roster->count; m++) {
-        const rc_course *own = m->is_stream ? whole_section(e, m).courses : NULL,
-                        *first = frames.courses;
+        const rc_output_track *own = m->is_stream ? whole_section(e, m).courses : NULL,
+                              *first = frames.courses;
         if (!own || !own->is_jpeg || m->entry->array.rows != array->row.elements)
             continue;
         /* Nothing says which of its rows is which camera's. */
@@ -125,7 +126,7 @@ static bool add_if_across(const rc_timed_episode *e, const rc_member *member, rc
 }
 
 /* A stream that is modelled on its partner leaves the doubts to that. */
-static bool settle_course(const rc_timed_episode *e, rc_course *course, bool is_modelled,
+static bool settle_course(const rc_timed_episode *e, rc_output_track *course, bool is_modelled,
                           int32_t number, rc_error *error) {
     const rc_planning *p = e->planning;
     if (course->is_counter) {
@@ -133,17 +134,17 @@ static bool settle_course(const rc_timed_episode *e, rc_course *course, bool is_
             rc_counter_start(&course->finding->counter, (rc_episode_number){p->file, number});
         return true;
     }
-    rc_course *draft = &p->drafts[course - e->courses];
-    if (rc_course_is_flag(course) && !rc_course_is_flag(draft) && !draft->was_listed) {
+    rc_output_track *draft = &p->drafts[course - e->courses];
+    if (rc_output_track_is_flag(course) && !rc_output_track_is_flag(draft) && !draft->was_listed) {
         draft->was_listed = true;
         return rc_recognised_add_flag(p, course, error);
     }
-    return rc_course_is_flag(course) || is_modelled ||
+    return rc_output_track_is_flag(course) || is_modelled ||
            rc_stream_refuse_doubts(&course->spec, &course->stream.view, course->sampling,
                                    course->traits, p->stated.has_delta_actions, error);
 }
 
-static void hash_course(rc_identity *hash, const rc_course *course) {
+static void hash_course(rc_identity *hash, const rc_output_track *course) {
     int64_t facts[] = {course->length,     course->stream.interp, course->keeps_first,
                        course->keeps_last, course->is_counter,    course->first_count};
     rc_identity_add(hash, facts, sizeof facts);
@@ -182,9 +183,9 @@ static void remark_on_times(const rc_timed_episode *e) {
     }
 }
 
-bool rc_plan_episode(rc_planning *p, const rc_place *place, int32_t number, rc_lengths *lengths,
+bool rc_plan_episode(rc_planning *p, const rc_location *place, int32_t number, rc_lengths *lengths,
                      rc_error *error) {
-    const rc_roster *roster = p->roster;
+    const rc_column_list *roster = p->roster;
     rc_timed_episode e;
     bool ok = rc_plan_ticks(p, place, p->tree.arena, &e, error);
     for (size_t m = 0; ok && m < roster->count; m++) {
@@ -197,10 +198,10 @@ bool rc_plan_episode(rc_planning *p, const rc_place *place, int32_t number, rc_l
                                                                          &p->series[m], error);
     if (!ok)
         return false;
-    const rc_course *principal =
+    const rc_output_track *principal =
         roster->principal->is_stream ? whole_section(&e, roster->principal).courses : e.courses;
     *lengths = (rc_lengths){principal->stream.view.array.rows, principal->length,
-                            rc_course_rate(principal), hash_plan(&e)};
+                            rc_output_track_rate(principal), hash_plan(&e)};
     remark_on_times(&e);
     return true;
 }

@@ -2,14 +2,14 @@
 #ifndef RC_RESAMPLE_PLAN_H
 #define RC_RESAMPLE_PLAN_H
 
-#include "daemon/dataset/stated.h"
-#include "daemon/dataset/timing.h"
+#include "daemon/containers/layouts/metadata.h"
+#include "daemon/dataset/streams/timing.h"
+#include "daemon/resample/column_list.h"
 #include "daemon/resample/findings.h"
-#include "daemon/resample/roster.h"
 
 /* A dataset's columns that are stamps, and get the ticks' times. */
 typedef struct rc_restamp {
-    const rc_course *course; /* one on that clock */
+    const rc_output_track *course; /* one on that clock */
     bool is_nanos;
 } rc_restamp;
 
@@ -18,7 +18,7 @@ typedef struct rc_restamp {
  */
 typedef struct rc_section {
     int32_t first_row, rows, first_tick;
-    const rc_course *courses;
+    const rc_output_track *courses;
     int32_t course_count;
     const rc_restamp *restamps;
     int32_t restamp_count;
@@ -56,13 +56,13 @@ typedef struct rc_planning {
     rc_tree tree;
     const rc_item_spec *item;
     const rc_layout_spec *layout;
-    const rc_roster *roster;
+    const rc_column_list *roster;
     const rc_findings *findings;      /* NULL while they are gathered */
     struct rc_recognised *recognised; /* the same */
     int32_t file;                     /* among those to write */
-    rc_stated stated;
+    rc_metadata stated;
     /* From rc_plan_draft. */
-    rc_course *drafts; /* with neither window nor clock; each member's lie together */
+    rc_output_track *drafts; /* with neither window nor clock; each member's lie together */
     int32_t draft_count;
     rc_treating *treatings; /* for each member */
     rc_series *series;      /* for each member, and then for each one's new marks */
@@ -81,26 +81,26 @@ bool rc_plan_draft(rc_planning *planning, rc_error *error);
 void rc_plan_partner(const rc_planning *planning, const rc_member *member, rc_treating *treating);
 
 /* Gives the drafts what the findings say, and a series of marks to each stream that needs one. */
-bool rc_plan_apply_findings(rc_planning *planning, const rc_place *place, rc_error *error);
+bool rc_plan_apply_findings(rc_planning *planning, const rc_location *place, rc_error *error);
 
 /* Whether later courses of the member write over all these columns of `course`. */
-bool rc_course_is_covered(const rc_course *course, const rc_course *end, int64_t start,
-                          int64_t stop);
+bool rc_output_track_is_covered(const rc_output_track *course, const rc_output_track *end,
+                                int64_t start, int64_t stop);
 
 /* One episode's courses, in the order of the drafts. */
 typedef struct rc_timed_episode {
     rc_planning *planning;
     rc_timing timing;
-    rc_course *courses;
+    rc_output_track *courses;
     rc_error cut; /* says what a short stream cuts away, unless its status is RC_OK */
 } rc_timed_episode;
 
 /* ticks.c: opens an episode's streams, and gives them the new clock. */
-bool rc_plan_ticks(rc_planning *planning, const rc_place *place, rc_arena *arena,
+bool rc_plan_ticks(rc_planning *planning, const rc_location *place, rc_arena *arena,
                    rc_timed_episode *episode, rc_error *error);
 
 /* plan.c: appends an episode to the series. Flat arrays take several. */
-bool rc_plan_episode(rc_planning *planning, const rc_place *place, int32_t number,
+bool rc_plan_episode(rc_planning *planning, const rc_location *place, int32_t number,
                      rc_lengths *lengths, rc_error *error);
 
 #endif

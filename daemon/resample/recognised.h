@@ -15,6 +15,7 @@ typedef struct rc_recognised {
 bool rc_recognised_add_member(const rc_planning *planning, size_t member, rc_error *error);
 
 /* For a course that is a flag by its values. */
-bool rc_recognised_add_flag(const rc_planning *planning, const rc_course *course, rc_error *error);
+bool rc_recognised_add_flag(const rc_planning *planning, const rc_output_track *course,
+                            rc_error *error);
 
 #endif

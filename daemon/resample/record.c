@@ -1,8 +1,8 @@
 /* The attribute that says how a file was made. It also tells a later run that the file is done. */
 #include "daemon/resample/run.h"
 
-#include "daemon/base/pen.h"
-#include "daemon/dataset/stated.h"
+#include "daemon/base/string_builder.h"
+#include "daemon/containers/layouts/metadata.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,41 +10,41 @@
 enum { RECORD_VERSION = 2 };
 
 /* What makes a file ours to keep or to redo. */
-static json_t *causes_of(rc_pen *pen, const rc_run *run, const rc_target_file *target) {
-    return json_pack("{s:i, s:f, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz",
-                     run->conversion->hz, "settings", rc_pen_json(pen, run->conversion->settings),
-                     "source", "name", rc_pen_json(pen, target->name), "bytes",
-                     (json_int_t)target->version.size, "modified_ns",
-                     (json_int_t)target->version.modified_ns);
+static json_t *causes_of(rc_builder *builder, const rc_run *run, const rc_target_file *target) {
+    return json_pack(
+        "{s:i, s:f, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz", run->conversion->hz,
+        "settings", rc_builder_json(builder, run->conversion->settings), "source", "name",
+        rc_builder_json(builder, target->name), "bytes", (json_int_t)target->version.size,
+        "modified_ns", (json_int_t)target->version.modified_ns);
 }
 
-static json_t *list_of(rc_pen *pen, rc_names names) {
+static json_t *list_of(rc_builder *builder, rc_names names) {
     json_t *list = json_array();
     for (size_t i = 0; i < names.count; i++)
-        rc_pen_append(pen, list, rc_pen_json(pen, names.names[i]));
+        rc_builder_append(builder, list, rc_builder_json(builder, names.names[i]));
     return list;
 }
 
 /* The answers to its errors, which a run that carries on may add to. */
-static json_t *answers_of(rc_pen *pen, const rc_run *run) {
+static json_t *answers_of(rc_builder *builder, const rc_run *run) {
     const rc_spec *spec = run->conversion->spec;
     rc_names accepted = {0};
     for (rc_doubt doubt = 0; rc_doubt_names[doubt]; doubt++)
         if (rc_doubts_have(spec->accept, doubt))
-            rc_pen_add(pen, &accepted, rc_doubt_names[doubt]);
-    return json_pack("{s:o, s:o, s:b}", "copy", list_of(pen, run->conversion->copies), "accept",
-                     list_of(pen, accepted), "skip_bad", spec->skip_bad_episodes);
+            rc_builder_add(builder, &accepted, rc_doubt_names[doubt]);
+    return json_pack("{s:o, s:o, s:b}", "copy", list_of(builder, run->conversion->copies), "accept",
+                     list_of(builder, accepted), "skip_bad", spec->skip_bad_episodes);
 }
 
 const char *rc_record_text(const rc_run *run, const rc_target_file *target,
                            const rc_outcome *outcome, rc_arena *arena) {
-    rc_pen pen = {0};
-    json_t *record = causes_of(&pen, run, target);
+    rc_builder builder = {0};
+    json_t *record = causes_of(&builder, run, target);
     json_t *rest = json_pack(
         "{s:s, s:{s:s}, s:O, s:o, s:b, s:s, s:I, s:o?}", "program", "robocached " RC_VERSION,
         "source", "digest", outcome->digest, "recognised", outcome->recognised, "skipped",
-        list_of(&pen, outcome->skipped), "linked", outcome->has_links, "plan",
-        rc_pen_format(&pen, "%016" PRIx64, outcome->plan), "written_ns",
+        list_of(&builder, outcome->skipped), "linked", outcome->has_links, "plan",
+        rc_builder_format(&builder, "%016" PRIx64, outcome->plan), "written_ns",
         (json_int_t)outcome->written.tv_sec * 1000000000 + outcome->written.tv_nsec, "earlier",
         outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL);
     rc_totals totals = outcome->totals;
@@ -54,13 +54,13 @@ const char *rc_record_text(const rc_run *run, const rc_target_file *target,
                   json_pack("{s:I, s:I, s:I, s:f}", "episodes", (json_int_t)totals.episodes,
                             "rows_before", (json_int_t)totals.before, "rows_after",
                             (json_int_t)totals.after, "hz_before", totals.hz)) == 0 &&
-              json_object_update_new(record, answers_of(&pen, run)) == 0 && !pen.dry;
+              json_object_update_new(record, answers_of(&builder, run)) == 0 && !builder.failed;
     char *dumped = ok ? json_dumps(record, JSON_SORT_KEYS) : NULL;
     const char *text = dumped ? rc_arena_format(arena, "%s", dumped) : NULL;
     free(dumped);
     json_decref(rest);
     json_decref(record);
-    rc_arena_free(&pen.arena);
+    rc_arena_free(&builder.arena);
     return text;
 }
 
@@ -99,8 +99,8 @@ static bool has_part(json_t *record, json_t *part) {
 }
 
 const char *rc_record_read(const rc_run *run, rc_target_file *target) {
-    rc_pen pen = {0};
-    rc_tree tree = {run->store, NULL, &pen.arena};
+    rc_builder builder = {0};
+    rc_tree tree = {run->store, NULL, &builder.arena};
     json_t *record = read_record(&tree, target->output);
     json_int_t version = json_integer_value(json_object_get(record, "version"));
     const char *plan = json_string_value(json_object_get(record, "plan"));
@@ -110,9 +110,9 @@ const char *rc_record_read(const rc_run *run, rc_target_file *target) {
         version > RECORD_VERSION ? "was made by a later robocached"
         : version > 0 && version < RECORD_VERSION
             ? "was made by an earlier robocached, whose rules may have spoiled its values"
-        : !plan || !has_part(record, causes_of(&pen, run, target)) || pen.dry
+        : !plan || !has_part(record, causes_of(&builder, run, target)) || builder.failed
             ? "was not made from this input with these settings"
-        : is_linked && has_part(record, answers_of(&pen, run))
+        : is_linked && has_part(record, answers_of(&builder, run))
             ? "took data from linked files, which may have changed"
             : NULL;
     if (!mismatch) {
@@ -124,6 +124,6 @@ const char *rc_record_read(const rc_run *run, rc_target_file *target) {
             .plan = strtoull(plan, NULL, 16)};
     }
     json_decref(record);
-    rc_arena_free(&pen.arena);
+    rc_arena_free(&builder.arena);
     return mismatch;
 }

@@ -40,7 +40,7 @@ void rc_remarks_add_cut(rc_remarks *remarks, const char *message) {
     pthread_mutex_unlock(&remarks->lock);
 }
 
-bool rc_remarks_add_line(rc_remarks *remarks, rc_line_kind kind, const char *line) {
+bool rc_remarks_add_line(rc_remarks *remarks, rc_joined_row_kind kind, const char *line) {
     rc_names *lines = &remarks->lines[kind];
     pthread_mutex_lock(&remarks->lock);
     bool ok = rc_names_contain(*lines, line);

@@ -20,7 +20,11 @@ typedef enum rc_remark {
 } rc_remark;
 
 /* Sentences about one stream each, all of which are said. */
-typedef enum rc_line_kind { RC_LINE_RECOGNISED, RC_LINE_ADVICE, RC_LINE_COUNT } rc_line_kind;
+typedef enum rc_joined_row_kind {
+    RC_LINE_RECOGNISED,
+    RC_LINE_ADVICE,
+    RC_LINE_COUNT
+} rc_joined_row_kind;
 
 enum { RC_NAMES_SAID = 8 };
 
@@ -48,7 +52,7 @@ void rc_remarks_free(rc_remarks *remarks);
 /* Any thread may call these. The last is false without memory. */
 void rc_remarks_add(rc_remarks *remarks, rc_remark remark, const char *name, double weight);
 void rc_remarks_add_cut(rc_remarks *remarks, const char *message);
-bool rc_remarks_add_line(rc_remarks *remarks, rc_line_kind kind, const char *line);
+bool rc_remarks_add_line(rc_remarks *remarks, rc_joined_row_kind kind, const char *line);
 
 void rc_remarks_say(const rc_remarks *remarks, bool has_spec,
                     void (*say)(const char *format, ...) __attribute__((format(printf, 1, 2))));

@@ -1,7 +1,7 @@
 #include "daemon/resample/restate.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/stated.h"
+#include "daemon/containers/layouts/metadata.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -44,7 +44,7 @@ static void remark_stale(rc_run *run, const char *name, double old, rc_totals to
         rc_remarks_add(&run->remarks, RC_REMARK_STALE, name, 0);
 }
 
-bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_totals totals,
+bool rc_restate(rc_run *run, const rc_output_file *replica, const char *path, rc_totals totals,
                 rc_error *error) {
     rc_arena scratch = {0};
     rc_tree tree = {replica->store, replica->source, &scratch};
@@ -52,7 +52,7 @@ bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_tot
     rc_names names = {0};
     bool has_any;
     bool ok = rc_tree_has_attributes(&tree, path, &has_any, error) &&
-              (!has_any || (rc_stated_rewrite(&tree, replica, path, hz, error) &&
+              (!has_any || (rc_metadata_rewrite(&tree, replica, path, hz, error) &&
                             rc_tree_list_attributes(&tree, path, &names, error)));
     for (size_t i = 0; ok && i < names.count; i++) {
         const char *name = names.names[i], *text = NULL;
@@ -66,13 +66,13 @@ bool rc_restate(rc_run *run, const rc_replica *replica, const char *path, rc_tot
         if (isnan(value))
             remark_stale(run, name, old, totals);
         else if (value != old)
-            ok = rc_replica_set_number(replica, path, name, value, error);
+            ok = rc_output_file_set_number(replica, path, name, value, error);
     }
     rc_arena_free(&scratch);
     return ok;
 }
 
-bool rc_restate_single(rc_run *run, const rc_replica *replica, const rc_array *array,
+bool rc_restate_single(rc_run *run, const rc_output_file *replica, const rc_array *array,
                        rc_totals totals, rc_error *error) {
     const char *name = rc_last_part(array->object);
     rc_quantity quantity = rc_quantity_of(name);
@@ -90,7 +90,7 @@ bool rc_restate_single(rc_run *run, const rc_replica *replica, const rc_array *a
         if (isnan(value))
             remark_stale(run, name, (double)old, totals);
         else if (value != (double)old)
-            ok = rc_replica_overwrite(replica, &view.array, &value, error);
+            ok = rc_output_file_overwrite(replica, &view.array, &value, error);
     }
     rc_arena_free(&scratch);
     return ok;

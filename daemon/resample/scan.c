@@ -2,7 +2,7 @@
  * files that are done too, so that a run that carries on judges as the first did. */
 #include "daemon/resample/unit.h"
 
-#include "daemon/dataset/conventions.h"
+#include "daemon/containers/layouts/conventions.h"
 
 #include <sys/param.h>
 
@@ -46,7 +46,7 @@ static bool is_dataset_of_numbers(const rc_member *member) {
            member->entry->array.holds == RC_HOLDS_NUMBERS;
 }
 
-static bool has_twin(const rc_roster *roster, const rc_member *member) {
+static bool has_twin(const rc_column_list *roster, const rc_member *member) {
     const rc_row_type *row = &member->entry->array.row;
     for (const rc_member *m = roster->members; m < roster->members + roster->count; m++)
         if (m != member && is_dataset_of_numbers(m) && m->entry->array.row.dtype == row->dtype &&
@@ -55,7 +55,7 @@ static bool has_twin(const rc_roster *roster, const rc_member *member) {
     return false;
 }
 
-static bool add_trace(const episode_scan *e, const rc_member *member, const rc_course *course,
+static bool add_trace(const episode_scan *e, const rc_member *member, const rc_output_track *course,
                       rc_trace *trace, rc_error *error) {
     const rc_planning *p = e->timed.planning;
     bool is_wanted = rc_trace_is_cheap(&member->entry->array) ||
@@ -66,13 +66,13 @@ static bool add_trace(const episode_scan *e, const rc_member *member, const rc_c
                         (uint64_t)e->number.file << 32 | (uint64_t)e->number.place, error);
 }
 
-static bool is_step_marker(const rc_layout_spec *layout, const rc_course *course) {
+static bool is_step_marker(const rc_layout_spec *layout, const rc_output_track *course) {
     return rc_layouts[layout->kind].marks == RC_MARKS_PROGRESS &&
            strcmp(layout->paths[0], course->spec.source.path) == 0;
 }
 
-static bool add_evidence(const episode_scan *e, const rc_course *course, rc_part_finding *part,
-                         rc_error *error) {
+static bool add_evidence(const episode_scan *e, const rc_output_track *course,
+                         rc_part_finding *part, rc_error *error) {
     const rc_stream *stream = &course->stream;
     return (part->evidence || (part->evidence = rc_evidence_open(&stream->view.row)) ||
             rc_fail_memory(error)) &&
@@ -81,8 +81,8 @@ static bool add_evidence(const episode_scan *e, const rc_course *course, rc_part
                             e->place, error);
 }
 
-static bool add_course(const episode_scan *e, const rc_member *member, const rc_course *course,
-                       rc_part_finding *part, rc_error *error) {
+static bool add_course(const episode_scan *e, const rc_member *member,
+                       const rc_output_track *course, rc_part_finding *part, rc_error *error) {
     const rc_planning *p = e->timed.planning;
     const scan *s = e->file->scan;
     const rc_row_type *row = &course->stream.view.row;
@@ -97,7 +97,7 @@ static bool add_course(const episode_scan *e, const rc_member *member, const rc_
                add_evidence(e, course, part, error);
     }
     rc_sampling_add(&part->sampling, course->sampling);
-    part->is_flag |= rc_course_is_flag(course);
+    part->is_flag |= rc_output_track_is_flag(course);
     part->has_unread |= is_judged && !leaves;
     return (!is_judged || !leaves || add_evidence(e, course, part, error)) &&
            rc_counter_add(&part->counter, p->tree.store, course, e->number,
@@ -113,14 +113,15 @@ static bool add_member(void *context, int64_t index, rc_error *error) {
     if (!member->is_stream)
         return true;
     rc_finding *own = rc_findings_take(e->found, member->entry->name);
-    const rc_course *courses = e->timed.courses + t->first;
+    const rc_output_track *courses = e->timed.courses + t->first;
     bool is_stamps = member->time && member->entry->array.row.elements == 1;
     for (int32_t i = 0; i < t->end - t->first; i++) {
         rc_part_finding *part =
             rc_findings_take_part(e->found, own, i, &courses[i].stream.view.row);
         if (t->model == member && !add_course(e, member, &courses[i], part, error))
             return false;
-        own->has_padding = own->has_padding || (!is_stamps && rc_course_has_padding(&courses[i]));
+        own->has_padding =
+            own->has_padding || (!is_stamps && rc_output_track_has_padding(&courses[i]));
     }
     return e->file->scan->is_second || t->partner ||
            add_trace(e, member, courses, &own->trace, error);
@@ -157,7 +158,7 @@ static bool add_episode(episode_scan *e, rc_planning *p, size_t index, rc_error 
 }
 
 /* What goes before a stream's PATH in a message. */
-static bool name_place(const file_scan *f, const rc_place *place, const char **text,
+static bool name_place(const file_scan *f, const rc_location *place, const char **text,
                        rc_error *error) {
     rc_run *run = f->scan->run;
     pthread_mutex_lock(&run->lock);
@@ -173,14 +174,14 @@ static bool name_place(const file_scan *f, const rc_place *place, const char **t
 /* A bad episode is passed over here, and reported when its turn comes. */
 static bool scan_share(void *context, int64_t share, rc_error *error) {
     file_scan *f = context;
-    const rc_places *places = &f->source.places;
+    const rc_locations *places = &f->source.places;
     size_t end = places->count * (size_t)(share + 1) / f->share_count;
     episode_scan e = {f, .found = &f->found[share]};
     for (size_t i = places->count * (size_t)share / f->share_count; i < end;) {
         /* The episodes of flat arrays have one roster, and are all lost with any of them. */
         size_t alike = places->list->divider ? end : i + 1;
         rc_arena scratch = {0};
-        rc_roster roster;
+        rc_column_list roster;
         rc_planning planning;
         bool ok = rc_source_draft(&f->source, i, &scratch, &roster, &planning, error) &&
                   name_place(f, &places->list[i], &e.place, error);

@@ -1,8 +1,8 @@
 #include "daemon/resample/restate.h"
 
-#include "daemon/base/output.h"
+#include "daemon/base/atomic_file.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/contents.h"
+#include "daemon/containers/layouts/contents.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -58,7 +58,7 @@ static json_int_t steps_of(const rc_tree *tree, const char *group) {
     rc_error ignored;
     const rc_entry *principal =
         group && rc_contents_list(&(rc_tree){tree->store, tree->file, &scratch},
-                                  &(rc_place){.group = group, .suffix = ""}, (rc_names){0},
+                                  &(rc_location){.group = group, .suffix = ""}, (rc_names){0},
                                   &contents, &ignored)
             ? rc_contents_principal(&contents)
             : NULL;

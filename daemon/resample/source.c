@@ -2,7 +2,7 @@
 #include "daemon/resample/unit.h"
 
 #include "daemon/base/text.h"
-#include "daemon/resample/leftovers.h"
+#include "daemon/resample/passthrough.h"
 
 #include <string.h>
 
@@ -42,8 +42,8 @@ bool rc_source_seek_doubt(rc_source_file *source, rc_layout_memory *memory, rc_e
     }
     size_t count;
     const rc_stream_spec *streams = list_streams(source, &count);
-    return streams ? rc_places_seek_doubt(&source->tree, &source->layout, streams, count, memory,
-                                          &source->places, error)
+    return streams ? rc_locations_seek_doubt(&source->tree, &source->layout, streams, count, memory,
+                                             &source->places, error)
                    : rc_fail_memory(error);
 }
 
@@ -55,17 +55,17 @@ static bool list_suffixed(rc_source_file *source, rc_error *error) {
 }
 
 static bool read_roster(const rc_source_file *source, size_t place, const rc_length_survey *survey,
-                        rc_arena *arena, rc_roster *roster, rc_error *error) {
+                        rc_arena *arena, rc_column_list *roster, rc_error *error) {
     rc_tree tree = {source->tree.store, source->tree.file, arena};
-    const rc_place *own = &source->places.list[place];
+    const rc_location *own = &source->places.list[place];
     rc_contents contents = source->contents ? source->contents[place] : (rc_contents){0};
     return (source->contents || rc_contents_list(&tree, own, (rc_names){0}, &contents, error)) &&
-           rc_roster_read(&tree, source->run, source->item, &source->layout, own, &contents, survey,
-                          roster, error);
+           rc_column_list_read(&tree, source->run, source->item, &source->layout, own, &contents,
+                               survey, roster, error);
 }
 
 /* Loaders would take rows that were never recorded, or lose some that were. */
-static bool check_samples(const rc_place *place, const rc_roster *roster, double samples,
+static bool check_samples(const rc_location *place, const rc_column_list *roster, double samples,
                           rc_error *error) {
     const rc_array *array = &roster->principal->entry->array;
     return samples == 0 || fabs(samples - array->rows) <= 1 ||
@@ -75,20 +75,20 @@ static bool check_samples(const rc_place *place, const rc_roster *roster, double
 }
 
 /* Statistics or a calibration in the folder would be mangled. */
-static bool check_is_episode(const rc_source_file *source, const rc_roster *roster,
+static bool check_is_episode(const rc_source_file *source, const rc_column_list *roster,
                              rc_error *error) {
     const rc_member *principal = roster->principal;
     return source->layout.kind != RC_LAYOUT_FILE || !source->survey->has_actions ||
-           principal->is_named || rc_roster_has_actions(roster) ||
+           principal->is_named || rc_column_list_has_actions(roster) ||
            rc_fail(error, RC_ERROR_DATA,
                    "%s has no actions, unlike the files beside it; if it is no episode, leave it "
                    "as it is with --copy '*%s'",
                    source->tree.file->path, rc_last_part(source->tree.file->path));
 }
 
-bool rc_source_draft(const rc_source_file *source, size_t index, rc_arena *arena, rc_roster *roster,
-                     rc_planning *p, rc_error *error) {
-    const rc_place *place = &source->places.list[index];
+bool rc_source_draft(const rc_source_file *source, size_t index, rc_arena *arena,
+                     rc_column_list *roster, rc_planning *p, rc_error *error) {
+    const rc_location *place = &source->places.list[index];
     *p = (rc_planning){source->run,
                        {source->tree.store, source->tree.file, arena},
                        source->item,
@@ -99,7 +99,7 @@ bool rc_source_draft(const rc_source_file *source, size_t index, rc_arena *arena
                        .file = source->number};
     rc_inheritance above = source->above;
     return rc_run_goes_on(source->run, error) &&
-           rc_stated_of_episode(&p->tree, place->group, &above, &p->stated, error) &&
+           rc_metadata_of_episode(&p->tree, place->group, &above, &p->stated, error) &&
            read_roster(source, index, source->survey, arena, roster, error) &&
            check_samples(place, roster, p->stated.samples, error) &&
            check_is_episode(source, roster, error) && rc_plan_draft(p, error);
@@ -120,7 +120,7 @@ bool rc_source_survey(const rc_source_file *source, rc_length_survey *survey, rc
     bool ok = true;
     for (size_t i = 0; ok && i < counted; i++) {
         rc_arena scratch = {0};
-        rc_roster roster;
+        rc_column_list roster;
         ok = read_roster(source, i * count / counted, &(rc_length_survey){0}, &scratch, &roster,
                          error)
                  ? rc_length_survey_add(survey, &roster, arena, error)
@@ -141,9 +141,9 @@ bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_s
                                .survey = survey,
                                .number = target->number};
     if (!rc_file_stat(target->source, arena, &source->tree.file, error) ||
-        !rc_places_refuse_doubt(&source->tree, (rc_places){.doubt = target->doubt}, error) ||
+        !rc_locations_refuse_doubt(&source->tree, (rc_locations){.doubt = target->doubt}, error) ||
         !find_layout(source, error) ||
-        !rc_stated_above(&source->tree, source->places.list->group, &source->above, error) ||
+        !rc_metadata_above(&source->tree, source->places.list->group, &source->above, error) ||
         (*source->places.list->suffix && !list_suffixed(source, error)))
         return false;
     rc_length_survey *own = rc_arena_array(arena, 1, sizeof *own);
@@ -183,14 +183,14 @@ bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *er
                                       error));
 }
 
-bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
+bool rc_source_copied(const rc_source_file *source, const rc_output_file *replica,
                       const rc_entry *entry, size_t first, size_t count, rc_error *error) {
     const rc_array *array = &entry->array;
     bool is_marker = rc_layout_lists_episodes(source->layout.kind) &&
                      strcmp(source->layout.paths[0], array->object) == 0;
     bool renewed = false;
-    if ((count > 1 || is_marker) && !rc_leftover_renew(replica, array, source->lengths + first,
-                                                       count, is_marker, &renewed, error))
+    if ((count > 1 || is_marker) && !rc_passthrough_renew(replica, array, source->lengths + first,
+                                                          count, is_marker, &renewed, error))
         return false;
     if (is_marker && !renewed)
         return rc_array_fail(

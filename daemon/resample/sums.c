@@ -1,7 +1,7 @@
 #include "daemon/resample/sums.h"
 
-#include "daemon/numbers/spans.h"
 #include "daemon/resample/blender.h"
+#include "daemon/transforms/spans.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -10,7 +10,7 @@
 enum { BATCH_TICKS = 2048, BATCH_BYTES = 1 << 20 };
 
 typedef struct batch {
-    const rc_course *course;
+    const rc_output_track *course;
     rc_stream summed; /* the stream, without rows that belong to no tick */
     rc_clock ticks;
     int32_t count;
@@ -20,13 +20,13 @@ typedef struct batch {
     rc_accrued from[BATCH_TICKS], to[BATCH_TICKS];
 } batch;
 
-static int32_t surplus(const rc_course *course) {
+static int32_t surplus(const rc_output_track *course) {
     return course->stream.view.array.rows - course->ends_in_nan - course->common_rows;
 }
 
 /* A row beyond the other streams' keeps its own amount, so that the sum holds with it and without.
  * Trailing NaNs must not swallow the last amounts. */
-static rc_stream summed_part(const rc_course *course) {
+static rc_stream summed_part(const rc_output_track *course) {
     rc_stream stream = course->stream;
     rc_clock *clock = &stream.timeline.clock;
     if (!rc_stream_has_increment(&stream) || course->spec.latched)
@@ -47,9 +47,9 @@ static void take_one_row(batch *b, int32_t row) {
 
 /* Into the batch's next place. */
 static void plan_tick(batch *b, int32_t tick) {
-    const rc_course *course = b->course;
+    const rc_output_track *course = b->course;
     int32_t i = b->count, rows = course->stream.timeline.clock.count;
-    rc_pick pick = b->picks[i] = rc_course_pick(course, tick);
+    rc_pick pick = b->picks[i] = rc_output_track_pick(course, tick);
     bool is_extra = tick >= b->ticks.count;
     if (tick == course->length - 1 && course->ends_in_nan) {
         take_one_row(b, rows);
@@ -169,7 +169,7 @@ static bool run_batch(rc_run *run, const batch *b, char *out, rc_error *error) {
     return ok;
 }
 
-bool rc_sums_take(rc_run *run, const rc_course *course, int32_t first_tick, int32_t count,
+bool rc_sums_take(rc_run *run, const rc_output_track *course, int32_t first_tick, int32_t count,
                   char *out, rc_error *error) {
     batch *b = malloc(sizeof *b);
     if (!b)
@@ -177,7 +177,7 @@ bool rc_sums_take(rc_run *run, const rc_course *course, int32_t first_tick, int3
     b->course = course;
     b->summed = summed_part(course);
     b->ticks = course->ticks;
-    b->ticks.start = rc_course_time(course, 0);
+    b->ticks.start = rc_output_track_time(course, 0);
     bool ok = true;
     for (int32_t done = 0; ok && done < count; done += b->count) {
         plan_batch(b, first_tick + done, count - done);

@@ -2,8 +2,8 @@
 #include "daemon/resample/run.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/timing.h"
-#include "daemon/resample/leftovers.h"
+#include "daemon/dataset/streams/timing.h"
+#include "daemon/resample/passthrough.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* Opens one episode's streams, and gives them the new clock. */
 #include "daemon/resample/plan.h"
 
-#include "daemon/dataset/conventions.h"
+#include "daemon/containers/layouts/conventions.h"
 #include "daemon/resample/flags.h"
 
-static bool check_clock(const rc_timed_episode *e, const rc_course *course, rc_error *error) {
+static bool check_clock(const rc_timed_episode *e, const rc_output_track *course, rc_error *error) {
     const rc_array *array = &course->stream.view.array;
     if (course->spec.clock.time || course->spec.clock.hz > 0 || e->timing.stated_hz > 0)
         return true;
@@ -32,7 +32,7 @@ static bool find_padded_rows(const rc_timed_episode *e, int32_t *rows, rc_error 
     rc_view view = {.array = principal->array, .row = principal->array.row};
     int32_t real = 0;
     bool ok = !rc_names_actions(principal->name) ||
-              (rc_place_narrow(e->timing.place, &view.array, error) &&
+              (rc_location_narrow(e->timing.place, &view.array, error) &&
                count_rows(e, &view, &real, error));
     *rows = view.array.rows + !(real > 0 && real == view.array.rows - 1);
     return ok;
@@ -43,10 +43,10 @@ static bool open_member(rc_timed_episode *e, const rc_treating *t, int32_t padde
                         rc_error *error) {
     bool ends_in_nan = false;
     for (int32_t i = t->first; i < t->end; i++) {
-        rc_course *course = &e->courses[i];
+        rc_output_track *course = &e->courses[i];
         rc_view *view = &course->stream.view;
         *course = e->planning->drafts[i];
-        if (!rc_place_narrow(e->timing.place, &view->array, error) ||
+        if (!rc_location_narrow(e->timing.place, &view->array, error) ||
             !check_clock(e, course, error))
             return false;
         int32_t rows = view->array.rows, real = rows;
@@ -87,14 +87,14 @@ static int32_t common_rows(const rc_timed_episode *e, int32_t index) {
     return shortest;
 }
 
-static int32_t surplus(const rc_course *course) {
+static int32_t surplus(const rc_output_track *course) {
     return course->stream.view.array.rows - course->common_rows;
 }
 
 static void set_lengths(rc_timed_episode *e, rc_clock ticks) {
     int32_t most = 0;
     for (int32_t i = 0; i < e->timing.count; i++) {
-        rc_course *course = &e->courses[i];
+        rc_output_track *course = &e->courses[i];
         course->ticks = ticks;
         course->stamps = e->timing.drafts[i].stamps;
         course->sampling = rc_sampling_of(&course->stream, &ticks, 0, 1 / ticks.rate);
@@ -112,7 +112,7 @@ static void set_lengths(rc_timed_episode *e, rc_clock ticks) {
 /* Only a dataset that is taken whole, and that nothing else explains. */
 static bool find_flag(rc_timed_episode *e, size_t member, rc_error *error) {
     const rc_treating *t = &e->planning->treatings[member];
-    rc_course *own = &e->courses[t->end - 1];
+    rc_output_track *own = &e->courses[t->end - 1];
     const rc_view *view = &own->stream.view;
     if (t->shift || e->planning->roster->members[member].time || view->cells || view->array.fault ||
         view->array.holds != RC_HOLDS_NUMBERS || own->spec.interp >= 0 || own->spec.kinds.count ||
@@ -121,24 +121,24 @@ static bool find_flag(rc_timed_episode *e, size_t member, rc_error *error) {
         (!rc_leaves_rows(own->sampling) && own->length == view->array.rows))
         return true;
     return rc_flag_by_values(own, e->timing.lasting.store, error) &&
-           (!rc_course_is_flag(own) || rc_stream_find_gaps(&own->spec, &own->stream, error));
+           (!rc_output_track_is_flag(own) || rc_stream_find_gaps(&own->spec, &own->stream, error));
 }
 
 static bool finish_member(rc_timed_episode *e, size_t member, rc_error *error) {
     const rc_treating *t = &e->planning->treatings[member];
     if (!find_flag(e, member, error))
         return false;
-    for (rc_course *c = e->courses + t->first; c < e->courses + t->end; c++)
+    for (rc_output_track *c = e->courses + t->first; c < e->courses + t->end; c++)
         if ((e->planning->roster->members[member].marks &&
              !rc_stream_read_marks(&e->timing.lasting, e->timing.place, &c->stream, error)) ||
-            (c->is_next && !rc_course_advance(c, e->timing.lasting.arena, error)))
+            (c->is_next && !rc_output_track_advance(c, e->timing.lasting.arena, error)))
             return false;
     return true;
 }
 
-bool rc_plan_ticks(rc_planning *p, const rc_place *place, rc_arena *arena, rc_timed_episode *e,
+bool rc_plan_ticks(rc_planning *p, const rc_location *place, rc_arena *arena, rc_timed_episode *e,
                    rc_error *error) {
-    const rc_roster *roster = p->roster;
+    const rc_column_list *roster = p->roster;
     if (p->draft_count == 0)
         return rc_array_fail(&roster->principal->entry->array, error,
                              "is no stream, and nor is any dataset beside it");
@@ -153,7 +153,7 @@ bool rc_plan_ticks(rc_planning *p, const rc_place *place, rc_arena *arena, rc_ti
                             .drafts = rc_arena_array(arena, count, sizeof(rc_draft)),
                             .count = p->draft_count,
                             .is_rewritten = true};
-    e->courses = rc_arena_array(arena, count, sizeof(rc_course));
+    e->courses = rc_arena_array(arena, count, sizeof(rc_output_track));
     int32_t padded_rows = 0;
     rc_clock ticks;
     bool ok = e->timing.drafts && e->courses ? find_padded_rows(e, &padded_rows, error)

@@ -21,9 +21,9 @@ typedef struct planned {
 
 typedef struct unit {
     rc_source_file *source;
-    const rc_replica *replica;
+    const rc_output_file *replica;
     rc_arena arena;
-    rc_roster roster; /* the last that was read; flat arrays have only one */
+    rc_column_list roster; /* the last that was read; flat arrays have only one */
     rc_planning planning;
     rc_arena window;
     planned *planned; /* in the end, sorted by path */
@@ -48,7 +48,7 @@ static bool keep(unit *u, planned one, rc_error *error) {
     return true;
 }
 
-static bool is_noted_as_empty(const rc_source_file *source, const rc_place *place) {
+static bool is_noted_as_empty(const rc_source_file *source, const rc_location *place) {
     bool is_empty = rc_place_is_empty(&source->tree, place);
     if (is_empty)
         rc_remarks_add(&source->run->remarks, RC_REMARK_EMPTY_EPISODE, place->name, 0);
@@ -75,7 +75,7 @@ static bool plan_window(unit *u, size_t first, int32_t row, int64_t least_row, s
          ok && *end < source->places.count &&
          (reached < least_row || (*end - first < WINDOW_EPISODES && read < WINDOW_ROWS));
          ++*end) {
-        const rc_place *place = &source->places.list[*end];
+        const rc_location *place = &source->places.list[*end];
         ok = rc_run_goes_on(source->run, error) &&
              (is_noted_as_empty(source, place) ||
               rc_plan_episode(p, place, (int32_t)*end, &source->lengths[*end], error));
@@ -96,7 +96,8 @@ static bool plan_flat(unit *u, rc_error *error) {
             row += source->lengths[first++].after;
     }
     const char *marker = source->layout.paths[0];
-    return !rc_layout_lists_episodes(source->layout.kind) || rc_roster_find(&u->roster, marker) ||
+    return !rc_layout_lists_episodes(source->layout.kind) ||
+           rc_column_list_find(&u->roster, marker) ||
            rc_fail(error, RC_ERROR_DATA,
                    "%s: %s lists the episodes, and can be renewed only as a dataset of its own",
                    source->tree.file->path, marker);
@@ -104,7 +105,7 @@ static bool plan_flat(unit *u, rc_error *error) {
 
 static bool plan_place(unit *u, size_t index, rc_error *error) {
     const rc_source_file *source = u->source;
-    const rc_place *place = &source->places.list[index];
+    const rc_location *place = &source->places.list[index];
     rc_planning *p = &u->planning;
     bool ok = rc_source_draft(source, index, &u->arena, &u->roster, p, error) &&
               rc_plan_apply_findings(p, place, error);
@@ -148,7 +149,7 @@ static bool may_be_empty(const rc_source_file *source, size_t place) {
 
 static bool plan(unit *u, size_t first, size_t count, rc_error *error) {
     const rc_source_file *source = u->source;
-    const rc_place *places = source->places.list;
+    const rc_location *places = source->places.list;
     /* Without an episode of flat arrays, what lists the episodes would be wrong. */
     bool may_skip = places->name && !places->divider;
     for (size_t i = first; i < first + (places->divider ? 1 : count); i++) {
@@ -200,7 +201,7 @@ static bool fill(unit *u, bool ok, rc_error *error) {
     for (rc_filling *f = u->fillings; f < u->fillings + u->open; f++) {
         const rc_series *series = f->series;
         rc_totals own = {series->array->rows, f->sink.rows, .episodes = 1,
-                         .hz = rc_course_rate(series->sections->courses)};
+                         .hz = rc_output_track_rate(series->sections->courses)};
         bool restates = f->sink.has_attributes;
         ok = rc_sink_close(&f->sink, ok, error) &&
              (!restates || rc_restate(run, u->replica, series->array->object, own, error));
@@ -234,7 +235,7 @@ static bool visit(void *context, const char *path, rc_node_kind kind, rc_treatme
 /* The root is left to the file. */
 static bool restate(const unit *u, size_t first, size_t count, rc_error *error) {
     const rc_source_file *source = u->source;
-    const rc_place *place = &source->places.list[first];
+    const rc_location *place = &source->places.list[first];
     rc_totals totals = *place->group ? (rc_totals){0} : rc_source_totals(source, "");
     if (*place->group)
         rc_totals_add(&totals, source->lengths[first]);
@@ -256,16 +257,16 @@ bool rc_unit_plan(rc_source_file *source, size_t first, size_t count, rc_error *
     return ok;
 }
 
-bool rc_unit_write(rc_source_file *source, size_t first, size_t count, const rc_replica *replica,
-                   rc_error *error) {
-    const rc_place *place = &source->places.list[first];
+bool rc_unit_write(rc_source_file *source, size_t first, size_t count,
+                   const rc_output_file *replica, rc_error *error) {
+    const rc_location *place = &source->places.list[first];
     unit u = {source, replica,
               .weight = source->tree.file->version.size / source->places.count * count};
     bool ok = plan(&u, first, count, error);
     if (ok && *place->group && source->lengths[first].after == 0)
-        ok = rc_replica_remove(replica, place->group, error);
+        ok = rc_output_file_remove(replica, place->group, error);
     else if (ok)
-        ok = fill(&u, rc_replica_copy(replica, place->group, visit, &u, error), error) &&
+        ok = fill(&u, rc_output_file_copy(replica, place->group, visit, &u, error), error) &&
              restate(&u, first, count, error);
     rc_arena_free(&u.window);
     rc_arena_free(&u.arena);

@@ -3,7 +3,7 @@
 #ifndef RC_RESAMPLE_UNIT_H
 #define RC_RESAMPLE_UNIT_H
 
-#include "daemon/dataset/layout.h"
+#include "daemon/containers/layouts/layout.h"
 #include "daemon/resample/recognised.h"
 #include "daemon/resample/restate.h"
 
@@ -20,7 +20,7 @@ typedef struct rc_source_file {
     const rc_item_spec *item;
     rc_tree tree;
     rc_layout_spec layout;
-    rc_places places;
+    rc_locations places;
     const rc_length_survey *survey;
     rc_inheritance above;        /* of its first episode; each unit works on a copy */
     rc_contents *contents;       /* for each place, where they come from one listing; or NULL */
@@ -41,8 +41,8 @@ bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_s
 bool rc_source_seek_doubt(rc_source_file *source, rc_layout_memory *memory, rc_error *error);
 
 /* Reads one place's roster, and drafts its courses. */
-bool rc_source_draft(const rc_source_file *source, size_t place, rc_arena *arena, rc_roster *roster,
-                     rc_planning *planning, rc_error *error);
+bool rc_source_draft(const rc_source_file *source, size_t place, rc_arena *arena,
+                     rc_column_list *roster, rc_planning *planning, rc_error *error);
 
 /* Once its episodes are planned: a hash of all that was decided about them. */
 uint64_t rc_source_plan(const rc_source_file *source);
@@ -58,12 +58,12 @@ bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *er
 rc_totals rc_source_totals(const rc_source_file *source, const char *group);
 
 /* What a copied dataset says of `count` episodes from `first` on is brought up to date. */
-bool rc_source_copied(const rc_source_file *source, const rc_replica *replica,
+bool rc_source_copied(const rc_source_file *source, const rc_output_file *replica,
                       const rc_entry *entry, size_t first, size_t count, rc_error *error);
 
 /* unit.c: writes `count` places from `first` on. The replica has their group. */
-bool rc_unit_write(rc_source_file *source, size_t first, size_t count, const rc_replica *replica,
-                   rc_error *error);
+bool rc_unit_write(rc_source_file *source, size_t first, size_t count,
+                   const rc_output_file *replica, rc_error *error);
 
 /* Only plans them. */
 bool rc_unit_plan(rc_source_file *source, size_t first, size_t count, rc_error *error);

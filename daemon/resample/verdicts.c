@@ -1,7 +1,7 @@
 /* Applies what the values of all files have shown to the drafts of one episode. */
 #include "daemon/resample/plan.h"
 
-#include "daemon/dataset/conventions.h"
+#include "daemon/containers/layouts/conventions.h"
 #include "daemon/resample/flags.h"
 #include "daemon/resample/recognised.h"
 
@@ -12,7 +12,7 @@ static bool are_alike(const rc_member *member, const rc_member *partner) {
            rc_row_same_shape(&own->row, &other->row);
 }
 
-static bool declares_interp(const rc_roster *roster, const rc_member *member) {
+static bool declares_interp(const rc_column_list *roster, const rc_member *member) {
     for (size_t i = 0; i < roster->description_count; i++)
         if (roster->descriptions[i].member == member && roster->descriptions[i].spec->interp >= 0)
             return true;
@@ -21,7 +21,7 @@ static bool declares_interp(const rc_roster *roster, const rc_member *member) {
 
 /* TorchRL's `next/reward` is what a step earns, and so no later value of anything. */
 static rc_treating find_partner(const rc_planning *p, const rc_member *member) {
-    const rc_roster *roster = p->roster;
+    const rc_column_list *roster = p->roster;
     const char *name = member->entry->name;
     rc_stream_spec plain = rc_plain_stream(name, 0);
     bool may_lead = !rc_stream_accrues(&plain, &member->entry->array.row);
@@ -31,7 +31,7 @@ static rc_treating find_partner(const rc_planning *p, const rc_member *member) {
                 return (rc_treating){.partner = m, .shift = 1};
     const rc_finding *found = rc_findings_find(p->findings, name);
     const rc_member *partner =
-        found && found->partner ? rc_roster_find(roster, found->partner) : NULL;
+        found && found->partner ? rc_column_list_find(roster, found->partner) : NULL;
     if (partner && partner->is_stream && are_alike(member, partner) && !member->time &&
         !declares_interp(roster, member) && (may_lead || found->shift < 0))
         return (rc_treating){.partner = partner, .shift = found->shift};
@@ -41,9 +41,9 @@ static rc_treating find_partner(const rc_planning *p, const rc_member *member) {
 }
 
 void rc_plan_partner(const rc_planning *p, const rc_member *member, rc_treating *treating) {
-    rc_course named = {.spec.interp = -1, .stream.view.row = member->entry->array.row};
+    rc_output_track named = {.spec.interp = -1, .stream.view.row = member->entry->array.row};
     rc_flag_by_name(&named, member->entry->name, p->layout);
-    *treating = rc_course_is_flag(&named) ? (rc_treating){0} : find_partner(p, member);
+    *treating = rc_output_track_is_flag(&named) ? (rc_treating){0} : find_partner(p, member);
     const rc_member *partner = treating->partner;
     /* A partner that moves too has no rows to lend. */
     if (partner && (!are_alike(member, partner) || find_partner(p, partner).shift != 0))
@@ -58,14 +58,14 @@ static bool has_offset(const rc_view *view, int64_t offset) {
     return !view->cells;
 }
 
-bool rc_course_is_covered(const rc_course *course, const rc_course *end, int64_t start,
-                          int64_t stop) {
+bool rc_output_track_is_covered(const rc_output_track *course, const rc_output_track *end,
+                                int64_t start, int64_t stop) {
     const rc_view *view = &course->stream.view;
     for (int64_t column = start; column < stop; column++) {
         int64_t offset = view->cells ? view->cells[column % view->cell_count].offset
                                      : column % rc_row_last_axis(&view->row) *
                                            (int64_t)rc_dtype_size(view->row.dtype);
-        const rc_course *later = course + 1;
+        const rc_output_track *later = course + 1;
         while (later < end && !has_offset(&later->stream.view, offset))
             later++;
         if (later == end)
@@ -75,16 +75,17 @@ bool rc_course_is_covered(const rc_course *course, const rc_course *end, int64_t
 }
 
 /* Columns that a later course describes are that course's concern. */
-static bool take_traits(rc_course *course, const rc_course *end, rc_arena *arena, rc_error *error) {
+static bool take_traits(rc_output_track *course, const rc_output_track *end, rc_arena *arena,
+                        rc_error *error) {
     rc_traits all = course->finding->traits;
     rc_trait *own = rc_arena_array(arena, all.count + 1, sizeof *own);
     if (!own)
         return rc_fail_memory(error);
     course->traits = (rc_traits){own, 0, all.cycles_per_row};
     for (const rc_trait *t = all.list; t && t < all.list + all.count; t++) {
-        bool is_answered = rc_course_is_covered(course, end, t->start, t->stop);
+        bool is_answered = rc_output_track_is_covered(course, end, t->start, t->stop);
         for (int32_t i = t->start; t->certainty == RC_DOUBTFUL && i < t->stop; i++)
-            is_answered |= rc_course_is_covered(course, end, i, i + 1);
+            is_answered |= rc_output_track_is_covered(course, end, i, i + 1);
         if (!is_answered)
             own[course->traits.count++] = *t;
     }
@@ -95,14 +96,14 @@ static bool apply_to_member(rc_planning *p, size_t member, rc_error *error) {
     const rc_treating *t = &p->treatings[member];
     const rc_finding *finding = rc_findings_find(p->findings, t->model->entry->name);
     for (int32_t i = t->first; i < t->end; i++) {
-        rc_course *course = &p->drafts[i];
+        rc_output_track *course = &p->drafts[i];
         const rc_row_type *row = &course->stream.view.row;
         if (!(course->finding = rc_finding_part(finding, i - t->first, row)))
             continue;
         rc_sampling sampling = course->finding->sampling;
         bool blends = sampling.between_rows || course->stream.interp == RC_INTERP_MEAN;
         course->is_counter = course->finding->counter.counts;
-        if (course->is_counter || rc_course_is_flag(course) || !rc_leaves_rows(sampling))
+        if (course->is_counter || rc_output_track_is_flag(course) || !rc_leaves_rows(sampling))
             continue;
         if (!take_traits(course, p->drafts + t->end, p->tree.arena, error) ||
             !rc_stream_kinds(&course->spec, row, blends ? course->traits : (rc_traits){0},
@@ -117,8 +118,8 @@ static bool has_padding(const rc_planning *p, const rc_member *member) {
     return finding && finding->has_padding;
 }
 
-static bool add_marks(rc_planning *p, size_t index, const rc_place *place, rc_error *error) {
-    const rc_roster *roster = p->roster;
+static bool add_marks(rc_planning *p, size_t index, const rc_location *place, rc_error *error) {
+    const rc_column_list *roster = p->roster;
     const rc_member *member = &roster->members[index];
     rc_series *own = &p->series[index];
     if (member->marks) {
@@ -127,7 +128,7 @@ static bool add_marks(rc_planning *p, size_t index, const rc_place *place, rc_er
         return true;
     }
     const rc_treating *t = &p->treatings[index];
-    const rc_course *last = &p->drafts[t->end - 1];
+    const rc_output_track *last = &p->drafts[t->end - 1];
     if ((last->is_counter && !last->stream.view.cells) ||
         (!has_padding(p, member) && !has_padding(p, t->partner)))
         return true;
@@ -136,7 +137,7 @@ static bool add_marks(rc_planning *p, size_t index, const rc_place *place, rc_er
     if (!name || !array)
         return rc_fail_memory(error);
     rc_remarks_add(&p->run->remarks, RC_REMARK_PADDING, name, 0);
-    if (rc_roster_find(roster, name))
+    if (rc_column_list_find(roster, name))
         return rc_array_fail(own->array, error,
                              "has gaps, but %s cannot mark them, since it is not one bool for each "
                              "row; rename that, or give the stream `max_gap: unlimited`",
@@ -149,7 +150,7 @@ static bool add_marks(rc_planning *p, size_t index, const rc_place *place, rc_er
     return true;
 }
 
-bool rc_plan_apply_findings(rc_planning *p, const rc_place *place, rc_error *error) {
+bool rc_plan_apply_findings(rc_planning *p, const rc_location *place, rc_error *error) {
     for (size_t m = 0; m < p->roster->count; m++)
         if (p->roster->members[m].is_stream &&
             !(apply_to_member(p, m, error) && add_marks(p, m, place, error)))

@@ -7,7 +7,7 @@ static void fail_syntax(rc_reader *reader, const yaml_parser_t *parser, const ch
     rc_value at = rc_value_at(parser->problem_mark);
     const char *problem = parser->problem;
     if (parser->error == YAML_READER_ERROR) {
-        at.line = rc_line_at(text, size, parser->problem_offset);
+        at.line = rc_joined_row_at(text, size, parser->problem_offset);
         bool is_wide = size >= 4 && (!text[0] || (!text[3] && (!text[1] || !text[2])));
         rc_reader_fail(reader, at, "%s; save the spec as UTF-8",
                        is_wide ? "this is UTF-32, or UTF-16 with no byte-order mark" : problem);

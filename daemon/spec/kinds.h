@@ -3,7 +3,7 @@
 #define RC_SPEC_KINDS_H
 
 #include "daemon/spec/columns.h"
-#include "kernels/form.h"
+#include "kernels/program.h"
 
 typedef struct rc_kind_spec {
     rc_column_range columns;

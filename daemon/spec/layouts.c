@@ -13,13 +13,14 @@ bool rc_layout_equal(const rc_layout_spec *a, const rc_layout_spec *b) {
     return equal;
 }
 
-const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout) {
+const char *rc_layout_text(rc_builder *builder, const rc_layout_spec *layout) {
     const char *paths = "", *name = rc_layout_name(layout->kind);
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
-        paths = rc_pen_join(pen, paths, ", ", rc_pen_yaml(pen, layout->paths[i]));
-    return !*paths                                   ? name
-           : rc_layouts[layout->kind].most_paths > 1 ? rc_pen_format(pen, "{%s: [%s]}", name, paths)
-                                                     : rc_pen_format(pen, "{%s: %s}", name, paths);
+        paths = rc_builder_join(builder, paths, ", ", rc_builder_yaml(builder, layout->paths[i]));
+    return !*paths ? name
+           : rc_layouts[layout->kind].most_paths > 1
+               ? rc_builder_format(builder, "{%s: [%s]}", name, paths)
+               : rc_builder_format(builder, "{%s: %s}", name, paths);
 }
 
 /* The layouts that are written as a key, or those that are a word. */

@@ -3,7 +3,7 @@
 #ifndef RC_SPEC_LAYOUTS_H
 #define RC_SPEC_LAYOUTS_H
 
-#include "daemon/base/pen.h"
+#include "daemon/base/string_builder.h"
 
 enum { RC_MAX_LAYOUT_PATHS = 16 };
 
@@ -54,7 +54,7 @@ typedef struct rc_layout_spec {
 bool rc_layout_equal(const rc_layout_spec *a, const rc_layout_spec *b);
 
 /* As a spec writes it. */
-const char *rc_layout_text(rc_pen *pen, const rc_layout_spec *layout);
+const char *rc_layout_text(rc_builder *builder, const rc_layout_spec *layout);
 
 /* A flag that is written "~not_dones" counts where it is 0. This gives its PATH. */
 static inline const char *rc_marker_path(const char *marker) {

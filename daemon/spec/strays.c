@@ -121,7 +121,7 @@ bool rc_stray_in_value(const char *value, rc_stray *stray) {
     return false;
 }
 
-int rc_line_at(const void *text, size_t size, size_t offset) {
+int rc_joined_row_at(const void *text, size_t size, size_t offset) {
     cursor c = start_of(text, offset < size ? offset : size);
     int line = 1;
     while (c.at < c.end)

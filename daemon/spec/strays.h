@@ -19,6 +19,6 @@ bool rc_stray_in_text(const void *text, size_t size, int last_line, rc_stray *st
 bool rc_stray_in_value(const char *value, rc_stray *stray);
 
 /* The line that the byte at `offset` is on. */
-int rc_line_at(const void *text, size_t size, size_t offset);
+int rc_joined_row_at(const void *text, size_t size, size_t offset);
 
 #endif

@@ -10,11 +10,11 @@ page = page.replace('{{style}}', fs.read('preview/page/page.css')).replace('{{sc
 page = page.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replace('\n', '\\n"\n"')
 
 sources = files(
-  'trial.c',
+  'sample_run.c',
   'catalog/catalog.c', 'catalog/collector.c', 'catalog/divisions.c', 'catalog/hints.c',
-  'catalog/inspection.c', 'catalog/lengths.c', 'catalog/profile.c',
-  'catalog/splits.c', 'catalog/stamps.c', 'catalog/symptoms.c', 'catalog/values.c',
-  'catalog/warnings.c', 'catalog/wording.c',
+  'catalog/inspection.c', 'catalog/lengths.c', 'catalog/profile.c', 'catalog/splits.c',
+  'catalog/stamps.c', 'catalog/symptoms.c', 'catalog/values.c', 'catalog/warnings.c',
+  'catalog/wording.c',
   'check/audit.c', 'check/blank.c', 'check/check.c', 'check/report.c',
   'init/choice.c', 'init/init.c', 'init/kinds.c', 'init/presets.c', 'init/ranking.c',
   'init/rehearsal.c', 'init/streams.c',

@@ -101,7 +101,7 @@ typedef struct window_memory {
 
 static void read_steps(const gathering *work, const rc_sample *sample, const rc_output *output,
                        int32_t first, int32_t count, window_memory *memory, int32_t place) {
-    const rc_form *form = rc_gather_form(work->recipe, output, sample);
+    const rc_program *form = rc_gather_program(work->recipe, output, sample);
     for (int32_t p = 0; p < output->part_count; p++) {
         const rc_track *track = &sample->tracks[output->first_part + p];
         rc_pick picks[GROUP];
@@ -119,7 +119,7 @@ static void read_steps(const gathering *work, const rc_sample *sample, const rc_
 /* Returns whether one of them is padding. */
 static bool read_bases(const gathering *work, const rc_sample *sample, const rc_output *output,
                        window_memory *memory) {
-    const rc_form *form = rc_gather_form(work->recipe, output, sample);
+    const rc_program *form = rc_gather_program(work->recipe, output, sample);
     bool padding = false;
     for (int32_t b = 0, part = output->part_count; b < output->base_count; b++, part++) {
         const rc_track *track = &sample->tracks[output->first_part + part];
@@ -132,8 +132,9 @@ static bool read_bases(const gathering *work, const rc_sample *sample, const rc_
     return padding;
 }
 
-static void finish_staged_row(const rc_sample *sample, const rc_output *output, const rc_form *form,
-                              int32_t step, const rc_reading *readings, bool padding) {
+static void finish_staged_row(const rc_sample *sample, const rc_output *output,
+                              const rc_program *form, int32_t step, const rc_reading *readings,
+                              bool padding) {
     char *row = rc_gather_row(output, sample, step);
     int64_t size = rc_element_size(output->dtype), zeros = output->run - form->columns;
     for (int64_t at = form->columns; zeros > 0 && at < output->width; at += output->run)
@@ -150,7 +151,7 @@ static int32_t write_staged_steps(const gathering *work, const rc_sample *sample
     int32_t parts = output->part_count, before = output->base_count, own = before + parts;
     int32_t room = ((output->has_spans ? MOST_SPANS : MOST_READINGS) - own) / parts;
     rc_readings all = {memory.readings, output->has_spans ? memory.spans : NULL};
-    const rc_form *form = rc_gather_form(work->recipe, output, sample);
+    const rc_program *form = rc_gather_program(work->recipe, output, sample);
     rc_window window = {.form = form,
                         .readings = rc_readings_from(all, own),
                         .bases = all,
@@ -166,7 +167,7 @@ static int32_t write_staged_steps(const gathering *work, const rc_sample *sample
     read_steps(work, sample, output, first, window.step_count, &memory, own);
     rc_sheet sheet = {
         rc_gather_row(output, sample, first), output->dtype, 0, output->width, output->run, 1};
-    rc_cpu_write_cells(&window, 0, form->cell_count, sheet);
+    rc_cpu_write_column_ops(&window, 0, form->cell_count, sheet);
     for (int32_t i = 0; i < window.step_count; i++, own += parts)
         finish_staged_row(sample, output, form, first + i, &memory.readings[own], base_is_padding);
     return window.step_count;

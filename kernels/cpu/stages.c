@@ -7,25 +7,26 @@ enum { LONGEST_RUN = 256 };
 typedef enum cell_class { NUMBER, TURN, MATRIX } cell_class;
 
 /* Steps are the inner loop, so that a base is worked out once. */
-RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, cell_class is,
+RC_SHARED void write_cell(const rc_window *window, const rc_column_op *cell, cell_class is,
                           rc_sheet sheet) {
-    const rc_form form = *window->form;
+    const rc_program form = *window->form;
     bool delta = cell->relative == RC_RELATIVE_DELTA;
     for (int32_t line = 0; line < window->lines; line++) {
         rc_readings readings = window->readings, before = window->before;
         rc_line_place place = {sheet.memory, sheet.first + line * sheet.line_stride,
-                               sheet.column_stride, sheet.dtype, rc_form_first_scale(&form, line)};
+                               sheet.column_stride, sheet.dtype,
+                               rc_program_first_scale(&form, line)};
         rc_base base;
         for (int32_t step = 0; step < window->step_count; step++) {
             bool own = delta && before.parts;
             rc_readings from = own ? before : window->bases;
             if (step == 0 || delta)
                 base = is == MATRIX ? rc_matrix_base(cell, from, own, line)
-                                    : rc_cell_base(cell, is == TURN, from, own, line);
+                                    : rc_column_op_base(cell, is == TURN, from, own, line);
             if (is == MATRIX)
                 rc_matrix_write(&form, cell, readings, line, &base, place, sheet.line_stride);
             else
-                rc_cell_write(&form, cell, is == TURN, readings, line, &base, place);
+                rc_column_op_write(&form, cell, is == TURN, readings, line, &base, place);
             before = readings;
             readings = rc_readings_from(readings, window->part_count);
             place.first += sheet.step_stride;
@@ -34,7 +35,7 @@ RC_SHARED void write_cell(const rc_window *window, const rc_cell *cell, cell_cla
 }
 
 /* The rarer cells have one copy of the code, which decides everything as it runs. */
-__attribute__((noinline)) static void write_any_cell(rc_window window, const rc_cell *cell,
+__attribute__((noinline)) static void write_any_cell(rc_window window, const rc_column_op *cell,
                                                      cell_class is, rc_sheet sheet) {
     write_cell(&window, cell, is, sheet);
 }
@@ -46,7 +47,7 @@ static bool follows(rc_source next, rc_source source) {
            next.column == source.column + 1;
 }
 
-static int32_t run_length(const rc_cell *cell, int32_t most) {
+static int32_t run_length(const rc_column_op *cell, int32_t most) {
     bool relative = cell->relative != RC_RELATIVE_NONE;
     if (cell->own.kind != RC_KIND_PLAIN || (relative && cell->base.kind != RC_KIND_PLAIN))
         return 1;
@@ -68,8 +69,8 @@ RC_SHARED void read_run(const rc_window *window, rc_source source, rc_readings r
             values[i] = rc_number_at(source, readings, line);
 }
 
-RC_SHARED void finish_run(const rc_cell *cell, const rc_scale *scales, bool blank, int32_t count,
-                          double *restrict values, double *restrict base) {
+RC_SHARED void finish_run(const rc_column_op *cell, const rc_scale *scales, bool blank,
+                          int32_t count, double *restrict values, double *restrict base) {
     if (cell->relative == RC_RELATIVE_DELTA) {
         for (int32_t i = 0; i < count; i++) {
             double value = values[i];
@@ -86,16 +87,16 @@ RC_SHARED void finish_run(const rc_cell *cell, const rc_scale *scales, bool blan
         values[i] = rc_scaled(values[i], &scales[cell->column + i]);
 }
 
-RC_SHARED void write_run(const rc_window *window, const rc_cell *cell, int32_t count,
+RC_SHARED void write_run(const rc_window *window, const rc_column_op *cell, int32_t count,
                          rc_sheet sheet) {
-    const rc_form *form = window->form;
+    const rc_program *form = window->form;
     bool dense = sheet.column_stride == 1, unchanged = dense && !form->scales && !cell->computed;
     bool from_before = cell->relative == RC_RELATIVE_DELTA && window->before.parts;
     int64_t size = rc_element_size(sheet.dtype);
     double values[LONGEST_RUN], base[LONGEST_RUN];
     for (int32_t line = 0; line < window->lines; line++) {
         const rc_scale *scales =
-            form->scales ? form->scales + rc_form_first_scale(form, line) : NULL;
+            form->scales ? form->scales + rc_program_first_scale(form, line) : NULL;
         if (cell->relative)
             read_run(window, from_before ? cell->own : cell->base,
                      from_before ? window->before : window->bases, line, count, base);
@@ -124,12 +125,12 @@ RC_SHARED void write_run(const rc_window *window, const rc_cell *cell, int32_t c
 }
 
 RC_SHARED void write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
-    const rc_form *form = window->form;
+    const rc_program *form = window->form;
     for (int32_t i = first, run; i < first + count; i += run) {
-        const rc_cell *cell = &form->cells[i];
-        cell_class is = i >= form->turn_count           ? NUMBER
-                        : rc_cell_is_matrix(form, cell) ? MATRIX
-                                                        : TURN;
+        const rc_column_op *cell = &form->cells[i];
+        cell_class is = i >= form->turn_count                ? NUMBER
+                        : rc_column_op_is_matrix(form, cell) ? MATRIX
+                                                             : TURN;
         run = is == NUMBER ? run_length(cell, first + count - i) : 1;
         if (run > 1)
             write_run(window, cell, run, sheet);
@@ -142,7 +143,8 @@ RC_SHARED void write_cells(const rc_window *window, int32_t first, int32_t count
     }
 }
 
-void rc_cpu_write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
+void rc_cpu_write_column_ops(const rc_window *window, int32_t first, int32_t count,
+                             rc_sheet sheet) {
     if (window->readings.spans) {
         write_cells(window, first, count, sheet);
         return;

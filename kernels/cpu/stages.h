@@ -2,12 +2,12 @@
 #ifndef RC_KERNELS_CPU_STAGES_H
 #define RC_KERNELS_CPU_STAGES_H
 
-#include "kernels/cell.h"
+#include "kernels/column_op.h"
 #include "kernels/cpu/row.h"
 
 /* Consecutive steps of one sample. */
 typedef struct rc_window {
-    const rc_form *form;
+    const rc_program *form;
     rc_readings readings; /* [step_count][part_count] */
     rc_readings before;   /* the own parts a step earlier; none at the output's first step */
     rc_readings bases;
@@ -23,6 +23,6 @@ typedef struct rc_sheet {
 } rc_sheet;
 
 /* Writes `count` of the form's cells from `first` on. */
-void rc_cpu_write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet);
+void rc_cpu_write_column_ops(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet);
 
 #endif

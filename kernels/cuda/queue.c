@@ -20,7 +20,7 @@ typedef struct gpu_gatherer {
     rc_backend *backend;
     rc_recipe recipe; /* its arrays, other than the outputs, lie in `tables` */
     void *tables;
-    rc_cuda_cells cells;
+    rc_cuda_column_ops cells;
 } gpu_gatherer;
 
 bool rc_gpu_queue_open(rc_backend *backend, rc_queue **queue, rc_error *error) {
@@ -170,15 +170,15 @@ static void *pack(packing *tables, const void *items, int32_t count, size_t item
 }
 
 static rc_recipe pack_recipe(packing *tables, rc_recipe recipe) {
-    const rc_form *forms = recipe.forms;
-    rc_form *packed = (rc_form *)tables->host;
+    const rc_program *forms = recipe.forms;
+    rc_program *packed = (rc_program *)tables->host;
     recipe.forms = pack(tables, forms, recipe.form_count, sizeof *forms);
     recipe.parts = pack(tables, recipe.parts, recipe.part_count, sizeof *recipe.parts);
     recipe.steps = pack(tables, recipe.steps, recipe.step_count, sizeof *recipe.steps);
     for (int32_t i = 0; i < recipe.form_count; i++) {
-        rc_form form = forms[i];
+        rc_program form = forms[i];
         form.cells = pack(tables, form.cells, form.cell_count, sizeof *form.cells);
-        form.scales = pack(tables, form.scales, rc_form_scale_count(&form), sizeof *form.scales);
+        form.scales = pack(tables, form.scales, rc_program_scale_count(&form), sizeof *form.scales);
         form.part_columns = pack(tables, form.part_columns, form.part_count, sizeof(int32_t));
         if (packed)
             packed[i] = form;
@@ -208,16 +208,16 @@ static bool upload_tables(gpu_gatherer *own, const rc_recipe *recipe, rc_error *
     return ok;
 }
 
-static rc_cuda_cells cells_of(const rc_recipe *recipe) {
+static rc_cuda_column_ops cells_of(const rc_recipe *recipe) {
     bool turns = false, others = false;
     for (int32_t i = 0; i < recipe->output_count; i++)
         others |= recipe->outputs[i].has_spans;
     for (int32_t i = 0; i < recipe->form_count; i++) {
-        const rc_form *form = &recipe->forms[i];
+        const rc_program *form = &recipe->forms[i];
         turns |= form->turn_count > 0;
         others |= form->plane_lines > 0;
         for (int32_t cell = 0; cell < form->turn_count; cell++)
-            others |= rc_cell_is_matrix(form, &form->cells[cell]);
+            others |= rc_column_op_is_matrix(form, &form->cells[cell]);
     }
     return others ? RC_CUDA_ANY_CELLS : turns ? RC_CUDA_TURNS : RC_CUDA_NUMBERS;
 }

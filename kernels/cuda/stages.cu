@@ -2,7 +2,7 @@
  *
  * A block takes some targets of one output, or a slice of one wide row. Its threads first pick the
  * rows of every part and leave them in shared memory; then each writes cells (cells.cuh). */
-#include "kernels/cuda/cells.cuh"
+#include "kernels/cuda/column_ops.cuh"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/search.cuh"
 #include "kernels/gather.h"
@@ -45,8 +45,8 @@ __device__ __forceinline__ bool pick_rows(const Work &work, const Tile &tile, ui
     const rc_output &output = tile.blocks.output;
     const rc_sample *sample = mine.sample, *leader = mine.leader;
     int32_t step = mine.number;
-    const rc_form *form = rc_gather_form(&work.recipe, &output, sample);
-    bool alike = form == rc_gather_form(&work.recipe, &output, leader);
+    const rc_program *form = rc_gather_program(&work.recipe, &output, sample);
+    bool alike = form == rc_gather_program(&work.recipe, &output, leader);
     uint32_t parts = output.part_count + output.base_count;
     for (uint32_t i = slot; i < tile.blocks.readings; i += THREADS >> tile.blocks.shift) {
         int32_t part = i < parts ? i : i - parts;
@@ -132,7 +132,7 @@ Blocks blocks_of(const rc_output &output, int32_t samples, int64_t begin) {
 
 } // namespace
 
-cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_cells cells,
+cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_column_ops cells,
                                   cudaStream_t stream) {
     auto kernel = cells == RC_CUDA_NUMBERS ? gather_staged<false, false>
                   : cells == RC_CUDA_TURNS ? gather_staged<true, false>

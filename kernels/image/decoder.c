@@ -10,7 +10,7 @@ static bool vet(void *context, int64_t index, rc_error *error) {
     bool plain;
     if (*jpeg->verdict != RC_VERDICT_NONE)
         return true;
-    if (!rc_jpeg_vet(jpeg->bytes, jpeg->size, jpeg->shape, &plain, error))
+    if (!rc_jpeg_validate(jpeg->bytes, jpeg->size, jpeg->shape, &plain, error))
         return false;
     *jpeg->verdict = plain ? RC_VERDICT_PLAIN : RC_VERDICT_LIBJPEG;
     return true;
@@ -31,7 +31,7 @@ static bool has_verdict(const rc_jpeg_list *list, rc_verdict verdict) {
     return false;
 }
 
-bool rc_vet_jpegs(rc_pool *pool, rc_jpeg_list *list, rc_error *error) {
+bool rc_validate_jpegs(rc_pool *pool, rc_jpeg_list *list, rc_error *error) {
     return !has_verdict(list, RC_VERDICT_NONE) ||
            rc_pool_try(pool, list->count, vet, &(host_work){list->jpegs, false}, &list->damaged,
                        error);

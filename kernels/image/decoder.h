@@ -43,7 +43,7 @@ struct rc_decoder {
 };
 
 /* Gives each JPEG a verdict. */
-bool rc_vet_jpegs(rc_pool *pool, rc_jpeg_list *list, rc_error *error);
+bool rc_validate_jpegs(rc_pool *pool, rc_jpeg_list *list, rc_error *error);
 
 /* Decodes vetted JPEGs into `host_pixels`: all of them, or all but the plain ones. */
 bool rc_decode_on_host(rc_pool *pool, rc_jpeg_list *list, bool plain_too, rc_error *error);

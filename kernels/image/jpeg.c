@@ -97,8 +97,8 @@ static bool has_all_scans(const void *bytes, size_t size, int32_t channels, rc_e
     return true;
 }
 
-bool rc_jpeg_vet(const void *bytes, size_t size, rc_frame_shape shape, bool *plain,
-                 rc_error *error) {
+bool rc_jpeg_validate(const void *bytes, size_t size, rc_frame_shape shape, bool *plain,
+                      rc_error *error) {
     return has_shape(bytes, size, shape, error) && rc_scan_check(bytes, size, plain, error) &&
            (*plain ? read_colours(bytes, size, plain, error)
                    : has_all_scans(bytes, size, shape.channels, error));
@@ -122,6 +122,6 @@ bool rc_jpeg_decode_vetted(const void *bytes, size_t size, rc_frame_shape shape,
 bool rc_jpeg_decode(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
                     rc_error *error) {
     bool plain;
-    return rc_jpeg_vet(bytes, size, shape, &plain, error) &&
+    return rc_jpeg_validate(bytes, size, shape, &plain, error) &&
            rc_jpeg_decode_vetted(bytes, size, shape, pixels, error);
 }

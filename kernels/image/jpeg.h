@@ -24,8 +24,8 @@ bool rc_jpeg_decode(const void *bytes, size_t size, rc_frame_shape shape, uint8_
 
 /* The two halves of rc_jpeg_decode, so that the first need not be repeated. A plain JPEG is sound,
  * and of a kind that nvJPEG decodes rightly or refuses. Any other may yet fail in the second. */
-bool rc_jpeg_vet(const void *bytes, size_t size, rc_frame_shape shape, bool *plain,
-                 rc_error *error);
+bool rc_jpeg_validate(const void *bytes, size_t size, rc_frame_shape shape, bool *plain,
+                      rc_error *error);
 bool rc_jpeg_decode_vetted(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
                            rc_error *error);
 

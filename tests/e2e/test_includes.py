@@ -11,8 +11,8 @@ ORDER = """
     proto
     kernels kernels/image kernels/ops kernels/cpu kernels/cuda
     client/c
-    daemon/base daemon/spec daemon/sampler daemon/dataset daemon/numbers daemon/cache daemon/engine
-    daemon/server
+    daemon/base daemon/files daemon/spec daemon/sampler daemon/containers daemon/dataset
+    daemon/transforms daemon/statistics daemon/cache daemon/engine daemon/server
     daemon/survey daemon/survey/catalog daemon/survey/check daemon/survey/init daemon/survey/inspect
     daemon/survey/preview daemon/resample daemon/commands
     client/python client/examples
@@ -28,7 +28,7 @@ SEES_ONLY = {
 
 # Headers that only these parts of the product may see, even through other headers.
 SEEN_ONLY_BY = {
-    r"hdf5\.h|H5\w+\.h": ("daemon/dataset/",),
+    r"hdf5\.h|H5\w+\.h": ("daemon/containers/",),
     r"yaml\.h": ("daemon/spec/", "daemon/survey/preview/"),  # which adds outputs to a spec
     r"uv\.h": ("daemon/server/", "daemon/commands/"),
     r"zmq\.h": ("proto/", "client/", "daemon/server/", "daemon/commands/"),

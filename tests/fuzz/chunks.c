@@ -1,7 +1,7 @@
 /* The chunk pipeline. An input is a `header` and then bytes. As a chunk's values, they come back
  * from the filters and from the rows as they were. As a stored chunk, they are refused or fill all
  * of it; so does the encoded chunk after damage. */
-#include "daemon/dataset/chunks/chunks.h"
+#include "daemon/containers/chunks/chunks.h"
 #include "daemon/base/limits.h"
 #include "tests/fuzz/fuzz.h"
 

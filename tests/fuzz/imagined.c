@@ -1,6 +1,6 @@
 #include "tests/fuzz/imagined.h"
 
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
 #include "tests/fuzz/fuzz.h"
 

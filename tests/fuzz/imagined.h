@@ -2,7 +2,7 @@
 #ifndef RC_TESTS_IMAGINED_H
 #define RC_TESTS_IMAGINED_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 
 /* The first letter of a stream's path decides its rows. Free it with rc_index_free. */
 rc_index imagine_index(const rc_spec *spec);

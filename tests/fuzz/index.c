@@ -1,6 +1,6 @@
 /* The saved index, behind its checksum. What decodes encodes to bytes that decode alike, and can be
  * used: each anchor picks rows that exist, and reading them stays within their buffers. */
-#include "daemon/dataset/chunks/chunks.h"
+#include "daemon/containers/chunks/chunks.h"
 #include "daemon/dataset/index/codec.h"
 #include "tests/fuzz/fuzz.h"
 

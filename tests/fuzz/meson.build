@@ -5,7 +5,7 @@ targets = {
   'index': [modules['dataset']],
   'spec': [modules['engine'], imagined],
   'state': [client],
-  'statistics': [modules['numbers'], imagined],
+  'statistics': [modules['statistics'], imagined],
   'wire': [proto],
 }
 libfuzzer = static_library('libfuzzer', 'libfuzzer.c', dependencies: [proto, jansson])

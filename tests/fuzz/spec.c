@@ -1,7 +1,7 @@
 /* The spec, and what is worked out from it for imagined streams. A refusal names a line that the
  * text has. Otherwise the kernels' forms write each column once, from columns that exist, and the
  * tensors lie apart inside their slot. */
-#include "daemon/engine/schema.h"
+#include "daemon/engine/schema/schema.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/imagined.h"
 
@@ -14,21 +14,21 @@ static void check_refusal(const rc_error *error, size_t size) {
     HOLD(line >= 1 && (size_t)line <= size + 1);
 }
 
-static void check_source(const rc_form *form, int32_t first_part, rc_source source) {
+static void check_source(const rc_program *form, int32_t first_part, rc_source source) {
     HOLD(source.part >= 0 && first_part + source.part < form->part_count && source.column >= 0);
     HOLD(source.column + rc_kind_columns(source.kind) <=
          form->part_columns[first_part + source.part]);
 }
 
-static void check_design(const rc_design *design) {
-    const rc_form *form = &design->form;
+static void check_design(const rc_transform_plan *design) {
+    const rc_program *form = &design->form;
     bool *written = calloc((size_t)form->columns, sizeof *written);
     int32_t count = 0;
-    for (const rc_cell *cell = form->cells; cell < form->cells + form->cell_count; cell++) {
+    for (const rc_column_op *cell = form->cells; cell < form->cells + form->cell_count; cell++) {
         check_source(form, 0, cell->own);
         if (cell->relative)
             check_source(form, design->output->from_count, cell->base);
-        for (int i = 0; i < rc_cell_columns(form, cell); i++, count++) {
+        for (int i = 0; i < rc_column_op_columns(form, cell); i++, count++) {
             HOLD(written && !written[cell->column + i]);
             written[cell->column + i] = true;
         }
@@ -62,9 +62,9 @@ static bool names_weights(const rc_spec *spec) {
 
 static bool work_out(const rc_spec *spec, rc_index *index, rc_error *error) {
     enum { BATCH_SIZE = 7 };
-    rc_designs designs;
+    rc_transform_plans designs;
     rc_schema schema;
-    if (!rc_designs_open(spec, index, &index->arena, &designs, error))
+    if (!rc_transform_plans_open(spec, index, &index->arena, &designs, error))
         return false;
     for (int32_t output = 0; output < spec->output_count; output++)
         for (int32_t item = 0; designs.outputs[output] && item < spec->item_count; item++)

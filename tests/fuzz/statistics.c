@@ -1,9 +1,9 @@
 /* Statistics for a mixture of two robots, as a file and as a saved entry behind its checksum. A
  * file's refusal names it. Otherwise every column gets a finite scale, and what we then write gives
  * the same scales when it is read. */
-#include "daemon/numbers/statistics.h"
-#include "daemon/numbers/recall.h"
-#include "daemon/numbers/scales.h"
+#include "daemon/statistics/statistics.h"
+#include "daemon/statistics/cache.h"
+#include "daemon/statistics/scales.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/imagined.h"
 
@@ -30,15 +30,15 @@ typedef struct reading {
 
 static rc_spec spec;
 
-static void imagine(rc_index *index, rc_designs *designs) {
+static void imagine(rc_index *index, rc_transform_plans *designs) {
     rc_error error;
     HOLD(spec.name || rc_spec_parse(spec_text, strlen(spec_text), "s.yaml", "/", &spec, &error));
     *index = imagine_index(&spec);
-    HOLD(rc_designs_open(&spec, index, &index->arena, designs, &error));
+    HOLD(rc_transform_plans_open(&spec, index, &index->arena, designs, &error));
 }
 
 /* Returns the end of what it has written. */
-static rc_scale *take_scales(const rc_design *design, rc_scale *scales) {
+static rc_scale *take_scales(const rc_transform_plan *design, rc_scale *scales) {
     for (int32_t column = 0; column < design->form.columns; column++, scales++) {
         *scales = design->scales[column];
         HOLD(isfinite(scales->centre) && isfinite(scales->factor) && scales->factor > 0);
@@ -48,11 +48,11 @@ static rc_scale *take_scales(const rc_design *design, rc_scale *scales) {
 
 static bool read_saved(const uint8_t *data, size_t size) {
     enum { MOVE = 1, COLUMNS = 7 };
-    rc_findings findings = {.numbers = rc_recall_decode(data, size, COLUMNS)};
+    rc_findings findings = {.numbers = rc_statistics_cache_decode(data, size, COLUMNS)};
     if (!findings.numbers)
         return false;
     rc_index index;
-    rc_designs designs;
+    rc_transform_plans designs;
     rc_error error;
     imagine(&index, &designs);
     HOLD(designs.outputs[MOVE]->form.columns == COLUMNS);
@@ -70,12 +70,13 @@ static bool read_file(const void *data, size_t size, reading *result) {
     int fd = memfd_create("statistics", 0);
     HOLD(fd >= 0 && write(fd, data, size) == (ssize_t)size);
     rc_index index;
-    rc_designs designs;
+    rc_transform_plans designs;
     imagine(&index, &designs);
     spec.stats = rc_arena_format(&index.arena, "/proc/self/fd/%d", fd);
     rc_statistics *statistics = NULL;
-    bool accepted = rc_statistics_open(&designs, (rc_census_tools){0}, true, &statistics, &error) &&
-                    rc_statistics_scale(statistics, &index, &error);
+    bool accepted =
+        rc_statistics_open(&designs, (rc_statistics_tools){0}, true, &statistics, &error) &&
+        rc_statistics_scale(statistics, &index, &error);
     if (accepted) {
         const char *text;
         rc_scale *next = result->scales;

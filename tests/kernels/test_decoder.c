@@ -92,7 +92,8 @@ Test(jpeg, vetting_finds_all_the_damage_that_libjpeg_finds_and_more) {
         uint64_t damage = trial % 8 ? random_bits(&seed) : 0x00ff00ff00ff00ff;
         memcpy(jpeg.bytes, sound, jpeg.size);
         memcpy(jpeg.bytes + at, &damage, size);
-        bool plain = false, passes = rc_jpeg_vet(jpeg.bytes, jpeg.size, jpeg.shape, &plain, NULL);
+        bool plain = false,
+             passes = rc_jpeg_validate(jpeg.bytes, jpeg.size, jpeg.shape, &plain, NULL);
         rc_frame_shape shape;
         if (!rc_jpeg_measure(jpeg.bytes, jpeg.size, &shape, NULL) ||
             memcmp(&shape, &jpeg.shape, sizeof shape) != 0) {

@@ -25,57 +25,57 @@ Test(cpu_kernels, trigonometry_is_as_good_as_the_librarys) {
 
 typedef struct staged_scene {
     scene *world;
-    rc_form forms[MAX_OUTPUTS * EPISODES];
+    rc_program forms[MAX_OUTPUTS * EPISODES];
 } staged_scene;
 
 /* A form that copies the columns of the output's parts. */
-static rc_form plain_form(const scene *world, const rc_output *output) {
+static rc_program plain_form(const scene *world, const rc_output *output) {
     int32_t *columns = host_alloc(MAX_PARTS * sizeof *columns);
-    rc_cell *cells = host_alloc(output->run * sizeof *cells);
-    rc_form form = {.cells = cells, .part_columns = columns, .part_count = output->part_count};
+    rc_column_op *cells = host_alloc(output->run * sizeof *cells);
+    rc_program form = {.cells = cells, .part_columns = columns, .part_count = output->part_count};
     for (int16_t p = 0; p < output->part_count; p++) {
         columns[p] = world->parts[output->first_part + p].run;
         for (int32_t i = 0; i < columns[p]; i++)
             cells[form.cell_count++] =
-                (rc_cell){.own = {i, p, RC_KIND_PLAIN}, .column = form.columns++};
+                (rc_column_op){.own = {i, p, RC_KIND_PLAIN}, .column = form.columns++};
     }
     return form;
 }
 
-static rc_scale *scales_for(const rc_form *form) {
-    rc_scale *scales = host_alloc(rc_form_scale_count(form) * sizeof *scales);
-    for (int32_t i = 0; i < rc_form_scale_count(form); i++)
+static rc_scale *scales_for(const rc_program *form) {
+    rc_scale *scales = host_alloc(rc_program_scale_count(form) * sizeof *scales);
+    for (int32_t i = 0; i < rc_program_scale_count(form); i++)
         scales[i] = (rc_scale){0.1 * i, 1.0 / (i + 1), i % 2 ? 1 : INFINITY};
     return scales;
 }
 
 /* A position, a rotation, an angle, a discrete column and plain ones, relative to the last part. */
-static void add_stages(rc_form *form, int variant, bool backwards) {
-    rc_cell *cells = (rc_cell *)form->cells;
+static void add_stages(rc_program *form, int variant, bool backwards) {
+    rc_column_op *cells = (rc_column_op *)form->cells;
     int stored = RC_KIND_QUAT_XYZW + variant % 7, written = RC_KIND_QUAT_XYZW + variant / 2 % 7;
     int relative = variant % 4, size = rc_kind_columns(stored);
     bool se3 = relative == RC_RELATIVE_SE3;
     form->cell_count = form->columns = 0;
     for (int32_t i = 0; i < form->part_columns[0]; i += i == 3 ? size : 1) {
         uint8_t kind = i == 3 ? stored : i == 3 + size ? RC_KIND_ANGLE : i == 4 + size;
-        rc_cell *cell = &cells[form->cell_count++];
-        *cell = (rc_cell){.own = {i, 0, kind},
-                          .base = {i, 0, kind},
-                          .column = form->columns,
-                          .relative = se3 && i > 3 ? RC_RELATIVE_DELTA : relative,
-                          .axis = se3 && i <= 3 ? i : 0,
-                          .kind = i == 3 && relative ? written : kind,
-                          .computed = relative};
+        rc_column_op *cell = &cells[form->cell_count++];
+        *cell = (rc_column_op){.own = {i, 0, kind},
+                               .base = {i, 0, kind},
+                               .column = form->columns,
+                               .relative = se3 && i > 3 ? RC_RELATIVE_DELTA : relative,
+                               .axis = se3 && i <= 3 ? i : 0,
+                               .kind = i == 3 && relative ? written : kind,
+                               .computed = relative};
         form->columns += rc_kind_columns(cell->kind);
     }
     form->turn_count = se3 ? 4 : 1;
     if (!se3) {
-        rc_cell rotation = cells[3];
+        rc_column_op rotation = cells[3];
         memmove(cells + 1, cells, 3 * sizeof *cells);
         cells[0] = rotation;
     }
     for (int32_t i = form->turn_count, j = form->cell_count - 1; backwards && i < j; i++, j--) {
-        rc_cell first = cells[i];
+        rc_column_op first = cells[i];
         cells[i] = cells[j];
         cells[j] = first;
     }
@@ -93,7 +93,7 @@ static void stage(staged_scene *staged, const gather_case *test, bool full, bool
         output->staged = o % 3 != 2;
         output->first_form = recipe->form_count;
         for (int e = 0; output->staged && e < EPISODES; e++) {
-            rc_form *form = &staged->forms[recipe->form_count++];
+            rc_program *form = &staged->forms[recipe->form_count++];
             *form = plain_form(world, output);
             world->tracks[e][output->first_part].form = e;
             if (full)
@@ -205,8 +205,8 @@ static void make_matrices(const rc_track *track, int32_t width, int32_t pitch, i
 
 /* A matrix with a line for each row; or a pose, a quaternion, an increment, an angle and plain
  * numbers. Unless the pose is relative, the line is a plane of its own. */
-static void add_matrix_stages(rc_form *form, int32_t lines, int variant) {
-    rc_cell *cells = (rc_cell *)form->cells;
+static void add_matrix_stages(rc_program *form, int32_t lines, int variant) {
+    rc_column_op *cells = (rc_column_op *)form->cells;
     int32_t columns = form->part_columns[0];
     uint8_t relative = columns > 4 ? variant % 4 : 0;
     form->cell_count = form->columns = 0;
@@ -219,14 +219,14 @@ static void add_matrix_stages(rc_form *form, int32_t lines, int variant) {
                        : i == 21    ? RC_KIND_ANGLE
                                     : RC_KIND_PLAIN;
         bool rewritten = i == 0 && columns > 4 && variant % 5 == 1;
-        rc_cell *cell = &cells[form->cell_count];
-        *cell = (rc_cell){.own = {i, 0, kind},
-                          .base = {i, 0, kind},
-                          .column = form->columns,
-                          .relative = i == 0 ? relative : i >= 20 && relative,
-                          .kind = rewritten ? RC_KIND_ROT6D : kind,
-                          .computed = rewritten || (relative && i != 16)};
-        form->columns += rc_cell_columns(form, cell);
+        rc_column_op *cell = &cells[form->cell_count];
+        *cell = (rc_column_op){.own = {i, 0, kind},
+                               .base = {i, 0, kind},
+                               .column = form->columns,
+                               .relative = i == 0 ? relative : i >= 20 && relative,
+                               .kind = rewritten ? RC_KIND_ROT6D : kind,
+                               .computed = rewritten || (relative && i != 16)};
+        form->columns += rc_column_op_columns(form, cell);
     }
     if (columns > 4 && !relative) {
         form->plane_lines = 1;
@@ -287,7 +287,7 @@ Test(cuda_kernels, matrices_and_spans_give_the_cpus_bytes) {
 
 /* All episodes share one form, as in most datasets, and that lets the GPU take whole columns. */
 static void normalise(staged_scene *staged, const rc_output *output) {
-    rc_form *form = &staged->forms[output->first_form];
+    rc_program *form = &staged->forms[output->first_form];
     form->scales = scales_for(form);
     for (int e = 0; e < EPISODES; e++) {
         rc_track *tracks = &staged->world->tracks[e][output->first_part];

@@ -1,4 +1,4 @@
-#include "daemon/engine/transfer.h"
+#include "daemon/engine/rows/transfer.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -12,7 +12,7 @@ static rc_wire_loan loans[] = {{1, 5}, {0, 6}};
 static rc_wire_tensor tensors[] = {{"x", 256, RC_FLOAT32, 2, {16, 7}}};
 static rc_wire_episode episodes[] = {{1, 50, 48, "/a", "d", ""}};
 static const char *warnings[] = {"w"};
-static rc_wire_input inputs[] = {{"/a", 0xc0de}};
+static rc_wire_fingerprint inputs[] = {{"/a", 0xc0de}};
 
 static const struct golden {
     rc_message message;

@@ -1,8 +1,8 @@
 #include "daemon/dataset/index/codec.h"
 
-#include "daemon/dataset/chunks/chunks.h"
-#include "daemon/dataset/hdf5/access_log.h"
-#include "daemon/dataset/index/packer.h"
+#include "daemon/base/packer.h"
+#include "daemon/containers/chunks/chunks.h"
+#include "daemon/files/access_log.h"
 
 #include <float.h>
 #include <math.h>
@@ -199,7 +199,7 @@ static void pack_stream(rc_packer *p, const rc_index *index, rc_episode *episode
         rc_pack_require(p, timeline->file_rows[i] >= 0 && timeline->file_rows[i] < rows);
 }
 
-static void pack_place(rc_packer *p, rc_place *place) {
+static void pack_place(rc_packer *p, rc_location *place) {
     pack_name(p, &place->group);
     pack_name(p, &place->suffix);
     place->name = rc_pack_text(p, place->name);

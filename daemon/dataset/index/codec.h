@@ -2,7 +2,7 @@
 #ifndef RC_DATASET_INDEX_CODEC_H
 #define RC_DATASET_INDEX_CODEC_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 
 /* The caller frees `*bytes`, after a failure too. */
 bool rc_index_encode(rc_index *index, uint8_t **bytes, size_t *size);

@@ -2,7 +2,7 @@
  * file and its copy, or in a file and what `resample` made of it. */
 #include "daemon/dataset/index/indexer.h"
 
-#include "daemon/dataset/digest.h"
+#include "daemon/files/digest.h"
 
 #include <jansson.h>
 #include <stdlib.h>
@@ -72,7 +72,7 @@ static int compare_places(const void *a, const void *b) {
     const entry *x = a, *y = b;
     if (x->recording->bytes != y->recording->bytes)
         return x->recording->bytes < y->recording->bytes ? -1 : 1;
-    const rc_place *p = &x->found->place, *q = &y->found->place;
+    const rc_location *p = &x->found->place, *q = &y->found->place;
     int order = strcmp(p->group, q->group);
     return order ? order : strcmp(p->name ? p->name : "", q->name ? q->name : "");
 }

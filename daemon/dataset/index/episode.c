@@ -1,7 +1,7 @@
 /* Opens an episode's streams. */
 #include "daemon/dataset/index/indexer.h"
 
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
 #include <math.h>
 
@@ -62,7 +62,7 @@ static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc
 /* Each is legal, but more often a spec for other files, or rows that were set aside and never used.
  */
 static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const rc_timing *timing,
-                               rc_stated stated, rc_error *error) {
+                               rc_metadata stated, rc_error *error) {
     const rc_draft *d = timing->drafts;
     double hz = indexer->spec->items[found->item].clock.hz;
     if (!indexer->warned_of_rate && rc_rates_differ(hz, stated.hz)) {
@@ -85,8 +85,8 @@ static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const
 static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *timing,
                          rc_episode *episode, rc_error *error) {
     rc_inheritance above = found->above;
-    rc_stated stated;
-    if (!rc_stated_of_episode(&timing->lasting, found->place.group, &above, &stated, error))
+    rc_metadata stated;
+    if (!rc_metadata_of_episode(&timing->lasting, found->place.group, &above, &stated, error))
         return false;
     episode->task = stated.task;
     episode->has_delta_actions = stated.has_delta_actions;

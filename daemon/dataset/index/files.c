@@ -2,7 +2,7 @@
 #include "daemon/dataset/index/indexer.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/hdf5/library.h"
+#include "daemon/containers/hdf5/library.h"
 
 #include <stdlib.h>
 #include <string.h>

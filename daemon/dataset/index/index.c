@@ -1,7 +1,7 @@
 #include "daemon/dataset/index/sampling.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/contents.h"
+#include "daemon/containers/layouts/contents.h"
 #include "daemon/spec/validation.h"
 #include "proto/wire.h"
 
@@ -35,7 +35,7 @@ bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error)
                                       what->file ? what->name : "a file", error->message));
 }
 
-bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_place *place,
+bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_location *place,
                             const rc_error *fault) {
     rc_tree tree = {indexer->store, file, &indexer->index->arena};
     if (fault->status != RC_ERROR_DATA ||

@@ -2,10 +2,10 @@
 #ifndef RC_DATASET_INDEXER_H
 #define RC_DATASET_INDEXER_H
 
-#include "daemon/dataset/hdf5/access_log.h"
-#include "daemon/dataset/index.h"
-#include "daemon/dataset/stated.h"
-#include "daemon/dataset/timing.h"
+#include "daemon/containers/layouts/metadata.h"
+#include "daemon/dataset/index/index.h"
+#include "daemon/dataset/streams/timing.h"
+#include "daemon/files/access_log.h"
 
 /* One entry of `data`. Its files lie among the index's `listed`, from `first` on. */
 typedef struct rc_item_files {
@@ -34,7 +34,7 @@ typedef struct rc_indexer {
 typedef struct rc_found {
     int32_t item;
     const rc_file *file;
-    rc_place place;
+    rc_location place;
     const char *name;
     uint64_t identity; /* within its item, wherever that has been moved to */
     rc_inheritance above;
@@ -50,7 +50,7 @@ typedef struct rc_found_list {
 bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error);
 
 /* After a fault in the data: whether that is only for want of rows, which is then noted. */
-bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_place *place,
+bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_location *place,
                             const rc_error *fault);
 
 /* Fails if the index, with this many more episodes, would be too large. */

@@ -3,10 +3,10 @@
 #include "daemon/dataset/index/sampling.h"
 
 #include "daemon/base/log.h"
-#include "daemon/dataset/hdf5/library.h"
-#include "daemon/dataset/index/packer.h"
-#include "daemon/dataset/layout.h"
-#include "daemon/dataset/saved.h"
+#include "daemon/base/packer.h"
+#include "daemon/containers/hdf5/library.h"
+#include "daemon/containers/layouts/layout.h"
+#include "daemon/files/saved.h"
 
 #include <stdlib.h>
 
@@ -100,7 +100,8 @@ static bool add_next(judging *j, rc_error *error) {
 }
 
 /* What is wrong with an episode that the spec leaves out is not its concern. */
-static bool add_unchosen(judging *j, const rc_tree *tree, const rc_place *place, rc_error *error) {
+static bool add_unchosen(judging *j, const rc_tree *tree, const rc_location *place,
+                         rc_error *error) {
     const rc_stream_spec *specs = j->indexer->spec->items[j->item].streams;
     for (int32_t i = 0; i < j->indexer->spec->stream_count; i++) {
         rc_view view;
@@ -117,7 +118,7 @@ static bool add_unchosen(judging *j, const rc_tree *tree, const rc_place *place,
     return true;
 }
 
-static bool is_next(const judging *j, const rc_file *file, const rc_place *place) {
+static bool is_next(const judging *j, const rc_file *file, const rc_location *place) {
     return has_next(j) && j->next->file == file && j->next->place.first_row == place->first_row &&
            strcmp(j->next->place.group, place->group) == 0 &&
            strcmp(j->next->place.suffix, place->suffix) == 0;
@@ -128,7 +129,7 @@ static bool add_file(judging *j, const rc_file *file, rc_error *error) {
     const rc_item_spec *item = &spec->items[j->item];
     rc_tree tree = {j->indexer->store, file, &j->scratch};
     rc_layout_spec layout = item->layout;
-    rc_places places;
+    rc_locations places;
     if (!rc_layout_of_streams(&tree, &layout, item->streams, (size_t)spec->stream_count, &places,
                               error)) {
         if (error->status == RC_ERROR_RESOURCE)

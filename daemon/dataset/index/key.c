@@ -2,7 +2,7 @@
  * weights finds the same saved index. */
 #include "daemon/dataset/index/indexer.h"
 
-#include "daemon/dataset/root.h"
+#include "daemon/files/root.h"
 
 #include <stdlib.h>
 #include <string.h>

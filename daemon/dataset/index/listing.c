@@ -2,9 +2,9 @@
 #include "daemon/dataset/index/indexer.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
-#include "daemon/dataset/hdf5/library.h"
-#include "daemon/dataset/layout.h"
+#include "daemon/containers/hdf5/library.h"
+#include "daemon/containers/layouts/conventions.h"
+#include "daemon/containers/layouts/layout.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -42,8 +42,8 @@ static bool fail_without_split(const rc_tree *tree, const char *split, rc_error 
                          tree->file->path, split, rc_choices_text(splits.names, splits.count).text);
 }
 
-static bool read_split(const rc_tree *tree, const char *split, rc_places places, rc_names *members,
-                       rc_error *error) {
+static bool read_split(const rc_tree *tree, const char *split, rc_locations places,
+                       rc_names *members, rc_error *error) {
     const char *path = rc_tree_join(tree, RC_SPLITS_GROUP, split);
     rc_node_kind kind;
     if (!path)
@@ -102,27 +102,27 @@ static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
                       rc_found_list *list, rc_error *error) {
     rc_tree tree = {indexer->store, file, &indexer->index->arena};
     rc_layout_spec layout = item->spec->layout;
-    rc_places places;
+    rc_locations places;
     rc_names members = {0};
     const char *split = item->spec->split;
     const rc_stream_spec *streams = item->spec->streams;
     size_t count = (size_t)indexer->spec->stream_count;
     if ((file->version.changed_ns == 0 && !rc_file_read_version(file, error)) ||
         !rc_layout_of_streams(&tree, &layout, streams, count, &places, error) ||
-        !rc_places_seek_doubt(&tree, &layout, streams, count, &item->layouts, &places, error) ||
-        !rc_places_refuse_doubt(&tree, places, error) ||
+        !rc_locations_seek_doubt(&tree, &layout, streams, count, &item->layouts, &places, error) ||
+        !rc_locations_refuse_doubt(&tree, places, error) ||
         (split && !read_split(&tree, split, places, &members, error)))
         return false;
     rc_inheritance above = {0};
-    for (const rc_place *place = places.list; place < places.list + places.count; place++) {
+    for (const rc_location *place = places.list; place < places.list + places.count; place++) {
         rc_found found = {item->index, tree.file, *place,
-                          .name = rc_place_name(place, relative, tree.arena)};
+                          .name = rc_location_name(place, relative, tree.arena)};
         if (!found.name)
             return rc_fail_memory(error);
         if (!is_selected(item, found.name, place->name ? place->group : relative) ||
             (split && !rc_names_contain(members, found.name)))
             continue;
-        if (!rc_stated_above(&tree, place->group, &above, error))
+        if (!rc_metadata_above(&tree, place->group, &above, error))
             return false;
         found.above = above;
         uint64_t in_file = item->is_one_file ? 0 : XXH3_64bits(relative, strlen(relative));

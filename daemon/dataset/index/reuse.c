@@ -3,7 +3,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/dataset/index/codec.h"
-#include "daemon/dataset/saved.h"
+#include "daemon/files/saved.h"
 
 #include <stdlib.h>
 #include <string.h>

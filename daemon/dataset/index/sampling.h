@@ -4,7 +4,7 @@
 #define RC_DATASET_INDEX_SAMPLING_H
 
 #include "daemon/dataset/index/indexer.h"
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
 /* judging.c. Both arrays are [item][stream]. It reads the streams that are `wanted` in all episodes
  * of their item, chosen or not, unless an earlier run has saved their traits. */

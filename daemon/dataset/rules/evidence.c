@@ -1,4 +1,4 @@
-#include "daemon/dataset/rules/tallies.h"
+#include "daemon/dataset/rules/counts.h"
 
 #include "kernels/rotation.h"
 
@@ -30,10 +30,10 @@ int64_t rc_kinds_width(rc_kinds_spec kinds, const rc_row_type *row) {
 
 static bool add_sheet(rc_evidence *e, int64_t columns) {
     size_t width = (size_t)columns;
-    rc_sheet_tally *sheet = &e->sheets[e->sheet_count++];
-    *sheet = (rc_sheet_tally){
+    rc_sheet_counts *sheet = &e->sheets[e->sheet_count++];
+    *sheet = (rc_sheet_counts){
         .width = (int32_t)width,
-        .columns = rc_arena_array(&e->arena, width, sizeof(rc_column_tally)),
+        .columns = rc_arena_array(&e->arena, width, sizeof(rc_column_counts)),
         .fits = rc_arena_array(&e->arena, RC_PATTERN_COUNT * width, sizeof(rc_fit)),
         .live = rc_arena_array(&e->arena, RC_PATTERN_COUNT * width, sizeof(int32_t)),
         .leaps = rc_arena_array(&e->arena, width, sizeof(rc_leaps))};
@@ -62,8 +62,8 @@ void rc_evidence_close(rc_evidence *evidence) {
 void rc_evidence_begin(rc_evidence *e, const char *place) {
     e->place = place;
     e->has_before = false;
-    for (rc_sheet_tally *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++) {
-        for (rc_column_tally *c = sheet->columns; c < sheet->columns + sheet->width; c++) {
+    for (rc_sheet_counts *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++) {
+        for (rc_column_counts *c = sheet->columns; c < sheet->columns + sheet->width; c++) {
             c->spread = rc_column_spread(c);
             c->sum = c->squares = 0;
             c->values = 0;
@@ -94,13 +94,13 @@ static double smaller(double a, double b) {
     return a < b ? a : b;
 }
 
-static inline void note_range(rc_column_tally *c, double value) {
+static inline void note_range(rc_column_counts *c, double value) {
     c->least = smaller(value, c->least);
     c->most = larger(value, c->most);
     c->least_size = smaller(fabs(value), c->least_size);
 }
 
-static void note_value(rc_column_tally *c, double value) {
+static void note_value(rc_column_counts *c, double value) {
     if (c->distinct == 0) {
         c->least = c->most = value;
         c->least_size = fabs(value);
@@ -111,17 +111,17 @@ static void note_value(rc_column_tally *c, double value) {
     note_range(c, value);
 }
 
-static void note_wraps(rc_angle_tally *angle, rc_event wraps, double shortest) {
+static void note_wraps(rc_angle_counts *angle, rc_event wraps, double shortest) {
     if (wraps.count)
         angle->shortest_wrap = angle->wraps.count ? fmin(angle->shortest_wrap, shortest) : shortest;
     add_events(&angle->wraps, wraps);
 }
 
-static void note_step(rc_column_tally *c, double step, rc_event here) {
+static void note_step(rc_column_counts *c, double step, rc_event here) {
     if (step > 0)
         add_events(&c->changes, here);
     for (int unit = 0; unit < RC_ANGLE_UNITS; unit++) {
-        rc_angle_tally *angle = &c->angles[unit];
+        rc_angle_counts *angle = &c->angles[unit];
         double turn = rc_full_turn_in(unit);
         if (step <= turn / 4)
             angle->widest_step = larger(step, angle->widest_step);
@@ -133,7 +133,7 @@ static void note_step(rc_column_tally *c, double step, rc_event here) {
 }
 
 /* `step` is NaN without a value before. Returns whether it is over a quarter turn in radians. */
-static inline bool note_column(rc_column_tally *c, double value, double step, rc_event here) {
+static inline bool note_column(rc_column_counts *c, double value, double step, rc_event here) {
     bool is_short = step <= M_PI / 2;
     if (is_short && (c->is_varied || step == 0)) {
         /* Nearly all steps are such, and can only widen what is known. */
@@ -180,7 +180,7 @@ static bool passes_gimbal_lock(const double *a, const double *b, double turn) {
            is_near(b[0] - a[0], turn / 2, turn / 10) && is_near(b[2] - a[2], turn / 2, turn / 10);
 }
 
-static void note_leaps(rc_sheet_tally *sheet, const double *a, const double *b, rc_event here) {
+static void note_leaps(rc_sheet_counts *sheet, const double *a, const double *b, rc_event here) {
     for (rc_leaps *leaps = sheet->leaps; leaps + 3 <= sheet->leaps + sheet->width;
          leaps++, a++, b++) {
         if (is_opposite(a, b, 3, 0.6, 0.01) && is_near(sqrt(rc_dot3(a, a)), M_PI, 0.4) &&
@@ -259,7 +259,7 @@ static void note_fit(rc_fit *fit, rc_pattern pattern, const double *a, const dou
         add_events(&fit->flips, here);
 }
 
-static void add_line(rc_sheet_tally *sheet, const double *a, const double *b, double exact,
+static void add_line(rc_sheet_counts *sheet, const double *a, const double *b, double exact,
                      rc_event here) {
     bool leaps = false;
     sheet->lines++;
@@ -282,7 +282,7 @@ static void add_line(rc_sheet_tally *sheet, const double *a, const double *b, do
 
 void rc_evidence_add(rc_evidence *e, int32_t row, const double *values) {
     double exact = e->row.dtype == RC_BFLOAT16 ? exact_error_in_bfloat16 : exact_error;
-    for (rc_sheet_tally *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++)
+    for (rc_sheet_counts *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++)
         for (int64_t first = 0; first < e->row.elements; first += sheet->width)
             add_line(sheet, e->has_before ? e->before + first : NULL, values + first, exact,
                      (rc_event){1, e->place, row});
@@ -312,7 +312,7 @@ bool rc_evidence_read(rc_evidence *e, rc_store *store, const rc_view *view, rc_r
     return ok;
 }
 
-static void merge_column(rc_column_tally *total, const rc_column_tally *more) {
+static void merge_column(rc_column_counts *total, const rc_column_counts *more) {
     if (more->distinct == 0)
         return;
     note_value(total, more->least);
@@ -325,8 +325,8 @@ static void merge_column(rc_column_tally *total, const rc_column_tally *more) {
     total->spread += rc_column_spread(more);
     add_events(&total->changes, more->changes);
     for (int unit = 0; unit < RC_ANGLE_UNITS; unit++) {
-        const rc_angle_tally *theirs = &more->angles[unit];
-        rc_angle_tally *ours = &total->angles[unit];
+        const rc_angle_counts *theirs = &more->angles[unit];
+        rc_angle_counts *ours = &total->angles[unit];
         note_wraps(ours, theirs->wraps, theirs->shortest_wrap);
         ours->swings += theirs->swings;
         ours->widest_step = larger(ours->widest_step, theirs->widest_step);
@@ -345,8 +345,8 @@ static void merge_fit(rc_fit *total, const rc_fit *more) {
 
 void rc_evidence_merge(rc_evidence *total, const rc_evidence *more) {
     for (int s = 0; s < total->sheet_count; s++) {
-        const rc_sheet_tally *theirs = &more->sheets[s];
-        rc_sheet_tally *ours = &total->sheets[s];
+        const rc_sheet_counts *theirs = &more->sheets[s];
+        rc_sheet_counts *ours = &total->sheets[s];
         ours->lines += theirs->lines;
         for (int32_t i = 0; i < RC_PATTERN_COUNT * ours->width; i++)
             merge_fit(&ours->fits[i], &theirs->fits[i]);

@@ -1,8 +1,8 @@
 /* Which rows are frames: pictures of any type, depth, masks and point clouds. */
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
+#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/naming.h"
 
 #include <sys/param.h>
 

@@ -1,5 +1,5 @@
 /* What counts as a gap between stamps. */
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
 #include "daemon/base/select.h"
 

@@ -1,9 +1,9 @@
 /* From a stream's traits and name to its kinds, its doubts and what is said of it. */
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
+#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
-#include "daemon/dataset/naming.h"
+#include "daemon/containers/layouts/conventions.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* What a stream is for. Only names can tell an action from an observation. */
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
+#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
-#include "daemon/dataset/naming.h"
+#include "daemon/containers/layouts/conventions.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* Streams that cover too little of their episode. */
-#include "daemon/dataset/timing.h"
+#include "daemon/dataset/streams/timing.h"
 
 #include <stdio.h>
 

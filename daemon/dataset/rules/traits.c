@@ -1,5 +1,5 @@
 /* Judges evidence. Wider patterns take their columns first, since a matrix holds unit vectors. */
-#include "daemon/dataset/rules/tallies.h"
+#include "daemon/dataset/rules/counts.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ static const rc_kind pattern_kinds[] = {RC_KIND_POSE_MATRIX, RC_KIND_PLAIN, RC_K
                                         RC_KIND_ROT6D, RC_KIND_QUAT};
 
 typedef struct judge {
-    const rc_sheet_tally *sheet;
+    const rc_sheet_counts *sheet;
     double least_error; /* that the type's rounding explains */
     bool *taken;
     rc_trait *traits; /* with room for one a column */
@@ -51,7 +51,7 @@ static const rc_fit *fit_of(const judge *j, rc_pattern pattern, int32_t start) {
 static bool turns(const judge *j, rc_pattern pattern, int32_t start) {
     int moving = 0;
     for (int32_t i = 0; i < rc_pattern_width(pattern); i++) {
-        const rc_column_tally *c = &j->sheet->columns[start + i];
+        const rc_column_counts *c = &j->sheet->columns[start + i];
         if (pattern == RC_PATTERN_QUAT && !c->has_fraction && rc_column_size(c) > 0)
             return false;
         bool is_translation = pattern <= RC_PATTERN_POSE_3X4 && (i % 4 == 3 || i >= 12);
@@ -64,7 +64,7 @@ static bool turns(const judge *j, rc_pattern pattern, int32_t start) {
 /* A height of about 1 m beside three small speeds stays near length 1, but does not keep it. */
 static bool keeps_length(const judge *j, int32_t start, const rc_fit *fit) {
     double variation = 0;
-    for (const rc_column_tally *c = j->sheet->columns + start; c < j->sheet->columns + start + 4;
+    for (const rc_column_counts *c = j->sheet->columns + start; c < j->sheet->columns + start + 4;
          c++)
         variation =
             fmax(variation, rc_column_size(c) * rc_column_size(c) - c->least_size * c->least_size);
@@ -185,14 +185,14 @@ static void find_rough(judge *j, rc_pattern pattern) {
 }
 
 /* Whether it often moves by a large part of a turn, as no sampled angle does. */
-static bool is_noise(const rc_column_tally *c, int unit) {
+static bool is_noise(const rc_column_counts *c, int unit) {
     return 10 * c->angles[unit].swings > c->steps;
 }
 
 static void find_leaps(judge *j) {
     for (int32_t i = 0; i + 3 <= j->sheet->width; i++) {
         const rc_leaps *leaps = &j->sheet->leaps[i];
-        const rc_column_tally *c = &j->sheet->columns[i];
+        const rc_column_counts *c = &j->sheet->columns[i];
         int unit = rc_column_size(c + 1) > 45 ? RC_IN_DEGREES : RC_IN_RADIANS;
         if (is_free(j, i, 3) && leaps->rotvec.count > 3 * leaps->others)
             add_trait(j, i, i + 3, RC_KIND_ROTVEC, RC_DOUBTFUL, leaps->rotvec);
@@ -207,8 +207,8 @@ static void find_leaps(judge *j) {
 /* An angle stays within one turn, and the other way round its wraps are like its other steps.
  * Noise, and a force that comes and goes, do neither. */
 static void find_angle(judge *j, int32_t column, int unit) {
-    const rc_column_tally *c = &j->sheet->columns[column];
-    const rc_angle_tally *angle = &c->angles[unit];
+    const rc_column_counts *c = &j->sheet->columns[column];
+    const rc_angle_counts *angle = &c->angles[unit];
     double turn = rc_full_turn_in(unit), slack = turn / 1000;
     double usual = c->distinct == 3 ? 2 * angle->widest_step + turn / 50 : slack;
     usual = c->steps < FEWEST_ROWS ? fmin(usual, turn / 10) : usual;
@@ -222,7 +222,7 @@ static void find_angle(judge *j, int32_t column, int unit) {
 /* A sine of f cycles a row has steps of 2 sin(pi f) times its own size. A column that rests has
  * only its sensor's noise, so it does not count. */
 static double quickest_cycles(const judge *j) {
-    const rc_column_tally *columns = j->sheet->columns;
+    const rc_column_counts *columns = j->sheet->columns;
     double widest = 0, quickest = 0;
     for (int32_t i = 0; i < j->sheet->width; i++)
         widest = j->taken[i] ? widest : fmax(widest, rc_column_spread(&columns[i]));
@@ -252,7 +252,7 @@ static bool judge_sheet(judge *j, rc_kinds_spec declared, rc_arena *arena, rc_er
     }
     find_leaps(j);
     for (int32_t i = 0; i < width; i++) {
-        const rc_column_tally *c = &j->sheet->columns[i];
+        const rc_column_counts *c = &j->sheet->columns[i];
         for (int unit = 0; unit < RC_ANGLE_UNITS; unit++)
             find_angle(j, i, unit);
         /* A simulator's resting body flickers between two neighbouring floats. */

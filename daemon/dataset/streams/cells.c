@@ -1,5 +1,5 @@
 /* Turns `fields` and `columns` into the cells of a view. */
-#include "daemon/dataset/view.h"
+#include "daemon/dataset/streams/view.h"
 
 #include "daemon/base/text.h"
 

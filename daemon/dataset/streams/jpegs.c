@@ -1,5 +1,5 @@
 /* Arrays of JPEGs: zero-padded uint8 rows, fixed strings, or rows of variable length. */
-#include "daemon/dataset/view.h"
+#include "daemon/dataset/streams/view.h"
 
 #include "daemon/dataset/streams/pictures.h"
 #include "kernels/image/jpeg.h"

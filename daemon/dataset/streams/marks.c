@@ -1,5 +1,5 @@
 /* The rows that `resample` held across a gap. */
-#include "daemon/dataset/timing.h"
+#include "daemon/dataset/streams/timing.h"
 
 #include <stdlib.h>
 
@@ -18,14 +18,14 @@ static bool take_marks(const rc_tree *tree, const rc_array *marks, rc_stream *st
     return true;
 }
 
-const char *rc_marks_path(const rc_place *place, const char *object, rc_arena *arena) {
+const char *rc_marks_path(const rc_location *place, const char *object, rc_arena *arena) {
     size_t length = strlen(object), suffix = strlen(place->suffix);
     return rc_arena_format(arena, "%.*s" RC_MASK_SUFFIX "%s",
                            (int)(length > suffix ? length - suffix : length), object,
                            place->suffix);
 }
 
-bool rc_stream_read_marks(const rc_tree *tree, const rc_place *place, rc_stream *stream,
+bool rc_stream_read_marks(const rc_tree *tree, const rc_location *place, rc_stream *stream,
                           rc_error *error) {
     const rc_array *own = &stream->view.array;
     const char *path = rc_marks_path(place, own->object, tree->arena);
@@ -42,7 +42,7 @@ bool rc_stream_read_marks(const rc_tree *tree, const rc_place *place, rc_stream 
     /* Anything else is the user's own, such as the mask of stored action chunks. */
     if (marks.row.dtype != RC_BOOL || marks.row.rank != 0)
         return true;
-    if (!marks.fault && !rc_place_narrow(place, &marks, error))
+    if (!marks.fault && !rc_location_narrow(place, &marks, error))
         return false;
     if (marks.fault || marks.rows != own->rows)
         return rc_array_fail(&marks, error, "must have one bool for each of the %d rows of %s",

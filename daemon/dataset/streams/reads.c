@@ -1,7 +1,7 @@
-#include "daemon/dataset/reads.h"
+#include "daemon/dataset/streams/reads.h"
 
 #include "daemon/base/file_calls.h"
-#include "daemon/dataset/chunks/chunks.h"
+#include "daemon/containers/chunks/chunks.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -71,14 +71,14 @@ static void announce(rc_store *store, const rc_read *read) {
         int64_t row_bytes = (int64_t)rc_row_bytes(&array->row);
         length = timeline->file_rows ? 1 : rc_rows_run(read->rows, done);
         if (array->chunking)
-            rc_chunks_announce(&reader, first, length);
+            rc_chunks_prefetch(&reader, first, length);
         else
-            rc_bytes_announce(reader.fd, array->offset + first * row_bytes, length * row_bytes);
+            rc_bytes_prefetch(reader.fd, array->offset + first * row_bytes, length * row_bytes);
     }
     rc_chunk_reader_close(&reader, ok, &ignored);
 }
 
-void rc_reads_announce(rc_store *store, const rc_read *reads, size_t count) {
+void rc_reads_prefetch(rc_store *store, const rc_read *reads, size_t count) {
     for (const rc_read *read = reads; read < reads + count; read++)
         if (!read->held &&
             (read->stream->view.array.offset >= 0 || read->stream->view.array.chunking))

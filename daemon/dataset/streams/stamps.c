@@ -1,4 +1,4 @@
-#include "daemon/dataset/stamps.h"
+#include "daemon/dataset/streams/stamps.h"
 
 #include "kernels/pick.h"
 
@@ -19,7 +19,7 @@ double rc_timeline_end(const rc_timeline *timeline) {
     return rc_clock_time(&timeline->clock, timeline->clock.count - 1);
 }
 
-static bool open_column(const rc_tree *tree, const rc_place *place, const char *path,
+static bool open_column(const rc_tree *tree, const rc_location *place, const char *path,
                         rc_columns column, rc_view *view, rc_error *error) {
     rc_source_spec source = {.path = path, .columns = column, .constant = RC_CONSTANT_NEVER};
     if (!rc_view_open(tree, place, &source, view, error))
@@ -72,7 +72,7 @@ static bool add_nanos(const rc_tree *tree, rc_stamps *stamps, long double *ticks
     return ok;
 }
 
-bool rc_stamps_read(const rc_tree *tree, const rc_place *place, const rc_spec *spec,
+bool rc_stamps_read(const rc_tree *tree, const rc_location *place, const rc_spec *spec,
                     const rc_time_spec *time, rc_stamps *stamps, rc_error *error) {
     *stamps = (rc_stamps){.per_second = time->per_second ? time->per_second : 1};
     const rc_view *view = &stamps->source;

@@ -1,4 +1,4 @@
-#include "daemon/dataset/stream.h"
+#include "daemon/dataset/streams/stream.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "daemon/dataset/timing.h"
+#include "daemon/dataset/streams/timing.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
 static const double default_tolerance = 1e-6, narrow_stamp_tolerance = 1e-4;
 

@@ -1,4 +1,4 @@
-#include "daemon/dataset/view.h"
+#include "daemon/dataset/streams/view.h"
 
 #include "daemon/base/text.h"
 
@@ -39,15 +39,15 @@ bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec
     return choose(tree, field, source, view, error) && rc_view_check_pixels(view, error);
 }
 
-bool rc_view_open(const rc_tree *tree, const rc_place *place, const rc_source_spec *source,
+bool rc_view_open(const rc_tree *tree, const rc_location *place, const rc_source_spec *source,
                   rc_view *view, rc_error *error) {
     rc_address address;
-    if (!rc_place_find(tree, place, source->path, &address, error))
+    if (!rc_location_find(tree, place, source->path, &address, error))
         return false;
     bool whole = source->constant == RC_CONSTANT_WHOLE ||
                  (source->constant == RC_CONSTANT_DEFAULT && address.attribute);
     return rc_array_open(tree, address.object, address.attribute, whole, &view->array, error) &&
-           (view->array.fault || rc_place_narrow(place, &view->array, error)) &&
+           (view->array.fault || rc_location_narrow(place, &view->array, error)) &&
            rc_view_choose(tree, address.field, source, view, error);
 }
 

@@ -3,7 +3,7 @@
 #include "daemon/survey/catalog/collector.h"
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/stated.h"
+#include "daemon/containers/layouts/metadata.h"
 #include "daemon/survey/catalog/divisions.h"
 
 #include <stdlib.h>
@@ -28,7 +28,7 @@ typedef struct walk {
     rc_pool *pool;
     rc_progress *progress;
     rc_listed_episode **last_link;
-    rc_pen wave;
+    rc_builder wave;
     rc_arena files; /* what the wave's episodes need of their files */
     rc_layout_memory layouts;
     visit visits[WAVE_EPISODES];
@@ -56,7 +56,7 @@ static bool run_wave(walk *w, rc_error *error) {
     size_t count = 0;
     for (const visit *v = w->visits; v < end; v++)
         count += v->inspections.count;
-    bool ok = (w->inspections = rc_pen_array(&w->wave, count, sizeof(rc_inspection *))) ||
+    bool ok = (w->inspections = rc_builder_array(&w->wave, count, sizeof(rc_inspection *))) ||
               rc_fail_memory(error);
     count = 0;
     for (const visit *v = w->visits; ok && v < end; v++)
@@ -66,37 +66,37 @@ static bool run_wave(walk *w, rc_error *error) {
     for (const visit *v = w->visits; ok && v < end; v++) {
         rc_compare_lengths(&w->wave, v->inspections, v->collector->collection.episode_count,
                            v->episode->length, v->principal);
-        rc_collector_add(&w->catalog->pen, v->collector, v->episode, v->inspections);
+        rc_collector_add(&w->catalog->builder, v->collector, v->episode, v->inspections);
         w->progress->done += v->progress;
     }
     for (size_t i = 0; i < count; i++) {
-        rc_arena_free(&w->inspections[i]->pen.arena);
+        rc_arena_free(&w->inspections[i]->builder.arena);
         rc_evidence_close(w->inspections[i]->profile.evidence);
     }
     rc_arena_free(&w->wave.arena);
     w->visit_count = 0;
     w->column_count = 0;
-    return ok && rc_pen_check(&w->wave, error);
+    return ok && rc_builder_check(&w->wave, error);
 }
 
 /* Goes on after a fault in the data. */
 static bool note_fault(walk *w, rc_symptom symptom, const char *file, const rc_error *error) {
-    rc_pen *pen = &w->catalog->pen;
+    rc_builder *builder = &w->catalog->builder;
     if (error->status == RC_ERROR_DATA)
-        rc_warnings_add(pen, &w->catalog->faults,
-                        (rc_warning){symptom, .text = rc_pen_copy(pen, error->message),
+        rc_warnings_add(builder, &w->catalog->faults,
+                        (rc_warning){symptom, .text = rc_builder_copy(builder, error->message),
                                      .spot = {file, NULL, -1}});
     return error->status == RC_ERROR_DATA;
 }
 
-static bool note_empty(walk *w, const char *file, const rc_place *place, rc_error *error) {
+static bool note_empty(walk *w, const char *file, const rc_location *place, rc_error *error) {
     w->catalog->empty_episodes++;
     rc_error_set(error, RC_ERROR_DATA, "%s: %s has no rows", file,
                  place->name ? place->name : "the file");
     return note_fault(w, RC_SYMPTOM_EMPTY_EPISODE, file, error);
 }
 
-static bool list_contents(const open_file *file, const rc_tree *tree, const rc_place *place,
+static bool list_contents(const open_file *file, const rc_tree *tree, const rc_location *place,
                           rc_contents *contents, rc_error *error) {
     const rc_division *division = &file->division;
     *contents = division->suffixed
@@ -115,28 +115,28 @@ static void note_dangling(walk *w, const open_file *file, rc_names links) {
     rc_sighting own = {0};
     if (links.count)
         rc_sighting_note(&own, (rc_spot){file->path, links.names[0], -1}, (int64_t)links.count, 0);
-    rc_sighting_add(&w->catalog->pen, &file->collector->dangling, &own);
+    rc_sighting_add(&w->catalog->builder, &file->collector->dangling, &own);
 }
 
 static void note_doubt(walk *w, const open_file *file) {
     rc_sighting own = {.detail = file->division.places.doubt};
     if (own.detail)
         rc_sighting_note(&own, (rc_spot){file->path, NULL, -1}, 1, 0);
-    rc_sighting_add(&w->catalog->pen, &file->collector->doubted, &own);
+    rc_sighting_add(&w->catalog->builder, &file->collector->doubted, &own);
 }
 
 /* robomimic's loader believes this attribute. */
-static void check_stated_length(walk *w, const rc_tree *tree, const rc_place *place,
+static void check_stated_length(walk *w, const rc_tree *tree, const rc_location *place,
                                 const visit *v) {
     const char *text;
     if (!*place->group || !rc_tree_attribute(tree, place->group, "num_samples", &text, NULL) ||
         !text || strtod(text, NULL) == v->episode->length)
         return;
-    rc_sighting own = {.detail = rc_pen_format(&w->wave, "says %.0f where %s has %s",
-                                               strtod(text, NULL), v->principal,
-                                               rc_pen_count(&w->wave, v->episode->length, "row"))};
+    rc_sighting own = {.detail = rc_builder_format(
+                           &w->wave, "says %.0f where %s has %s", strtod(text, NULL), v->principal,
+                           rc_builder_count(&w->wave, v->episode->length, "row"))};
     rc_sighting_note(&own, (rc_spot){v->episode->file, place->group, -1}, 1, 0);
-    rc_sighting_add(&w->catalog->pen, &v->collector->miscounted, &own);
+    rc_sighting_add(&w->catalog->builder, &v->collector->miscounted, &own);
 }
 
 static bool is_simulated(const rc_tree *tree) {
@@ -146,49 +146,49 @@ static bool is_simulated(const rc_tree *tree) {
 }
 
 static bool join_collection(walk *w, open_file *file, const visit *first, rc_error *error) {
-    rc_pen *pen = &w->catalog->pen;
+    rc_builder *builder = &w->catalog->builder;
     if (!(file->collector =
               rc_collector_find(w->catalog, &file->division.layout, first->inspections)))
         return rc_fail_memory(error);
     rc_collection *collection = &file->collector->collection;
     if (!collection->principal)
-        collection->principal = rc_pen_copy(pen, first->principal);
-    rc_pen_add(pen, &collection->files, file->path);
+        collection->principal = rc_builder_copy(builder, first->principal);
+    rc_builder_add(builder, &collection->files, file->path);
     collection->simulated_files += is_simulated(&file->tree);
     note_doubt(w, file);
     note_dangling(w, file, file->division.contents.dangling);
     rc_error fault;
-    return rc_read_splits(pen, &file->tree, file->division.places, file->collector, &fault) ||
+    return rc_read_splits(builder, &file->tree, file->division.places, file->collector, &fault) ||
            note_fault(w, RC_SYMPTOM_BAD_FILE, file->path, &fault) ||
            rc_fail(error, fault.status, "%s", fault.message);
 }
 
-static rc_listed_episode *list_episode(walk *w, const open_file *file, const rc_place *place,
-                                       rc_stated stated, int32_t length) {
-    rc_pen *pen = &w->catalog->pen;
-    rc_listed_episode *episode = rc_pen_array(pen, 1, sizeof *episode);
-    const char *name = rc_place_name(place, file->relative, &w->wave.arena);
+static rc_listed_episode *list_episode(walk *w, const open_file *file, const rc_location *place,
+                                       rc_metadata stated, int32_t length) {
+    rc_builder *builder = &w->catalog->builder;
+    rc_listed_episode *episode = rc_builder_array(builder, 1, sizeof *episode);
+    const char *name = rc_location_name(place, file->relative, &w->wave.arena);
     if (!episode || !name)
         return NULL;
     *episode = (rc_listed_episode){file->dataset,
                                    length,
                                    file->path,
-                                   rc_pen_copy(pen, name),
-                                   rc_pen_copy(pen, stated.task),
+                                   rc_builder_copy(builder, name),
+                                   rc_builder_copy(builder, stated.task),
                                    stated.hz,
-                                   .group = rc_pen_copy(pen, place->group),
-                                   .suffix = rc_pen_copy(pen, place->suffix)};
+                                   .group = rc_builder_copy(builder, place->group),
+                                   .suffix = rc_builder_copy(builder, place->suffix)};
     *w->last_link = episode;
     w->last_link = &episode->next;
     return episode;
 }
 
-static bool open_episode(walk *w, open_file *file, const rc_place *place, rc_error *error) {
+static bool open_episode(walk *w, open_file *file, const rc_location *place, rc_error *error) {
     rc_tree tree = {w->store, file->tree.file, &w->wave.arena};
     rc_contents contents;
-    rc_stated stated;
+    rc_metadata stated;
     if (!list_contents(file, &tree, place, &contents, error) ||
-        !rc_stated_of_episode(&file->tree, place->group, &file->above, &stated, error))
+        !rc_metadata_of_episode(&file->tree, place->group, &file->above, &stated, error))
         return false;
     const rc_entry *principal = rc_contents_principal(&contents);
     /* The first tests spare most episodes another walk. */
@@ -240,8 +240,8 @@ static bool visit_file(walk *w, open_file file, rc_error *error) {
     rc_divisions divisions;
     if (!rc_file_stat(file.path, file.tree.arena, &file.tree.file, error) ||
         !rc_divisions_find(&file.tree, &divisions, error) ||
-        !rc_places_seek_doubt(&file.tree, &divisions.list->layout, NULL, 0, &w->layouts,
-                              &divisions.list->places, error)) {
+        !rc_locations_seek_doubt(&file.tree, &divisions.list->layout, NULL, 0, &w->layouts,
+                                 &divisions.list->places, error)) {
         w->progress->done += PROGRESS_OF_A_FILE;
         return file.tree.file && rc_place_is_empty(&file.tree, &RC_WHOLE_FILE)
                    ? note_empty(w, file.path, &RC_WHOLE_FILE, error)
@@ -261,14 +261,14 @@ static bool visit_file(walk *w, open_file file, rc_error *error) {
 }
 
 static bool visit_paths(walk *w, rc_names paths, const char *folder, rc_error *error) {
-    rc_pen *pen = &w->catalog->pen;
-    rc_file_list *lists = rc_pen_array(pen, paths.count, sizeof *lists);
+    rc_builder *builder = &w->catalog->builder;
+    rc_file_list *lists = rc_builder_array(builder, paths.count, sizeof *lists);
     if (!lists)
         return rc_fail_memory(error);
     for (size_t i = 0; i < paths.count; i++) {
         const char *path = paths.names[i] + (strncmp(paths.names[i], "./", 2) == 0 ? 2 : 0);
-        if (!rc_files_find(folder, getenv("HOME"), strcmp(path, ".") == 0 ? "" : path, &pen->arena,
-                           &lists[i], error)) {
+        if (!rc_files_find(folder, getenv("HOME"), strcmp(path, ".") == 0 ? "" : path,
+                           &builder->arena, &lists[i], error)) {
             lists[i].paths.count = 0;
             if (!note_fault(w, RC_SYMPTOM_BAD_FILE, paths.names[i], error))
                 return false;
@@ -295,10 +295,10 @@ bool rc_catalog_build(rc_names paths, int threads, rc_progress *progress, rc_cat
     char *folder = getcwd(NULL, 0);
     bool ok = (folder || rc_file_fail("the working directory", error)) &&
               rc_pool_open(threads, &w.pool, error) && rc_store_open(&w.store, error) &&
-              visit_paths(&w, paths, folder, error) && rc_pen_check(&catalog->pen, error);
+              visit_paths(&w, paths, folder, error) && rc_builder_check(&catalog->builder, error);
     for (rc_collection *each = catalog->collections; ok && each; each = each->next) {
-        rc_collector_close(&catalog->pen, (rc_collector *)each);
-        rc_collector_judge(&catalog->pen, (rc_collector *)each);
+        rc_collector_close(&catalog->builder, (rc_collector *)each);
+        rc_collector_judge(&catalog->builder, (rc_collector *)each);
     }
     for (rc_collection *each = catalog->collections; each; each = each->next)
         rc_collector_free_evidence((rc_collector *)each);
@@ -308,11 +308,11 @@ bool rc_catalog_build(rc_names paths, int threads, rc_progress *progress, rc_cat
     rc_arena_free(&w.wave.arena);
     rc_arena_free(&w.files);
     free(folder);
-    return ok && rc_pen_check(&catalog->pen, error);
+    return ok && rc_builder_check(&catalog->builder, error);
 }
 
 void rc_catalog_free(rc_catalog *catalog) {
-    rc_arena_free(&catalog->pen.arena);
+    rc_arena_free(&catalog->builder.arena);
 }
 
 bool rc_catalog_has_fault(const rc_catalog *catalog) {

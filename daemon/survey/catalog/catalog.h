@@ -3,7 +3,7 @@
 #ifndef RC_SURVEY_CATALOG_H
 #define RC_SURVEY_CATALOG_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 #include "daemon/survey/catalog/profile.h"
 
 typedef struct rc_listed_episode {
@@ -12,7 +12,7 @@ typedef struct rc_listed_episode {
     const char *file, *name;
     const char *task;           /* or NULL */
     double hz;                  /* as stated, or 0 */
-    const char *group, *suffix; /* as in rc_place */
+    const char *group, *suffix; /* as in rc_location */
     struct rc_listed_episode *next, *next_in_collection;
 } rc_listed_episode;
 
@@ -46,7 +46,7 @@ typedef struct rc_catalog {
     rc_listed_episode *episodes; /* in the order that a loader gives them */
     rc_warnings faults;          /* of files and episodes that are in no collection */
     size_t empty_episodes;       /* among those; they are no fault beside others */
-    rc_pen pen;
+    rc_builder builder;
 } rc_catalog;
 
 /* Each path is a file, folder or glob, as in a spec. Free the catalog after a failure too. */
@@ -58,10 +58,10 @@ void rc_catalog_free(rc_catalog *catalog);
 bool rc_catalog_has_fault(const rc_catalog *catalog);
 
 /* "[T, 7]", "[T+1, 42]", "[90 to 120]": T is the episode's length. */
-const char *rc_stream_shape_text(rc_pen *pen, const rc_profile *stream);
+const char *rc_stream_shape_text(rc_builder *builder, const rc_profile *stream);
 
 /* "3:7" or "6". */
-const char *rc_range_text(rc_pen *pen, int64_t start, int64_t stop);
+const char *rc_range_text(rc_builder *builder, int64_t start, int64_t stop);
 
 /* "float32", "table", "JPEG". */
 const char *rc_stream_type_text(const rc_profile *stream);

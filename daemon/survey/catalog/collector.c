@@ -26,20 +26,21 @@ static rc_profile *find_form(const rc_variants *stream, const rc_profile *wanted
 }
 
 /* NULL without memory. */
-static rc_variants *register_form(rc_pen *pen, rc_collector *collector, const rc_profile *profile) {
+static rc_variants *register_form(rc_builder *builder, rc_collector *collector,
+                                  const rc_profile *profile) {
     rc_variants *stream = find_stream(collector, profile), fresh = {0};
     if (find_form(stream, profile))
         return stream;
     rc_variants *own = stream ? stream : &fresh;
-    rc_profile *forms = rc_pen_grow(pen, own->forms, own->count, sizeof *forms);
+    rc_profile *forms = rc_builder_grow(builder, own->forms, own->count, sizeof *forms);
     if (!forms)
         return NULL;
     own->forms = forms;
-    forms[own->count++] = rc_profile_like(pen, profile);
+    forms[own->count++] = rc_profile_like(builder, profile);
     if (stream)
         return stream;
     rc_variants *streams =
-        rc_pen_grow(pen, collector->streams, collector->stream_count, sizeof fresh);
+        rc_builder_grow(builder, collector->streams, collector->stream_count, sizeof fresh);
     if (!streams)
         return NULL;
     collector->streams = streams;
@@ -59,20 +60,20 @@ static bool fits(rc_collector *collector, rc_inspections inspections) {
 
 rc_collector *rc_collector_find(rc_catalog *catalog, const rc_layout_spec *layout,
                                 rc_inspections inspections) {
-    rc_pen *pen = &catalog->pen;
+    rc_builder *builder = &catalog->builder;
     rc_collection **link = &catalog->collections;
     for (; *link; link = &(*link)->next)
         if (rc_layout_equal(&(*link)->layout, layout) && fits((rc_collector *)*link, inspections))
             return (rc_collector *)*link;
-    rc_collector *collector = rc_pen_array(pen, 1, sizeof *collector);
+    rc_collector *collector = rc_builder_array(builder, 1, sizeof *collector);
     if (!collector)
         return NULL;
     *link = &collector->collection;
     collector->collection.layout.kind = layout->kind;
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS; i++)
-        collector->collection.layout.paths[i] = rc_pen_copy(pen, layout->paths[i]);
+        collector->collection.layout.paths[i] = rc_builder_copy(builder, layout->paths[i]);
     for (size_t i = 0; i < inspections.count; i++)
-        if (!register_form(pen, collector, &inspections.list[i].profile))
+        if (!register_form(builder, collector, &inspections.list[i].profile))
             return NULL;
     return collector;
 }
@@ -87,7 +88,7 @@ static void note_absence(const rc_collector *collector, rc_variants *stream,
     stream->last_seen = next;
 }
 
-void rc_collector_add(rc_pen *pen, rc_collector *collector, rc_listed_episode *episode,
+void rc_collector_add(rc_builder *builder, rc_collector *collector, rc_listed_episode *episode,
                       rc_inspections inspections) {
     rc_collection *collection = &collector->collection;
     *(collector->last ? &collector->last->next_in_collection : &collection->episodes) = episode;
@@ -97,12 +98,12 @@ void rc_collector_add(rc_pen *pen, rc_collector *collector, rc_listed_episode *e
     collection->episode_count++;
     collection->rows += episode->length;
     for (rc_inspection *r = inspections.list; r < inspections.list + inspections.count; r++) {
-        rc_variants *stream = r->discarded ? NULL : register_form(pen, collector, &r->profile);
+        rc_variants *stream = r->discarded ? NULL : register_form(builder, collector, &r->profile);
         rc_profile *form = find_form(stream, &r->profile);
         if (!stream || !form)
             continue;
         note_absence(collector, stream, episode);
-        rc_profile_add(pen, form, &r->profile);
+        rc_profile_add(builder, form, &r->profile);
     }
 }
 
@@ -111,9 +112,10 @@ static int compare_lengths(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static void rank_lengths(rc_pen *pen, rc_collection *collection) {
+static void rank_lengths(rc_builder *builder, rc_collection *collection) {
     size_t count = 0;
-    int32_t *lengths = rc_pen_array(pen, (size_t)collection->episode_count, sizeof *lengths);
+    int32_t *lengths =
+        rc_builder_array(builder, (size_t)collection->episode_count, sizeof *lengths);
     if (!lengths)
         return;
     for (const rc_listed_episode *e = collection->episodes; e; e = e->next_in_collection)
@@ -138,15 +140,16 @@ static bool is_fixed(const rc_collection *collection, const rc_profile *stream) 
                          (stream->episodes > 2 && collection->shortest < collection->longest)));
 }
 
-static const char *form_text(rc_pen *pen, const rc_profile *form) {
+static const char *form_text(rc_builder *builder, const rc_profile *form) {
     if (form->kind == RC_STREAM_OTHER)
-        return rc_pen_format(pen, "what cannot be read (%s)", form->refusal);
-    return rc_pen_format(pen, "%s %s", rc_stream_type_text(form),
-                         rc_shape_text(form->row.shape, form->row.rank).text);
+        return rc_builder_format(builder, "what cannot be read (%s)", form->refusal);
+    return rc_builder_format(builder, "%s %s", rc_stream_type_text(form),
+                             rc_shape_text(form->row.shape, form->row.rank).text);
 }
 
 /* The form that most episodes have, with the other forms and its absences as sightings. */
-static rc_profile usual_form(rc_pen *pen, const rc_collector *collector, rc_variants *stream) {
+static rc_profile usual_form(rc_builder *builder, const rc_collector *collector,
+                             rc_variants *stream) {
     const rc_profile *best = stream->forms, *end = stream->forms + stream->count;
     for (const rc_profile *form = best; form < end; form++)
         best = form->episodes > best->episodes ? form : best;
@@ -157,9 +160,9 @@ static rc_profile usual_form(rc_pen *pen, const rc_collector *collector, rc_vari
         if (form == best)
             continue;
         rc_sighting other = form->present;
-        other.detail = rc_pen_format(pen, "rows of %s, and elsewhere of %s", form_text(pen, form),
-                                     form_text(pen, best));
-        rc_sighting_add(pen, &usual.sightings[RC_SYMPTOM_SHAPE], &other);
+        other.detail = rc_builder_format(builder, "rows of %s, and elsewhere of %s",
+                                         form_text(builder, form), form_text(builder, best));
+        rc_sighting_add(builder, &usual.sightings[RC_SYMPTOM_SHAPE], &other);
     }
     note_absence(collector, stream, NULL);
     const rc_listed_episode *example = stream->first_lacking;
@@ -168,7 +171,7 @@ static rc_profile usual_form(rc_pen *pen, const rc_collector *collector, rc_vari
             (rc_sighting){lacking, lacking, {example->file, NULL, -1}, 0, example->name};
     usual.fixed = is_fixed(&collector->collection, &usual);
     if (!usual.fixed)
-        rc_profile_judge(pen, &usual);
+        rc_profile_judge(builder, &usual);
     usual.evidence = NULL;
     return usual;
 }
@@ -179,14 +182,15 @@ static int compare_streams(const void *a, const void *b) {
     return order ? order : x->clock.is_first_column - y->clock.is_first_column;
 }
 
-void rc_collector_close(rc_pen *pen, rc_collector *collector) {
+void rc_collector_close(rc_builder *builder, rc_collector *collector) {
     rc_collection *collection = &collector->collection;
-    rank_lengths(pen, collection);
-    collection->streams = rc_pen_array(pen, collector->stream_count, sizeof *collection->streams);
+    rank_lengths(builder, collection);
+    collection->streams =
+        rc_builder_array(builder, collector->stream_count, sizeof *collection->streams);
     if (!collection->streams)
         return;
     for (size_t i = 0; i < collector->stream_count; i++) {
-        rc_profile usual = usual_form(pen, collector, &collector->streams[i]);
+        rc_profile usual = usual_form(builder, collector, &collector->streams[i]);
         bool is_chance = usual.clock.is_first_column && usual.episodes < collection->episode_count;
         bool is_part = usual.kind == RC_STREAM_NANOS && rc_profile_is_inner(&usual);
         if (!is_chance && !is_part)

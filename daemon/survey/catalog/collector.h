@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_COLLECTOR_H
 #define RC_SURVEY_COLLECTOR_H
 
-#include "daemon/dataset/layout.h"
+#include "daemon/containers/layouts/layout.h"
 #include "daemon/survey/catalog/catalog.h"
 #include "daemon/survey/catalog/inspection.h"
 
@@ -28,16 +28,16 @@ typedef struct rc_collector {
  * memory. */
 rc_collector *rc_collector_find(rc_catalog *catalog, const rc_layout_spec *layout,
                                 rc_inspections inspections);
-void rc_collector_add(rc_pen *pen, rc_collector *collector, rc_listed_episode *episode,
+void rc_collector_add(rc_builder *builder, rc_collector *collector, rc_listed_episode *episode,
                       rc_inspections inspections);
-void rc_collector_close(rc_pen *pen, rc_collector *collector);
+void rc_collector_close(rc_builder *builder, rc_collector *collector);
 void rc_collector_free_evidence(rc_collector *collector);
 
 /* splits.c */
-bool rc_read_splits(rc_pen *pen, const rc_tree *tree, rc_places places, rc_collector *collector,
-                    rc_error *error);
+bool rc_read_splits(rc_builder *builder, const rc_tree *tree, rc_locations places,
+                    rc_collector *collector, rc_error *error);
 
 /* warnings.c: turns a closed collector's sightings into warnings. */
-void rc_collector_judge(rc_pen *pen, rc_collector *collector);
+void rc_collector_judge(rc_builder *builder, rc_collector *collector);
 
 #endif

@@ -35,7 +35,7 @@ bool rc_divisions_find(const rc_tree *tree, rc_divisions *divisions, rc_error *e
                                 error)) ||
         !add(divisions, first, tree->arena, error))
         return false;
-    const rc_place *place = first.places.list;
+    const rc_location *place = first.places.list;
     /* From the end, since entries leave the list. */
     for (size_t i = first.contents.count; place->divider && i-- > 0;) {
         rc_contents *rest = &divisions->list->contents;

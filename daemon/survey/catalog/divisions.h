@@ -2,12 +2,12 @@
 #ifndef RC_SURVEY_DIVISIONS_H
 #define RC_SURVEY_DIVISIONS_H
 
-#include "daemon/dataset/contents.h"
-#include "daemon/dataset/layout.h"
+#include "daemon/containers/layouts/contents.h"
+#include "daemon/containers/layouts/layout.h"
 
 typedef struct rc_division {
     rc_layout_spec layout;
-    rc_places places;
+    rc_locations places;
     rc_contents contents;  /* of all its episodes together; empty where they are groups */
     rc_contents *suffixed; /* of each place, where those are suffixes; otherwise NULL */
 } rc_division;

@@ -1,6 +1,6 @@
 #include "daemon/survey/catalog/hints.h"
 
-#include "daemon/dataset/naming.h"
+#include "daemon/base/naming.h"
 #include "daemon/spec/spec.h"
 
 int64_t rc_epoch_unit(double stamp) {
@@ -33,25 +33,26 @@ rc_unit_hint rc_clock_unit(const rc_profile *clock) {
     return unit;
 }
 
-const char *rc_clock_span_text(rc_pen *pen, const rc_profile *clock, double ticks) {
+const char *rc_clock_span_text(rc_builder *builder, const rc_profile *clock, double ticks) {
     int64_t per_second = rc_clock_unit(clock).per_second;
-    return per_second ? rc_pen_format(pen, "%.4g s", ticks / (double)per_second)
-                      : rc_pen_format(pen, "%.4g ticks", ticks);
+    return per_second ? rc_builder_format(builder, "%.4g s", ticks / (double)per_second)
+                      : rc_builder_format(builder, "%.4g ticks", ticks);
 }
 
 double rc_clock_hz(const rc_profile *clock) {
     return clock->clock.steps ? (double)rc_clock_unit(clock).per_second / mean_step(clock) : 0;
 }
 
-const char *rc_clock_rate_text(rc_pen *pen, const rc_profile *clock) {
+const char *rc_clock_rate_text(rc_builder *builder, const rc_profile *clock) {
     double per_second = (double)rc_clock_unit(clock).per_second;
     const rc_clock_profile *steps = &clock->clock;
     if (steps->steps == 0)
         return "no usable steps";
     if (per_second == 0)
-        return rc_pen_format(pen, "steps of %s", rc_clock_span_text(pen, clock, mean_step(clock)));
+        return rc_builder_format(builder, "steps of %s",
+                                 rc_clock_span_text(builder, clock, mean_step(clock)));
     if (steps->longest_step > 1.05 * steps->shortest_step)
-        return rc_pen_format(pen, "%.4g to %.4g Hz", per_second / steps->longest_step,
-                             per_second / steps->shortest_step);
-    return rc_pen_format(pen, "%.4g Hz", rc_clock_hz(clock));
+        return rc_builder_format(builder, "%.4g to %.4g Hz", per_second / steps->longest_step,
+                                 per_second / steps->shortest_step);
+    return rc_builder_format(builder, "%.4g Hz", rc_clock_hz(clock));
 }

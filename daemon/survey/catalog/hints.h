@@ -17,10 +17,10 @@ typedef struct rc_unit_hint {
 rc_unit_hint rc_clock_unit(const rc_profile *clock);
 
 /* "0.52 s", or without a unit "52 ticks". */
-const char *rc_clock_span_text(rc_pen *pen, const rc_profile *clock, double ticks);
+const char *rc_clock_span_text(rc_builder *builder, const rc_profile *clock, double ticks);
 
 /* "50 Hz", "29 to 30 Hz", "steps of 10 ticks", or "no usable steps". */
-const char *rc_clock_rate_text(rc_pen *pen, const rc_profile *clock);
+const char *rc_clock_rate_text(rc_builder *builder, const rc_profile *clock);
 
 /* 0 if it has no unit or no steps. */
 double rc_clock_hz(const rc_profile *clock);

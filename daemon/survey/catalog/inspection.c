@@ -1,9 +1,9 @@
 #include "daemon/survey/catalog/inspection.h"
 
+#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/conventions.h"
-#include "daemon/dataset/naming.h"
-#include "daemon/dataset/rules.h"
+#include "daemon/containers/layouts/conventions.h"
+#include "daemon/dataset/rules/rules.h"
 
 #include <string.h>
 
@@ -11,7 +11,7 @@
 enum { MOST_READ_ELEMENTS = 4096, MOST_READ_COLUMNS = 1024 };
 
 typedef struct opener {
-    rc_pen *pen;
+    rc_builder *builder;
     const rc_tree *tree;
     const rc_contents *contents;
     rc_inspections *inspections;
@@ -22,7 +22,7 @@ static const rc_source_spec everything = {0};
 
 static bool add(const opener *o, const rc_inspection *inspection) {
     rc_inspection *list =
-        rc_pen_grow(o->pen, o->inspections->list, o->inspections->count, sizeof *list);
+        rc_builder_grow(o->builder, o->inspections->list, o->inspections->count, sizeof *list);
     if (!list)
         return rc_fail_memory(o->error);
     o->inspections->list = list;
@@ -34,7 +34,7 @@ static bool add(const opener *o, const rc_inspection *inspection) {
 }
 
 static const char *pattern_of(const opener *o, const char *name) {
-    const char *pattern = rc_name_without_serials(o->pen, name);
+    const char *pattern = rc_name_without_serials(o->builder, name);
     size_t matches = 0;
     for (size_t i = 0; pattern && i < o->contents->count; i++)
         matches += rc_star_match(pattern, o->contents->entries[i].name);
@@ -48,8 +48,8 @@ static bool could_be_stamps(const rc_row_type *row) {
 static bool add_field_clock(const opener *o, rc_inspection *table, const rc_field *field) {
     const rc_profile *owner = &table->profile;
     rc_inspection clock = {
-        .profile = {.path = rc_pen_join(o->pen, owner->path, "/", field->name),
-                    .pattern = rc_pen_join(o->pen, owner->pattern, "/", field->name),
+        .profile = {.path = rc_builder_join(o->builder, owner->path, "/", field->name),
+                    .pattern = rc_builder_join(o->builder, owner->pattern, "/", field->name),
                     .kind = RC_STREAM_CLOCK,
                     .row = field->row,
                     .clock.owner = owner->pattern},
@@ -72,8 +72,8 @@ static bool open_table(const opener *o, rc_inspection *table) {
                                  : "is a table with no numeric field";
         return add(o, table);
     }
-    rc_view_cell *cells = rc_pen_array(o->pen, (size_t)width, sizeof *cells);
-    profile->columns = rc_pen_array(o->pen, (size_t)width, sizeof *profile->columns);
+    rc_view_cell *cells = rc_builder_array(o->builder, (size_t)width, sizeof *cells);
+    profile->columns = rc_builder_array(o->builder, (size_t)width, sizeof *profile->columns);
     if (!cells || !profile->columns)
         return rc_fail_memory(o->error);
     table->cells = cells;
@@ -128,7 +128,7 @@ static bool open_numbers(const opener *o, rc_inspection *inspection) {
         return add(o, inspection);
     profile->column_count = (int32_t)rc_row_last_axis(row);
     profile->columns =
-        rc_pen_array(o->pen, (size_t)profile->column_count, sizeof *profile->columns);
+        rc_builder_array(o->builder, (size_t)profile->column_count, sizeof *profile->columns);
     if (!profile->columns)
         return rc_fail_memory(o->error);
     for (int32_t i = 0; i < profile->column_count; i++)
@@ -147,13 +147,13 @@ static void note_unreadable(rc_inspection *inspection, const char *reason) {
     inspection->profile.sightings[RC_SYMPTOM_UNREADABLE].detail = reason;
 }
 
-static bool open_entry(const opener *o, const rc_place *place, const rc_entry *entry) {
+static bool open_entry(const opener *o, const rc_location *place, const rc_entry *entry) {
     rc_inspection inspection = {
         .profile = {entry->name, pattern_of(o, entry->name), .kind = RC_STREAM_OTHER},
         .view.array = entry->array,
     };
     rc_array *array = &inspection.view.array;
-    inspection.profile.outside = !rc_place_narrow(place, array, NULL);
+    inspection.profile.outside = !rc_location_narrow(place, array, NULL);
     if (inspection.profile.outside && place->first_row > 0)
         return true;
     if ((inspection.is_across = rc_role_of(entry->name) == RC_ROLE_ACROSS)) {
@@ -167,7 +167,7 @@ static bool open_entry(const opener *o, const rc_place *place, const rc_entry *e
         return open_numbers(o, &inspection);
     if (refusal.status != RC_ERROR_DATA)
         return rc_fail(o->error, refusal.status, "%s", refusal.message);
-    inspection.profile.refusal = rc_pen_copy(o->pen, reason_in(array, refusal.message));
+    inspection.profile.refusal = rc_builder_copy(o->builder, reason_in(array, refusal.message));
     /* Text and empty rows are no fault, but numbers under an unknown filter are, and so are frames
      * that are no JPEGs. */
     bool are_lost = array->holds == RC_HOLDS_NUMBERS && (array->is_unreadable || !array->fault);
@@ -196,11 +196,11 @@ static void pair_halves(rc_inspections inspections) {
     }
 }
 
-bool rc_inspections_open(rc_pen *pen, const rc_tree *tree, const rc_place *place,
+bool rc_inspections_open(rc_builder *builder, const rc_tree *tree, const rc_location *place,
                          const rc_contents *contents, rc_inspections *inspections,
                          rc_error *error) {
     *inspections = (rc_inspections){0};
-    opener o = {pen, tree, contents, inspections, error};
+    opener o = {builder, tree, contents, inspections, error};
     for (size_t i = 0; i < contents->count; i++)
         if (!open_entry(&o, place, &contents->entries[i]))
             return false;
@@ -221,7 +221,8 @@ bool rc_inspection_run(rc_store *store, rc_inspection *inspection, rc_error *err
     if (!ok && error->status != RC_ERROR_DATA)
         return false;
     if (!ok)
-        note_unreadable(inspection, rc_pen_copy(&inspection->pen, reason_in(&inspection->view.array,
-                                                                            error->message)));
-    return rc_pen_check(&inspection->pen, error);
+        note_unreadable(inspection,
+                        rc_builder_copy(&inspection->builder,
+                                        reason_in(&inspection->view.array, error->message)));
+    return rc_builder_check(&inspection->builder, error);
 }

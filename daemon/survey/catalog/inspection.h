@@ -3,8 +3,8 @@
 #ifndef RC_SURVEY_INSPECTION_H
 #define RC_SURVEY_INSPECTION_H
 
-#include "daemon/dataset/contents.h"
-#include "daemon/dataset/view.h"
+#include "daemon/containers/layouts/contents.h"
+#include "daemon/dataset/streams/view.h"
 #include "daemon/survey/catalog/profile.h"
 
 typedef struct rc_inspection {
@@ -16,7 +16,7 @@ typedef struct rc_inspection {
     bool is_across;            /* time is its second axis */
     bool wants_frames;         /* to compare three of them */
     bool discarded;            /* a first column that has turned out to be no clock */
-    rc_pen pen;                /* its own, for what it writes while it runs */
+    rc_builder builder;        /* its own, for what it writes while it runs */
 } rc_inspection;
 
 typedef struct rc_inspections {
@@ -25,7 +25,7 @@ typedef struct rc_inspections {
 } rc_inspections;
 
 /* inspection.c. Datasets that lie beside flat arrays come with the first episode alone. */
-bool rc_inspections_open(rc_pen *pen, const rc_tree *tree, const rc_place *place,
+bool rc_inspections_open(rc_builder *builder, const rc_tree *tree, const rc_location *place,
                          const rc_contents *contents, rc_inspections *inspections, rc_error *error);
 
 /* Fails only for want of resources: what the data lacks becomes a sighting. */
@@ -51,7 +51,7 @@ bool rc_inspect_frames(rc_store *store, rc_inspection *inspection, rc_error *err
 bool rc_inspect_stamps(rc_store *store, rc_inspection *inspection, rc_error *error);
 
 /* lengths.c: holds each inspection's length against the episode's, and against the clocks'. */
-void rc_compare_lengths(rc_pen *pen, rc_inspections inspections, int64_t episode, int32_t length,
-                        const char *principal);
+void rc_compare_lengths(rc_builder *builder, rc_inspections inspections, int64_t episode,
+                        int32_t length, const char *principal);
 
 #endif

@@ -19,8 +19,8 @@ static bool has_partner(rc_inspections inspections, const rc_inspection *inspect
     return false;
 }
 
-void rc_compare_lengths(rc_pen *pen, rc_inspections inspections, int64_t episode, int32_t length,
-                        const char *principal) {
+void rc_compare_lengths(rc_builder *builder, rc_inspections inspections, int64_t episode,
+                        int32_t length, const char *principal) {
     for (rc_inspection *r = inspections.list; r < inspections.list + inspections.count; r++) {
         rc_profile *profile = &r->profile;
         int64_t offset = profile->rows - length;
@@ -34,8 +34,8 @@ void rc_compare_lengths(rc_pen *pen, rc_inspections inspections, int64_t episode
         if (profile->clocked || offset == 0 || (near && !is_stamps(r)))
             continue;
         rc_inspection_note(r, RC_SYMPTOM_LENGTH, -1, 1, 0);
-        profile->sightings[RC_SYMPTOM_LENGTH].detail =
-            rc_pen_format(pen, "%s where %s has %s", rc_pen_count(pen, profile->rows, "row"),
-                          principal, rc_pen_number(pen, length));
+        profile->sightings[RC_SYMPTOM_LENGTH].detail = rc_builder_format(
+            builder, "%s where %s has %s", rc_builder_count(builder, profile->rows, "row"),
+            principal, rc_builder_number(builder, length));
     }
 }

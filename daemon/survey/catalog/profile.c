@@ -3,26 +3,28 @@
 #include <math.h>
 #include <string.h>
 
-rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example) {
+rc_profile rc_profile_like(rc_builder *builder, const rc_profile *example) {
     rc_profile total = {
-        .path = rc_pen_copy(pen, example->path),
-        .pattern = rc_pen_copy(pen, example->pattern),
+        .path = rc_builder_copy(builder, example->path),
+        .pattern = rc_builder_copy(builder, example->pattern),
         .kind = example->kind,
-        .refusal = rc_pen_copy(pen, example->refusal),
+        .refusal = rc_builder_copy(builder, example->refusal),
         .row = example->row,
         .image = example->image,
         .outside = example->outside,
         .least_rows = INT32_MAX,
-        .clock = {rc_pen_copy(pen, example->clock.owner), rc_pen_copy(pen, example->clock.nanos),
-                  example->clock.is_first_column, .shortest_step = INFINITY},
+        .clock = {rc_builder_copy(builder, example->clock.owner),
+                  rc_builder_copy(builder, example->clock.nanos), example->clock.is_first_column,
+                  .shortest_step = INFINITY},
     };
     if (example->columns)
-        total.columns = rc_pen_array(pen, (size_t)example->column_count, sizeof *total.columns);
+        total.columns =
+            rc_builder_array(builder, (size_t)example->column_count, sizeof *total.columns);
     total.column_count = total.columns ? example->column_count : 0;
     for (int32_t i = 0; i < total.column_count; i++) {
         const rc_column_profile *column = &example->columns[i];
-        total.columns[i] = (rc_column_profile){rc_pen_copy(pen, column->field), column->is_float,
-                                               .is_clock = column->is_clock};
+        total.columns[i] = (rc_column_profile){rc_builder_copy(builder, column->field),
+                                               column->is_float, .is_clock = column->is_clock};
     }
     return total;
 }
@@ -36,11 +38,11 @@ bool rc_profile_same_form(const rc_profile *a, const rc_profile *b) {
     return a->kind == RC_STREAM_OTHER || rc_row_same_shape(&a->row, &b->row);
 }
 
-rc_names rc_profile_fields(rc_pen *pen, const rc_profile *table) {
+rc_names rc_profile_fields(rc_builder *builder, const rc_profile *table) {
     rc_names fields = {0};
     for (int32_t i = 0; i < table->column_count; i++)
         if (i == 0 || strcmp(table->columns[i].field, table->columns[i - 1].field) != 0)
-            rc_pen_add(pen, &fields, table->columns[i].field);
+            rc_builder_add(builder, &fields, table->columns[i].field);
     return fields;
 }
 
@@ -71,7 +73,7 @@ static void add_clock(rc_clock_profile *total, const rc_clock_profile *more) {
     total->longest_step = fmax(total->longest_step, more->span / (double)more->steps);
 }
 
-void rc_profile_add(rc_pen *pen, rc_profile *total, rc_profile *more) {
+void rc_profile_add(rc_builder *builder, rc_profile *total, rc_profile *more) {
     if (strcmp(total->path, more->path) != 0)
         total->path = total->pattern;
     total->mixed_types |= total->row.dtype != more->row.dtype;
@@ -81,11 +83,11 @@ void rc_profile_add(rc_pen *pen, rc_profile *total, rc_profile *more) {
     total->lengths += more->lengths;
     total->least_rows = more->rows < total->least_rows ? (int32_t)more->rows : total->least_rows;
     total->most_rows = more->rows > total->most_rows ? (int32_t)more->rows : total->most_rows;
-    rc_sighting_add(pen, &total->present, &more->present);
+    rc_sighting_add(builder, &total->present, &more->present);
     for (int i = 0; i < 3; i++)
-        rc_sighting_add(pen, &total->offsets[i], &more->offsets[i]);
+        rc_sighting_add(builder, &total->offsets[i], &more->offsets[i]);
     for (int i = 0; i < RC_SYMPTOM_COUNT; i++)
-        rc_sighting_add(pen, &total->sightings[i], &more->sightings[i]);
+        rc_sighting_add(builder, &total->sightings[i], &more->sightings[i]);
     for (int32_t i = 0; i < total->column_count; i++)
         add_column(&total->columns[i], &more->columns[i]);
     add_clock(&total->clock, &more->clock);
@@ -98,14 +100,14 @@ void rc_profile_add(rc_pen *pen, rc_profile *total, rc_profile *more) {
     }
 }
 
-void rc_profile_judge(rc_pen *pen, rc_profile *profile) {
+void rc_profile_judge(rc_builder *builder, rc_profile *profile) {
     if (!profile->evidence)
         return;
-    rc_kind_spec *plain = rc_pen_array(pen, (size_t)profile->column_count, sizeof *plain);
+    rc_kind_spec *plain = rc_builder_array(builder, (size_t)profile->column_count, sizeof *plain);
     size_t count = 0;
     for (int32_t i = 0; plain && i < profile->column_count; i++)
         if (!rc_column_is_signal(&profile->columns[i]))
             plain[count++] = (rc_kind_spec){.columns = {.start = i, .stop = i + 1}};
-    pen->dry |= !rc_evidence_judge(profile->evidence, (rc_kinds_spec){plain, count}, &pen->arena,
-                                   &profile->traits, NULL);
+    builder->failed |= !rc_evidence_judge(profile->evidence, (rc_kinds_spec){plain, count},
+                                          &builder->arena, &profile->traits, NULL);
 }

@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_PROFILE_H
 #define RC_SURVEY_PROFILE_H
 
-#include "daemon/dataset/evidence.h"
+#include "daemon/dataset/rules/evidence.h"
 #include "daemon/survey/catalog/symptoms.h"
 
 typedef enum rc_stream_kind {
@@ -62,17 +62,17 @@ typedef struct rc_profile {
 } rc_profile;
 
 /* Makes a total of nothing, with the form of `example`. */
-rc_profile rc_profile_like(rc_pen *pen, const rc_profile *example);
+rc_profile rc_profile_like(rc_builder *builder, const rc_profile *example);
 bool rc_profile_same_form(const rc_profile *a, const rc_profile *b);
 
 /* It takes the evidence of `more`. */
-void rc_profile_add(rc_pen *pen, rc_profile *total, rc_profile *more);
+void rc_profile_add(rc_builder *builder, rc_profile *total, rc_profile *more);
 
 /* Sets `traits`. */
-void rc_profile_judge(rc_pen *pen, rc_profile *profile);
+void rc_profile_judge(rc_builder *builder, rc_profile *profile);
 
 /* Of a table. */
-rc_names rc_profile_fields(rc_pen *pen, const rc_profile *table);
+rc_names rc_profile_fields(rc_builder *builder, const rc_profile *table);
 
 void rc_column_note(rc_column_profile *column, double finite_value);
 

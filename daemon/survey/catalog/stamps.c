@@ -1,7 +1,7 @@
 /* Reads a clock's stamps, and notes how evenly they come. Sizes are in its own ticks. */
 #include "daemon/survey/catalog/inspection.h"
 
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 #include "daemon/survey/catalog/hints.h"
 
 #include <math.h>

@@ -61,19 +61,19 @@ void rc_sighting_note(rc_sighting *sighting, rc_spot spot, int64_t times, double
     sighting->times += times;
 }
 
-void rc_sighting_add(rc_pen *pen, rc_sighting *total, const rc_sighting *more) {
+void rc_sighting_add(rc_builder *builder, rc_sighting *total, const rc_sighting *more) {
     if (more->episodes && (!total->episodes || more->size > total->size)) {
-        total->spot = (rc_spot){rc_pen_copy(pen, more->spot.file),
-                                rc_pen_copy(pen, more->spot.dataset), more->spot.row};
+        total->spot = (rc_spot){rc_builder_copy(builder, more->spot.file),
+                                rc_builder_copy(builder, more->spot.dataset), more->spot.row};
         total->size = more->size;
-        total->detail = rc_pen_copy(pen, more->detail);
+        total->detail = rc_builder_copy(builder, more->detail);
     }
     total->episodes += more->episodes;
     total->times += more->times;
 }
 
-void rc_warnings_add(rc_pen *pen, rc_warnings *warnings, rc_warning warning) {
-    rc_warning *list = rc_pen_grow(pen, warnings->list, warnings->count, sizeof warning);
+void rc_warnings_add(rc_builder *builder, rc_warnings *warnings, rc_warning warning) {
+    rc_warning *list = rc_builder_grow(builder, warnings->list, warnings->count, sizeof warning);
     if (list) {
         warnings->list = list;
         list[warnings->count++] = warning;

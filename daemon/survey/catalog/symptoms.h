@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_SYMPTOMS_H
 #define RC_SURVEY_SYMPTOMS_H
 
-#include "daemon/base/pen.h"
+#include "daemon/base/string_builder.h"
 
 /* The gravest first. */
 typedef enum rc_symptom {
@@ -59,7 +59,7 @@ typedef struct rc_sighting {
 void rc_sighting_note(rc_sighting *sighting, rc_spot spot, int64_t times, double size);
 
 /* Over episodes. It copies the texts that it keeps. */
-void rc_sighting_add(rc_pen *pen, rc_sighting *total, const rc_sighting *more);
+void rc_sighting_add(rc_builder *builder, rc_sighting *total, const rc_sighting *more);
 
 typedef struct rc_warning {
     rc_symptom symptom;
@@ -74,6 +74,6 @@ typedef struct rc_warnings {
     size_t count;
 } rc_warnings;
 
-void rc_warnings_add(rc_pen *pen, rc_warnings *warnings, rc_warning warning);
+void rc_warnings_add(rc_builder *builder, rc_warnings *warnings, rc_warning warning);
 
 #endif

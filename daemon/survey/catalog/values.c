@@ -1,7 +1,7 @@
 /* Reads a stream's rows, and notes what each column does. */
 #include "daemon/survey/catalog/inspection.h"
 
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 
 #include <math.h>
 #include <stdlib.h>

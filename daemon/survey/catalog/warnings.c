@@ -1,7 +1,7 @@
 /* Puts what has been seen into words. */
 #include "daemon/survey/catalog/collector.h"
 
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 #include "daemon/survey/catalog/hints.h"
 
 #include <string.h>
@@ -9,7 +9,7 @@
 enum { MOST_LISTED_RANGES = 8, SHARE_OF_MEDIAN = 5, FEWEST_ROWS = 3 };
 
 typedef struct judge {
-    rc_pen *pen;
+    rc_builder *builder;
     rc_collection *collection;
     const rc_profile *stream;
     const char *name;
@@ -21,21 +21,22 @@ static void warn(const judge *j, rc_symptom symptom, const rc_sighting *seen, co
         warning.episodes = j->stream && j->stream->outside ? 0 : seen->episodes;
         warning.spot = seen->spot;
     }
-    rc_warnings_add(j->pen, &j->collection->warnings, warning);
+    rc_warnings_add(j->builder, &j->collection->warnings, warning);
 }
 
 typedef bool column_test(const judge *j, int32_t column);
 
 static const char *range_text(const judge *j, int32_t first, int32_t end) {
     if (j->stream->kind != RC_STREAM_TABLE)
-        return rc_range_text(j->pen, first, end);
+        return rc_range_text(j->builder, first, end);
     const char *from = j->stream->columns[first].field, *to = j->stream->columns[end - 1].field;
-    return strcmp(from, to) == 0 ? from : rc_pen_format(j->pen, "%s to %s", from, to);
+    return strcmp(from, to) == 0 ? from : rc_builder_format(j->builder, "%s to %s", from, to);
 }
 
 static const char *ranges_text(const judge *j, rc_names ranges, int32_t columns) {
-    return rc_pen_format(j->pen, "%s%s %s", j->stream->kind == RC_STREAM_TABLE ? "field" : "column",
-                         columns > 1 ? "s" : "", rc_pen_list(j->pen, ranges, MOST_LISTED_RANGES));
+    return rc_builder_format(
+        j->builder, "%s%s %s", j->stream->kind == RC_STREAM_TABLE ? "field" : "column",
+        columns > 1 ? "s" : "", rc_builder_list(j->builder, ranges, MOST_LISTED_RANGES));
 }
 
 /* "columns 0, 3:7", "field x", "every column"; empty for none. */
@@ -47,7 +48,7 @@ static const char *columns_text(const judge *j, column_test *test) {
             end++;
         count += end - first;
         if (end > first)
-            rc_pen_add(j->pen, &ranges, range_text(j, first, end));
+            rc_builder_add(j->builder, &ranges, range_text(j, first, end));
     }
     return count == 0                           ? ""
            : count < width                      ? ranges_text(j, ranges, count)
@@ -73,8 +74,8 @@ static rc_spot spot_of(const judge *j, const rc_trait *trait) {
     const rc_listed_episode *e = j->collection->episodes;
     while (e->name != trait->place)
         e = e->next_in_collection;
-    const char *name = rc_pen_format(j->pen, "%s%s", j->stream->path, e->suffix);
-    return (rc_spot){e->file, rc_pen_join(j->pen, e->group, "/", name), trait->row};
+    const char *name = rc_builder_format(j->builder, "%s%s", j->stream->path, e->suffix);
+    return (rc_spot){e->file, rc_builder_join(j->builder, e->group, "/", name), trait->row};
 }
 
 /* All that are certain to be of one kind. */
@@ -88,11 +89,12 @@ static void judge_kind(const judge *j, rc_kind kind, rc_symptom symptom, const c
             continue;
         if (count == 0 && symptom == RC_SYMPTOM_JUMP)
             example.spot = spot_of(j, t);
-        rc_pen_add(j->pen, &ranges, range_text(j, t->start, t->stop));
+        rc_builder_add(j->builder, &ranges, range_text(j, t->start, t->stop));
         count += t->stop - t->start;
     }
     if (count)
-        warn(j, symptom, &example, rc_pen_join(j->pen, ranges_text(j, ranges, count), ", ", unit));
+        warn(j, symptom, &example,
+             rc_builder_join(j->builder, ranges_text(j, ranges, count), ", ", unit));
 }
 
 static void judge_traits(const judge *j) {
@@ -102,9 +104,9 @@ static void judge_traits(const judge *j) {
             continue;
         const char *range = range_text(j, t->start, t->stop);
         warn(j, RC_SYMPTOM_DOUBTFUL_ROTATION, &(rc_sighting){.spot = spot_of(j, t)},
-             rc_pen_format(j->pen, "%s, like %s",
-                           ranges_text(j, (rc_names){&range, 1}, t->stop - t->start),
-                           t->kind ? rc_kind_names[t->kind] : "poses of 3 by 4"));
+             rc_builder_format(j->builder, "%s, like %s",
+                               ranges_text(j, (rc_names){&range, 1}, t->stop - t->start),
+                               t->kind ? rc_kind_names[t->kind] : "poses of 3 by 4"));
     }
     judge_kind(j, RC_KIND_ANGLE, RC_SYMPTOM_JUMP, "in radians");
     judge_kind(j, RC_KIND_ANGLE_DEG, RC_SYMPTOM_JUMP, "in degrees");
@@ -118,48 +120,52 @@ static void judge_constants(const judge *j) {
     const char *text = columns_text(j, is_constant);
     if (*text && stream->column_count == 1 && !stream->columns->has_nan &&
         !stream->columns->has_infinity)
-        text = rc_pen_format(j->pen, "always %g", stream->columns->least);
+        text = rc_builder_format(j->builder, "always %g", stream->columns->least);
     if (*text && stream->rows > 1 && stream->row.dtype != RC_BOOL)
         warn(j, RC_SYMPTOM_CONSTANT, NULL, text);
 }
 
 static const char *rows_of(const judge *j, const rc_sighting *seen) {
-    return rc_pen_format(j->pen, "%s of %s", rc_pen_number(j->pen, seen->times),
-                         rc_pen_count(j->pen, j->stream->rows, "row"));
+    return rc_builder_format(j->builder, "%s of %s", rc_builder_number(j->builder, seen->times),
+                             rc_builder_count(j->builder, j->stream->rows, "row"));
 }
 
 static const char *values_text(const judge *j, const rc_sighting *seen, column_test *test) {
     return j->stream->column_count == 1
                ? rows_of(j, seen)
-               : rc_pen_format(j->pen, "%s, in %s", rows_of(j, seen), columns_text(j, test));
+               : rc_builder_format(j->builder, "%s, in %s", rows_of(j, seen),
+                                   columns_text(j, test));
 }
 
-static const char *max_gap_text(rc_pen *pen, const rc_profile *clock) {
+static const char *max_gap_text(rc_builder *builder, const rc_profile *clock) {
     double hz = rc_clock_hz(clock);
-    return hz > 0 ? rc_pen_format(pen, ", where max_gap is %.2g s", rc_default_max_gap(1 / hz))
-                  : "";
+    return hz > 0
+               ? rc_builder_format(builder, ", where max_gap is %.2g s", rc_default_max_gap(1 / hz))
+               : "";
 }
 
 /* NULL where it is no cause for a warning. */
 static const char *sighting_text(const judge *j, rc_symptom symptom, const rc_sighting *seen) {
-    rc_pen *pen = j->pen;
+    rc_builder *builder = j->builder;
     const rc_profile *stream = j->stream;
-    const char *span = rc_clock_span_text(pen, stream, seen->size);
+    const char *span = rc_clock_span_text(builder, stream, seen->size);
     switch (symptom) {
     case RC_SYMPTOM_MISSING:
-        return rc_profile_is_inner(stream) ? NULL : rc_pen_format(pen, "not in %s", seen->detail);
+        return rc_profile_is_inner(stream) ? NULL
+                                           : rc_builder_format(builder, "not in %s", seen->detail);
     case RC_SYMPTOM_LENGTH:
         return stream->fixed ? NULL : seen->detail;
     case RC_SYMPTOM_COARSE_STAMPS:
-        return rc_pen_format(pen, "%s resolves only %s at %.4g%s", rc_dtype_name(stream->row.dtype),
-                             span, stream->clock.largest,
-                             rc_epoch_unit(stream->clock.largest) ? ", an epoch time" : "");
+        return rc_builder_format(builder, "%s resolves only %s at %.4g%s",
+                                 rc_dtype_name(stream->row.dtype), span, stream->clock.largest,
+                                 rc_epoch_unit(stream->clock.largest) ? ", an epoch time" : "");
     case RC_SYMPTOM_BACKWARD_STAMPS:
-        return rc_pen_format(pen, "%s, by up to %s", rows_of(j, seen), span);
+        return rc_builder_format(builder, "%s, by up to %s", rows_of(j, seen), span);
     case RC_SYMPTOM_GAP:
-        return rc_pen_format(pen, "%s of %s%s, at %s%s", rc_pen_count(pen, seen->times, "gap"),
-                             seen->times > 1 ? "up to " : "", span, rc_clock_rate_text(pen, stream),
-                             max_gap_text(pen, stream));
+        return rc_builder_format(
+            builder, "%s of %s%s, at %s%s", rc_builder_count(builder, seen->times, "gap"),
+            seen->times > 1 ? "up to " : "", span, rc_clock_rate_text(builder, stream),
+            max_gap_text(builder, stream));
     case RC_SYMPTOM_NAN:
         return values_text(j, seen, has_nan);
     case RC_SYMPTOM_INFINITY:
@@ -169,7 +175,8 @@ static const char *sighting_text(const judge *j, rc_symptom symptom, const rc_si
     case RC_SYMPTOM_TRAILING_NAN:
         return seen->size == 1
                    ? "the last row"
-                   : rc_pen_format(pen, "up to %s", rc_pen_count(pen, (int64_t)seen->size, "row"));
+                   : rc_builder_format(builder, "up to %s",
+                                       rc_builder_count(builder, (int64_t)seen->size, "row"));
     case RC_SYMPTOM_FROZEN:
         return stream->fixed ? NULL : "the first, middle and last are the same";
     default:
@@ -190,8 +197,8 @@ static void judge_offsets(const judge *j) {
     for (int i = 0; i < 3; i++)
         if (i != usual && stream->offsets[i].episodes)
             warn(j, RC_SYMPTOM_LENGTH, &stream->offsets[i],
-                 rc_pen_format(j->pen, "%s %s, unlike in most episodes", words[i],
-                               j->collection->principal));
+                 rc_builder_format(j->builder, "%s %s, unlike in most episodes", words[i],
+                                   j->collection->principal));
 }
 
 /* Longer than any list of episodes' ends, so it may have been meant to be divided too. */
@@ -201,15 +208,17 @@ static void judge_outside(const judge *j) {
     if (stream->outside && stream->kind != RC_STREAM_OTHER && 2 * stream->rows > collection->rows &&
         stream->rows != collection->episode_count)
         warn(j, RC_SYMPTOM_LENGTH, &stream->present,
-             rc_pen_format(j->pen, "%s where %s divides %s",
-                           rc_pen_count(j->pen, stream->rows, "row"), collection->layout.paths[0],
-                           rc_pen_number(j->pen, collection->rows)));
+             rc_builder_format(j->builder, "%s where %s divides %s",
+                               rc_builder_count(j->builder, stream->rows, "row"),
+                               collection->layout.paths[0],
+                               rc_builder_number(j->builder, collection->rows)));
 }
 
 static void judge_stream(judge j) {
     const rc_profile *stream = j.stream;
-    j.name = stream->clock.is_first_column ? rc_pen_format(j.pen, "%s, column 0", stream->path)
-                                           : stream->path;
+    j.name = stream->clock.is_first_column
+                 ? rc_builder_format(j.builder, "%s, column 0", stream->path)
+                 : stream->path;
     for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_COUNT; symptom++) {
         const rc_sighting *seen = &stream->sightings[symptom];
         const char *text = seen->episodes ? sighting_text(&j, symptom, seen) : NULL;
@@ -234,23 +243,24 @@ static void judge_lengths(const judge *j) {
     }
     if (count && shortest)
         warn(j, RC_SYMPTOM_SHORT, &(rc_sighting){count, .spot = {shortest->file, NULL, -1}},
-             rc_pen_format(j->pen, "under %d rows, down to %d in %s", limit, shortest->length,
-                           shortest->name));
+             rc_builder_format(j->builder, "under %d rows, down to %d in %s", limit,
+                               shortest->length, shortest->name));
 }
 
 static void judge_split(const judge *j, rc_sighting seen, const char *fault) {
     seen.episodes = 0;
     if (seen.times)
         warn(j, RC_SYMPTOM_SPLIT, &seen,
-             rc_pen_format(j->pen, "%s %s, such as %s", rc_pen_count(j->pen, seen.times, "name"),
-                           fault, seen.detail));
+             rc_builder_format(j->builder, "%s %s, such as %s",
+                               rc_builder_count(j->builder, seen.times, "name"), fault,
+                               seen.detail));
 }
 
-void rc_collector_judge(rc_pen *pen, rc_collector *collector) {
+void rc_collector_judge(rc_builder *builder, rc_collector *collector) {
     rc_collection *collection = &collector->collection;
-    judge j = {pen, collection, NULL, NULL};
+    judge j = {builder, collection, NULL, NULL};
     for (size_t i = 0; i < collection->stream_count; i++)
-        judge_stream((judge){pen, collection, &collection->streams[i], NULL});
+        judge_stream((judge){builder, collection, &collection->streams[i], NULL});
     judge_lengths(&j);
     judge_split(&j, collector->strange_split, "of no episode");
     judge_split(&j, collector->shared_split, "also in mask/train");
@@ -260,7 +270,7 @@ void rc_collector_judge(rc_pen *pen, rc_collector *collector) {
         warn(&j, RC_SYMPTOM_DOUBTFUL_LAYOUT, &collector->doubted, collector->doubted.detail);
     if (collector->dangling.times)
         warn(&j, RC_SYMPTOM_DANGLING, &collector->dangling,
-             rc_pen_count(pen, collector->dangling.times, "link"));
+             rc_builder_count(builder, collector->dangling.times, "link"));
     j.name = "@num_samples";
     if (collector->miscounted.times)
         warn(&j, RC_SYMPTOM_LENGTH, &collector->miscounted, collector->miscounted.detail);

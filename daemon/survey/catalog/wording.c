@@ -1,28 +1,28 @@
 /* How streams are written. */
 #include "daemon/survey/catalog/catalog.h"
 
-static const char *rows_text(rc_pen *pen, const rc_profile *stream) {
+static const char *rows_text(rc_builder *builder, const rc_profile *stream) {
     static const char *const near[] = {"T-1", "T", "T+1"};
     for (int i = 0; i < 3 && !stream->fixed; i++)
         if (2 * stream->offsets[i].episodes > stream->episodes)
             return near[i];
     return stream->least_rows == stream->most_rows
-               ? rc_pen_format(pen, "%d", stream->most_rows)
-               : rc_pen_format(pen, "%d to %d", stream->least_rows, stream->most_rows);
+               ? rc_builder_format(builder, "%d", stream->most_rows)
+               : rc_builder_format(builder, "%d to %d", stream->least_rows, stream->most_rows);
 }
 
-const char *rc_stream_shape_text(rc_pen *pen, const rc_profile *stream) {
+const char *rc_stream_shape_text(rc_builder *builder, const rc_profile *stream) {
     if (stream->most_rows == 0)
         return "";
-    const char *axes = rows_text(pen, stream);
+    const char *axes = rows_text(builder, stream);
     for (int axis = 0; stream->kind != RC_STREAM_TABLE && axis < stream->row.rank; axis++)
-        axes = rc_pen_format(pen, "%s, %ld", axes, stream->row.shape[axis]);
-    return rc_pen_format(pen, "[%s]", axes);
+        axes = rc_builder_format(builder, "%s, %ld", axes, stream->row.shape[axis]);
+    return rc_builder_format(builder, "[%s]", axes);
 }
 
-const char *rc_range_text(rc_pen *pen, int64_t start, int64_t stop) {
-    return stop - start == 1 ? rc_pen_format(pen, "%ld", start)
-                             : rc_pen_format(pen, "%ld:%ld", start, stop);
+const char *rc_range_text(rc_builder *builder, int64_t start, int64_t stop) {
+    return stop - start == 1 ? rc_builder_format(builder, "%ld", start)
+                             : rc_builder_format(builder, "%ld:%ld", start, stop);
 }
 
 const char *rc_stream_type_text(const rc_profile *stream) {

@@ -13,7 +13,7 @@ typedef struct rc_audit_task {
     const char *episode; /* NULL unless its rows are frames to be judged */
     rc_stream_audit *total, own;
     rc_rows rows;
-    rc_pen pen;
+    rc_builder builder;
     rc_names faults;
     int32_t run_end; /* the row after the last that failed */
     int32_t run_rows;
@@ -36,7 +36,8 @@ static bool note_fault(const reader *r, int32_t first, int32_t count) {
     if (t->faults.count && first == t->run_end && !view->is_jpeg && !view->array.chunking) {
         t->run_rows += count;
     } else {
-        rc_pen_add(&t->pen, &t->faults, t->run_fault = rc_pen_copy(&t->pen, r->error->message));
+        rc_builder_add(&t->builder, &t->faults,
+                       t->run_fault = rc_builder_copy(&t->builder, r->error->message));
         t->run_rows = 0;
     }
     t->run_end = first + count;
@@ -44,10 +45,10 @@ static bool note_fault(const reader *r, int32_t first, int32_t count) {
 }
 
 static void end_run(task *t) {
-    if (t->run_rows && !t->pen.dry)
+    if (t->run_rows && !t->builder.failed)
         t->faults.names[t->faults.count - 1] =
-            rc_pen_format(&t->pen, "%s; nor the next %s", t->run_fault,
-                          rc_pen_count(&t->pen, t->run_rows, "row"));
+            rc_builder_format(&t->builder, "%s; nor the next %s", t->run_fault,
+                              rc_builder_count(&t->builder, t->run_rows, "row"));
     t->run_rows = 0;
 }
 
@@ -136,14 +137,14 @@ static bool run_task(void *context, int64_t index, rc_error *error) {
     free(r.buffer);
     if (audit->progress)
         audit->progress->done += (uint64_t)t->rows.count;
-    return ok && rc_pen_check(&t->pen, error);
+    return ok && rc_builder_check(&t->builder, error);
 }
 
 void rc_audit_note(rc_audit *audit, size_t since, const char *fault) {
     for (size_t i = since; i < audit->faults.count; i++)
         if (strcmp(audit->faults.names[i], fault) == 0)
             return;
-    rc_pen_add(audit->pen, &audit->faults, rc_pen_copy(audit->pen, fault));
+    rc_builder_add(audit->builder, &audit->faults, rc_builder_copy(audit->builder, fault));
 }
 
 /* An episode's tasks come in order. */
@@ -156,11 +157,11 @@ static void judge_frames(rc_audit *audit, const task *t) {
     bool is_whole = frames->count == t->stream->timeline.clock.count;
     const char *fault = is_whole ? rc_blank_frames_text(frames) : NULL;
     if (fault)
-        rc_pen_add(audit->pen, &audit->warnings,
-                   rc_pen_format(audit->pen,
-                                 "%s: %s: every frame of episode '%s' %s (rows %d to %d)",
-                                 array->file->path, array->path, t->episode, fault,
-                                 array->first_row, array->first_row + array->rows - 1));
+        rc_builder_add(audit->builder, &audit->warnings,
+                       rc_builder_format(audit->builder,
+                                         "%s: %s: every frame of episode '%s' %s (rows %d to %d)",
+                                         array->file->path, array->path, t->episode, fault,
+                                         array->first_row, array->first_row + array->rows - 1));
 }
 
 bool rc_audit_flush(rc_audit *audit, rc_error *error) {
@@ -174,18 +175,19 @@ bool rc_audit_flush(rc_audit *audit, rc_error *error) {
                           t->faults.names[i]);
         t->total->rows += t->rows.count;
         t->total->bytes += t->own.bytes;
-        rc_sighting_add(audit->pen, &t->total->nans, &t->own.nans);
-        rc_sighting_add(audit->pen, &t->total->infinities, &t->own.infinities);
+        rc_sighting_add(audit->builder, &t->total->nans, &t->own.nans);
+        rc_sighting_add(audit->builder, &t->total->infinities, &t->own.infinities);
         judge_frames(audit, t);
-        rc_arena_free(&t->pen.arena);
+        rc_arena_free(&t->builder.arena);
     }
     audit->task_count = 0;
-    return ok && rc_pen_check(audit->pen, error);
+    return ok && rc_builder_check(audit->builder, error);
 }
 
 bool rc_audit_add(rc_audit *audit, const rc_stream *stream, const char *episode,
                   rc_stream_audit *total, rc_error *error) {
-    if (!audit->tasks && !(audit->tasks = rc_pen_array(audit->pen, MOST_TASKS, sizeof(task))))
+    if (!audit->tasks &&
+        !(audit->tasks = rc_builder_array(audit->builder, MOST_TASKS, sizeof(task))))
         return rc_fail_memory(error);
     const rc_view *view = &stream->view;
     int32_t block =

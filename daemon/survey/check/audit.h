@@ -3,7 +3,7 @@
 #ifndef RC_SURVEY_AUDIT_H
 #define RC_SURVEY_AUDIT_H
 
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 #include "daemon/survey/catalog/symptoms.h"
 #include "daemon/survey/check/blank.h"
 
@@ -17,7 +17,7 @@ typedef struct rc_stream_audit {
 
 /* Set the first four, and zero the rest. */
 typedef struct rc_audit {
-    rc_pen *pen;
+    rc_builder *builder;
     rc_store *store;
     rc_pool *pool;
     rc_progress *progress; /* `done` counts rows; or NULL */

@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_BLANK_H
 #define RC_SURVEY_BLANK_H
 
-#include "daemon/dataset/stream.h"
+#include "daemon/dataset/streams/stream.h"
 
 /* Starts out zeroed. */
 typedef struct rc_blank_frames {

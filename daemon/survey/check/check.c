@@ -8,7 +8,7 @@ static bool note_or_fail(rc_check *check, size_t since, const rc_error *error) {
     return error->status != RC_ERROR_RESOURCE;
 }
 
-static bool probe_clock(rc_check *check, const rc_tree *tree, const rc_place *place,
+static bool probe_clock(rc_check *check, const rc_tree *tree, const rc_location *place,
                         const rc_stream_spec *spec, int32_t rows, rc_error *error) {
     rc_stamps stamps;
     rc_instant earliest;
@@ -21,7 +21,7 @@ static bool probe_clock(rc_check *check, const rc_tree *tree, const rc_place *pl
 }
 
 /* Indexing leaves an episode at its first fault, so each of its streams is tried alone. */
-static bool probe_stream(rc_check *check, const rc_tree *tree, const rc_place *place,
+static bool probe_stream(rc_check *check, const rc_tree *tree, const rc_location *place,
                          const rc_stream_spec *spec, size_t since, rc_error *error) {
     rc_stream stream = {0};
     rc_stream_audit total = {0};
@@ -39,12 +39,13 @@ static bool probe_stream(rc_check *check, const rc_tree *tree, const rc_place *p
            rc_audit_flush(&check->audit, error);
 }
 
-static void hear(void *context, int32_t item, const rc_file *file, const rc_place *place,
+static void hear(void *context, int32_t item, const rc_file *file, const rc_location *place,
                  const rc_error *fault) {
     rc_check *check = context;
     size_t since = check->audit.faults.count;
     if (check->spec.skip_bad_episodes) {
-        rc_pen_add(&check->pen, &check->skipped, rc_pen_copy(&check->pen, fault->message));
+        rc_builder_add(&check->builder, &check->skipped,
+                       rc_builder_copy(&check->builder, fault->message));
         return;
     }
     /* A doubt about a whole entry has the same words for each of its episodes. */
@@ -59,13 +60,13 @@ static void hear(void *context, int32_t item, const rc_file *file, const rc_plac
     }
 }
 
-static void ignore(void *context, int32_t item, const rc_file *file, const rc_place *place,
+static void ignore(void *context, int32_t item, const rc_file *file, const rc_location *place,
                    const rc_error *fault) {
     (void)context, (void)item, (void)file, (void)place, (void)fault;
 }
 
 bool rc_check_index(rc_check *check, rc_error *error) {
-    check->audit = (rc_audit){&check->pen, check->engine->store, .pool = check->engine->pool};
+    check->audit = (rc_audit){&check->builder, check->engine->store, .pool = check->engine->pool};
     check->listener = (rc_index_listener){hear, check};
     check->progress.listener = &check->listener;
     if (!rc_engine_parse_spec(check->engine, check->request, &check->spec, error))
@@ -80,13 +81,14 @@ bool rc_check_index(rc_check *check, rc_error *error) {
             rc_audit_note(&check->audit, 0, error->message);
         ok = true;
     }
-    return ok && rc_pen_check(&check->pen, error);
+    return ok && rc_builder_check(&check->builder, error);
 }
 
 bool rc_check_rows(rc_check *check, rc_error *error) {
     const rc_index *index = &check->index;
     int32_t count = check->spec.stream_count;
-    if (!(check->streams = rc_pen_array(&check->pen, (size_t)count, sizeof *check->streams)))
+    if (!(check->streams =
+              rc_builder_array(&check->builder, (size_t)count, sizeof *check->streams)))
         return rc_fail_memory(error);
     check->audit.progress = &check->progress;
     check->progress.done = check->progress.total = 0;
@@ -109,9 +111,10 @@ bool rc_check_feed(rc_check *check, rc_error *error) {
     check->listener.hear = ignore;
     check->progress.done = check->progress.total = 0;
     if (episode == index->episode_count ||
-        (rc_trial_open(&check->trial, check->engine, *check->request, &check->progress, error) &&
-         rc_trial_take(&check->trial, index, episode,
-                       rc_episode_sample_anchor(&index->episodes[episode], 0), error)))
+        (rc_sample_run_open(&check->trial, check->engine, *check->request, &check->progress,
+                            error) &&
+         rc_sample_run_take(&check->trial, index, episode,
+                            rc_episode_sample_anchor(&index->episodes[episode], 0), error)))
         return true;
     /* Statistics and samples read rows too, and would only repeat one of the faults. */
     if (error->status == RC_ERROR_DATA && check->audit.faults.count == 0)
@@ -120,8 +123,8 @@ bool rc_check_feed(rc_check *check, rc_error *error) {
 }
 
 void rc_check_free(rc_check *check) {
-    rc_trial_close(&check->trial);
+    rc_sample_run_close(&check->trial);
     rc_index_free(&check->index);
     rc_spec_free(&check->spec);
-    rc_arena_free(&check->pen.arena);
+    rc_arena_free(&check->builder.arena);
 }

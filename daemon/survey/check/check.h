@@ -3,7 +3,7 @@
 #define RC_SURVEY_CHECK_H
 
 #include "daemon/survey/check/audit.h"
-#include "daemon/survey/trial.h"
+#include "daemon/survey/sample_run.h"
 
 /* Set the first two and zero the rest. Then take the steps in order, until one fails. A fault in
  * the data fails none: it joins `audit.faults`. */
@@ -11,13 +11,13 @@ typedef struct rc_check {
     rc_engine *engine;
     const rc_wire_open *request;
     rc_progress progress; /* each step starts it anew */
-    rc_pen pen;
+    rc_builder builder;
     rc_spec spec;
     rc_index index; /* of the sound episodes, which may be none */
     rc_audit audit;
     rc_stream_audit *streams; /* one for each stream in use */
     rc_names skipped;         /* faults that `bad_episodes: skip` passes over */
-    rc_trial trial;           /* without a feed if faults have prevented one */
+    rc_sample_run trial;      /* without a feed if faults have prevented one */
     rc_index_listener listener;
     rc_error trouble; /* of the listener, which cannot fail */
 } rc_check;

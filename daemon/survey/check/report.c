@@ -9,7 +9,7 @@
 enum { MOST_PICKS = 1 << 20, MOST_OF_A_KIND = 20, MOST_KINDS = 64 };
 
 static void print_samples(rc_check *check, FILE *out) {
-    rc_pen *pen = &check->pen;
+    rc_builder *builder = &check->builder;
     const rc_index *index = &check->index;
     const rc_episode *end = index->episodes + index->episode_count;
     int64_t files = 0, idle = 0;
@@ -17,12 +17,13 @@ static void print_samples(rc_check *check, FILE *out) {
         files += e == index->episodes || e[-1].file != e->file;
         idle += e->samples == 0;
     }
-    rc_pen_line(
-        pen, out, "%s: %s from %s in %s%s", check->spec.name,
-        rc_pen_count(pen, (int64_t)index->samples, "sample"),
-        rc_pen_count(pen, index->episode_count, "episode"), rc_pen_count(pen, files, "file"),
-        idle ? rc_pen_format(pen, "; %s too short to give any", rc_pen_count(pen, idle, "episode"))
-             : "");
+    rc_builder_line(builder, out, "%s: %s from %s in %s%s", check->spec.name,
+                    rc_builder_count(builder, (int64_t)index->samples, "sample"),
+                    rc_builder_count(builder, index->episode_count, "episode"),
+                    rc_builder_count(builder, files, "file"),
+                    idle ? rc_builder_format(builder, "; %s too short to give any",
+                                             rc_builder_count(builder, idle, "episode"))
+                         : "");
     double weights = 0;
     for (int32_t item = 0; index->weights && item < check->spec.item_count; item++)
         weights += index->weights[item];
@@ -34,11 +35,12 @@ static void print_samples(rc_check *check, FILE *out) {
             samples += e->samples;
         double share = index->weights ? index->weights[item] / weights
                                       : (double)samples / (double)index->samples;
-        rc_pen_add(pen, &cells, check->spec.items[item].path);
-        rc_pen_add(pen, &cells, rc_pen_count(pen, samples, "sample"));
-        rc_pen_add(pen, &cells, rc_pen_format(pen, "%.3g%% of the draws", 100 * share));
+        rc_builder_add(builder, &cells, check->spec.items[item].path);
+        rc_builder_add(builder, &cells, rc_builder_count(builder, samples, "sample"));
+        rc_builder_add(builder, &cells,
+                       rc_builder_format(builder, "%.3g%% of the draws", 100 * share));
     }
-    rc_pen_table(pen, out, cells, 3);
+    rc_builder_table(builder, out, cells, 3);
 }
 
 static bool is_padding(const rc_episode *episode, const rc_output_spec *output, int32_t anchor,
@@ -74,14 +76,14 @@ static const char *padding_text(rc_check *check, const rc_output_spec *output) {
     }
     return padded == 0
                ? ""
-               : rc_pen_format(
-                     &check->pen, "%s%.3g%% padding", count < index->samples ? "about " : "",
+               : rc_builder_format(
+                     &check->builder, "%s%.3g%% padding", count < index->samples ? "about " : "",
                      100 * (double)padded / (double)(count * (uint64_t)output->step_count));
 }
 
 /* Returns the bytes of a sample. */
 static uint64_t print_tensors(rc_check *check, int batch_size, FILE *out) {
-    rc_pen *pen = &check->pen;
+    rc_builder *builder = &check->builder;
     const rc_wire_opened *description = check->trial.description;
     rc_names cells = {0};
     uint64_t bytes = 0;
@@ -93,14 +95,15 @@ static uint64_t print_tensors(rc_check *check, int batch_size, FILE *out) {
         for (int32_t o = 0; o < check->spec.output_count; o++)
             if (strcmp(check->spec.outputs[o].name, tensor->name) == 0)
                 padding = padding_text(check, &check->spec.outputs[o]);
-        rc_pen_add(pen, &cells, tensor->name);
-        rc_pen_add(pen, &cells, rc_dtype_name(tensor->dtype));
-        rc_pen_add(pen, &cells, rc_pen_copy(pen, rc_shape_text(shape, tensor->rank + 1).text));
-        rc_pen_add(pen, &cells, padding);
+        rc_builder_add(builder, &cells, tensor->name);
+        rc_builder_add(builder, &cells, rc_dtype_name(tensor->dtype));
+        rc_builder_add(builder, &cells,
+                       rc_builder_copy(builder, rc_shape_text(shape, tensor->rank + 1).text));
+        rc_builder_add(builder, &cells, padding);
         bytes += rc_tensor_sample_bytes(tensor);
     }
     fprintf(out, "\nA batch of %d\n", batch_size);
-    rc_pen_table(pen, out, cells, 4);
+    rc_builder_table(builder, out, cells, 4);
     return bytes;
 }
 
@@ -117,31 +120,31 @@ static const char *rate_text(rc_check *check, int32_t stream) {
         has_stamps |= timeline->clock.stamps != NULL;
     }
     return steps == 0 ? ""
-                      : rc_pen_format(&check->pen, "%.4g Hz%s", steps / seconds,
-                                      has_stamps ? " on average" : "");
+                      : rc_builder_format(&check->builder, "%.4g Hz%s", steps / seconds,
+                                          has_stamps ? " on average" : "");
 }
 
 /* Adds their bytes to `raw` and to `jpegs`. */
 static void print_streams(rc_check *check, FILE *out, uint64_t *raw, uint64_t *jpegs) {
-    rc_pen *pen = &check->pen;
+    rc_builder *builder = &check->builder;
     rc_names cells = {0};
     for (int32_t i = 0; i < check->spec.stream_count; i++) {
         const rc_stream *example = &check->index.episodes->streams[i];
         const rc_stream_audit *read = &check->streams[i];
         *(example->view.is_jpeg ? jpegs : raw) += read->bytes;
         *raw += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
-        rc_pen_add(pen, &cells, check->spec.items->streams[i].name);
-        rc_pen_add(pen, &cells, rc_pen_count(pen, read->rows, "row"));
-        rc_pen_add(pen, &cells,
-                   rc_pen_format(pen, "%s%s", rc_size_text(read->bytes).text,
-                                 example->view.is_jpeg ? " of JPEG" : ""));
-        rc_pen_add(pen, &cells,
-                   rc_pen_join(pen, rc_stream_interp_name(example), ", ",
-                               check->spec.items->streams[i].latched ? "latched" : ""));
-        rc_pen_add(pen, &cells, example->is_constant ? "" : rate_text(check, i));
+        rc_builder_add(builder, &cells, check->spec.items->streams[i].name);
+        rc_builder_add(builder, &cells, rc_builder_count(builder, read->rows, "row"));
+        rc_builder_add(builder, &cells,
+                       rc_builder_format(builder, "%s%s", rc_size_text(read->bytes).text,
+                                         example->view.is_jpeg ? " of JPEG" : ""));
+        rc_builder_add(builder, &cells,
+                       rc_builder_join(builder, rc_stream_interp_name(example), ", ",
+                                       check->spec.items->streams[i].latched ? "latched" : ""));
+        rc_builder_add(builder, &cells, example->is_constant ? "" : rate_text(check, i));
     }
     fputs("\nStreams\n", out);
-    rc_pen_table(pen, out, cells, 5);
+    rc_builder_table(builder, out, cells, 5);
 }
 
 void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
@@ -153,7 +156,7 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
     print_streams(check, out, &raw, &jpegs);
     rc_names recognised = check->index.recognised;
     fputs(recognised.count ? "\nRecognised\n" : "", out);
-    rc_pen_table(&check->pen, out, recognised, 1);
+    rc_builder_table(&check->builder, out, recognised, 1);
     fputs("\nMemory\n", out);
     if (sample)
         fprintf(out, "  a batch   %s\n", rc_size_text(sample * (uint64_t)batch_size).text);
@@ -174,7 +177,8 @@ static uint64_t kind_of(const char *fault) {
     return hash;
 }
 
-static void print_faults(rc_pen *pen, const char *label, rc_names faults, bool all, FILE *out) {
+static void print_faults(rc_builder *builder, const char *label, rc_names faults, bool all,
+                         FILE *out) {
     struct {
         uint64_t hash;
         size_t count;
@@ -187,23 +191,24 @@ static void print_faults(rc_pen *pen, const char *label, rc_names faults, bool a
             at++;
         kinds[at].hash = hash;
         if (kinds[at].count++ < MOST_OF_A_KIND || all)
-            rc_pen_line(pen, out, "%s: %s", label, faults.names[i]);
+            rc_builder_line(builder, out, "%s: %s", label, faults.names[i]);
         else
             hidden++;
     }
     if (hidden)
         fprintf(out, "%s: and %s more like those, which --all lists\n", label,
-                rc_pen_number(pen, hidden));
+                rc_builder_number(builder, hidden));
 }
 
 static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *seen,
                            const char *what, FILE *out) {
-    rc_pen *pen = &check->pen;
+    rc_builder *builder = &check->builder;
     if (seen->times)
-        rc_pen_line(pen, out,
-                    "warning: %s: %s: row %d holds %s, which reaches the batch (%s of '%s' in all)",
-                    seen->spot.file, seen->spot.dataset, seen->spot.row, what,
-                    rc_pen_count(pen, seen->times, "row"), check->spec.items->streams[stream].name);
+        rc_builder_line(
+            builder, out,
+            "warning: %s: %s: row %d holds %s, which reaches the batch (%s of '%s' in all)",
+            seen->spot.file, seen->spot.dataset, seen->spot.row, what,
+            rc_builder_count(builder, seen->times, "row"), check->spec.items->streams[stream].name);
     return seen->times > 0;
 }
 
@@ -214,19 +219,19 @@ size_t rc_check_print_findings(rc_check *check, bool all, FILE *out) {
     rc_names warnings = {0};
     for (size_t i = 0; i < told.count; i++)
         if (strncmp(told.names[i], RC_NOTE, strlen(RC_NOTE)) == 0)
-            rc_pen_line(&check->pen, out, "%s", told.names[i]);
+            rc_builder_line(&check->builder, out, "%s", told.names[i]);
         else
-            rc_pen_add(&check->pen, &warnings, told.names[i]);
+            rc_builder_add(&check->builder, &warnings, told.names[i]);
     size_t count = warnings.count + check->index.advice.count + check->audit.warnings.count +
                    check->skipped.count;
-    print_faults(&check->pen, "warning", warnings, all, out);
-    print_faults(&check->pen, "warning", check->index.advice, all, out);
-    print_faults(&check->pen, "warning", check->audit.warnings, all, out);
+    print_faults(&check->builder, "warning", warnings, all, out);
+    print_faults(&check->builder, "warning", check->index.advice, all, out);
+    print_faults(&check->builder, "warning", check->audit.warnings, all, out);
     for (int32_t i = 0; check->streams && i < check->spec.stream_count; i++) {
         count += print_values(check, i, &check->streams[i].nans, "NaN", out);
         count += print_values(check, i, &check->streams[i].infinities, "infinity", out);
     }
-    print_faults(&check->pen, "skipped", check->skipped, all, out);
-    print_faults(&check->pen, "fault", check->audit.faults, all, out);
+    print_faults(&check->builder, "skipped", check->skipped, all, out);
+    print_faults(&check->builder, "fault", check->audit.faults, all, out);
     return count;
 }

@@ -18,7 +18,7 @@ static const int most_taken[RC_PURPOSE_ASIDE + 1] = {[RC_PURPOSE_FRAMES] = 12,
                                                      [RC_PURPOSE_ASIDE] = 1};
 
 typedef struct chooser {
-    rc_pen *pen;
+    rc_builder *builder;
     rc_choice *choice;
     rc_candidate *end;
 } chooser;
@@ -126,7 +126,7 @@ static const char *output_name(const chooser *c, const char *whole) {
     const char *path = without_dull_groups(whole);
     for (const rc_candidate *other = c->choice->candidates; other < c->end; other++)
         path = strcmp(other->stream->path, path) == 0 ? whole : path;
-    char *word = rc_pen_array(c->pen, strlen(path) + 1, 1), *end = word;
+    char *word = rc_builder_array(c->builder, strlen(path) + 1, 1), *end = word;
     if (!word)
         return "";
     for (const unsigned char *at = (const unsigned char *)path; *at; at++)
@@ -137,8 +137,8 @@ static const char *output_name(const chooser *c, const char *whole) {
     if (end > word && end[-1] == '_')
         end[-1] = '\0';
     const char *stem = *word ? word : "stream", *name = stem;
-    for (int number = 2; !is_name_free(c, name) && !c->pen->dry; number++)
-        name = rc_pen_format(c->pen, "%s_%d", stem, number);
+    for (int number = 2; !is_name_free(c, name) && !c->builder->failed; number++)
+        name = rc_builder_format(c->builder, "%s_%d", stem, number);
     return name;
 }
 
@@ -243,10 +243,11 @@ static void settle(const chooser *c, const rc_preset *preset) {
     }
 }
 
-bool rc_choose(rc_pen *pen, const rc_collection *collection, const rc_preset *preset,
+bool rc_choose(rc_builder *builder, const rc_collection *collection, const rc_preset *preset,
                rc_choice *choice, rc_error *error) {
     *choice = (rc_choice){.collection = collection, .has_preset = preset->name != NULL};
-    if (!(choice->candidates = rc_pen_array(pen, collection->stream_count, sizeof(rc_candidate))))
+    if (!(choice->candidates =
+              rc_builder_array(builder, collection->stream_count, sizeof(rc_candidate))))
         return rc_fail_memory(error);
     const rc_profile *refused = NULL;
     for (size_t i = 0; i < collection->stream_count; i++) {
@@ -260,20 +261,20 @@ bool rc_choose(rc_pen *pen, const rc_collection *collection, const rc_preset *pr
                 (rc_candidate){stream, nearest_clock(collection, stream),
                                .purpose = purpose_of(stream), .rank = rc_stream_rank(stream)};
         else
-            rc_pen_add(pen, &choice->unusable, stream->path);
+            rc_builder_add(builder, &choice->unusable, stream->path);
     }
-    chooser c = {pen, choice, choice->candidates + choice->count};
+    chooser c = {builder, choice, choice->candidates + choice->count};
     find_observations(&c);
     qsort(choice->candidates, choice->count, sizeof(rc_candidate), compare_candidates);
     if (!(choice->lead = find_lead(&c)))
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s has no stream of numbers or images that a spec could use%s; see "
-                       "`robocached inspect --all`",
-                       collection->files.names[0],
-                       refused ? rc_pen_format(pen, " (%s %s)", refused->path, refused->refusal)
-                               : "");
+        return rc_fail(
+            error, RC_ERROR_DATA,
+            "%s has no stream of numbers or images that a spec could use%s; see "
+            "`robocached inspect --all`",
+            collection->files.names[0],
+            refused ? rc_builder_format(builder, " (%s %s)", refused->path, refused->refusal) : "");
     for (rc_candidate *each = choice->candidates; each < c.end; each++)
         each->name = output_name(&c, each->stream->path);
     settle(&c, preset);
-    return rc_pen_check(pen, error);
+    return rc_builder_check(builder, error);
 }

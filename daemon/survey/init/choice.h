@@ -36,7 +36,7 @@ typedef struct rc_choice {
 } rc_choice;
 
 /* A preset's windows are in rows, so with one clocks are named only where lengths differ. */
-bool rc_choose(rc_pen *pen, const rc_collection *collection, const rc_preset *preset,
+bool rc_choose(rc_builder *builder, const rc_collection *collection, const rc_preset *preset,
                rc_choice *choice, rc_error *error);
 
 /* Whether leaving them out loses less than leaving a stream out. */

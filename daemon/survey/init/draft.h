@@ -7,7 +7,7 @@
 #include "daemon/survey/init/choice.h"
 
 typedef struct rc_spec_draft {
-    rc_pen *pen;
+    rc_builder *builder;
     FILE *out;
     const rc_choice *choice;
 } rc_spec_draft;

@@ -16,23 +16,23 @@ typedef struct writer {
     const rc_collection *collection;
     const rc_preset *preset;
     rc_doubts accept;
-    rc_pen *pen;
+    rc_builder *builder;
     FILE *out;
 } writer;
 
 static void remark(const writer *w, const char *text) {
-    rc_pen_add(w->pen, &w->starter->remarks, text);
+    rc_builder_add(w->builder, &w->starter->remarks, text);
 }
 
 /* Relative paths would start at the spec's file, whose place is not known here. Links stay. */
-static const char *absolute_path(rc_pen *pen, const char *path) {
+static const char *absolute_path(rc_builder *builder, const char *path) {
     if (path[0] == '/' || strncmp(path, "~/", 2) == 0)
         return path;
     while (path[0] == '.' && (!path[1] || path[1] == '/'))
         path += 1 + strspn(path + 1, "/");
     char *folder = getcwd(NULL, 0);
-    pen->dry |= !folder;
-    path = rc_pen_join(pen, folder ? folder : "", "/", path);
+    builder->failed |= !folder;
+    path = rc_builder_join(builder, folder ? folder : "", "/", path);
     free(folder);
     return path;
 }
@@ -50,13 +50,14 @@ static void write_splits(const writer *w, const char *path) {
     rc_names names = {0};
     const char *first = c->split_count ? c->splits->name : NULL;
     for (size_t i = 0; i < c->split_count; i++) {
-        rc_pen_add(w->pen, &names, c->splits[i].name);
+        rc_builder_add(w->builder, &names, c->splits[i].name);
         first = strcmp(c->splits[i].name, "train") == 0 ? c->splits[i].name : first;
     }
     if (first && path)
-        rc_pen_line(w->pen, w->out, "# data: [{path: %s, split: %s}]  # instead; the splits are %s",
-                    rc_pen_yaml(w->pen, path), rc_pen_yaml(w->pen, first),
-                    rc_pen_list(w->pen, names, MOST_NAMES));
+        rc_builder_line(w->builder, w->out,
+                        "# data: [{path: %s, split: %s}]  # instead; the splits are %s",
+                        rc_builder_yaml(w->builder, path), rc_builder_yaml(w->builder, first),
+                        rc_builder_list(w->builder, names, MOST_NAMES));
     else if (c->episode_count > 1)
         fputs("# holdout: {fraction: 0.1, part: train}\n", w->out);
 }
@@ -68,24 +69,25 @@ static void write_layout(const writer *w) {
     for (const rc_warning *own = warnings->list; own < warnings->list + warnings->count; own++) {
         if (own->symptom != RC_SYMPTOM_DOUBTFUL_LAYOUT)
             continue;
-        rc_pen_line(w->pen, w->out, "# Check this layout. In %s, %s.", own->spot.file, own->text);
+        rc_builder_line(w->builder, w->out, "# Check this layout. In %s, %s.", own->spot.file,
+                        own->text);
         is_doubted = !rc_doubts_have(w->accept, RC_DOUBT_DOUBTFUL_LAYOUT);
     }
-    rc_pen_line(w->pen, w->out, "%slayout: %s", is_doubted ? "# " : "",
-                rc_layout_text(w->pen, &w->collection->layout));
+    rc_builder_line(w->builder, w->out, "%slayout: %s", is_doubted ? "# " : "",
+                    rc_layout_text(w->builder, &w->collection->layout));
 }
 
 static void write_accepted(const writer *w) {
     rc_names names = {0};
     for (rc_doubt doubt = 0; rc_doubt_names[doubt]; doubt++)
         if (rc_doubts_have(w->accept, doubt))
-            rc_pen_add(w->pen, &names, rc_doubt_names[doubt]);
+            rc_builder_add(w->builder, &names, rc_doubt_names[doubt]);
     if (names.count)
-        fprintf(w->out, "accept: [%s]\n", rc_pen_list(w->pen, names, SIZE_MAX));
+        fprintf(w->out, "accept: [%s]\n", rc_builder_list(w->builder, names, SIZE_MAX));
 }
 
 static bool write_data(const writer *w, const char *path, rc_error *error) {
-    rc_pen *pen = w->pen;
+    rc_builder *builder = w->builder;
     const rc_collection *c = w->collection;
     int64_t others = count_other_files(w);
     bool by_name = others > 0 && c->files.count <= MOST_NAMED_FILES;
@@ -96,20 +98,21 @@ static bool write_data(const writer *w, const char *path, rc_error *error) {
         if (!rc_is_utf8(paths.names[i]))
             return rc_fail(error, RC_ERROR_DATA,
                            "a spec is UTF-8, and the path %s is not; rename it", paths.names[i]);
-        rc_pen_line(pen, w->out, paths.count == 1 ? "data: %s" : "  - %s",
-                    rc_pen_yaml(pen, paths.names[i]));
+        rc_builder_line(builder, w->out, paths.count == 1 ? "data: %s" : "  - %s",
+                        rc_builder_yaml(builder, paths.names[i]));
     }
     write_splits(w, paths.count == 1 ? paths.names[0] : NULL);
     write_layout(w);
     write_accepted(w);
     if (others)
-        remark(w, rc_pen_format(pen, "the spec leaves out %s with another layout or other streams",
-                                rc_pen_count(pen, others, "file")));
+        remark(w, rc_builder_format(builder,
+                                    "the spec leaves out %s with another layout or other streams",
+                                    rc_builder_count(builder, others, "file")));
     for (const rc_collection *other = w->catalog->collections; other; other = other->next)
         if (other != c && other->layout.paths[0] &&
             rc_names_contain(c->files, other->files.names[0]))
-            remark(w, rc_pen_format(pen, "the spec leaves out %s, which needs `layout: %s`",
-                                    other->principal, rc_layout_text(pen, &other->layout)));
+            remark(w, rc_builder_format(builder, "the spec leaves out %s, which needs `layout: %s`",
+                                        other->principal, rc_layout_text(builder, &other->layout)));
     bool has_bad =
         w->catalog->faults.count > w->catalog->empty_episodes || w->draft.choice->bad_episodes > 0;
     if (has_bad || (others && !by_name))
@@ -124,22 +127,25 @@ static const char *complete_key(const writer *w) {
     rc_names names = {0};
     for (size_t i = 0; i < choice->count; i++)
         if (choice->candidates[i].hides_padding)
-            rc_pen_add(w->pen, &names, rc_pen_yaml(w->pen, choice->candidates[i].name));
+            rc_builder_add(w->builder, &names,
+                           rc_builder_yaml(w->builder, choice->candidates[i].name));
     if (names.count == 0 || rc_doubts_have(w->accept, RC_DOUBT_HIDDEN_PADDING))
         return "";
-    remark(w, rc_pen_format(w->pen,
-                            "the spec leaves out the anchors at which %s would be padding; to keep "
-                            "them, replace `complete` with `mask: true` on those outputs",
-                            rc_pen_list(w->pen, names, MOST_NAMES)));
-    return rc_pen_format(w->pen, "complete: [%s]", rc_pen_list(w->pen, names, SIZE_MAX));
+    remark(w, rc_builder_format(
+                  w->builder,
+                  "the spec leaves out the anchors at which %s would be padding; to keep "
+                  "them, replace `complete` with `mask: true` on those outputs",
+                  rc_builder_list(w->builder, names, MOST_NAMES)));
+    return rc_builder_format(w->builder, "complete: [%s]",
+                             rc_builder_list(w->builder, names, SIZE_MAX));
 }
 
 static void write_anchors(const writer *w) {
-    rc_pen *pen = w->pen;
+    rc_builder *builder = w->builder;
     const rc_choice *choice = w->draft.choice;
     const rc_preset *preset = w->preset;
-    const char *stream =
-        rc_pen_format(pen, "stream: %s", rc_pen_yaml(pen, choice->lead->stream->path));
+    const char *stream = rc_builder_format(builder, "stream: %s",
+                                           rc_builder_yaml(builder, choice->lead->stream->path));
     bool needs_clock = false;
     for (size_t i = 0; i < choice->count; i++)
         needs_clock |= choice->candidates[i].standing == RC_STANDING_NEEDS_CLOCK;
@@ -147,35 +153,38 @@ static void write_anchors(const writer *w) {
     /* Less one for a last row of NaN. */
     bool fits = preset->skip_first + preset->skip_last < choice->lead->stream->most_rows - 1;
     if (fits && preset->skip_first)
-        keys =
-            rc_pen_join(pen, keys, ", ", rc_pen_format(pen, "skip_first: %d", preset->skip_first));
+        keys = rc_builder_join(builder, keys, ", ",
+                               rc_builder_format(builder, "skip_first: %d", preset->skip_first));
     if (fits && preset->skip_last)
-        keys = rc_pen_join(pen, keys, ", ", rc_pen_format(pen, "skip_last: %d", preset->skip_last));
+        keys = rc_builder_join(builder, keys, ", ",
+                               rc_builder_format(builder, "skip_last: %d", preset->skip_last));
     if (!fits && preset->skip_last)
-        remark(w, rc_pen_format(pen,
-                                "no episode is long enough for skip_last: %d, as %s has it, so the "
-                                "spec pads instead",
-                                preset->skip_last, preset->name));
-    keys = rc_pen_join(pen, keys, ", ", complete_key(w));
+        remark(w, rc_builder_format(
+                      builder,
+                      "no episode is long enough for skip_last: %d, as %s has it, so the "
+                      "spec pads instead",
+                      preset->skip_last, preset->name));
+    keys = rc_builder_join(builder, keys, ", ", complete_key(w));
     if (*keys)
-        rc_pen_line(pen, w->out, "anchors: {%s}", keys);
+        rc_builder_line(builder, w->out, "anchors: {%s}", keys);
     if (!preset->name && (choice->timed || w->collection->least_hz > 0))
         fprintf(w->out, "# anchors: {hz: RATE}  # %sto resample\n", *keys ? "instead, " : "");
 }
 
 static void write_output(const writer *w, const rc_candidate *candidate, int name_width) {
-    rc_pen *pen = w->pen;
+    rc_builder *builder = w->builder;
     const rc_profile *stream = candidate->stream;
     const char *keys =
-        rc_pen_join(pen, rc_pen_yaml(pen, stream->path), ", ",
-                    candidate->looks_ahead ? w->preset->action : w->preset->observation);
+        rc_builder_join(builder, rc_builder_yaml(builder, stream->path), ", ",
+                        candidate->looks_ahead ? w->preset->action : w->preset->observation);
     if (candidate->blurs && (stream->mixed_types || rc_dtype_is_float(stream->row.dtype)))
-        keys = rc_pen_join(pen, keys, ", ", "dtype: float64");
+        keys = rc_builder_join(builder, keys, ", ", "dtype: float64");
     else if (stream->mixed_types)
-        keys = rc_pen_join(pen, keys, ", ", "dtype: float32");
-    rc_pen_line(pen, w->out, "  %s%-*s {from: %s}",
-                candidate->standing == RC_STANDING_TAKEN ? "" : "# ", name_width,
-                rc_pen_format(pen, "%s:", rc_pen_yaml(pen, candidate->name)), keys);
+        keys = rc_builder_join(builder, keys, ", ", "dtype: float32");
+    rc_builder_line(builder, w->out, "  %s%-*s {from: %s}",
+                    candidate->standing == RC_STANDING_TAKEN ? "" : "# ", name_width,
+                    rc_builder_format(builder, "%s:", rc_builder_yaml(builder, candidate->name)),
+                    keys);
 }
 
 /* Returns their paths. */
@@ -192,7 +201,7 @@ static rc_names write_outputs_of(const writer *w, rc_standing standing, const ch
             continue;
         if (paths.count == 0)
             fputs(heading, w->out);
-        rc_pen_add(w->pen, &paths, each->stream->path);
+        rc_builder_add(w->builder, &paths, each->stream->path);
         if (each->is_listed)
             write_output(w, each, (int)width);
         unlisted += !each->is_listed;
@@ -203,7 +212,7 @@ static rc_names write_outputs_of(const writer *w, rc_standing standing, const ch
 }
 
 static void write_outputs(const writer *w) {
-    rc_pen *pen = w->pen;
+    rc_builder *builder = w->builder;
     const rc_choice *choice = w->draft.choice;
     fputc('\n', w->out);
     for (const char *line = w->preset->notes; *line; line += *line == '\n') {
@@ -224,16 +233,16 @@ static void write_outputs(const writer *w) {
             ? "  # These need their entries under `streams`:\n"
             : "  # These need their entries under `streams`, and `hz` or `time` above:\n");
     if (waiting.count)
-        remark(w, rc_pen_format(pen,
-                                "the spec leaves out %s until you enable the `time` with its "
-                                "`unit`, or the `hz`, that it offers under `streams`",
-                                rc_pen_list(pen, waiting, MOST_NAMES)));
+        remark(w, rc_builder_format(builder,
+                                    "the spec leaves out %s until you enable the `time` with its "
+                                    "`unit`, or the `hz`, that it offers under `streams`",
+                                    rc_builder_list(builder, waiting, MOST_NAMES)));
     if (choice->lead->stream->columns && !choice->lead->stream->changes)
-        remark(w, rc_pen_format(pen, "warning: %s never changes within an episode",
-                                choice->lead->stream->path));
+        remark(w, rc_builder_format(builder, "warning: %s never changes within an episode",
+                                    choice->lead->stream->path));
     if (choice->unusable.count)
-        rc_pen_line(pen, w->out, "  # Not usable as they are: %s.",
-                    rc_pen_list(pen, choice->unusable, MOST_NAMES));
+        rc_builder_line(builder, w->out, "  # Not usable as they are: %s.",
+                        rc_builder_list(builder, choice->unusable, MOST_NAMES));
 }
 
 static bool is_left_out(const writer *w, const rc_warning *warning) {
@@ -245,7 +254,7 @@ static bool is_left_out(const writer *w, const rc_warning *warning) {
 
 /* One example of each kind, but none of the streams that the spec lists as not usable. */
 static void remark_on_warnings(const writer *w) {
-    rc_pen *pen = w->pen;
+    rc_builder *builder = w->builder;
     const rc_warnings *warnings = &w->collection->warnings;
     size_t before = w->starter->remarks.count;
     for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_DOUBTFUL_ROTATION; symptom++) {
@@ -254,14 +263,14 @@ static void remark_on_warnings(const writer *w) {
             own++;
         if (own == end)
             continue;
-        const char *place = rc_pen_join(pen, own->spot.file ? own->spot.file : "", ": ",
-                                        own->spot.dataset ? own->spot.dataset
-                                        : own->stream     ? own->stream
-                                                          : "");
+        const char *place = rc_builder_join(builder, own->spot.file ? own->spot.file : "", ": ",
+                                            own->spot.dataset ? own->spot.dataset
+                                            : own->stream     ? own->stream
+                                                              : "");
         if (own->spot.row >= 0)
-            place = rc_pen_format(pen, "%s, row %d", place, own->spot.row);
-        remark(w, rc_pen_format(pen, "warning: %s: %s: %s", place, rc_symptoms[symptom].title,
-                                own->text));
+            place = rc_builder_format(builder, "%s, row %d", place, own->spot.row);
+        remark(w, rc_builder_format(builder, "warning: %s: %s: %s", place,
+                                    rc_symptoms[symptom].title, own->text));
     }
     if (w->starter->remarks.count > before)
         remark(w, "`robocached inspect` lists all warnings, with what to do about them");
@@ -270,9 +279,9 @@ static void remark_on_warnings(const writer *w) {
 static bool write_spec(writer *w, const char *path, rc_error *error) {
     const rc_collection *c = w->collection;
     fprintf(w->out, "# For %s, %s in all. Next: robocached check SPEC\n",
-            rc_pen_count(w->pen, c->episode_count, "episode"),
-            rc_pen_count(w->pen, c->rows, "row"));
-    if (!write_data(w, absolute_path(w->pen, path), error))
+            rc_builder_count(w->builder, c->episode_count, "episode"),
+            rc_builder_count(w->builder, c->rows, "row"));
+    if (!write_data(w, absolute_path(w->builder, path), error))
         return false;
     rc_draft_clock(&w->draft);
     rc_draft_streams(&w->draft);
@@ -289,8 +298,8 @@ static bool write_text(writer *w, const char *path, rc_error *error) {
     if (!(w->draft.out = w->out = open_memstream(&starter->text, &starter->size)))
         return rc_fail_memory(error);
     bool ok = write_spec(w, path, error);
-    w->pen->dry |= fclose(w->out) != 0;
-    return ok && rc_pen_check(w->pen, error);
+    w->builder->failed |= fclose(w->out) != 0;
+    return ok && rc_builder_check(w->builder, error);
 }
 
 static bool parse(const rc_starter *starter, rc_spec *spec, rc_error *error) {
@@ -307,12 +316,12 @@ bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_pres
     if (!largest)
         return rc_fail(error, RC_ERROR_DATA, "%s%s", catalog->faults.list->text,
                        rc_catalog_has_fault(catalog) ? "" : ", so the data holds no episodes");
-    rc_pen *pen = &starter->pen;
+    rc_builder *builder = &starter->builder;
     rc_choice choice;
     rc_spec draft;
-    writer w = {{pen, NULL, &choice},           starter, catalog,   largest,
-                rc_preset_for(preset, largest), accept,  .pen = pen};
-    if (!rc_choose(pen, largest, preset, &choice, error) || !write_text(&w, path, error) ||
+    writer w = {{builder, NULL, &choice},       starter, catalog,           largest,
+                rc_preset_for(preset, largest), accept,  .builder = builder};
+    if (!rc_choose(builder, largest, preset, &choice, error) || !write_text(&w, path, error) ||
         !parse(starter, &draft, error))
         return false;
     bool ok = rc_rehearse(&draft, progress, &choice, error);
@@ -336,5 +345,5 @@ bool rc_starter_try(const rc_starter *starter, rc_progress *progress, rc_error *
 
 void rc_starter_free(rc_starter *starter) {
     free(starter->text);
-    rc_arena_free(&starter->pen.arena);
+    rc_arena_free(&starter->builder.arena);
 }

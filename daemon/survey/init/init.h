@@ -8,7 +8,7 @@ typedef struct rc_starter {
     char *text;
     size_t size;
     rc_names remarks; /* what the user should know or must supply */
-    rc_pen pen;
+    rc_builder builder;
 } rc_starter;
 
 /* For the catalog's largest collection. `path` is what the catalog was made from. Free the starter

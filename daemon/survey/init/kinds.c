@@ -20,11 +20,12 @@ static int32_t kept_columns(const rc_profile *stream) {
     return kept_before(stream, (int32_t)rc_row_last_axis(&stream->row));
 }
 
-static const char *with_kind(rc_pen *pen, const char *kinds, int32_t start, int32_t stop,
+static const char *with_kind(rc_builder *builder, const char *kinds, int32_t start, int32_t stop,
                              rc_kind kind) {
-    return rc_pen_join(
-        pen, kinds, ", ",
-        rc_pen_format(pen, "\"%s\": %s", rc_range_text(pen, start, stop), rc_kind_names[kind]));
+    return rc_builder_join(builder, kinds, ", ",
+                           rc_builder_format(builder, "\"%s\": %s",
+                                             rc_range_text(builder, start, stop),
+                                             rc_kind_names[kind]));
 }
 
 /* Single columns of one kind make one range. */
@@ -45,27 +46,28 @@ static const char *kinds_text(const rc_spec_draft *d, const rc_profile *stream, 
             continue;
         int32_t start = kept_before(stream, t->start);
         if (between && start > done)
-            text = with_kind(d->pen, text, done, start, between);
+            text = with_kind(d->builder, text, done, start, between);
         done = start + rc_kind_columns(t->kind);
         for (; i + 1 < stream->traits.count && is_continued(&stream->traits.list[i]); i++)
             done++;
-        text = with_kind(d->pen, text, start, done,
+        text = with_kind(d->builder, text, start, done,
                          t->kind == RC_KIND_QUAT && order ? order : t->kind);
     }
     return between && done < kept_columns(stream)
-               ? with_kind(d->pen, text, done, kept_columns(stream), between)
+               ? with_kind(d->builder, text, done, kept_columns(stream), between)
                : text;
 }
 
 static void offer_kinds(const rc_spec_draft *d, const char *kinds, bool replaces, rc_names *lines) {
-    rc_pen_add(d->pen, lines,
-               rc_pen_format(d->pen, "# kinds: {%s}%s", kinds, replaces ? "  # instead" : ""));
+    rc_builder_add(
+        d->builder, lines,
+        rc_builder_format(d->builder, "# kinds: {%s}%s", kinds, replaces ? "  # instead" : ""));
 }
 
 /* Returns whether it has set `interp`. */
 static bool add_traits(const rc_spec_draft *d, const rc_profile *stream, bool is_change,
                        rc_names *lines) {
-    rc_pen *pen = d->pen;
+    rc_builder *builder = d->builder;
     const char *kinds = kinds_text(d, stream, false, RC_KIND_PLAIN), *doubtful = "";
     bool has_quaternion = false, has_no_kind = false;
     for (size_t i = 0; i < stream->traits.count; i++) {
@@ -73,31 +75,33 @@ static bool add_traits(const rc_spec_draft *d, const rc_profile *stream, bool is
         has_quaternion |= t->kind == RC_KIND_QUAT && t->certainty == RC_CERTAIN;
         has_no_kind |= !t->kind;
         if (t->certainty == RC_DOUBTFUL && t->kind)
-            doubtful = rc_pen_join(
-                pen, doubtful, ", ",
-                rc_range_text(pen, kept_before(stream, t->start), kept_before(stream, t->stop)));
+            doubtful = rc_builder_join(builder, doubtful, ", ",
+                                       rc_range_text(builder, kept_before(stream, t->start),
+                                                     kept_before(stream, t->stop)));
     }
     if (*kinds)
-        rc_pen_add(pen, lines,
-                   rc_pen_format(pen, "kinds: {%s}%s", kinds,
-                                 has_quaternion && !d->choice->collection->quaternion
-                                     ? "  # quat_xyzw or quat_wxyz, if you know the order"
-                                     : ""));
+        rc_builder_add(builder, lines,
+                       rc_builder_format(builder, "kinds: {%s}%s", kinds,
+                                         has_quaternion && !d->choice->collection->quaternion
+                                             ? "  # quat_xyzw or quat_wxyz, if you know the order"
+                                             : ""));
     if (*doubtful) {
-        rc_pen_add(pen, lines,
-                   rc_pen_format(
-                       pen,
-                       "# Columns %s may hold a rotation. To blend rows, correct and enable this:",
-                       doubtful));
+        rc_builder_add(
+            builder, lines,
+            rc_builder_format(
+                builder,
+                "# Columns %s may hold a rotation. To blend rows, correct and enable this:",
+                doubtful));
         offer_kinds(d, kinds_text(d, stream, true, RC_KIND_PLAIN), *kinds, lines);
     }
     if (is_change) {
-        rc_pen_add(pen, lines,
-                   "# Each row is a change. For another rate, say which columns add up:");
+        rc_builder_add(builder, lines,
+                       "# Each row is a change. For another rate, say which columns add up:");
         offer_kinds(d, kinds_text(d, stream, false, RC_KIND_INCREMENT), *kinds, lines);
     }
     if (has_no_kind)
-        rc_pen_add(pen, lines, "interp: nearest  # blending would spoil its poses of 3 by 4");
+        rc_builder_add(builder, lines,
+                       "interp: nearest  # blending would spoil its poses of 3 by 4");
     return has_no_kind;
 }
 
@@ -108,27 +112,29 @@ static void add_mean(const rc_spec_draft *d, const rc_candidate *candidate, rc_n
                     ? rc_clock_hz(candidate->clock)
                     : d->choice->collection->least_hz;
     if (candidate->aliases)
-        rc_pen_add(d->pen, lines, "interp: mean  # it changes too quickly for the anchors");
+        rc_builder_add(d->builder, lines, "interp: mean  # it changes too quickly for the anchors");
     else if (hz >= fast_sensor && rc_stream_aliases(&plain, stream->traits, hz / usual_anchors))
-        rc_pen_add(d->pen, lines, "# interp: mean  # at a lower rate, where it would alias");
+        rc_builder_add(d->builder, lines,
+                       "# interp: mean  # at a lower rate, where it would alias");
 }
 
 void rc_draft_kinds(const rc_spec_draft *d, const rc_candidate *candidate, rc_names *lines) {
-    rc_pen *pen = d->pen;
+    rc_builder *builder = d->builder;
     const rc_profile *stream = candidate->stream;
     rc_stream_spec plain = rc_plain_stream(stream->path, 0);
     if (stream->image == RC_IMAGE_POINTS) {
-        rc_pen_add(pen, lines, "interp: nearest  # its rows are points or frames");
+        rc_builder_add(builder, lines, "interp: nearest  # its rows are points or frames");
     } else if (stream->image) {
         if (stream->kind == RC_STREAM_NUMBERS)
-            rc_pen_add(pen, lines,
-                       rc_pen_format(pen, "image: %s", rc_image_kind_names[stream->image]));
+            rc_builder_add(
+                builder, lines,
+                rc_builder_format(builder, "image: %s", rc_image_kind_names[stream->image]));
     } else if (candidate->purpose == RC_PURPOSE_REWARD) {
         /* Beyond the episode an increment is 0, where a preset's loader repeats the last row. */
         if (!d->choice->has_preset)
-            rc_pen_add(
-                pen, lines,
-                rc_pen_format(pen, "kinds: {%s}", kinds_text(d, stream, false, RC_KIND_INCREMENT)));
+            rc_builder_add(builder, lines,
+                           rc_builder_format(builder, "kinds: {%s}",
+                                             kinds_text(d, stream, false, RC_KIND_INCREMENT)));
     } else {
         /* Any `interp` would pass for the answer to what a change per step should become. */
         bool is_change = rc_stream_seems_change(&plain, d->choice->collection->has_delta_actions);

@@ -1,7 +1,7 @@
 #include "daemon/survey/init/ranking.h"
 
+#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
-#include "daemon/dataset/naming.h"
 
 enum { CONSTANT = -2, BOOKKEEPING = -1 };
 

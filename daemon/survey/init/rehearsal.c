@@ -1,8 +1,8 @@
 #include "daemon/survey/init/rehearsal.h"
 
-#include "daemon/engine/precision.h"
+#include "daemon/engine/schema/precision.h"
 
-static void count_fault(void *context, int32_t item, const rc_file *file, const rc_place *place,
+static void count_fault(void *context, int32_t item, const rc_file *file, const rc_location *place,
                         const rc_error *fault) {
     (void)item, (void)file, (void)place, (void)fault;
     ++*(int64_t *)context;

@@ -9,7 +9,7 @@
 enum { MOST_STREAMS = 50, MOST_OF_A_KIND = 5, MOST_FAULTS = 20, MOST_NAMES = 8, LONGEST_TASK = 80 };
 
 typedef struct printer {
-    rc_pen pen;
+    rc_builder builder;
     FILE *out;
     bool all;
     const rc_collection *collection; /* or NULL */
@@ -28,33 +28,35 @@ static size_t shared_folder(rc_names files) {
 }
 
 static const char *list_text(printer *p, rc_names items) {
-    return rc_pen_list(&p->pen, items, p->all ? SIZE_MAX : MOST_NAMES);
+    return rc_builder_list(&p->builder, items, p->all ? SIZE_MAX : MOST_NAMES);
 }
 
 static const char *episodes_text(printer *p) {
-    rc_pen *pen = &p->pen;
+    rc_builder *builder = &p->builder;
     const rc_collection *c = p->collection;
-    const char *count = rc_pen_number(pen, c->episode_count);
-    const char *longest = rc_pen_count(pen, c->longest, "row");
+    const char *count = rc_builder_number(builder, c->episode_count);
+    const char *longest = rc_builder_count(builder, c->longest, "row");
     if (c->episode_count == 1)
-        return rc_pen_format(pen, "1, of T = %s", longest);
-    const char *lengths =
-        c->shortest == c->longest
-            ? longest
-            : rc_pen_format(pen, "%s to %s (median %s)", rc_pen_number(pen, c->shortest), longest,
-                            rc_pen_number(pen, c->median));
-    return rc_pen_format(pen, "%s, of T = %s; %s in all", count, lengths,
-                         rc_pen_number(pen, c->rows));
+        return rc_builder_format(builder, "1, of T = %s", longest);
+    const char *lengths = c->shortest == c->longest
+                              ? longest
+                              : rc_builder_format(builder, "%s to %s (median %s)",
+                                                  rc_builder_number(builder, c->shortest), longest,
+                                                  rc_builder_number(builder, c->median));
+    return rc_builder_format(builder, "%s, of T = %s; %s in all", count, lengths,
+                             rc_builder_number(builder, c->rows));
 }
 
 static const char *rate_text(printer *p) {
     const rc_collection *c = p->collection;
     if (c->most_hz > 0 && c->least_hz == c->most_hz)
-        return rc_pen_format(&p->pen, "%g Hz, as stated", c->most_hz);
+        return rc_builder_format(&p->builder, "%g Hz, as stated", c->most_hz);
     if (c->most_hz > 0)
         return c->least_hz > 0
-                   ? rc_pen_format(&p->pen, "%g to %g Hz, as stated", c->least_hz, c->most_hz)
-                   : rc_pen_format(&p->pen, "some episodes state %g Hz, and some none", c->most_hz);
+                   ? rc_builder_format(&p->builder, "%g to %g Hz, as stated", c->least_hz,
+                                       c->most_hz)
+                   : rc_builder_format(&p->builder, "some episodes state %g Hz, and some none",
+                                       c->most_hz);
     for (size_t i = 0; i < c->stream_count; i++)
         if (c->streams[i].kind == RC_STREAM_CLOCK)
             return "none stated; see the clocks below";
@@ -65,7 +67,7 @@ static const char *tasks_text(printer *p) {
     rc_names tasks = {0};
     for (const rc_listed_episode *e = p->collection->episodes; e; e = e->next_in_collection)
         if (e->task)
-            rc_pen_add(&p->pen, &tasks, e->task);
+            rc_builder_add(&p->builder, &tasks, e->task);
     if (tasks.count == 0)
         return "";
     const char *first = tasks.names[0];
@@ -76,34 +78,37 @@ static const char *tasks_text(printer *p) {
     int64_t others = 0;
     for (size_t i = 1; i < tasks.count; i++)
         others += strcmp(tasks.names[i - 1], tasks.names[i]) != 0;
-    return rc_pen_join(
-        &p->pen, rc_pen_format(&p->pen, "\"%.*s%s\"", length, first, first[length] ? "..." : ""),
-        " and ", others ? rc_pen_count(&p->pen, others, "other") : "");
+    return rc_builder_join(
+        &p->builder,
+        rc_builder_format(&p->builder, "\"%.*s%s\"", length, first, first[length] ? "..." : ""),
+        " and ", others ? rc_builder_count(&p->builder, others, "other") : "");
 }
 
 static void print_summary(printer *p) {
-    rc_pen *pen = &p->pen;
+    rc_builder *builder = &p->builder;
     const rc_collection *c = p->collection;
     const char *first = c->files.names[0];
     if (c->files.count == 1)
-        rc_pen_line(pen, p->out, "%s", first);
+        rc_builder_line(builder, p->out, "%s", first);
     else
-        rc_pen_line(pen, p->out, "%.*s: %s, from %s to %s", (int)p->folder_length, first,
-                    rc_pen_count(pen, (int64_t)c->files.count, "file"), first + p->folder_length,
-                    c->files.names[c->files.count - 1] + p->folder_length);
+        rc_builder_line(builder, p->out, "%.*s: %s, from %s to %s", (int)p->folder_length, first,
+                        rc_builder_count(builder, (int64_t)c->files.count, "file"),
+                        first + p->folder_length,
+                        c->files.names[c->files.count - 1] + p->folder_length);
     rc_names splits = {0}, cells = {0};
     for (const rc_split *split = c->splits; split < c->splits + c->split_count; split++)
-        rc_pen_add(pen, &splits,
-                   rc_pen_format(pen, "%s (%s)", split->name, rc_pen_number(pen, split->episodes)));
-    const char *facts[][2] = {{"layout", rc_layout_text(pen, &c->layout)},
+        rc_builder_add(builder, &splits,
+                       rc_builder_format(builder, "%s (%s)", split->name,
+                                         rc_builder_number(builder, split->episodes)));
+    const char *facts[][2] = {{"layout", rc_layout_text(builder, &c->layout)},
                               {"episodes", episodes_text(p)},
                               {"rate", rate_text(p)},
                               {"splits", list_text(p, splits)},
                               {"task", tasks_text(p)}};
     for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
         for (int cell = 0; cell < 2 && *facts[i][1]; cell++)
-            rc_pen_add(pen, &cells, facts[i][cell]);
-    rc_pen_table(pen, p->out, cells, 2);
+            rc_builder_add(builder, &cells, facts[i][cell]);
+    rc_builder_table(builder, p->out, cells, 2);
 }
 
 static const char *values_text(printer *p, const rc_profile *stream) {
@@ -119,17 +124,17 @@ static const char *values_text(printer *p, const rc_profile *stream) {
     return !stream->columns ? ""
            : least > most   ? "no finite value"
            : least == most && is_finite
-               ? rc_pen_format(&p->pen, "always %.*g", digits, most)
-               : rc_pen_format(&p->pen, "%.*g to %.*g", digits, least, digits, most);
+               ? rc_builder_format(&p->builder, "always %.*g", digits, most)
+               : rc_builder_format(&p->builder, "%.*g to %.*g", digits, least, digits, most);
 }
 
 static const char *clock_text(printer *p, const rc_profile *clock) {
     rc_unit_hint unit = rc_clock_unit(clock);
-    const char *rate = rc_clock_rate_text(&p->pen, clock);
+    const char *rate = rc_clock_rate_text(&p->builder, clock);
     if (!unit.per_second)
-        return rc_pen_format(&p->pen, "clock: %s; %s", rate, unit.why);
-    return rc_pen_format(&p->pen, "clock: %s %s %s (%s)", rate, unit.is_stated ? "in" : "if in",
-                         unit.name, unit.why);
+        return rc_builder_format(&p->builder, "clock: %s; %s", rate, unit.why);
+    return rc_builder_format(&p->builder, "clock: %s %s %s (%s)", rate,
+                             unit.is_stated ? "in" : "if in", unit.name, unit.why);
 }
 
 /* "3:7 quat, 7 two values". */
@@ -138,23 +143,24 @@ static const char *traits_text(printer *p, const rc_profile *stream) {
     for (size_t i = 0; i < stream->traits.count; i++) {
         const rc_trait *t = &stream->traits.list[i];
         if (t->certainty != RC_DOUBTFUL)
-            rc_pen_add(
-                &p->pen, &list,
-                rc_pen_format(&p->pen, "%s in %s",
-                              t->certainty == RC_ADVISED ? "two values" : rc_kind_names[t->kind],
-                              rc_range_text(&p->pen, t->start, t->stop)));
+            rc_builder_add(&p->builder, &list,
+                           rc_builder_format(&p->builder, "%s in %s",
+                                             t->certainty == RC_ADVISED ? "two values"
+                                                                        : rc_kind_names[t->kind],
+                                             rc_range_text(&p->builder, t->start, t->stop)));
     }
     return stream->image == RC_IMAGE_POINTS ? "points"
-           : stream->image ? rc_pen_format(&p->pen, "%s frames", rc_image_kind_names[stream->image])
-                           : list_text(p, list);
+           : stream->image
+               ? rc_builder_format(&p->builder, "%s frames", rc_image_kind_names[stream->image])
+               : list_text(p, list);
 }
 
 static const char *note_text(printer *p, const rc_profile *stream) {
     switch (stream->kind) {
     case RC_STREAM_NUMBERS:
-        return rc_pen_join(&p->pen, values_text(p, stream), "; ", traits_text(p, stream));
+        return rc_builder_join(&p->builder, values_text(p, stream), "; ", traits_text(p, stream));
     case RC_STREAM_TABLE:
-        return list_text(p, rc_profile_fields(&p->pen, stream));
+        return list_text(p, rc_profile_fields(&p->builder, stream));
     case RC_STREAM_CLOCK:
         return clock_text(p, stream);
     case RC_STREAM_NANOS:
@@ -168,31 +174,34 @@ static const char *note_text(printer *p, const rc_profile *stream) {
 
 /* What is no time series only gets its name, unless all is asked for. */
 static void print_streams(printer *p) {
-    rc_pen *pen = &p->pen;
+    rc_builder *builder = &p->builder;
     const rc_collection *c = p->collection;
     rc_names cells = {0}, fixed = {0};
     int64_t listed = 0;
     for (const rc_profile *s = c->streams; s < c->streams + c->stream_count; s++) {
         if (s->fixed && !p->all)
-            rc_pen_add(pen, &fixed, rc_pen_join(pen, s->path, " ", rc_stream_shape_text(pen, s)));
+            rc_builder_add(
+                builder, &fixed,
+                rc_builder_join(builder, s->path, " ", rc_stream_shape_text(builder, s)));
         if (!p->all && (s->fixed || listed++ >= MOST_STREAMS))
             continue;
-        rc_pen_add(pen, &cells,
-                   rc_pen_join(pen, s->path, ", ", s->clock.is_first_column ? "column 0" : ""));
-        rc_pen_add(pen, &cells, rc_stream_type_text(s));
-        rc_pen_add(pen, &cells, rc_stream_shape_text(pen, s));
-        rc_pen_add(pen, &cells, note_text(p, s));
+        rc_builder_add(
+            builder, &cells,
+            rc_builder_join(builder, s->path, ", ", s->clock.is_first_column ? "column 0" : ""));
+        rc_builder_add(builder, &cells, rc_stream_type_text(s));
+        rc_builder_add(builder, &cells, rc_stream_shape_text(builder, s));
+        rc_builder_add(builder, &cells, note_text(p, s));
     }
     fputc('\n', p->out);
-    rc_pen_table(pen, p->out, cells, 4);
+    rc_builder_table(builder, p->out, cells, 4);
     if (listed > MOST_STREAMS)
-        rc_pen_line(pen, p->out, "  and %s more, which --all lists",
-                    rc_pen_number(pen, listed - MOST_STREAMS));
+        rc_builder_line(builder, p->out, "  and %s more, which --all lists",
+                        rc_builder_number(builder, listed - MOST_STREAMS));
     if (fixed.count > 3 && !p->all)
-        rc_pen_line(pen, p->out, "  Not over time: %s, %s and %zu more, which --all lists",
-                    fixed.names[0], fixed.names[1], fixed.count - 2);
+        rc_builder_line(builder, p->out, "  Not over time: %s, %s and %zu more, which --all lists",
+                        fixed.names[0], fixed.names[1], fixed.count - 2);
     else if (fixed.count)
-        rc_pen_line(pen, p->out, "  Not over time: %s", list_text(p, fixed));
+        rc_builder_line(builder, p->out, "  Not over time: %s", list_text(p, fixed));
 }
 
 /* Leaves out what the heading and the stream's name have said. */
@@ -203,24 +212,27 @@ static const char *spot_text(printer *p, const rc_warning *warning) {
         return "";
     const char *text = c->files.count > 1 ? spot.file + p->folder_length : "";
     if (spot.dataset && (*text || !warning->stream || strcmp(spot.dataset, warning->stream) != 0))
-        text = rc_pen_join(&p->pen, text, ": ", spot.dataset);
+        text = rc_builder_join(&p->builder, text, ": ", spot.dataset);
     if (spot.row >= 0)
-        text = rc_pen_join(&p->pen, text, ", ", rc_pen_format(&p->pen, "row %d", spot.row));
-    return *text ? rc_pen_format(&p->pen, "see %s", text) : "";
+        text = rc_builder_join(&p->builder, text, ", ",
+                               rc_builder_format(&p->builder, "row %d", spot.row));
+    return *text ? rc_builder_format(&p->builder, "see %s", text) : "";
 }
 
 static void print_warning(printer *p, const rc_warning *warning) {
-    rc_pen *pen = &p->pen;
+    rc_builder *builder = &p->builder;
     int64_t all = p->collection ? p->collection->episode_count : 0;
-    const char *share = warning->episodes == 0 || all < 2 ? ""
-                        : warning->episodes == all
-                            ? "every episode"
-                            : rc_pen_format(pen, "%s of %s", rc_pen_number(pen, warning->episodes),
-                                            rc_pen_count(pen, all, "episode"));
-    const char *where = rc_pen_join(pen, share, "; ", spot_text(p, warning));
-    rc_pen_line(pen, p->out, "    %s%s",
-                rc_pen_join(pen, warning->stream ? warning->stream : "", ": ", warning->text),
-                *where ? rc_pen_format(pen, " (%s)", where) : "");
+    const char *share =
+        warning->episodes == 0 || all < 2 ? ""
+        : warning->episodes == all
+            ? "every episode"
+            : rc_builder_format(builder, "%s of %s", rc_builder_number(builder, warning->episodes),
+                                rc_builder_count(builder, all, "episode"));
+    const char *where = rc_builder_join(builder, share, "; ", spot_text(p, warning));
+    rc_builder_line(
+        builder, p->out, "    %s%s",
+        rc_builder_join(builder, warning->stream ? warning->stream : "", ": ", warning->text),
+        *where ? rc_builder_format(builder, " (%s)", where) : "");
 }
 
 static const char *label_of(rc_symptom symptom) {
@@ -236,14 +248,14 @@ static void print_warnings(printer *p, rc_warnings warnings, int64_t most) {
             if (w->symptom != symptom)
                 continue;
             if (count++ == 0)
-                rc_pen_line(&p->pen, p->out, "  %s: %s; %s", label_of(symptom),
-                            rc_symptoms[symptom].title, rc_symptoms[symptom].advice);
+                rc_builder_line(&p->builder, p->out, "  %s: %s; %s", label_of(symptom),
+                                rc_symptoms[symptom].title, rc_symptoms[symptom].advice);
             if (count <= most || p->all)
                 print_warning(p, w);
         }
         if (count > most && !p->all)
-            rc_pen_line(&p->pen, p->out, "    and %s more, which --all lists",
-                        rc_pen_number(&p->pen, count - most));
+            rc_builder_line(&p->builder, p->out, "    and %s more, which --all lists",
+                            rc_builder_number(&p->builder, count - most));
     }
 }
 
@@ -261,6 +273,6 @@ bool rc_inspect_print(const rc_catalog *catalog, bool all, FILE *out, rc_error *
     if (catalog->faults.count)
         fputs("Left out\n", out);
     print_warnings(&p, catalog->faults, MOST_FAULTS);
-    rc_arena_free(&p.pen.arena);
-    return rc_pen_check(&p.pen, error);
+    rc_arena_free(&p.builder.arena);
+    return rc_builder_check(&p.builder, error);
 }

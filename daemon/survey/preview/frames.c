@@ -31,7 +31,7 @@ static bool is_planar(const rc_scene *scene, const rc_output_spec *output) {
 }
 
 rc_frame_shape rc_scene_frame_shape(const rc_scene *scene, const rc_output_spec *output) {
-    const rc_wire_tensor *tensor = rc_trial_tensor(scene->trial, output->name);
+    const rc_wire_tensor *tensor = rc_sample_run_tensor(scene->trial, output->name);
     int rank = stream_of(scene, output)->view.row.rank;
     const uint64_t *axes = tensor->shape + tensor->rank - rank;
     bool chw = rank == 3 && is_planar(scene, output);
@@ -92,7 +92,7 @@ static void to_levels(const char *frame, rc_dtype dtype, rc_frame_shape shape, t
 }
 
 json_t *rc_scene_frames(const rc_scene *scene, const rc_output_spec *output, double range[2]) {
-    const rc_wire_tensor *tensor = rc_trial_tensor(scene->trial, output->name);
+    const rc_wire_tensor *tensor = rc_sample_run_tensor(scene->trial, output->name);
     rc_frame_shape shape = rc_scene_frame_shape(scene, output);
     size_t elements = (size_t)shape.height * (size_t)shape.width * (size_t)shape.channels;
     size_t bytes = elements * rc_dtype_size(tensor->dtype);

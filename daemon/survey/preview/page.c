@@ -1,6 +1,6 @@
 #include "daemon/survey/preview/page.h"
 
-#include "daemon/base/output.h"
+#include "daemon/base/atomic_file.h"
 #include "daemon/base/text.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "daemon/survey/preview/preview.h"
 
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 #include "daemon/survey/preview/encoding.h"
 #include "daemon/survey/preview/probes.h"
 #include "daemon/survey/preview/scene.h"
@@ -60,9 +60,9 @@ static bool open_trial(rc_preview *p, rc_error *error) {
     bool ok = rc_add_probes(&p->spec, probed.spec, p->index.episodes, &text, &size, error);
     probed.spec = (rc_bytes){text, (uint32_t)size};
     /* A message should have the user's own line numbers. */
-    if (ok && !(ok = rc_trial_open(&p->trial, p->engine, probed, &p->progress, error)) &&
+    if (ok && !(ok = rc_sample_run_open(&p->trial, p->engine, probed, &p->progress, error)) &&
         error->status == RC_ERROR_SPEC)
-        ok = rc_trial_open(&p->trial, p->engine, *p->request, &p->progress, error);
+        ok = rc_sample_run_open(&p->trial, p->engine, *p->request, &p->progress, error);
     free(text);
     return ok;
 }
@@ -81,10 +81,10 @@ bool rc_preview_open(rc_preview *p, rc_error *error) {
 }
 
 static json_t *scene_json(rc_scene *scene, json_t *streams, json_t *outputs) {
-    rc_pen *pen = &scene->pen;
+    rc_builder *builder = &scene->builder;
     const rc_episode *episode = scene->episode;
     size_t count = (size_t)scene->sample_count;
-    double *times = rc_pen_array(pen, 2 * count, sizeof *times);
+    double *times = rc_builder_array(builder, 2 * count, sizeof *times);
     if (!times)
         return NULL;
     for (size_t i = 0; i < count; i++) {
@@ -93,8 +93,9 @@ static json_t *scene_json(rc_scene *scene, json_t *streams, json_t *outputs) {
     }
     return json_pack(
         "{si so so so sb si so so sO sO}", "index", (int)(episode - scene->index->episodes), "name",
-        rc_pen_json(pen, episode->name), "file", rc_pen_json(pen, episode->file->path), "task",
-        rc_pen_json(pen, episode->task), "inSeconds", episode->in_seconds, "samples",
+        rc_builder_json(builder, episode->name), "file",
+        rc_builder_json(builder, episode->file->path), "task",
+        rc_builder_json(builder, episode->task), "inSeconds", episode->in_seconds, "samples",
         episode->samples, "times", rc_encode_numbers(times, count), "frames",
         rc_encode_numbers(times + count, count), "streams", streams, "outputs", outputs);
 }
@@ -109,33 +110,35 @@ static bool draw_episode(rc_preview *p, int32_t episode, json_t *episodes, rc_er
     bool ok = rc_scene_choose_samples(&scene, error) && rc_scene_sources(&scene, streams, error) &&
               rc_scene_windows(&scene, outputs, error);
     if (ok)
-        rc_pen_append(&scene.pen, episodes, scene_json(&scene, streams, outputs));
+        rc_builder_append(&scene.builder, episodes, scene_json(&scene, streams, outputs));
     json_decref(streams);
     json_decref(outputs);
-    rc_arena_free(&scene.pen.arena);
+    rc_arena_free(&scene.builder.arena);
     p->progress.done++;
-    return ok && rc_pen_check(&scene.pen, error);
+    return ok && rc_builder_check(&scene.builder, error);
 }
 
 bool rc_preview_draw(rc_preview *p, rc_error *error) {
     const rc_wire_opened *description = p->trial.description;
-    rc_pen pen = {0};
+    rc_builder builder = {0};
     json_t *episodes = json_array(), *warnings = json_array();
     /* The feed's warnings start with the index's, whose line numbers are the user's own. */
     for (size_t i = 0; i < description->warning_count; i++)
-        rc_pen_append(&pen, warnings,
-                      rc_pen_json(&pen, i < p->index.warnings.count ? p->index.warnings.names[i]
-                                                                    : description->warnings[i]));
+        rc_builder_append(&builder, warnings,
+                          rc_builder_json(&builder, i < p->index.warnings.count
+                                                        ? p->index.warnings.names[i]
+                                                        : description->warnings[i]));
     for (size_t i = 0; i < p->index.advice.count; i++)
-        rc_pen_append(&pen, warnings, rc_pen_json(&pen, p->index.advice.names[i]));
-    p->data = json_pack("{so sI si sf so so}", "spec", rc_pen_json(&pen, p->spec.name), "samples",
-                        (json_int_t)p->index.samples, "episodeCount", p->index.episode_count,
-                        "gapSteps", RC_DROPOUT_STEPS, "warnings", warnings, "episodes", episodes);
-    pen.dry |= !p->data;
-    rc_arena_free(&pen.arena);
+        rc_builder_append(&builder, warnings, rc_builder_json(&builder, p->index.advice.names[i]));
+    p->data =
+        json_pack("{so sI si sf so so}", "spec", rc_builder_json(&builder, p->spec.name), "samples",
+                  (json_int_t)p->index.samples, "episodeCount", p->index.episode_count, "gapSteps",
+                  RC_DROPOUT_STEPS, "warnings", warnings, "episodes", episodes);
+    builder.failed |= !p->data;
+    rc_arena_free(&builder.arena);
     p->progress.done = 0;
     p->progress.total = (uint64_t)p->episode_count;
-    bool ok = rc_pen_check(&pen, error);
+    bool ok = rc_builder_check(&builder, error);
     for (int i = 0; ok && i < p->episode_count; i++)
         ok = draw_episode(p, p->episodes[i], episodes, error);
     return ok;
@@ -143,7 +146,7 @@ bool rc_preview_draw(rc_preview *p, rc_error *error) {
 
 void rc_preview_free(rc_preview *p) {
     json_decref(p->data);
-    rc_trial_close(&p->trial);
+    rc_sample_run_close(&p->trial);
     rc_index_free(&p->index);
     rc_spec_free(&p->spec);
 }

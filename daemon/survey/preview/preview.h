@@ -2,8 +2,8 @@
 #ifndef RC_SURVEY_PREVIEW_H
 #define RC_SURVEY_PREVIEW_H
 
-#include "daemon/base/pen.h"
-#include "daemon/survey/trial.h"
+#include "daemon/base/string_builder.h"
+#include "daemon/survey/sample_run.h"
 
 enum { RC_MOST_PREVIEWED = 16 };
 
@@ -17,7 +17,7 @@ typedef struct rc_preview {
     rc_index index;
     int32_t episodes[RC_MOST_PREVIEWED];
     int episode_count;
-    rc_trial trial;
+    rc_sample_run trial;
     json_t *data; /* for the page */
 } rc_preview;
 

@@ -4,7 +4,7 @@
 #define RC_SURVEY_PROBES_H
 
 #include "daemon/base/text.h"
-#include "daemon/dataset/index.h"
+#include "daemon/dataset/index/index.h"
 #include "proto/wire.h"
 
 rc_short_text rc_probe_name(int32_t output, int32_t part);

@@ -3,19 +3,19 @@
 #ifndef RC_SURVEY_SCENE_H
 #define RC_SURVEY_SCENE_H
 
-#include "daemon/base/pen.h"
-#include "daemon/survey/trial.h"
+#include "daemon/base/string_builder.h"
+#include "daemon/survey/sample_run.h"
 #include "kernels/image/shape.h"
 
 enum { RC_MOST_SHOWN_STEPS_OF_FRAMES = 4 };
 
 typedef struct rc_scene {
-    rc_pen pen;
+    rc_builder builder;
     rc_store *store;
     const rc_spec *spec;
     const rc_index *index;
     const rc_episode *episode;
-    rc_trial *trial;
+    rc_sample_run *trial;
     int32_t *anchors; /* of the samples that are shown, rising */
     bool *has_frames; /* for each of those */
     int32_t sample_count;

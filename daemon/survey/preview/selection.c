@@ -1,7 +1,7 @@
 /* Which samples and rows of an episode the page has room for. */
 #include "daemon/survey/preview/scene.h"
 
-#include "daemon/dataset/rules.h"
+#include "daemon/dataset/rules/rules.h"
 #include "daemon/survey/preview/encoding.h"
 
 #include <stdlib.h>
@@ -37,7 +37,7 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
     const rc_episode *episode = scene->episode;
     for (int32_t o = 0; o < scene->spec->output_count; o++) {
         const rc_output_spec *output = &scene->spec->outputs[o];
-        const rc_wire_tensor *tensor = rc_trial_tensor(scene->trial, output->name);
+        const rc_wire_tensor *tensor = rc_sample_run_tensor(scene->trial, output->name);
         int64_t row = (int64_t)(rc_tensor_sample_bytes(tensor) / rc_dtype_size(tensor->dtype)) /
                       output->step_count;
         bool is_image = rc_scene_shows_frames(scene, output);
@@ -64,7 +64,7 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
 const rc_gap *rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, int32_t *count) {
     const rc_clock *clock = &stream->timeline.clock;
     const uint8_t *marks = stream->is_padded;
-    rc_gap *gaps = rc_pen_array(&scene->pen, MOST_GAPS, sizeof *gaps);
+    rc_gap *gaps = rc_builder_array(&scene->builder, MOST_GAPS, sizeof *gaps);
     *count = 0;
     for (int32_t row = 0; gaps && row < clock->count - 1 && *count < MOST_GAPS; row++) {
         double start = rc_clock_time(clock, row), end = rc_clock_time(clock, row + 1);
@@ -105,8 +105,8 @@ bool rc_scene_choose_samples(rc_scene *scene, rc_error *error) {
     int32_t count =
         clamp(clamp(MOST_NUMBERS / numbers, FEWEST_SAMPLES, MOST_SAMPLES), 1, episode->samples);
     size_t room = (size_t)count + (size_t)scene->spec->stream_count;
-    scene->anchors = rc_pen_array(&scene->pen, room, sizeof *scene->anchors);
-    scene->has_frames = rc_pen_array(&scene->pen, room, sizeof *scene->has_frames);
+    scene->anchors = rc_builder_array(&scene->builder, room, sizeof *scene->anchors);
+    scene->has_frames = rc_builder_array(&scene->builder, room, sizeof *scene->has_frames);
     if (!scene->anchors || !scene->has_frames)
         return rc_fail_memory(error);
     for (int32_t i = 0; i < count; i++)
@@ -158,11 +158,11 @@ bool rc_scene_choose_rows(rc_scene *scene, int32_t stream, rc_rows *rows, rc_err
     size_t count = 0;
     for (int32_t row = 0; row < all.count; row++)
         count += marks[row];
-    int32_t *list = rc_pen_array(&scene->pen, count, sizeof *list);
+    int32_t *list = rc_builder_array(&scene->builder, count, sizeof *list);
     *rows = (rc_rows){list, 0, 0};
     for (int32_t row = 0; list && row < all.count; row++)
         if (marks[row])
             list[rows->count++] = row;
     free(marks);
-    return rc_pen_check(&scene->pen, error);
+    return rc_builder_check(&scene->builder, error);
 }

@@ -39,19 +39,19 @@ static const rc_kind_spec *kind_of(const rc_stream *stream, int32_t element) {
     return NULL;
 }
 
-static const char *column_label(rc_pen *pen, const rc_stream_spec *spec, const rc_stream *stream,
-                                int32_t element) {
+static const char *column_label(rc_builder *builder, const rc_stream_spec *spec,
+                                const rc_stream *stream, int32_t element) {
     const rc_row_type *row = &stream->view.row;
     int64_t width = rc_row_last_axis(row), column = element % width;
     bool has_fields =
         spec->source.field_count == (size_t)row->elements && !spec->source.columns.count;
-    const char *label = has_fields ? spec->source.fields[element]
-                        : row->rank > 1
-                            ? rc_pen_format(pen, "line %ld, column %ld", element / width, column)
-                            : rc_pen_format(pen, "column %ld", column);
+    const char *label = has_fields      ? spec->source.fields[element]
+                        : row->rank > 1 ? rc_builder_format(builder, "line %ld, column %ld",
+                                                            element / width, column)
+                                        : rc_builder_format(builder, "column %ld", column);
     const rc_kind_spec *kind = kind_of(stream, element);
-    return kind ? rc_pen_format(pen, "%s (%s%s)", label, rc_kind_names[kind->kind],
-                                kind->is_recognised ? ", recognised" : "")
+    return kind ? rc_builder_format(builder, "%s (%s%s)", label, rc_kind_names[kind->kind],
+                                    kind->is_recognised ? ", recognised" : "")
                 : label;
 }
 
@@ -60,14 +60,14 @@ static json_t *gaps_json(rc_scene *scene, const rc_stream *stream) {
     int32_t count;
     const rc_gap *gaps = rc_scene_find_gaps(scene, stream, &count);
     for (int32_t i = 0; i < count; i++)
-        rc_pen_append(&scene->pen, list,
-                      json_pack("{sf sf sb}", "start", gaps[i].start, "end", gaps[i].end,
-                                "isPadding", gaps[i].is_padding));
+        rc_builder_append(&scene->builder, list,
+                          json_pack("{sf sf sb}", "start", gaps[i].start, "end", gaps[i].end,
+                                    "isPadding", gaps[i].is_padding));
     return list;
 }
 
 static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error *error) {
-    rc_pen *pen = &scene->pen;
+    rc_builder *builder = &scene->builder;
     const rc_stream *stream = &scene->episode->streams[index];
     const rc_stream_spec *spec = &scene->spec->items[scene->episode->item].streams[index];
     const rc_timeline *timeline = &stream->timeline;
@@ -77,7 +77,7 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
     if (!rc_scene_choose_rows(scene, index, &rows, error))
         return false;
     size_t count = (size_t)rows.count;
-    double *times = rc_pen_array(pen, count * (1 + (size_t)columns), sizeof *times);
+    double *times = rc_builder_array(builder, count * (1 + (size_t)columns), sizeof *times);
     if (!times)
         return rc_fail_memory(error);
     if (!read_values(scene, stream, rows, columns, times + count, error))
@@ -86,22 +86,24 @@ static bool add_source(rc_scene *scene, int32_t index, json_t *streams, rc_error
         times[i] = rc_clock_time(&timeline->clock, rc_rows_at(rows, i));
     json_t *labels = json_array(), *linear = json_array();
     for (int32_t i = 0; i < columns; i++) {
-        rc_pen_append(pen, labels, rc_pen_json(pen, column_label(pen, spec, stream, i)));
-        rc_pen_append(pen, linear,
-                      json_boolean(stream->interp == RC_INTERP_LINEAR && !kind_of(stream, i)));
+        rc_builder_append(builder, labels,
+                          rc_builder_json(builder, column_label(builder, spec, stream, i)));
+        rc_builder_append(builder, linear,
+                          json_boolean(stream->interp == RC_INTERP_LINEAR && !kind_of(stream, i)));
     }
-    rc_pen_append(
-        pen, streams,
-        json_pack(
-            "{so so ss si sI sf sf sf sf sb so so so so so}", "name", rc_pen_json(pen, spec->name),
-            "dataset", rc_pen_json(pen, stream->view.array.path), "interp",
-            rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
-            (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
-            rc_timeline_end(timeline) + stream->held, "step", stream->step > 0 ? stream->step : 1,
-            "latency", spec->latency, "isLatched", spec->latched, "labels", labels, "isLinear",
-            linear, "gaps", gaps_json(scene, stream), "times", rc_encode_numbers(times, count),
-            "values", rc_encode_numbers(times + count, count * (size_t)columns)));
-    return rc_pen_check(pen, error);
+    rc_builder_append(
+        builder, streams,
+        json_pack("{so so ss si sI sf sf sf sf sb so so so so so}", "name",
+                  rc_builder_json(builder, spec->name), "dataset",
+                  rc_builder_json(builder, stream->view.array.path), "interp",
+                  rc_stream_interp_name(stream), "rows", timeline->clock.count, "width",
+                  (json_int_t)row->elements, "start", rc_timeline_start(timeline), "end",
+                  rc_timeline_end(timeline) + stream->held, "step",
+                  stream->step > 0 ? stream->step : 1, "latency", spec->latency, "isLatched",
+                  spec->latched, "labels", labels, "isLinear", linear, "gaps",
+                  gaps_json(scene, stream), "times", rc_encode_numbers(times, count), "values",
+                  rc_encode_numbers(times + count, count * (size_t)columns)));
+    return rc_builder_check(builder, error);
 }
 
 bool rc_scene_sources(rc_scene *scene, json_t *streams, rc_error *error) {

@@ -17,6 +17,6 @@ void rc_cpu_decoder_close(rc_decoder *decoder) {
 }
 
 bool rc_cpu_decode(rc_decoder *decoder, rc_jpeg_list *list, rc_error *error) {
-    return rc_vet_jpegs(decoder->pool, list, error) &&
+    return rc_validate_jpegs(decoder->pool, list, error) &&
            rc_decode_on_host(decoder->pool, list, true, error);
 }

@@ -246,7 +246,7 @@ static bool upload_rest(const gpu_decoder *self, const rc_jpeg_list *list, rc_er
 
 bool rc_gpu_decode(rc_decoder *decoder, rc_jpeg_list *list, rc_error *error) {
     gpu_decoder *self = (gpu_decoder *)decoder;
-    bool ok = rc_vet_jpegs(decoder->pool, list, error) &&
+    bool ok = rc_validate_jpegs(decoder->pool, list, error) &&
               rc_pool_try(decoder->pool, self->thread_count, run_thread, &(decoding){self, list},
                           NULL, error);
     ok = put_behind_lanes(self, list->queue, ok ? error : NULL) && ok;

@@ -1,0 +1,189 @@
+/* The texts inside a file: attributes, and lists of names. */
+#include "daemon/base/text.h"
+#include "daemon/containers/hdf5/types.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_TEXT_BYTES = 256 << 20 };
+
+static bool read_whole(hid_t object, const char *field, hid_t type, void *out, rc_error *error) {
+    hid_t wanted = field ? H5Tcreate(H5T_COMPOUND, H5Tget_size(type)) : H5Tcopy(type);
+    bool ok = ((!field || H5Tinsert(wanted, field, 0, type) >= 0) &&
+               (H5Iget_type(object) == H5I_ATTR
+                    ? H5Aread(object, wanted, out)
+                    : H5Dread(object, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, out)) >= 0) ||
+              rc_fail(error, RC_ERROR_DATA, "cannot be read: %s", rc_hdf5_why().text);
+    rc_hdf5_close(wanted);
+    return ok;
+}
+
+static bool check_amount(size_t count, size_t size, rc_error *error) {
+    return count <= MAX_TEXT_BYTES / (size + 1) ||
+           rc_fail(error, RC_ERROR_DATA, "holds over %s of text",
+                   rc_size_text(MAX_TEXT_BYTES).text);
+}
+
+/* A `size` of 0 stands for a pointer to the string. */
+static bool add_string(const rc_tree *tree, const char *value, size_t size, rc_names *list,
+                       rc_error *error) {
+    if (size == 0)
+        memcpy(&value, value, sizeof value);
+    int longest = size ? (int)size : MAX_TEXT_BYTES;
+    return rc_names_add(list, rc_arena_format(tree->arena, "%.*s", longest, value ? value : ""),
+                        tree->arena, error);
+}
+
+/* `object` is an attribute or a dataset. It, or its `field`, has `count` strings of `type`. */
+static bool read_strings(const rc_tree *tree, hid_t object, const char *field, hid_t type,
+                         size_t count, rc_names *list, rc_error *error) {
+    bool variable = H5Tis_variable_str(type) > 0;
+    size_t size = variable ? sizeof(char *) : H5Tget_size(type);
+    if (!check_amount(count, size, error))
+        return false;
+    void *raw = calloc(count + 1, size);
+    if (!raw)
+        return rc_fail_memory(error);
+    bool ok = read_whole(object, field, type, raw, error);
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && add_string(tree, (char *)raw + i * size, variable ? 0 : size, list, error);
+        if (variable)
+            H5free_memory(((char **)raw)[i]);
+    }
+    free(raw);
+    return ok;
+}
+
+static bool read_attribute(const rc_tree *tree, hid_t attribute, const char **text,
+                           rc_error *error) {
+    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    H5T_class_t class =
+        H5Sget_simple_extent_npoints(space) == 1 ? H5Tget_class(type) : H5T_NO_CLASS;
+    bool ok = true;
+    double number;
+    if (class == H5T_STRING) {
+        rc_names list = {0};
+        ok = read_strings(tree, attribute, NULL, type, 1, &list, error);
+        *text = list.count ? list.names[0] : NULL;
+    } else if ((class == H5T_INTEGER || class == H5T_FLOAT) &&
+               H5Aread(attribute, H5T_NATIVE_DOUBLE, &number) >= 0) {
+        /* A float32 of 29.97 means 29.97. */
+        bool is_narrow = class == H5T_FLOAT && H5Tget_size(type) == sizeof(float);
+        *text = rc_arena_format(
+            tree->arena, "%s",
+            (is_narrow ? rc_float_text((float)number) : rc_number_text(number)).text);
+        ok = *text || rc_fail_memory(error);
+    }
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    return ok;
+}
+
+bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, const char **text,
+                       rc_error *error) {
+    *text = NULL;
+    rc_object object;
+    rc_error why;
+    if (!rc_store_enter_object(tree->store, tree->file, path, &object, &why, error))
+        return false;
+    bool ok = true;
+    if (object.handle >= 0 && H5Aexists(object.handle, name) > 0) {
+        hid_t attribute = H5Aopen(object.handle, name, H5P_DEFAULT);
+        ok = attribute >= 0
+                 ? read_attribute(tree, attribute, text, error)
+                 : rc_fail(error, RC_ERROR_DATA, "cannot be opened: %s", rc_hdf5_why().text);
+        rc_hdf5_close(attribute);
+    }
+    rc_store_leave(tree->store);
+    if (!ok)
+        rc_error_prefix(error, "%s: %s@%s", tree->file->path, path, name);
+    return ok;
+}
+
+/* Of the dataset or its `field`; invalid if there is no such field. The caller closes it. */
+static hid_t type_of(hid_t dataset, const char *field) {
+    hid_t type = H5Dget_type(dataset);
+    if (!field)
+        return type;
+    int member = H5Tget_member_index(type, field);
+    hid_t own = member < 0 ? H5I_INVALID_HID : H5Tget_member_type(type, (unsigned)member);
+    rc_hdf5_close(type);
+    return own;
+}
+
+bool rc_tree_has_text_field(const rc_tree *tree, const char *table, const char *field, bool *has,
+                            rc_error *error) {
+    hid_t dataset;
+    if (!rc_store_enter_dataset(tree->store, tree->file, table, &dataset, error))
+        return false;
+    hid_t type = type_of(dataset, field), space = H5Dget_space(dataset);
+    *has = type >= 0 && H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_ndims(space) == 1;
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    rc_store_leave(tree->store);
+    return true;
+}
+
+/* Entered with the library taken, which it leaves for a while. `text` is the strings' type. */
+static bool read_virtual_strings(const rc_tree *tree, const char *path, hid_t dataset,
+                                 const char *field, hid_t text, rc_names *list, rc_error *error) {
+    hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, true);
+    hid_t space = H5Dget_space(dataset);
+    hsize_t extent[H5S_MAX_RANK], count = 1;
+    for (int axis = H5Sget_simple_extent_dims(space, extent, NULL); axis-- > 1;)
+        count *= extent[axis];
+    size_t element = H5Tget_size(type), size = H5Tis_variable_str(text) > 0 ? 0 : H5Tget_size(text);
+    size_t at = field ? H5Tget_member_offset(type, (unsigned)H5Tget_member_index(type, field)) : 0;
+    size_t row_bytes = count * element;
+    rc_store_leave(tree->store);
+    rc_array array;
+    char *raw = NULL;
+    bool ok = rc_array_open(tree, path, NULL, false, &array, error) &&
+              (!array.is_unreadable || rc_fail(error, RC_ERROR_DATA, "%s", array.fault)) &&
+              check_amount(count *= (hsize_t)array.rows, element, error) &&
+              ((raw = calloc(count + 1, element)) || rc_fail_memory(error)) &&
+              rc_array_read_stored(tree->store, &array, (rc_rows){NULL, 0, array.rows}, row_bytes,
+                                   raw, error);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_string(tree, raw + i * element + at, size, list, error);
+    rc_store_lock(tree->store);
+    if (raw && H5Sset_extent_simple(space, 1, &count, NULL) >= 0)
+        H5Dvlen_reclaim(type, space, H5P_DEFAULT, raw);
+    free(raw);
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    rc_hdf5_close(stored);
+    return ok;
+}
+
+bool rc_tree_strings(const rc_tree *tree, const char *path, rc_names *list, rc_error *error) {
+    return rc_tree_field_strings(tree, path, NULL, list, error);
+}
+
+bool rc_tree_field_strings(const rc_tree *tree, const char *path, const char *field, rc_names *list,
+                           rc_error *error) {
+    *list = (rc_names){0};
+    hid_t dataset;
+    if (!rc_store_enter_dataset(tree->store, tree->file, path, &dataset, error))
+        return false;
+    hid_t creation = H5Dget_create_plist(dataset);
+    const char *fault = rc_storage_fault(creation);
+    hid_t type = type_of(dataset, field), space = H5Dget_space(dataset);
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    bool is_text = count >= 0 && H5Tget_class(type) == H5T_STRING, ok;
+    if (fault)
+        ok = rc_fail(error, RC_ERROR_DATA, "%s", fault);
+    else if (is_text && H5Pget_layout(creation) == H5D_VIRTUAL)
+        ok = read_virtual_strings(tree, path, dataset, field, type, list, error);
+    else /* NumPy makes an empty list float64, so that may have any type. */
+        ok = count == 0 ||
+             (is_text ? read_strings(tree, dataset, field, type, (size_t)count, list, error)
+                      : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
+    rc_hdf5_close(space);
+    rc_hdf5_close(type);
+    rc_hdf5_close(creation);
+    rc_store_leave(tree->store);
+    if (!ok)
+        rc_error_prefix(error, "%s: %s", tree->file->path, path);
+    return ok;
+}

@@ -1,0 +1,30 @@
+/* The driver through which HDF5 writes a replica. Private to this module. It has two purposes:
+ *
+ * 1. HDF5 never sees a write fail, since it can crash when one does. The first failure is kept.
+ * 2. A chunk's bytes can be held back, for its maker to write after it has left the library. */
+#ifndef RC_CONTAINERS_HDF5_WRITING_WRITE_DRIVER_H
+#define RC_CONTAINERS_HDF5_WRITING_WRITE_DRIVER_H
+
+#include "daemon/containers/chunks/codec.h"
+#include "daemon/containers/hdf5/library.h"
+
+#include <stdatomic.h>
+
+/* Zeroed but for `fd`. */
+typedef struct rc_write_driver {
+    int fd;
+    atomic_int failure; /* an errno */
+    atomic_ullong written;
+    /* With the library taken. A write of exactly these bytes only sets their address. */
+    rc_span held_back;
+    int64_t address;
+    haddr_t allocated, end;
+} rc_write_driver;
+
+/* With the library taken. `driver` outlives the file. */
+bool rc_write_driver_attach(rc_write_driver *driver, hid_t access);
+
+/* Any thread may call it. */
+void rc_write_driver_write(rc_write_driver *driver, rc_span bytes, int64_t address);
+
+#endif

@@ -1,0 +1,40 @@
+/* What an episode holds, for the commands that have no spec to tell them. */
+#ifndef RC_CONTAINERS_LAYOUTS_CONTENTS_H
+#define RC_CONTAINERS_LAYOUTS_CONTENTS_H
+
+#include "daemon/containers/layouts/location.h"
+
+/* Shorter arrays are as often a calibration as a stream. */
+enum { RC_TELLING_ROWS = 10 };
+
+typedef struct rc_entry {
+    const char *name; /* its PATH */
+    rc_array array;   /* all of it, even where episodes share it; it may have a `fault` */
+} rc_entry;
+
+typedef struct rc_contents {
+    rc_entry *entries; /* in natural order */
+    size_t count;
+    rc_names dangling; /* links that lead nowhere, from the file's root */
+} rc_contents;
+
+/* Every dataset below the place, through links too, but for those in the groups `except`, which is
+ * sorted. */
+bool rc_contents_list(const rc_tree *tree, const rc_location *place, rc_names except,
+                      rc_contents *contents, rc_error *error);
+
+/* The same within a bounded time: it passes over groups with a dataset for each row, and stops
+ * after some thousands of names. */
+bool rc_contents_sample(const rc_tree *tree, const rc_location *place, rc_contents *contents,
+                        rc_error *error);
+
+/* Whether nothing was recorded there: no dataset has a row, or the actions have none and the rest
+ * is as short as a calibration. Such an episode gives no sample, and is no fault. A whole file must
+ * also have a dataset of no rows. What cannot be read is not empty. */
+bool rc_place_is_empty(const rc_tree *tree, const rc_location *place);
+
+/* The dataset whose length is most likely the episode's: the actions, else the length that most
+ * datasets have or exceed by one. NULL if none has rows. */
+const rc_entry *rc_contents_principal(const rc_contents *contents);
+
+#endif

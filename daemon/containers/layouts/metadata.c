@@ -1,0 +1,264 @@
+#include "daemon/containers/layouts/metadata.h"
+
+#include "daemon/base/limits.h"
+#include "daemon/base/text.h"
+#include "daemon/containers/layouts/conventions.h"
+#include "daemon/containers/layouts/environment.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum fact {
+    UNREAD, /* too vague to be believed, as `dt`, which may be the step of the physics */
+    RECORD,
+    RATE,
+    SURE_RATE,
+    ENVIRONMENT,
+    SAMPLES,
+    TASK,
+    ACTION_MODE,
+    QUATERNION_ORDER
+} fact;
+
+/* Names match as rc_same_name has it. With a `key` the attribute is JSON. Later rows win. */
+static const struct attribute {
+    fact fact;
+    rc_quantity quantity;
+    const char *const *names;
+    const char *key;
+} attributes[] = {
+#define NAMES(...) .names = ((const char *const[]){__VA_ARGS__, NULL})
+    {RECORD, RC_QUANTITY_NONE, NAMES(RC_RECORD_ATTRIBUTE), .key = "hz"},
+    {RATE, RC_QUANTITY_RATE,
+     NAMES("fps", "frame_rate", "frames_per_second", "control_hz", "control_freq",
+           "control_frequency", "control_rate", "ctrl_freq", "rate_hz", "freq_hz", "frequency_hz",
+           "record_hz", "recording_hz", "record_fps")},
+    {SURE_RATE, RC_QUANTITY_RATE, NAMES("hz")},
+    {ENVIRONMENT, RC_QUANTITY_NONE, NAMES("env_info", "env_args")},
+    {UNREAD, RC_QUANTITY_RATE,
+     NAMES("frequency", "freq", "rate", "sample_rate", "sampling_rate", "sample_rate_hz",
+           "sampling_freq", "sampling_frequency", "fs")},
+    {UNREAD, RC_QUANTITY_PERIOD,
+     NAMES("dt", "control_dt", "ctrl_dt", "step_dt", "timestep", "control_timestep", "period")},
+    {SAMPLES, RC_QUANTITY_LENGTH, NAMES("num_samples")}, /* robomimic and its relatives */
+    {UNREAD, RC_QUANTITY_LENGTH,
+     NAMES("total", "total_steps", "total_samples", "total_frames", "length", "n_rows", "num_rows",
+           "episode_len", "episode_length", "ep_len", "ep_length", "traj_len", "traj_length",
+           "trajectory_length", "num_steps", "n_steps", "num_timesteps", "n_timesteps", "timesteps",
+           "steps", "step_count", "num_frames", "n_frames", "frame_count", "n_samples")},
+    {UNREAD, RC_QUANTITY_EPISODES,
+     NAMES("num_demos", "n_demos", "num_episodes", "n_episodes", "total_episodes")},
+    {TASK, RC_QUANTITY_NONE, NAMES("task")},
+    {TASK, RC_QUANTITY_NONE, NAMES("language_instruction")},
+    {TASK, RC_QUANTITY_NONE, NAMES("current_task")},                                /* DROID */
+    {TASK, RC_QUANTITY_NONE, NAMES("problem_info"), .key = "language_instruction"}, /* LIBERO */
+    {TASK, RC_QUANTITY_NONE, NAMES("ep_meta"), .key = "lang"},                      /* RoboCasa */
+    {ACTION_MODE, RC_QUANTITY_NONE,
+     NAMES("control_mode", "action_mode", "action_space", "action_type")},
+    {QUATERNION_ORDER, RC_QUANTITY_NONE,
+     NAMES("quaternion_order", "quaternion_format", "quaternion_convention", "quat_order",
+           "quat_format", "quat_convention")},
+};
+
+enum { ATTRIBUTE_COUNT = sizeof attributes / sizeof *attributes };
+
+static const struct attribute *find_attribute(const char *name) {
+    for (const struct attribute *a = attributes; a < attributes + ATTRIBUTE_COUNT; a++)
+        if (rc_is_one_of(name, a->names))
+            return a;
+    return NULL;
+}
+
+rc_quantity rc_quantity_of(const char *name) {
+    const struct attribute *attribute = find_attribute(name);
+    return attribute ? attribute->quantity : RC_QUANTITY_NONE;
+}
+
+bool rc_states_rate(const char *name) {
+    const struct attribute *attribute = find_attribute(name);
+    return attribute && (attribute->fact == RATE || attribute->fact == SURE_RATE);
+}
+
+/* Replaces `text` with what its JSON has under `key`, or with NULL. */
+static bool look_inside(rc_arena *scratch, const char *key, const char **text) {
+    json_t *root;
+    if (!rc_python_json_parse(*text, &root))
+        return false;
+    json_t *value = json_object_get(root, key);
+    bool found = json_is_string(value) || json_is_number(value);
+    *text = !found                  ? NULL
+            : json_is_string(value) ? rc_arena_format(scratch, "%s", json_string_value(value))
+                                    : rc_arena_format(scratch, "%.17g", json_number_value(value));
+    json_decref(root);
+    return !found || *text;
+}
+
+static double within_range(double number) {
+    return number >= RC_MIN_HZ && number <= RC_MAX_HZ ? number : 0;
+}
+
+/* 0 unless it is a number in a rate's range. */
+static double positive_number(const char *text) {
+    char *rest = NULL;
+    double number = text ? strtod(text, &rest) : 0;
+    return rest && !*rest ? within_range(number) : 0;
+}
+
+typedef struct reading {
+    rc_tree tree; /* with a scratch arena */
+    rc_arena *keep;
+    rc_metadata *stated;
+    bool has_rate; /* from an attribute of this group */
+} reading;
+
+/* One that cannot be read, such as "30 Hz", still hides those above it, which may be wrong here.
+ * A resampled file's record has the true rate, whatever else it has kept. */
+static void take_rate(reading *r, double hz) {
+    if (!r->stated->is_resampled)
+        r->stated->hz = hz;
+    r->has_rate = true;
+}
+
+/* Isaac Lab went from wxyz to xyzw with version 1. Other recorders have such an attribute too. */
+static bool read_environment(reading *r, const char *text, rc_error *error) {
+    json_t *root;
+    if (!rc_python_json_parse(text, &root))
+        return rc_fail_memory(error);
+    double hz = rc_environment_hz(root);
+    if (!isnan(hz))
+        take_rate(r, within_range(hz));
+    r->stated->has_delta_actions |= rc_environment_has_delta_actions(root);
+    bool is_isaac_lab = rc_environment_is_isaac_lab(root);
+    json_decref(root);
+    const char *version = NULL;
+    if (is_isaac_lab && !rc_tree_attribute(&r->tree, "", "format_version", &version, error))
+        return false;
+    if (positive_number(version) == 1)
+        r->stated->quaternion = RC_KIND_QUAT_XYZW;
+    return true;
+}
+
+static bool take(reading *r, fact what, const char *text, rc_error *error) {
+    rc_metadata *stated = r->stated;
+    double number = positive_number(text);
+    switch (what) {
+    case RECORD:
+        stated->is_resampled |= number > 0;
+        stated->hz = number > 0 ? number : stated->hz;
+        return true;
+    case RATE: /* Of a camera's `fps` and another `control_hz`, either may be the rows' rate. */
+        take_rate(r, r->has_rate && (stated->hz == 0 || rc_rates_differ(number, stated->hz))
+                         ? 0
+                         : number);
+        return true;
+    case SURE_RATE:
+        take_rate(r, number);
+        return true;
+    case ENVIRONMENT:
+        return !text || read_environment(r, text, error);
+    case SAMPLES:
+        stated->samples = number;
+        return true;
+    case TASK:
+        return !text || !*text || (stated->task = rc_arena_format(r->keep, "%s", text)) ||
+               rc_fail_memory(error);
+    case ACTION_MODE:
+        stated->has_delta_actions |= text && strcasestr(text, "delta");
+        return true;
+    case QUATERNION_ORDER:
+        if (text && (rc_same_name(text, "xyzw") || rc_same_name(text, "wxyz")))
+            stated->quaternion = rc_same_name(text, "xyzw") ? RC_KIND_QUAT_XYZW : RC_KIND_QUAT_WXYZ;
+        return true;
+    case UNREAD:
+        break;
+    }
+    return true;
+}
+
+static bool read_attribute(reading *r, const char *group, const char *name,
+                           const struct attribute *attribute, rc_error *error) {
+    const char *text;
+    if (!rc_tree_attribute(&r->tree, group, name, &text, error))
+        return false;
+    if (text && attribute->key && !look_inside(r->tree.arena, attribute->key, &text))
+        return rc_fail_memory(error);
+    return take(r, attribute->fact, text, error);
+}
+
+bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *stated,
+                      rc_error *error) {
+    rc_arena scratch = {0};
+    reading r = {{tree->store, tree->file, &scratch}, tree->arena, stated, false};
+    rc_names present;
+    bool ok = rc_tree_list_attributes(&r.tree, group, &present, error);
+    for (const struct attribute *a = attributes; a < attributes + ATTRIBUTE_COUNT; a++)
+        for (size_t i = 0; ok && a->fact != UNREAD && i < present.count; i++)
+            ok = !rc_is_one_of(present.names[i], a->names) ||
+                 read_attribute(&r, group, present.names[i], a, error);
+    rc_arena_free(&scratch);
+    return ok;
+}
+
+bool rc_metadata_above(const rc_tree *tree, const char *group, rc_inheritance *above,
+                       rc_error *error) {
+    size_t length = (size_t)(rc_last_part(group) - group);
+    if (above->parent && strlen(above->parent) == length &&
+        strncmp(above->parent, group, length) == 0)
+        return true;
+    *above = (rc_inheritance){.parent = rc_arena_format(tree->arena, "%.*s", (int)length, group)};
+    if (!above->parent)
+        return rc_fail_memory(error);
+    for (size_t end = 0; end <= length; end++) {
+        if (end > 0 && group[end] != '/')
+            continue;
+        const char *ancestor = rc_arena_format(tree->arena, "%.*s", (int)end, group);
+        if (!(ancestor ? rc_metadata_read(tree, ancestor, &above->stated, error)
+                       : rc_fail_memory(error)))
+            return false;
+    }
+    return true;
+}
+
+bool rc_metadata_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
+                            rc_metadata *stated, rc_error *error) {
+    if (!rc_metadata_above(tree, group, above, error))
+        return false;
+    *stated = above->stated;
+    stated->samples = 0;
+    return !*group || rc_metadata_read(tree, group, stated, error);
+}
+
+bool rc_rates_differ(double given, double stated) {
+    return given > 0 && stated > 0 && fabs(given / stated - 1) > 1e-6;
+}
+
+static bool rewrite_attribute(const rc_tree *tree, const rc_output_file *replica, const char *path,
+                              const char *name, double hz, rc_error *error) {
+    const struct attribute *attribute = find_attribute(name);
+    if (!attribute)
+        return true;
+    bool is_json = attribute->fact == ENVIRONMENT;
+    rc_metadata stated = {0};
+    if ((is_json || rc_states_rate(name)) &&
+        !read_attribute(&(reading){*tree, tree->arena, &stated, false}, path, name, attribute,
+                        error))
+        return false;
+    if (stated.hz == 0 || stated.hz == hz)
+        return true;
+    if (!is_json)
+        return rc_output_file_set_number(replica, path, name, hz, error);
+    const char *text;
+    return rc_tree_attribute(tree, path, name, &text, error) &&
+           ((text = rc_environment_restate(tree->arena, text, hz)) || rc_fail_memory(error)) &&
+           rc_output_file_set_text(replica, path, name, text, error);
+}
+
+bool rc_metadata_rewrite(const rc_tree *tree, const rc_output_file *replica, const char *path,
+                         double hz, rc_error *error) {
+    rc_names present;
+    bool ok = rc_tree_list_attributes(tree, path, &present, error);
+    for (size_t i = 0; ok && i < present.count; i++)
+        ok = rewrite_attribute(tree, replica, path, present.names[i], hz, error);
+    return ok;
+}

@@ -1,0 +1,59 @@
+/* What a file's attributes state about its episodes. */
+#ifndef RC_CONTAINERS_LAYOUTS_METADATA_H
+#define RC_CONTAINERS_LAYOUTS_METADATA_H
+
+#include "daemon/containers/hdf5/writing/output_file.h"
+#include "kernels/program.h"
+
+/* On the root of a resampled file: JSON that says how it was made. */
+#define RC_RECORD_ATTRIBUTE "robocached_resample"
+
+typedef struct rc_metadata {
+    double hz;        /* 0 if not stated */
+    const char *task; /* NULL if not stated */
+    double samples;   /* 0 if not stated */
+    bool is_resampled;
+    bool has_delta_actions; /* each is a change per step */
+    rc_kind quaternion;     /* the order of its quaternions; RC_KIND_PLAIN if not stated */
+} rc_metadata;
+
+/* Overwrites each part of `stated` that the attributes of `group` state. */
+bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *stated, rc_error *error);
+
+/* Starts out zeroed, for each file. Siblings share what is above them, so it remembers. */
+typedef struct rc_inheritance {
+    const char *parent;
+    rc_metadata stated;
+} rc_inheritance;
+
+/* What the groups above `group` state. The nearest counts. */
+bool rc_metadata_above(const rc_tree *tree, const char *group, rc_inheritance *above,
+                       rc_error *error);
+
+/* The rate and task from above, unless the group states its own; `samples` from the group alone. */
+bool rc_metadata_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
+                            rc_metadata *stated, rc_error *error);
+
+/* What an attribute, or a dataset of one number, says by its name. */
+typedef enum rc_quantity {
+    RC_QUANTITY_NONE,
+    RC_QUANTITY_LENGTH,
+    RC_QUANTITY_EPISODES,
+    RC_QUANTITY_RATE,
+    RC_QUANTITY_PERIOD
+} rc_quantity;
+
+rc_quantity rc_quantity_of(const char *name);
+
+/* Whether an attribute of this name is believed as the rows' rate. A `rate` or `dt` is not. */
+bool rc_states_rate(const char *name);
+
+/* Whether both are known, and further apart than rounding explains. */
+bool rc_rates_differ(double given, double stated);
+
+/* Makes each attribute of `path` that states a rate state `hz`, in the replica of the tree's file.
+ */
+bool rc_metadata_rewrite(const rc_tree *tree, const rc_output_file *replica, const char *path,
+                         double hz, rc_error *error);
+
+#endif

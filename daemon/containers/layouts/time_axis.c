@@ -1,0 +1,148 @@
+/* Finds arrays whose episode's length is on another axis than their first. */
+#include "daemon/base/naming.h"
+#include "daemon/base/text.h"
+#include "daemon/containers/layouts/conventions.h"
+#include "daemon/containers/layouts/metadata.h"
+#include "daemon/containers/layouts/readers.h"
+#include "daemon/dataset/streams/view.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct length {
+    const char *name;
+    double steps;
+    bool is_clock;
+} length;
+
+typedef struct lengths {
+    const rc_tree *tree; /* with a scratch arena */
+    length *list;
+    size_t count;
+} lengths;
+
+static bool add(lengths *l, length own, rc_error *error) {
+    if (!(own.steps >= 2))
+        return true;
+    if (!(l->list = rc_arena_grow(l->tree->arena, l->list, l->count, sizeof own)))
+        return rc_fail_memory(error);
+    l->list[l->count++] = own;
+    return true;
+}
+
+static bool add_attributes(lengths *l, const char *object, rc_error *error) {
+    rc_names names;
+    bool ok =
+        object ? rc_tree_list_attributes(l->tree, object, &names, error) : rc_fail_memory(error);
+    for (size_t i = 0; ok && i < names.count; i++) {
+        const char *name = names.names[i], *text = NULL;
+        ok = rc_quantity_of(name) != RC_QUANTITY_LENGTH ||
+             (rc_tree_attribute(l->tree, object, name, &text, error) &&
+              (!text || add(l, (length){name, strtod(text, NULL), false}, error)));
+    }
+    return ok;
+}
+
+static bool add_dataset(lengths *l, const rc_entry *entry, rc_error *error) {
+    const rc_array *array = &entry->array;
+    if (array->holds != RC_HOLDS_NUMBERS)
+        return true;
+    if (array->rows > 1 || array->row.elements > 1) {
+        double stamps = array->rows > 1 ? array->rows : (double)array->row.elements;
+        bool is_vector = array->rows == 1 || array->row.elements == 1;
+        return !is_vector || stamps < RC_TELLING_ROWS || !rc_name_is_clock(entry->name) ||
+               add(l, (length){entry->name, stamps, true}, error);
+    }
+    rc_view view = {0};
+    long double steps = 0;
+    if (rc_quantity_of(rc_last_part(entry->name)) != RC_QUANTITY_LENGTH)
+        return true;
+    if (!rc_array_open(l->tree, array->object, NULL, true, &view.array, error))
+        return false;
+    view.row = view.array.row;
+    return view.array.fault || (rc_view_read_column(l->tree->store, &view, &steps, error) &&
+                                add(l, (length){entry->name, (double)steps, false}, error));
+}
+
+static bool add_all(lengths *l, const char *object, const rc_contents *contents, rc_error *error) {
+    bool ok = true;
+    for (size_t end = 0; ok && end <= strlen(object); end++)
+        if (end == 0 || !object[end] || object[end] == '/')
+            ok =
+                add_attributes(l, rc_arena_format(l->tree->arena, "%.*s", (int)end, object), error);
+    for (size_t i = 0; ok && i < contents->count; i++)
+        ok = add_dataset(l, &contents->entries[i], error);
+    return ok;
+}
+
+/* Observations may have one row more. */
+static bool is_first_axis(const lengths *l, const rc_array *array) {
+    for (size_t i = 0; i < l->count; i++)
+        if (fabs(l->list[i].steps - array->rows) <= 1)
+            return true;
+    return false;
+}
+
+static const length *find_other_axis(const lengths *l, const rc_array *array) {
+    for (const length *own = l->list; own < l->list + l->count; own++)
+        for (int axis = 0; axis < array->row.rank; axis++) {
+            double more = (double)array->row.shape[axis] - own->steps;
+            if (more == 0 || (more == 1 && own->steps >= RC_TELLING_ROWS && !own->is_clock))
+                return own;
+        }
+    return NULL;
+}
+
+/* One array with time first shows the file's habit, and then a match elsewhere is chance. */
+static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *streams,
+                  rc_locations *places, rc_error *error) {
+    const rc_array *turned = NULL;
+    const length *stated = NULL;
+    for (const rc_entry *e = streams->entries; e < streams->entries + streams->count; e++) {
+        const rc_array *array = &e->array;
+        if (array->fault || array->holds != RC_HOLDS_NUMBERS || array->row.elements == 1 ||
+            rc_role_of(e->name) == RC_ROLE_ACROSS)
+            continue;
+        if (is_first_axis(l, array))
+            return true;
+        if (!stated && !rc_row_is_image(&array->row) && (stated = find_other_axis(l, array)))
+            turned = array;
+    }
+    if (!turned)
+        return true;
+    places->doubt = rc_arena_format(
+        tree->arena,
+        "%s has the shape [%d, %s, but %s %s %.0f%s, so time does not seem to be its first axis. "
+        "Store it with time first, or if it is one value for the episode, give its stream "
+        "`constant: whole`",
+        turned->path, turned->rows, rc_shape_text(turned->row.shape, turned->row.rank).text + 1,
+        stated->name, stated->is_clock ? "has" : "is", stated->steps,
+        stated->is_clock ? " stamps" : "");
+    return places->doubt || rc_fail_memory(error);
+}
+
+bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
+                        const rc_contents *contents, rc_locations *places, rc_error *error) {
+    rc_arena scratch = {0};
+    lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
+    bool ok = add_all(&l, streams->count ? streams->entries->array.object : "", contents, error)
+                  ? judge(tree, &l, streams, places, error)
+                  : error->status == RC_ERROR_DATA;
+    rc_arena_free(&scratch);
+    return ok;
+}
+
+bool rc_time_axis_glance(const rc_tree *tree, const rc_location *place, const char *stream,
+                         bool *is_odd, rc_error *error) {
+    rc_arena scratch = {0};
+    lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
+    rc_address address;
+    rc_array array;
+    bool ok = add_attributes(&l, place->group, error) &&
+              (l.count == 0 || (rc_location_find(l.tree, place, stream, &address, error) &&
+                                rc_array_open(l.tree, address.object, NULL, false, &array, error)));
+    *is_odd = ok && l.count > 0 && !is_first_axis(&l, &array) && find_other_axis(&l, &array);
+    rc_arena_free(&scratch);
+    return ok || error->status == RC_ERROR_DATA;
+}

@@ -1,0 +1,54 @@
+/* Gives each of an episode's streams its clock. */
+#ifndef RC_DATASET_STREAMS_TIMING_H
+#define RC_DATASET_STREAMS_TIMING_H
+
+#include "daemon/dataset/streams/stream.h"
+
+/* What is known of a stream until its clock is made. */
+typedef struct rc_draft {
+    const rc_stream_spec *spec;
+    rc_stream *stream;       /* with its view open */
+    int32_t rows;            /* that count */
+    const rc_stamps *stamps; /* shared by streams that name the same clock; or NULL */
+    double hz;               /* without stamps; 0 where rows are only counted */
+} rc_draft;
+
+typedef struct rc_timing {
+    const rc_spec *spec;
+    const rc_location *place;
+    rc_tree lasting, scratch; /* for the clocks, and for the stamps as recorded */
+    double stated_hz;
+    rc_draft *drafts; /* each with its `spec`, `stream` and `rows`; no constants */
+    int32_t count;
+    bool is_rewritten; /* by `resample`, which has no anchors or masks to offer */
+    /* The results. */
+    rc_instant origin; /* zero without stamps */
+    bool in_seconds, one_clock;
+} rc_timing;
+
+/* False if either is NULL. */
+bool rc_same_time(const rc_time_spec *a, const rc_time_spec *b);
+
+bool rc_timing_settle(rc_timing *timing, rc_error *error);
+
+/* rules/spans.c: for anchors that lie only where all streams do, or with `only` where that one
+ * does. Refuses `short_stream`. A smaller loss is described in `warning`, and else its status is
+ * RC_OK. */
+bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_error *warning,
+                           rc_error *error);
+
+/* marks.c, for a stream of a resampled file that has its clock: takes the rows that the dataset
+ * NAME_is_pad beside it marks as padding, if there is one. */
+bool rc_stream_read_marks(const rc_tree *tree, const rc_location *place, rc_stream *stream,
+                          rc_error *error);
+
+/* Where the marks of the dataset `object` lie. NULL without memory. */
+const char *rc_marks_path(const rc_location *place, const char *object, rc_arena *arena);
+
+/* The seconds from `start` to `end` that lie over a step outside the stream. */
+double rc_stream_uncovered(const rc_stream *stream, double start, double end);
+
+/* t0 + k/hz, over the span that all the streams cover. */
+bool rc_timing_ticks(const rc_timing *timing, double hz, rc_clock *ticks, rc_error *error);
+
+#endif

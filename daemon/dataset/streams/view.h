@@ -1,0 +1,64 @@
+/* What a stream or a clock reads: an array's chosen fields and columns, or its JPEGs' pixels. */
+#ifndef RC_DATASET_STREAMS_VIEW_H
+#define RC_DATASET_STREAMS_VIEW_H
+
+#include "daemon/containers/layouts/location.h"
+#include "daemon/spec/spec.h"
+
+/* One number of a line, which is the array's last axis: for a table, one record. */
+typedef struct rc_view_cell {
+    int32_t offset; /* in bytes */
+    int32_t dtype;  /* rc_dtype */
+} rc_view_cell;
+
+typedef struct rc_view {
+    rc_array array;
+    const rc_view_cell *cells; /* taken from each line; NULL takes the row as it is */
+    int32_t cell_count;
+    bool is_jpeg;
+    bool is_planar;  /* its uint8 pixels are stored channel by channel, and read with them last */
+    rc_row_type row; /* as it is read */
+} rc_view;
+
+/* Refuses, by name, whatever it could not read exactly. `source` outlives the view. */
+bool rc_view_open(const rc_tree *tree, const rc_location *place, const rc_source_spec *source,
+                  rc_view *view, rc_error *error);
+
+/* The same for `view->array`, already open. `field` may be NULL. */
+bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
+                    rc_view *view, rc_error *error);
+
+/* Fails if its rows are images beyond the limit. */
+bool rc_view_check_pixels(const rc_view *view, rc_error *error);
+
+bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out, rc_error *error);
+
+/* Writes `count` rows of the view into rows of its array, and leaves their other bytes. */
+void rc_view_put(const rc_view *view, const void *rows, int32_t count, void *array_rows);
+
+/* A view of one number a row, whole and exactly, into `values`. */
+bool rc_view_read_column(rc_store *store, const rc_view *view, long double *values,
+                         rc_error *error);
+
+/* The rows before the trailing ones that are all NaN. */
+bool rc_view_count_rows(rc_store *store, const rc_view *view, int32_t *rows, rc_error *error);
+
+/* cells.c: sets `cells` and `row`. */
+bool rc_view_select(const rc_tree *tree, const char *field, const rc_source_spec *source,
+                    rc_view *view, rc_error *error);
+
+/* jpegs.c */
+
+/* Sets `is_jpeg` and `row` if the array's rows are JPEGs. */
+bool rc_view_find_jpegs(rc_store *store, rc_view *view, rc_error *error);
+
+/* Without their padding. The caller frees `jpegs`, after a failure too. */
+bool rc_view_read_jpegs(rc_store *store, const rc_view *view, rc_rows rows, rc_blobs *jpegs,
+                        rc_error *error);
+bool rc_view_decode_jpegs(rc_store *store, const rc_view *view, rc_rows rows, uint8_t *pixels,
+                          rc_error *error);
+
+/* Puts file, dataset and row in front of the message. */
+void rc_view_blame(const rc_view *view, int32_t row, rc_error *error);
+
+#endif

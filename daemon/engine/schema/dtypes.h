@@ -1,0 +1,13 @@
+/* The type of an output that the gather makes. */
+#ifndef RC_ENGINE_SCHEMA_DTYPES_H
+#define RC_ENGINE_SCHEMA_DTYPES_H
+
+#include "daemon/containers/hdf5/store.h"
+#include "daemon/transforms/plans.h"
+
+/* Refuses a type that cannot hold the output, which it judges by a few rows, and warns of integers
+ * that may lose digits. */
+bool rc_output_dtype(const rc_transform_plans *designs, const rc_output_spec *output,
+                     rc_store *store, rc_index *warned, rc_dtype *dtype, rc_error *error);
+
+#endif

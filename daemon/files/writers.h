@@ -1,0 +1,14 @@
+/* Whether a program is still writing a file. Private to this module. Neither call takes a lock,
+ * under which a recorder that opened the file in that instant would fail. */
+#ifndef RC_FILES_WRITERS_H
+#define RC_FILES_WRITERS_H
+
+#include "daemon/files/file.h"
+
+/* Whether a program holds HDF5's lock for writing. */
+bool rc_file_is_locked(const rc_file *file);
+
+/* For the writers that hold none, as in SWMR mode. `fd` is open on the file. */
+bool rc_file_may_have_writer(const rc_file *file, int fd);
+
+#endif

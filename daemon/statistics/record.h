@@ -1,0 +1,16 @@
+/* What a statistics file says of an output besides its numbers. See docs/statistics.md.
+ * A function that returns JSON gives a new reference, or NULL when memory has run out. */
+#ifndef RC_STATISTICS_RECORD_H
+#define RC_STATISTICS_RECORD_H
+
+#include "daemon/transforms/plan.h"
+
+#include <jansson.h>
+
+/* The stages before the statistics. */
+json_t *rc_record_stages(const rc_spec *spec, const rc_transform_plan *design);
+
+/* Those stages, and all else that a Normalizer needs. */
+json_t *rc_record_output(const rc_spec *spec, const rc_transform_plan *design);
+
+#endif

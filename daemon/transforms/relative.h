@@ -1,0 +1,16 @@
+/* Checks an entry of `relative` against the columns of both its sides. */
+#ifndef RC_TRANSFORMS_RELATIVE_H
+#define RC_TRANSFORMS_RELATIVE_H
+
+#include "daemon/transforms/plan.h"
+
+/* Lists the entry's columns in its relation, whose `to` is set, and gives their cells a base.
+ * `drafts` has a cell for each column of the design's `from`. */
+bool rc_relate_column_ops(rc_spec_context context, rc_transform_plan *design, int32_t entry,
+                          rc_column_op *drafts);
+
+/* The refusal of a stage that needs the order of this `quat`. */
+bool rc_fail_unordered(rc_spec_context context, int line, const char *stage,
+                       const rc_stream_spec *stream, rc_source source);
+
+#endif
