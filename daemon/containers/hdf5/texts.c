@@ -25,10 +25,11 @@ static bool check_amount(size_t count, size_t size, rc_error *error) {
 }
 
 /* A `size` of 0 stands for a pointer to the string. */
-static bool add_string(const rc_tree *tree, const char *value, size_t size, rc_names *list,
+static bool add_string(const rc_tree *tree, const void *stored, size_t size, rc_names *list,
                        rc_error *error) {
+    const char *value = stored;
     if (size == 0)
-        memcpy(&value, value, sizeof value);
+        memcpy(&value, stored, sizeof value);
     int longest = size ? (int)size : MAX_TEXT_BYTES;
     return rc_names_add(list, rc_arena_format(tree->arena, "%.*s", longest, value ? value : ""),
                         tree->arena, error);
