@@ -104,8 +104,7 @@ static bool launch_plan(const burst *b, rc_error *error) {
     const rc_backend *device = feed->engine->device.backend;
     rc_queue *queue = feed->planner.staging->queue;
     rc_plan plan;
-    if (!rc_planner_finish(&feed->planner, &plan, error) ||
-        !rc_health_rehearse(feed->engine->health, &plan, error))
+    if (!rc_planner_finish(&feed->planner, &plan, error))
         return false;
     rc_meter_enter(feed->engine->meter, RC_STAGE_KERNELS);
     if (feed->kernel == RC_KERNEL_AUTO && b->settled &&

@@ -43,9 +43,7 @@ bool rc_engine_open(const rc_engine_options *options, rc_engine *engine, rc_erro
               rc_pool_open(options->threads, &engine->pool, error) &&
               rc_backend_open_cpu(engine->pool, &engine->host.backend, error) &&
               open_cache(&engine->host, options->host_memory, "--host-memory", error) &&
-              open_device(options, engine, error) &&
-              rc_health_open(engine->device.backend, &engine->health, error) &&
-              rc_store_open(&engine->store, error);
+              open_device(options, engine, error) && rc_store_open(&engine->store, error);
     if (ok)
         rc_store_use_pool(engine->store, engine->pool);
     else
@@ -61,7 +59,6 @@ static void close_tier(rc_tier *tier) {
 
 void rc_engine_close(rc_engine *engine) {
     rc_store_close(engine->store);
-    rc_health_close(engine->health);
     close_tier(&engine->host); /* first, since the GPU has pinned some of it */
     if (engine->device.backend != engine->host.backend)
         close_tier(&engine->device);

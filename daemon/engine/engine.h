@@ -4,7 +4,6 @@
 
 #include "daemon/cache/cache.h"
 #include "daemon/containers/hdf5/store.h"
-#include "daemon/engine/health.h"
 #include "daemon/engine/meter.h"
 #include "daemon/spec/doubts.h"
 #include "proto/wire.h"
@@ -34,7 +33,6 @@ typedef struct rc_engine {
     rc_tier host;
     rc_pool *pool;
     rc_store *store;
-    rc_health *health;
     rc_kernel kernel;
     rc_doubts accept;
     pthread_mutex_t *allocating;

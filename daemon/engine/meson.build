@@ -1,5 +1,5 @@
 sources = files(
-  'buffer.c', 'burst.c', 'engine.c', 'feed.c', 'feed_memory.c', 'fingerprints.c', 'health.c',
+  'buffer.c', 'burst.c', 'engine.c', 'feed.c', 'feed_memory.c', 'fingerprints.c',
   'meter.c', 'ring.c', 'tuner.c',
   'frames/augment.c', 'frames/decode_passes.c', 'frames/frames.c', 'frames/jpeg_cache.c',
   'ops/arrays.c', 'ops/chain.c', 'ops/runner.c',

@@ -60,11 +60,13 @@ static rc_fill *await_work(rc_worker *worker, rc_feed *feed) {
     return fills;
 }
 
-/* Clients then see the daemon die, and resume on its successor. An error would end their runs, and
- * winding up could hang in a driver that has failed. */
+/* After a fault in a kernel, CUDA refuses all further work until the process has ended. Clients see
+ * the daemon die, and resume on its successor. An error would end their runs, and winding up could
+ * hang in a driver that has failed. */
 static void exit_if_device_has_failed(const rc_worker *worker) {
     rc_error fault;
-    if (rc_health_check(worker->engine->health, &fault))
+    rc_backend *device = worker->engine->device.backend;
+    if (device->ops->check(device, &fault))
         return;
     rc_log("exiting, since the device has failed and only a new process can use it: %s",
            fault.message);

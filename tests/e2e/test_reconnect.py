@@ -16,7 +16,7 @@ import h5py
 import numpy as np
 import pytest
 
-from support import COMMAND
+from support import BUILD, COMMAND
 from support.c_client import Client, Fault, Status, assert_same_bytes, ids, join
 from support.daemon import Daemon, daemons_at, kill_daemon_at, wait_for
 from support.files import assert_stamped, stamped, write, write_demos
@@ -445,24 +445,30 @@ def test_any_sequence_of_calls_and_deaths_gives_the_order(
                 kill_daemon_at(runtime_dir)
 
 
-def test_clients_resume_after_a_fatal_device_error(spec, connect, device, runtime_dir, monkeypatch):
+def failing_daemon(folder, gather):
+    """Loaders start it for the CPU, but it has a pretended GPU that faults at this gather."""
+    script = folder / "failing-daemon"
+    script.write_text(
+        f"#!/bin/sh\necho >>{folder}/starts\nshift\n"
+        f'PRETEND_GPU_FAULT={gather} exec {BUILD}/tests/support/pretend_gpu --gpu=0 "$@"\n'
+    )
+    script.chmod(0o700)
+    return {"daemon": script, "transport": 1}
+
+
+def test_clients_resume_after_a_fatal_device_error(spec, cpu_daemon, tmp_path, runtime_dir):
     options = {"shuffle": True, "slots": 2}
-    with connect(spec, **options) as calm:
+    with Client(spec, endpoint=cpu_daemon.endpoint, **options) as calm:
         wanted = calm.epoch()
-    monkeypatch.setenv("RC_DEVICE_FAULT", "10")
-    with Client(spec, device=device, **options) as client:
+    with Client(spec, **failing_daemon(tmp_path, 10), **options) as client:
         held = client.borrow()
         assert_same_bytes(join([client.read(held), *client.batches()]), wanted)
         assert_stamped(client.read(held))
     assert "the device has failed" in next(runtime_dir.glob("*.log.old")).read_text()
 
 
-def test_a_daemon_that_dies_at_the_same_batch_is_given_up(spec, tmp_path, monkeypatch):
-    counter = tmp_path / "counting-daemon"
-    counter.write_text(f'#!/bin/sh\necho >>{tmp_path}/starts\nexec {COMMAND} "$@"\n')
-    counter.chmod(0o700)
-    monkeypatch.setenv("RC_DEVICE_FAULT", "1")
-    with Client(spec | {"outputs": {"x": {"from": "x"}}}, daemon=counter) as client:
+def test_a_daemon_that_dies_at_the_same_batch_is_given_up(spec, tmp_path):
+    with Client(spec | {"outputs": {"x": {"from": "x"}}}, **failing_daemon(tmp_path, 1)) as client:
         message = r"lost the daemon 5 times in a row, at position 0 of epoch 0: .*; see .*cpu\.log"
         with pytest.raises(Fault, match=message) as fault:
             client.borrow()

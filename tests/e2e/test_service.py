@@ -141,9 +141,10 @@ def test_a_log_that_nobody_reads_stops_nothing(spec, runtime_dir):
 
 
 def test_a_fatal_device_error_is_a_failure_to_systemd(spec):
-    daemon = Daemon("--cpu", env={"RC_DEVICE_FAULT": "1"})
+    program = BUILD / "tests/support/pretend_gpu"
+    daemon = Daemon("--gpu=0", env={"PRETEND_GPU_FAULT": "1"}, executable=program)
     try:
-        with Client(spec, endpoint=daemon.endpoint) as client:
+        with Client(spec, endpoint=daemon.endpoint, transport=1) as client:
             with pytest.raises(Fault):
                 client.borrow(timeout_ms=100)
             assert daemon.process.wait(30) == 1 and "the device has failed" in daemon.log

@@ -2,11 +2,14 @@
  * staging, uploads and the host's cache are tested on any machine.
  *
  * A queue does its work only when it is waited for, which is as late as a GPU may. So a missing
- * wait, or a buffer that is reused too soon, gives a wrong batch every time. */
+ * wait, or a buffer that is reused too soon, gives a wrong batch every time.
+ *
+ * With PRETEND_GPU_FAULT=N its Nth gather faults, and like a GPU it then fails for good. */
 #include "kernels/image/decoder.h"
 #include "kernels/image/recipe.h"
 #include "kernels/ops/job.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct task {
@@ -33,6 +36,12 @@ typedef struct late_queue {
 static rc_pool *pool;
 static const rc_backend_ops *cpu;
 static rc_backend_ops pretended;
+static atomic_llong gathers_to_fault = INT64_MAX;
+
+static bool check(rc_backend *backend, rc_error *error) {
+    (void)backend;
+    return gathers_to_fault > 0 || rc_fail(error, RC_ERROR_DEVICE, "a kernel has faulted");
+}
 
 static bool put_off(void *queue, task work, rc_error *error) {
     late_queue *own = queue;
@@ -46,6 +55,9 @@ static bool put_off(void *queue, task work, rc_error *error) {
 }
 
 static bool carry_out(const late_queue *own, const task *work, rc_error *error) {
+    gathers_to_fault -= work->kind == GATHER;
+    if (!check(own->backend, error))
+        return false;
     if (work->kind == COPY)
         return cpu->copy(own->prompt, work->copy.to, work->copy.from, work->copy.bytes, error);
     if (work->kind == GATHER)
@@ -133,9 +145,13 @@ static void close_with_pool(rc_backend *backend) {
 
 bool rc_backend_open_cuda(int gpu, rc_backend **backend, rc_error *error) {
     (void)gpu;
+    const char *fault = getenv("PRETEND_GPU_FAULT");
+    if (fault)
+        gathers_to_fault = strtoll(fault, NULL, 10);
     if (!rc_pool_open(1, &pool, error) || !rc_backend_open_cpu(pool, backend, error))
         return false;
     pretended = *(cpu = (*backend)->ops);
+    pretended.check = check;
     pretended.close = close_with_pool;
     pretended.queue_open = open_queue;
     pretended.queue_close = close_queue;
