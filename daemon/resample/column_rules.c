@@ -23,7 +23,7 @@ static bool make_draft(const drafting *d, const rc_stream_spec *spec, const rc_v
     *course = (rc_output_track){.spec = *spec, .stream = {.view = *view, .kinds = spec->kinds}};
     stream->interp = rc_stream_interp(spec, &view->row);
     /* Its view is to become that of the stored bytes. */
-    if (view->is_jpeg)
+    if (view->codec)
         course->spec.interp = (int)stream->interp;
     rc_flag_by_name(course, path, d->planning->layout);
     course->is_next = d->treating->shift > 0 && !rc_output_track_is_flag(course);
@@ -232,11 +232,11 @@ static bool add_member(drafting *d, rc_error *error) {
     rc_stream_spec plain = plain_spec(d), picking = plain;
     rc_view stored = {.array = *array, .row = array->row}, seen = stored;
     bool is_refused = !array->fault && array->holds != RC_HOLDS_TABLE &&
-                      !rc_view_find_jpegs(tree->store, &seen, error);
+                      !rc_view_find_codec(tree->store, &seen, error);
     if (is_refused && error->status != RC_ERROR_DATA)
         return false;
     /* Pictures that cannot be decoded can still be carried over. */
-    bool is_encoded = array->holds == RC_HOLDS_RAGGED || seen.is_jpeg || is_refused;
+    bool is_encoded = array->holds == RC_HOLDS_RAGGED || seen.codec || is_refused;
     picking.interp = is_encoded ? RC_INTERP_NEAREST : RC_INTERP_PREVIOUS;
     int32_t first = d->count;
     bool has_numbers = !array->fault && !is_encoded && array->holds == RC_HOLDS_NUMBERS;
@@ -246,7 +246,7 @@ static bool add_member(drafting *d, rc_error *error) {
         !add_described(d, error))
         return false;
     drop_hidden(d, first, &stored);
-    d->planning->drafts[first].is_jpeg = seen.is_jpeg;
+    d->planning->drafts[first].has_codec = seen.codec;
     return true;
 }
 

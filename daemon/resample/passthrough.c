@@ -37,8 +37,8 @@ static bool holds_frames(const rc_tree *tree, const rc_array *array) {
     rc_view view = {.array = *array, .row = array->row};
     rc_error ignored;
     if (!array->fault && array->holds != RC_HOLDS_TABLE)
-        rc_view_find_jpegs(tree->store, &view, &ignored);
-    return view.is_jpeg || (array->holds == RC_HOLDS_NUMBERS && rc_row_is_image(&array->row));
+        rc_view_find_codec(tree->store, &view, &ignored);
+    return view.codec || (array->holds == RC_HOLDS_NUMBERS && rc_row_is_image(&array->row));
 }
 
 static const char *sign_of_a_stream(const rc_tree *tree, const rc_contents *contents,

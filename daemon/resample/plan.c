@@ -110,7 +110,7 @@ static bool add_if_across(const rc_timed_episode *e, const rc_member *member, rc
     for (const rc_member *m = roster->members; m < roster->members + roster->count; m++) {
         const rc_output_track *own = m->is_stream ? whole_section(e, m).courses : NULL,
                               *first = frames.courses;
-        if (!own || !own->is_jpeg || m->entry->array.rows != array->row.elements)
+        if (!own || !own->has_codec || m->entry->array.rows != array->row.elements)
             continue;
         /* Nothing says which of its rows is which camera's. */
         if (first && (own->stamps != first->stamps || own->spec.clock.hz != first->spec.clock.hz ||

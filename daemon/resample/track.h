@@ -16,7 +16,7 @@ typedef struct rc_output_track {
     bool is_next;                          /* its row i belongs at the time of row i + 1 */
     bool ends_in_nan;                      /* its last row only pads it */
     bool was_listed;                       /* of a draft: as a flag, which it is in some episode */
-    bool is_jpeg;
+    bool has_codec;
     bool blends;     /* otherwise it only ever takes whole rows */
     bool is_counter; /* it gets the numbers from `first_count` on */
     int64_t first_count;

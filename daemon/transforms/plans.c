@@ -9,7 +9,7 @@
 static bool is_image(const rc_output_spec *output, const rc_stream_spec *spec,
                      const rc_view *view) {
     bool as_numbers = spec->image && output->stages.normalize_count && !output->image.key &&
-                      !output->from_list && !spec->bgr && !view->is_jpeg;
+                      !output->from_list && !spec->bgr && !view->codec;
     return rc_row_is_image(&view->row) && !as_numbers;
 }
 

@@ -45,16 +45,20 @@ bool rc_jpeg_measure(const void *bytes, size_t size, rc_frame_shape *shape, rc_e
     return true;
 }
 
+bool rc_frame_has_shape(const char *codec, rc_frame_shape own, rc_frame_shape wanted,
+                        rc_error *error) {
+    return (own.height == wanted.height && own.width == wanted.width &&
+            own.channels == wanted.channels) ||
+           rc_fail(error, RC_ERROR_DATA,
+                   "the %s has shape [%d, %d, %d], but its stream has [%d, %d, %d]", codec,
+                   own.height, own.width, own.channels, wanted.height, wanted.width,
+                   wanted.channels);
+}
+
 static bool has_shape(const void *bytes, size_t size, rc_frame_shape shape, rc_error *error) {
     rc_frame_shape own;
-    if (!rc_jpeg_measure(bytes, size, &own, error))
-        return false;
-    if (own.height != shape.height || own.width != shape.width || own.channels != shape.channels)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "the JPEG has shape [%d, %d, %d], but its stream has [%d, %d, %d]",
-                       own.height, own.width, own.channels, shape.height, shape.width,
-                       shape.channels);
-    return true;
+    return rc_jpeg_measure(bytes, size, &own, error) &&
+           rc_frame_has_shape("JPEG", own, shape, error);
 }
 
 /* Whether libjpeg reads the header without complaint, and takes the channels as YCbCr or grey. */

@@ -8,6 +8,10 @@
 #include "kernels/image/shape.h"
 #include "proto/error.h"
 
+/* For a frame of any codec. */
+bool rc_frame_has_shape(const char *codec, rc_frame_shape own, rc_frame_shape wanted,
+                        rc_error *error);
+
 /* Looks at the first three bytes only. */
 bool rc_jpeg_starts(const void *bytes, size_t size);
 

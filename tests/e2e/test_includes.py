@@ -11,8 +11,8 @@ ORDER = """
     proto
     kernels kernels/image kernels/ops kernels/cpu kernels/cuda
     client/c
-    daemon/base daemon/files daemon/spec daemon/sampler daemon/containers daemon/dataset
-    daemon/transforms daemon/statistics daemon/cache daemon/engine daemon/server
+    daemon/base daemon/files daemon/spec daemon/sampler daemon/containers daemon/codecs
+    daemon/dataset daemon/transforms daemon/statistics daemon/cache daemon/engine daemon/server
     daemon/survey daemon/survey/catalog daemon/survey/check daemon/survey/init daemon/survey/inspect
     daemon/survey/preview daemon/resample daemon/commands
     client/python client/examples

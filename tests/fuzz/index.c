@@ -33,7 +33,7 @@ static void read_last_row(rc_stream stream) {
     rc_array *array = &stream.view.array;
     size_t size = rc_row_bytes(&stream.view.row),
            all = (size_t)array->rows * rc_row_bytes(&array->row);
-    if (stream.view.is_jpeg || size > MOST_BYTES || all > MOST_BYTES)
+    if (stream.view.codec || size > MOST_BYTES || all > MOST_BYTES)
         return;
     uint8_t *zeros = calloc(1, all), *a = malloc(size), *b = malloc(size);
     HOLD(zeros && a && b);

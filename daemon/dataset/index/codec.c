@@ -14,7 +14,7 @@ enum { FORMAT_VERSION = 2 };
 /* Bounds on the memory that a few bytes can ask for. */
 enum { LEAST_STREAM_BYTES = 32, LEAST_EPISODE_BYTES = 32 };
 
-_Static_assert(sizeof(rc_episode) == 168 && sizeof(rc_stream) == 400 && sizeof(rc_chunking) == 448,
+_Static_assert(sizeof(rc_episode) == 168 && sizeof(rc_stream) == 408 && sizeof(rc_chunking) == 448,
                "a new field must be packed here");
 
 static void pack_real(rc_packer *p, double *value, double least, double most) {
@@ -134,8 +134,8 @@ static bool is_sound_view(const rc_view *view) {
     const rc_array *array = &view->array;
     if (view->is_planar && !rc_row_is_image(&view->row))
         return false;
-    if (view->is_jpeg)
-        return rc_row_is_image(&view->row) && !view->cells;
+    if (view->codec)
+        return view->row.rank == 3 && !view->cells;
     if (array->holds != RC_HOLDS_NUMBERS && array->holds != RC_HOLDS_TABLE)
         return false;
     return view->cells
@@ -147,7 +147,7 @@ static void pack_view(rc_packer *p, const rc_index *index, const rc_file *file, 
     pack_array(p, index, file, &view->array);
     RC_PACK(p, view->cell_count, 0, INT32_MAX);
     view->cells = rc_pack_array(p, view->cells, (size_t)view->cell_count, sizeof *view->cells);
-    RC_PACK(p, view->is_jpeg, 0, 1);
+    view->codec = rc_codecs[rc_pack_number(p, rc_codec_number(view->codec), 0, rc_codec_count - 1)];
     RC_PACK(p, view->is_planar, 0, 1);
     pack_row(p, &view->row);
     rc_pack_require(p, !p->failed && is_sound_view(view));

@@ -75,8 +75,9 @@ static bool take_shape(const rc_stream_spec *spec, rc_view *view, rc_error *erro
                           3,
                           {sides[0], sides[1], sides[2]},
                           (int64_t)sides[0] * sides[1] * sides[2]};
-    if (view->is_jpeg)
-        return rc_array_fail(&view->array, error, "holds JPEGs, which need no `image`");
+    if (view->codec)
+        return rc_array_fail(&view->array, error, "holds %ss, which need no `image`",
+                             view->codec->name);
     if (shaped.elements != view->row.elements)
         return rc_array_fail(
             &view->array, error, "has rows of %ld numbers, but an image of %s has %ld",
@@ -90,7 +91,7 @@ static bool check_axes(const rc_stream_spec *spec, const rc_view *view, rc_error
     bool is_single = spec->image == RC_IMAGE_GREY || spec->image == RC_IMAGE_DEPTH;
     bool fits = is_single
                     ? row->rank == 2 || (row->rank == 3 && MIN(row->shape[0], row->shape[2]) == 1)
-                    : row->rank >= 3 && !(view->is_jpeg && spec->image == RC_IMAGE_CHW);
+                    : row->rank >= 3 && !(view->codec && spec->image == RC_IMAGE_CHW);
     return fits || rc_array_fail(&view->array, error,
                                  "has rows of %s, which is no `image: %s`; for pixels in flat rows "
                                  "write image: {shape: [height, width, channels]}",

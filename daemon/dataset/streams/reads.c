@@ -9,7 +9,7 @@
 /* Whether the file has the rows just as they are wanted. */
 static bool is_verbatim(const rc_stream *stream) {
     const rc_view *view = &stream->view;
-    return view->array.offset >= 0 && !view->cells && !view->is_jpeg && !view->is_planar &&
+    return view->array.offset >= 0 && !view->cells && !view->codec && !view->is_planar &&
            !stream->timeline.file_rows;
 }
 

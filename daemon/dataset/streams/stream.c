@@ -25,12 +25,12 @@ bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void
     return ok;
 }
 
-bool rc_stream_read_jpegs(rc_store *store, const rc_stream *stream, rc_rows rows, rc_blobs *jpegs,
-                          rc_error *error) {
+bool rc_stream_read_packets(rc_store *store, const rc_stream *stream, rc_rows rows,
+                            rc_blobs *packets, rc_error *error) {
     int32_t *list;
-    *jpegs = (rc_blobs){0};
+    *packets = (rc_blobs){0};
     bool ok = to_view_rows(stream, &rows, &list, error) &&
-              rc_view_read_jpegs(store, &stream->view, rows, jpegs, error);
+              rc_view_read_packets(store, &stream->view, rows, packets, error);
     free(list);
     return ok;
 }
@@ -48,7 +48,7 @@ void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {
                          array->whole,
                          (int64_t)array->address,
                          (int64_t)array->sources,
-                         view->is_jpeg | view->is_planar << 1,
+                         rc_codec_number(view->codec) << 1 | view->is_planar,
                          view->row.dtype};
     rc_identity_add(identity, versions, sizeof versions);
     rc_identity_add(identity, numbers, sizeof numbers);

@@ -50,13 +50,13 @@ static inline bool rc_stream_starts_after(const rc_stream *stream, rc_target tar
            rc_stream_pick_at(stream, target).cover == RC_COVER_OUTSIDE;
 }
 
-/* `rows` count along the stream's clock, here and below. JPEGs are decoded. */
+/* `rows` count along the stream's clock, here and below. Frames are decoded. */
 bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void *out,
                     rc_error *error);
 
-/* For a view with `is_jpeg`. The caller frees `jpegs`, after a failure too. */
-bool rc_stream_read_jpegs(rc_store *store, const rc_stream *stream, rc_rows rows, rc_blobs *jpegs,
-                          rc_error *error);
+/* For a view with a codec. The caller frees `packets`, after a failure too. */
+bool rc_stream_read_packets(rc_store *store, const rc_stream *stream, rc_rows rows,
+                            rc_blobs *packets, rc_error *error);
 
 /* Puts file, dataset and row in front of the message. */
 void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error);

@@ -17,11 +17,11 @@ static bool choose(const rc_tree *tree, const char *field, const rc_source_spec 
     if (array->holds == RC_HOLDS_TABLE || field || source->field_count ||
         (array->holds == RC_HOLDS_NUMBERS && source->columns.count))
         return rc_view_select(tree, field, source, view, error);
-    if (!rc_view_find_jpegs(tree->store, view, error))
+    if (!rc_view_find_codec(tree->store, view, error))
         return false;
-    if (view->is_jpeg && source->columns.count)
-        return rc_array_fail(array, error, "holds JPEGs, which have no columns");
-    return view->is_jpeg || array->holds == RC_HOLDS_NUMBERS ||
+    if (view->codec && source->columns.count)
+        return rc_array_fail(array, error, "holds %ss, which have no columns", view->codec->name);
+    return view->codec || array->holds == RC_HOLDS_NUMBERS ||
            rc_array_fail(array, error, "holds %s, not numbers or JPEGs",
                          array->holds == RC_HOLDS_STRINGS ? "text" : "rows of variable length");
 }
@@ -142,7 +142,7 @@ static bool interleave(const rc_row_type *row, int32_t count, uint8_t *frame, rc
 }
 
 bool rc_view_read(rc_store *store, const rc_view *view, rc_rows rows, void *out, rc_error *error) {
-    bool ok = view->is_jpeg ? rc_view_decode_jpegs(store, view, rows, out, error)
+    bool ok = view->codec   ? rc_view_decode(store, view, rows, out, error)
               : view->cells ? read_cells(store, view, rows, out, error)
                             : rc_array_read(store, &view->array, rows, out, error);
     if (ok)

@@ -1,7 +1,8 @@
-/* What a stream or a clock reads: an array's chosen fields and columns, or its JPEGs' pixels. */
+/* What a stream or a clock reads: an array's chosen fields and columns, or its decoded frames. */
 #ifndef RC_DATASET_STREAMS_VIEW_H
 #define RC_DATASET_STREAMS_VIEW_H
 
+#include "daemon/codecs/codec.h"
 #include "daemon/containers/layouts/location.h"
 #include "daemon/spec/spec.h"
 
@@ -15,9 +16,9 @@ typedef struct rc_view {
     rc_array array;
     const rc_view_cell *cells; /* taken from each line; NULL takes the row as it is */
     int32_t cell_count;
-    bool is_jpeg;
-    bool is_planar;  /* its uint8 pixels are stored channel by channel, and read with them last */
-    rc_row_type row; /* as it is read */
+    bool is_planar; /* its uint8 pixels are stored channel by channel, and read with them last */
+    const rc_codec *codec; /* NULL unless its rows are encoded frames */
+    rc_row_type row;       /* as it is read */
 } rc_view;
 
 /* Refuses, by name, whatever it could not read exactly. `source` outlives the view. */
@@ -47,16 +48,21 @@ bool rc_view_count_rows(rc_store *store, const rc_view *view, int32_t *rows, rc_
 bool rc_view_select(const rc_tree *tree, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error);
 
-/* jpegs.c */
+/* packets.c */
 
-/* Sets `is_jpeg` and `row` if the array's rows are JPEGs. */
-bool rc_view_find_jpegs(rc_store *store, rc_view *view, rc_error *error);
+static inline rc_packet rc_packet_at(const rc_blobs *packets, int32_t i) {
+    return (rc_packet){packets->bytes + packets->offsets[i],
+                       packets->offsets[i + 1] - packets->offsets[i]};
+}
 
-/* Without their padding. The caller frees `jpegs`, after a failure too. */
-bool rc_view_read_jpegs(rc_store *store, const rc_view *view, rc_rows rows, rc_blobs *jpegs,
-                        rc_error *error);
-bool rc_view_decode_jpegs(rc_store *store, const rc_view *view, rc_rows rows, uint8_t *pixels,
+/* Sets `codec` and `row` if the array's rows are encoded frames. */
+bool rc_view_find_codec(rc_store *store, rc_view *view, rc_error *error);
+
+/* Without their padding. The caller frees `packets`, after a failure too. */
+bool rc_view_read_packets(rc_store *store, const rc_view *view, rc_rows rows, rc_blobs *packets,
                           rc_error *error);
+bool rc_view_decode(rc_store *store, const rc_view *view, rc_rows rows, uint8_t *pixels,
+                    rc_error *error);
 
 /* Puts file, dataset and row in front of the message. */
 void rc_view_blame(const rc_view *view, int32_t row, rc_error *error);

@@ -90,7 +90,7 @@ static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) 
             const rc_view *view = &source_of(work->rounds, use->episode, use->stream)->view;
             whole = i;
             bytes += rc_staging_align(rc_row_bytes(&view->row));
-            *jpegs += view->is_jpeg;
+            *jpegs += view->codec != NULL;
         }
         if (bytes > room)
             return whole ? whole : i;
@@ -113,7 +113,7 @@ static void list_jpeg(round_work *work, int32_t episode, int32_t stream, int32_t
 static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
     rc_staging *staging = work->staging;
     const rc_stream *stream = source_of(work->rounds, use->episode, use->stream);
-    if (!stream->view.is_jpeg) {
+    if (!stream->view.codec) {
         const void *pixels = NULL;
         bool ok = rc_residency_stage(work->rounds->residency, staging, use->episode, use->stream,
                                      (rc_rows){NULL, use->row, 1}, &pixels, error);
@@ -147,8 +147,8 @@ static bool read_jpeg(void *context, int64_t index, rc_error *error) {
     origin *from = &work->origins[index];
     if (jpeg->bytes)
         return true;
-    if (!rc_stream_read_jpegs(work->rounds->engine->store, from->stream,
-                              (rc_rows){NULL, from->row, 1}, &from->read, error))
+    if (!rc_stream_read_packets(work->rounds->engine->store, from->stream,
+                                (rc_rows){NULL, from->row, 1}, &from->read, error))
         return false;
     jpeg->bytes = from->read.bytes;
     jpeg->size = from->read.offsets[1];

@@ -15,7 +15,7 @@ static size_t weigh_episode(rc_frames *self, const rc_episode *episode) {
         for (int32_t i = 0; i < spec->from_count; i++) {
             const rc_view *view = &episode->streams[spec->from[i]].view;
             size_t bytes = rc_row_bytes(&view->row);
-            size_t *largest = view->is_jpeg ? &self->load.largest_jpeg : &self->load.largest_raw;
+            size_t *largest = view->codec ? &self->load.largest_jpeg : &self->load.largest_raw;
             *largest = bytes > *largest ? bytes : *largest;
             sample_bytes += (bytes + sizeof(rc_frame)) * (size_t)spec->step_count;
         }
@@ -87,7 +87,7 @@ static bool find_source(const rc_frames *self, int32_t episode, int32_t stream, 
     use->episode = episode;
     use->row = row;
     rc_jpeg jpeg = {0};
-    if (view->is_jpeg)
+    if (view->codec)
         rc_jpeg_cache_find(&self->jpegs, episode, stream, row, &jpeg);
     return jpeg.bytes;
 }

@@ -65,7 +65,7 @@ static bool open_stream(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
     for (int32_t e = 0; e < index->episode_count; e++) {
         const rc_stream *each = &index->episodes[e].streams[stream];
         size_t usual = rc_row_bytes(&each->view.row) / USUAL_RATIO + USUAL_HEADER_BYTES;
-        if (each->view.is_jpeg && usual > own->usual_bytes)
+        if (each->view.codec && usual > own->usual_bytes)
             own->usual_bytes = usual;
     }
     if (own->usual_bytes == 0)
@@ -74,7 +74,7 @@ static bool open_stream(rc_jpeg_cache *self, int32_t stream, rc_arena *arena) {
         return false;
     for (int32_t e = 0; e < index->episode_count; e++) {
         const rc_stream *each = &index->episodes[e].streams[stream];
-        own->starts[e + 1] = own->starts[e] + (each->view.is_jpeg ? each->timeline.clock.count : 0);
+        own->starts[e + 1] = own->starts[e] + (each->view.codec ? each->timeline.clock.count : 0);
     }
     own->verdicts = rc_arena_array(arena, (size_t)own->starts[index->episode_count], 1);
     return own->verdicts && cut_shards(self, stream, arena);
@@ -156,7 +156,7 @@ static rc_segment_key list_runs(const rc_jpeg_cache *self, const jpeg_shard *sha
 static bool read_run(void *context, int64_t index, rc_error *error) {
     const loading *work = context;
     run *own = &work->runs[index];
-    return rc_stream_read_jpegs(work->store, own->stream, own->rows, &own->jpegs, error);
+    return rc_stream_read_packets(work->store, own->stream, own->rows, &own->jpegs, error);
 }
 
 static bool read_shard(const rc_jpeg_cache *self, jpeg_shard *shard, loading *work) {

@@ -30,7 +30,8 @@ static bool find_array(const planning *p, const rc_array_spec *spec, const rc_vi
                        spec->file);
     return rc_file_stat(files.paths.names[0], p->arena, &tree.file, error) &&
            rc_view_open(&tree, &RC_WHOLE_FILE, source, view, error) &&
-           (!view->is_jpeg || rc_array_fail(&view->array, error, "holds a JPEG, not numbers"));
+           (!view->codec ||
+            rc_array_fail(&view->array, error, "holds a %s, not numbers", view->codec->name));
 }
 
 static bool find_arrays(const planning *p, rc_op_link *link, rc_error *error) {

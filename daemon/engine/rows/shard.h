@@ -28,7 +28,7 @@ static inline rc_residence *rc_shard_residence(const rc_residency *r, const rc_s
 static inline size_t rc_shard_unit(const rc_residency *r, const rc_shard *shard, int32_t episode) {
     const rc_stream *stream = rc_shard_stream(r, shard, episode);
     if (shard->content == RC_CONTENT_ROWS)
-        return stream->view.is_jpeg == shard->decoded ? rc_row_bytes(&stream->view.row) : 0;
+        return (stream->view.codec != NULL) == shard->decoded ? rc_row_bytes(&stream->view.row) : 0;
     return stream->timeline.clock.stamps ? sizeof(double) : 0;
 }
 

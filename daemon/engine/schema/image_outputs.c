@@ -52,7 +52,7 @@ bool rc_image_outputs_take(const rc_transform_plans *designs, const rc_output_sp
         for (const int32_t *s = spec->from; s < spec->from + spec->from_count; s++) {
             const rc_view *view = &e->streams[*s].view;
             /* Taking an image's key on numbers leads to its refusal. */
-            take |= view->is_jpeg || designs->spec->items[e->item].streams[*s].bgr ||
+            take |= view->codec || designs->spec->items[e->item].streams[*s].bgr ||
                     (spec->image.key && !rc_row_is_image(&view->row));
         }
     }

@@ -117,12 +117,13 @@ static bool open_numbers(const opener *o, rc_inspection *inspection) {
     const rc_row_type *row = &inspection->view.row;
     rc_stream_spec plain = rc_plain_stream(profile->path, 0);
     profile->row = *row;
+    profile->codec = inspection->view.codec;
     profile->image = rc_image_kind_of(&plain, row);
     bool is_clock = could_be_stamps(row) && rc_name_is_clock(profile->path) && !profile->outside;
-    profile->kind = inspection->view.is_jpeg ? RC_STREAM_JPEG
-                    : rc_row_is_image(row)   ? RC_STREAM_IMAGE
-                    : is_clock               ? RC_STREAM_CLOCK
-                                             : RC_STREAM_NUMBERS;
+    profile->kind = profile->codec         ? RC_STREAM_ENCODED
+                    : rc_row_is_image(row) ? RC_STREAM_IMAGE
+                    : is_clock             ? RC_STREAM_CLOCK
+                                           : RC_STREAM_NUMBERS;
     if (profile->kind != RC_STREAM_NUMBERS || row->elements > MOST_READ_ELEMENTS ||
         rc_row_last_axis(row) > MOST_READ_COLUMNS)
         return add(o, inspection);
@@ -169,7 +170,7 @@ static bool open_entry(const opener *o, const rc_location *place, const rc_entry
         return rc_fail(o->error, refusal.status, "%s", refusal.message);
     inspection.profile.refusal = rc_builder_copy(o->builder, reason_in(array, refusal.message));
     /* Text and empty rows are no fault, but numbers under an unknown filter are, and so are frames
-     * that are no JPEGs. */
+     * that no codec reads. */
     bool are_lost = array->holds == RC_HOLDS_NUMBERS && (array->is_unreadable || !array->fault);
     if (array->rows > 0 && (are_lost || strncmp(inspection.profile.refusal, "row ", 4) == 0))
         note_unreadable(&inspection, inspection.profile.refusal);

@@ -8,6 +8,7 @@ rc_profile rc_profile_like(rc_builder *builder, const rc_profile *example) {
         .path = rc_builder_copy(builder, example->path),
         .pattern = rc_builder_copy(builder, example->pattern),
         .kind = example->kind,
+        .codec = example->codec,
         .refusal = rc_builder_copy(builder, example->refusal),
         .row = example->row,
         .image = example->image,
@@ -30,7 +31,8 @@ rc_profile rc_profile_like(rc_builder *builder, const rc_profile *example) {
 }
 
 bool rc_profile_same_form(const rc_profile *a, const rc_profile *b) {
-    if (a->kind != b->kind || a->column_count != b->column_count || a->outside != b->outside)
+    if (a->kind != b->kind || a->codec != b->codec || a->column_count != b->column_count ||
+        a->outside != b->outside)
         return false;
     for (int32_t i = 0; a->kind == RC_STREAM_TABLE && i < a->column_count; i++)
         if (strcmp(a->columns[i].field, b->columns[i].field) != 0)

@@ -9,7 +9,7 @@ typedef enum rc_stream_kind {
     RC_STREAM_NUMBERS,
     RC_STREAM_TABLE, /* its numeric fields are its columns */
     RC_STREAM_IMAGE,
-    RC_STREAM_JPEG,
+    RC_STREAM_ENCODED,
     RC_STREAM_CLOCK,
     RC_STREAM_NANOS, /* the second half of a clock */
     RC_STREAM_OTHER  /* what no spec can read */
@@ -38,7 +38,8 @@ typedef struct rc_profile {
     const char *path;    /* a PATH that names it in every episode that has it */
     const char *pattern; /* the same with `*` for serial numbers, where that names it alone */
     rc_stream_kind kind;
-    const char *refusal; /* why it is RC_STREAM_OTHER */
+    const rc_codec *codec; /* of RC_STREAM_ENCODED */
+    const char *refusal;   /* why it is RC_STREAM_OTHER */
     rc_row_type row;
     rc_image_kind image;
     bool mixed_types;

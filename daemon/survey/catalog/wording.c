@@ -26,8 +26,8 @@ const char *rc_range_text(rc_builder *builder, int64_t start, int64_t stop) {
 }
 
 const char *rc_stream_type_text(const rc_profile *stream) {
-    return stream->kind == RC_STREAM_TABLE   ? "table"
-           : stream->kind == RC_STREAM_JPEG  ? "JPEG"
-           : stream->kind == RC_STREAM_OTHER ? "other"
-                                             : rc_dtype_name(stream->row.dtype);
+    return stream->kind == RC_STREAM_TABLE     ? "table"
+           : stream->kind == RC_STREAM_ENCODED ? stream->codec->name
+           : stream->kind == RC_STREAM_OTHER   ? "other"
+                                               : rc_dtype_name(stream->row.dtype);
 }

@@ -1,12 +1,10 @@
 #include "daemon/survey/check/audit.h"
 
-#include "kernels/image/jpeg.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_TASKS = 1024, TASK_BYTES = 4 << 20, TASK_JPEGS = 32 };
+enum { MOST_TASKS = 1024, TASK_BYTES = 4 << 20, TASK_PACKETS = 32 };
 
 typedef struct rc_audit_task {
     const rc_stream *stream;
@@ -33,7 +31,7 @@ static bool note_fault(const reader *r, int32_t first, int32_t count) {
     const rc_view *view = &t->stream->view;
     if (r->error->status != RC_ERROR_DATA)
         return false;
-    if (t->faults.count && first == t->run_end && !view->is_jpeg && !view->array.chunking) {
+    if (t->faults.count && first == t->run_end && !view->codec && !view->array.chunking) {
         t->run_rows += count;
     } else {
         rc_builder_add(&t->builder, &t->faults,
@@ -106,16 +104,16 @@ static bool read_numbers(const reader *r, int32_t first, int32_t count) {
            read_numbers(r, first + count / 2, count - count / 2);
 }
 
-static bool read_jpeg(const reader *r, int32_t row) {
+static bool read_frame(const reader *r, int32_t row) {
     const rc_stream *stream = r->task->stream;
-    const int64_t *axes = stream->view.row.shape;
-    rc_frame_shape shape = {(int32_t)axes[0], (int32_t)axes[1], (int32_t)axes[2]};
-    rc_blobs jpeg;
-    bool ok = rc_stream_read_jpegs(r->store, stream, (rc_rows){NULL, row, 1}, &jpeg, r->error);
-    if (ok && !(ok = rc_jpeg_decode(jpeg.bytes, jpeg.offsets[1], shape, r->buffer, r->error)))
+    const rc_view *view = &stream->view;
+    rc_blobs packet;
+    bool ok = rc_stream_read_packets(r->store, stream, (rc_rows){NULL, row, 1}, &packet, r->error);
+    if (ok && !(ok = rc_codec_decode(view->codec, rc_packet_at(&packet, 0), &view->row, r->buffer,
+                                     r->error)))
         rc_stream_blame(stream, row, r->error);
-    r->task->own.bytes += ok ? jpeg.offsets[1] : 0;
-    rc_blobs_free(&jpeg);
+    r->task->own.bytes += ok ? packet.offsets[1] : 0;
+    rc_blobs_free(&packet);
     note_frames(r, ok);
     return ok || note_fault(r, row, 1);
 }
@@ -124,12 +122,12 @@ static bool run_task(void *context, int64_t index, rc_error *error) {
     rc_audit *audit = context;
     task *t = &audit->tasks[index];
     const rc_view *view = &t->stream->view;
-    size_t bytes = rc_row_bytes(&view->row) * (view->is_jpeg ? 1 : (size_t)t->rows.count);
+    size_t bytes = rc_row_bytes(&view->row) * (view->codec ? 1 : (size_t)t->rows.count);
     reader r = {audit->store, t, malloc(bytes), error};
     bool ok = r.buffer || rc_fail_memory(error);
-    for (int32_t i = 0; ok && view->is_jpeg && i < t->rows.count; i++)
-        ok = read_jpeg(&r, t->rows.first + i);
-    if (ok && !view->is_jpeg) {
+    for (int32_t i = 0; ok && view->codec && i < t->rows.count; i++)
+        ok = read_frame(&r, t->rows.first + i);
+    if (ok && !view->codec) {
         ok = read_numbers(&r, t->rows.first, t->rows.count);
         end_run(t);
         t->own.bytes = bytes;
@@ -191,7 +189,7 @@ bool rc_audit_add(rc_audit *audit, const rc_stream *stream, const char *episode,
         return rc_fail_memory(error);
     const rc_view *view = &stream->view;
     int32_t block =
-        view->is_jpeg ? TASK_JPEGS : (int32_t)(TASK_BYTES / rc_row_bytes(&view->row)) + 1;
+        view->codec ? TASK_PACKETS : (int32_t)(TASK_BYTES / rc_row_bytes(&view->row)) + 1;
     rc_rows all = {NULL, 0, stream->timeline.clock.count};
     for (int64_t done = 0; done < all.count; done += block) {
         if (audit->task_count == MOST_TASKS && !rc_audit_flush(audit, error))

@@ -124,20 +124,21 @@ static const char *rate_text(rc_check *check, int32_t stream) {
                                           has_stamps ? " on average" : "");
 }
 
-/* Adds their bytes to `raw` and to `jpegs`. */
-static void print_streams(rc_check *check, FILE *out, uint64_t *raw, uint64_t *jpegs) {
+/* Adds their bytes to `totals`, by the number of their codec. */
+static void print_streams(rc_check *check, FILE *out, uint64_t *totals) {
     rc_builder *builder = &check->builder;
     rc_names cells = {0};
     for (int32_t i = 0; i < check->spec.stream_count; i++) {
         const rc_stream *example = &check->index.episodes->streams[i];
         const rc_stream_audit *read = &check->streams[i];
-        *(example->view.is_jpeg ? jpegs : raw) += read->bytes;
-        *raw += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
+        const rc_codec *codec = example->view.codec;
+        totals[rc_codec_number(codec)] += read->bytes;
+        totals[0] += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
         rc_builder_add(builder, &cells, check->spec.items->streams[i].name);
         rc_builder_add(builder, &cells, rc_builder_count(builder, read->rows, "row"));
         rc_builder_add(builder, &cells,
-                       rc_builder_format(builder, "%s%s", rc_size_text(read->bytes).text,
-                                         example->view.is_jpeg ? " of JPEG" : ""));
+                       rc_builder_format(builder, "%s%s%s", rc_size_text(read->bytes).text,
+                                         codec ? " of " : "", codec ? codec->name : ""));
         rc_builder_add(builder, &cells,
                        rc_builder_join(builder, rc_stream_interp_name(example), ", ",
                                        check->spec.items->streams[i].latched ? "latched" : ""));
@@ -151,18 +152,20 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
     if (check->index.episode_count == 0)
         return;
     print_samples(check, out);
-    uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0, raw = 0,
-             jpegs = 0;
-    print_streams(check, out, &raw, &jpegs);
+    uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0;
+    uint64_t totals[RC_MOST_CODECS] = {0};
+    print_streams(check, out, totals);
     rc_names recognised = check->index.recognised;
     fputs(recognised.count ? "\nRecognised\n" : "", out);
     rc_builder_table(&check->builder, out, recognised, 1);
     fputs("\nMemory\n", out);
     if (sample)
         fprintf(out, "  a batch   %s\n", rc_size_text(sample * (uint64_t)batch_size).text);
-    fprintf(out, "  all rows  %s in the device's cache", rc_size_text(raw).text);
-    if (jpegs)
-        fprintf(out, ", and %s of JPEGs in the host's", rc_size_text(jpegs).text);
+    fprintf(out, "  all rows  %s in the device's cache", rc_size_text(totals[0]).text);
+    for (int i = 1; i < rc_codec_count; i++)
+        if (totals[i])
+            fprintf(out, ", and %s of %ss in the host's", rc_size_text(totals[i]).text,
+                    rc_codecs[i]->name);
     fputs("\n\n", out);
 }
 

@@ -156,7 +156,7 @@ static rc_names entry_lines(const rc_spec_draft *d, const rc_candidate *candidat
         note_time_column(&e, d->choice->collection, stream);
         offer_latch(&e, stream);
     }
-    if (is_taken && stream->kind == RC_STREAM_JPEG && stream->row.shape[2] == 3)
+    if (is_taken && stream->kind == RC_STREAM_ENCODED && stream->row.shape[2] == 3)
         add(&e, "# channels: bgr  # if `robocached preview` shows red and blue swapped");
     return e.lines;
 }

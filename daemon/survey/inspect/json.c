@@ -71,8 +71,7 @@ static const char *image_name(rc_image_kind image) {
 static json_t *stream_json(rc_builder *builder, const rc_profile *stream, int collection) {
     static const char *const kinds[] = {
         [RC_STREAM_NUMBERS] = "numbers", [RC_STREAM_TABLE] = "table", [RC_STREAM_IMAGE] = "image",
-        [RC_STREAM_JPEG] = "jpeg",       [RC_STREAM_CLOCK] = "clock", [RC_STREAM_NANOS] = "nanos",
-        [RC_STREAM_OTHER] = "other"};
+        [RC_STREAM_CLOCK] = "clock",     [RC_STREAM_NANOS] = "nanos", [RC_STREAM_OTHER] = "other"};
     bool is_table = stream->kind == RC_STREAM_TABLE, is_other = stream->kind == RC_STREAM_OTHER;
     json_t *shape = json_array(), *fields = is_table ? json_array() : json_null();
     for (int axis = 0; !is_table && axis < stream->row.rank; axis++)
@@ -82,7 +81,8 @@ static json_t *stream_json(rc_builder *builder, const rc_profile *stream, int co
         rc_builder_append(builder, fields, rc_builder_json(builder, names.names[i]));
     return json_pack(
         "{si so ss so so so sI sI sb so so ss? so}", "collection", collection, "path",
-        rc_builder_json(builder, stream->path), "kind", kinds[stream->kind], "dtype",
+        rc_builder_json(builder, stream->path), "kind",
+        stream->codec ? stream->codec->id : kinds[stream->kind], "dtype",
         rc_builder_json(builder, is_table || is_other ? NULL : rc_dtype_name(stream->row.dtype)),
         "shape", shape, "fields", fields, "episodes", (json_int_t)stream->episodes, "rows",
         (json_int_t)stream->rows, "over_time", !stream->fixed, "clock", clock_json(builder, stream),

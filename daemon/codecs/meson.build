@@ -1,0 +1,2 @@
+sources = files('codec.c', 'jpeg.c', 'sniffer.c')
+needs = [modules['containers']]
