@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
+#include "daemon/server/descriptors.h"
 #include "daemon/server/watchdog.h"
 #include "proto/endpoint.h"
 
@@ -14,27 +15,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { WANTED_DESCRIPTORS = 65536 };
-
-/* A client takes three, and the usual soft limit of 1,024 exists only for select's sake. */
-static void raise_descriptor_limit(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= WANTED_DESCRIPTORS)
-        return;
-    limit.rlim_cur = limit.rlim_max < WANTED_DESCRIPTORS ? limit.rlim_max : WANTED_DESCRIPTORS;
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static int run(const rc_engine_options *options, const rc_server_options *server) {
     signal(SIGPIPE, SIG_IGN); /* the log's reader may go away */
-    raise_descriptor_limit();
+    rc_descriptors_raise_limit();
     rc_engine engine;
     rc_error error;
     bool opened = rc_watchdog_start(&error) && rc_engine_open(options, &engine, &error);

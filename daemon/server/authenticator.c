@@ -5,14 +5,14 @@
 #include <errno.h>
 #include <string.h>
 
-enum { VERSION, REQUEST, DOMAIN, ADDRESS, ROUTING_ID, MECHANISM, KEY, FRAMES };
+enum { VERSION, REQUEST, DOMAIN, ADDRESS, ROUTING_ID, MECHANISM, KEY, PARTS };
 
 static const char domain[] = "robocached";
 
-static const char *find_name(rc_authenticator *authenticator, zmq_msg_t *frames) {
+static const char *find_name(rc_authenticator *authenticator, zmq_msg_t *parts) {
     rc_key key;
-    if (zmq_msg_size(&frames[KEY]) != RC_KEY_BYTES ||
-        !zmq_z85_encode(key.text, zmq_msg_data(&frames[KEY]), RC_KEY_BYTES))
+    if (zmq_msg_size(&parts[KEY]) != RC_KEY_BYTES ||
+        !zmq_z85_encode(key.text, zmq_msg_data(&parts[KEY]), RC_KEY_BYTES))
         return NULL;
     for (size_t i = 0; i < authenticator->keys->allowed_count; i++) {
         const rc_named_key *allowed = &authenticator->keys->allowed[i];
@@ -21,7 +21,7 @@ static const char *find_name(rc_authenticator *authenticator, zmq_msg_t *frames)
     }
     if (rc_log_is_due(&authenticator->refusal_logged))
         rc_log("refused %.*s, since --allow does not list its key %s",
-               (int)zmq_msg_size(&frames[ADDRESS]), (const char *)zmq_msg_data(&frames[ADDRESS]),
+               (int)zmq_msg_size(&parts[ADDRESS]), (const char *)zmq_msg_data(&parts[ADDRESS]),
                key.text);
     return NULL;
 }
@@ -33,19 +33,19 @@ static void send_text(void *socket, const char *text, int flags) {
 static bool answer_one(void *context) {
     rc_authenticator *authenticator = context;
     void *socket = authenticator->polled.socket;
-    zmq_msg_t frames[FRAMES];
-    bool asked = rc_polled_socket_receive(&authenticator->polled, frames, FRAMES) > 0;
+    zmq_msg_t parts[PARTS];
+    bool asked = rc_polled_socket_receive(&authenticator->polled, parts, PARTS) > 0;
     if (asked) {
-        const char *name = find_name(authenticator, frames);
+        const char *name = find_name(authenticator, parts);
         send_text(socket, "1.0", ZMQ_SNDMORE);
-        zmq_msg_send(&frames[REQUEST], socket, ZMQ_SNDMORE | ZMQ_DONTWAIT);
+        zmq_msg_send(&parts[REQUEST], socket, ZMQ_SNDMORE | ZMQ_DONTWAIT);
         send_text(socket, name ? "200" : "400", ZMQ_SNDMORE);
         send_text(socket, "", ZMQ_SNDMORE);
         send_text(socket, name ? name : "", ZMQ_SNDMORE);
         send_text(socket, "", 0);
     }
-    for (int i = 0; i < FRAMES; i++)
-        zmq_msg_close(&frames[i]);
+    for (int i = 0; i < PARTS; i++)
+        zmq_msg_close(&parts[i]);
     return asked;
 }
 

@@ -16,7 +16,10 @@ typedef struct rc_clients {
 /* Those that are not ending. */
 unsigned rc_clients_count(const rc_clients *clients);
 
-void rc_clients_receive(rc_clients *clients, const rc_arrival *arrival);
+rc_session *rc_clients_find(const rc_clients *clients, const rc_peer *peer); /* or NULL */
+
+/* `arrival` holds a valid OPEN. */
+bool rc_clients_admit(rc_clients *clients, const rc_arrival *arrival, rc_error *error);
 void rc_clients_lose_lifeline(rc_clients *clients, uint64_t token);
 
 /* Acts on the workers' news, and frees the sessions that are over. */

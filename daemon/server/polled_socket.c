@@ -64,18 +64,18 @@ bool rc_polled_socket_set(rc_polled_socket *polled, int option, int value) {
     return zmq_setsockopt(polled->socket, option, &value, sizeof value) == 0;
 }
 
-int rc_polled_socket_receive(rc_polled_socket *polled, zmq_msg_t *frames, int count) {
+int rc_polled_socket_receive(rc_polled_socket *polled, zmq_msg_t *parts, int count) {
     zmq_msg_t extra;
     zmq_msg_init(&extra);
     for (int i = 0; i < count; i++)
-        zmq_msg_init(&frames[i]);
+        zmq_msg_init(&parts[i]);
     int kept = 0;
     for (bool more = true; more;) {
-        zmq_msg_t *frame = kept < count ? &frames[kept] : &extra;
-        if (zmq_msg_recv(frame, polled->socket, ZMQ_DONTWAIT) < 0)
+        zmq_msg_t *part = kept < count ? &parts[kept] : &extra;
+        if (zmq_msg_recv(part, polled->socket, ZMQ_DONTWAIT) < 0)
             break;
         kept += kept <= count;
-        more = zmq_msg_more(frame);
+        more = zmq_msg_more(part);
     }
     zmq_msg_close(&extra);
     return kept;

@@ -26,8 +26,8 @@ void rc_polled_socket_close(rc_polled_socket *polled);
 
 bool rc_polled_socket_set(rc_polled_socket *polled, int option, int value);
 
-/* Takes a whole message and keeps its first `count` frames, which the caller closes in any case.
- * Returns how many frames it had, or `count` + 1 for more. */
-int rc_polled_socket_receive(rc_polled_socket *polled, zmq_msg_t *frames, int count);
+/* Takes a whole message and keeps its first `count` parts, which the caller closes in any case.
+ * Returns how many parts it had, or `count` + 1 for more. */
+int rc_polled_socket_receive(rc_polled_socket *polled, zmq_msg_t *parts, int count);
 
 #endif

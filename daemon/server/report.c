@@ -62,15 +62,15 @@ static json_t *describe_client(rc_builder *builder, const rc_session *session,
                                          [RC_SESSION_SERVING] = "serving",
                                          [RC_SESSION_ENDING] = "ending"};
     const rc_wire_open *request = &session->request;
-    const rc_origin *origin = &session->origin;
+    const rc_sender *sender = &session->sender;
     json_t *client = json_object();
     put(builder, client, "client", whole(session->number));
     put(builder, client, "spec",
         rc_builder_json(builder,
                         rc_builder_format(builder, "%.*s", NAME_BYTES, request->spec_name)));
-    put(builder, client, "pid", origin->pid ? json_integer(origin->pid) : json_null());
-    put(builder, client, "address", text_or_null(builder, origin->address));
-    put(builder, client, "key", text_or_null(builder, origin->key));
+    put(builder, client, "pid", sender->pid ? json_integer(sender->pid) : json_null());
+    put(builder, client, "address", text_or_null(builder, sender->address));
+    put(builder, client, "key", text_or_null(builder, sender->key));
     put(builder, client, "rank", whole(request->rank));
     put(builder, client, "world", whole(request->world));
     put(builder, client, "batch_size", whole(request->batch_size));

@@ -1,7 +1,5 @@
 #include "daemon/server/router.h"
 
-#include "daemon/server/acceptor.h"
-
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -22,7 +20,8 @@
 enum {
     LINGER_MS = 250, /* lets the last error reach its client when the daemon stops */
     HANDSHAKE_MS = 10000,
-    INPUT_QUEUE = 16
+    INPUT_QUEUE = 16,
+    LARGEST_PART = 32 << 20 /* its sender is told nothing, so this is above the protocol's limit */
 };
 
 /* ZeroMQ counts it down on its own thread, and leaves it alone once it is 0. */
@@ -38,41 +37,39 @@ bool rc_peer_equal(const rc_peer *a, const rc_peer *b) {
 
 static bool receive_one(void *context) {
     rc_router *router = context;
-    zmq_msg_t frames[2];
-    int count = rc_polled_socket_receive(&router->polled, frames, 2);
+    zmq_msg_t parts[2];
+    int count = rc_polled_socket_receive(&router->polled, parts, 2);
     /* Some releases of ZeroMQ let peers of its oldest protocol past the authenticator. */
-    if (count >= 2 && (!router->authenticator.keys || zmq_msg_gets(&frames[1], "User-Id"))) {
-        rc_arrival arrival = {.peer.size = (uint8_t)zmq_msg_size(&frames[0]),
-                              .bytes = zmq_msg_data(&frames[1]),
-                              .size = zmq_msg_size(&frames[1]),
-                              .has_more_frames = count > 2,
-                              .fd = zmq_msg_get(&frames[1], ZMQ_SRCFD),
-                              .frame = &frames[1]};
-        rc_acceptor_message_ended(arrival.fd);
-        memcpy(arrival.peer.id, zmq_msg_data(&frames[0]), arrival.peer.size);
+    if (count >= 2 && (!router->authenticator.keys || zmq_msg_gets(&parts[1], "User-Id"))) {
+        rc_arrival arrival = {.peer.size = (uint8_t)zmq_msg_size(&parts[0]),
+                              .bytes = zmq_msg_data(&parts[1]),
+                              .size = zmq_msg_size(&parts[1]),
+                              .has_more_parts = count > 2,
+                              .part = &parts[1]};
+        memcpy(arrival.peer.id, zmq_msg_data(&parts[0]), arrival.peer.size);
         router->on_message(router->context, &arrival);
     }
-    zmq_msg_close(&frames[0]);
-    zmq_msg_close(&frames[1]);
+    zmq_msg_close(&parts[0]);
+    zmq_msg_close(&parts[1]);
     return count > 0;
 }
 
-rc_origin rc_router_origin(const rc_router *router, const rc_arrival *arrival) {
-    rc_origin origin = {0};
-    const char *address = zmq_msg_gets(arrival->frame, "Peer-Address");
-    const char *key = router->authenticator.keys ? zmq_msg_gets(arrival->frame, "User-Id") : NULL;
+rc_sender rc_router_sender(const rc_router *router, const rc_arrival *arrival) {
+    rc_sender sender = {0};
+    const char *address = zmq_msg_gets(arrival->part, "Peer-Address");
+    const char *key = router->authenticator.keys ? zmq_msg_gets(arrival->part, "User-Id") : NULL;
     const char *pid = address ? strrchr(address, ':') : NULL; /* after the uid and gid */
     if (!rc_endpoint_path(router->listener.endpoint))
-        snprintf(origin.address, sizeof origin.address, "%s", address ? address : "");
+        snprintf(sender.address, sizeof sender.address, "%s", address ? address : "");
     else if (pid)
-        origin.pid = (int)strtol(pid + 1, NULL, 10);
-    snprintf(origin.key, sizeof origin.key, "%s", key ? key : "");
-    return origin;
+        sender.pid = (int)strtol(pid + 1, NULL, 10);
+    snprintf(sender.key, sizeof sender.key, "%s", key ? key : "");
+    return sender;
 }
 
 /* A high-water mark on output could only lose batches: credit and rc_router_unread bound it. */
 static bool set_options(rc_polled_socket *polled) {
-    int64_t largest = RC_LARGEST_MESSAGE;
+    int64_t largest = LARGEST_PART;
     return rc_polled_socket_set(polled, ZMQ_ROUTER_MANDATORY, 1) &&
            rc_polled_socket_set(polled, ZMQ_SNDHWM, 0) &&
            rc_polled_socket_set(polled, ZMQ_RCVHWM, INPUT_QUEUE) &&
@@ -84,7 +81,6 @@ static bool set_options(rc_polled_socket *polled) {
 
 static bool hand_over_listener(rc_router *router, rc_error *error) {
     rc_polled_socket *polled = &router->polled;
-    rc_acceptor_take_over(router->listener.fd);
     if (set_options(polled) && rc_polled_socket_set(polled, ZMQ_USE_FD, router->listener.fd) &&
         zmq_bind(polled->socket, router->listener.endpoint) == 0)
         return true;
@@ -158,18 +154,18 @@ static queue_count *queue_for(rc_router *router, const rc_peer *peer) {
     return queue;
 }
 
-static void free_frame(void *bytes, void *queue) {
+static void free_part(void *bytes, void *queue) {
     TAKE_OVER(bytes);
     free(bytes);
     if (queue)
         ((queue_count *)queue)->messages--;
 }
 
-/* Takes `bytes`, which may be NULL for want of memory. Close the frame in any case. */
-static bool make_frame(zmq_msg_t *frame, void *bytes, size_t size, queue_count *queue) {
-    if (!bytes || zmq_msg_init_data(frame, bytes, size, free_frame, queue) != 0) {
+/* Takes `bytes`, which may be NULL for want of memory. Close the part in any case. */
+static bool make_part(zmq_msg_t *part, void *bytes, size_t size, queue_count *queue) {
+    if (!bytes || zmq_msg_init_data(part, bytes, size, free_part, queue) != 0) {
         free(bytes);
-        zmq_msg_init(frame);
+        zmq_msg_init(part);
         return false;
     }
     if (queue)
@@ -185,11 +181,11 @@ bool rc_router_send(rc_router *router, const rc_peer *peer, const rc_message *me
     void *bytes = malloc(size), *socket = router->polled.socket;
     if (bytes)
         rc_message_encode(message, bytes);
-    /* A message counts until its last frame has left. */
+    /* A message counts until its last part has left. */
     zmq_msg_t head, body;
     bool wants_body = payload != NULL;
-    bool has_head = make_frame(&head, bytes, size, wants_body ? NULL : queue);
-    bool has_body = make_frame(&body, payload, payload_size, queue);
+    bool has_head = make_part(&head, bytes, size, wants_body ? NULL : queue);
+    bool has_body = make_part(&body, payload, payload_size, queue);
     bool sent = queue && has_head && has_body == wants_body &&
                 zmq_send(socket, peer->id, peer->size, ZMQ_SNDMORE | ZMQ_DONTWAIT) >= 0 &&
                 zmq_msg_send(&head, socket, (has_body ? ZMQ_SNDMORE : 0) | ZMQ_DONTWAIT) >= 0 &&

@@ -21,17 +21,16 @@ typedef struct rc_arrival {
     rc_peer peer;
     const void *bytes;
     size_t size;
-    bool has_more_frames; /* than the one in `bytes` */
-    int fd;
-    zmq_msg_t *frame;
+    bool has_more_parts; /* than the one in `bytes` */
+    zmq_msg_t *part;
 } rc_arrival;
 
 /* Where a message came from. */
-typedef struct rc_origin {
+typedef struct rc_sender {
     int pid;                    /* on ipc, otherwise 0 */
     char address[48];           /* on tcp, otherwise empty */
     char key[RC_KEY_NAME_SIZE]; /* its name, or empty */
-} rc_origin;
+} rc_sender;
 
 typedef void rc_router_callback(void *context, const rc_arrival *arrival);
 
@@ -57,7 +56,7 @@ void rc_router_close(rc_router *router);
 /* Listens again if its ipc socket's file has gone. */
 bool rc_router_restore(rc_router *router, rc_error *error);
 
-rc_origin rc_router_origin(const rc_router *router, const rc_arrival *arrival);
+rc_sender rc_router_sender(const rc_router *router, const rc_arrival *arrival);
 
 /* Takes `payload`, if any, and frees it once it is sent or lost. False if the peer is gone. */
 bool rc_router_send(rc_router *router, const rc_peer *peer, const rc_message *message,

@@ -3,47 +3,24 @@
 #include "daemon/server/metrics.h"
 #include "daemon/server/report.h"
 
-#include <errno.h>
+#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
-enum { REQUEST_BYTES = 8192, MOST_CONNECTIONS = 16 };
-
-typedef struct scraper {
-    rc_connection connection;
-    char request[REQUEST_BYTES + 1];
-    char *answer;
-    size_t received, sent, size;
-} scraper;
+/* Further connections wait until one of these is done, or has been silent for so long. */
+enum { MOST_CONNECTIONS = 8, SILENT_SECONDS = 5 };
 
 /* Otherwise a web page could have its own name resolve to loopback, and read the answer. */
-static bool names_this_machine(const char *request) {
-    static const char header[] = "\r\nHost:";
-    const char *host = strcasestr(request, header);
-    if (!host)
-        return true;
-    host += strlen(header);
-    host += strspn(host, " \t");
-    size_t length = strcspn(host, ": \t\r");
+static bool names_this_machine(const char *host) {
+    size_t length = strcspn(host, ": \t");
     return *host == '[' || length == strspn(host, "0123456789.") ||
            (length == strlen("localhost") && strncasecmp(host, "localhost", length) == 0);
-}
-
-/* NULL if there is nothing against it. */
-static const char *refusal(const char *request) {
-    static const char line[] = "GET /metrics";
-    if (!strstr(request, "\r\n\r\n"))
-        return "431 Request Header Fields Too Large";
-    if (strncmp(request, line, strlen(line)) != 0 || !strchr(" ?", request[strlen(line)]))
-        return "404 Not Found";
-    return names_this_machine(request) ? NULL : "421 Misdirected Request";
 }
 
 /* Every user of the machine can ask a port, so there it gives figures but no names. */
 static json_t *make_report(const rc_scrape *scrape) {
     json_t *report = rc_report_make(scrape->clients), *clients = json_object_get(report, "clients");
-    bool is_private = rc_endpoint_path(scrape->connections.listener.endpoint);
+    bool is_private = rc_endpoint_path(scrape->listener.endpoint);
     for (size_t i = 0; !is_private && i < json_array_size(clients); i++) {
         json_object_del(json_array_get(clients, i), "spec");
         json_object_del(json_array_get(clients, i), "address");
@@ -69,67 +46,100 @@ static char *make_metrics(const rc_scrape *scrape) {
     return ok ? text : NULL;
 }
 
-static bool make_answer(scraper *call) {
-    const char *status = refusal(call->request);
-    char *metrics = status ? NULL : make_metrics((rc_scrape *)call->connection.group);
-    const char *body = status ? "Ask localhost for GET /metrics.\n" : metrics;
-    int size = !body ? -1
-                     : asprintf(&call->answer,
-                                "HTTP/1.1 %s\r\n"
-                                "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
-                                "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
-                                status ? status : "200 OK", strlen(body), body);
-    free(metrics);
-    if (size < 0)
-        call->answer = NULL;
-    call->size = (size_t)size;
-    return call->answer;
+static enum MHD_Result answer(void *scrape, struct MHD_Connection *connection, const char *path,
+                              const char *method, const char *version, const char *upload,
+                              size_t *upload_size, // NOLINT(readability-non-const-parameter)
+                              void **state) {
+    (void)version, (void)upload, (void)upload_size, (void)state;
+    const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+    unsigned status = strcmp(method, "GET") != 0 || strcmp(path, "/metrics") != 0
+                          ? MHD_HTTP_NOT_FOUND
+                      : host && !names_this_machine(host) ? MHD_HTTP_MISDIRECTED_REQUEST
+                                                          : MHD_HTTP_OK;
+    char *body =
+        status == MHD_HTTP_OK ? make_metrics(scrape) : strdup("Ask localhost for GET /metrics.\n");
+    struct MHD_Response *response =
+        body ? MHD_create_response_from_buffer(strlen(body), body, MHD_RESPMEM_MUST_COPY) : NULL;
+    free(body);
+    if (!response)
+        return MHD_NO;
+    bool ok = MHD_add_response_header(response, "Content-Type",
+                                      "text/plain; version=0.0.4; charset=utf-8") &&
+              MHD_add_response_header(response, "Connection", "close") &&
+              MHD_queue_response(connection, status, response);
+    MHD_destroy_response(response);
+    return ok ? MHD_YES : MHD_NO;
 }
 
-static void on_writable(uv_poll_t *handle, int status, int events) {
-    (void)events;
-    scraper *call = handle->data;
-    ssize_t size =
-        send(call->connection.fd, call->answer + call->sent, call->size - call->sent, MSG_NOSIGNAL);
-    if (status != 0 || (size < 0 ? errno != EAGAIN : (call->sent += (size_t)size) == call->size))
-        rc_connection_hang_up(&call->connection);
-}
-
-/* Returns whether the call goes on. */
-static bool read_request(scraper *call) {
-    ssize_t size = recv(call->connection.fd, call->request + call->received,
-                        REQUEST_BYTES - call->received, 0);
-    if (size <= 0)
-        return size < 0 && errno == EAGAIN;
-    call->received += (size_t)size;
-    if (!strstr(call->request, "\r\n\r\n") && call->received < REQUEST_BYTES)
-        return true;
-    return make_answer(call) &&
-           uv_poll_start(&call->connection.poll, UV_WRITABLE, on_writable) == 0;
+static void run(uv_timer_t *timeout) {
+    rc_scrape *scrape = timeout->data;
+    /* Twice: after its limit, it listens again only in the run after a connection has ended. */
+    MHD_run(scrape->http);
+    MHD_run(scrape->http);
+    MHD_UNSIGNED_LONG_LONG ms;
+    if (MHD_get_timeout(scrape->http, &ms))
+        uv_timer_start(timeout, run, ms ? ms : 1, 0);
 }
 
 static void on_readable(uv_poll_t *handle, int status, int events) {
-    (void)events;
-    if (status != 0 || !read_request(handle->data))
-        rc_connection_hang_up(handle->data);
+    (void)status, (void)events;
+    run(handle->data);
 }
 
-/* Each may hold an answer that it does not read, so the oldest gives way. */
-static void on_arrival(rc_connection *connection) {
-    uv_poll_start(&connection->poll, UV_READABLE, on_readable);
-    for (int i = 0; connection && i < MOST_CONNECTIONS; i++)
-        connection = connection->next;
-    if (connection)
-        rc_connection_hang_up(connection);
+static void on_closed(uv_handle_t *handle) {
+    free(handle);
 }
 
-static void on_hang_up(rc_connection *connection) {
-    free(((scraper *)connection)->answer);
+static void stop(rc_scrape *scrape) {
+    uv_timer_stop(&scrape->timeout);
+    if (scrape->poll)
+        uv_close((uv_handle_t *)scrape->poll, on_closed);
+    if (scrape->http)
+        MHD_stop_daemon(scrape->http);
+    scrape->poll = NULL;
+    scrape->http = NULL;
+}
+
+/* The library takes the listener's descriptor. */
+static bool start(rc_scrape *scrape, rc_error *error) {
+    scrape->http =
+        MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, answer, scrape, MHD_OPTION_LISTEN_SOCKET,
+                         scrape->listener.fd, MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, SILENT_SECONDS, MHD_OPTION_END);
+    uv_poll_t *poll = scrape->http ? malloc(sizeof *poll) : NULL;
+    if (!poll ||
+        uv_poll_init(scrape->timeout.loop, poll,
+                     MHD_get_daemon_info(scrape->http, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd) != 0) {
+        free(poll);
+        rc_listener_withdraw(&scrape->listener);
+        return rc_fail(error, RC_ERROR_RESOURCE, "cannot serve HTTP on %s",
+                       scrape->listener.endpoint);
+    }
+    scrape->poll = poll;
+    poll->data = &scrape->timeout;
+    uv_poll_start(poll, UV_READABLE, on_readable);
+    return true;
 }
 
 bool rc_scrape_open(rc_scrape *scrape, uv_loop_t *loop, const char *endpoint,
                     const rc_clients *clients, rc_error *error) {
-    static const rc_connection_kind kind = {sizeof(scraper), on_arrival, on_hang_up};
     scrape->clients = clients;
-    return rc_connections_open(&scrape->connections, loop, endpoint, &kind, error);
+    uv_timer_init(loop, &scrape->timeout);
+    scrape->timeout.data = scrape;
+    return rc_listener_open(&scrape->listener, endpoint, error) && start(scrape, error);
+}
+
+void rc_scrape_close(rc_scrape *scrape) {
+    if (!scrape->clients)
+        return;
+    rc_listener_withdraw(&scrape->listener);
+    stop(scrape);
+    uv_close((uv_handle_t *)&scrape->timeout, NULL);
+}
+
+bool rc_scrape_restore(rc_scrape *scrape, rc_error *error) {
+    if (!rc_endpoint_path(scrape->listener.endpoint) || rc_listener_is_in_place(&scrape->listener))
+        return true;
+    stop(scrape);
+    return rc_listener_reopen(&scrape->listener, error) && start(scrape, error);
 }

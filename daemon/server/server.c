@@ -2,6 +2,8 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
+#include "daemon/server/descriptors.h"
+#include "daemon/server/dispatch.h"
 #include "daemon/server/endpoint_lock.h"
 #include "daemon/server/scrape.h"
 #include "daemon/server/socket_watch.h"
@@ -9,7 +11,10 @@
 
 #include <stdlib.h>
 
-enum { TICK_MS = 250 };
+enum {
+    TICK_MS = 250,
+    OWN_DESCRIPTORS = 24 /* for libuv, ZeroMQ, the listeners and one loader */
+};
 
 typedef struct server {
     const rc_server_options *options;
@@ -59,8 +64,8 @@ static void stop(server *s, const char *reason) {
     s->stopping = true;
     rc_watchdog_arm(reason ? EXIT_SUCCESS : EXIT_FAILURE);
     rc_socket_watch_close(&s->watch);
-    rc_connections_close(&s->scrape.connections);
-    rc_listener_withdraw(&services->lifelines.connections.listener);
+    rc_scrape_close(&s->scrape);
+    rc_listener_withdraw(&services->lifelines.listener);
     rc_listener_withdraw(&services->router.listener);
     rc_endpoint_lock_release(&s->lock);
     if (reason) {
@@ -103,7 +108,7 @@ static void set_timers(server *s) {
     bool has_clients = rc_clients_count(&s->clients) > 0;
     if (has_clients && !uv_is_active((uv_handle_t *)&s->tick))
         uv_timer_start(&s->tick, on_tick, TICK_MS, TICK_MS);
-    if (has_clients || s->clients.services.lifelines.connections.first)
+    if (has_clients || s->clients.services.lifelines.first)
         uv_timer_stop(&s->idle);
     else if (s->options->idle_seconds > 0 && !uv_is_active((uv_handle_t *)&s->idle))
         uv_timer_start(&s->idle, on_idle, (uint64_t)(s->options->idle_seconds * 1000), 0);
@@ -125,7 +130,7 @@ static void on_lifeline(void *context, uint64_t token, bool ended) {
 
 static void on_message(void *context, const rc_arrival *arrival) {
     server *s = context;
-    rc_clients_receive(&s->clients, arrival);
+    rc_dispatch(&s->clients, arrival);
     set_timers(s);
 }
 
@@ -133,7 +138,7 @@ static void on_message(void *context, const rc_arrival *arrival) {
 static bool restore_sockets(void *context) {
     server *s = context;
     rc_services *services = &s->clients.services;
-    rc_connections *lifelines = &services->lifelines.connections;
+    rc_lifelines *lifelines = &services->lifelines;
     if (rc_listener_is_in_place(&services->router.listener) &&
         rc_listener_is_in_place(&lifelines->listener))
         return true;
@@ -143,14 +148,14 @@ static bool restore_sockets(void *context) {
     bool ok = (!is_default || rc_endpoint_folder(folder, &error)) &&
               rc_endpoint_lock_renew(&s->lock, &error) &&
               rc_router_restore(&services->router, &error) &&
-              rc_connections_restore(lifelines, &error);
+              rc_lifelines_restore(lifelines, &error);
     if (ok)
         rc_log("its socket was deleted; listening again");
     else if (!s->is_displaced)
         rc_log("its socket was deleted, and it cannot listen again yet: %s", error.message);
     if (!ok)
         rc_endpoint_lock_release(&s->lock);
-    else if (!rc_connections_restore(&s->scrape.connections, &error))
+    else if (!rc_scrape_restore(&s->scrape, &error))
         rc_log("the metrics' socket was deleted: %s", error.message);
     s->is_displaced = !ok;
     return ok;
@@ -174,12 +179,12 @@ static bool start_listening(server *s, rc_error *error) {
             rc_lifelines_open(&services->lifelines, &s->loop, endpoint, on_lifeline, s, error));
 }
 
-static void announce(const server *s) {
+static void say_ready(const server *s) {
     const rc_server_options *options = s->options;
     const rc_engine *engine = s->clients.services.engine;
     const char *endpoint = s->clients.services.router.listener.endpoint;
     if (options->metrics)
-        rc_log("metrics on %s", s->scrape.connections.listener.endpoint);
+        rc_log("metrics on %s", s->scrape.listener.endpoint);
     if (options->keys)
         rc_log("keys allowed: %zu", options->keys->allowed_count);
     rc_log("ready on %s with %s, up to %s, kernel %s", endpoint, engine->device.backend->name,
@@ -212,14 +217,15 @@ bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *err
                                                  : RC_DEFAULT_MAX_CLIENTS,
                     .started = rc_seconds()},
     };
-    if (!rc_acceptor_open(error) || !open_loop(&s, error))
+    if (!rc_descriptors_check(OWN_DESCRIPTORS + RC_SPARE_DESCRIPTORS, error) ||
+        !open_loop(&s, error))
         return false;
     bool ok = start_listening(&s, error);
     if (ok) {
         const char *path = rc_endpoint_path(s.clients.services.router.listener.endpoint);
         if (path)
             rc_socket_watch_open(&s.watch, &s.loop, path, restore_sockets, &s);
-        announce(&s);
+        say_ready(&s);
         uv_update_time(&s.loop);
         set_timers(&s);
     } else {
@@ -228,10 +234,9 @@ bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *err
     uv_run(&s.loop, UV_RUN_DEFAULT);
     /* In this order a client reads why the daemon has stopped before it sees that it has. */
     rc_router_close(&s.clients.services.router);
-    rc_connections_close(&s.clients.services.lifelines.connections);
+    rc_lifelines_close(&s.clients.services.lifelines);
     uv_close((uv_handle_t *)&s.clients.services.wake, NULL);
     uv_run(&s.loop, UV_RUN_DEFAULT);
     uv_loop_close(&s.loop);
-    rc_acceptor_close();
     return ok;
 }

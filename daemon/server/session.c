@@ -12,10 +12,8 @@ static const double stuck_after_seconds = 0.5;
 
 static bool check_lifeline(rc_session *session, rc_error *error) {
     const rc_wire_open *request = &session->request;
-    int fd = rc_lifelines_find(&session->services->lifelines, request->token);
-    if (request->token && fd < 0)
+    if (request->token && !rc_lifelines_claim(&session->services->lifelines, request->token))
         return rc_fail(error, RC_ERROR_CONNECTION, "the lifeline does not lead to this daemon");
-    session->tickets[1] = rc_acceptor_protect(fd);
     return request->token || request->delivery == RC_DELIVER_FRAMES ||
            rc_fail(error, RC_ERROR_USAGE, "mapped slots need an ipc endpoint and its lifeline");
 }
@@ -27,8 +25,7 @@ bool rc_session_open(rc_services *services, const rc_arrival *arrival, uint64_t 
         return rc_fail_memory(error);
     session->services = services;
     session->peer = arrival->peer;
-    session->origin = rc_router_origin(&services->router, arrival);
-    session->tickets[0] = rc_acceptor_protect(arrival->fd);
+    session->sender = rc_router_sender(&services->router, arrival);
     session->number = number;
     snprintf(session->label, sizeof session->label, "client %" PRIu64, number);
     void *copy = session->request_bytes = malloc(arrival->size);
@@ -45,8 +42,8 @@ bool rc_session_open(rc_services *services, const rc_arrival *arrival, uint64_t 
         rc_session_free(session);
         return false;
     }
-    if (*session->origin.key)
-        rc_log("%s: has the key of %s", session->label, session->origin.key);
+    if (*session->sender.key)
+        rc_log("%s: has the key of %s", session->label, session->sender.key);
     *opened = session;
     return true;
 }
@@ -54,8 +51,6 @@ bool rc_session_open(rc_services *services, const rc_arrival *arrival, uint64_t 
 void rc_session_free(rc_session *session) {
     if (session->worker)
         rc_worker_free(session->worker);
-    rc_acceptor_unprotect(session->tickets[0]);
-    rc_acceptor_unprotect(session->tickets[1]);
     rc_slots_close(&session->slots);
     free(session->run.get.frames);
     free(session->request_bytes);
@@ -76,6 +71,102 @@ static void send_or_end(rc_session *session, const rc_message *message, void *pa
     if (!rc_router_send(&session->services->router, &session->peer, message, payload,
                         session->slot_bytes))
         rc_session_end(session, NULL);
+}
+
+/* The order runs on into the next epoch, so that its first batches are ready in time. */
+static void order_next_step(rc_session *session, rc_slot *slot) {
+    rc_wire_seek *order = &session->run.order;
+    rc_step step = rc_step_at(&session->stride, order->position);
+    if (step.count == 0) {
+        order->epoch++;
+        order->position = 0;
+        step = rc_step_at(&session->stride, 0);
+    }
+    slot->fill.seed = order->seed;
+    slot->fill.epoch = order->epoch;
+    slot->fill.first = step.first;
+    slot->fill.count = step.count;
+    slot->position = order->position;
+    order->position = step.next;
+}
+
+static void order_anchors(rc_session_run *run, rc_slot *slot) {
+    slot->fill.frames = slot->frames = run->get.frames;
+    slot->fill.count = run->get.frame_count;
+    slot->position = 0;
+    run->get.frames = NULL;
+    run->wants_slots = false;
+}
+
+/* All free slots go out together: the client returns them in bulk so that this is one burst. */
+static void refill(rc_session *session) {
+    rc_session_run *run = &session->run;
+    rc_fill *fills = NULL, **end = &fills;
+    for (rc_slot *slot; run->wants_slots && (slot = rc_slots_claim(&session->slots));) {
+        slot->run = run->number;
+        if (run->get.frames)
+            order_anchors(run, slot);
+        else
+            order_next_step(session, slot);
+        *end = &slot->fill;
+        end = &slot->fill.next;
+    }
+    if (fills)
+        rc_worker_submit(session->worker, fills);
+}
+
+/* Frees their slots. Returns whether any of them belonged to the current run. */
+static bool discard(rc_session *session, rc_fill *fills) {
+    bool current = false;
+    for (rc_fill *next; fills; fills = next) {
+        next = fills->next;
+        rc_slot *slot = &session->slots.slots[fills->slot];
+        current |= slot->run == session->run.number;
+        rc_slot_filled(slot);
+        rc_slots_discard(&session->slots, slot);
+    }
+    return current;
+}
+
+/* Ends the run before it. */
+static bool start_run(rc_session *session, uint32_t number, rc_error *error) {
+    if (number <= session->run.number)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "run %u does not come after run %u", number,
+                       session->run.number);
+    discard(session, rc_worker_take_back(session->worker));
+    free(session->run.get.frames);
+    session->run = (rc_session_run){.number = number, .wants_slots = true};
+    return true;
+}
+
+static bool start_seek(rc_session *session, const rc_wire_seek *order, rc_error *error) {
+    if (order->epoch > RC_MAX_EPOCH || order->position > session->stride.samples)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "SEEK names an epoch or position out of range");
+    if (!start_run(session, order->run, error))
+        return false;
+    session->run.order = *order;
+    return true;
+}
+
+static bool start_get(rc_session *session, rc_wire_get *list, rc_error *error) {
+    if (list->frame_count < 1 || list->frame_count > session->stride.batch_size)
+        return rc_fail(error, RC_ERROR_PROTOCOL, "GET takes from 1 to batch_size frames");
+    if (!start_run(session, list->run, error))
+        return false;
+    session->run.get = *list;
+    list->frames = NULL;
+    return true;
+}
+
+static bool start_measure(rc_session *session, uint32_t run, rc_error *error) {
+    if (!start_run(session, run, error))
+        return false;
+    session->run.wants_slots = false;
+    session->run.wants_stats = true;
+    if (!session->measuring)
+        rc_worker_measure(session->worker);
+    session->measuring = true;
+    return true;
 }
 
 static bool take_credit(rc_session *session, const rc_wire_credit *credit, rc_error *error) {
@@ -101,11 +192,11 @@ static bool check_unread(rc_session *session, rc_error *error) {
 static bool obey(rc_session *session, rc_message *message, rc_error *error) {
     bool serving = session->state == RC_SESSION_SERVING;
     if (serving && message->type == RC_MESSAGE_SEEK)
-        return rc_run_seek(session, &message->seek, error);
+        return start_seek(session, &message->seek, error);
     if (serving && message->type == RC_MESSAGE_GET)
-        return rc_run_get(session, &message->get, error);
+        return start_get(session, &message->get, error);
     if (serving && message->type == RC_MESSAGE_MEASURE)
-        return rc_run_measure(session, message->measure.run, error);
+        return start_measure(session, message->measure.run, error);
     if (serving && message->type == RC_MESSAGE_CREDIT)
         return take_credit(session, &message->credit, error);
     return rc_fail(error, RC_ERROR_PROTOCOL, "a message of type %d is out of turn", message->type);
@@ -116,7 +207,7 @@ void rc_session_receive(rc_session *session, rc_message *message) {
     if (message->type == RC_MESSAGE_CLOSE)
         rc_session_end(session, NULL);
     else if (check_unread(session, &error) && obey(session, message, &error))
-        rc_run_refill(session);
+        refill(session);
     else
         rc_session_end(session, &error);
 }
@@ -140,7 +231,7 @@ static void start_serving(rc_session *session, const rc_feed *feed) {
         rc_session_end(session, &error);
 }
 
-static void announce(rc_session *session, rc_fill *fills) {
+static void send_batches(rc_session *session, rc_fill *fills) {
     for (rc_fill *next; fills; fills = next) {
         next = fills->next;
         rc_slot *slot = &session->slots.slots[fills->slot];
@@ -167,8 +258,8 @@ static void fail_run(rc_session *session, const rc_error *error) {
 
 /* The run stops where it failed, so no later batch can hide the gap. The client may start anew. */
 static void fail_fills(rc_session *session, rc_fill *fills, const rc_error *error) {
-    if (rc_run_discard(session, fills)) {
-        rc_run_discard(session, rc_worker_recall(session->worker));
+    if (discard(session, fills)) {
+        discard(session, rc_worker_take_back(session->worker));
         session->run.wants_slots = false;
         fail_run(session, error);
     }
@@ -194,13 +285,13 @@ bool rc_session_advance(rc_session *session) {
         start_serving(session, news.feed);
     if (session->state != RC_SESSION_SERVING)
         return true;
-    announce(session, news.filled);
+    send_batches(session, news.filled);
     if (news.failed)
         fail_fills(session, news.failed, news.error);
     if (session->state == RC_SESSION_SERVING && news.measured)
         send_stats(session, news.measured);
     if (session->state == RC_SESSION_SERVING)
-        rc_run_refill(session);
+        refill(session);
     return true;
 }
 

@@ -2,11 +2,9 @@
 #ifndef RC_SERVER_SESSION_H
 #define RC_SERVER_SESSION_H
 
-#include "daemon/server/acceptor.h"
 #include "daemon/server/account.h"
 #include "daemon/server/lifelines.h"
 #include "daemon/server/router.h"
-#include "daemon/server/run.h"
 #include "daemon/server/slots.h"
 #include "daemon/server/worker.h"
 
@@ -25,11 +23,19 @@ typedef enum rc_session_state {
     RC_SESSION_ENDING /* its client is no longer heard, and its worker is winding up */
 } rc_session_state;
 
+/* What the client has last asked for: an order from some position on, one list of anchors, or the
+ * statistics. */
+typedef struct rc_session_run {
+    uint32_t number;
+    bool wants_slots, wants_stats;
+    rc_wire_seek order; /* moves on as slots are claimed */
+    rc_wire_get get;    /* owns its anchors until a slot does */
+} rc_session_run;
+
 typedef struct rc_session {
     rc_services *services;
     rc_peer peer;
-    rc_origin origin;
-    rc_ticket tickets[2]; /* for its connection and its lifeline */
+    rc_sender sender;
     uint64_t number;
     char label[32];
     rc_session_state state;
@@ -39,7 +45,7 @@ typedef struct rc_session {
     rc_slots slots;
     rc_stride stride;
     size_t slot_bytes;
-    rc_run run;
+    rc_session_run run;
     bool measuring; /* the worker owes the statistics, perhaps to a run that has ended */
     rc_account account;
     struct rc_session *next;

@@ -206,7 +206,7 @@ void rc_worker_measure(rc_worker *worker) {
     signal_and_unlock(worker);
 }
 
-rc_fill *rc_worker_recall(rc_worker *worker) {
+rc_fill *rc_worker_take_back(rc_worker *worker) {
     pthread_mutex_lock(&worker->lock);
     rc_fill *fills = take(&worker->waiting, UINT32_MAX);
     pthread_mutex_unlock(&worker->lock);

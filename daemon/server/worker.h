@@ -36,7 +36,7 @@ void rc_worker_submit(rc_worker *worker, rc_fill *fills);
 void rc_worker_measure(rc_worker *worker);
 
 /* Takes back the fills that have not been started. */
-rc_fill *rc_worker_recall(rc_worker *worker);
+rc_fill *rc_worker_take_back(rc_worker *worker);
 
 /* After a failure the worker rests until rc_worker_resume, so its error stays readable and nothing
  * overtakes the failed fills. */

@@ -10,9 +10,11 @@ import threading
 import h5py
 import pytest
 
+from support import COMMAND
 from support.c_client import Client, Fault, Status
 from support.caching import CachingDaemon
-from support.daemon import Daemon
+from support.commands import save
+from support.daemon import Daemon, run
 from support.files import assert_stamped, stamped, write, write_demos
 from support.watching import READ_FAULTS
 
@@ -316,15 +318,13 @@ def test_a_shortage_of_descriptors_skips_no_episode(tmp_path):
         for episode in range(40):
             file[f"demo_{episode}"] = h5py.ExternalLink(f"files/{episode}.h5", "/")
     spec["bad_episodes"] = "skip"
-    with CachingDaemon(tmp_path / "cache") as daemon:
-        pid, idle, refusals = daemon.process.pid, daemon.descriptors(), []
-        limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
-        for spare in (*range(6, 20, 2), 200):
-            resource.prlimit(pid, resource.RLIMIT_NOFILE, (idle + spare, limits[1]))
-            try:
-                with daemon.open(spec) as client:
-                    assert len(client.episodes) == 40
-            except Fault as fault:
-                assert fault.status == Status.RESOURCE
-                refusals.append(str(fault))
+    # Through `check`, since a daemon with so few descriptors admits no loader.
+    command, refusals = ["check", save(tmp_path, spec)], []
+    for most in (*range(6, 20, 2), 200):
+        result = run(f"--nofile={most}", COMMAND, *command, program="prlimit")
+        if result.returncode == 0:
+            assert "40 episodes" in result.stdout
+        else:
+            assert "Too many open files" in result.stderr
+            refusals.append(result.stderr)
     assert len(refusals) < 8 and any("files/" in text for text in refusals)

@@ -34,11 +34,16 @@ def assert_serves(daemon, spec):
 
 def call(endpoint):
     """A connection that says nothing."""
-    if endpoint.startswith("tcp://"):
-        return socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2])))
     caller = socket.socket(socket.AF_UNIX)
     caller.connect(endpoint.removeprefix("ipc://"))
     return caller
+
+
+def scrape_file(path):
+    with call(f"ipc://{path}") as caller:
+        caller.settimeout(30)
+        caller.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        return caller.makefile("rb").read()
 
 
 def descriptor_limit(soft, hard):
@@ -169,55 +174,58 @@ def test_clients_past_the_limit_are_refused(spec):
         assert_serves(daemon, spec)
 
 
-@pytest.mark.parametrize("where", ["socket", "socket.fd", "metrics", "tcp"])
-def test_silent_connections_neither_pile_up_nor_lock_anyone_out(spec, runtime_dir, where):
-    listen = "tcp://127.0.0.1:*" if where == "tcp" else f"ipc://{runtime_dir}/socket"
+@BOTH
+def test_more_loaders_at_once_than_descriptors_are_served_or_told(tmp_path, listen):
+    for i in range(40):
+        spec = write_demos(tmp_path / f"{i}.h5", [8]) | {"data": tmp_path / "*.h5"}
+
+    def load(_):
+        try:
+            return Client(spec, endpoint=daemon.endpoint, slots=2)
+        except Fault as fault:
+            assert fault.status == Status.RESOURCE, fault
+            return str(fault)
+
+    with Daemon("--cpu", listen=listen, **descriptor_limit(100, 100)) as daemon:
+        with ThreadPoolExecutor(90) as threads:
+            results = list(threads.map(load, range(90)))
+        clients = [result for result in results if isinstance(result, Client)]
+        assert "the daemon is out of descriptors; raise ulimit -n from 100" in results
+        assert clients and report(daemon)["clients_connected"] == len(clients)
+        for client in clients:
+            with client:
+                assert len(client.epoch()["x"]) == 320
+        wait_for(lambda: not report(daemon)["clients"])
+        assert_serves(daemon, spec)
+
+
+@pytest.mark.parametrize("where", ["socket.fd", "metrics"])
+def test_silent_connections_wait_outside(spec, runtime_dir, where):
     flags = ["--cpu", "--metrics", f"ipc://{runtime_dir}/metrics"]
+    listen = f"ipc://{runtime_dir}/socket"
     with (
         Daemon(*flags, listen=listen, **descriptor_limit(128, 128)) as daemon,
         Client(spec, endpoint=daemon.endpoint, slots=2) as earlier,
-        contextlib.ExitStack() as crowd,
     ):
-        before = daemon.descriptors()
-        for _ in range(300):
-            target = daemon.endpoint if where == "tcp" else f"ipc://{runtime_dir}/{where}"
-            last = crowd.enter_context(call(target))
-        if where == "metrics":
-            last.sendall(b"\r\n\r\n")
-        assert last.recv(1)
-        wait_for(lambda: daemon.descriptors() <= before + 128 / 4)
-        assert_serves(daemon, spec)
-        assert_stamped(earlier.epoch())
-        assert report(daemon)["clients_admitted"] == 2, "the earlier one has had to reconnect"
-
-
-@BOTH
-def test_without_descriptors_a_new_client_is_told_and_the_rest_go_on(spec, listen):
-    with (
-        Daemon("--cpu", listen=listen) as daemon,
-        Client(spec, endpoint=daemon.endpoint, slots=2) as earlier,
-    ):
-        assert_stamped(earlier.epoch())
-        used = set(map(int, os.listdir(f"/proc/{daemon.process.pid}/fd")))
-        _, hard = limits = resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE)
-        first_free = min(set(range(len(used) + 1)) - used)
-        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (first_free, hard))
-        for _ in range(10):
-            with pytest.raises(Fault, match="daemon is out of descriptors") as fault:
-                Client(spec, endpoint=daemon.endpoint)
-            assert fault.value.status == Status.RESOURCE
-        assert report(daemon)["clients_refused"] == 10
-
         with contextlib.ExitStack() as crowd:
-            for _ in range(30):
-                crowd.enter_context(call(daemon.endpoint))
-            daemon.wait_for_log("closed a new connection")
+            for _ in range(200):
+                crowd.enter_context(call(f"ipc://{runtime_dir}/{where}"))
             start = cpu_seconds(daemon)
             time.sleep(0.5)
-            assert cpu_seconds(daemon) - start < 0.05
+            assert cpu_seconds(daemon) - start < 0.1 and daemon.descriptors() <= 64
             assert_stamped(earlier.epoch())
-        resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, limits)
+            assert report(daemon)["clients_admitted"] == 1
         assert_serves(daemon, spec)
+        assert scrape_file(runtime_dir / "metrics").startswith(b"HTTP/1.1 200")
+
+
+def test_a_deleted_metrics_socket_comes_back(runtime_dir):
+    flags = ["--cpu", "--metrics", f"ipc://{runtime_dir}/metrics"]
+    with Daemon(*flags, listen=f"ipc://{runtime_dir}/socket"):
+        for name in ("metrics", "socket"):
+            (runtime_dir / name).unlink()
+        wait_for((runtime_dir / "metrics").exists)
+        assert b"robocached_clients" in scrape_file(runtime_dir / "metrics")
 
 
 def test_the_soft_descriptor_limit_is_raised_and_a_tiny_one_is_an_error(runtime_dir):

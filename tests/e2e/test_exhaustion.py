@@ -145,7 +145,7 @@ def test_the_daemons_descriptors(spec, backend_flags, device, listen):
     ):
         options = {"endpoint": daemon.endpoint, "device": device, "slots": 2}
         held = daemon.holdings()
-        for room in range(20, 24):  # a client takes several, and any of them may be the last
+        for room in range(76, 80):  # a client takes several, and any of them may be the last
             with limited(daemon.process.pid, resource.RLIMIT_NOFILE, held["descriptors"] + room):
                 with contextlib.ExitStack() as stack:
                     clients = []

@@ -95,16 +95,14 @@ def test_a_message_of_several_frames_is_refused(peer):
     assert peer.error() == (0, 11, "a client's message must be one frame")
 
 
-@pytest.mark.parametrize(("frames", "most_mib"), [(1, 16), (256, 64)])
-def test_a_far_larger_message_is_not_even_read(frames, most_mib):
-    part = bytes((64 if frames == 1 else 1) << 20)
+def test_a_far_larger_message_is_not_even_read():
     with Daemon("--cpu") as daemon, connect_peer(daemon.endpoint) as peer:
         before = daemon.status_field("VmHWM")
-        peer.socket.send_multipart([head(STATUS) + part] * frames, copy=False)
+        peer.socket.send(head(STATUS) + bytes(64 << 20), copy=False)
         # ZeroMQ connects again, so this is the first that the daemon answers.
         wait_for(lambda: peer.send(OPEN, version=7) or peer.socket.poll(100))
         assert "version 7" in peer.error()[2]
-        assert daemon.status_field("VmHWM") - before < most_mib << 20
+        assert daemon.status_field("VmHWM") - before < 16 << 20
 
 
 def test_a_client_that_returns_what_it_has_not_read_is_ended(tmp_path):

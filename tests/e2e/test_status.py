@@ -192,13 +192,13 @@ def test_metrics_on_a_private_socket(runtime_dir):
         assert path.stat().st_mode & 0o777 == 0o600
         for pieces, wanted in [
             ([b"GET /met", b"rics HTTP/1.0\r\n\r", b"\n"], b"200 OK"),
-            ([b"GET /metrics".ljust(8192)], b"431 "),
+            ([b"GET /metrics HTTP/1.0\r\nA: ".ljust(32768, b"a")], b"431 "),
         ]:
             with socket.socket(socket.AF_UNIX) as caller:
                 caller.connect(str(path))
                 for piece in pieces:
                     caller.sendall(piece)
-                assert caller.makefile("rb").read().startswith(b"HTTP/1.1 " + wanted)
+                assert caller.makefile("rb").readline().startswith(b"HTTP/1.1 " + wanted)
 
 
 def test_names_stay_text_everywhere(spec, tmp_path):

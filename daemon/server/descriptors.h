@@ -1,0 +1,17 @@
+/* ZeroMQ aborts when it finds no descriptor for a new ipc connection, and has no limit on them. So
+ * the daemon admits loaders only while it has descriptors to spare. */
+#ifndef RC_SERVER_DESCRIPTORS_H
+#define RC_SERVER_DESCRIPTORS_H
+
+#include "proto/error.h"
+
+/* For data files, for scrapes and `status`, and for telling loaders that there is no room. */
+enum { RC_SPARE_DESCRIPTORS = 64 };
+
+/* Up to the hard limit. The usual soft one of 1,024 exists only for select's sake. */
+void rc_descriptors_raise_limit(void);
+
+/* Fails unless this many are free. It opens none to find out. `error` may be NULL. */
+bool rc_descriptors_check(unsigned count, rc_error *error);
+
+#endif

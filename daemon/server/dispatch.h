@@ -1,0 +1,9 @@
+/* Takes each message to its sender's session, or answers one whose sender has none. */
+#ifndef RC_SERVER_DISPATCH_H
+#define RC_SERVER_DISPATCH_H
+
+#include "daemon/server/clients.h"
+
+void rc_dispatch(rc_clients *clients, const rc_arrival *arrival);
+
+#endif
