@@ -49,11 +49,13 @@ make_root() {
 
 # inside SCRIPT: as that user. The namespaces take its mounts and daemons with them when it ends.
 inside() {
-    local samples=
+    local samples= authority=()
+    [[ ! -e $root/etc/network.crt ]] || authority=(SSL_CERT_FILE=/etc/network.crt)
     [[ ! -e $root/samples ]] || samples=/samples
     unshare --mount --pid --fork --kill-child --mount-proc="$root/proc" \
         chroot --userspec=user:user "$root" env -i -C /home/user HOME=/home/user LANG=C.UTF-8 \
-        PATH=/usr/local/bin:/usr/bin:/bin RC_SAMPLE_DATA="$samples" bash -euo pipefail -c "$1"
+        PATH=/usr/local/bin:/usr/bin:/bin RC_SAMPLE_DATA="$samples" "${authority[@]}" \
+        bash -euo pipefail -c "$1"
 }
 
 # pip_install ARGUMENTS: into a new virtual environment, which is then tried.
