@@ -1,3 +1,4 @@
+#include "daemon/resample/resample.h"
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
@@ -5,7 +6,6 @@
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
 #include "daemon/containers/hdf5/diagnosis.h"
-#include "daemon/resample/conversion.h"
 
 #include <jansson.h>
 #include <signal.h>
@@ -130,7 +130,7 @@ static const char *plural(unsigned long long count) {
     return count == 1 ? "" : "s";
 }
 
-static void report(const rc_conversion *c, double seconds) {
+static void report(const rc_job *c, double seconds) {
     if (c->earlier_files)
         printf("%llu file%s had been done before.\n", c->earlier_files, plural(c->earlier_files));
     char output[4096];
@@ -142,45 +142,45 @@ static void report(const rc_conversion *c, double seconds) {
                c->rows_after, c->hz, seconds, c->engine->device.backend->is_gpu ? "GPU" : "CPU");
 }
 
-static int convert(rc_conversion *conversion, const rc_engine_options *options) {
+static int convert(rc_job *job, const rc_engine_options *options) {
     double start = rc_seconds();
     rc_engine engine;
     rc_error error;
     rc_log_mute();
     if (!rc_engine_open(options, &engine, &error))
         return rc_say_error(&error);
-    conversion->engine = &engine;
+    job->engine = &engine;
     /* The first signal removes the unfinished files; a second ends the process at once. */
     struct sigaction once = {.sa_handler = interrupt, .sa_flags = SA_RESETHAND | SA_RESTART};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
     rc_bar_start("Resampling", &progress);
-    bool ok = rc_conversion_run(conversion, &error);
+    bool ok = rc_resample_run(job, &error);
     rc_bar_stop();
     struct stat written;
     int status = ok ? RC_EXIT_OK : rc_say_error(&error);
     if (ok) {
-        say_what_the_spec_means(conversion->spec);
-        report(conversion, rc_seconds() - start);
-    } else if (conversion->files && error.status != RC_ERROR_USAGE &&
-               stat(conversion->output, &written) == 0 && S_ISDIR(written.st_mode)) {
-        rc_say("%llu file%s whole; the same command carries on from there", conversion->files,
-               conversion->files == 1 ? " is" : "s are");
+        say_what_the_spec_means(job->spec);
+        report(job, rc_seconds() - start);
+    } else if (job->files && error.status != RC_ERROR_USAGE && stat(job->output, &written) == 0 &&
+               S_ISDIR(written.st_mode)) {
+        rc_say("%llu file%s whole; the same command carries on from there", job->files,
+               job->files == 1 ? " is" : "s are");
     }
 
     rc_engine_close(&engine);
-    conversion->engine = NULL;
+    job->engine = NULL;
     return status;
 }
 
-static int check_usage(const rc_conversion *conversion, const clock_flags *clock) {
-    if (conversion->hz == 0 || !conversion->output)
+static int check_usage(const rc_job *job, const clock_flags *clock) {
+    if (job->hz == 0 || !job->output)
         return rc_usage_error("resample needs the new rate, --hz F, and a place to write, -o OUT");
     if (clock->from_hz > 0 && clock->time)
         return rc_usage_error("give --from-hz or --time, not both");
     if (!clock->time && (clock->unit || clock->column >= 0))
         return rc_usage_error("--unit and --column say more of --time, which is missing");
-    if (conversion->spec_path && (clock->from_hz > 0 || clock->time))
+    if (job->spec_path && (clock->from_hz > 0 || clock->time))
         return rc_usage_error("with a spec, write `hz` or `time` there, and not as flags");
     return RC_FLAGS_PARSED;
 }
@@ -191,11 +191,10 @@ int rc_command_resample(int argc, char **argv) {
     patterns copies = {0};
     rc_doubts accepted = 0;
     bool skip_bad = false;
-    rc_conversion conversion = {.progress = &progress, .say = rc_say};
+    rc_job job = {.progress = &progress, .say = rc_say};
     const rc_flag flags[] = {
-        {"hz", "F", "the new rate in Hz, such as 10", rc_flag_rate, &conversion.hz},
-        {"output", "OUT", "a file for a file, a folder for a folder", rc_flag_text,
-         &conversion.output},
+        {"hz", "F", "the new rate in Hz, such as 10", rc_flag_rate, &job.hz},
+        {"output", "OUT", "a file for a file, a folder for a folder", rc_flag_text, &job.output},
         {"from-hz", "F", "the rate of the rows (default: what the file states)", rc_flag_rate,
          &clock.from_hz},
         {"time", "PATH", "or the dataset that holds their timestamps", rc_flag_text, &clock.time},
@@ -207,8 +206,7 @@ int rc_command_resample(int argc, char **argv) {
         rc_accept_flag(&accepted),
         {"copy", "PATTERN", "datasets or files that are no streams; it may be repeated", parse_copy,
          &copies},
-        {"force", NULL, "overwrite other files, though never an input", rc_flag_on,
-         &conversion.force},
+        {"force", NULL, "overwrite other files, though never an input", rc_flag_on, &job.force},
         {0},
     };
     rc_usage usage = {.about = about, .flags = flags, .engine = &engine, .operand = "PATH or SPEC"};
@@ -216,22 +214,22 @@ int rc_command_resample(int argc, char **argv) {
     if (status != RC_FLAGS_PARSED)
         return status;
     const char *input = usage.operands[0];
-    conversion.spec_path = is_spec(input) ? input : NULL;
-    if ((status = check_usage(&conversion, &clock)) != RC_FLAGS_PARSED)
+    job.spec_path = is_spec(input) ? input : NULL;
+    if ((status = check_usage(&job, &clock)) != RC_FLAGS_PARSED)
         return status;
 
     rc_spec spec = {0};
     char *settings = NULL;
     rc_error error;
-    bool ok = conversion.spec_path ? spec_from_file(input, &spec, &settings, &error)
-                                   : spec_from_flags(input, &clock, &spec, &settings, &error);
+    bool ok = job.spec_path ? spec_from_file(input, &spec, &settings, &error)
+                            : spec_from_flags(input, &clock, &spec, &settings, &error);
     if (ok)
         rc_spec_accept(&spec, accepted);
     spec.skip_bad_episodes |= skip_bad;
-    conversion.copies = (rc_names){copies.list, copies.count};
-    conversion.spec = &spec;
-    conversion.settings = settings;
-    status = ok ? convert(&conversion, &engine) : rc_say_error(&error);
+    job.copies = (rc_names){copies.list, copies.count};
+    job.spec = &spec;
+    job.settings = settings;
+    status = ok ? convert(&job, &engine) : rc_say_error(&error);
     rc_spec_free(&spec);
     free(settings);
     return status;

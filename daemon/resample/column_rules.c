@@ -1,131 +1,209 @@
-/* Decides by which rule each column of a stream is resampled. */
-#include "daemon/resample/plan.h"
+#include "daemon/resample/column_rules.h"
 
-#include "daemon/resample/flags.h"
-#include "daemon/resample/passthrough.h"
+#include "daemon/containers/layouts/conventions.h"
+#include "daemon/dataset/streams/timing.h"
 
 #include <string.h>
 
-typedef struct drafting {
-    rc_planning *planning;
-    const rc_member *member;
-    const rc_treating *treating;
-    const rc_array *array;
-    int32_t count; /* of all members' drafts so far */
-} drafting;
+typedef struct rule_maker {
+    rc_column_rules *rules;
+    const rc_input_dataset *dataset;
 
-static bool make_draft(const drafting *d, const rc_stream_spec *spec, const rc_view *view,
-                       const char *field, rc_output_track *course, rc_error *error) {
-    const char *path = rc_tree_join(&d->planning->tree, d->member->entry->name, field ? field : "");
-    if (!path)
-        return rc_fail_memory(error);
-    rc_stream *stream = &course->stream;
-    *course = (rc_output_track){.spec = *spec, .stream = {.view = *view, .kinds = spec->kinds}};
-    stream->interp = rc_stream_interp(spec, &view->row);
-    /* Its view is to become that of the stored bytes. */
-    if (view->codec)
-        course->spec.interp = (int)stream->interp;
-    rc_flag_by_name(course, path, d->planning->layout);
-    course->is_next = d->treating->shift > 0 && !rc_output_track_is_flag(course);
-    bool is_float = rc_dtype_is_float(view->row.dtype);
-    bool is_mixed = stream->interp == RC_INTERP_LINEAR || stream->interp == RC_INTERP_MEAN;
-    course->blends = is_mixed || rc_stream_has_increment(stream) ||
-                     rc_stream_accrues(&course->spec, &view->row) ||
-                     (is_float && stream->interp == RC_INTERP_NEAREST && spec->kinds.count);
-    return is_float || !is_mixed ||
-           rc_spec_fail(d->planning->run->conversion->spec, spec->line, error,
-                        "%s: %s stays %s, which cannot hold the values of `interp: %s`",
-                        d->array->file->path, view->array.path, rc_dtype_name(view->row.dtype),
-                        rc_interp_names[stream->interp]);
+    const rc_array *array;
+    int32_t count; /* of all datasets' templates so far */
+} rule_maker;
+
+typedef struct pairing {
+    const rc_input_dataset *partner;
+    int shift;
+} pairing;
+
+static bool are_alike(const rc_input_dataset *dataset, const rc_input_dataset *partner) {
+    const rc_array *own = &dataset->entry->array, *other = &partner->entry->array;
+    return own->holds == RC_HOLDS_NUMBERS && other->holds == own->holds && !own->fault &&
+           !other->fault && other->row.dtype == own->row.dtype &&
+           rc_row_same_shape(&own->row, &other->row);
 }
 
-static bool append(drafting *d, const rc_output_track *course, rc_error *error) {
-    rc_planning *p = d->planning;
-    if (!(p->drafts = rc_arena_grow(p->tree.arena, p->drafts, (size_t)d->count, sizeof *course)))
-        return rc_fail_memory(error);
-    p->drafts[d->count++] = *course;
+static bool declares_interp(const rc_dataset_list *datasets, const rc_input_dataset *dataset) {
+    for (size_t i = 0; i < datasets->description_count; i++)
+        if (datasets->descriptions[i].dataset == dataset &&
+            datasets->descriptions[i].spec->interp >= 0)
+            return true;
+    return false;
+}
+
+/* TorchRL's `next/reward` is what a step earns, and so no later value of anything. */
+static pairing find_partner(const rc_column_rules *rules, const rc_input_dataset *dataset) {
+    const rc_dataset_list *datasets = &rules->datasets;
+    const char *name = dataset->entry->name;
+    rc_stream_spec plain = rc_plain_stream(name, 0);
+    bool may_lead = !rc_stream_accrues(&plain, &dataset->entry->array.row);
+    if (may_lead && strcasestr(name, "next"))
+        for (const rc_input_dataset *d = datasets->list; d < datasets->list + datasets->count; d++)
+            if (d->is_stream && rc_names_next_of(name, d->entry->name))
+                return (pairing){.partner = d, .shift = 1};
+    const rc_dataset_scan *found = rc_scan_result_find(rules->source->scanned, name);
+    const rc_input_dataset *partner =
+        found && found->partner ? rc_dataset_list_find(datasets, found->partner) : NULL;
+    if (partner && partner->is_stream && are_alike(dataset, partner) && !dataset->time &&
+        !declares_interp(datasets, dataset) && (may_lead || found->shift < 0))
+        return (pairing){.partner = partner, .shift = found->shift};
+    bool is_carried = found && found->shift > 0 && !found->partner && !dataset->time &&
+                      !declares_interp(datasets, dataset);
+    return (pairing){.shift = may_lead && (is_carried || rc_role_of(name) == RC_ROLE_NEXT)};
+}
+
+static void choose_partner(const rc_column_rules *rules, rc_input_dataset *dataset) {
+    rc_output_track named = {.spec.interp = -1, .stream.view.row = dataset->entry->array.row};
+    rc_flag_by_name(&named, dataset->entry->name, &rules->source->layout);
+    pairing own = rc_output_track_is_flag(&named) ? (pairing){0} : find_partner(rules, dataset);
+    /* A partner that moves too has no rows to lend. */
+    if (own.partner &&
+        (!are_alike(dataset, own.partner) || find_partner(rules, own.partner).shift != 0))
+        own = (pairing){.shift = own.shift > 0};
+    dataset->partner = own.partner;
+    dataset->shift = own.shift;
+    dataset->model = own.partner && !dataset->is_described ? own.partner : dataset;
+}
+
+static bool has_offset(const rc_view *view, int64_t offset) {
+    for (int32_t i = 0; i < view->cell_count; i++)
+        if (view->cells[i].offset == offset)
+            return true;
+    return !view->cells;
+}
+
+/* Whether later tracks of its dataset write over all these columns of `track`. */
+static bool is_covered(const rc_output_track *track, const rc_output_track *end, int64_t start,
+                       int64_t stop) {
+    const rc_view *view = &track->stream.view;
+    for (int64_t column = start; column < stop; column++) {
+        int64_t offset = view->cells ? view->cells[column % view->cell_count].offset
+                                     : column % rc_row_last_axis(&view->row) *
+                                           (int64_t)rc_dtype_size(view->row.dtype);
+        const rc_output_track *later = track + 1;
+        while (later < end && !has_offset(&later->stream.view, offset))
+            later++;
+        if (later == end)
+            return false;
+    }
     return true;
 }
 
-static bool add_draft(drafting *d, const rc_stream_spec *spec, const rc_view *view,
+static bool make_track(const rule_maker *b, const rc_stream_spec *spec, const rc_view *view,
+                       const char *field, rc_output_track *track, rc_error *error) {
+    const char *path = rc_tree_join(&b->rules->tree, b->dataset->entry->name, field ? field : "");
+    if (!path)
+        return rc_fail_memory(error);
+    rc_stream *stream = &track->stream;
+    *track = (rc_output_track){.spec = *spec, .stream = {.view = *view, .kinds = spec->kinds}};
+    stream->interp = rc_stream_interp(spec, &view->row);
+    /* Its view is to become that of the stored bytes. */
+    if (view->codec)
+        track->spec.interp = (int)stream->interp;
+    rc_flag_by_name(track, path, &b->rules->source->layout);
+    track->is_next = b->dataset->shift > 0 && !rc_output_track_is_flag(track);
+    bool is_float = rc_dtype_is_float(view->row.dtype);
+    bool is_mixed = stream->interp == RC_INTERP_LINEAR || stream->interp == RC_INTERP_MEAN;
+    track->blends = is_mixed || rc_stream_has_increment(stream) ||
+                    rc_stream_accrues(&track->spec, &view->row) ||
+                    (is_float && stream->interp == RC_INTERP_NEAREST && spec->kinds.count);
+    return is_float || !is_mixed ||
+           rc_spec_fail(b->rules->source->job->spec, spec->line, error,
+                        "%s: %s stays %s, which cannot hold the values of `interp: %s`",
+                        b->array->file->path, view->array.path, rc_dtype_name(view->row.dtype),
+                        rc_interp_names[stream->interp]);
+}
+
+static bool append(rule_maker *b, const rc_output_track *track, rc_error *error) {
+    rc_column_rules *rules = b->rules;
+    if (!(rules->templates =
+              rc_arena_grow(rules->tree.arena, rules->templates, (size_t)b->count, sizeof *track)))
+        return rc_fail_memory(error);
+    rules->templates[b->count++] = *track;
+    return true;
+}
+
+static bool add_track(rule_maker *b, const rc_stream_spec *spec, const rc_view *view,
                       const char *field, rc_error *error) {
-    rc_output_track course;
-    return make_draft(d, spec, view, field, &course, error) && append(d, &course, error);
+    rc_output_track track;
+    return make_track(b, spec, view, field, &track, error) && append(b, &track, error);
 }
 
 /* For the columns that no description covers: the clock of one that lies in the same rows. */
-static rc_stream_spec plain_spec(const drafting *d) {
-    const rc_column_list *roster = d->planning->roster;
-    const rc_member *member = d->member, *model = d->treating->model;
+static rc_stream_spec plain_spec(const rule_maker *b) {
+    const rc_dataset_list *datasets = &b->rules->datasets;
+    const rc_input_dataset *dataset = b->dataset, *model = b->dataset->model;
     const rc_stream_spec *like = NULL;
-    rc_doubts accept = d->planning->run->conversion->spec->accept;
-    for (size_t i = roster->description_count; i-- > 0;) {
-        if (roster->descriptions[i].member != model)
+    rc_doubts accept = b->rules->source->job->spec->accept;
+    for (size_t i = datasets->description_count; i-- > 0;) {
+        if (datasets->descriptions[i].dataset != model)
             continue;
-        like = roster->descriptions[i].spec;
+        like = datasets->descriptions[i].spec;
         accept |= like->accept;
         /* Who has said which columns are changes has said that the rest are none. */
-        if (!like->source.field_count && !roster->descriptions[i].field &&
+        if (!like->source.field_count && !datasets->descriptions[i].field &&
             !rc_stream_seems_change(like, true))
             accept |= rc_doubt_bit(RC_DOUBT_UNDECLARED_INCREMENT);
     }
     rc_stream_spec spec =
-        rc_plain_stream(member->entry->name, like ? like->line : d->planning->item->line);
+        rc_plain_stream(dataset->entry->name, like ? like->line : b->rules->source->item->line);
     spec.source.path = model->entry->name;
     spec.accept = accept;
-    spec.clock = like           ? like->clock
-                 : member->time ? (rc_clock_spec){member->time, 0}
-                                : d->planning->item->clock;
+    spec.clock = like            ? like->clock
+                 : dataset->time ? (rc_clock_spec){dataset->time, 0}
+                                 : b->rules->source->item->clock;
     /* Stamps alone must not make the episode shorter than the streams that they time. */
-    like = like || d->array->row.elements > 1 ? like : member->timed;
+    like = like || b->array->row.elements > 1 ? like : dataset->timed;
     if (like) {
         spec.latency = like->latency;
         spec.max_gap = like->max_gap;
         spec.latched = like->latched;
         spec.accept |= like->accept & rc_doubt_bit(RC_DOUBT_SHORT_STREAM);
     }
-    for (size_t i = 0; i < roster->description_count; i++)
-        spec.sort |= roster->descriptions[i].spec->sort &&
-                     rc_same_time(roster->descriptions[i].spec->clock.time, spec.clock.time);
+    for (size_t i = 0; i < datasets->description_count; i++)
+        spec.sort |= datasets->descriptions[i].spec->sort &&
+                     rc_same_time(datasets->descriptions[i].spec->clock.time, spec.clock.time);
     return spec;
 }
 
 /* Fields of one float each are judged together, since four of them may be a quaternion. Any other
- * field that the table's first course would not take rightly gets a course of its own. */
-static bool add_field(drafting *d, const rc_stream_spec *plain, const rc_field *field,
+ * field that the table's first track would not take rightly gets a track of its own. */
+static bool add_field(rule_maker *b, const rc_stream_spec *plain, const rc_field *field,
                       rc_names *floats, rc_error *error) {
-    const rc_tree *tree = &d->planning->tree;
+    const rc_tree *tree = &b->rules->tree;
     rc_stream_spec spec = *plain;
-    rc_view view = {.array = *d->array, .row = field->row};
-    rc_output_track course;
+    rc_view view = {.array = *b->array, .row = field->row};
+    rc_output_track track;
     if (!(spec.name = spec.source.path = rc_tree_join(tree, plain->name, field->name)))
         return rc_fail_memory(error);
-    if (!make_draft(d, &spec, &view, field->name, &course, error))
+    if (!make_track(b, &spec, &view, field->name, &track, error))
         return false;
     bool is_float = rc_dtype_is_float(field->row.dtype);
-    if (rc_output_track_is_flag(&course) || rc_stream_accrues(&spec, &field->row) ||
-        rc_stream_seems_change(&spec, d->planning->stated.has_delta_actions) ||
-        (field->row.elements > 1 ? course.stream.interp != RC_INTERP_PREVIOUS
+    if (rc_output_track_is_flag(&track) || rc_stream_accrues(&spec, &field->row) ||
+        rc_stream_seems_change(&spec, b->rules->metadata.has_delta_actions) ||
+        (field->row.elements > 1 ? track.stream.interp != RC_INTERP_PREVIOUS
                                  : rc_names_counter(field->name) && !is_float))
-        return rc_view_choose(tree, field->name, &spec.source, &course.stream.view, error) &&
-               append(d, &course, error);
+        return rc_view_choose(tree, field->name, &spec.source, &track.stream.view, error) &&
+               append(b, &track, error);
     return !is_float || rc_names_add(floats, field->name, tree->arena, error);
 }
 
-static bool add_table_drafts(drafting *d, const rc_stream_spec *plain, rc_error *error) {
-    const rc_tree *tree = &d->planning->tree;
+static bool add_table_tracks(rule_maker *b, const rc_stream_spec *plain, rc_error *error) {
+    const rc_tree *tree = &b->rules->tree;
     rc_fields fields;
-    if (!rc_array_fields(tree, d->array, &fields, error))
+    if (!rc_array_fields(tree, b->array, &fields, error))
         return false;
     for (rc_dtype dtype = 0; dtype < RC_DTYPE_COUNT; dtype++) {
         rc_names floats = {0};
-        rc_view view = {.array = *d->array};
+        rc_view view = {.array = *b->array};
         for (const rc_field *f = fields.list; f < fields.list + fields.count; f++)
-            if (f->row.dtype == dtype && !add_field(d, plain, f, &floats, error))
+            if (f->row.dtype == dtype && !add_field(b, plain, f, &floats, error))
                 return false;
         rc_source_spec together = {.fields = floats.names, .field_count = floats.count};
         if (floats.count && !(rc_view_choose(tree, NULL, &together, &view, error) &&
-                              add_draft(d, plain, &view, NULL, error)))
+                              add_track(b, plain, &view, NULL, error)))
             return false;
     }
     return true;
@@ -167,69 +245,68 @@ static bool agree(const rc_output_track *x, const rc_output_track *y) {
 }
 
 /* Of descriptions that share columns the narrower counts, so it goes later. */
-static bool settle_last(drafting *d, int32_t first, rc_error *error) {
-    rc_output_track *drafts = d->planning->drafts;
-    for (int32_t i = d->count - 1; i > first; i--) {
-        rc_output_track own = drafts[i], *other = &drafts[i - 1];
+static bool sort_last(rule_maker *b, int32_t first, rc_error *error) {
+    rc_output_track *templates = b->rules->templates;
+    for (int32_t i = b->count - 1; i > first; i--) {
+        rc_output_track own = templates[i], *other = &templates[i - 1];
         int64_t width = own.stream.view.row.elements, other_width = other->stream.view.row.elements;
         if (width == other_width && overlap(&own.stream.view, &other->stream.view) &&
             !agree(&own, other))
             return rc_spec_fail(
-                d->planning->run->conversion->spec, own.spec.line, error,
+                b->rules->source->job->spec, own.spec.line, error,
                 "'%s' and '%s' take the same columns of %s in different ways, but the "
                 "new file has them once; keep one",
-                other->spec.name, own.spec.name, d->array->path);
+                other->spec.name, own.spec.name, b->array->path);
         if (width < other_width)
             break;
-        drafts[i] = *other;
+        templates[i] = *other;
         *other = own;
     }
     return true;
 }
 
-static bool add_described(drafting *d, rc_error *error) {
-    const rc_column_list *roster = d->planning->roster;
-    const rc_member *model = d->treating->model;
-    int32_t first = d->count;
-    for (const rc_description *each = roster->descriptions;
-         each < roster->descriptions + roster->description_count; each++) {
-        rc_view view = {.array = *d->array};
-        if (each->member == model &&
-            !(rc_view_choose(&d->planning->tree, each->field, &each->spec->source, &view, error) &&
-              add_draft(d, each->spec, &view, each->field, error) && settle_last(d, first, error)))
+static bool add_described(rule_maker *b, rc_error *error) {
+    const rc_dataset_list *datasets = &b->rules->datasets;
+    const rc_input_dataset *model = b->dataset->model;
+    int32_t first = b->count;
+    for (const rc_description *each = datasets->descriptions;
+         each < datasets->descriptions + datasets->description_count; each++) {
+        rc_view view = {.array = *b->array};
+        if (each->dataset == model &&
+            !(rc_view_choose(&b->rules->tree, each->field, &each->spec->source, &view, error) &&
+              add_track(b, each->spec, &view, each->field, error) && sort_last(b, first, error)))
             return false;
     }
     return true;
 }
 
-/* A course of whole rows hides all before it, and if it only picks it is the first. */
-static void drop_hidden(drafting *d, int32_t first, const rc_view *stored) {
-    rc_output_track *drafts = d->planning->drafts;
-    for (int32_t i = d->count - 1; i > first; i--) {
-        const rc_view *view = &drafts[i].stream.view;
+/* A track of whole rows hides all before it, and if it only picks it is the first. */
+static void drop_hidden(rule_maker *b, int32_t first, const rc_view *stored) {
+    rc_output_track *templates = b->rules->templates;
+    for (int32_t i = b->count - 1; i > first; i--) {
+        const rc_view *view = &templates[i].stream.view;
         if (view->cells)
             continue;
-        int32_t to = first + drafts[i].blends;
-        memmove(&drafts[to], &drafts[i], (size_t)(d->count - i) * sizeof *drafts);
-        d->count -= i - to;
-        drafts[first].stream.view = *stored;
+        int32_t to = first + templates[i].blends;
+        memmove(&templates[to], &templates[i], (size_t)(b->count - i) * sizeof *templates);
+        b->count -= i - to;
+        templates[first].stream.view = *stored;
         break;
     }
-    for (int32_t i = d->count - 2; i > first; i--) {
-        const rc_view *view = &drafts[i].stream.view;
-        if (rc_output_track_is_covered(&drafts[i], drafts + d->count, 0,
-                                       view->cells ? view->cell_count
-                                                   : rc_row_last_axis(&view->row)))
-            memmove(&drafts[i], &drafts[i + 1], (size_t)(--d->count - i) * sizeof *drafts);
+    for (int32_t i = b->count - 2; i > first; i--) {
+        const rc_view *view = &templates[i].stream.view;
+        if (is_covered(&templates[i], templates + b->count, 0,
+                       view->cells ? view->cell_count : rc_row_last_axis(&view->row)))
+            memmove(&templates[i], &templates[i + 1], (size_t)(--b->count - i) * sizeof *templates);
     }
 }
 
-static bool add_member(drafting *d, rc_error *error) {
-    const rc_tree *tree = &d->planning->tree;
-    const rc_array *array = d->array;
+static bool add_dataset(rule_maker *b, rc_error *error) {
+    const rc_tree *tree = &b->rules->tree;
+    const rc_array *array = b->array;
     if (array->is_unreadable || array->rows == 0)
         return rc_array_fail(array, error, "%s", array->fault);
-    rc_stream_spec plain = plain_spec(d), picking = plain;
+    rc_stream_spec plain = plain_spec(b), picking = plain;
     rc_view stored = {.array = *array, .row = array->row}, seen = stored;
     bool is_refused = !array->fault && array->holds != RC_HOLDS_TABLE &&
                       !rc_view_find_codec(tree->store, &seen, error);
@@ -238,56 +315,93 @@ static bool add_member(drafting *d, rc_error *error) {
     /* Pictures that cannot be decoded can still be carried over. */
     bool is_encoded = array->holds == RC_HOLDS_RAGGED || seen.codec || is_refused;
     picking.interp = is_encoded ? RC_INTERP_NEAREST : RC_INTERP_PREVIOUS;
-    int32_t first = d->count;
+    int32_t first = b->count;
     bool has_numbers = !array->fault && !is_encoded && array->holds == RC_HOLDS_NUMBERS;
-    if (!add_draft(d, &picking, &stored, NULL, error) ||
-        (has_numbers && !add_draft(d, &plain, &stored, NULL, error)) ||
-        (array->holds == RC_HOLDS_TABLE && !array->fault && !add_table_drafts(d, &plain, error)) ||
-        !add_described(d, error))
+    if (!add_track(b, &picking, &stored, NULL, error) ||
+        (has_numbers && !add_track(b, &plain, &stored, NULL, error)) ||
+        (array->holds == RC_HOLDS_TABLE && !array->fault && !add_table_tracks(b, &plain, error)) ||
+        !add_described(b, error))
         return false;
-    drop_hidden(d, first, &stored);
-    d->planning->drafts[first].has_codec = seen.codec;
+    drop_hidden(b, first, &stored);
+    b->rules->templates[first].has_codec = seen.codec;
     return true;
 }
 
 /* Copied, it would no longer match the stream that it stands beside. */
-static bool check_left_out(const rc_planning *p, const rc_member *member, rc_error *error) {
-    const rc_array *array = &member->entry->array;
-    if (member->is_marks)
+static bool check_left_out(const rc_column_rules *rules, const rc_input_dataset *dataset,
+                           rc_error *error) {
+    const rc_array *array = &dataset->entry->array;
+    if (dataset->is_mask)
         return true;
-    for (size_t i = 0; !member->is_constant && i < p->roster->description_count; i++) {
-        const rc_array *other = &p->roster->descriptions[i].member->entry->array;
-        const rc_clock_spec *clock = &p->roster->descriptions[i].spec->clock;
-        bool on_its_own = clock->time != p->item->clock.time || clock->hz != p->item->clock.hz;
+    for (size_t i = 0; !dataset->is_constant && i < rules->datasets.description_count; i++) {
+        const rc_array *other = &rules->datasets.descriptions[i].dataset->entry->array;
+        const rc_clock_spec *clock = &rules->datasets.descriptions[i].spec->clock;
+        bool on_its_own = clock->time != rules->source->item->clock.time ||
+                          clock->hz != rules->source->item->clock.hz;
         if (on_its_own && array->rows == other->rows && array->rows > 1)
             return rc_array_fail(array, error,
                                  "has as many rows as %s, but no clock; under `streams` give it "
                                  "one, or leave it as it is with --copy '%s'",
-                                 other->path, member->entry->name);
+                                 other->path, dataset->entry->name);
     }
-    return rc_passthrough_check(&p->tree, &p->roster->contents, member->entry, member,
-                                p->roster->principal->entry->array.rows, error);
+    return rc_refuse_hidden_stream(&rules->tree, &rules->datasets.contents, dataset->entry, dataset,
+                                   rules->datasets.principal->entry->array.rows, error);
 }
 
-bool rc_plan_draft(rc_planning *p, rc_error *error) {
-    const rc_column_list *roster = p->roster;
-    p->drafts = NULL;
-    p->treatings = rc_arena_array(p->tree.arena, roster->count, sizeof *p->treatings);
-    p->series = rc_arena_array(p->tree.arena, rc_planning_series_count(p), sizeof *p->series);
-    if (!p->treatings || !p->series)
-        return rc_fail_memory(error);
-    drafting d = {.planning = p};
-    for (size_t i = 0; i < roster->count; i++) {
-        rc_treating *treating = &p->treatings[i];
-        d.member = &roster->members[i];
-        d.treating = treating;
-        p->series[i].array = d.array = &d.member->entry->array;
-        if (d.member->is_stream)
-            rc_plan_partner(p, d.member, treating);
-        treating->first = d.count;
-        if (!(d.member->is_stream ? add_member(&d, error) : check_left_out(p, d.member, error)))
+bool rc_column_rules_make(const rc_source_file *source, size_t index, rc_arena *arena,
+                          rc_column_rules *rules, rc_error *error) {
+    *rules = (rc_column_rules){source, .tree = {source->tree.store, source->tree.file, arena}};
+    rc_dataset_list *datasets = &rules->datasets;
+    if (!rc_source_read_episode(source, index, arena, &rules->metadata, datasets, error))
+        return false;
+    for (rc_input_dataset *d = datasets->list; d < datasets->list + datasets->count; d++) {
+        rule_maker b = {rules, d, &d->entry->array, rules->track_count};
+        if (d->is_stream)
+            choose_partner(rules, d);
+        d->first_track = b.count;
+        if (!(d->is_stream ? add_dataset(&b, error) : check_left_out(rules, d, error)))
             return false;
-        treating->end = p->draft_count = d.count;
+        d->end_track = rules->track_count = b.count;
+    }
+    return true;
+}
+
+/* Columns that a later track describes are that track's concern. */
+static bool take_traits(rc_output_track *track, const rc_output_track *end, rc_arena *arena,
+                        rc_error *error) {
+    rc_traits all = track->scan->traits;
+    rc_trait *own = rc_arena_array(arena, all.count + 1, sizeof *own);
+    if (!own)
+        return rc_fail_memory(error);
+    track->traits = (rc_traits){own, 0, all.cycles_per_row};
+    for (const rc_trait *t = all.list; t && t < all.list + all.count; t++) {
+        bool is_answered = is_covered(track, end, t->start, t->stop);
+        for (int32_t i = t->start; t->certainty == RC_DOUBTFUL && i < t->stop; i++)
+            is_answered |= is_covered(track, end, i, i + 1);
+        if (!is_answered)
+            own[track->traits.count++] = *t;
+    }
+    return true;
+}
+
+bool rc_column_rules_refine(rc_column_rules *rules, const rc_input_dataset *dataset,
+                            rc_error *error) {
+    const rc_dataset_scan *scan =
+        rc_scan_result_find(rules->source->scanned, dataset->model->entry->name);
+    for (int32_t i = dataset->first_track; i < dataset->end_track; i++) {
+        rc_output_track *track = &rules->templates[i];
+        const rc_row_type *row = &track->stream.view.row;
+        if (!(track->scan = rc_dataset_scan_track(scan, i - dataset->first_track, row)))
+            continue;
+        rc_sampling sampling = track->scan->sampling;
+        bool blends = sampling.between_rows || track->stream.interp == RC_INTERP_MEAN;
+        track->is_counter = track->scan->counter.counts;
+        if (track->is_counter || rc_output_track_is_flag(track) || !rc_leaves_rows(sampling))
+            continue;
+        if (!take_traits(track, rules->templates + dataset->end_track, rules->tree.arena, error) ||
+            !rc_stream_kinds(&track->spec, row, blends ? track->traits : (rc_traits){0},
+                             rules->tree.arena, &track->stream.kinds, error))
+            return false;
     }
     return true;
 }

@@ -29,14 +29,14 @@ bool rc_names_counter(const char *path) {
                                          "tick ticks counter sample iteration iter seq t i k");
 }
 
-static bool may_count(const rc_output_track *course, bool is_named) {
-    const rc_row_type *row = &course->stream.view.row;
-    const rc_array *array = &course->stream.view.array;
-    return course->spec.interp < 0 && !course->spec.kinds.count && !array->fault &&
+static bool may_count(const rc_output_track *track, bool is_named) {
+    const rc_row_type *row = &track->stream.view.row;
+    const rc_array *array = &track->stream.view.array;
+    return track->spec.interp < 0 && !track->spec.kinds.count && !array->fault &&
            row->elements == 1 && row->dtype != RC_BOOL &&
-           !(course->stamps && strcmp(course->stamps->source.array.path, array->path) == 0) &&
+           !(track->stamps && strcmp(track->stamps->source.array.path, array->path) == 0) &&
            (!rc_dtype_is_float(row->dtype) ||
-            (is_named && !rc_name_is_clock(course->spec.source.path)));
+            (is_named && !rc_name_is_clock(track->spec.source.path)));
 }
 
 /* Whether its rows are whole numbers that rise by one. */
@@ -84,14 +84,14 @@ bool rc_counter_merge(rc_counter *total, const rc_counter *more) {
     return true;
 }
 
-bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track *course,
+bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track *track,
                     rc_episode_number episode, bool is_marker, rc_error *error) {
     if (counter->is_refuted)
         return true;
-    const rc_view *view = &course->stream.view;
-    bool is_named = is_marker || rc_names_counter(course->spec.source.path), rises;
-    counted own = {episode, .before = view->array.rows, .after = course->length};
-    counter->is_refuted = !may_count(course, is_named);
+    const rc_view *view = &track->stream.view;
+    bool is_named = is_marker || rc_names_counter(track->spec.source.path), rises;
+    counted own = {episode, .before = view->array.rows, .after = track->length};
+    counter->is_refuted = !may_count(track, is_named);
     if (counter->is_refuted)
         return true;
     if (!read_numbers(store, view, counter->has_episodes ? BLOCK_ROWS : FIRST_BLOCK, &own.start,
@@ -101,7 +101,7 @@ bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track 
         .is_refuted = !rises,
         .is_named = is_named,
         .is_index = is_marker ||
-                    (is_named && rc_name_has(rc_last_part(course->spec.source.path), INDEX_WORDS)),
+                    (is_named && rc_name_has(rc_last_part(track->spec.source.path), INDEX_WORDS)),
         .long_episodes = own.before >= TELLING_ROWS,
         .least = own.start,
         .most = own.start,
@@ -115,7 +115,7 @@ bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track 
 
 static int by_episode(const void *a, const void *b) {
     rc_episode_number x = ((const counted *)a)->episode, y = ((const counted *)b)->episode;
-    return x.file != y.file ? COMPARE(x.file, y.file) : COMPARE(x.place, y.place);
+    return x.file != y.file ? COMPARE(x.file, y.file) : COMPARE(x.index, y.index);
 }
 
 static int by_start(const void *a, const void *b) {
@@ -138,7 +138,7 @@ static bool renumber(counted *first, counted *end) {
 }
 
 static bool follows(rc_episode_number a, rc_episode_number b) {
-    return a.file == b.file ? a.place + 1 == b.place : a.file + 1 == b.file && b.place == 0;
+    return a.file == b.file ? a.index + 1 == b.index : a.file + 1 == b.file && b.index == 0;
 }
 
 /* Each episode starts at `least`, or where the one before it has ended, unless that is bad. */
@@ -156,7 +156,7 @@ static bool is_unbroken(const rc_counter *counter) {
 
 /* A rising run could as well be labels, or a camera's own frame numbers. So the less its name says,
  * the more its values must. */
-void rc_counter_judge(rc_counter *counter) {
+void rc_counter_decide(rc_counter *counter) {
     bool restarts = counter->least == counter->most;
     counter->counts = !counter->is_refuted && counter->long_episodes > !counter->is_named &&
                       (counter->is_index || is_unbroken(counter));

@@ -6,7 +6,7 @@
 
 /* Among the files to write, and among that file's places. */
 typedef struct rc_episode_number {
-    int32_t file, place;
+    int32_t file, index;
 } rc_episode_number;
 
 /* Starts out zeroed. */
@@ -26,15 +26,15 @@ void rc_counter_free(rc_counter *counter);
 /* Whether the last part of a PATH suggests one. */
 bool rc_names_counter(const char *path);
 
-/* Takes one episode of a course. `is_marker`, that the layout goes by it, is as good as the name
+/* Takes one episode of a track. `is_marker`, that the layout goes by it, is as good as the name
  * `index`. */
-bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track *course,
+bool rc_counter_add(rc_counter *counter, rc_store *store, const rc_output_track *track,
                     rc_episode_number episode, bool is_marker, rc_error *error);
 
 /* Adds later episodes. False without memory. */
 bool rc_counter_merge(rc_counter *total, const rc_counter *more);
 
-void rc_counter_judge(rc_counter *counter);
+void rc_counter_decide(rc_counter *counter);
 
 /* Once it `counts`: an episode's first number at the new rate. */
 int64_t rc_counter_start(const rc_counter *counter, rc_episode_number episode);

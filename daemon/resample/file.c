@@ -1,9 +1,9 @@
-/* Writes one file: what lies around its episodes, then those, then what is said of them all. */
-#include "daemon/resample/unit.h"
+#include "daemon/resample/file.h"
 
 #include "daemon/base/text.h"
 #include "daemon/containers/layouts/conventions.h"
 #include "daemon/files/digest.h"
+#include "daemon/resample/group.h"
 #include "daemon/resample/passthrough.h"
 
 #include <stdlib.h>
@@ -11,22 +11,22 @@
 #include <sys/stat.h>
 #include <time.h>
 
-typedef struct writing {
+typedef struct file_writer {
     rc_source_file source;
-    rc_output_file replica;
+    rc_output_file out;
     rc_names groups, containers; /* of episodes, and those above them; both sorted */
     rc_names others;             /* the groups around the episodes, those above them too */
     rc_contents outside;
-    rc_recognised recognised;
+
     struct timespec written;
     bool is_empty; /* the file has no rows, and so no `places` */
-} writing;
+} file_writer;
 
-static bool list_groups(writing *w, rc_error *error) {
+static bool list_groups(file_writer *w, rc_error *error) {
     rc_arena *arena = w->source.tree.arena;
     const char *before = "";
-    for (size_t i = 0; i < w->source.places.count; i++) {
-        const char *group = w->source.places.list[i].group;
+    for (size_t i = 0; i < w->source.locations.count; i++) {
+        const char *group = w->source.locations.list[i].group;
         if (!rc_names_add(&w->groups, group, arena, error))
             return false;
         for (const char *slash = strchr(group, '/'); slash; slash = strchr(slash + 1, '/'))
@@ -44,7 +44,7 @@ static bool list_groups(writing *w, rc_error *error) {
 
 static bool visit_outside(void *context, const char *path, rc_node_kind kind,
                           rc_treatment *treatment, rc_error *error) {
-    writing *w = context;
+    file_writer *w = context;
     bool is_episode = rc_names_contain(w->groups, path);
     *treatment = is_episode                              ? RC_TREAT_DONE
                  : rc_names_contain(w->containers, path) ? RC_TREAT_FOLLOW
@@ -53,13 +53,13 @@ static bool visit_outside(void *context, const char *path, rc_node_kind kind,
     if (kind != RC_NODE_GROUP)
         return true;
     if (is_episode)
-        return rc_output_file_add_group(&w->replica, path, error);
+        return rc_output_file_add_group(&w->out, path, error);
     return (*treatment == RC_TREAT_AS_IS && rc_tree_is_behind_soft_link(&w->source.tree, path)) ||
            rc_names_add(&w->others, rc_arena_format(arena, "%s", path), arena, error);
 }
 
 /* What a soft link leads to is seen to where it lies. */
-static bool list_outside(writing *w, rc_error *error) {
+static bool list_outside(file_writer *w, rc_error *error) {
     rc_source_file *source = &w->source;
     rc_contents all;
     if (!rc_contents_list(&source->tree, &RC_WHOLE_FILE, w->groups, &all, error))
@@ -72,16 +72,11 @@ static bool list_outside(writing *w, rc_error *error) {
             w->outside.entries[w->outside.count++] = all.entries[i];
     }
     for (const rc_entry *e = w->outside.entries; e < w->outside.entries + w->outside.count; e++)
-        if (!rc_source_takes(source, &e->array, error) ||
-            (!rc_run_copies(source->run, e->name) &&
-             !rc_passthrough_check(&source->tree, &w->outside, e, NULL, 0, error)))
+        if (!rc_source_note_input(source, &e->array, error) ||
+            (!rc_job_copies(source->job, e->name) &&
+             !rc_refuse_hidden_stream(&source->tree, &w->outside, e, NULL, 0, error)))
             return false;
     return true;
-}
-
-static bool write_episode(void *context, int64_t index, rc_error *error) {
-    writing *w = context;
-    return rc_unit_write(&w->source, (size_t)index, 1, &w->replica, error);
 }
 
 static bool visit_as_is(void *context, const char *path, rc_node_kind kind, rc_treatment *treatment,
@@ -91,21 +86,20 @@ static bool visit_as_is(void *context, const char *path, rc_node_kind kind, rc_t
     return true;
 }
 
-static bool write_units(writing *w, rc_error *error) {
-    const rc_locations *places = &w->source.places;
+static bool write_contents(file_writer *w, rc_error *error) {
+
     if (w->is_empty) {
-        rc_remarks_add(&w->source.run->remarks, RC_REMARK_EMPTY_FILE, w->source.tree.file->path, 0);
-        return rc_output_file_copy(&w->replica, "", visit_as_is, NULL, error);
+        rc_summary_add(&w->source.job->summary, RC_SUMMARY_EMPTY_FILE, w->source.tree.file->path,
+                       0);
+        return rc_output_file_copy(&w->out, "", visit_as_is, NULL, error);
     }
-    if (!*places->list->group)
-        return rc_unit_write(&w->source, 0, places->count, &w->replica, error);
-    return list_groups(w, error) && list_outside(w, error) &&
-           rc_output_file_copy(&w->replica, "", visit_outside, w, error) &&
-           rc_pool_try(w->source.run->conversion->engine->pool, (int32_t)places->count,
-                       write_episode, w, NULL, error);
+    bool has_groups = *w->source.locations.list->group;
+    return (!has_groups || (list_groups(w, error) && list_outside(w, error) &&
+                            rc_output_file_copy(&w->out, "", visit_outside, w, error))) &&
+           rc_groups_write(&w->source, &w->out, error);
 }
 
-static bool rewrite_split(writing *w, const char *path, rc_names skipped, rc_error *error) {
+static bool rewrite_split(file_writer *w, const char *path, rc_names skipped, rc_error *error) {
     const rc_tree *tree = &w->source.tree;
     rc_names members;
     rc_array array;
@@ -121,8 +115,8 @@ static bool rewrite_split(writing *w, const char *path, rc_names skipped, rc_err
     if ((size_t)count == members.count || (size_t)array.rows != members.count)
         return true;
     rc_sink sink = {0};
-    bool ok = rc_output_file_remove(&w->replica, path, error) &&
-              rc_sink_open(&sink, &w->replica, &array, 0, count, SIZE_MAX, tree->arena, error);
+    bool ok = rc_output_file_remove(&w->out, path, error) &&
+              rc_sink_open(&sink, &w->out, &array, 0, count, SIZE_MAX, tree->arena, error);
     void *rows = ok ? rc_arena_array(tree->arena, (size_t)count, sink.row_bytes) : NULL;
     ok = ok && (rows || rc_fail_memory(error));
     if (ok && count > 0) {
@@ -133,13 +127,13 @@ static bool rewrite_split(writing *w, const char *path, rc_names skipped, rc_err
     return rc_sink_close(&sink, ok, error);
 }
 
-static bool drop_from_splits(writing *w, rc_names *skipped, rc_error *error) {
+static bool drop_from_splits(file_writer *w, rc_names *skipped, rc_error *error) {
     const rc_source_file *source = &w->source;
-    for (size_t i = 0; i < source->places.count; i++)
+    for (size_t i = 0; i < source->locations.count; i++)
         if (source->lengths[i].after == 0 &&
-            !rc_names_add(skipped, source->places.list[i].name, source->tree.arena, error))
+            !rc_names_add(skipped, source->locations.list[i].name, source->tree.arena, error))
             return false;
-    if (skipped->count == source->places.count)
+    if (skipped->count == source->locations.count)
         return rc_fail(error, RC_ERROR_DATA, "%s: no episode is left", source->tree.file->path);
     rc_names_sort(*skipped);
     rc_names paths = {0};
@@ -164,102 +158,93 @@ static struct timespec time_now(int fd) {
     return fstat(fd, &status) == 0 ? status.st_mtim : now;
 }
 
-static bool sum_up(writing *w, const rc_target_file *target, rc_error *error) {
+static bool write_metadata(file_writer *w, const rc_file_pair *pair, rc_error *error) {
     const rc_source_file *source = &w->source;
     rc_short_text digest;
     rc_outcome outcome = {.has_links = source->has_links,
                           .digest = digest.text,
-                          .recognised = w->recognised.streams,
+                          .recognised = source->recognised,
                           .totals = rc_source_totals(source, ""),
-                          .plan = rc_source_plan(source)};
-    bool ok = rc_file_digest(source->tree.file, &digest, error) &&
-              (w->is_empty || (drop_from_splits(w, &outcome.skipped, error) &&
-                               rc_restate(source->run, &w->replica, "", outcome.totals, error)));
+                          .plan = rc_source_plan_hash(source)};
+    bool ok =
+        rc_file_digest(source->tree.file, &digest, error) &&
+        (w->is_empty || (drop_from_splits(w, &outcome.skipped, error) &&
+                         rc_update_attributes(source->job, &w->out, "", outcome.totals, error)));
     for (size_t i = 0; ok && i < w->others.count; i++) {
         const char *group = w->others.names[i];
-        ok = rc_restate(
-            source->run, &w->replica, group,
+        ok = rc_update_attributes(
+            source->job, &w->out, group,
             rc_source_totals(source, rc_names_contain(w->containers, group) ? group : ""), error);
     }
     for (size_t i = 0; ok && i < w->outside.count; i++)
-        ok = rc_source_copied(source, &w->replica, &w->outside.entries[i], 0, source->places.count,
-                              error);
+        ok = rc_update_copied_dataset(source, &w->out, &w->outside.entries[i], 0,
+                                      source->locations.count, error);
     if (!ok || !rc_tree_attribute(&source->tree, "", RC_RECORD_ATTRIBUTE, &outcome.earlier, error))
         return false;
-    outcome.written = w->written = time_now(w->replica.output->fd);
-    const char *record = rc_record_text(source->run, target, &outcome, source->tree.arena);
-    return record ? rc_output_file_set_text(&w->replica, "", RC_RECORD_ATTRIBUTE, record, error)
+    outcome.written = w->written = time_now(w->out.output->fd);
+    const char *record = rc_record_text(source->job, (rc_record_source){pair->name, pair->version},
+                                        &outcome, source->tree.arena);
+    return record ? rc_output_file_set_text(&w->out, "", RC_RECORD_ATTRIBUTE, record, error)
                   : rc_fail_memory(error);
 }
 
-static bool write_file(writing *w, const rc_target_file *target, rc_error *error) {
-    rc_conversion *conversion = w->source.run->conversion;
+static bool write_file(file_writer *w, const rc_file_pair *pair, rc_error *error) {
+    rc_job *job = w->source.job;
     rc_atomic_file output;
     const rc_file *old;
-    if (!rc_make_parents(target->output, error) ||
-        !rc_atomic_file_begin(&output, target->output, error))
+    if (!rc_make_parents(pair->output, error) ||
+        !rc_atomic_file_begin(&output, pair->output, error))
         return false;
-    if (rc_file_stat(target->output, w->source.tree.arena, &old, NULL))
+    if (rc_file_stat(pair->output, w->source.tree.arena, &old, NULL))
         w->source.overwritten = old->version;
-    if (!rc_output_file_open(&w->replica, w->source.tree.store, w->source.tree.file, &output,
-                             error) ||
-        !rc_output_file_close(&w->replica, write_units(w, error) && sum_up(w, target, error),
+    if (!rc_output_file_open(&w->out, w->source.tree.store, w->source.tree.file, &output, error) ||
+        !rc_output_file_close(&w->out, write_contents(w, error) && write_metadata(w, pair, error),
                               error)) {
         rc_atomic_file_abandon(&output);
         return false;
     }
     set_time(output.fd, w->written);
-    if (!rc_atomic_file_finish(&output, conversion->force || target->earlier.is_ours, error))
+    if (!rc_atomic_file_finish(&output, job->force || pair->earlier.is_ours, error))
         return false;
     rc_totals totals = rc_source_totals(&w->source, "");
-    conversion->files++;
-    conversion->episodes += (uint64_t)totals.episodes;
-    conversion->rows_before += (uint64_t)totals.before;
-    conversion->rows_after += (uint64_t)totals.after;
+    job->files++;
+    job->episodes += (uint64_t)totals.episodes;
+    job->rows_before += (uint64_t)totals.before;
+    job->rows_after += (uint64_t)totals.after;
     return true;
 }
 
-static bool open_writing(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
-                         rc_arena *arena, writing *w, rc_error *error) {
-    w->source = (rc_source_file){run, .tree = {run->store, NULL, arena}};
-    if (!rc_file_stat(target->source, arena, &w->source.tree.file, error))
+static bool open_source(rc_job *job, const rc_file_pair *pair, const rc_item_scan *scan,
+                        rc_arena *arena, file_writer *w, rc_error *error) {
+    w->source = (rc_source_file){job, .tree = {job->store, NULL, arena}};
+    if (!rc_file_stat(pair->source, arena, &w->source.tree.file, error))
         return false;
     w->is_empty = rc_place_is_empty(&w->source.tree, &RC_WHOLE_FILE);
-    if (!w->is_empty && !rc_source_open(run, target, &entry->lengths, arena, &w->source, error))
+    if (!w->is_empty && !rc_source_open(job, pair, &scan->lengths, arena, &w->source, error))
         return false;
-    w->source.findings = &entry->findings;
-    w->source.recognised = &w->recognised;
-    return (w->recognised.streams = json_object()) || rc_fail_memory(error);
+    w->source.scanned = &scan->values;
+
+    return (w->source.recognised = json_object()) || rc_fail_memory(error);
 }
 
-bool rc_target_write(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
-                     rc_error *error) {
+bool rc_resample_file(rc_job *job, const rc_file_pair *pair, const rc_item_scan *scan,
+                      rc_error *error) {
     rc_arena arena = {0};
-    writing w = {0};
-    bool ok = open_writing(run, target, entry, &arena, &w, error) && write_file(&w, target, error);
-    json_decref(w.recognised.streams);
+    file_writer w = {0};
+    bool ok = open_source(job, pair, scan, &arena, &w, error) && write_file(&w, pair, error);
+    json_decref(w.source.recognised);
     rc_arena_free(&arena);
     return ok;
 }
 
-static bool plan_episode(void *context, int64_t index, rc_error *error) {
-    return rc_unit_plan(context, (size_t)index, 1, error);
-}
-
-bool rc_target_plan(rc_run *run, const rc_target_file *target, const rc_entry_facts *entry,
-                    uint64_t *plan, rc_error *error) {
+bool rc_resample_file_hash(rc_job *job, const rc_file_pair *pair, const rc_item_scan *scan,
+                           uint64_t *plan, rc_error *error) {
     rc_arena arena = {0};
-    writing w = {0};
-    const rc_locations *places = &w.source.places;
-    bool ok = open_writing(run, target, entry, &arena, &w, error);
-    w.source.is_trial = true;
-    if (ok && !w.is_empty)
-        ok = (*places->list->group
-                  ? rc_pool_try(run->conversion->engine->pool, (int32_t)places->count, plan_episode,
-                                &w.source, NULL, error)
-                  : rc_unit_plan(&w.source, 0, places->count, error));
-    *plan = ok ? rc_source_plan(&w.source) : 0;
-    json_decref(w.recognised.streams);
+    file_writer w = {0};
+    bool ok = open_source(job, pair, scan, &arena, &w, error) &&
+              (w.is_empty || rc_groups_write(&w.source, NULL, error));
+    *plan = ok ? rc_source_plan_hash(&w.source) : 0;
+    json_decref(w.source.recognised);
     rc_arena_free(&arena);
     return ok;
 }

@@ -1,77 +1,11 @@
 #include "daemon/resample/passthrough.h"
 
-#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
-#include "daemon/containers/layouts/conventions.h"
+#include "daemon/dataset/streams/view.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool rc_run_copies(const rc_run *run, const char *name) {
-    for (size_t i = 0; i < run->conversion->copies.count; i++) {
-        const char *pattern = run->conversion->copies.names[i];
-        if (rc_star_match(pattern + strspn(pattern, "/"), name))
-            return true;
-    }
-    return false;
-}
-
-static bool names_stamps(const char *path) {
-    return rc_name_is_clock(path) || strcasestr(rc_last_part(path), "stamp");
-}
-
-static bool has_stamps(const rc_tree *tree, const rc_contents *contents, const rc_entry *entry) {
-    rc_fields fields = {0};
-    rc_error ignored;
-    if (entry->array.holds == RC_HOLDS_TABLE)
-        rc_array_fields(tree, &entry->array, &fields, &ignored);
-    bool has = false;
-    for (size_t i = 0; i < fields.count; i++)
-        has |= names_stamps(fields.list[i].name);
-    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++)
-        has |= e->array.rows == entry->array.rows && names_stamps(e->name);
-    return has;
-}
-
-static bool holds_frames(const rc_tree *tree, const rc_array *array) {
-    rc_view view = {.array = *array, .row = array->row};
-    rc_error ignored;
-    if (!array->fault && array->holds != RC_HOLDS_TABLE)
-        rc_view_find_codec(tree->store, &view, &ignored);
-    return view.codec || (array->holds == RC_HOLDS_NUMBERS && rc_row_is_image(&array->row));
-}
-
-static const char *sign_of_a_stream(const rc_tree *tree, const rc_contents *contents,
-                                    const rc_entry *entry, const rc_member *member, int32_t rows) {
-    const rc_array *array = &entry->array;
-    if (array->rows < 2 || (member && member->is_constant))
-        return NULL;
-    if (rc_names_actions(entry->name))
-        return "it holds actions";
-    if (array->rows < RC_TELLING_ROWS || (member && member->stays))
-        return NULL;
-    return member && member->varies            ? "its length differs between episodes"
-           : holds_frames(tree, array)         ? "it holds frames"
-           : has_stamps(tree, contents, entry) ? "it has stamps"
-           : member && abs(array->rows - rows) <= rows / RC_TELLING_ROWS ? "it is nearly as long"
-                                                                         : NULL;
-}
-
-bool rc_passthrough_check(const rc_tree *tree, const rc_contents *contents, const rc_entry *entry,
-                          const rc_member *member, int32_t rows, rc_error *error) {
-    const char *sign = sign_of_a_stream(tree, contents, entry, member, rows);
-    if (sign && !member)
-        return rc_array_fail(
-            &entry->array, error,
-            "lies in no episode, yet %s; give a spec a `layout` that takes it in, or "
-            "leave it as it is with --copy '%s'",
-            sign, entry->name);
-    return !sign ||
-           rc_array_fail(&entry->array, error,
-                         "has %d rows beside %d, yet %s; give it a clock of its own in a spec, or "
-                         "leave it as it is with --copy '%s'",
-                         entry->array.rows, rows, sign, entry->name);
-}
 
 typedef enum boundary { ENDS, STARTS, LAST_ROWS, LENGTHS, BOUNDARIES } boundary;
 
@@ -96,14 +30,14 @@ static bool try_boundaries(boundary kind, const rc_lengths *lengths, size_t coun
     return matches;
 }
 
-bool rc_passthrough_renew(const rc_output_file *replica, const rc_array *array,
-                          const rc_lengths *lengths, size_t count, bool is_marker, bool *renewed,
-                          rc_error *error) {
+static bool update_boundaries(const rc_output_file *out, const rc_array *array,
+                              const rc_lengths *lengths, size_t count, bool is_marker,
+                              bool *is_updated, rc_error *error) {
     size_t rows = (size_t)array->rows;
     /* Returns can equal lengths, so those need their name too. */
     bool counts =
         is_marker || strcasestr(array->object, "len") || strcasestr(array->object, "step");
-    *renewed = false;
+    *is_updated = false;
     if (array->fault || array->holds != RC_HOLDS_NUMBERS || array->row.elements != 1 ||
         (rows != count && rows != count + 1) ||
         (!counts && (count < 2 || rc_dtype_is_float(array->row.dtype))))
@@ -111,14 +45,94 @@ bool rc_passthrough_renew(const rc_output_file *replica, const rc_array *array,
     long double *old = calloc(rows + 1, sizeof *old);
     double *values = calloc(rows + 1, sizeof *values);
     bool ok = old && values
-                  ? rc_view_read_column(replica->store,
-                                        &(rc_view){.array = *array, .row = array->row}, old, error)
+                  ? rc_view_read_column(out->store, &(rc_view){.array = *array, .row = array->row},
+                                        old, error)
                   : rc_fail_memory(error);
-    for (boundary kind = ENDS; ok && kind < BOUNDARIES && !*renewed; kind++)
-        *renewed =
+    for (boundary kind = ENDS; ok && kind < BOUNDARIES && !*is_updated; kind++)
+        *is_updated =
             (kind != LENGTHS || counts) && try_boundaries(kind, lengths, count, old, rows, values);
-    ok = ok && (!*renewed || rc_output_file_overwrite(replica, array, values, error));
+    ok = ok && (!*is_updated || rc_output_file_overwrite(out, array, values, error));
     free(values);
     free(old);
     return ok;
+}
+
+static void note_stale(rc_job *job, const char *name, double old, rc_totals totals) {
+    if (totals.before != totals.after && old != (double)(totals.episodes + totals.left_out))
+        rc_summary_add(&job->summary, RC_SUMMARY_STALE, name, 0);
+}
+
+bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *path,
+                          rc_totals totals, rc_error *error) {
+    rc_arena scratch = {0};
+    rc_tree tree = {out->store, out->source, &scratch};
+    double hz = job->hz;
+    rc_names names = {0};
+    bool has_any;
+    bool ok = rc_tree_has_attributes(&tree, path, &has_any, error) &&
+              (!has_any || (rc_metadata_rewrite(&tree, out, path, hz, error) &&
+                            rc_tree_list_attributes(&tree, path, &names, error)));
+    for (size_t i = 0; ok && i < names.count; i++) {
+        const char *name = names.names[i], *text = NULL;
+        rc_quantity quantity = rc_states_rate(name) ? RC_QUANTITY_NONE : rc_quantity_of(name);
+        ok = quantity == RC_QUANTITY_NONE || rc_tree_attribute(&tree, path, name, &text, error);
+        char *rest = NULL;
+        double old = text ? strtod(text, &rest) : 0;
+        if (!ok || !text || rest == text || *rest)
+            continue;
+        double value = rc_totals_convert(quantity, old, totals, hz);
+        if (isnan(value))
+            note_stale(job, name, old, totals);
+        else if (value != old)
+            ok = rc_output_file_set_number(out, path, name, value, error);
+    }
+    rc_arena_free(&scratch);
+    return ok;
+}
+
+static bool update_single(rc_job *job, const rc_output_file *out, const rc_array *array,
+                          rc_totals totals, rc_error *error) {
+    const char *name = rc_last_part(array->object);
+    rc_quantity quantity = rc_quantity_of(name);
+    if (quantity == RC_QUANTITY_NONE || array->rows > 1 || array->holds != RC_HOLDS_NUMBERS ||
+        array->row.elements != 1)
+        return true;
+    rc_arena scratch = {0};
+    rc_view view = {0};
+    long double old = 0;
+    bool ok = rc_array_open(&(rc_tree){out->store, out->source, &scratch}, array->object, NULL,
+                            true, &view.array, error);
+    view.row = view.array.row;
+    if (ok && !view.array.fault && (ok = rc_view_read_column(out->store, &view, &old, error))) {
+        double value = rc_totals_convert(quantity, (double)old, totals, job->hz);
+        if (isnan(value))
+            note_stale(job, name, (double)old, totals);
+        else if (value != (double)old)
+            ok = rc_output_file_overwrite(out, &view.array, &value, error);
+    }
+    rc_arena_free(&scratch);
+    return ok;
+}
+
+bool rc_update_copied_dataset(const rc_source_file *source, const rc_output_file *out,
+                              const rc_entry *entry, size_t first, size_t count, rc_error *error) {
+    const rc_array *array = &entry->array;
+    bool is_marker = rc_layout_lists_episodes(source->layout.kind) &&
+                     strcmp(source->layout.paths[0], array->object) == 0;
+    bool is_updated = false;
+    if ((count > 1 || is_marker) && !update_boundaries(out, array, source->lengths + first, count,
+                                                       is_marker, &is_updated, error))
+        return false;
+    if (is_marker && !is_updated)
+        return rc_array_fail(
+            array, error,
+            "lists the episodes, but not by one number each, so it cannot be renewed");
+    if (array->rows > 1 && !is_updated && !rc_job_copies(source->job, entry->name))
+        rc_summary_add(&source->job->summary, RC_SUMMARY_COPIED, entry->name, array->rows);
+    rc_totals totals = {0};
+    if (count == 1)
+        rc_totals_add(&totals, source->lengths[first]);
+    return is_updated || array->rows > 1 ||
+           update_single(source->job, out, array,
+                         count == 1 ? totals : rc_source_totals(source, ""), error);
 }

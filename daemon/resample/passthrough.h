@@ -1,21 +1,18 @@
-/* The datasets that are copied, since they are no streams. */
+/* What is copied because it is no stream may state lengths and rates. This brings those up to date.
+ */
 #ifndef RC_RESAMPLE_PASSTHROUGH_H
 #define RC_RESAMPLE_PASSTHROUGH_H
 
 #include "daemon/containers/hdf5/writing/output_file.h"
-#include "daemon/resample/plan.h"
+#include "daemon/resample/source.h"
 
-/* Whether --copy names this PATH, or this file. */
-bool rc_run_copies(const rc_run *run, const char *name);
+/* For the group or dataset at `path`, which `out` has with its old attributes. */
+bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *path,
+                          rc_totals totals, rc_error *error);
 
-/* Fails if all signs say that it is a stream after all, which a copy would leave at the old rate.
- * `member` is NULL outside episodes; otherwise its episode has `rows`. */
-bool rc_passthrough_check(const rc_tree *tree, const rc_contents *contents, const rc_entry *entry,
-                          const rc_member *member, int32_t rows, rc_error *error);
-
-/* If the array lists where these episodes start or end, or their lengths, writes the new ones. */
-bool rc_passthrough_renew(const rc_output_file *replica, const rc_array *array,
-                          const rc_lengths *lengths, size_t count, bool is_marker, bool *renewed,
-                          rc_error *error);
+/* For a dataset that may describe `count` episodes from `first` on: by where they start or end, by
+ * their lengths, or by one number. */
+bool rc_update_copied_dataset(const rc_source_file *source, const rc_output_file *out,
+                              const rc_entry *entry, size_t first, size_t count, rc_error *error);
 
 #endif

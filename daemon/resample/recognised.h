@@ -1,21 +1,15 @@
-/* What was recognised in one file's streams: for its record, and for the remarks at the end. */
+/* Reports what was recognised in a file's streams: in its record, and in the summary. */
 #ifndef RC_RESAMPLE_RECOGNISED_H
 #define RC_RESAMPLE_RECOGNISED_H
 
-#include "daemon/resample/plan.h"
+#include "daemon/resample/column_rules.h"
 
-#include <jansson.h>
+/* For a stream whose rules have been refined. */
+bool rc_recognised_add_dataset(const rc_column_rules *rules, const rc_input_dataset *dataset,
+                               rc_error *error);
 
-/* The run's lock guards it. */
-typedef struct rc_recognised {
-    json_t *streams; /* an object for each, by its name */
-} rc_recognised;
-
-/* For a member whose drafts have their findings. */
-bool rc_recognised_add_member(const rc_planning *planning, size_t member, rc_error *error);
-
-/* For a course that is a flag by its values. */
-bool rc_recognised_add_flag(const rc_planning *planning, const rc_output_track *course,
+/* For a track that is a flag by its values. */
+bool rc_recognised_add_flag(const rc_column_rules *rules, const rc_output_track *track,
                             rc_error *error);
 
 #endif

@@ -1,8 +1,6 @@
-/* The attribute that says how a file was made. It also tells a later run that the file is done. */
-#include "daemon/resample/run.h"
+#include "daemon/resample/record.h"
 
 #include "daemon/base/string_builder.h"
-#include "daemon/containers/layouts/metadata.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,12 +8,12 @@
 enum { RECORD_VERSION = 2 };
 
 /* What makes a file ours to keep or to redo. */
-static json_t *causes_of(rc_builder *builder, const rc_run *run, const rc_target_file *target) {
-    return json_pack(
-        "{s:i, s:f, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz", run->conversion->hz,
-        "settings", rc_builder_json(builder, run->conversion->settings), "source", "name",
-        rc_builder_json(builder, target->name), "bytes", (json_int_t)target->version.size,
-        "modified_ns", (json_int_t)target->version.modified_ns);
+static json_t *causes_of(rc_builder *builder, const rc_job *job, rc_record_source source) {
+    return json_pack("{s:i, s:f, s:o, s:{s:o, s:I, s:I}}", "version", RECORD_VERSION, "hz", job->hz,
+                     "settings", rc_builder_json(builder, job->settings), "source", "name",
+                     rc_builder_json(builder, source.name), "bytes",
+                     (json_int_t)source.version.size, "modified_ns",
+                     (json_int_t)source.version.modified_ns);
 }
 
 static json_t *list_of(rc_builder *builder, rc_names names) {
@@ -26,20 +24,20 @@ static json_t *list_of(rc_builder *builder, rc_names names) {
 }
 
 /* The answers to its errors, which a run that carries on may add to. */
-static json_t *answers_of(rc_builder *builder, const rc_run *run) {
-    const rc_spec *spec = run->conversion->spec;
+static json_t *answers_of(rc_builder *builder, const rc_job *job) {
+    const rc_spec *spec = job->spec;
     rc_names accepted = {0};
     for (rc_doubt doubt = 0; rc_doubt_names[doubt]; doubt++)
         if (rc_doubts_have(spec->accept, doubt))
             rc_builder_add(builder, &accepted, rc_doubt_names[doubt]);
-    return json_pack("{s:o, s:o, s:b}", "copy", list_of(builder, run->conversion->copies), "accept",
+    return json_pack("{s:o, s:o, s:b}", "copy", list_of(builder, job->copies), "accept",
                      list_of(builder, accepted), "skip_bad", spec->skip_bad_episodes);
 }
 
-const char *rc_record_text(const rc_run *run, const rc_target_file *target,
-                           const rc_outcome *outcome, rc_arena *arena) {
+const char *rc_record_text(const rc_job *job, rc_record_source source, const rc_outcome *outcome,
+                           rc_arena *arena) {
     rc_builder builder = {0};
-    json_t *record = causes_of(&builder, run, target);
+    json_t *record = causes_of(&builder, job, source);
     json_t *rest = json_pack(
         "{s:s, s:{s:s}, s:O, s:o, s:b, s:s, s:I, s:o?}", "program", "robocached " RC_VERSION,
         "source", "digest", outcome->digest, "recognised", outcome->recognised, "skipped",
@@ -54,7 +52,7 @@ const char *rc_record_text(const rc_run *run, const rc_target_file *target,
                   json_pack("{s:I, s:I, s:I, s:f}", "episodes", (json_int_t)totals.episodes,
                             "rows_before", (json_int_t)totals.before, "rows_after",
                             (json_int_t)totals.after, "hz_before", totals.hz)) == 0 &&
-              json_object_update_new(record, answers_of(&builder, run)) == 0 && !builder.failed;
+              json_object_update_new(record, answers_of(&builder, job)) == 0 && !builder.failed;
     char *dumped = ok ? json_dumps(record, JSON_SORT_KEYS) : NULL;
     const char *text = dumped ? rc_arena_format(arena, "%s", dumped) : NULL;
     free(dumped);
@@ -72,9 +70,9 @@ static json_t *read_record(rc_tree *tree, const char *path) {
     return found ? json_loads(text, 0, NULL) : NULL;
 }
 
-rc_totals rc_record_totals(const rc_run *run, const char *output) {
+rc_totals rc_record_totals(const rc_job *job, const char *output) {
     rc_arena arena = {0};
-    json_t *record = read_record(&(rc_tree){run->store, NULL, &arena}, output);
+    json_t *record = read_record(&(rc_tree){job->store, NULL, &arena}, output);
     const json_t *own = json_object_get(record, "totals");
     rc_totals totals = {json_integer_value(json_object_get(own, "rows_before")),
                         json_integer_value(json_object_get(own, "rows_after")),
@@ -98,10 +96,11 @@ static bool has_part(json_t *record, json_t *part) {
     return has;
 }
 
-const char *rc_record_read(const rc_run *run, rc_target_file *target) {
+const char *rc_record_read(const rc_job *job, rc_record_source source, const char *output,
+                           rc_earlier_output *earlier) {
     rc_builder builder = {0};
-    rc_tree tree = {run->store, NULL, &builder.arena};
-    json_t *record = read_record(&tree, target->output);
+    rc_tree tree = {job->store, NULL, &builder.arena};
+    json_t *record = read_record(&tree, output);
     json_int_t version = json_integer_value(json_object_get(record, "version"));
     const char *plan = json_string_value(json_object_get(record, "plan"));
     bool is_linked = json_is_true(json_object_get(record, "linked"));
@@ -110,13 +109,13 @@ const char *rc_record_read(const rc_run *run, rc_target_file *target) {
         version > RECORD_VERSION ? "was made by a later robocached"
         : version > 0 && version < RECORD_VERSION
             ? "was made by an earlier robocached, whose rules may have spoiled its values"
-        : !plan || !has_part(record, causes_of(&builder, run, target)) || builder.failed
+        : !plan || !has_part(record, causes_of(&builder, job, source)) || builder.failed
             ? "was not made from this input with these settings"
-        : is_linked && has_part(record, answers_of(&builder, run))
+        : is_linked && has_part(record, answers_of(&builder, job))
             ? "took data from linked files, which may have changed"
             : NULL;
     if (!mismatch) {
-        target->earlier = (rc_earlier_output){
+        *earlier = (rc_earlier_output){
             .is_ours = true,
             .is_untouched = tree.file->version.modified_ns ==
                             json_integer_value(json_object_get(record, "written_ns")),

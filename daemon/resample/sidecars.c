@@ -1,11 +1,10 @@
-#include "daemon/resample/restate.h"
+#include "daemon/resample/sidecars.h"
 
 #include "daemon/base/atomic_file.h"
 #include "daemon/base/text.h"
 #include "daemon/containers/layouts/contents.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,11 +13,11 @@
 enum { LARGEST = 256 << 20, LARGEST_SPEC = 1 << 20 };
 
 typedef struct sidecar {
-    rc_run *run;
+    rc_job *job;
     rc_arena arena;
     const char *source;
     const char *any_data; /* a new file, for the old rate where it speaks of no one file */
-    bool is_renewed, may_replace;
+    bool is_updated, may_replace;
 } sidecar;
 
 /* Anything else, such as a video, may have rows that would no longer match. */
@@ -68,7 +67,7 @@ static json_int_t steps_of(const rc_tree *tree, const char *group) {
 }
 
 /* ManiSkill lists each episode's steps. */
-static bool restate_episodes(const rc_tree *tree, json_t *root) {
+static bool update_episodes(const rc_tree *tree, json_t *root) {
     rc_names groups;
     rc_error ignored;
     bool is_maniskill =
@@ -92,7 +91,7 @@ static bool restate_episodes(const rc_tree *tree, json_t *root) {
 }
 
 /* Minari gives the totals. */
-static bool restate_totals(const rc_tree *tree, json_t *root) {
+static bool update_totals(const rc_tree *tree, json_t *root) {
     json_t *steps = json_object_get(root, "total_steps"),
            *episodes = json_object_get(root, "total_episodes");
     rc_names groups;
@@ -110,18 +109,19 @@ static bool restate_totals(const rc_tree *tree, json_t *root) {
 
 /* Rates at any depth, and lengths at the top. It recurses no deeper than the parser did.
  * NOLINTNEXTLINE(misc-no-recursion) */
-static bool restate_numbers(json_t *node, rc_totals totals, double hz, bool has_lengths) {
+static bool update_numbers(json_t *node, rc_totals totals, double hz, bool has_lengths) {
     bool changed = false;
     const char *key;
     json_t *value;
     for (size_t i = 0; i < json_array_size(node); i++)
-        changed |= restate_numbers(json_array_get(node, i), totals, hz, false);
+        changed |= update_numbers(json_array_get(node, i), totals, hz, false);
     json_object_foreach(node, key, value) {
         rc_quantity kind = json_is_number(value) ? rc_quantity_of(key) : RC_QUANTITY_NONE;
         bool counts = kind == RC_QUANTITY_LENGTH || kind == RC_QUANTITY_EPISODES;
         double old = json_number_value(value);
-        double now = kind && (has_lengths || !counts) ? rc_restated(kind, old, totals, hz) : NAN;
-        changed |= restate_numbers(value, totals, hz, false);
+        double now =
+            kind && (has_lengths || !counts) ? rc_totals_convert(kind, old, totals, hz) : NAN;
+        changed |= update_numbers(value, totals, hz, false);
         if (!isnan(now) && now != old)
             changed |= json_object_set_new(node, key,
                                            json_is_integer(value) && now == floor(now)
@@ -131,22 +131,21 @@ static bool restate_numbers(json_t *node, rc_totals totals, double hz, bool has_
     return changed;
 }
 
-static bool restate(sidecar *s, const char *data, char **bytes, size_t *size, rc_error *error) {
-    rc_tree tree = {s->run->store, NULL, &s->arena};
+static bool update_json(sidecar *s, const char *data, char **bytes, size_t *size, rc_error *error) {
+    rc_tree tree = {s->job->store, NULL, &s->arena};
     json_error_t fault;
     bool has_data = data && rc_file_stat(data, &s->arena, &tree.file, NULL);
     if (strcmp(rc_path_ending(s->source), ".json") != 0 || (!has_data && !s->any_data))
         return true;
     json_t *root = json_loadb(*bytes, *size, 0, &fault);
     if (!root && has_data)
-        s->run->conversion->say(
-            "warning: %s is not JSON (%s), so any lengths in its copy are the old ones", s->source,
-            fault.text);
-    bool changed = restate_numbers(root, rc_record_totals(s->run, has_data ? data : s->any_data),
-                                   s->run->conversion->hz, has_data);
-    changed |= has_data && restate_episodes(&tree, root);
-    changed |= has_data && restate_totals(&tree, root);
-    s->is_renewed = changed;
+        s->job->say("warning: %s is not JSON (%s), so any lengths in its copy are the old ones",
+                    s->source, fault.text);
+    bool changed = update_numbers(root, rc_record_totals(s->job, has_data ? data : s->any_data),
+                                  s->job->hz, has_data);
+    changed |= has_data && update_episodes(&tree, root);
+    changed |= has_data && update_totals(&tree, root);
+    s->is_updated = changed;
     char *dumped = changed ? json_dumps(root, JSON_INDENT(2)) : NULL;
     json_decref(root);
     if (changed && (*bytes = dumped ? rc_arena_format(&s->arena, "%s\n", dumped) : NULL))
@@ -174,42 +173,41 @@ static bool holds(sidecar *s, const char *path, const char *bytes, size_t size) 
 
 static bool put(sidecar *s, const char *output, const char *bytes, size_t size, rc_error *error) {
     bool exists = access(output, F_OK) == 0;
-    if (rc_is_same_file(s->source, output) ||
-        rc_is_same_file(s->run->conversion->spec_path, output))
+    if (rc_is_same_file(s->source, output) || rc_is_same_file(s->job->spec_path, output))
         return rc_fail_overwriting_input(output, error);
     if (exists && holds(s, output, bytes, size))
         return true;
     if (!rc_refuse_link(output, error))
         return false;
-    if (exists && !s->run->conversion->force && !s->may_replace)
+    if (exists && !s->job->force && !s->may_replace)
         return rc_fail(error, RC_ERROR_DATA, "%s exists; --force overwrites it", output);
     return rc_make_parents(output, error) && rc_output_write(output, bytes, size, exists, error);
 }
 
-bool rc_sidecar_copy(rc_run *run, const rc_target_file *target, rc_error *error) {
-    sidecar s = {.run = run, .source = target->source, .may_replace = target->earlier.is_ours};
+bool rc_sidecar_copy(rc_job *job, const rc_file_pair *pair, rc_error *error) {
+    sidecar s = {.job = job, .source = pair->source, .may_replace = pair->earlier.is_ours};
     char *bytes;
     size_t size;
     bool ok = read_whole(s.source, &s.arena, &bytes, &size, error) &&
-              put(&s, target->output, bytes, size, error);
+              put(&s, pair->output, bytes, size, error);
     rc_arena_free(&s.arena);
     return ok;
 }
 
 /* `data` is the new HDF5 file that it may speak of. */
-static bool copy(rc_run *run, const char *source, const char *output, const char *data,
+static bool copy(rc_job *job, const char *source, const char *output, const char *data,
                  const char *any_data, rc_error *error) {
-    sidecar s = {.run = run, .source = source, .any_data = any_data};
+    sidecar s = {.job = job, .source = source, .any_data = any_data};
     char *bytes;
     size_t size;
     const char *name = rc_last_part(source);
     bool ok = read_whole(source, &s.arena, &bytes, &size, error);
     if (ok && is_spec(bytes, size)) {
-        rc_remarks_add(&run->remarks, RC_REMARK_UNREAD, name, 1);
+        rc_summary_add(&job->summary, RC_SUMMARY_UNREAD, name, 1);
     } else if (ok) {
-        ok = restate(&s, data, &bytes, &size, error) && put(&s, output, bytes, size, error);
-        if (ok && !s.is_renewed)
-            rc_remarks_add(&run->remarks, RC_REMARK_TEXT, name, 0);
+        ok = update_json(&s, data, &bytes, &size, error) && put(&s, output, bytes, size, error);
+        if (ok && !s.is_updated)
+            rc_summary_add(&job->summary, RC_SUMMARY_TEXT, name, 0);
     }
     rc_arena_free(&s.arena);
     return ok;
@@ -224,15 +222,14 @@ static const char *data_beside(rc_arena *arena, const char *output) {
     return data && access(data, F_OK) != 0 ? with_ending(arena, output, ".hdf5") : data;
 }
 
-static bool copy_namesake(rc_run *run, const rc_target_file *target, rc_arena *arena,
-                          rc_error *error) {
-    const char *source = with_ending(arena, target->source, ".json"),
-               *output = with_ending(arena, target->output, ".json");
+static bool copy_json_beside(rc_job *job, const rc_file_pair *pair, rc_arena *arena,
+                             rc_error *error) {
+    const char *source = with_ending(arena, pair->source, ".json"),
+               *output = with_ending(arena, pair->output, ".json");
     if (!source || !output)
         return rc_fail_memory(error);
-    return !target->is_done || access(source, F_OK) != 0 ||
-           rc_is_same_file(run->conversion->spec_path, source) ||
-           copy(run, source, output, target->output, NULL, error);
+    return !pair->is_done || access(source, F_OK) != 0 || rc_is_same_file(job->spec_path, source) ||
+           copy(job, source, output, pair->output, NULL, error);
 }
 
 static const char *metadata_beside(rc_arena *arena, const char *path) {
@@ -246,51 +243,51 @@ static void withdraw(sidecar *s, const char *output, const char *data) {
     rc_error ignored;
     if (s->source && output && access(output, F_OK) == 0 && !rc_is_same_file(s->source, output) &&
         read_whole(s->source, &s->arena, &bytes, &size, NULL) &&
-        restate(s, data, &bytes, &size, &ignored) && holds(s, output, bytes, size))
+        update_json(s, data, &bytes, &size, &ignored) && holds(s, output, bytes, size))
         unlink(output);
 }
 
-void rc_sidecars_withdraw(rc_run *run, const rc_target_file *target) {
-    sidecar s = {.run = run};
-    s.source = with_ending(&s.arena, target->source, ".json");
-    withdraw(&s, with_ending(&s.arena, target->output, ".json"), target->output);
-    const char *metadata = metadata_beside(&s.arena, target->output);
-    s.source = metadata_beside(&s.arena, target->source);
-    if (metadata && rc_same_text(data_beside(&s.arena, metadata), target->output))
-        withdraw(&s, metadata, target->output);
+void rc_sidecars_withdraw(rc_job *job, const rc_file_pair *pair) {
+    sidecar s = {.job = job};
+    s.source = with_ending(&s.arena, pair->source, ".json");
+    withdraw(&s, with_ending(&s.arena, pair->output, ".json"), pair->output);
+    const char *metadata = metadata_beside(&s.arena, pair->output);
+    s.source = metadata_beside(&s.arena, pair->source);
+    if (metadata && rc_same_text(data_beside(&s.arena, metadata), pair->output))
+        withdraw(&s, metadata, pair->output);
     rc_arena_free(&s.arena);
 }
 
-static bool copy_folder(rc_run *run, const rc_target_files *targets, const char *folder,
+static bool copy_folder(rc_job *job, const rc_file_pairs *pairs, const char *folder,
                         rc_arena *arena, rc_error *error) {
     rc_names others;
-    const char *output = run->conversion->output;
+    const char *output = job->output;
     const char *any_data = NULL;
-    for (const rc_target_file *t = targets->list; !any_data && t < targets->list + targets->count;
-         t++)
-        if (t->is_done && !t->is_copied && strncmp(t->source, folder, strlen(folder)) == 0)
-            any_data = t->output;
+    for (const rc_file_pair *pair = pairs->list; !any_data && pair < pairs->list + pairs->count;
+         pair++)
+        if (pair->is_done && !pair->is_copied && strncmp(pair->source, folder, strlen(folder)) == 0)
+            any_data = pair->output;
     bool ok = rc_files_other(folder, arena, &others, error);
     for (size_t i = 0; ok && i < others.count; i++) {
-        const char *name = others.names[i] + strlen(targets->source_folder);
+        const char *name = others.names[i] + strlen(pairs->source_folder);
         const char *to =
             rc_arena_format(arena, "%s%s%s", output, *rc_last_part(output) ? "/" : "", name);
         if (is_text(name))
-            ok = to ? copy(run, others.names[i], to, data_beside(arena, to), any_data, error)
+            ok = to ? copy(job, others.names[i], to, data_beside(arena, to), any_data, error)
                     : rc_fail_memory(error);
         else
-            rc_remarks_add(&run->remarks, RC_REMARK_UNREAD, name, 0);
+            rc_summary_add(&job->summary, RC_SUMMARY_UNREAD, name, 0);
     }
     return ok;
 }
 
-bool rc_sidecars_copy(rc_run *run, const rc_target_files *targets, rc_error *error) {
+bool rc_sidecars_copy(rc_job *job, const rc_file_pairs *pairs, rc_error *error) {
     rc_arena arena = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < targets->folders.count; i++)
-        ok = copy_folder(run, targets, targets->folders.names[i], &arena, error);
-    for (size_t i = 0; ok && targets->folders.count == 0 && i < targets->count; i++)
-        ok = copy_namesake(run, &targets->list[i], &arena, error);
+    for (size_t i = 0; ok && i < pairs->folders.count; i++)
+        ok = copy_folder(job, pairs, pairs->folders.names[i], &arena, error);
+    for (size_t i = 0; ok && pairs->folders.count == 0 && i < pairs->count; i++)
+        ok = copy_json_beside(job, &pairs->list[i], &arena, error);
     rc_arena_free(&arena);
     return ok;
 }

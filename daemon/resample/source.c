@@ -1,8 +1,6 @@
-/* Opens a source file: its layout, and the rosters of its episodes. */
-#include "daemon/resample/unit.h"
+#include "daemon/resample/source.h"
 
 #include "daemon/base/text.h"
-#include "daemon/resample/passthrough.h"
 
 #include <string.h>
 
@@ -11,7 +9,7 @@ enum { COUNTED_EPISODES = 16 };
 /* Those that the spec names, with room for one more. */
 static rc_stream_spec *list_streams(const rc_source_file *source, size_t *count) {
     const rc_item_spec *item = source->item;
-    size_t used = (size_t)source->run->conversion->spec->stream_count;
+    size_t used = (size_t)source->job->spec->stream_count;
     rc_stream_spec *streams =
         rc_arena_array(source->tree.arena, used + item->described_count + 1, sizeof *streams);
     *count = 0;
@@ -31,83 +29,78 @@ static bool find_layout(rc_source_file *source, rc_error *error) {
     if (item->clock.time)
         streams[count++] = rc_plain_stream(item->clock.time->path, item->line);
     return count ? rc_layout_of_streams(&source->tree, &source->layout, streams, count,
-                                        &source->places, error)
-                 : rc_layout_episodes(&source->tree, &source->layout, NULL, &source->places, error);
+                                        &source->locations, error)
+                 : rc_layout_episodes(&source->tree, &source->layout, NULL, &source->locations,
+                                      error);
 }
 
 bool rc_source_seek_doubt(rc_source_file *source, rc_layout_memory *memory, rc_error *error) {
-    if (rc_doubts_have(source->run->conversion->spec->accept, RC_DOUBT_DOUBTFUL_LAYOUT)) {
-        source->places.doubt = NULL;
+    if (rc_doubts_have(source->job->spec->accept, RC_DOUBT_DOUBTFUL_LAYOUT)) {
+        source->locations.doubt = NULL;
         return true;
     }
     size_t count;
     const rc_stream_spec *streams = list_streams(source, &count);
     return streams ? rc_locations_seek_doubt(&source->tree, &source->layout, streams, count, memory,
-                                             &source->places, error)
+                                             &source->locations, error)
                    : rc_fail_memory(error);
 }
 
 static bool list_suffixed(rc_source_file *source, rc_error *error) {
     rc_contents all;
     return rc_contents_list(&source->tree, &RC_WHOLE_FILE, (rc_names){0}, &all, error) &&
-           rc_contents_by_suffix(&all, source->places, source->tree.arena, &source->contents,
+           rc_contents_by_suffix(&all, source->locations, source->tree.arena, &source->contents,
                                  error);
 }
 
-static bool read_roster(const rc_source_file *source, size_t place, const rc_length_survey *survey,
-                        rc_arena *arena, rc_column_list *roster, rc_error *error) {
+static bool read_datasets(const rc_source_file *source, size_t location,
+                          const rc_length_survey *survey, rc_arena *arena,
+                          rc_dataset_list *datasets, rc_error *error) {
     rc_tree tree = {source->tree.store, source->tree.file, arena};
-    const rc_location *own = &source->places.list[place];
-    rc_contents contents = source->contents ? source->contents[place] : (rc_contents){0};
+    const rc_location *own = &source->locations.list[location];
+    rc_contents contents = source->contents ? source->contents[location] : (rc_contents){0};
     return (source->contents || rc_contents_list(&tree, own, (rc_names){0}, &contents, error)) &&
-           rc_column_list_read(&tree, source->run, source->item, &source->layout, own, &contents,
-                               survey, roster, error);
+           rc_dataset_list_read(&tree, source->job, source->item, &source->layout, own, &contents,
+                                survey, datasets, error);
 }
 
 /* Loaders would take rows that were never recorded, or lose some that were. */
-static bool check_samples(const rc_location *place, const rc_column_list *roster, double samples,
-                          rc_error *error) {
-    const rc_array *array = &roster->principal->entry->array;
+static bool check_samples(const rc_location *location, const rc_dataset_list *datasets,
+                          double samples, rc_error *error) {
+    const rc_array *array = &datasets->principal->entry->array;
     return samples == 0 || fabs(samples - array->rows) <= 1 ||
            rc_array_fail(array, error,
                          "has %d rows, but the num_samples of %s is %.0f; make them agree",
-                         array->rows, place->name, samples);
+                         array->rows, location->name, samples);
 }
 
 /* Statistics or a calibration in the folder would be mangled. */
-static bool check_is_episode(const rc_source_file *source, const rc_column_list *roster,
+static bool check_is_episode(const rc_source_file *source, const rc_dataset_list *datasets,
                              rc_error *error) {
-    const rc_member *principal = roster->principal;
+    const rc_input_dataset *principal = datasets->principal;
     return source->layout.kind != RC_LAYOUT_FILE || !source->survey->has_actions ||
-           principal->is_named || rc_column_list_has_actions(roster) ||
+           principal->is_named || rc_dataset_list_has_actions(datasets) ||
            rc_fail(error, RC_ERROR_DATA,
                    "%s has no actions, unlike the files beside it; if it is no episode, leave it "
                    "as it is with --copy '*%s'",
                    source->tree.file->path, rc_last_part(source->tree.file->path));
 }
 
-bool rc_source_draft(const rc_source_file *source, size_t index, rc_arena *arena,
-                     rc_column_list *roster, rc_planning *p, rc_error *error) {
-    const rc_location *place = &source->places.list[index];
-    *p = (rc_planning){source->run,
-                       {source->tree.store, source->tree.file, arena},
-                       source->item,
-                       &source->layout,
-                       roster,
-                       source->findings,
-                       source->recognised,
-                       .file = source->number};
+bool rc_source_read_episode(const rc_source_file *source, size_t index, rc_arena *arena,
+                            rc_metadata *metadata, rc_dataset_list *datasets, rc_error *error) {
+    const rc_location *location = &source->locations.list[index];
+    rc_tree tree = {source->tree.store, source->tree.file, arena};
     rc_inheritance above = source->above;
-    return rc_run_goes_on(source->run, error) &&
-           rc_metadata_of_episode(&p->tree, place->group, &above, &p->stated, error) &&
-           read_roster(source, index, source->survey, arena, roster, error) &&
-           check_samples(place, roster, p->stated.samples, error) &&
-           check_is_episode(source, roster, error) && rc_plan_draft(p, error);
+    return rc_job_goes_on(source->job, error) &&
+           rc_metadata_of_episode(&tree, location->group, &above, metadata, error) &&
+           read_datasets(source, index, source->survey, arena, datasets, error) &&
+           check_samples(location, datasets, metadata->samples, error) &&
+           check_is_episode(source, datasets, error);
 }
 
-uint64_t rc_source_plan(const rc_source_file *source) {
+uint64_t rc_source_plan_hash(const rc_source_file *source) {
     rc_identity hash = {0};
-    for (size_t i = 0; i < source->places.count; i++)
+    for (size_t i = 0; i < source->locations.count; i++)
         rc_identity_add(&hash, &source->lengths[i].plan, sizeof source->lengths[i].plan);
     return hash.low;
 }
@@ -115,52 +108,53 @@ uint64_t rc_source_plan(const rc_source_file *source) {
 /* A bad episode is passed over here, and reported when its turn comes. */
 bool rc_source_survey(const rc_source_file *source, rc_length_survey *survey, rc_arena *arena,
                       rc_error *error) {
-    size_t count = source->places.count,
+    size_t count = source->locations.count,
            counted = count < COUNTED_EPISODES ? count : COUNTED_EPISODES;
     bool ok = true;
     for (size_t i = 0; ok && i < counted; i++) {
         rc_arena scratch = {0};
-        rc_column_list roster;
-        ok = read_roster(source, i * count / counted, &(rc_length_survey){0}, &scratch, &roster,
-                         error)
-                 ? rc_length_survey_add(survey, &roster, arena, error)
+        rc_dataset_list datasets;
+        ok = read_datasets(source, i * count / counted, &(rc_length_survey){0}, &scratch, &datasets,
+                           error)
+                 ? rc_length_survey_add(survey, &datasets, arena, error)
                  : error->status == RC_ERROR_DATA;
         rc_arena_free(&scratch);
     }
     return ok;
 }
 
-bool rc_source_open(rc_run *run, const rc_target_file *target, const rc_length_survey *survey,
+bool rc_source_open(rc_job *job, const rc_file_pair *pair, const rc_length_survey *survey,
                     rc_arena *arena, rc_source_file *source, rc_error *error) {
-    const rc_spec *spec = run->conversion->spec;
-    const rc_item_spec *item = &spec->items[target->item];
-    *source = (rc_source_file){run,
+    const rc_spec *spec = job->spec;
+    const rc_item_spec *item = &spec->items[pair->item];
+    *source = (rc_source_file){job,
                                item,
-                               {run->store, NULL, arena},
+                               {job->store, NULL, arena},
                                item->layout,
                                .survey = survey,
-                               .number = target->number};
-    if (!rc_file_stat(target->source, arena, &source->tree.file, error) ||
-        !rc_locations_refuse_doubt(&source->tree, (rc_locations){.doubt = target->doubt}, error) ||
+                               .number = pair->number};
+    if (!rc_file_stat(pair->source, arena, &source->tree.file, error) ||
+        !rc_locations_refuse_doubt(&source->tree, (rc_locations){.doubt = pair->doubt}, error) ||
         !find_layout(source, error) ||
-        !rc_metadata_above(&source->tree, source->places.list->group, &source->above, error) ||
-        (*source->places.list->suffix && !list_suffixed(source, error)))
+        !rc_metadata_above(&source->tree, source->locations.list->group, &source->above, error) ||
+        (*source->locations.list->suffix && !list_suffixed(source, error)))
         return false;
     rc_length_survey *own = rc_arena_array(arena, 1, sizeof *own);
-    source->lengths = rc_arena_array(arena, source->places.count, sizeof *source->lengths);
+    source->lengths = rc_arena_array(arena, source->locations.count, sizeof *source->lengths);
     if (!own || !source->lengths)
         return rc_fail_memory(error);
     if (source->layout.kind == RC_LAYOUT_FILE)
         return true;
     source->survey = own;
-    return source->places.list->divider || !survey || rc_source_survey(source, own, arena, error);
+    return source->locations.list->divider || !survey ||
+           rc_source_survey(source, own, arena, error);
 }
 
 rc_totals rc_source_totals(const rc_source_file *source, const char *group) {
     rc_totals totals = {0};
     size_t length = strlen(group);
-    for (size_t i = 0; i < source->places.count; i++) {
-        const char *own = source->places.list[i].group;
+    for (size_t i = 0; i < source->locations.count; i++) {
+        const char *own = source->locations.list[i].group;
         if (length > 0 && (strncmp(own, group, length) != 0 || own[length] != '/'))
             continue;
         if (source->lengths[i].after > 0)
@@ -171,7 +165,7 @@ rc_totals rc_source_totals(const rc_source_file *source, const char *group) {
     return totals;
 }
 
-bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *error) {
+bool rc_source_note_input(rc_source_file *source, const rc_array *array, rc_error *error) {
     bool is_overwritten;
     if (array->holder != array->file || array->sources)
         source->has_links = true;
@@ -181,27 +175,4 @@ bool rc_source_takes(rc_source_file *source, const rc_array *array, rc_error *er
             rc_fail_overwriting_input(array->sources ? "the output, a virtual dataset's source,"
                                                      : array->holder->path,
                                       error));
-}
-
-bool rc_source_copied(const rc_source_file *source, const rc_output_file *replica,
-                      const rc_entry *entry, size_t first, size_t count, rc_error *error) {
-    const rc_array *array = &entry->array;
-    bool is_marker = rc_layout_lists_episodes(source->layout.kind) &&
-                     strcmp(source->layout.paths[0], array->object) == 0;
-    bool renewed = false;
-    if ((count > 1 || is_marker) && !rc_passthrough_renew(replica, array, source->lengths + first,
-                                                          count, is_marker, &renewed, error))
-        return false;
-    if (is_marker && !renewed)
-        return rc_array_fail(
-            array, error,
-            "lists the episodes, but not by one number each, so it cannot be renewed");
-    if (array->rows > 1 && !renewed && !rc_run_copies(source->run, entry->name))
-        rc_remarks_add(&source->run->remarks, RC_REMARK_COPIED, entry->name, array->rows);
-    rc_totals totals = {0};
-    if (count == 1)
-        rc_totals_add(&totals, source->lengths[first]);
-    return renewed || array->rows > 1 ||
-           rc_restate_single(source->run, replica, array,
-                             count == 1 ? totals : rc_source_totals(source, ""), error);
 }

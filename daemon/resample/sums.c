@@ -1,6 +1,6 @@
 #include "daemon/resample/sums.h"
 
-#include "daemon/resample/blender.h"
+#include "daemon/resample/interpolator.h"
 #include "daemon/transforms/spans.h"
 
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 enum { BATCH_TICKS = 2048, BATCH_BYTES = 1 << 20 };
 
 typedef struct batch {
-    const rc_output_track *course;
+    const rc_output_track *track;
     rc_stream summed; /* the stream, without rows that belong to no tick */
     rc_clock ticks;
     int32_t count;
@@ -20,20 +20,20 @@ typedef struct batch {
     rc_accrued from[BATCH_TICKS], to[BATCH_TICKS];
 } batch;
 
-static int32_t surplus(const rc_output_track *course) {
-    return course->stream.view.array.rows - course->ends_in_nan - course->common_rows;
+static int32_t surplus(const rc_output_track *track) {
+    return track->stream.view.array.rows - track->ends_in_nan - track->common_rows;
 }
 
 /* A row beyond the other streams' keeps its own amount, so that the sum holds with it and without.
  * Trailing NaNs must not swallow the last amounts. */
-static rc_stream summed_part(const rc_output_track *course) {
-    rc_stream stream = course->stream;
+static rc_stream summed_part(const rc_output_track *track) {
+    rc_stream stream = track->stream;
     rc_clock *clock = &stream.timeline.clock;
-    if (!rc_stream_has_increment(&stream) || course->spec.latched)
+    if (!rc_stream_has_increment(&stream) || track->spec.latched)
         return stream;
-    clock->count = MAX(clock->count - surplus(course), 1);
-    if (!stream.timeline.file_rows && course->summed_rows > 0)
-        clock->count = MIN(clock->count, course->summed_rows);
+    clock->count = MAX(clock->count - surplus(track), 1);
+    if (!stream.timeline.file_rows && track->summed_rows > 0)
+        clock->count = MIN(clock->count, track->summed_rows);
     return stream;
 }
 
@@ -47,29 +47,29 @@ static void take_one_row(batch *b, int32_t row) {
 
 /* Into the batch's next place. */
 static void plan_tick(batch *b, int32_t tick) {
-    const rc_output_track *course = b->course;
-    int32_t i = b->count, rows = course->stream.timeline.clock.count;
-    rc_pick pick = b->picks[i] = rc_output_track_pick(course, tick);
+    const rc_output_track *track = b->track;
+    int32_t i = b->count, rows = track->stream.timeline.clock.count;
+    rc_pick pick = b->picks[i] = rc_output_track_pick(track, tick);
     bool is_extra = tick >= b->ticks.count;
-    if (tick == course->length - 1 && course->ends_in_nan) {
+    if (tick == track->length - 1 && track->ends_in_nan) {
         take_one_row(b, rows);
     } else if (!rc_stream_has_increment(&b->summed)) {
         b->spans[i] = rc_stream_span(&b->summed, rc_tick_of(&b->ticks, tick, 0, 0), pick);
-    } else if (is_extra && surplus(course) > 0) {
+    } else if (is_extra && surplus(track) > 0) {
         take_one_row(b, rows - 1);
     } else if (pick.row >= b->summed.timeline.clock.count) {
         take_one_row(b, pick.row);
     } else {
         rc_tick own = rc_tick_of(&b->ticks, tick, 0, 0);
-        rc_track track = rc_staged_track(&b->summed);
+        rc_track kernel_track = rc_staged_track(&b->summed);
         b->spans[i] = rc_stream_span(&b->summed, own, pick);
-        b->from[i] = rc_accrued_by(&track, own.start);
-        b->to[i] = rc_accrued_by(&track, own.end);
+        b->from[i] = rc_accrued_by(&kernel_track, own.start);
+        b->to[i] = rc_accrued_by(&kernel_track, own.end);
     }
 }
 
 static void plan_batch(batch *b, int32_t first_tick, int32_t most) {
-    size_t row_bytes = rc_row_bytes(&b->course->stream.view.row);
+    size_t row_bytes = rc_row_bytes(&b->track->stream.view.row);
     b->first_row = INT32_MAX;
     b->end_row = 0;
     for (b->count = 0; b->count < MIN(most, BATCH_TICKS); b->count++) {
@@ -87,7 +87,7 @@ static void plan_batch(batch *b, int32_t first_tick, int32_t most) {
 }
 
 static bool read_rows(rc_store *store, const batch *b, char *rows, rc_error *error) {
-    const rc_stream *stream = &b->course->stream;
+    const rc_stream *stream = &b->track->stream;
     int32_t timed = MIN(b->end_row, stream->timeline.clock.count) - b->first_row;
     rc_rows all = {stream->timeline.file_rows, 0, stream->timeline.clock.count};
     return (timed == 0 || rc_view_read(store, &stream->view, rc_rows_part(all, b->first_row, timed),
@@ -153,35 +153,37 @@ static bool sum_whole_numbers(const batch *b, const char *rows, char *out, rc_er
     return true;
 }
 
-static bool run_batch(rc_run *run, const batch *b, char *out, rc_error *error) {
-    const rc_stream *stream = &b->course->stream;
+static bool run_batch(rc_job *job, const batch *b, char *out, rc_error *error) {
+    const rc_stream *stream = &b->track->stream;
     size_t size = rc_row_bytes(&stream->view.row);
     char *rows = calloc((size_t)(b->end_row - b->first_row), size);
-    bool ok = rows ? read_rows(run->store, b, rows, error) : rc_fail_memory(error);
+    bool ok = rows ? read_rows(job->store, b, rows, error) : rc_fail_memory(error);
     bool is_float = rc_dtype_is_float(stream->view.row.dtype), is_whole = takes_whole_rows(b);
     for (int32_t i = 0; ok && (is_whole || !is_float) && i < b->count; i++)
         memcpy(out + i * size, rows + b->picks[i].row * size, size);
     const double *stamps = stream->timeline.clock.stamps;
-    rc_blending job = {rows, b->picks, b->count, b->spans, stamps ? stamps + b->first_row : NULL};
-    ok = ok && (is_whole || (is_float ? rc_blenders_run(run->blenders, b->course, job, out, error)
-                                      : sum_whole_numbers(b, rows, out, error)));
+    rc_picked_rows input = {rows, b->picks, b->count, b->spans,
+                            stamps ? stamps + b->first_row : NULL};
+    ok = ok && (is_whole ||
+                (is_float ? rc_interpolator_run(job->interpolator, b->track, input, out, error)
+                          : sum_whole_numbers(b, rows, out, error)));
     free(rows);
     return ok;
 }
 
-bool rc_sums_take(rc_run *run, const rc_output_track *course, int32_t first_tick, int32_t count,
+bool rc_sums_take(rc_job *job, const rc_output_track *track, int32_t first_tick, int32_t count,
                   char *out, rc_error *error) {
     batch *b = malloc(sizeof *b);
     if (!b)
         return rc_fail_memory(error);
-    b->course = course;
-    b->summed = summed_part(course);
-    b->ticks = course->ticks;
-    b->ticks.start = rc_output_track_time(course, 0);
+    b->track = track;
+    b->summed = summed_part(track);
+    b->ticks = track->ticks;
+    b->ticks.start = rc_output_track_time(track, 0);
     bool ok = true;
     for (int32_t done = 0; ok && done < count; done += b->count) {
         plan_batch(b, first_tick + done, count - done);
-        ok = run_batch(run, b, out + done * rc_row_bytes(&course->stream.view.row), error);
+        ok = run_batch(job, b, out + done * rc_row_bytes(&track->stream.view.row), error);
     }
     free(b);
     return ok;

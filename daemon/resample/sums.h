@@ -2,11 +2,11 @@
 #ifndef RC_RESAMPLE_SUMS_H
 #define RC_RESAMPLE_SUMS_H
 
-#include "daemon/resample/run.h"
+#include "daemon/resample/job.h"
 #include "daemon/resample/track.h"
 
-/* Writes `count` rows of the course's type, from `first_tick` on. */
-bool rc_sums_take(rc_run *run, const rc_output_track *course, int32_t first_tick, int32_t count,
+/* Writes `count` rows of the track's type, from `first_tick` on. */
+bool rc_sums_take(rc_job *job, const rc_output_track *track, int32_t first_tick, int32_t count,
                   char *out, rc_error *error);
 
 #endif

@@ -1,9 +1,7 @@
-/* Which files are read, and where each is written. */
-#include "daemon/resample/run.h"
+#include "daemon/resample/file_pairs.h"
 
 #include "daemon/base/text.h"
 #include "daemon/dataset/streams/timing.h"
-#include "daemon/resample/passthrough.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -33,36 +31,36 @@ static const char *shared_folder(rc_arena *arena, const char *a, const char *b) 
     return rc_arena_format(arena, "%.*s", (int)length, a);
 }
 
-static bool add_item(const rc_spec *spec, int32_t item, rc_arena *arena, rc_target_files *targets,
+static bool add_item(const rc_spec *spec, int32_t item, rc_arena *arena, rc_file_pairs *pairs,
                      bool *all_named, rc_error *error) {
     rc_file_list files;
     if (!rc_files_find(spec->base_dir, spec->home, spec->items[item].path, arena, &files, error))
         return false;
     const char *folder = resolve_folder(arena, files.paths.names[0], files.root_length);
-    if (!folder || !(targets->source_folder =
-                         shared_folder(arena, item ? targets->source_folder : folder, folder)))
+    if (!folder || !(pairs->source_folder =
+                         shared_folder(arena, item ? pairs->source_folder : folder, folder)))
         return rc_fail_memory(error);
     *all_named &= files.named;
-    if (files.is_folder && !rc_names_add(&targets->folders, folder, arena, error))
+    if (files.is_folder && !rc_names_add(&pairs->folders, folder, arena, error))
         return false;
     for (size_t i = 0; i < files.paths.count; i++) {
-        rc_target_file target = {
-            item, .source = rc_arena_format(arena, "%s%s", folder,
-                                            files.paths.names[i] + files.root_length)};
+        rc_file_pair pair = {item,
+                             .source = rc_arena_format(arena, "%s%s", folder,
+                                                       files.paths.names[i] + files.root_length)};
         const rc_file *file;
-        targets->list = rc_arena_grow(arena, targets->list, targets->count, sizeof target);
-        if (!target.source || !targets->list)
+        pairs->list = rc_arena_grow(arena, pairs->list, pairs->count, sizeof pair);
+        if (!pair.source || !pairs->list)
             return rc_fail_memory(error);
         /* One that cannot be found is reported, or skipped, when its turn comes. */
-        if (rc_file_stat(target.source, arena, &file, NULL))
-            target.version = file->version;
-        targets->list[targets->count++] = target;
+        if (rc_file_stat(pair.source, arena, &file, NULL))
+            pair.version = file->version;
+        pairs->list[pairs->count++] = pair;
     }
     return true;
 }
 
 static int compare_sources(const void *a, const void *b) {
-    const rc_target_file *x = a, *y = b;
+    const rc_file_pair *x = a, *y = b;
     int order = rc_natural_compare(x->source, y->source);
     return order ? order : x->item - y->item;
 }
@@ -84,14 +82,14 @@ static bool read_alike(const rc_item_spec *a, const rc_item_spec *b) {
 }
 
 /* A spec names a file once for each of its splits. */
-static bool drop_repeats(const rc_spec *spec, rc_target_files *targets, rc_error *error) {
-    qsort(targets->list, targets->count, sizeof *targets->list, compare_sources);
-    size_t count = targets->count;
-    targets->count = 1;
+static bool drop_repeats(const rc_spec *spec, rc_file_pairs *pairs, rc_error *error) {
+    qsort(pairs->list, pairs->count, sizeof *pairs->list, compare_sources);
+    size_t count = pairs->count;
+    pairs->count = 1;
     for (size_t i = 1; i < count; i++) {
-        const rc_target_file *own = &targets->list[i], *kept = &targets->list[targets->count - 1];
+        const rc_file_pair *own = &pairs->list[i], *kept = &pairs->list[pairs->count - 1];
         if (strcmp(own->source, kept->source) != 0)
-            targets->list[targets->count++] = *own;
+            pairs->list[pairs->count++] = *own;
         else if (!read_alike(&spec->items[own->item], &spec->items[kept->item]))
             return rc_spec_fail(spec, spec->items[own->item].line, error,
                                 "%s is also read in another way, on line %d, but is written once",
@@ -111,35 +109,33 @@ static bool check_apart(rc_names folders, const char *output, rc_arena *arena, r
     return own || rc_fail_memory(error);
 }
 
-static bool name_outputs(const rc_run *run, bool one_file, rc_arena *arena,
-                         rc_target_files *targets, rc_error *error) {
-    const rc_conversion *conversion = run->conversion;
+static bool name_outputs(const rc_job *job, bool one_file, rc_arena *arena, rc_file_pairs *pairs,
+                         rc_error *error) {
     /* Until the folders are there, no check could tell where this leads. */
-    const char *resolved = resolve_folder(arena, conversion->output, strlen(conversion->output));
+    const char *resolved = resolve_folder(arena, job->output, strlen(job->output));
     if (resolved && strstr(resolved, "/../"))
         return rc_fail(error, RC_ERROR_USAGE,
                        "%s has '..' after a folder that is not there, and so may be an input",
-                       conversion->output);
+                       job->output);
     struct stat status;
-    bool exists = stat(conversion->output, &status) == 0,
-         slashed = !*rc_last_part(conversion->output);
+    bool exists = stat(job->output, &status) == 0, slashed = !*rc_last_part(job->output);
     bool to_folder = !one_file || slashed || (exists && S_ISDIR(status.st_mode));
     if (to_folder && exists && !S_ISDIR(status.st_mode))
         return rc_fail(error, RC_ERROR_USAGE, "%s is a file, but a folder gives a folder",
-                       conversion->output);
-    for (rc_target_file *t = targets->list; t < targets->list + targets->count; t++) {
-        t->number = (int32_t)(t - targets->list);
-        t->name = t->source + strlen(targets->source_folder);
-        t->is_copied = !one_file && rc_run_copies(run, t->name);
-        t->output = to_folder ? rc_arena_format(arena, "%s%s%s", conversion->output,
-                                                slashed ? "" : "/", t->name)
-                              : conversion->output;
-        if (!t->output)
+                       job->output);
+    for (rc_file_pair *pair = pairs->list; pair < pairs->list + pairs->count; pair++) {
+        pair->number = (int32_t)(pair - pairs->list);
+        pair->name = pair->source + strlen(pairs->source_folder);
+        pair->is_copied = !one_file && rc_job_copies(job, pair->name);
+        pair->output = to_folder ? rc_arena_format(arena, "%s%s%s", job->output, slashed ? "" : "/",
+                                                   pair->name)
+                                 : job->output;
+        if (!pair->output)
             return rc_fail_memory(error);
     }
     if (one_file)
-        targets->source_folder = NULL;
-    return check_apart(targets->folders, conversion->output, arena, error);
+        pairs->source_folder = NULL;
+    return check_apart(pairs->folders, job->output, arena, error);
 }
 
 bool rc_refuse_link(const char *output, rc_error *error) {
@@ -151,44 +147,49 @@ bool rc_refuse_link(const char *output, rc_error *error) {
                    output);
 }
 
-static bool check_outputs(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_error *error) {
-    rc_file_version *inputs = rc_arena_array(arena, targets->count + 1, sizeof *inputs);
+static bool check_outputs(rc_job *job, rc_arena *arena, rc_file_pairs *pairs, rc_error *error) {
+    rc_file_version *inputs = rc_arena_array(arena, pairs->count + 1, sizeof *inputs);
     const rc_file *file;
     if (!inputs)
         return rc_fail_memory(error);
-    for (size_t i = 0; i < targets->count; i++)
-        inputs[i] = targets->list[i].version;
-    if (run->conversion->spec_path && rc_file_stat(run->conversion->spec_path, arena, &file, NULL))
-        inputs[targets->count] = file->version;
-    qsort(inputs, targets->count + 1, sizeof *inputs, compare_files);
-    for (rc_target_file *t = targets->list; t < targets->list + targets->count; t++) {
+    for (size_t i = 0; i < pairs->count; i++)
+        inputs[i] = pairs->list[i].version;
+    if (job->spec_path && rc_file_stat(job->spec_path, arena, &file, NULL))
+        inputs[pairs->count] = file->version;
+    qsort(inputs, pairs->count + 1, sizeof *inputs, compare_files);
+    for (rc_file_pair *pair = pairs->list; pair < pairs->list + pairs->count; pair++) {
         struct stat status;
-        if (lstat(t->output, &status) != 0)
+        if (lstat(pair->output, &status) != 0)
             continue;
-        if (!rc_file_stat(t->output, arena, &file, NULL))
-            return rc_fail(error, RC_ERROR_USAGE, "%s is there, and is no regular file", t->output);
-        if (bsearch(&file->version, inputs, targets->count + 1, sizeof *inputs, compare_files))
-            return rc_fail_overwriting_input(t->output, error);
-        const char *mismatch = targets->source_folder ? rc_record_read(run, t) : "";
-        if (mismatch && !rc_refuse_link(t->output, error))
+        if (!rc_file_stat(pair->output, arena, &file, NULL))
+            return rc_fail(error, RC_ERROR_USAGE, "%s is there, and is no regular file",
+                           pair->output);
+        if (bsearch(&file->version, inputs, pairs->count + 1, sizeof *inputs, compare_files))
+            return rc_fail_overwriting_input(pair->output, error);
+        const char *mismatch =
+            pairs->source_folder
+                ? rc_record_read(job, (rc_record_source){pair->name, pair->version}, pair->output,
+                                 &pair->earlier)
+                : "";
+        if (mismatch && !rc_refuse_link(pair->output, error))
             return false;
-        if (mismatch && !t->is_copied && !run->conversion->force)
-            return rc_fail(error, RC_ERROR_DATA, "%s exists%s%s; --force overwrites it", t->output,
-                           *mismatch ? ", and " : "", mismatch);
+        if (mismatch && !pair->is_copied && !job->force)
+            return rc_fail(error, RC_ERROR_DATA, "%s exists%s%s; --force overwrites it",
+                           pair->output, *mismatch ? ", and " : "", mismatch);
     }
     return true;
 }
 
-bool rc_targets_list(rc_run *run, rc_arena *arena, rc_target_files *targets, rc_error *error) {
-    const rc_spec *spec = run->conversion->spec;
+bool rc_file_pairs_list(rc_job *job, rc_arena *arena, rc_file_pairs *pairs, rc_error *error) {
+    const rc_spec *spec = job->spec;
     bool all_named = true;
-    *targets = (rc_target_files){0};
+    *pairs = (rc_file_pairs){0};
     for (int32_t item = 0; item < spec->item_count; item++)
-        if (!add_item(spec, item, arena, targets, &all_named, error))
+        if (!add_item(spec, item, arena, pairs, &all_named, error))
             return false;
-    if (!targets->list)
+    if (!pairs->list)
         return rc_fail(error, RC_ERROR_SPEC, "%s names no data", spec->name);
-    return drop_repeats(spec, targets, error) &&
-           name_outputs(run, all_named && targets->count == 1, arena, targets, error) &&
-           check_outputs(run, arena, targets, error);
+    return drop_repeats(spec, pairs, error) &&
+           name_outputs(job, all_named && pairs->count == 1, arena, pairs, error) &&
+           check_outputs(job, arena, pairs, error);
 }

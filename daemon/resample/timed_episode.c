@@ -1,14 +1,12 @@
-/* Opens one episode's streams, and gives them the new clock. */
-#include "daemon/resample/plan.h"
+#include "daemon/resample/timed_episode.h"
 
 #include "daemon/containers/layouts/conventions.h"
-#include "daemon/resample/flags.h"
 
-static bool check_clock(const rc_timed_episode *e, const rc_output_track *course, rc_error *error) {
-    const rc_array *array = &course->stream.view.array;
-    if (course->spec.clock.time || course->spec.clock.hz > 0 || e->timing.stated_hz > 0)
+static bool check_clock(const rc_timed_episode *e, const rc_output_track *track, rc_error *error) {
+    const rc_array *array = &track->stream.view.array;
+    if (track->spec.clock.time || track->spec.clock.hz > 0 || e->timing.stated_hz > 0)
         return true;
-    if (e->planning->roster->description_count == 0)
+    if (e->rules->datasets.description_count == 0)
         return rc_fail(error, RC_ERROR_SPEC,
                        "%s states no rate; give the rate at which it was recorded with --from-hz, "
                        "or its timestamps with --time (in a spec: `hz` or `time`)",
@@ -28,7 +26,7 @@ static bool count_rows(const rc_timed_episode *e, const rc_view *view, int32_t *
 
 /* Actions may be padded to T+1 rows by one of NaN, and so may streams as long as they are. */
 static bool find_padded_rows(const rc_timed_episode *e, int32_t *rows, rc_error *error) {
-    const rc_entry *principal = e->planning->roster->principal->entry;
+    const rc_entry *principal = e->rules->datasets.principal->entry;
     rc_view view = {.array = principal->array, .row = principal->array.row};
     int32_t real = 0;
     bool ok = !rc_names_actions(principal->name) ||
@@ -39,27 +37,28 @@ static bool find_padded_rows(const rc_timed_episode *e, int32_t *rows, rc_error 
 }
 
 /* Other rows of NaN stay in the file as they are, so they cut nothing away. */
-static bool open_member(rc_timed_episode *e, const rc_treating *t, int32_t padded_rows,
-                        rc_error *error) {
+static bool open_dataset(rc_timed_episode *e, const rc_input_dataset *dataset, int32_t padded_rows,
+                         rc_error *error) {
     bool ends_in_nan = false;
-    for (int32_t i = t->first; i < t->end; i++) {
-        rc_output_track *course = &e->courses[i];
-        rc_view *view = &course->stream.view;
-        *course = e->planning->drafts[i];
+    for (int32_t i = dataset->first_track; i < dataset->end_track; i++) {
+        rc_output_track *track = &e->tracks[i];
+        rc_view *view = &track->stream.view;
+        *track = e->rules->templates[i];
         if (!rc_location_narrow(e->timing.place, &view->array, error) ||
-            !check_clock(e, course, error))
+            !check_clock(e, track, error))
             return false;
         int32_t rows = view->array.rows, real = rows;
-        if ((course->spec.latched || rc_stream_has_increment(&course->stream) ||
-             (i == t->first && rows == padded_rows)) &&
+        if ((track->spec.latched || rc_stream_has_increment(&track->stream) ||
+             (i == dataset->first_track && rows == padded_rows)) &&
             !count_rows(e, view, &real, error))
             return false;
-        ends_in_nan |= i == t->first && rows == padded_rows && real > 0 && real == rows - 1;
-        course->ends_in_nan = ends_in_nan;
-        course->summed_rows = real;
+        ends_in_nan |=
+            i == dataset->first_track && rows == padded_rows && real > 0 && real == rows - 1;
+        track->ends_in_nan = ends_in_nan;
+        track->summed_rows = real;
         view->array.busy = true;
-        rows = course->spec.latched && real > 0 ? real : rows - ends_in_nan;
-        e->timing.drafts[i] = (rc_draft){&course->spec, &course->stream, rows, NULL, 0};
+        rows = track->spec.latched && real > 0 ? real : rows - ends_in_nan;
+        e->timing.drafts[i] = (rc_draft){&track->spec, &track->stream, rows, NULL, 0};
     }
     return true;
 }
@@ -79,7 +78,7 @@ static int32_t common_rows(const rc_timed_episode *e, int32_t index) {
     const rc_draft *own = &e->timing.drafts[index];
     int32_t shortest = INT32_MAX;
     for (int32_t i = 0; i < e->timing.count; i++) {
-        int32_t rows = e->courses[i].stream.view.array.rows - e->courses[i].ends_in_nan;
+        int32_t rows = e->tracks[i].stream.view.array.rows - e->tracks[i].ends_in_nan;
         if (e->timing.drafts[i].stamps == own->stamps && e->timing.drafts[i].hz == own->hz &&
             rows < shortest)
             shortest = rows;
@@ -87,36 +86,36 @@ static int32_t common_rows(const rc_timed_episode *e, int32_t index) {
     return shortest;
 }
 
-static int32_t surplus(const rc_output_track *course) {
-    return course->stream.view.array.rows - course->common_rows;
+static int32_t surplus(const rc_output_track *track) {
+    return track->stream.view.array.rows - track->common_rows;
 }
 
 static void set_lengths(rc_timed_episode *e, rc_clock ticks) {
     int32_t most = 0;
     for (int32_t i = 0; i < e->timing.count; i++) {
-        rc_output_track *course = &e->courses[i];
-        course->ticks = ticks;
-        course->stamps = e->timing.drafts[i].stamps;
-        course->sampling = rc_sampling_of(&course->stream, &ticks, 0, 1 / ticks.rate);
-        course->common_rows = common_rows(e, i);
-        most = surplus(course) > most ? surplus(course) : most;
+        rc_output_track *track = &e->tracks[i];
+        track->ticks = ticks;
+        track->stamps = e->timing.drafts[i].stamps;
+        track->sampling = rc_sampling_of(&track->stream, &ticks, 0, 1 / ticks.rate);
+        track->common_rows = common_rows(e, i);
+        most = surplus(track) > most ? surplus(track) : most;
     }
-    for (size_t m = 0; m < e->planning->roster->count; m++) {
-        const rc_treating *t = &e->planning->treatings[m];
-        for (int32_t i = t->first; i < t->end; i++)
-            e->courses[i].length =
-                ticks.count + (e->timing.place->divider ? most : surplus(&e->courses[t->first]));
+    for (size_t d = 0; d < e->rules->datasets.count; d++) {
+        const rc_input_dataset *dataset = &e->rules->datasets.list[d];
+        for (int32_t i = dataset->first_track; i < dataset->end_track; i++)
+            e->tracks[i].length =
+                ticks.count +
+                (e->timing.place->divider ? most : surplus(&e->tracks[dataset->first_track]));
     }
 }
 
 /* Only a dataset that is taken whole, and that nothing else explains. */
-static bool find_flag(rc_timed_episode *e, size_t member, rc_error *error) {
-    const rc_treating *t = &e->planning->treatings[member];
-    rc_output_track *own = &e->courses[t->end - 1];
+static bool find_flag(rc_timed_episode *e, const rc_input_dataset *dataset, rc_error *error) {
+    rc_output_track *own = &e->tracks[dataset->end_track - 1];
     const rc_view *view = &own->stream.view;
-    if (t->shift || e->planning->roster->members[member].time || view->cells || view->array.fault ||
+    if (dataset->shift || dataset->time || view->cells || view->array.fault ||
         view->array.holds != RC_HOLDS_NUMBERS || own->spec.interp >= 0 || own->spec.kinds.count ||
-        own->spec.latched || (own->finding && !own->finding->is_flag) || own->is_counter ||
+        own->spec.latched || (own->scan && !own->scan->is_flag) || own->is_counter ||
         rc_stream_accrues(&own->spec, &view->row) ||
         (!rc_leaves_rows(own->sampling) && own->length == view->array.rows))
         return true;
@@ -124,48 +123,48 @@ static bool find_flag(rc_timed_episode *e, size_t member, rc_error *error) {
            (!rc_output_track_is_flag(own) || rc_stream_find_gaps(&own->spec, &own->stream, error));
 }
 
-static bool finish_member(rc_timed_episode *e, size_t member, rc_error *error) {
-    const rc_treating *t = &e->planning->treatings[member];
-    if (!find_flag(e, member, error))
+static bool finish_dataset(rc_timed_episode *e, const rc_input_dataset *dataset, rc_error *error) {
+    if (!find_flag(e, dataset, error))
         return false;
-    for (rc_output_track *c = e->courses + t->first; c < e->courses + t->end; c++)
-        if ((e->planning->roster->members[member].marks &&
+    for (rc_output_track *c = e->tracks + dataset->first_track; c < e->tracks + dataset->end_track;
+         c++)
+        if ((dataset->mask &&
              !rc_stream_read_marks(&e->timing.lasting, e->timing.place, &c->stream, error)) ||
             (c->is_next && !rc_output_track_advance(c, e->timing.lasting.arena, error)))
             return false;
     return true;
 }
 
-bool rc_plan_ticks(rc_planning *p, const rc_location *place, rc_arena *arena, rc_timed_episode *e,
-                   rc_error *error) {
-    const rc_column_list *roster = p->roster;
-    if (p->draft_count == 0)
-        return rc_array_fail(&roster->principal->entry->array, error,
+bool rc_timed_episode_open(rc_column_rules *rules, const rc_location *location, rc_arena *arena,
+                           rc_timed_episode *e, rc_error *error) {
+    const rc_dataset_list *datasets = &rules->datasets;
+    if (rules->track_count == 0)
+        return rc_array_fail(&datasets->principal->entry->array, error,
                              "is no stream, and nor is any dataset beside it");
-    rc_tree tree = {p->tree.store, p->tree.file, arena};
-    size_t count = (size_t)p->draft_count;
-    e->planning = p;
-    e->timing = (rc_timing){.spec = p->run->conversion->spec,
-                            .place = place,
+    rc_tree tree = {rules->tree.store, rules->tree.file, arena};
+    size_t count = (size_t)rules->track_count;
+    e->rules = rules;
+    e->timing = (rc_timing){.spec = rules->source->job->spec,
+                            .place = location,
                             .lasting = tree,
                             .scratch = tree,
-                            .stated_hz = p->stated.hz,
+                            .stated_hz = rules->metadata.hz,
                             .drafts = rc_arena_array(arena, count, sizeof(rc_draft)),
-                            .count = p->draft_count,
+                            .count = rules->track_count,
                             .is_rewritten = true};
-    e->courses = rc_arena_array(arena, count, sizeof(rc_output_track));
+    e->tracks = rc_arena_array(arena, count, sizeof(rc_output_track));
     int32_t padded_rows = 0;
     rc_clock ticks;
-    bool ok = e->timing.drafts && e->courses ? find_padded_rows(e, &padded_rows, error)
-                                             : rc_fail_memory(error);
-    for (size_t m = 0; ok && m < roster->count; m++)
-        ok = open_member(e, &p->treatings[m], padded_rows, error);
+    bool ok = e->timing.drafts && e->tracks ? find_padded_rows(e, &padded_rows, error)
+                                            : rc_fail_memory(error);
+    for (size_t d = 0; ok && d < datasets->count; d++)
+        ok = open_dataset(e, &datasets->list[d], padded_rows, error);
     if (!ok || !rc_timing_settle(&e->timing, error) || !check_units(e, error) ||
-        !rc_timing_ticks(&e->timing, p->run->conversion->hz, &ticks, error) ||
+        !rc_timing_ticks(&e->timing, rules->source->job->hz, &ticks, error) ||
         !rc_timing_check_spans(&e->timing, NULL, &e->cut, error))
         return false;
     set_lengths(e, ticks);
-    for (size_t m = 0; ok && m < roster->count; m++)
-        ok = !roster->members[m].is_stream || finish_member(e, m, error);
+    for (size_t d = 0; ok && d < datasets->count; d++)
+        ok = !datasets->list[d].is_stream || finish_dataset(e, &datasets->list[d], error);
     return ok;
 }

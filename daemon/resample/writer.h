@@ -1,0 +1,27 @@
+/* Writes the series of a plan into a new file, on all threads. */
+#ifndef RC_RESAMPLE_WRITER_H
+#define RC_RESAMPLE_WRITER_H
+
+#include "daemon/containers/hdf5/writing/output_file.h"
+#include "daemon/resample/plan.h"
+
+/* A series whose dataset has been made, but not yet written. */
+typedef struct rc_dataset_writer {
+    const rc_output_dataset *output;
+    rc_sink sink;
+    bool by_columns; /* see rc_sink_copy_columns */
+    int32_t written; /* rows so far */
+    int32_t block_rows, end_row;
+    int64_t block_columns, end_task;
+} rc_dataset_writer;
+
+/* Close its sink after a failure too. */
+bool rc_dataset_writer_open(rc_dataset_writer *writer, const rc_output_dataset *output,
+                            const rc_output_file *out, rc_arena *arena, rc_error *error);
+
+/* Writes on, as far as each series has been planned and in whole slabs. Adds about `weight` to the
+ * run's progress. */
+bool rc_dataset_writers_run(rc_job *job, rc_dataset_writer *writers, size_t count, uint64_t weight,
+                            rc_error *error);
+
+#endif
