@@ -1,4 +1,4 @@
-"""What the manual names exists: its links, and the project's files, tests, flags and variables."""
+"""What the manual names exists: its links, and the project's files, flags and variables."""
 
 import fnmatch
 import functools
@@ -46,12 +46,19 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@each_page
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_pages_that_the_source_names_exist():
+    named = set(
+        re.findall(r"docs/[\w-]+\.md", "".join([*sources().values(), MAN_PAGE.read_text()]))
+    )
+    assert named and [path for path in named if not (ROOT / path).exists()] == []
 
 
 def test_the_readme_lists_every_page():
@@ -82,10 +89,9 @@ def test_dev_commands_exist(page):
 
 
 @each_page
-def test_tests_exist(page):
-    for file, test in re.findall(r"(test_\w+\.py)?(?:`: `|::|`)(test_\w+)`", prose(page)):
-        texts = texts_of(file or "test_*.py")
-        assert any(f"def {test}(" in text for text in texts), f"{file} {test}"
+def test_no_page_names_a_single_test(page):
+    """What a test guards is said in the test."""
+    assert re.findall(r"(?:`|::)(test_\w+)`", prose(page)) == []
 
 
 @each_page
