@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <utf8proc.h>
 
 static const char digits[] = "0123456789";
 
@@ -72,17 +73,9 @@ bool rc_star_match(const char *pattern, const char *name) {
 }
 
 int rc_utf8_decode(const char *text, uint32_t *code) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    uint8_t first = (uint8_t)*text;
-    int length = first < 0x80 ? 1 : first < 0xc0 ? 0 : first < 0xe0 ? 2 : first < 0xf0 ? 3 : 4;
-    *code = length > 1 ? first & (0xffU >> length) : first;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (text[i] & 0x3fU);
-    }
-    bool is_surrogate = *code >= 0xd800 && *code < 0xe000;
-    return *code < least[length] || *code > 0x10ffff || is_surrogate ? 0 : length;
+    utf8proc_ssize_t length = utf8proc_iterate(
+        (const uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4), (utf8proc_int32_t *)code);
+    return length < 0 ? 0 : (int)length;
 }
 
 bool rc_is_control(uint32_t code) {

@@ -1,6 +1,8 @@
-/* A choice of columns, as the spec gives it. */
+/* A choice of columns, and the kinds of those that are not plain numbers. */
 #ifndef RC_SPEC_COLUMNS_H
 #define RC_SPEC_COLUMNS_H
+
+#include "kernels/program.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,5 +24,20 @@ typedef struct rc_columns {
 /* The range in a row of `width` columns. Unlike Python, it refuses a slice that is empty or runs
  * past the end: that means that the row is not what was thought. */
 bool rc_column_range_resolve(rc_column_range range, int64_t width, int64_t *start, int64_t *stop);
+
+typedef struct rc_kind_spec {
+    rc_column_range columns;
+    rc_kind kind;
+    int line;
+    bool is_recognised; /* from the stream's values or name: no spec declares it */
+} rc_kind_spec;
+
+typedef struct rc_kinds_spec {
+    const rc_kind_spec *entries;
+    size_t count;
+} rc_kinds_spec;
+
+/* As a spec writes them, in the order of rc_kind, and then NULL. */
+extern const char *const rc_kind_names[];
 
 #endif

@@ -1,4 +1,4 @@
-#include "daemon/spec/sections.h"
+#include "daemon/spec/doubts.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,14 +10,6 @@
 const char *const rc_doubt_names[] = {"hidden_padding",      "short_stream",
                                       "undeclared_rotation", "undeclared_increment",
                                       "doubtful_layout",     NULL};
-
-rc_doubts rc_read_doubts(rc_reader *reader, rc_value list) {
-    rc_doubts doubts = 0;
-    for (size_t i = 0, count = rc_read_list(reader, list); i < count; i++)
-        doubts |=
-            rc_doubt_bit(rc_read_choice(reader, rc_read_item(reader, list, i), rc_doubt_names, 0));
-    return doubts;
-}
 
 void rc_doubt_error(rc_doubt doubt, const char *stream, rc_error *error, const char *format, ...) {
     char message[sizeof error->message - 256];

@@ -1,5 +1,5 @@
 sources = files(
-  'columns.c', 'document.c', 'doubts.c', 'extent.c', 'images.c', 'items.c', 'kinds.c', 'layouts.c',
-  'merges.c', 'ops.c', 'outputs.c', 'reader.c', 'spec.c', 'stages.c', 'strays.c', 'streams.c',
-  'validation.c')
+  'columns.c', 'doubts.c', 'layouts.c', 'outputs.c', 'spec.c', 'validation.c',
+  'parser/document.c', 'parser/extent.c', 'parser/images.c', 'parser/items.c', 'parser/merges.c',
+  'parser/outputs.c', 'parser/parse.c', 'parser/reader.c', 'parser/stages.c', 'parser/streams.c')
 needs = [modules['base'], kernels, xxhash, libraries['yaml-0.1']]

@@ -1,8 +1,22 @@
-#include "daemon/spec/sections.h"
-
-#include "proto/environment.h"
+#include "daemon/spec/spec.h"
 
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const rc_interp_names[] = {"linear", "previous", "nearest", "mean", NULL};
+const char *const rc_image_kind_names[] = {"", "hwc", "chw", "grey", "depth", NULL};
+const char *const rc_constant_names[] = {"", "whole", "first", "last", NULL};
+const char *const rc_time_unit_names[] = {"s", "ms", "us", "ns", NULL};
+const int64_t rc_time_units_per_second[] = {1, 1000, 1000000, 1000000000};
+
+const char *rc_time_unit_name(int64_t per_second) {
+    size_t unit = 0;
+    while (rc_time_unit_names[unit] && rc_time_units_per_second[unit] != per_second)
+        unit++;
+    return rc_time_unit_names[unit];
+}
 
 void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *format, ...) {
     char message[sizeof error->message];
@@ -13,89 +27,24 @@ void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *f
     rc_error_set(error, RC_ERROR_SPEC, "%s, line %d: %s", spec->name, line, message);
 }
 
-static rc_anchor_spec read_anchors(rc_reader *reader, rc_value map, rc_stream_uses *uses) {
-    rc_read_map(reader, map, RC_WORDS("stream", "hz", "skip_first", "skip_last", "complete"));
-    rc_anchor_spec anchors = {.line = map.line};
-    anchors.stream = rc_read_stream_use(reader, rc_read_key(reader, map, "stream"), uses);
-    anchors.hz = rc_read_rate(reader, rc_read_key(reader, map, "hz"));
-    anchors.skip_first =
-        (int32_t)rc_read_integer(reader, rc_read_key(reader, map, "skip_first"), 0, INT32_MAX, 0);
-    anchors.skip_last =
-        (int32_t)rc_read_integer(reader, rc_read_key(reader, map, "skip_last"), 0, INT32_MAX, 0);
-    if (anchors.stream >= 0 && anchors.hz > 0)
-        rc_reader_fail(reader, map, "anchors takes 'stream' or 'hz', not both");
-    return anchors;
+rc_stream_spec rc_plain_stream(const char *name, int line) {
+    return (rc_stream_spec){
+        .name = name, .source.path = name, .tolerance = -1, .interp = -1, .line = line};
 }
 
-static rc_holdout_spec read_holdout(rc_reader *reader, rc_value map) {
-    rc_holdout_spec holdout = {.line = map.line};
-    if (!map.node)
-        return holdout;
-    rc_read_map(reader, map, RC_WORDS("fraction", "part", "seed"));
-    rc_value fraction = rc_read_required(reader, map, "fraction");
-    holdout.fraction = rc_read_number(reader, fraction, 0, 1, 0);
-    if (holdout.fraction == 0 || holdout.fraction == 1)
-        rc_reader_fail(reader, fraction, "fraction must lie between 0 and 1");
-    holdout.validation =
-        rc_read_choice(reader, rc_read_required(reader, map, "part"), RC_WORDS("train", "val"), 0);
-    holdout.seed = (uint64_t)rc_read_integer(reader, rc_read_key(reader, map, "seed"), INT64_MIN,
-                                             INT64_MAX, 0);
-    return holdout;
+bool rc_source_has_clock(const rc_source_spec *source) {
+    return source->constant == RC_CONSTANT_DEFAULT && source->path && !strchr(source->path, '@');
 }
 
-static void read_root(rc_reader *reader, rc_value root, bool needs_outputs) {
-    /* First, since a later version's keys would be unknown here. */
-    rc_value version = rc_read_key(reader, root, "version");
-    if (rc_read_integer(reader, version, 1, INT32_MAX, 1) != 1)
-        rc_reader_fail(reader, version, "this robocached reads specs of version 1");
-    rc_read_map(reader, root,
-                RC_WORDS("version", "data", "holdout", "layout", "hz", "time", "bad_episodes",
-                         "accept", "stats", "streams", "anchors", "outputs", "$schema"));
-    rc_read_text(reader, rc_read_key(reader, root, "$schema")); /* it is for editors */
-
-    rc_spec *spec = reader->spec;
-    rc_stream_uses uses = {0};
-    rc_value anchors = rc_read_key(reader, root, "anchors");
-    if (needs_outputs || rc_read_key(reader, root, "outputs").node)
-        rc_read_outputs(reader, rc_read_required(reader, root, "outputs"),
-                        rc_read_key(reader, anchors, "complete"), &uses);
-    spec->anchors = read_anchors(reader, anchors, &uses);
-    spec->stream_count = uses.count;
-    rc_read_items(reader, root, &uses);
-    spec->holdout = read_holdout(reader, rc_read_key(reader, root, "holdout"));
-    spec->stats = rc_read_text(reader, rc_read_key(reader, root, "stats"));
-    spec->skip_bad_episodes = rc_read_choice(reader, rc_read_key(reader, root, "bad_episodes"),
-                                             RC_WORDS("error", "skip"), 0);
-    rc_doubts accept = rc_read_doubts(reader, rc_read_key(reader, root, "accept"));
-    if (!reader->failed)
-        rc_spec_accept(spec, accept);
+int rc_selection_compare(const void *a, const void *b) {
+    const rc_selection *x = a, *y = b;
+    if (x->name && y->name)
+        return strcmp(x->name, y->name);
+    return x->name ? 1 : y->name ? -1 : (x->number > y->number) - (x->number < y->number);
 }
 
-static bool parse(const void *text, size_t size, const char *name, const char *base_dir,
-                  bool needs_outputs, rc_spec *spec, rc_error *error) {
-    *spec = (rc_spec){0};
-    rc_reader reader = {.spec = spec, .error = error, .line = 1};
-    spec->name = rc_reader_join(&reader, name, "");
-    spec->home = rc_getenv("HOME", NULL);
-    spec->base_dir = rc_reader_join(&reader, base_dir, "");
-    rc_value root;
-    if (!reader.failed && rc_reader_open(&reader, size ? text : "", size, &root)) {
-        read_root(&reader, root, needs_outputs);
-        rc_reader_close(&reader);
-    }
-    if (reader.failed)
-        rc_spec_free(spec);
-    return !reader.failed;
-}
-
-bool rc_spec_parse(const void *text, size_t size, const char *name, const char *base_dir,
-                   rc_spec *spec, rc_error *error) {
-    return parse(text, size, name, base_dir, true, spec, error);
-}
-
-bool rc_spec_parse_data(const void *text, size_t size, const char *name, const char *base_dir,
-                        rc_spec *spec, rc_error *error) {
-    return parse(text, size, name, base_dir, false, spec, error);
+const rc_selection *rc_selection_find(const rc_item_spec *item, rc_selection wanted) {
+    return bsearch(&wanted, item->select, item->select_count, sizeof wanted, rc_selection_compare);
 }
 
 void rc_spec_accept(rc_spec *spec, rc_doubts doubts) {

@@ -6,7 +6,6 @@
 #include "daemon/base/arena.h"
 #include "daemon/base/limits.h"
 #include "daemon/spec/doubts.h"
-#include "daemon/spec/kinds.h"
 #include "daemon/spec/layouts.h"
 #include "daemon/spec/outputs.h"
 #include "kernels/plan.h"
@@ -29,6 +28,8 @@ extern const char *const rc_time_unit_names[];
 extern const char *const rc_interp_names[];     /* by rc_interp */
 extern const char *const rc_image_kind_names[]; /* by rc_image_kind; the first is empty */
 extern const char *const rc_constant_names[];   /* by rc_constant; the first is empty */
+
+extern const int64_t rc_time_units_per_second[]; /* in the order of their names */
 
 /* NULL if no unit has this many to a second. */
 const char *rc_time_unit_name(int64_t per_second);
@@ -116,6 +117,9 @@ typedef struct rc_item_spec {
     rc_clock_spec clock; /* of any other stream */
     int line, hz_line;
 } rc_item_spec;
+
+/* For qsort: the order of an item's `select`. */
+int rc_selection_compare(const void *a, const void *b);
 
 /* For an item with a `select`: its entry with this name or number, or NULL. */
 const rc_selection *rc_selection_find(const rc_item_spec *item, rc_selection wanted);

@@ -1,6 +1,6 @@
 #include "daemon/survey/preview/probes.h"
 
-#include "daemon/spec/reader.h"
+#include "daemon/spec/parser/document.h"
 
 rc_short_text rc_probe_name(int32_t output, int32_t part) {
     rc_short_text name;

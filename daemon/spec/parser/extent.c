@@ -1,4 +1,4 @@
-#include "daemon/spec/extent.h"
+#include "daemon/spec/parser/extent.h"
 
 #include "daemon/base/text.h"
 #include "proto/wire.h"

@@ -1,21 +1,6 @@
-#include "daemon/spec/sections.h"
+#include "daemon/spec/parser/stages.h"
 
-const char *const rc_relative_names[] = {"none", "subtract", "se3", "delta", NULL};
-const char *const rc_scaling_names[] = {"mean_std", "min_max", "quantile", NULL};
-
-const char *rc_stages_computing(const rc_stages_spec *stages) {
-    return stages->relative_count    ? "relative"
-           : stages->rotation        ? "rotation"
-           : stages->normalize_count ? "normalize"
-                                     : NULL;
-}
-
-bool rc_stages_have_delta(const rc_stages_spec *stages) {
-    for (int32_t i = 0; i < stages->relative_count; i++)
-        if (stages->relative[i].mode == RC_RELATIVE_DELTA)
-            return true;
-    return false;
-}
+#include "daemon/spec/parser/images.h"
 
 typedef struct base_list {
     int32_t streams[RC_MAX_STREAMS];
@@ -91,14 +76,6 @@ static rc_normalize_spec read_normalize(rc_reader *reader, rc_value value) {
     if (normalize.clip && normalize.mode == RC_SCALING_MEAN_STD)
         rc_reader_fail(reader, value, "clip bounds min_max and quantile; mean_std has no bounds");
     return normalize;
-}
-
-bool rc_normalize_is_for_images(rc_reader *reader, rc_value value) {
-    if (rc_value_is_map(value))
-        return !rc_read_key(reader, value, "mode").node &&
-               (rc_read_key(reader, value, "mean").node || rc_read_key(reader, value, "std").node);
-    const char *word = rc_value_is_list(value) ? NULL : rc_read_text(reader, value);
-    return rc_find_word(rc_image_scaling_names, word) >= 0;
 }
 
 rc_stages_spec rc_read_stages(rc_reader *reader, rc_value map, rc_stream_uses *uses) {

@@ -1,7 +1,7 @@
 /* Typed reading of a YAML document. The first fault sticks: later calls do nothing and return their
  * fallbacks, so callers read straight through and check once. */
-#ifndef RC_SPEC_READER_H
-#define RC_SPEC_READER_H
+#ifndef RC_SPEC_PARSER_READER_H
+#define RC_SPEC_PARSER_READER_H
 
 #include "daemon/spec/spec.h"
 
@@ -39,21 +39,15 @@ typedef struct rc_listed_words {
 /* "a, b or c", where `last` is " or ". */
 rc_listed_words rc_words_text(const char *const *words, const char *last);
 
-/* document.c: fills `document`. */
-bool rc_reader_load(rc_reader *reader, const void *text, size_t size);
-
-/* merges.c: replaces each `<<` of `document` by the keys that it stands for. */
-bool rc_reader_merge(rc_reader *reader);
-
-bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root);
-void rc_reader_close(rc_reader *reader);
-
 void rc_reader_fail(rc_reader *reader, rc_value at, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* In the spec's arena; NULL after any fault. */
 void *rc_reader_array(rc_reader *reader, size_t count, size_t item_size);
 const char *rc_reader_join(rc_reader *reader, const char *head, const char *tail);
+
+/* `at` is the node whose line it gets: its key's, or itself. */
+rc_value rc_value_of(const yaml_node_t *node, const char *key, const yaml_node_t *at);
 
 bool rc_value_is_map(rc_value value);
 bool rc_value_is_list(rc_value value);

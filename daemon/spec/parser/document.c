@@ -1,21 +1,27 @@
-/* Text to a YAML document, or to advice on what is wrong with it. */
-#include "daemon/spec/extent.h"
-#include "daemon/spec/strays.h"
+#include "daemon/spec/parser/document.h"
 
-static void fail_syntax(rc_reader *reader, const yaml_parser_t *parser, const char *text,
-                        size_t size) {
+#include "daemon/base/text.h"
+#include "daemon/spec/parser/extent.h"
+#include "daemon/spec/parser/merges.h"
+
+#include <utf8proc.h>
+
+/* For a fault in the encoding, libyaml gives only the offset. */
+static int line_at_fault(const yaml_parser_t *parser, const char *text) {
+    size_t width = parser->encoding == YAML_UTF8_ENCODING ? 1 : 2;
+    const char *newline = parser->encoding == YAML_UTF16BE_ENCODING ? "\0\n" : "\n";
+    int line = 1;
+    for (size_t at = 0; at + width <= parser->problem_offset; at += width)
+        line += memcmp(text + at, newline, width) == 0;
+    return line;
+}
+
+static void fail_syntax(rc_reader *reader, const yaml_parser_t *parser, const char *text) {
     rc_value at = rc_value_at(parser->problem_mark);
     const char *problem = parser->problem;
     if (parser->error == YAML_READER_ERROR) {
-        at.line = rc_joined_row_at(text, size, parser->problem_offset);
-        bool is_wide = size >= 4 && (!text[0] || (!text[3] && (!text[1] || !text[2])));
-        rc_reader_fail(reader, at, "%s; save the spec as UTF-8",
-                       is_wide ? "this is UTF-32, or UTF-16 with no byte-order mark" : problem);
-        return;
-    }
-    rc_stray stray;
-    if (rc_stray_in_text(text, size, at.line, &stray)) {
-        rc_reader_fail(reader, (rc_value){.line = stray.line}, "%s", stray.advice);
+        at.line = line_at_fault(parser, text);
+        rc_reader_fail(reader, at, "%s; save the spec as UTF-8", problem);
         return;
     }
     bool tab = parser->buffer.pointer && *parser->buffer.pointer == '\t';
@@ -44,14 +50,40 @@ static void check_tokens(rc_reader *reader, yaml_parser_t *parser) {
     parser->error = YAML_NO_ERROR;
 }
 
+/* NULL if the character is at home there. `before` is 0 at the start. */
+static const char *name_stray(uint32_t before, uint32_t code, bool is_last) {
+    utf8proc_category_t category = utf8proc_category((utf8proc_int32_t)code);
+    bool is_joiner = code == 0x200c || code == 0x200d; /* which some scripts need */
+    bool at_edge = is_last || !before || before == ':' || before == '-' || before == ' ';
+    if (category == UTF8PROC_CATEGORY_CF && !is_joiner)
+        return "an invisible character";
+    if (category == UTF8PROC_CATEGORY_ZS && code != ' ' && at_edge)
+        return "a no-break or typographic space";
+    return !before && code >= 0x2010 && code <= 0x201e ? "a curly quote or typographic dash" : NULL;
+}
+
+/* YAML takes pasted indentation, quotes and comments for part of a name. */
+static void check_unquoted(rc_reader *reader, rc_value at, const char *text) {
+    if (strncmp(text, "// ", 3) == 0 || strncmp(text, "/* ", 3) == 0)
+        rc_reader_fail(reader, at, "a comment starts with #, in JSON too");
+    uint32_t before = 0, code;
+    for (int length; *text && (length = rc_utf8_decode(text, &code)); before = code) {
+        text += length;
+        const char *stray = name_stray(before, code, !*text);
+        if (stray)
+            rc_reader_fail(reader, at,
+                           "there is %s (U+%04X); remove it, or put it in quotes if it is meant",
+                           stray, code);
+    }
+}
+
 static void check_scalar(rc_reader *reader, const yaml_event_t *event) {
     const char *text = (const char *)event->data.scalar.value;
     rc_value at = rc_value_at(event->start_mark);
-    rc_stray stray;
     if (strlen(text) != event->data.scalar.length)
         rc_reader_fail(reader, at, "there is a null character after '%.100s'; delete it", text);
-    if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && rc_stray_in_value(text, &stray))
-        rc_reader_fail(reader, at, "%s", stray.advice);
+    if (event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
+        check_unquoted(reader, at, text);
 }
 
 /* Loading would ignore a second document. */
@@ -85,12 +117,25 @@ static bool run_pass(rc_reader *reader, const void *text, size_t size,
     if (!started || parser.error == YAML_MEMORY_ERROR)
         reader->failed = !rc_fail_memory(reader->error);
     else if (parser.error != YAML_NO_ERROR)
-        fail_syntax(reader, &parser, text, size);
+        fail_syntax(reader, &parser, text);
     yaml_parser_delete(&parser);
     return !reader->failed;
 }
 
-bool rc_reader_load(rc_reader *reader, const void *text, size_t size) {
-    return (!memchr(text, '%', size) || run_pass(reader, text, size, check_tokens)) &&
-           run_pass(reader, text, size, check_events) && run_pass(reader, text, size, load);
+bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root) {
+    if ((memchr(text, '%', size) && !run_pass(reader, text, size, check_tokens)) ||
+        !run_pass(reader, text, size, check_events) || !run_pass(reader, text, size, load))
+        return false;
+    bool merged = rc_reader_merge(reader);
+    const yaml_node_t *node = yaml_document_get_root_node(&reader->document);
+    *root = node ? rc_value_of(node, "the spec", node) : (rc_value){.line = 1};
+    if (merged && root->node)
+        return true;
+    rc_reader_fail(reader, *root, "the spec is empty; `robocached init PATH` writes one");
+    rc_reader_close(reader);
+    return false;
+}
+
+void rc_reader_close(rc_reader *reader) {
+    yaml_document_delete(&reader->document);
 }

@@ -1,10 +1,10 @@
-#include "daemon/spec/sections.h"
+#include "daemon/spec/parser/images.h"
 
 #include <math.h>
 
 enum { LARGEST_FACTOR = 100 };
 
-const char *const rc_image_scaling_names[] = {"unit", "signed", "imagenet", NULL};
+static const char *const scaling_names[] = {"unit", "signed", "imagenet", NULL};
 
 static rc_image_size read_size(rc_reader *reader, rc_value map) {
     rc_value size = rc_read_required(reader, map, "size");
@@ -21,7 +21,7 @@ static rc_image_size read_size(rc_reader *reader, rc_value map) {
 }
 
 /* torchvision takes the size alone. */
-static void check_form(rc_reader *reader, rc_value value, const char *const *keys) {
+static void check_keys(rc_reader *reader, rc_value value, const char *const *keys) {
     if (!rc_value_is_map(value)) {
         size_t count = rc_read_list(reader, value);
         const char *sides[] = {"HEIGHT", "WIDTH"};
@@ -38,7 +38,7 @@ static void check_form(rc_reader *reader, rc_value value, const char *const *key
 }
 
 static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
-    check_form(reader, map, RC_WORDS("size", "mode", "per"));
+    check_keys(reader, map, RC_WORDS("size", "mode", "per"));
     image->stages.crop = read_size(reader, map);
     image->random_crop =
         rc_read_choice(reader, rc_read_key(reader, map, "mode"), RC_WORDS("center", "random"), 0);
@@ -49,7 +49,7 @@ static void read_crop(rc_reader *reader, rc_value map, rc_image_spec *image) {
 }
 
 static void read_resize(rc_reader *reader, rc_value map, rc_image_stages *stages) {
-    check_form(reader, map, RC_WORDS("size", "mode", "antialias"));
+    check_keys(reader, map, RC_WORDS("size", "mode", "antialias"));
     stages->resize = read_size(reader, map);
     stages->letterbox = rc_read_choice(reader, rc_read_key(reader, map, "mode"),
                                        RC_WORDS("stretch", "letterbox"), 0);
@@ -116,7 +116,7 @@ static void read_normalize(rc_reader *reader, rc_value value, rc_image_spec *ima
     rc_image_stages *stages = &image->stages;
     stages->normalize = true;
     if (!rc_value_is_map(value)) {
-        int preset = rc_read_choice(reader, value, rc_image_scaling_names, 0);
+        int preset = rc_read_choice(reader, value, scaling_names, 0);
         memcpy(stages->mean, presets[preset].mean, sizeof stages->mean);
         memcpy(stages->std, presets[preset].std, sizeof stages->std);
         image->channels = presets[preset].channels;
@@ -131,6 +131,14 @@ static void read_normalize(rc_reader *reader, rc_value value, rc_image_spec *ima
                            "an image's mean and std describe levels scaled to [0, 1], so they "
                            "cannot be %g and %g; divide both by 255" RC_NORMALIZE_NUMBERS_HINT,
                            stages->mean[c], stages->std[c]);
+}
+
+bool rc_normalize_is_for_images(rc_reader *reader, rc_value value) {
+    if (rc_value_is_map(value))
+        return !rc_read_key(reader, value, "mode").node &&
+               (rc_read_key(reader, value, "mean").node || rc_read_key(reader, value, "std").node);
+    const char *word = rc_value_is_list(value) ? NULL : rc_read_text(reader, value);
+    return rc_find_word(scaling_names, word) >= 0;
 }
 
 rc_image_spec rc_read_image(rc_reader *reader, rc_value map) {
@@ -153,10 +161,4 @@ rc_image_spec rc_read_image(rc_reader *reader, rc_value map) {
     image.stages.chw =
         rc_read_choice(reader, rc_read_key(reader, map, "axes"), RC_WORDS("hwc", "chw"), 0);
     return image;
-}
-
-bool rc_image_spec_acts(const rc_image_spec *image) {
-    const rc_image_stages *stages = &image->stages;
-    return stages->flip_vertical || stages->crop.height || stages->resize.height ||
-           stages->jitter || stages->normalize || stages->chw;
 }

@@ -1,4 +1,4 @@
-#include "daemon/spec/reader.h"
+#include "daemon/spec/parser/reader.h"
 
 #include "daemon/base/text.h"
 
@@ -29,27 +29,10 @@ static const char *plain_scalar_of(const yaml_node_t *node) {
     return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE ? text : NULL;
 }
 
-static rc_value value_of(const yaml_node_t *node, const char *key, const yaml_node_t *place) {
+rc_value rc_value_of(const yaml_node_t *node, const char *key, const yaml_node_t *at) {
     const char *text = plain_scalar_of(node);
     bool null = text && (!*text || strcmp(text, "~") == 0 || strcasecmp(text, "null") == 0);
-    return (rc_value){null ? NULL : node, key, rc_value_at(place->start_mark).line, text && !*text};
-}
-
-bool rc_reader_open(rc_reader *reader, const void *text, size_t size, rc_value *root) {
-    if (!rc_reader_load(reader, text, size))
-        return false;
-    bool merged = rc_reader_merge(reader);
-    const yaml_node_t *node = yaml_document_get_root_node(&reader->document);
-    *root = node ? value_of(node, "the spec", node) : (rc_value){.line = 1};
-    if (merged && root->node)
-        return true;
-    rc_reader_fail(reader, *root, "the spec is empty; `robocached init PATH` writes one");
-    rc_reader_close(reader);
-    return false;
-}
-
-void rc_reader_close(rc_reader *reader) {
-    yaml_document_delete(&reader->document);
+    return (rc_value){null ? NULL : node, key, rc_value_at(at->start_mark).line, text && !*text};
 }
 
 void *rc_reader_array(rc_reader *reader, size_t count, size_t item_size) {
@@ -137,7 +120,8 @@ rc_value rc_read_entry(rc_reader *reader, rc_value map, size_t index) {
     const yaml_node_pair_t *pair = &map.node->data.mapping.pairs.start[index];
     const yaml_node_t *key = yaml_document_get_node(&reader->document, pair->key);
     const char *name = scalar_of(key);
-    return value_of(yaml_document_get_node(&reader->document, pair->value), name ? name : "", key);
+    return rc_value_of(yaml_document_get_node(&reader->document, pair->value), name ? name : "",
+                       key);
 }
 
 static void fail_unknown(rc_reader *reader, rc_value map, rc_value entry, const char *const *keys) {
@@ -218,7 +202,7 @@ rc_value rc_read_item(rc_reader *reader, rc_value list, size_t index) {
         return list;
     const yaml_node_t *node =
         yaml_document_get_node(&reader->document, list.node->data.sequence.items.start[index]);
-    rc_value item = value_of(node, list.key, node);
+    rc_value item = rc_value_of(node, list.key, node);
     if (!item.node)
         rc_reader_fail(reader, item, "%s has an empty entry", list.key);
     return item;

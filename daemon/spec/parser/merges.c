@@ -1,6 +1,4 @@
-/* YAML's merge key. A mapping's own keys win over merged ones, and of a list of mappings the
- * earlier one wins. The keys come in PyYAML's order, since that of outputs matters. */
-#include "daemon/spec/reader.h"
+#include "daemon/spec/parser/merges.h"
 
 #include <stdlib.h>
 

@@ -1,22 +1,8 @@
-/* Streams, with their columns and clocks. */
-#include "daemon/spec/sections.h"
+#include "daemon/spec/parser/streams.h"
 
 #include <math.h>
 
 static const double longest_seconds = 1e9;
-
-const char *const rc_interp_names[] = {"linear", "previous", "nearest", "mean", NULL};
-const char *const rc_image_kind_names[] = {"", "hwc", "chw", "grey", "depth", NULL};
-const char *const rc_constant_names[] = {"", "whole", "first", "last", NULL};
-const char *const rc_time_unit_names[] = {"s", "ms", "us", "ns", NULL};
-static const int64_t units_per_second[] = {1, 1000, 1000000, 1000000000};
-
-const char *rc_time_unit_name(int64_t per_second) {
-    size_t unit = 0;
-    while (rc_time_unit_names[unit] && units_per_second[unit] != per_second)
-        unit++;
-    return rc_time_unit_names[unit];
-}
 
 static const char *without_slash(const char *path) {
     return path ? path + strspn(path, "/") : NULL;
@@ -28,6 +14,66 @@ const char *rc_read_path(rc_reader *reader, rc_value value) {
 
 double rc_read_rate(rc_reader *reader, rc_value value) {
     return rc_read_number(reader, value, RC_MIN_HZ, RC_MAX_HZ, 0);
+}
+
+static const char *parse_bound(const char *text, int64_t *bound, bool *given) {
+    char *rest;
+    *bound = strtoll(text, &rest, 10);
+    *given = rest != text;
+    return rest + strspn(rest, " ");
+}
+
+/* `text` is the range as written at `value`, or NULL after a fault. */
+static rc_column_range read_range(rc_reader *reader, rc_value value, const char *text) {
+    rc_column_range range = {0};
+    if (!text)
+        return range;
+    bool has_start, has_stop = false;
+    const char *rest = parse_bound(text, &range.start, &has_start);
+    range.is_index = *rest != ':';
+    if (!range.is_index)
+        rest = parse_bound(rest + 1, &range.stop, &has_stop);
+    range.to_end = !has_stop;
+    if (*rest || (range.is_index && !has_start))
+        rc_reader_fail(reader, value,
+                       "%s must be an index, a slice such as \"0:7\" or a list of those, not "
+                       "'%.100s'",
+                       value.key, text);
+    return range;
+}
+
+rc_columns rc_read_columns(rc_reader *reader, rc_value value) {
+    size_t count = rc_read_list(reader, value);
+    rc_column_range *ranges = rc_reader_array(reader, count, sizeof *ranges);
+    for (size_t i = 0; ranges && i < count; i++) {
+        rc_value item = rc_read_item(reader, value, i);
+        ranges[i] = read_range(reader, item, rc_read_text(reader, item));
+    }
+    return (rc_columns){ranges, count, value.line};
+}
+
+static rc_kinds_spec read_kinds(rc_reader *reader, rc_value map) {
+    size_t count = rc_read_map(reader, map, NULL);
+    rc_kind_spec *entries = rc_reader_array(reader, count, sizeof *entries);
+    for (size_t i = 0; entries && i < count; i++) {
+        rc_value entry = rc_read_entry(reader, map, i), key = entry;
+        key.key = "a key of kinds";
+        entries[i].columns = read_range(reader, key, entry.key);
+        entries[i].line = entry.line;
+        if (!entry.node)
+            rc_reader_fail(reader, entry, "the columns %s have no kind", entry.key);
+        entry.key = "a kind";
+        entries[i].kind = rc_read_choice(reader, entry, rc_kind_names, 0);
+    }
+    return (rc_kinds_spec){entries, count};
+}
+
+rc_doubts rc_read_doubts(rc_reader *reader, rc_value list) {
+    rc_doubts doubts = 0;
+    for (size_t i = 0, count = rc_read_list(reader, list); i < count; i++)
+        doubts |=
+            rc_doubt_bit(rc_read_choice(reader, rc_read_item(reader, list, i), rc_doubt_names, 0));
+    return doubts;
 }
 
 static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
@@ -44,7 +90,7 @@ static const rc_time_spec *read_time(rc_reader *reader, rc_value value) {
     time->nanos = rc_read_path(reader, rc_read_key(reader, value, "nanos"));
     time->column = rc_read_columns(reader, rc_read_key(reader, value, "column"));
     int unit = rc_read_choice(reader, rc_read_key(reader, value, "unit"), rc_time_unit_names, -1);
-    time->per_second = unit < 0 ? 0 : units_per_second[unit];
+    time->per_second = unit < 0 ? 0 : rc_time_units_per_second[unit];
     return time;
 }
 
@@ -58,15 +104,6 @@ rc_clock_spec rc_read_clock(rc_reader *reader, rc_value map, rc_clock_spec fallb
                        "resample, write anchors: {hz: %g}",
                        clock.hz);
     return clock.time || hz.node ? clock : fallback;
-}
-
-rc_stream_spec rc_plain_stream(const char *name, int line) {
-    return (rc_stream_spec){
-        .name = name, .source.path = name, .tolerance = -1, .interp = -1, .line = line};
-}
-
-bool rc_source_has_clock(const rc_source_spec *source) {
-    return source->constant == RC_CONSTANT_DEFAULT && source->path && !strchr(source->path, '@');
 }
 
 static void read_source(rc_reader *reader, rc_value map, rc_source_spec *source) {
@@ -132,7 +169,7 @@ static rc_stream_spec read_stream(rc_reader *reader, rc_value map) {
         rc_read_choice(reader, rc_read_key(reader, map, "interp"), rc_interp_names, stream.interp);
     stream.sort =
         rc_read_choice(reader, rc_read_key(reader, map, "unsorted"), RC_WORDS("error", "sort"), 0);
-    stream.kinds = rc_read_kinds(reader, rc_read_key(reader, map, "kinds"));
+    stream.kinds = read_kinds(reader, rc_read_key(reader, map, "kinds"));
     stream.bgr =
         rc_read_choice(reader, rc_read_key(reader, map, "channels"), RC_WORDS("rgb", "bgr"), 0);
     stream.latched = rc_read_bool(reader, rc_read_key(reader, map, "latched"), false);

@@ -1,9 +1,9 @@
 /* Measures a YAML text event by event, before it is loaded, and holds it to the limits. A few lines
  * of aliases can stand for billions of values, and libyaml takes quadratic time over some texts. */
-#ifndef RC_SPEC_EXTENT_H
-#define RC_SPEC_EXTENT_H
+#ifndef RC_SPEC_PARSER_EXTENT_H
+#define RC_SPEC_PARSER_EXTENT_H
 
-#include "daemon/spec/reader.h"
+#include "daemon/spec/parser/reader.h"
 
 typedef struct rc_amount {
     size_t values, bytes;

@@ -1,5 +1,4 @@
-/* The entries of `data`, each with the layout and streams that it inherits or overrides. */
-#include "daemon/spec/sections.h"
+#include "daemon/spec/parser/items.h"
 
 typedef struct inherited {
     rc_layout_spec layout;
@@ -8,15 +7,52 @@ typedef struct inherited {
     rc_stream_list streams;
 } inherited;
 
-static int compare_selections(const void *a, const void *b) {
-    const rc_selection *x = a, *y = b;
-    if (x->name && y->name)
-        return strcmp(x->name, y->name);
-    return x->name ? 1 : y->name ? -1 : (x->number > y->number) - (x->number < y->number);
+/* The layouts that are written as a key, or those that are a word. */
+typedef struct layout_choices {
+    const char *names[RC_LAYOUT_COUNT];
+    rc_layout_kind kinds[RC_LAYOUT_COUNT];
+} layout_choices;
+
+static layout_choices list_choices(bool keys) {
+    layout_choices list = {0};
+    int count = 0;
+    for (rc_layout_kind kind = RC_LAYOUT_DETECT + 1; kind < RC_LAYOUT_COUNT; kind++) {
+        if ((rc_layouts[kind].most_paths > 0) != keys)
+            continue;
+        list.names[count] = rc_layouts[kind].name;
+        list.kinds[count++] = kind;
+    }
+    return list;
 }
 
-const rc_selection *rc_selection_find(const rc_item_spec *item, rc_selection wanted) {
-    return bsearch(&wanted, item->select, item->select_count, sizeof wanted, compare_selections);
+static rc_layout_spec read_layout_map(rc_reader *reader, rc_value map) {
+    layout_choices keys = list_choices(true);
+    if (rc_read_map(reader, map, keys.names) != 1) {
+        rc_reader_fail(reader, map, "layout takes one of %s",
+                       rc_words_text(keys.names, " and ").text);
+        return (rc_layout_spec){0};
+    }
+    rc_value paths = rc_read_entry(reader, map, 0);
+    rc_layout_spec layout = {.kind = keys.kinds[rc_find_word(keys.names, paths.key)]};
+    size_t count = rc_read_list_up_to(reader, rc_read_required(reader, map, paths.key),
+                                      rc_layouts[layout.kind].most_paths);
+    for (size_t i = 0; i < count; i++)
+        layout.paths[i] = rc_read_path(reader, rc_read_item(reader, paths, i));
+    return layout;
+}
+
+static rc_layout_spec read_layout(rc_reader *reader, rc_value value, rc_layout_spec fallback) {
+    if (rc_value_is_map(value))
+        return read_layout_map(reader, value);
+    layout_choices words = list_choices(false);
+    const char *word = rc_read_text(reader, value);
+    int choice = rc_find_word(words.names, word);
+    if (word && choice < 0)
+        rc_reader_fail(reader, value,
+                       "layout must be %s, or a mapping such as {groups: \"data/demo_*\"} "
+                       "or {flags: [terminals]}, not '%.100s'",
+                       rc_words_text(words.names, ", ").text, word);
+    return choice < 0 ? fallback : (rc_layout_spec){.kind = words.kinds[choice]};
 }
 
 static void read_select(rc_reader *reader, rc_value list, rc_item_spec *item) {
@@ -32,9 +68,9 @@ static void read_select(rc_reader *reader, rc_value list, rc_item_spec *item) {
     }
     if (!select)
         return;
-    qsort(select, count, sizeof *select, compare_selections);
+    qsort(select, count, sizeof *select, rc_selection_compare);
     for (size_t i = 0; i < count; i++)
-        if (i == 0 || compare_selections(&select[item->select_count - 1], &select[i]) != 0)
+        if (i == 0 || rc_selection_compare(&select[item->select_count - 1], &select[i]) != 0)
             select[item->select_count++] = select[i];
     item->select = select;
 }
@@ -53,7 +89,7 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
     item.stats = rc_read_text(reader, rc_read_key(reader, value, "stats"));
     read_select(reader, rc_read_key(reader, value, "select"), &item);
     item.weight = rc_read_number(reader, rc_read_key(reader, value, "weight"), 0, 1e15, -1);
-    item.layout = rc_read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
+    item.layout = read_layout(reader, rc_read_key(reader, value, "layout"), common->layout);
     rc_stream_list own = rc_read_streams(reader, rc_read_key(reader, value, "streams"), uses);
     item.clock = rc_read_clock(reader, value, common->clock);
     rc_value hz = rc_read_key(reader, value, "hz");
@@ -64,7 +100,7 @@ static rc_item_spec read_item(rc_reader *reader, rc_value value, const inherited
 
 void rc_read_items(rc_reader *reader, rc_value root, const rc_stream_uses *uses) {
     inherited common = {0};
-    common.layout = rc_read_layout(reader, rc_read_key(reader, root, "layout"), common.layout);
+    common.layout = read_layout(reader, rc_read_key(reader, root, "layout"), common.layout);
     common.clock = rc_read_clock(reader, root, common.clock);
     common.hz_line = rc_read_key(reader, root, "hz").line;
     common.streams = rc_read_streams(reader, rc_read_key(reader, root, "streams"), uses);
