@@ -1,6 +1,12 @@
 /* The optimised dense kernel. A block takes a tile (tiling.cuh). Its first warps copy a window of
  * stamps to shared memory and search once for each target. Then all blend the rows (columns.cuh).
- */
+ *
+ * These were timed on an H100, on 70 to 80 shapes, and rejected:
+ * - Rows through shared memory: it reads unneeded rows, and large jobs lose 5 to 13%. Odd half
+ *   widths would gain up to 15% (25% upsampled), but only with sorted targets and a second kernel.
+ * - TMA for the stamps: within 2% of cp.async, up to 7% slower upsampled, and for Hopper alone.
+ * - A persistent grid with two buffers: up to 40% slower, since small blocks already overlap.
+ * - Cache hints on loads and stores: 1% at best. */
 #include "kernels/cuda/columns.cuh"
 #include "kernels/cuda/launch.h"
 #include "kernels/dense.h"

@@ -61,7 +61,8 @@ static bool has_shape(const void *bytes, size_t size, rc_frame_shape shape, rc_e
            rc_frame_has_shape("JPEG", own, shape, error);
 }
 
-/* Whether libjpeg reads the header without complaint, and takes the channels as YCbCr or grey. */
+/* Whether libjpeg reads the header without complaint, and takes the channels as YCbCr or grey.
+ * nvJPEG would take channels that are stored as RGB for YCbCr, without an error. */
 static bool read_colours(const void *bytes, size_t size, bool *usual, rc_error *error) {
     tjhandle decoder = tjInitDecompress();
     if (!decoder)
