@@ -1,4 +1,5 @@
 #include "daemon/base/atomic_file.h"
+
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
@@ -6,6 +7,7 @@
 #include "daemon/commands/flags.h"
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
+#include "daemon/dataset/index/build.h"
 #include "daemon/statistics/statistics.h"
 
 #include <stdio.h>
@@ -26,6 +28,7 @@ typedef struct job {
     rc_spec spec;
     rc_progress progress;
     rc_index index;
+    rc_diagnostics diagnostics;
     rc_transform_plans designs;
     rc_statistics *statistics;
     rc_arena arena;
@@ -35,8 +38,10 @@ static bool index_spec(job *j, rc_error *error) {
     if (!rc_spec_input_read(j->spec_path, &j->input, error) ||
         !rc_engine_parse_spec(&j->engine, &j->input.request, &j->spec, error))
         return false;
+    j->diagnostics.arena = &j->arena;
     rc_bar_start("Indexing", &j->progress);
-    bool ok = rc_index_build(j->engine.store, &j->spec, &j->progress, &j->index, error);
+    bool ok =
+        rc_index_build(j->engine.store, &j->spec, &j->progress, &j->index, &j->diagnostics, error);
     rc_bar_stop();
     return ok;
 }
@@ -47,11 +52,11 @@ static bool measure(job *j, const char **text, rc_error *error) {
     rc_bar_start("Measuring", &j->progress);
     bool ok = rc_transform_plans_open(&j->spec, &j->index, &j->arena, &j->designs, error) &&
               rc_statistics_open(&j->designs, tools, !j->measure, &j->statistics, error) &&
-              rc_statistics_scale(j->statistics, &j->index, error) &&
+              rc_statistics_scale(j->statistics, &j->diagnostics, error) &&
               rc_statistics_text(j->statistics, text, error);
     rc_bar_stop();
-    for (size_t i = 0; i < j->index.warnings.count; i++)
-        rc_say("warning: %s", j->index.warnings.names[i]);
+    for (size_t i = 0; i < j->diagnostics.warnings.count; i++)
+        rc_say("warning: %s", j->diagnostics.warnings.names[i]);
     return ok;
 }
 

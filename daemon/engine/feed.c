@@ -1,5 +1,8 @@
 #include "daemon/base/log.h"
+
 #include "daemon/base/text.h"
+#include "daemon/dataset/index/build.h"
+#include "daemon/dataset/index/files.h"
 #include "daemon/engine/feed_parts.h"
 #include "daemon/engine/fingerprints.h"
 #include "proto/endpoint.h"
@@ -29,7 +32,9 @@ static bool check_request(const rc_engine *engine, const rc_wire_open *request, 
 
 /* The train part of a validation may be indexed much later, and must get the same files. */
 static bool open_index(rc_feed *feed, rc_progress *progress, rc_error *error) {
-    return rc_index_build(feed->engine->store, &feed->spec, progress, &feed->index, error) &&
+    feed->diagnostics.arena = &feed->arena;
+    return rc_index_build(feed->engine->store, &feed->spec, progress, &feed->index,
+                          &feed->diagnostics, error) &&
            rc_index_listing(&feed->index, &feed->spec, &feed->arena, &feed->spec.listing, error);
 }
 
@@ -56,7 +61,7 @@ static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *erro
     rc_meter_enter(feed->engine->meter, RC_STAGE_STATISTICS);
     rc_statistics_tools tools = {feed->engine->store, feed->engine->pool, progress};
     return rc_statistics_open(&feed->designs, tools, true, &feed->statistics, error) &&
-           rc_statistics_scale(feed->statistics, &feed->index, error);
+           rc_statistics_scale(feed->statistics, &feed->diagnostics, error);
 }
 
 static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
@@ -90,22 +95,23 @@ static bool describe(rc_feed *feed, rc_error *error) {
                                         .name = episode->name,
                                         .task = episode->task};
     }
-    feed->description = (rc_wire_opened){.samples = index->samples,
-                                         .fingerprint = index->fingerprint,
-                                         .slots = feed->ring.slots,
-                                         .slot_bytes = feed->ring.slot_bytes,
-                                         .ring_bytes = rc_ring_mapping(&feed->ring)->bytes,
-                                         .tensor_count = feed->schema.tensor_count,
-                                         .episode_count = (uint32_t)index->episode_count,
-                                         .warning_count = (uint32_t)index->warnings.count,
-                                         .tensors = feed->schema.tensors,
-                                         .episodes = episodes,
-                                         .warnings = index->warnings.names,
-                                         .release = RC_VERSION,
-                                         .weights = rc_sampler_hash_weights(feed->sampler),
-                                         .listing = feed->spec.listing};
-    for (size_t i = 0; i < index->warnings.count; i++)
-        rc_log("%s: warning: %s", feed->label, index->warnings.names[i]);
+    feed->description =
+        (rc_wire_opened){.samples = index->samples,
+                         .fingerprint = index->fingerprint,
+                         .slots = feed->ring.slots,
+                         .slot_bytes = feed->ring.slot_bytes,
+                         .ring_bytes = rc_ring_mapping(&feed->ring)->bytes,
+                         .tensor_count = feed->schema.tensor_count,
+                         .episode_count = (uint32_t)index->episode_count,
+                         .warning_count = (uint32_t)feed->diagnostics.warnings.count,
+                         .tensors = feed->schema.tensors,
+                         .episodes = episodes,
+                         .warnings = feed->diagnostics.warnings.names,
+                         .release = RC_VERSION,
+                         .weights = rc_sampler_hash_weights(feed->sampler),
+                         .listing = feed->spec.listing};
+    for (size_t i = 0; i < feed->diagnostics.warnings.count; i++)
+        rc_log("%s: warning: %s", feed->label, feed->diagnostics.warnings.names[i]);
     rc_log("%s: %s has %" PRIu64 " samples in %d episodes; %u slots of %s", feed->label,
            feed->spec.name, index->samples, index->episode_count, feed->ring.slots,
            rc_size_text(feed->ring.slot_bytes).text);
@@ -134,8 +140,8 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
         rc_engine_parse_spec(engine, request, &feed->spec, error) &&
         open_index(feed, progress, error) &&
         rc_transform_plans_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
-        rc_schema_build(&feed->designs, &feed->index, engine->store, feed->batch_size, &feed->arena,
-                        &feed->schema, error) &&
+        rc_schema_build(&feed->designs, &feed->diagnostics, engine->store, feed->batch_size,
+                        &feed->arena, &feed->schema, error) &&
         open_sampler(feed, stride, request->shuffle, error) &&
         open_statistics(feed, progress, error) && open_device(feed, request, error) &&
         describe(feed, error) && rc_feed_list_fingerprints(feed, error) &&

@@ -18,6 +18,7 @@ struct rc_feed {
     rc_arena arena;
     rc_spec spec;
     rc_index index;
+    rc_diagnostics diagnostics;
     rc_transform_plans designs;
     rc_statistics *statistics;
     rc_schema schema;

@@ -93,16 +93,15 @@ static bool fill_scale(filling *f, const rc_normalize_spec *entry, int32_t at, r
     return true;
 }
 
-static bool warn(const filling *f, rc_index *warned, const number_list *list, const char *what,
-                 const char *place, rc_error *error) {
-    return !warned || list->count == 0 ||
-           rc_index_warn(warned, error, "%s%s %s of %s %s %s%s", f->noun,
-                         list->count > 1 ? "s" : "", list->text, f->design->title,
-                         list->count > 1 ? "are" : "is", what, place);
+static bool warn(const filling *f, rc_diagnostics *diagnostics, const number_list *list,
+                 const char *what, const char *place, rc_error *error) {
+    return !diagnostics || list->count == 0 ||
+           rc_warn(diagnostics, error, "%s%s %s of %s %s %s%s", f->noun, list->count > 1 ? "s" : "",
+                   list->text, f->design->title, list->count > 1 ? "are" : "is", what, place);
 }
 
 bool rc_scales_fill(const rc_transform_plan *design, rc_findings findings, const char *file,
-                    rc_index *warned, rc_error *error) {
+                    rc_diagnostics *diagnostics, rc_error *error) {
     filling f = {design, findings, file, .noun = findings.by_channel ? "channel" : "column"};
     const rc_program *form = &design->form;
     int32_t channels = rc_output_channels(design->output, design->example).count;
@@ -112,8 +111,8 @@ bool rc_scales_fill(const rc_transform_plan *design, rc_findings findings, const
                         findings.by_channel ? plane % channels : column, &design->scales[i], error))
             return false;
     }
-    return warn(&f, warned, &f.holed, "NaN in places that reach the batches, such as ", f.first_nan,
-                error) &&
-           warn(&f, warned, &f.flat, "constant, or nearly so, and only centred", "", error) &&
-           warn(&f, warned, &f.empty, "always NaN, and not normalised", "", error);
+    return warn(&f, diagnostics, &f.holed, "NaN in places that reach the batches, such as ",
+                f.first_nan, error) &&
+           warn(&f, diagnostics, &f.flat, "constant, or nearly so, and only centred", "", error) &&
+           warn(&f, diagnostics, &f.empty, "always NaN, and not normalised", "", error);
 }

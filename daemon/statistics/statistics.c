@@ -183,8 +183,8 @@ static bool answer_output(rc_statistics *s, int32_t output, rc_error *error) {
 }
 
 /* Nothing leads from such episodes to those of the other loader, so each would measure its own. */
-static bool warn_of_choice(const rc_statistics *s, const answer *answers, rc_index *index,
-                           bool *warned, rc_error *error) {
+static bool warn_of_choice(const rc_statistics *s, const answer *answers,
+                           rc_diagnostics *diagnostics, bool *warned, rc_error *error) {
     const rc_spec *spec = s->spec;
     bool is_validation = rc_spec_is_validation(spec);
     for (int32_t i = 0; !*warned && s->use_files && i < spec->item_count; i++) {
@@ -193,27 +193,27 @@ static bool warn_of_choice(const rc_statistics *s, const answer *answers, rc_ind
         *warned = (item->select || other_split) && spec->holdout.fraction == 0 &&
                   answers[i].findings.numbers && !answers[i].file;
         if (*warned)
-            return rc_index_warn(
-                index, error,
-                "the statistics come from the episodes of %s that `%s%s` chooses, "
-                "so a loader of its other episodes would be normalised differently; "
-                "give both the training run's as `stats`",
-                item->path, other_split ? "split: " : "select", other_split ? item->split : "");
+            return rc_warn(diagnostics, error,
+                           "the statistics come from the episodes of %s that `%s%s` chooses, "
+                           "so a loader of its other episodes would be normalised differently; "
+                           "give both the training run's as `stats`",
+                           item->path, other_split ? "split: " : "select",
+                           other_split ? item->split : "");
     }
     return true;
 }
 
-static bool warn_of_weight(const rc_spec *spec, const answer *answers, rc_index *index,
+static bool warn_of_weight(const rc_spec *spec, const answer *answers, rc_diagnostics *diagnostics,
                            bool *warned, rc_error *error) {
     for (int32_t i = 0; !*warned && i < spec->item_count; i++) {
         const json_t *numbers = spec->items[i].weight == 0 ? answers[i].findings.numbers : NULL;
         for (int32_t other = 0; numbers && other < spec->item_count; other++)
             *warned |= spec->items[other].weight > 0 && answers[other].findings.numbers == numbers;
         if (*warned)
-            return rc_index_warn(index, error,
-                                 "%s has weight 0 and is never drawn, but it enters the statistics "
-                                 "of the other items; remove it from `data` to leave it out",
-                                 spec->items[i].path);
+            return rc_warn(diagnostics, error,
+                           "%s has weight 0 and is never drawn, but it enters the statistics "
+                           "of the other items; remove it from `data` to leave it out",
+                           spec->items[i].path);
     }
     return true;
 }
@@ -229,7 +229,8 @@ static bool has_entry(const rc_statistics *s, int32_t output) {
 }
 
 /* A file serves any normalize here, but on the robot it stands for the one that it records. */
-static bool warn_of_files(rc_statistics *s, int32_t output, rc_index *index, rc_error *error) {
+static bool warn_of_files(rc_statistics *s, int32_t output, rc_diagnostics *diagnostics,
+                          rc_error *error) {
     bool is_numeric = rc_transform_plans_is_numeric(s->designs, output);
     for (int32_t item = 0; is_numeric && item < s->spec->item_count; item++) {
         const rc_stats_file *file = file_of(s, item);
@@ -239,31 +240,31 @@ static bool warn_of_files(rc_statistics *s, int32_t output, rc_index *index, rc_
         if (!rc_transform_plans_need(s->designs, output, error))
             return error->status == RC_ERROR_SPEC;
         if (!rc_stats_file_warn((rc_spec_context){s->spec, &s->arena, error}, file,
-                                &s->designs->outputs[output][item], index))
+                                &s->designs->outputs[output][item], diagnostics))
             return false;
     }
     return true;
 }
 
-bool rc_statistics_scale(rc_statistics *s, rc_index *index, rc_error *error) {
-    bool warned_of_choice = false, warned_of_weight = !index->weights;
+bool rc_statistics_scale(rc_statistics *s, rc_diagnostics *diagnostics, rc_error *error) {
+    bool warned_of_choice = false, warned_of_weight = !s->designs->index->weights;
     for (int32_t output = 0; output < s->spec->output_count; output++) {
         if (s->spec->outputs[output].stages.normalize_count == 0)
             continue;
         if (!answer_output(s, output, error) ||
-            !warn_of_choice(s, s->answers[output], index, &warned_of_choice, error) ||
-            !warn_of_weight(s->spec, s->answers[output], index, &warned_of_weight, error))
+            !warn_of_choice(s, s->answers[output], diagnostics, &warned_of_choice, error) ||
+            !warn_of_weight(s->spec, s->answers[output], diagnostics, &warned_of_weight, error))
             return false;
         for (int32_t item = 0; item < s->spec->item_count; item++) {
             const answer *own = &s->answers[output][item];
             if (own->findings.numbers &&
                 !rc_scales_fill(&s->designs->outputs[output][item], own->findings, own->file,
-                                own->shared ? NULL : index, error))
+                                own->shared ? NULL : diagnostics, error))
                 return false;
         }
     }
     for (int32_t output = 0; output < s->spec->output_count; output++)
-        if (!warn_of_files(s, output, index, error))
+        if (!warn_of_files(s, output, diagnostics, error))
             return false;
     return true;
 }

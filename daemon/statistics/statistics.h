@@ -14,8 +14,8 @@ bool rc_statistics_open(rc_transform_plans *designs, rc_statistics_tools tools, 
                         rc_statistics **statistics, rc_error *error);
 void rc_statistics_close(rc_statistics *statistics);
 
-/* Fills the scales of the designs that normalise. `index` is theirs, and takes the warnings. */
-bool rc_statistics_scale(rc_statistics *statistics, rc_index *index, rc_error *error);
+/* Fills the scales of the designs that normalise. */
+bool rc_statistics_scale(rc_statistics *statistics, rc_diagnostics *diagnostics, rc_error *error);
 
 /* The text of a statistics file for all numeric outputs, valid until the statistics are closed. */
 bool rc_statistics_text(rc_statistics *statistics, const char **text, rc_error *error);

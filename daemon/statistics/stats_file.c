@@ -310,7 +310,7 @@ static void fold_normalize(const rc_transform_plan *design, const json_t *entry,
 }
 
 bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file,
-                        const rc_transform_plan *design, rc_index *warned) {
+                        const rc_transform_plan *design, rc_diagnostics *diagnostics) {
     json_t *entry = find_entry(file, design);
     if (!json_is_object(entry))
         return true;
@@ -328,10 +328,9 @@ bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file,
         !json_object_get(entry, "image") &&
         (wanted_length(design, true) > 1 || json_object_get(entry, "shape")))
         key = "image";
-    return !key ||
-           rc_index_warn(warned, context.error,
-                         "%s does not record the '%.50s' that %s has in this spec. The batches "
-                         "follow the spec, so this file does not suit a Normalizer; "
-                         "loader.stats() or `robocached stats` gives one that does",
-                         file->path, key, design->title);
+    return !key || rc_warn(diagnostics, context.error,
+                           "%s does not record the '%.50s' that %s has in this spec. The batches "
+                           "follow the spec, so this file does not suit a Normalizer; "
+                           "loader.stats() or `robocached stats` gives one that does",
+                           file->path, key, design->title);
 }

@@ -31,6 +31,6 @@ bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
 
 /* Warns if a Normalizer would do with the file's entry what the design does not. */
 bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file,
-                        const rc_transform_plan *design, rc_index *warned);
+                        const rc_transform_plan *design, rc_diagnostics *diagnostics);
 
 #endif

@@ -1,6 +1,7 @@
 #include "daemon/statistics/training.h"
 
 #include "daemon/base/text.h"
+#include "daemon/dataset/index/build.h"
 #include "daemon/spec/validation.h"
 
 #define ASK_FOR_STATS                                                                              \
@@ -41,7 +42,7 @@ static bool build_index(rc_training *t, rc_statistics_tools tools, rc_error *err
     tools.progress->done = 0;
     tools.progress->total = 0;
     rc_index_free(&t->index);
-    bool ok = rc_index_build(tools.store, &t->spec, tools.progress, &t->index, error);
+    bool ok = rc_index_build(tools.store, &t->spec, tools.progress, &t->index, NULL, error);
     tools.progress->listener = listener;
     return ok;
 }

@@ -67,15 +67,16 @@ static void use_episode(const rc_episode *episode, int32_t stream_count) {
 
 bool fuzz_one(const uint8_t *data, size_t size) {
     rc_index index, again;
-    if (!rc_index_decode(data, size, &index))
+    rc_names warnings;
+    if (!rc_index_decode(data, size, &index, &warnings))
         return false;
     for (int32_t i = 0; i < index.episode_count; i++)
         use_episode(&index.episodes[i], index.stream_count);
     uint8_t *first, *second;
     size_t first_size, second_size;
-    HOLD(rc_index_encode(&index, &first, &first_size) &&
-         rc_index_decode(first, first_size, &again));
-    HOLD(rc_index_encode(&again, &second, &second_size));
+    HOLD(rc_index_encode(&index, warnings, &first, &first_size) &&
+         rc_index_decode(first, first_size, &again, &warnings));
+    HOLD(rc_index_encode(&again, warnings, &second, &second_size));
     HOLD(first_size == second_size && memcmp(first, second, first_size) == 0);
     free(second);
     free(first);

@@ -71,7 +71,8 @@ static bool work_out(const rc_spec *spec, rc_index *index, rc_error *error) {
             check_design(&designs.outputs[output][item]);
     if (names_weights(spec))
         return true;
-    if (!rc_schema_build(&designs, index, NULL, BATCH_SIZE, &index->arena, &schema, error))
+    if (!rc_schema_build(&designs, &(rc_diagnostics){.arena = &index->arena}, NULL, BATCH_SIZE,
+                         &index->arena, &schema, error))
         return false;
     check_schema(&schema, BATCH_SIZE);
     return true;

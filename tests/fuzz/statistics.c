@@ -56,7 +56,8 @@ static bool read_saved(const uint8_t *data, size_t size) {
     rc_error error;
     imagine(&index, &designs);
     HOLD(designs.outputs[MOVE]->form.columns == COLUMNS);
-    if (rc_scales_fill(designs.outputs[MOVE], findings, NULL, &index, &error))
+    if (rc_scales_fill(designs.outputs[MOVE], findings, NULL,
+                       &(rc_diagnostics){.arena = &index.arena}, &error))
         take_scales(designs.outputs[MOVE], (rc_scale[COLUMNS]){{0}});
     else
         HOLD(error.status == RC_ERROR_DATA && strstr(error.message, "'move'"));
@@ -76,7 +77,7 @@ static bool read_file(const void *data, size_t size, reading *result) {
     rc_statistics *statistics = NULL;
     bool accepted =
         rc_statistics_open(&designs, (rc_statistics_tools){0}, true, &statistics, &error) &&
-        rc_statistics_scale(statistics, &index, &error);
+        rc_statistics_scale(statistics, &(rc_diagnostics){.arena = &index.arena}, &error);
     if (accepted) {
         const char *text;
         rc_scale *next = result->scales;

@@ -240,7 +240,7 @@ static bool fits_item(const rc_episode *first, const rc_episode *second, int32_t
     return true;
 }
 
-static void pack_index(rc_packer *p, rc_index *index) {
+static void pack_index(rc_packer *p, rc_index *index, rc_names *warnings) {
     rc_pack_require(p, rc_pack_number(p, FORMAT_VERSION, 0, INT32_MAX) == FORMAT_VERSION);
     pack_files(p, &index->listed);
     pack_files(p, &index->linked);
@@ -254,26 +254,27 @@ static void pack_index(rc_packer *p, rc_index *index) {
         rc_pack_require(p, !p->failed &&
                                (i == 0 || fits_item(&all[i - 1], &all[i], index->stream_count)));
     }
-    int64_t warnings = rc_pack_number(p, (int64_t)index->warnings.count, 0, INT32_MAX);
-    for (int64_t i = 0; !p->failed && i < warnings; i++) {
-        const char *text = rc_pack_text(p, p->arena ? NULL : index->warnings.names[i]);
-        rc_pack_require(p, !p->arena || rc_names_add(&index->warnings, text, p->arena, NULL));
+    int64_t said = rc_pack_number(p, (int64_t)warnings->count, 0, INT32_MAX);
+    for (int64_t i = 0; !p->failed && i < said; i++) {
+        const char *text = rc_pack_text(p, p->arena ? NULL : warnings->names[i]);
+        rc_pack_require(p, !p->arena || rc_names_add(warnings, text, p->arena, NULL));
     }
 }
 
 /* Writing stores each value back as it was. */
-bool rc_index_encode(rc_index *index, uint8_t **bytes, size_t *size) {
+bool rc_index_encode(rc_index *index, rc_names warnings, uint8_t **bytes, size_t *size) {
     rc_packer packer = {0};
-    pack_index(&packer, index);
+    pack_index(&packer, index, &warnings);
     *bytes = packer.out;
     *size = packer.at;
     return !packer.failed;
 }
 
-bool rc_index_decode(const uint8_t *bytes, size_t size, rc_index *index) {
+bool rc_index_decode(const uint8_t *bytes, size_t size, rc_index *index, rc_names *warnings) {
+    *warnings = (rc_names){0};
     *index = (rc_index){0};
     rc_packer packer = {.arena = &index->arena, .in = bytes, .size = size};
-    pack_index(&packer, index);
+    pack_index(&packer, index, warnings);
     if (rc_pack_require(&packer, packer.at == size))
         return true;
     rc_index_free(index);

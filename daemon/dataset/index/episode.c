@@ -1,7 +1,4 @@
-/* Opens an episode's streams. */
-#include "daemon/dataset/index/indexer.h"
-
-#include "daemon/dataset/rules/rules.h"
+#include "daemon/dataset/index/episode.h"
 
 #include <math.h>
 
@@ -47,8 +44,8 @@ static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc
             continue;
         for (const rc_draft *other = d; other < timing->drafts + timing->count; other++)
             indexer->warned_of_unit[other->stream - episode->streams] |= other->stamps == d->stamps;
-        if (!rc_index_warn(
-                indexer->index, error,
+        if (!rc_warn(
+                indexer->diagnostics, error,
                 time->per_second || time->nanos
                     ? "%s: %s starts at %.4Lg s, over 3,000 years after 1970; check its unit"
                     : "%s: %s starts at %.4Lg and is read as seconds; if it is not, give its unit",
@@ -67,19 +64,91 @@ static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const
     double hz = indexer->spec->items[found->item].clock.hz;
     if (!indexer->warned_of_rate && rc_rates_differ(hz, stated.hz)) {
         indexer->warned_of_rate = true;
-        if (!rc_index_warn(indexer->index, error,
-                           "%s states %g Hz, but is read at the spec's %g Hz", found->file->path,
-                           stated.hz, hz))
+        if (!rc_warn(indexer->diagnostics, error,
+                     "%s states %g Hz, but is read at the spec's %g Hz", found->file->path,
+                     stated.hz, hz))
             return false;
     }
     if (indexer->warned_of_length || !timing->one_clock || stated.samples <= 0 ||
         stated.samples >= d->rows - 1)
         return true;
     indexer->warned_of_length = true;
-    return rc_index_warn(
-        indexer->index, error,
+    return rc_warn(
+        indexer->diagnostics, error,
         "%s: %s has %d rows, and all are served, though its episode's num_samples is %.0f",
         found->file->path, d->stream->view.array.path, d->rows, stated.samples);
+}
+
+/* A latched stream lasts as long as the longest. */
+static const rc_stream *shortest_stream(const rc_timing *timing) {
+    const rc_stream *shortest = NULL;
+    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++)
+        if (d->stream->held == 0 &&
+            (!shortest || d->stream->timeline.clock.count < shortest->timeline.clock.count))
+            shortest = d->stream;
+    return shortest;
+}
+
+static bool check_spans(rc_indexer *indexer, const rc_timing *timing, const rc_episode *episode,
+                        rc_error *error) {
+    int32_t chosen = indexer->spec->anchors.stream;
+    rc_error warning;
+    if (!rc_timing_check_spans(timing, chosen < 0 ? NULL : &episode->streams[chosen], &warning,
+                               error))
+        return false;
+    if (warning.status == RC_OK || indexer->warned_of_cut)
+        return true;
+    indexer->warned_of_cut = true;
+    return rc_warn(indexer->diagnostics, error, "%s", warning.message);
+}
+
+/* Legal, for a stream of rare events, but far more often a wrong unit or clock. */
+static bool warn_of_distant_streams(rc_indexer *indexer, const rc_episode *episode,
+                                    rc_error *error) {
+    for (int32_t i = 0; i < indexer->spec->stream_count; i++) {
+        const rc_stream *stream = &episode->streams[i];
+        double distance =
+            fmax(rc_timeline_start(&stream->timeline) - rc_timeline_end(&episode->anchors),
+                 rc_timeline_start(&episode->anchors) - rc_timeline_end(&stream->timeline) -
+                     stream->held);
+        if (distance <= stream->tolerance || indexer->warned_of_span[i])
+            continue;
+        indexer->warned_of_span[i] = true;
+        if (!rc_warn(indexer->diagnostics, error,
+                     "%s: %s lies %g s away from every anchor, so its samples are "
+                     "padding; check its clock and unit",
+                     episode->file->path, stream->view.array.path, distance))
+            return false;
+    }
+    return true;
+}
+
+static bool place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episode *episode,
+                          rc_error *error) {
+    const rc_spec *spec = indexer->spec;
+    episode->anchor_stream = spec->anchors.stream;
+    if (spec->anchors.hz > 0) {
+        if (!rc_timing_ticks(timing, spec->anchors.hz, &episode->anchors.clock, error))
+            return false;
+    } else {
+        if (episode->anchor_stream < 0 && !timing->one_clock)
+            return rc_spec_fail(spec, spec->anchors.line, error,
+                                "the streams have different clocks, so say when samples are taken, "
+                                "with anchors: {stream: %s} or anchors: {hz: F}",
+                                timing->drafts[0].spec->name);
+        if (episode->anchor_stream < 0)
+            episode->anchor_stream = (int32_t)(shortest_stream(timing) - episode->streams);
+        if (episode->streams[episode->anchor_stream].is_constant)
+            return rc_spec_fail(spec, spec->anchors.line, error,
+                                "a constant has no rows to take anchors from");
+        episode->anchors = episode->streams[episode->anchor_stream].timeline;
+    }
+    int64_t left =
+        (int64_t)episode->anchors.clock.count - spec->anchors.skip_first - spec->anchors.skip_last;
+    episode->first_anchor = spec->anchors.skip_first;
+    episode->samples = left > 0 ? (int32_t)left : 0;
+    return check_spans(indexer, timing, episode, error) &&
+           warn_of_distant_streams(indexer, episode, error);
 }
 
 static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *timing,
@@ -107,11 +176,11 @@ static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *
     episode->in_seconds = timing->in_seconds;
     return warn_of_units(indexer, timing, episode, error) &&
            warn_of_statements(indexer, found, timing, stated, error) &&
-           rc_place_anchors(indexer, timing, episode, error);
+           place_anchors(indexer, timing, episode, error);
 }
 
-bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
-                     rc_error *error) {
+static bool open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
+                         rc_error *error) {
     rc_arena scratch = {0};
     size_t count = (size_t)indexer->spec->stream_count;
     *episode = (rc_episode){
@@ -133,4 +202,26 @@ bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *epi
                   : rc_fail_memory(error);
     rc_arena_free(&scratch);
     return ok;
+}
+
+bool rc_open_episodes(rc_indexer *indexer, rc_found_list found, rc_error *error) {
+    rc_index *index = indexer->index;
+    for (size_t i = 0; i < found.count; i++) {
+        rc_episode episode;
+        bool ok = open_episode(indexer, &found.episodes[i], &episode, error);
+        if (rc_access_log_check(&indexer->accesses, ok, error)) {
+            index->episodes = rc_arena_grow(&index->arena, index->episodes,
+                                            (size_t)index->episode_count, sizeof episode);
+            if (!index->episodes)
+                return rc_fail_memory(error);
+            index->episodes[index->episode_count++] = episode;
+        } else if (!rc_indexer_passes_over(indexer, found.episodes[i].file,
+                                           &found.episodes[i].place, error) &&
+                   !rc_indexer_skip(indexer, &found.episodes[i], error)) {
+            return false;
+        }
+        if (!rc_indexer_advance(indexer, error))
+            return false;
+    }
+    return true;
 }

@@ -1,5 +1,4 @@
-/* The files that the entries of `data` name. */
-#include "daemon/dataset/index/indexer.h"
+#include "daemon/dataset/index/files.h"
 
 #include "daemon/base/text.h"
 #include "daemon/containers/hdf5/library.h"
@@ -75,7 +74,8 @@ bool rc_list_files(rc_indexer *indexer, rc_error *error) {
     const rc_spec *spec = indexer->spec;
     rc_arena *arena = &indexer->index->arena;
     rc_files *listed = &indexer->index->listed;
-    if (!(indexer->items = rc_arena_array(arena, (size_t)spec->item_count, sizeof(rc_item_files))))
+    if (!(indexer->items =
+              rc_arena_array(&indexer->scratch, (size_t)spec->item_count, sizeof(rc_item_files))))
         return rc_fail_memory(error);
     for (int32_t i = 0; i < spec->item_count; i++) {
         rc_item_files *item = &indexer->items[i];
@@ -114,24 +114,24 @@ static int compare_versions(const void *a, const void *b) {
 }
 
 /* A link such as `latest` in a folder of runs would double their share of the draws unnoticed. */
-bool rc_warn_of_repeated_file(rc_index *index, const rc_item_files *item, rc_error *error) {
+bool rc_warn_of_repeated_file(const rc_indexer *indexer, const rc_item_files *item,
+                              rc_error *error) {
     size_t count = item->found.paths.count;
     if (count < 2)
         return true;
     rc_file *files = malloc(count * sizeof *files);
     if (!files)
         return rc_fail_memory(error);
-    memcpy(files, index->listed.list + item->first, count * sizeof *files);
+    memcpy(files, indexer->index->listed.list + item->first, count * sizeof *files);
     qsort(files, count, sizeof *files, compare_versions);
     size_t repeat = 1;
     while (repeat < count &&
            (!files[repeat].version.inode ||
             memcmp(&files[repeat - 1].version, &files[repeat].version, sizeof files->version) != 0))
         repeat++;
-    bool ok =
-        repeat == count ||
-        rc_index_warn(index, error, "%s and %s are the same file, so its episodes count twice",
-                      files[repeat - 1].path, files[repeat].path);
+    bool ok = repeat == count || rc_warn(indexer->diagnostics, error,
+                                         "%s and %s are the same file, so its episodes count twice",
+                                         files[repeat - 1].path, files[repeat].path);
     free(files);
     return ok;
 }

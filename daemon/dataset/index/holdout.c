@@ -1,7 +1,184 @@
-/* Keeps the episodes on the spec's side of its holdout. */
-#include "daemon/dataset/index/indexer.h"
+#include "daemon/dataset/index/holdout.h"
 
+#include "daemon/files/digest.h"
 #include "daemon/sampler/holdout.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A file that is hardly more than HDF5's own headers may equal another by chance. */
+enum { LEAST_COPY_BYTES = 4096 };
+
+/* The recording behind a file: the file itself, or the first source that its record names. */
+typedef struct recording {
+    bool is_resampled;
+    const char *name;
+    uint64_t bytes;
+    int64_t modified_ns;
+    const char *digest;             /* NULL until it is needed, and in a record of version 1 */
+    const struct recording *unlike; /* one whose bytes were found to differ */
+} recording;
+
+typedef struct entry {
+    const rc_found *found;
+    recording *recording;
+} entry;
+
+typedef struct search {
+    rc_indexer *indexer;
+    rc_arena scratch;
+    bool has_warned;
+    rc_error *error;
+} search;
+
+static bool take_source(search *s, const json_t *record, recording *own) {
+    while (json_is_object(json_object_get(record, "earlier")))
+        record = json_object_get(record, "earlier");
+    const char *name, *digest = NULL;
+    json_int_t bytes, modified_ns;
+    if (json_unpack(json_object_get(record, "source"), "{s:s, s:I, s:I, s?s}", "name", &name,
+                    "bytes", &bytes, "modified_ns", &modified_ns, "digest", &digest) != 0)
+        return true;
+    *own = (recording){true, rc_arena_format(&s->scratch, "%s", rc_last_part(name)),
+                       (uint64_t)bytes, modified_ns,
+                       .digest = digest ? rc_arena_format(&s->scratch, "%s", digest) : NULL};
+    return (own->name && (own->digest || !digest)) || rc_fail_memory(s->error);
+}
+
+static bool find_recording(search *s, const rc_found *found, recording **own) {
+    const rc_file *file = found->file;
+    if (!(*own = rc_arena_array(&s->scratch, 1, sizeof **own)))
+        return rc_fail_memory(s->error);
+    **own = (recording){.name = rc_last_part(file->path),
+                        .bytes = file->version.size,
+                        .modified_ns = file->version.modified_ns};
+    if (!found->above.stated.is_resampled)
+        return true;
+    rc_arena arena = {0};
+    const char *text = NULL;
+    bool ok = rc_tree_attribute(&(rc_tree){s->indexer->store, file, &arena}, "",
+                                RC_RECORD_ATTRIBUTE, &text, s->error);
+    json_t *record = ok && text ? json_loads(text, 0, NULL) : NULL;
+    ok = ok && take_source(s, record, *own);
+    json_decref(record);
+    rc_arena_free(&arena);
+    return ok;
+}
+
+/* Episodes that compare equal here may be the same one. */
+static int compare_places(const void *a, const void *b) {
+    const entry *x = a, *y = b;
+    if (x->recording->bytes != y->recording->bytes)
+        return x->recording->bytes < y->recording->bytes ? -1 : 1;
+    const rc_location *p = &x->found->place, *q = &y->found->place;
+    int order = strcmp(p->group, q->group);
+    return order ? order : strcmp(p->name ? p->name : "", q->name ? q->name : "");
+}
+
+/* Those without a digest come first, and a file that is listed twice meets itself. */
+static int compare_digests(const void *a, const void *b) {
+    const entry *x = a, *y = b;
+    const char *p = x->recording->digest, *q = y->recording->digest;
+    const rc_file_version *v = &x->found->file->version, *w = &y->found->file->version;
+    int order = strcmp(p ? p : "", q ? q : "");
+    return order ? order : memcmp(v, w, sizeof *v);
+}
+
+/* In the order of `data`. */
+static bool fail_twice(const search *s, const entry *a, const entry *b) {
+    const rc_spec *spec = s->indexer->spec;
+    const rc_found *first = a->found < b->found ? a->found : b->found;
+    const rc_found *second = a->found < b->found ? b->found : a->found;
+    if (memcmp(&first->file->version, &second->file->version, sizeof first->file->version) == 0)
+        return rc_spec_fail(spec, spec->holdout.line, s->error,
+                            "holdout needs each episode once, but data lists %s in %s twice",
+                            second->name, second->file->path);
+    return rc_spec_fail(spec, spec->holdout.line, s->error,
+                        "holdout needs each episode once, but %s and %s both hold %s, since %s; "
+                        "leave one of them out of data",
+                        first->file->path, second->file->path, first->name,
+                        a->recording->is_resampled && b->recording->is_resampled
+                            ? "they are resampled copies of one file"
+                        : a->recording->is_resampled || b->recording->is_resampled
+                            ? "one is a resampled copy of the other"
+                            : "one is a copy of the other");
+}
+
+/* Size and name alone prove nothing: recorders write many an episode_0.hdf5 of one size. */
+static bool compare_dates(search *s, const entry *old, const entry *other) {
+    bool same_name = strcmp(old->recording->name, other->recording->name) == 0;
+    bool same_date = old->recording->modified_ns == other->recording->modified_ns;
+    if (same_name && same_date)
+        return fail_twice(s, old, other);
+    if (s->has_warned || !(same_name || same_date))
+        return true;
+    s->has_warned = true;
+    return rc_warn(s->indexer->diagnostics, s->error,
+                   "%s may be a resampled copy of the recording in %s, which holdout would "
+                   "put on both sides; its record is too old to tell, so resample it again",
+                   old->found->file->path, other->found->file->path);
+}
+
+static bool compare_bytes(search *s, const entry *a, const entry *b) {
+    const rc_file *x = a->found->file, *y = b->found->file;
+    bool equal = a->recording->is_resampled || b->recording->is_resampled ||
+                 memcmp(&x->version, &y->version, sizeof x->version) == 0;
+    if (!equal && x->version.size >= LEAST_COPY_BYTES && a->recording->unlike != b->recording &&
+        !rc_files_are_equal(x, y, &equal, s->error))
+        return false;
+    a->recording->unlike = b->recording;
+    return !equal || fail_twice(s, a, b);
+}
+
+static bool need_digest(search *s, const entry *own) {
+    rc_short_text digest;
+    if (own->recording->is_resampled || own->recording->digest)
+        return true;
+    if (s->indexer->progress->cancelled)
+        return rc_fail(s->error, RC_INTERRUPTED, "the indexing was cancelled");
+    return rc_file_digest(own->found->file, &digest, s->error) &&
+           ((own->recording->digest = rc_arena_format(&s->scratch, "%s", digest.text)) ||
+            rc_fail_memory(s->error));
+}
+
+/* For episodes at one place in recordings of one size. */
+static bool check_candidates(search *s, entry *first, entry *end) {
+    for (const entry *own = first; own < end; own++)
+        if (!need_digest(s, own))
+            return false;
+    qsort(first, (size_t)(end - first), sizeof *first, compare_digests);
+    bool ok = true;
+    for (const entry *own = first; ok && own + 1 < end; own++) {
+        for (const entry *other = own + 1; ok && !own->recording->digest && other < end; other++)
+            ok = compare_dates(s, own, other);
+        if (own->recording->digest &&
+            rc_same_text(own->recording->digest, own[1].recording->digest))
+            ok = compare_bytes(s, own, own + 1);
+    }
+    return ok;
+}
+
+static bool check_all(search *s, const rc_found_list *list) {
+    entry *entries = rc_arena_array(&s->scratch, list->count, sizeof *entries);
+    if (!entries)
+        return rc_fail_memory(s->error);
+    recording *own = NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        const rc_found *found = &list->episodes[i];
+        if ((i == 0 || found->file != found[-1].file) && !find_recording(s, found, &own))
+            return false;
+        entries[i] = (entry){found, own};
+    }
+    qsort(entries, list->count, sizeof *entries, compare_places);
+    for (entry *first = entries, *end = first; first < entries + list->count; first = end) {
+        while (end < entries + list->count && compare_places(first, end) == 0)
+            end++;
+        if (end - first > 1 && !check_candidates(s, first, end))
+            return false;
+    }
+    return true;
+}
 
 /* Before any episode is opened, so that specs with different outputs still split alike. */
 bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error) {
@@ -14,7 +191,10 @@ bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error)
     bool *validation = rc_arena_array(&indexer->index->arena, count, sizeof *validation);
     if (!entries || !validation)
         return rc_fail_memory(error);
-    if (!rc_refuse_duplicates(indexer, list, error))
+    search s = {.indexer = indexer, .error = error};
+    bool are_distinct = check_all(&s, list);
+    rc_arena_free(&s.scratch);
+    if (!are_distinct)
         return false;
     for (size_t i = 0; i < count; i++)
         entries[i] = (rc_holdout_entry){list->episodes[i].item, (int32_t)i,

@@ -1,6 +1,4 @@
-/* Settings that change nothing for these episodes, though whoever wrote them thinks that they do.
- * One that acts in any episode passes, since the entries of a mixture share their settings. */
-#include "daemon/dataset/index/indexer.h"
+#include "daemon/dataset/index/idle_settings.h"
 
 static bool gives_sort(const rc_stream_spec *spec) {
     return spec->sort;
@@ -53,12 +51,8 @@ static const rc_stream_spec *find_idle(const rc_spec *spec, const rc_index *inde
     return idle;
 }
 
-/* The message is already in `error`. */
-static bool warn(rc_index *index, rc_error *error) {
-    return rc_index_warn(index, error, "%s", error->message);
-}
-
-static bool check_stream(const rc_spec *spec, rc_index *index, int32_t stream, rc_error *error) {
+static bool check_stream(const rc_spec *spec, const rc_index *index, rc_diagnostics *diagnostics,
+                         int32_t stream, rc_error *error) {
     /* Only the files show that a PATH names an attribute. */
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         const rc_stream_spec *described = &spec->items[e->item].streams[stream];
@@ -71,13 +65,14 @@ static bool check_stream(const rc_spec *spec, rc_index *index, int32_t stream, r
         if (!idle)
             continue;
         rc_spec_error(spec, idle->line, error, "'%s' %s", idle->name, stream_settings[i].otherwise);
-        if (!warn(index, error))
+        if (!rc_warn(diagnostics, error, "%s", error->message))
             return false;
     }
     return true;
 }
 
-static bool check_rate(const rc_spec *spec, rc_index *index, rc_error *error) {
+static bool check_rate(const rc_spec *spec, const rc_index *index, rc_diagnostics *diagnostics,
+                       rc_error *error) {
     const rc_item_spec *idle = NULL;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         const rc_item_spec *item = &spec->items[e->item];
@@ -94,7 +89,7 @@ static bool check_rate(const rc_spec *spec, rc_index *index, rc_error *error) {
                   "every stream has a clock of its own, so `hz` does nothing; to resample, write "
                   "anchors: {hz: %g}",
                   idle->clock.hz);
-    return warn(index, error);
+    return rc_warn(diagnostics, error, "%s", error->message);
 }
 
 /* Whether the length of a step decides its value. */
@@ -111,31 +106,32 @@ static bool takes_ticks(const rc_index *index, const rc_output_spec *output) {
     return false;
 }
 
-static bool check_output(const rc_spec *spec, rc_index *index, const rc_output_spec *output,
-                         rc_error *error) {
+static bool check_output(const rc_spec *spec, const rc_index *index, rc_diagnostics *diagnostics,
+                         const rc_output_spec *output, rc_error *error) {
     if (output->hz == 0 || output->has_steps || takes_ticks(index, output))
         return true;
     rc_spec_error(
         spec, output->line, error,
         "'%s' has no `steps`, so its `hz` does nothing; to resample, write anchors: {hz: %g}",
         output->name, output->hz);
-    return warn(index, error);
+    return rc_warn(diagnostics, error, "%s", error->message);
 }
 
-static bool check_unused(const rc_spec *spec, rc_index *index, rc_error *error) {
+static bool check_unused(const rc_spec *spec, rc_diagnostics *diagnostics, rc_error *error) {
     if (!spec->unused)
         return true;
     rc_spec_error(spec, spec->unused->line, error,
                   "no output or anchor names the stream '%s', so its settings do nothing",
                   spec->unused->name);
-    return warn(index, error);
+    return rc_warn(diagnostics, error, "%s", error->message);
 }
 
-bool rc_check_idle_settings(const rc_spec *spec, rc_index *index, rc_error *error) {
-    bool ok = check_unused(spec, index, error) && check_rate(spec, index, error);
+bool rc_check_idle_settings(const rc_spec *spec, const rc_index *index, rc_diagnostics *diagnostics,
+                            rc_error *error) {
+    bool ok = check_unused(spec, diagnostics, error) && check_rate(spec, index, diagnostics, error);
     for (int32_t i = 0; ok && i < spec->stream_count; i++)
-        ok = check_stream(spec, index, i, error);
+        ok = check_stream(spec, index, diagnostics, i, error);
     for (int32_t i = 0; ok && i < spec->output_count; i++)
-        ok = check_output(spec, index, &spec->outputs[i], error);
+        ok = check_output(spec, index, diagnostics, &spec->outputs[i], error);
     return ok;
 }

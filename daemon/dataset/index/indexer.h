@@ -1,4 +1,4 @@
-/* The stages of building an index, private to this module. */
+/* An index that is being built, and how bad episodes leave it. */
 #ifndef RC_DATASET_INDEXER_H
 #define RC_DATASET_INDEXER_H
 
@@ -18,7 +18,9 @@ typedef struct rc_indexer {
     const rc_spec *spec;
     rc_progress *progress;
     rc_index *index;
-    rc_item_files *items;
+    rc_diagnostics *diagnostics;
+    rc_item_files *items; /* once a saved index is taken, only their counts and places hold */
+    rc_arena scratch;
     rc_access_log accesses;
     bool has_skipped;
     int64_t empty_count; /* of episodes with no rows */
@@ -59,56 +61,10 @@ bool rc_indexer_check_size(const rc_indexer *indexer, size_t episodes, rc_error 
 /* Counts one piece of work as done. Fails once the indexing is cancelled. */
 bool rc_indexer_advance(rc_indexer *indexer, rc_error *error);
 
-/* Adds these episodes to the index, or skips them. */
-bool rc_indexer_open(rc_indexer *indexer, rc_found_list found, rc_error *error);
-
 /* Keeps the episodes that pass `check`. The others are faults, or are skipped. */
 typedef bool rc_episode_check(void *context, rc_episode *episode, rc_error *error);
 bool rc_indexer_sift(rc_indexer *indexer, rc_episode_check *check, void *context, rc_error *error);
 
-/* Each gives the index its episodes and their warnings, once its files are listed. */
-bool rc_index_read_files(rc_indexer *indexer, rc_error *error);
-bool rc_index_reuse_or_read(rc_indexer *indexer, rc_error *error); /* reuse.c */
-
-/* key.c */
-rc_identity rc_index_key(const rc_spec *spec);
-
-/* files.c */
-
-/* As rc_file_read_version, for all at once. */
-void rc_files_read_versions(const rc_store *store, rc_files files);
-
-/* Sets `items` and the index's `listed`. */
-bool rc_list_files(rc_indexer *indexer, rc_error *error);
-bool rc_warn_of_repeated_file(rc_index *index, const rc_item_files *item, rc_error *error);
-
-/* listing.c: opens the episodes that `data`, `split`, `select` and `holdout` choose. */
-bool rc_list_episodes(rc_indexer *indexer, rc_error *error);
-
-/* duplicates.c */
-bool rc_refuse_duplicates(rc_indexer *indexer, const rc_found_list *list, rc_error *error);
-
-/* holdout.c */
-bool rc_apply_holdout(rc_indexer *indexer, rc_found_list *list, rc_error *error);
-
-/* shapes.c: an episode whose rows have another shape than most is a fault. */
-bool rc_keep_usual_shape(rc_indexer *indexer, int32_t stream, rc_error *error);
-
-/* outliers.c */
-bool rc_warn_of_outliers(rc_index *index, rc_error *error);
-
-/* rates.c */
-bool rc_warn_of_rates(const rc_spec *spec, rc_index *index, rc_error *error);
-
-/* episode.c */
-bool rc_open_episode(rc_indexer *indexer, const rc_found *found, rc_episode *episode,
-                     rc_error *error);
-
-/* idle_settings.c */
-bool rc_check_idle_settings(const rc_spec *spec, rc_index *index, rc_error *error);
-
-/* anchors.c */
-bool rc_place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episode *episode,
-                      rc_error *error);
+bool rc_indexer_check_any_left(const rc_indexer *indexer, rc_error *error);
 
 #endif

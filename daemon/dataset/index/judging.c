@@ -1,11 +1,10 @@
-/* One pass over the values of an entry of `data`. It ignores `split`, `select` and `holdout`, so
- * that training and validation take a stream for the same thing. */
-#include "daemon/dataset/index/sampling.h"
+#include "daemon/dataset/index/judging.h"
 
 #include "daemon/base/log.h"
 #include "daemon/base/packer.h"
 #include "daemon/containers/hdf5/library.h"
 #include "daemon/containers/layouts/layout.h"
+#include "daemon/dataset/index/key.h"
 #include "daemon/files/saved.h"
 
 #include <stdlib.h>

@@ -1,6 +1,4 @@
-/* All in a spec that decides its episodes, and little else: a spec with other windows, stages or
- * weights finds the same saved index. */
-#include "daemon/dataset/index/indexer.h"
+#include "daemon/dataset/index/key.h"
 
 #include "daemon/files/root.h"
 

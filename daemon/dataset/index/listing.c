@@ -1,10 +1,12 @@
-/* Finds each file's episodes, and keeps those that `split` and `select` choose. */
-#include "daemon/dataset/index/indexer.h"
+#include "daemon/dataset/index/listing.h"
 
 #include "daemon/base/text.h"
 #include "daemon/containers/hdf5/library.h"
 #include "daemon/containers/layouts/conventions.h"
 #include "daemon/containers/layouts/layout.h"
+#include "daemon/dataset/index/episode.h"
+#include "daemon/dataset/index/files.h"
+#include "daemon/dataset/index/holdout.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -155,10 +157,10 @@ static bool warn_of_numbers(rc_indexer *indexer, const item_listing *item, rc_er
         const match *own = &item->matches[i];
         int64_t number = item->spec->select[i].number;
         if (own->namesake && last_number(own->chosen) != number)
-            return rc_index_warn(indexer->index, error,
-                                 "%s: `select` counts places from 0, so %ld is %s and not %s; to "
-                                 "be sure, select by name",
-                                 item->spec->path, number, own->chosen, own->namesake);
+            return rc_warn(indexer->diagnostics, error,
+                           "%s: `select` counts places from 0, so %ld is %s and not %s; to "
+                           "be sure, select by name",
+                           item->spec->path, number, own->chosen, own->namesake);
     }
     return true;
 }
@@ -197,7 +199,7 @@ static bool take_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
     indexer->progress->total -= 1;
     ok = rc_indexer_check_size(indexer, added, error) && rc_indexer_advance(indexer, error) &&
          (spec->holdout.fraction > 0 || added == 0 ||
-          rc_indexer_open(indexer, (rc_found_list){list->episodes + before, added}, error));
+          rc_open_episodes(indexer, (rc_found_list){list->episodes + before, added}, error));
     rc_store_release(indexer->store, file);
     return ok;
 }
@@ -218,10 +220,10 @@ static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, r
     bool is_empty = list->count == before && item.spec->split;
     return check_selections(indexer->spec, &item, error) &&
            warn_of_numbers(indexer, &item, error) &&
-           (!is_empty || rc_index_warn(indexer->index, error, "%s: the split '%s' has no %sepisode",
-                                       item.spec->path, item.spec->split,
-                                       item.spec->select ? "selected " : "")) &&
-           rc_warn_of_repeated_file(indexer->index, files, error);
+           (!is_empty ||
+            rc_warn(indexer->diagnostics, error, "%s: the split '%s' has no %sepisode",
+                    item.spec->path, item.spec->split, item.spec->select ? "selected " : "")) &&
+           rc_warn_of_repeated_file(indexer, files, error);
 }
 
 bool rc_list_episodes(rc_indexer *indexer, rc_error *error) {
@@ -233,5 +235,5 @@ bool rc_list_episodes(rc_indexer *indexer, rc_error *error) {
     return indexer->spec->holdout.fraction == 0 ||
            (rc_apply_holdout(indexer, &list, error) &&
             rc_indexer_check_size(indexer, list.count, error) &&
-            rc_indexer_open(indexer, list, error));
+            rc_open_episodes(indexer, list, error));
 }

@@ -1,5 +1,4 @@
-/* Anchors at which an output has padding: left out on request, and refused where no mask tells. */
-#include "daemon/dataset/index/sampling.h"
+#include "daemon/dataset/index/padding.h"
 
 #include <stdlib.h>
 
@@ -59,11 +58,10 @@ static bool warn_if_short(padding *p, const rc_episode *e, int32_t number, rc_er
         rc_doubts_have(spec->accept, RC_DOUBT_SHORT_STREAM))
         return true;
     p->warned[number] = true;
-    return rc_index_warn(
-        p->indexer->index, error,
-        "%s: %s misses %.3g s of its episode's %.3g s, and `complete` leaves those "
-        "anchors out; `accept: [short_stream]` says that this is meant",
-        e->file->path, stream->view.array.path, fmin(lost, last - first), last - first);
+    return rc_warn(p->indexer->diagnostics, error,
+                   "%s: %s misses %.3g s of its episode's %.3g s, and `complete` leaves those "
+                   "anchors out; `accept: [short_stream]` says that this is meant",
+                   e->file->path, stream->view.array.path, fmin(lost, last - first), last - first);
 }
 
 static bool keep_complete(padding *p, rc_episode *e, rc_error *error) {

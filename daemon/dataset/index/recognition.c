@@ -1,5 +1,6 @@
-/* Applies the rules to the streams whose targets leave their rows. */
-#include "daemon/dataset/index/sampling.h"
+#include "daemon/dataset/index/recognition.h"
+
+#include "daemon/dataset/index/judging.h"
 
 #include <stdlib.h>
 
@@ -79,6 +80,7 @@ static bool find_samplings(const recognition *r) {
 static bool settle_item(const recognition *r, const rc_episode *example, rc_error *error) {
     const rc_spec *spec = r->indexer->spec;
     rc_index *index = r->indexer->index;
+    rc_diagnostics *said = r->indexer->diagnostics;
     for (int32_t i = 0, at = example->item * spec->stream_count; i < spec->stream_count;
          i++, at++) {
         rc_stream_spec own = spec->items[example->item].streams[i];
@@ -94,8 +96,8 @@ static bool settle_item(const recognition *r, const rc_episode *example, rc_erro
             return rc_fail_memory(error);
         if (!rc_stream_kinds(&own, row, blends ? r->traits[at] : (rc_traits){0}, &index->arena,
                              &r->kinds[at], error) ||
-            !rc_stream_describe(&own, row, sampling, r->traits[at], &index->arena,
-                                &index->recognised, &index->advice, error))
+            !rc_stream_describe(&own, row, sampling, r->traits[at], said->arena, &said->recognised,
+                                &said->advice, error))
             return false;
     }
     return true;

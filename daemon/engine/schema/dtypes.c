@@ -131,7 +131,8 @@ static bool check_precision(const rc_transform_plans *designs, const rc_output_s
 }
 
 static bool warn_of_integers(const rc_transform_plans *designs, const rc_output_spec *output,
-                             rc_dtype dtype, rc_index *index, rc_error *error) {
+                             rc_dtype dtype, rc_diagnostics *diagnostics, rc_error *error) {
+    const rc_index *index = designs->index;
     const char *rounded = NULL, *related = NULL;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         for (int32_t part = 0; part < rc_output_part_count(output); part++) {
@@ -146,22 +147,22 @@ static bool warn_of_integers(const rc_transform_plans *designs, const rc_output_
         }
     }
     return (!rounded ||
-            rc_index_warn(index, error,
-                          "'%s' is float32, which holds the integers of %s exactly only up to "
-                          "2^24; give it a dtype to say what you want",
-                          output->name, rounded)) &&
+            rc_warn(diagnostics, error,
+                    "'%s' is float32, which holds the integers of %s exactly only up to "
+                    "2^24; give it a dtype to say what you want",
+                    output->name, rounded)) &&
            (!related ||
-            rc_index_warn(
-                index, error,
-                "'%s' is made relative in float64, which holds the integers of %s exactly "
-                "only up to 2^53; larger ones, such as epoch nanoseconds, lose digits",
-                output->name, related));
+            rc_warn(diagnostics, error,
+                    "'%s' is made relative in float64, which holds the integers of %s exactly "
+                    "only up to 2^53; larger ones, such as epoch nanoseconds, lose digits",
+                    output->name, related));
 }
 
 bool rc_output_dtype(const rc_transform_plans *designs, const rc_output_spec *output,
-                     rc_store *store, rc_index *warned, rc_dtype *dtype, rc_error *error) {
+                     rc_store *store, rc_diagnostics *diagnostics, rc_dtype *dtype,
+                     rc_error *error) {
     return choose_dtype(designs, output, dtype, error) &&
            (output->dtype >= 0 || *dtype != RC_FLOAT32 ||
             check_precision(designs, output, store, error)) &&
-           warn_of_integers(designs, output, *dtype, warned, error);
+           warn_of_integers(designs, output, *dtype, diagnostics, error);
 }

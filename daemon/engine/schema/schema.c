@@ -10,7 +10,7 @@ enum { TENSOR_ALIGNMENT = 256 };
 typedef struct schema_draft {
     const rc_spec *spec;
     const rc_transform_plans *designs;
-    rc_index *index;
+    rc_diagnostics *diagnostics;
     rc_store *store;
     uint32_t batch_size;
     rc_schema *schema;
@@ -171,7 +171,7 @@ static bool add_output(schema_draft *b, const rc_output_spec *spec, rc_output *o
                        rc_error *error) {
     rc_recipe *recipe = &b->schema->recipe;
     rc_dtype dtype;
-    if (!rc_output_dtype(b->designs, spec, b->store, b->index, &dtype, error))
+    if (!rc_output_dtype(b->designs, spec, b->store, b->diagnostics, &dtype, error))
         return false;
     *output = (rc_output){.hz = spec->hz,
                           .first_step = recipe->step_count,
@@ -205,8 +205,8 @@ static bool add_output(schema_draft *b, const rc_output_spec *spec, rc_output *o
 
 static void add_indexes(schema_draft *b) {
     bool in_seconds = true;
-    for (int32_t e = 0; e < b->index->episode_count; e++)
-        in_seconds &= b->index->episodes[e].in_seconds;
+    for (int32_t e = 0; e < b->designs->index->episode_count; e++)
+        in_seconds &= b->designs->index->episodes[e].in_seconds;
     rc_recipe *recipe = &b->schema->recipe;
     recipe->episode_index_offset =
         place(b, (rc_wire_tensor){.name = "episode_index", .dtype = RC_INT64});
@@ -223,8 +223,9 @@ static bool check_size(const schema_draft *b, const rc_output_spec *last, rc_err
                         b->batch_size, rc_size_text(RC_MAX_BATCH_BYTES).text);
 }
 
-bool rc_schema_build(const rc_transform_plans *designs, rc_index *index, rc_store *store,
-                     uint32_t batch_size, rc_arena *arena, rc_schema *schema, rc_error *error) {
+bool rc_schema_build(const rc_transform_plans *designs, rc_diagnostics *diagnostics,
+                     rc_store *store, uint32_t batch_size, rc_arena *arena, rc_schema *schema,
+                     rc_error *error) {
     const rc_spec *spec = designs->spec;
     size_t count = (size_t)spec->output_count, parts = 0, steps = 0, forms = 0;
     for (size_t i = 0; i < count; i++) {
@@ -235,7 +236,7 @@ bool rc_schema_build(const rc_transform_plans *designs, rc_index *index, rc_stor
     rc_output *outputs = rc_arena_array(arena, count, sizeof *outputs);
     schema_draft b = {.spec = spec,
                       .designs = designs,
-                      .index = index,
+                      .diagnostics = diagnostics,
                       .store = store,
                       .batch_size = batch_size,
                       .schema = schema,

@@ -1,5 +1,7 @@
 #include "daemon/survey/check/check.h"
 
+#include "daemon/dataset/index/build.h"
+
 #include <string.h>
 
 static bool note_or_fail(rc_check *check, size_t since, const rc_error *error) {
@@ -67,12 +69,13 @@ static void ignore(void *context, int32_t item, const rc_file *file, const rc_lo
 
 bool rc_check_index(rc_check *check, rc_error *error) {
     check->audit = (rc_audit){&check->builder, check->engine->store, .pool = check->engine->pool};
+    check->diagnostics.arena = &check->builder.arena;
     check->listener = (rc_index_listener){hear, check};
     check->progress.listener = &check->listener;
     if (!rc_engine_parse_spec(check->engine, check->request, &check->spec, error))
         return false;
-    bool ok =
-        rc_index_build(check->engine->store, &check->spec, &check->progress, &check->index, error);
+    bool ok = rc_index_build(check->engine->store, &check->spec, &check->progress, &check->index,
+                             &check->diagnostics, error);
     if (check->trouble.status)
         return rc_fail(error, check->trouble.status, "%s", check->trouble.message);
     if (!ok && error->status == RC_ERROR_DATA && check->audit.faults.count + check->skipped.count) {

@@ -14,6 +14,7 @@ typedef struct rc_check {
     rc_builder builder;
     rc_spec spec;
     rc_index index; /* of the sound episodes, which may be none */
+    rc_diagnostics diagnostics;
     rc_audit audit;
     rc_stream_audit *streams; /* one for each stream in use */
     rc_names skipped;         /* faults that `bad_episodes: skip` passes over */

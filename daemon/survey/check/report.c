@@ -155,7 +155,7 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
     uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0;
     uint64_t totals[RC_MOST_CODECS] = {0};
     print_streams(check, out, totals);
-    rc_names recognised = check->index.recognised;
+    rc_names recognised = check->diagnostics.recognised;
     fputs(recognised.count ? "\nRecognised\n" : "", out);
     rc_builder_table(&check->builder, out, recognised, 1);
     fputs("\nMemory\n", out);
@@ -218,17 +218,17 @@ static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *s
 size_t rc_check_print_findings(rc_check *check, bool all, FILE *out) {
     const rc_wire_opened *description = check->trial.description;
     rc_names told = description ? (rc_names){description->warnings, description->warning_count}
-                                : check->index.warnings;
+                                : check->diagnostics.warnings;
     rc_names warnings = {0};
     for (size_t i = 0; i < told.count; i++)
         if (strncmp(told.names[i], RC_NOTE, strlen(RC_NOTE)) == 0)
             rc_builder_line(&check->builder, out, "%s", told.names[i]);
         else
             rc_builder_add(&check->builder, &warnings, told.names[i]);
-    size_t count = warnings.count + check->index.advice.count + check->audit.warnings.count +
+    size_t count = warnings.count + check->diagnostics.advice.count + check->audit.warnings.count +
                    check->skipped.count;
     print_faults(&check->builder, "warning", warnings, all, out);
-    print_faults(&check->builder, "warning", check->index.advice, all, out);
+    print_faults(&check->builder, "warning", check->diagnostics.advice, all, out);
     print_faults(&check->builder, "warning", check->audit.warnings, all, out);
     for (int32_t i = 0; check->streams && i < check->spec.stream_count; i++) {
         count += print_values(check, i, &check->streams[i].nans, "NaN", out);

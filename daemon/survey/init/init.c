@@ -1,5 +1,6 @@
 #include "daemon/survey/init/init.h"
 
+#include "daemon/dataset/index/build.h"
 #include "daemon/survey/init/draft.h"
 #include "daemon/survey/init/rehearsal.h"
 
@@ -335,7 +336,8 @@ bool rc_starter_try(const rc_starter *starter, rc_progress *progress, rc_error *
     rc_index index;
     if (!parse(starter, &spec, error))
         return false;
-    bool ok = rc_store_open(&store, error) && rc_index_build(store, &spec, progress, &index, error);
+    bool ok =
+        rc_store_open(&store, error) && rc_index_build(store, &spec, progress, &index, NULL, error);
     if (ok)
         rc_index_free(&index);
     rc_store_close(store);

@@ -1,5 +1,8 @@
 #include "daemon/survey/init/rehearsal.h"
 
+#include "daemon/dataset/index/build.h"
+#include "daemon/dataset/index/padding.h"
+#include "daemon/dataset/index/recognition.h"
 #include "daemon/engine/schema/precision.h"
 
 static void count_fault(void *context, int32_t item, const rc_file *file, const rc_location *place,
@@ -35,7 +38,7 @@ bool rc_rehearse(rc_spec *spec, rc_progress *progress, rc_choice *choice, rc_err
     rc_spec_accept(spec, ~rc_doubt_bit(RC_DOUBT_SHORT_STREAM));
     rc_index_listener listener = {count_fault, &faults};
     progress->listener = &listener;
-    bool is_built = rc_index_build(store, spec, progress, &index, error);
+    bool is_built = rc_index_build(store, spec, progress, &index, NULL, error);
     progress->listener = NULL;
     bool ok = is_built || error->status != RC_ERROR_RESOURCE;
     const rc_output_spec *output = spec->outputs;

@@ -1,5 +1,6 @@
 #include "daemon/survey/preview/preview.h"
 
+#include "daemon/dataset/index/build.h"
 #include "daemon/dataset/rules/rules.h"
 #include "daemon/survey/preview/encoding.h"
 #include "daemon/survey/preview/probes.h"
@@ -68,8 +69,10 @@ static bool open_trial(rc_preview *p, rc_error *error) {
 }
 
 bool rc_preview_open(rc_preview *p, rc_error *error) {
+    p->diagnostics.arena = &p->arena;
     if (!rc_engine_parse_spec(p->engine, p->request, &p->spec, error) ||
-        !rc_index_build(p->engine->store, &p->spec, &p->progress, &p->index, error))
+        !rc_index_build(p->engine->store, &p->spec, &p->progress, &p->index, &p->diagnostics,
+                        error))
         return false;
     for (size_t i = 0; i < p->wanted.count; i++)
         if (!add_wanted(p, p->wanted.names[i], error))
@@ -125,11 +128,12 @@ bool rc_preview_draw(rc_preview *p, rc_error *error) {
     /* The feed's warnings start with the index's, whose line numbers are the user's own. */
     for (size_t i = 0; i < description->warning_count; i++)
         rc_builder_append(&builder, warnings,
-                          rc_builder_json(&builder, i < p->index.warnings.count
-                                                        ? p->index.warnings.names[i]
+                          rc_builder_json(&builder, i < p->diagnostics.warnings.count
+                                                        ? p->diagnostics.warnings.names[i]
                                                         : description->warnings[i]));
-    for (size_t i = 0; i < p->index.advice.count; i++)
-        rc_builder_append(&builder, warnings, rc_builder_json(&builder, p->index.advice.names[i]));
+    for (size_t i = 0; i < p->diagnostics.advice.count; i++)
+        rc_builder_append(&builder, warnings,
+                          rc_builder_json(&builder, p->diagnostics.advice.names[i]));
     p->data =
         json_pack("{so sI si sf so so}", "spec", rc_builder_json(&builder, p->spec.name), "samples",
                   (json_int_t)p->index.samples, "episodeCount", p->index.episode_count, "gapSteps",
@@ -148,5 +152,6 @@ void rc_preview_free(rc_preview *p) {
     json_decref(p->data);
     rc_sample_run_close(&p->trial);
     rc_index_free(&p->index);
+    rc_arena_free(&p->arena);
     rc_spec_free(&p->spec);
 }

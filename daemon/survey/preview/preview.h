@@ -15,6 +15,8 @@ typedef struct rc_preview {
     rc_progress progress; /* each step starts it anew */
     rc_spec spec;
     rc_index index;
+    rc_diagnostics diagnostics;
+    rc_arena arena;
     int32_t episodes[RC_MOST_PREVIEWED];
     int episode_count;
     rc_sample_run trial;
