@@ -7,6 +7,13 @@
 
 #ifdef __cplusplus
 extern "C" {
+/* Hands an internal result to a caller of the C API, whose `error` may be NULL. */
+static inline rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *error) {
+    if (!ok && error)
+        *error = *cause;
+    return ok ? RC_OK : cause->status;
+}
+
 #endif
 
 /* `error` may be NULL. The arguments may point into its old message. */
@@ -23,6 +30,20 @@ void rc_error_prefix(rc_error *error, const char *format, ...)
 
 #ifdef __cplusplus
 }
+/* Hands an internal result to a caller of the C API, whose `error` may be NULL. */
+static inline rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *error) {
+    if (!ok && error)
+        *error = *cause;
+    return ok ? RC_OK : cause->status;
+}
+
 #endif
+
+/* Hands an internal result to a caller of the C API, whose `error` may be NULL. */
+static inline rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *error) {
+    if (!ok && error)
+        *error = *cause;
+    return ok ? RC_OK : cause->status;
+}
 
 #endif

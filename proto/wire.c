@@ -272,11 +272,11 @@ size_t rc_message_encode(const rc_message *message, void *out) {
     return c.at; // NOLINT(clang-analyzer-unix.Malloc): only decoding allocates
 }
 
-bool rc_message_decode(const void *frame, size_t size, rc_message *message, rc_error *error) {
+bool rc_message_decode(const void *bytes, size_t size, rc_message *message, rc_error *error) {
     memset(message, 0, sizeof *message);
-    if (size < 8 || memcmp(frame, signature, sizeof signature) != 0)
+    if (size < 8 || memcmp(bytes, signature, sizeof signature) != 0)
         return rc_fail(error, RC_ERROR_PROTOCOL, "this is not a robocached message");
-    cursor c = {.decoding = true, .in = frame, .at = sizeof signature, .size = size};
+    cursor c = {.decoding = true, .in = bytes, .at = sizeof signature, .size = size};
     uint16_t version = 0, type = 0;
     FIELD(&c, version);
     FIELD(&c, type);

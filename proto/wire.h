@@ -187,8 +187,8 @@ typedef struct rc_message {
 /* Returns the encoded size, and writes it to `out` unless that is NULL. */
 size_t rc_message_encode(const rc_message *message, void *out);
 
-/* Text in the result points into `frame`. After success, call rc_message_release for its lists. */
-bool rc_message_decode(const void *frame, size_t size, rc_message *message, rc_error *error);
+/* Text in the result points into `bytes`. After success, call rc_message_release for its lists. */
+bool rc_message_decode(const void *bytes, size_t size, rc_message *message, rc_error *error);
 void rc_message_release(rc_message *message);
 
 /* The bytes of one sample, or UINT64_MAX if that overflows. */

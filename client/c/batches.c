@@ -1,5 +1,5 @@
 /* Asking the daemon for batches or statistics, and returning batches. */
-#include "client/c/loader.h"
+#include "client/c/connection.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -226,11 +226,12 @@ static bool copy_tensors(const rc_batch *batch, void *const *destinations, void 
                          rc_error *error) {
     const rc_wire_opened *description = batch->ring->loader->description;
     rc_cuda *gpu = batch->ring->loader->gpu;
-    rc_copy copies[RC_COPIES_A_LAUNCH];
+    rc_tensor_copy copies[RC_COPIES_A_LAUNCH];
     uint32_t count = 0;
     for (uint32_t i = 0; i < description->tensor_count; i++) {
-        rc_copy copy = {destinations[i], batch->tensors[i].dl.data,
-                        rc_tensor_sample_bytes(&description->tensors[i]) * rc_batch_size(batch)};
+        rc_tensor_copy copy = {destinations[i], batch->tensors[i].dl.data,
+                               rc_tensor_sample_bytes(&description->tensors[i]) *
+                                   rc_batch_size(batch)};
         if (copy.to && gpu)
             copies[count++] = copy;
         else if (copy.to)

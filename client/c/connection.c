@@ -1,7 +1,8 @@
 /* Connecting a loader to its daemon, and to that daemon's successors. Each step keeps its progress
  * in the loader, so a wait that the caller ends is taken up by the next call. */
+#include "client/c/connection.h"
+
 #include "client/c/daemon_check.h"
-#include "client/c/loader.h"
 #include "client/c/successor.h"
 
 #include <inttypes.h>
@@ -61,7 +62,7 @@ static bool send_open(rc_loader *loader, rc_error *error) {
 
 /* Any job may have started the daemon at the default endpoint, so that one is asked who it is. */
 static bool greet(rc_loader *loader, rc_error *error) {
-    loader->is_on_trial = false;
+    loader->is_provisional = false;
     loader->awaits_report = loader->launcher.program && !loader->uses_own_endpoint;
     return loader->awaits_report
                ? rc_link_send(&loader->link, &(rc_message){.type = RC_MESSAGE_STATUS}, error)
@@ -74,7 +75,7 @@ static bool take_report(rc_loader *loader, rc_error *error) {
     if (ok) {
         rc_daemon_fit fit = rc_judge_daemon(&loader->request, answer.message.report.json);
         loader->awaits_report = false;
-        loader->is_on_trial = fit != RC_DAEMON_FITS;
+        loader->is_provisional = fit != RC_DAEMON_FITS;
         ok = fit != RC_DAEMON_DOES_NOT_FIT ||
              rc_fail(error, RC_ERROR_DATA, "the daemon is older, or sees other files");
     }
@@ -112,7 +113,7 @@ static bool take_description(rc_loader *loader, const rc_wire_opened *opened, rc
         return false;
     if (!loader->description)
         loader->description = opened;
-    loader->is_on_trial = false;
+    loader->is_provisional = false;
     if (!rc_check_successor(loader->description, opened, error) ||
         !open_ring(loader, opened, error))
         return false;
@@ -171,8 +172,9 @@ bool rc_recover(rc_loader *loader, rc_error *error) {
     bool was_lost = loader->loss.status != RC_OK;
     bool lost = loader->link.is_lost || (was_lost && loader->launcher.has_failed);
     rc_disconnect(loader);
-    if (loader->is_on_trial && (error->status == RC_ERROR_DATA || error->status == RC_ERROR_SPEC)) {
-        loader->is_on_trial = false;
+    if (loader->is_provisional &&
+        (error->status == RC_ERROR_DATA || error->status == RC_ERROR_SPEC)) {
+        loader->is_provisional = false;
         loader->uses_own_endpoint = loader->may_start_daemon = true;
         return true;
     }

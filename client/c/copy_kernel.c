@@ -2,7 +2,7 @@
 
 enum { LARGEST_COPY = 1 << 20 };
 
-_Static_assert(sizeof(rc_copy[RC_COPIES_A_LAUNCH]) == 384 && sizeof(rc_copy) == 24 &&
+_Static_assert(sizeof(rc_tensor_copy[RC_COPIES_A_LAUNCH]) == 384 && sizeof(rc_tensor_copy) == 24 &&
                    RC_COPY_VECTOR == 16,
                "the kernel's text has these sizes");
 
@@ -48,7 +48,7 @@ const char rc_copy_kernel_text[] =
     "    ret;\n"
     "}\n";
 
-bool rc_copy_suits_kernel(const rc_copy *copy) {
+bool rc_copy_suits_kernel(const rc_tensor_copy *copy) {
     return copy->bytes > 0 && copy->bytes <= LARGEST_COPY &&
            ((uintptr_t)copy->to | (uintptr_t)copy->from) % RC_COPY_VECTOR == 0;
 }

@@ -6,11 +6,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct rc_copy {
+typedef struct rc_tensor_copy {
     void *to;
     const void *from;
     uint64_t bytes;
-} rc_copy;
+} rc_tensor_copy;
 
 /* The kernel's argument is an array of RC_COPIES_A_LAUNCH. Block (x, y) takes a stretch of copy y,
  * and each of its threads one vector. */
@@ -20,6 +20,6 @@ enum { RC_COPIES_A_LAUNCH = 16, RC_COPY_THREADS = 256, RC_COPY_VECTOR = 16 };
 extern const char rc_copy_kernel_text[], rc_copy_kernel_name[];
 
 /* Other copies are the driver's. */
-bool rc_copy_suits_kernel(const rc_copy *copy);
+bool rc_copy_suits_kernel(const rc_tensor_copy *copy);
 
 #endif

@@ -192,12 +192,13 @@ static void load_copy_kernel(rc_cuda *gpu) {
         gpu->copy_kernel = kernel;
 }
 
-static int queue_copies(const rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *stream) {
-    rc_copy small[RC_COPIES_A_LAUNCH] = {0};
+static int queue_copies(const rc_cuda *gpu, const rc_tensor_copy *copies, uint32_t count,
+                        void *stream) {
+    rc_tensor_copy small[RC_COPIES_A_LAUNCH] = {0};
     unsigned small_count = 0;
     uint64_t largest = 0;
     int result = 0;
-    for (const rc_copy *copy = copies; result == 0 && copy < copies + count; copy++) {
+    for (const rc_tensor_copy *copy = copies; result == 0 && copy < copies + count; copy++) {
         if (gpu->copy_kernel && rc_copy_suits_kernel(copy)) {
             small[small_count++] = *copy;
             largest = copy->bytes > largest ? copy->bytes : largest;
@@ -212,7 +213,7 @@ static int queue_copies(const rc_cuda *gpu, const rc_copy *copies, uint32_t coun
                           stream, (void *[]){small}, NULL);
 }
 
-bool rc_cuda_copy(rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *stream,
+bool rc_cuda_copy(rc_cuda *gpu, const rc_tensor_copy *copies, uint32_t count, void *stream,
                   rc_error *error) {
     if (!enter(gpu, error))
         return false;

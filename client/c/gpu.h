@@ -20,7 +20,7 @@ const uint8_t *rc_cuda_uuid(const rc_cuda *gpu);
 void rc_cuda_close(rc_cuda *gpu, bool inherited);
 
 /* Queues up to RC_COPIES_A_LAUNCH copies within the GPU. */
-bool rc_cuda_copy(rc_cuda *gpu, const rc_copy *copies, uint32_t count, void *stream,
+bool rc_cuda_copy(rc_cuda *gpu, const rc_tensor_copy *copies, uint32_t count, void *stream,
                   rc_error *error);
 
 /* Maps the daemon's ring from `fd`, or with -1 allocates one. Each slot gets a fence. Close `*ring`

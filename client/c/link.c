@@ -81,18 +81,18 @@ void rc_link_close(rc_link *link, bool inherited) {
 }
 
 bool rc_link_send(rc_link *link, const rc_message *message, rc_error *error) {
-    zmq_msg_t frame;
-    if (zmq_msg_init_size(&frame, rc_message_encode(message, NULL)) != 0)
+    zmq_msg_t part;
+    if (zmq_msg_init_size(&part, rc_message_encode(message, NULL)) != 0)
         return rc_fail_memory(error);
-    rc_message_encode(message, zmq_msg_data(&frame));
+    rc_message_encode(message, zmq_msg_data(&part));
     int sent;
-    while ((sent = zmq_msg_send(&frame, link->socket, ZMQ_DONTWAIT)) < 0 && errno == EINTR)
+    while ((sent = zmq_msg_send(&part, link->socket, ZMQ_DONTWAIT)) < 0 && errno == EINTR)
         continue;
     /* EAGAIN means that the handshake has failed, and receiving will tell why. */
     bool ok = sent >= 0 || errno == EAGAIN ||
               rc_fail(error, RC_ERROR_CONNECTION, "cannot send to the daemon at %s: %s",
                       link->endpoint, zmq_strerror(errno));
-    zmq_msg_close(&frame);
+    zmq_msg_close(&part);
     return ok;
 }
 
@@ -105,7 +105,7 @@ void rc_incoming_close(rc_incoming *incoming) {
     incoming->arrived = false;
 }
 
-static bool take_frames(rc_link *link, rc_incoming *incoming) {
+static bool take_parts(rc_link *link, rc_incoming *incoming) {
     zmq_msg_init(&incoming->head);
     if (zmq_msg_recv(&incoming->head, link->socket, ZMQ_DONTWAIT) < 0) {
         zmq_msg_close(&incoming->head);
@@ -154,7 +154,7 @@ static bool count_silence(rc_link *link, int64_t since_ms, rc_error *error) {
 bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_incoming *incoming,
                      rc_error *error) {
     incoming->arrived = false;
-    if (take_frames(link, incoming))
+    if (take_parts(link, incoming))
         return decode_incoming(link, incoming, error);
     int64_t start = rc_now_ms();
     zmq_pollitem_t inputs[] = {{link->socket, 0, ZMQ_POLLIN, 0},
@@ -166,7 +166,7 @@ bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_incoming *incomin
     /* Its end is noted first, so that what the daemon sent before it is still read. */
     bool ended =
         !inputs[0].revents && (link->monitor.has_ended || rc_lifeline_has_ended(&link->lifeline));
-    if (take_frames(link, incoming))
+    if (take_parts(link, incoming))
         return decode_incoming(link, incoming, error) &&
                (!*link->stuck_on || !owed || count_silence(link, start, error));
     link->is_lost = ended;

@@ -24,7 +24,7 @@ typedef struct rc_link {
     char stuck_on[600]; /* the file that its last message said it waits for; or empty */
 } rc_link;
 
-/* A message with the frames that it points into. */
+/* A message with the parts that it points into. */
 typedef struct rc_incoming {
     bool arrived;
     rc_message message;

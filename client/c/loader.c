@@ -1,6 +1,6 @@
 /* Opening and closing a loader, and what it tells about its data. */
-#include "client/c/loader.h"
-
+#include "client/c/connection.h"
+#include "client/c/options.h"
 #include "client/c/spec_file.h"
 
 #include <stdlib.h>
@@ -8,12 +8,6 @@
 
 const char *rc_version(void) {
     return RC_VERSION;
-}
-
-rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *error) {
-    if (!ok && error)
-        *error = *cause;
-    return ok ? RC_OK : cause->status;
 }
 
 static bool list_episodes(rc_loader *loader, rc_error *error) {

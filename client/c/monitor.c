@@ -32,7 +32,7 @@ void rc_monitor_close(rc_monitor *monitor, void *socket) {
     *monitor = (rc_monitor){0};
 }
 
-/* An event is its number and a value, and then a frame with the endpoint. */
+/* An event is its number and a value, and then a part with the endpoint. */
 static bool take_event(rc_monitor *monitor, uint16_t *event) {
     if (zmq_recv(monitor->events, event, sizeof *event, ZMQ_DONTWAIT) < 0)
         return false;

@@ -1,7 +1,7 @@
-/* The caller's options, completed from their defaults and the launcher's environment. */
-#include "client/c/loader.h"
+#include "client/c/options.h"
 
 #include "proto/environment.h"
+#include "proto/wire.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -116,7 +116,7 @@ bool rc_client_ring_map(rc_client_ring *ring, rc_cuda *gpu, int fd, uint64_t byt
         unmap(ring, false);
         return false;
     }
-    ring->gets_frames = fd < 0;
+    ring->gets_payloads = fd < 0;
     for (size_t slot = 0; slot < description->slots; slot++) {
         rc_batch *batch = &ring->batches[slot];
         move(ring, batch, RC_BATCH_AWAY);
@@ -127,26 +127,27 @@ bool rc_client_ring_map(rc_client_ring *ring, rc_cuda *gpu, int fd, uint64_t byt
     return true;
 }
 
-bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *announced, bool wanted,
+bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *sent, bool wanted,
                            const void *payload, size_t payload_size, rc_batch **accepted,
                            rc_error *error) {
     const rc_wire_opened *description = ring->description;
-    uint32_t slot = announced->loan.slot;
+    uint32_t slot = sent->loan.slot;
     if (slot >= description->slots || ring->batches[slot].state != RC_BATCH_AWAY ||
-        payload_size != (ring->gets_frames ? description->slot_bytes : 0))
+        payload_size != (ring->gets_payloads ? description->slot_bytes : 0))
         return rc_fail(error, RC_ERROR_PROTOCOL, "the daemon announced slot %u out of turn", slot);
     rc_batch *batch = &ring->batches[slot];
-    batch->loan = announced->loan;
+    batch->loan = sent->loan;
     move(ring, batch, RC_BATCH_RETURNABLE);
     if (!wanted)
         return true;
     char *memory = ring->memory + slot * description->slot_bytes;
-    if (ring->gets_frames && !ring->gpu)
+    if (ring->gets_payloads && !ring->gpu)
         memcpy(memory, payload, payload_size);
-    else if (ring->gets_frames && !rc_cuda_upload(ring->gpu, memory, payload, payload_size, error))
+    else if (ring->gets_payloads &&
+             !rc_cuda_upload(ring->gpu, memory, payload, payload_size, error))
         return false;
     for (uint32_t i = 0; i < description->tensor_count; i++)
-        batch->tensors[i].shape[0] = announced->count;
+        batch->tensors[i].shape[0] = sent->count;
     move(ring, batch, RC_BATCH_HELD);
     *accepted = batch;
     return true;

@@ -40,7 +40,7 @@ struct rc_client_ring {
     char *memory; /* NULL while the ring is spare */
     size_t host_bytes;
     rc_cuda_ring *gpu; /* NULL for host memory */
-    bool gets_frames;
+    bool gets_payloads;
     rc_batch *batches; /* one a slot */
     rc_tensor *forms;  /* followed by each batch's tensors */
     rc_wire_loan *credit;
@@ -53,7 +53,7 @@ bool rc_client_ring_new(rc_loader *loader, const rc_wire_opened *description, ui
                         int32_t device, rc_client_ring **ring, rc_error *error);
 void rc_client_ring_free(rc_client_ring *ring, bool inherited);
 
-/* Gives a spare ring its memory: the daemon's `fd`, or with -1 some of its own to copy frames to.
+/* Gives a spare ring its memory: the daemon's `fd`, or with -1 some of its own to copy payloads to.
  * `gpu` is NULL for host memory. */
 bool rc_client_ring_map(rc_client_ring *ring, rc_cuda *gpu, int fd, uint64_t bytes,
                         rc_error *error);
@@ -61,8 +61,8 @@ bool rc_client_ring_map(rc_client_ring *ring, rc_cuda *gpu, int fd, uint64_t byt
 /* For a ring whose connection has ended: makes it spare, unless a batch in it is still read. */
 void rc_client_ring_retire(rc_client_ring *ring);
 
-/* Takes an announced slot. `*batch` is set only if it is `wanted`. */
-bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *announced, bool wanted,
+/* Takes a slot that the daemon has sent. `*batch` is set only if it is `wanted`. */
+bool rc_client_ring_accept(rc_client_ring *ring, const rc_wire_batch *sent, bool wanted,
                            const void *payload, size_t payload_size, rc_batch **batch,
                            rc_error *error);
 bool rc_client_ring_release(rc_client_ring *ring, rc_batch *batch, void *stream, rc_error *error);

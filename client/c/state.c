@@ -1,5 +1,5 @@
 /* The loader's place in the order: setting, saving and restoring it. */
-#include "client/c/loader.h"
+#include "client/c/connection.h"
 
 #include <inttypes.h>
 #include <jansson.h>

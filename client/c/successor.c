@@ -9,26 +9,27 @@ static bool refuse(const char *what, const char *change, rc_error *error) {
                    what, change);
 }
 
-static bool lists_input(const rc_wire_opened *opened, const char *name) {
+static bool lists_fingerprint(const rc_wire_opened *opened, const char *name) {
     for (uint32_t i = 0; i < opened->input_count; i++)
         if (strcmp(opened->inputs[i].name, name) == 0)
             return true;
     return false;
 }
 
-static bool is_same_input(const rc_wire_fingerprint *a, const rc_wire_fingerprint *b) {
+static bool is_same_fingerprint(const rc_wire_fingerprint *a, const rc_wire_fingerprint *b) {
     return a->hash == b->hash && strcmp(a->name, b->name) == 0;
 }
 
-static bool check_inputs(const rc_wire_opened *first, const rc_wire_opened *now, rc_error *error) {
+static bool check_fingerprints(const rc_wire_opened *first, const rc_wire_opened *now,
+                               rc_error *error) {
     uint32_t i = 0;
     while (i < first->input_count && i < now->input_count &&
-           is_same_input(&first->inputs[i], &now->inputs[i]))
+           is_same_fingerprint(&first->inputs[i], &now->inputs[i]))
         i++;
     bool was_more = i < first->input_count, is_more = i < now->input_count;
-    if (was_more && !lists_input(now, first->inputs[i].name))
+    if (was_more && !lists_fingerprint(now, first->inputs[i].name))
         return refuse(first->inputs[i].name, "has gone or changed", error);
-    if (is_more && !lists_input(first, now->inputs[i].name))
+    if (is_more && !lists_fingerprint(first, now->inputs[i].name))
         return refuse(now->inputs[i].name, "has been added", error);
     return (!was_more && !is_more) ||
            refuse((was_more ? first : now)->inputs[i].name, "has changed", error);
@@ -50,7 +51,7 @@ bool rc_check_successor(const rc_wire_opened *first, const rc_wire_opened *now, 
                        "the new daemon is of release 0.1, and would give other batches; start one "
                        "of release %s",
                        first->release);
-    if (!check_inputs(first, now, error))
+    if (!check_fingerprints(first, now, error))
         return false;
     if (now->samples != first->samples || now->fingerprint != first->fingerprint)
         return refuse("the episodes' names or lengths", "have changed", error);

@@ -1,7 +1,5 @@
 #include "daemon/commands/commands.h"
 
-#include <string.h>
-
 const rc_command rc_commands[] = {
     {"demo", "", "write a small dataset, serve it and read it as a trainer would", rc_command_demo},
     {"inspect", "PATH", "show the files' layout, streams and rates, and what looks wrong",
@@ -18,10 +16,3 @@ const rc_command rc_commands[] = {
 };
 
 _Static_assert(sizeof rc_commands / sizeof *rc_commands <= RC_MOST_COMMANDS, "raise it");
-
-const rc_command *rc_command_find(const char *name) {
-    for (const rc_command *command = rc_commands; command->name; command++)
-        if (strcmp(command->name, name) == 0)
-            return command;
-    return NULL;
-}

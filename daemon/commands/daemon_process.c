@@ -2,7 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/commands/commands.h"
+#include "daemon/commands/terminal.h"
 #include "daemon/server/descriptors.h"
 #include "daemon/server/watchdog.h"
 #include "proto/endpoint.h"

@@ -2,7 +2,6 @@
 
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
-#include "daemon/commands/commands.h"
 #include "daemon/commands/terminal.h"
 
 #include <getopt.h>
@@ -109,9 +108,16 @@ static bool parse_kernel(const char *text, void *target) {
     return rc_kernel_parse(text, target);
 }
 
-static void print_commands(void) {
+const rc_command *rc_command_find(const rc_command *commands, const char *name) {
+    for (const rc_command *command = commands; command->name; command++)
+        if (strcmp(command->name, name) == 0)
+            return command;
+    return NULL;
+}
+
+static void print_commands(const rc_command *commands) {
     puts("\nCommands:");
-    for (const rc_command *command = rc_commands; command->name; command++) {
+    for (const rc_command *command = commands; command->name; command++) {
         int width = printf("  robocached %s %s", command->name, command->operand);
         printf("%*s%s\n", HELP_COLUMN - width, "", command->summary);
     }
@@ -119,8 +125,8 @@ static void print_commands(void) {
 
 static void print_help(const rc_usage *usage, const rc_flag *flags, size_t count) {
     fputs(usage->about, stdout);
-    if (usage->lists_commands)
-        print_commands();
+    if (usage->commands)
+        print_commands(usage->commands);
     puts("\nFlags:");
     for (size_t i = 0; i < count; i++) {
         bool is_output = strcmp(flags[i].name, "output") == 0;
@@ -180,7 +186,8 @@ static int take_operands(int argc, char **argv, rc_usage *usage) {
     usage->operands = argv + optind;
     usage->operand_count = argc - optind;
     int most = usage->operand != NULL;
-    if (usage->lists_commands && usage->operand_count > 0 && rc_command_find(*usage->operands))
+    if (usage->commands && usage->operand_count > 0 &&
+        rc_command_find(usage->commands, *usage->operands))
         return rc_usage_error("write the command '%s' before its flags", *usage->operands);
     if (usage->operand_count > most && !usage->takes_many)
         return rc_usage_error("unexpected argument '%s'", usage->operands[most]);

@@ -23,6 +23,14 @@ rc_flag rc_threads_flag(int *threads);
 rc_flag rc_data_root_flag(const char **folder);
 rc_flag rc_accept_flag(rc_doubts *doubts);
 
+typedef struct rc_command {
+    const char *name, *operand, *summary;
+    int (*run)(int argc, char **argv);
+} rc_command;
+
+/* `commands` ends with a zeroed one. NULL if none has the name. */
+const rc_command *rc_command_find(const rc_command *commands, const char *name);
+
 /* What a command takes. A flag named "output" is also -o. */
 typedef struct rc_usage {
     const char *about;         /* for --help, with an example */
@@ -31,7 +39,7 @@ typedef struct rc_usage {
     bool prefers_cpu;          /* unless --gpu is given */
     const char *operand;       /* if set, it needs one, which --help calls this */
     bool takes_many;
-    bool lists_commands; /* in --help */
+    const rc_command *commands; /* if set, --help lists them */
     /* The operands that were given. */
     char **operands;
     int operand_count;

@@ -42,7 +42,7 @@ static int refuse_command(const char *word) {
 static int dispatch(int argc, char **argv) {
     if (argc < 2 || argv[1][0] == '-')
         return rc_command_serve(argc, argv);
-    const rc_command *command = rc_command_find(argv[1]);
+    const rc_command *command = rc_command_find(rc_commands, argv[1]);
     return command ? command->run(argc - 1, argv + 1) : refuse_command(argv[1]);
 }
 

@@ -47,7 +47,7 @@ int rc_command_serve(int argc, char **argv) {
     };
     int status = rc_parse_flags(
         argc, argv,
-        &(rc_usage){.about = about, .flags = flags, .engine = &engine, .lists_commands = true});
+        &(rc_usage){.about = about, .flags = flags, .engine = &engine, .commands = rc_commands});
     if (status != RC_FLAGS_PARSED)
         return status;
     rc_server_keys keys = {0};

@@ -1,7 +1,7 @@
 #include "daemon/commands/terminal.h"
 
 #include "daemon/base/text.h"
-#include "daemon/commands/commands.h"
+#include "daemon/dataset/index/index.h"
 
 #include <pthread.h>
 #include <stdarg.h>

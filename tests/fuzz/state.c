@@ -1,6 +1,6 @@
 /* A saved state. One that is refused moves nothing. One that loads lies inside the order, and is
  * saved as a text that loads to the same place. */
-#include "client/c/loader.h"
+#include "client/c/connection.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

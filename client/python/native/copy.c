@@ -1,15 +1,15 @@
 /* One core cannot copy images as fast as the daemon makes them. */
 #include "client/python/native/native.h"
 
-enum { THREADS = 8, PIECE_BYTES = 512 << 10, BYTES_WORTH_THREADS = 2 << 20 };
+enum { THREADS = 8, BLOCK_BYTES = 512 << 10, BYTES_WORTH_THREADS = 2 << 20 };
 
-typedef struct copying {
+typedef struct parallel_copy {
     char *to;
     const char *from;
-} copying;
+} parallel_copy;
 
-static void copy_piece(void *context, int64_t begin, int64_t end) {
-    const copying *work = context;
+static void copy_block(void *context, int64_t begin, int64_t end) {
+    const parallel_copy *work = context;
     memcpy(work->to + begin, work->from + begin, (size_t)(end - begin));
 }
 
@@ -28,8 +28,8 @@ bool rc_py_copy_batch(const rc_loader *loader, const rc_batch *batch, void **add
             (!*pool && !rc_pool_open(THREADS, pool, NULL)))
             continue;
         const DLTensor *tensor = rc_batch_tensor(batch, rc_tensor_name(loader, i));
-        rc_pool_run(*pool, bytes_of(tensor), PIECE_BYTES, copy_piece,
-                    &(copying){addresses[i], tensor->data});
+        rc_pool_run(*pool, bytes_of(tensor), BLOCK_BYTES, copy_block,
+                    &(parallel_copy){addresses[i], tensor->data});
         addresses[i] = NULL;
     }
     return rc_batch_copy(batch, addresses, stream, error) == RC_OK;

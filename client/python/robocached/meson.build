@@ -23,7 +23,7 @@ endif
 # By hand, since Meson knows the stable ABI only from 1.3 on.
 shared_module('_native',
   '../native/client.c', '../native/copy.c',
-  '../native/dlpack.c', '../native/kernels.c', '../native/module.c',
+  '../native/dlpack.c', '../native/kernels.c', '../native/module.c', '../native/native.c',
   name_prefix: '',
   name_suffix: 'abi3.so',
   c_args: '-DPy_LIMITED_API=0x030A0000',

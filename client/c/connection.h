@@ -1,6 +1,6 @@
-/* The inside of a loader, private to this folder. */
-#ifndef RC_CLIENT_LOADER_H
-#define RC_CLIENT_LOADER_H
+/* The inside of a loader, and its connection to a daemon, which outlasts the daemon's death. */
+#ifndef RC_CLIENT_CONNECTION_H
+#define RC_CLIENT_CONNECTION_H
 
 #include "client/c/bindings.h"
 #include "client/c/launcher.h"
@@ -21,7 +21,7 @@ struct rc_loader {
     bool may_start_daemon;
     bool uses_own_endpoint; /* that of its release and view, since the default one did not fit */
     bool awaits_report;     /* before it sends OPEN */
-    bool is_on_trial;       /* if this daemon refuses the data, the loader's own may not */
+    bool is_provisional;    /* if this daemon refuses the data, the loader's own may not */
     rc_link link;
     rc_error loss;   /* unless its status is RC_OK, what ended the last connection */
     unsigned losses; /* of connections, since the last answer */
@@ -43,11 +43,6 @@ struct rc_loader {
     bool in_order; /* that run goes on from `cursor` */
 };
 
-/* Hands an internal result to a caller whose `error` may be NULL. */
-rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *error);
-
-/* connection.c */
-
 /* Gives a loader without a `ring` its connection. After a failure, call rc_recover. */
 bool rc_connect(rc_loader *loader, rc_error *error);
 
@@ -58,8 +53,5 @@ bool rc_recover(rc_loader *loader, rc_error *error);
 /* Leaves batches that are still read where they are. */
 void rc_disconnect(rc_loader *loader);
 void rc_retire_rings(rc_loader *loader);
-
-/* options.c */
-bool rc_options_resolve(const rc_options *given, rc_options *options, rc_error *error);
 
 #endif
