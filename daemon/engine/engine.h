@@ -3,7 +3,7 @@
 #define RC_ENGINE_ENGINE_H
 
 #include "daemon/cache/cache.h"
-#include "daemon/containers/hdf5/store.h"
+#include "daemon/containers/store.h"
 #include "daemon/engine/meter.h"
 #include "daemon/spec/doubts.h"
 #include "proto/wire.h"

@@ -4,7 +4,7 @@
 #ifndef RC_STATISTICS_BLOCK_H
 #define RC_STATISTICS_BLOCK_H
 
-#include "daemon/containers/hdf5/store.h"
+#include "daemon/containers/store.h"
 #include "daemon/transforms/plan.h"
 #include "kernels/cpu/row.h"
 

@@ -3,7 +3,7 @@
 #ifndef RC_STATISTICS_PASS_H
 #define RC_STATISTICS_PASS_H
 
-#include "daemon/containers/hdf5/store.h"
+#include "daemon/containers/store.h"
 #include "daemon/statistics/channels.h"
 #include "daemon/transforms/plan.h"
 #include "kernels/pool.h"

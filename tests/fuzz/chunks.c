@@ -1,8 +1,8 @@
 /* The chunk pipeline. An input is a `header` and then bytes. As a chunk's values, they come back
  * from the filters and from the rows as they were. As a stored chunk, they are refused or fill all
  * of it; so does the encoded chunk after damage. */
-#include "daemon/containers/chunks/chunks.h"
 #include "daemon/base/limits.h"
+#include "daemon/containers/chunks/geometry.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -57,7 +57,7 @@ static const uint8_t *decode(rc_coder *coder, const rc_pipeline *pipeline, uint3
                              rc_span stored, size_t size) {
     uint8_t *a = memset(fenced(1, size), 0x55, size), *b = memset(fenced(2, size), 0xaa, size);
     const char *fault = rc_pipeline_decode(coder, pipeline, skipped, stored, a, size);
-    HOLD(fault != rc_codec_no_memory);
+    HOLD(fault != rc_filter_no_memory);
     HOLD(rc_pipeline_decode(coder, pipeline, skipped, stored, b, size) == fault);
     HOLD(fault || memcmp(a, b, size) == 0);
     /* HDF5 calls a filter that we lend it without the size. */
@@ -89,7 +89,7 @@ static bool round_trip(rc_coder *coder, const rc_pipeline *pipeline, const heade
 /* Cuts the first slab's rows into its chunks, and puts them together again. */
 static void cut_and_join(const header *h, rc_span values) {
     rc_chunking chunking = {.element = 1 + h->element % 8};
-    hsize_t extent[RANK], chunk[RANK];
+    uint64_t extent[RANK], chunk[RANK];
     for (int axis = 0; axis < RANK; axis++)
         extent[axis] = 1 + h->extent[axis] % 8, chunk[axis] = 1 + h->chunk[axis] % 8;
     int32_t count = (int32_t)(extent[0] < chunk[0] ? extent[0] : chunk[0]);
@@ -115,7 +115,7 @@ bool fuzz_one(const uint8_t *data, size_t size) {
     rc_span bytes = {data + sizeof h, size - sizeof h};
     rc_pipeline pipeline = pipeline_of(&h);
     for (int i = 0; i < pipeline.count; i++)
-        if (!rc_codec_exists(pipeline.filters[i].id))
+        if (!rc_filter_exists(pipeline.filters[i].id))
             return false;
     rc_coder coder = {0};
     bool accepted;

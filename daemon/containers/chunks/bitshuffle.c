@@ -4,7 +4,7 @@
  * A compressed chunk is its decoded size in 8 bytes and that of a block in 4, and each block
  * follows its stored size in 4 bytes. Blocks hold multiples of 8 elements; the rest come last, as
  * they are. */
-#include "daemon/containers/chunks/filters.h"
+#include "daemon/containers/chunks/filter_steps.h"
 
 #include <blosc2.h>
 #include <limits.h>
@@ -62,7 +62,7 @@ static const char *inflate(rc_coder *coder, blocks b, rc_span *in, size_t length
         return NULL;
     uint8_t *out = rc_scratch_reserve(&coder->block, length);
     if (!(*block = out))
-        return rc_codec_no_memory;
+        return rc_filter_no_memory;
     size_t got = length;
     const char *fault = NULL;
     if (b.compressor == WITH_ZSTD)
@@ -89,7 +89,7 @@ const char *rc_bitshuffle_decode(rc_coder *coder, const rc_filter *filter, rc_sp
         if (fault)
             return fault;
         if (blosc2_bitunshuffle((int32_t)b.element, (int32_t)length, block, out + done) < 0)
-            return rc_codec_no_memory;
+            return rc_filter_no_memory;
     }
     if (in.size < whole - done)
         return damaged;
@@ -119,7 +119,7 @@ const char *rc_bitshuffle_encode(rc_coder *coder, const rc_filter *filter, rc_sp
         uint8_t *bits = is_plain ? at : rc_scratch_reserve(&coder->block, length);
         const uint8_t *elements = rc_span_take(&in, length);
         if (!bits || blosc2_bitshuffle((int32_t)b.element, (int32_t)length, elements, bits) < 0)
-            return rc_codec_no_memory;
+            return rc_filter_no_memory;
         size_t packed = is_plain ? length : *size - (size_t)(at + 4 - out) - in.size;
         const char *fault =
             is_plain ? NULL : deflate(coder, filter, b, (rc_span){bits, length}, at + 4, &packed);

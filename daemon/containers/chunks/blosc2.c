@@ -1,6 +1,6 @@
-/* The Blosc2 filter. Each of HDF5's chunks is a Blosc2 frame. That holds one chunk of Blosc2's own,
- * or an n-dimensional (b2nd) array, whose blocks are padded tiles. */
-#include "daemon/containers/chunks/filters.h"
+/* The Blosc2 filter. Each chunk is a frame, as Blosc2 calls its container. That holds one chunk of
+ * Blosc2's own, or an n-dimensional (b2nd) array, whose blocks are padded tiles. */
+#include "daemon/containers/chunks/filter_steps.h"
 
 #include <b2nd.h>
 #include <pthread.h>
@@ -11,7 +11,7 @@
 /* Of the filter's settings. */
 enum { TYPE_SIZE = 2, CHUNK_BYTES, LEVEL, SHUFFLE, COMPRESSOR, RANK, SHAPE };
 
-/* Places in a frame's header. */
+/* Offsets in a frame's header. */
 enum { HEADER_SIZE_AT = 11, DECODED_SIZE_AT = 30, CHUNKS_SIZE_AT = 39 };
 
 static const char damaged[] = "a Blosc2 chunk is damaged, or needs a plugin of Blosc2's";
@@ -28,8 +28,8 @@ void rc_blosc2_prepare(void) {
     pthread_once(&once, prepare);
 }
 
-static uint64_t number_at(rc_span frame, size_t place, size_t width) {
-    return rc_span_take(&frame, place) ? rc_span_take_number(&frame, width) : UINT64_MAX;
+static uint64_t number_at(rc_span frame, size_t offset, size_t width) {
+    return rc_span_take(&frame, offset) ? rc_span_take_number(&frame, width) : UINT64_MAX;
 }
 
 size_t rc_blosc2_claim(const rc_filter *filter, rc_span in) {

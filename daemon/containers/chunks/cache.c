@@ -7,22 +7,22 @@
 
 enum { BUCKETS = 1 << 15 };
 
-typedef struct item {
+typedef struct cached_chunk {
     rc_chunk_cache_key key;
     size_t cost;
     int borrowers;
     bool filled;
-    LIST_ENTRY(item) in_bucket;
-    TAILQ_ENTRY(item) in_idle;
+    LIST_ENTRY(cached_chunk) in_bucket;
+    TAILQ_ENTRY(cached_chunk) in_idle;
     max_align_t bytes[];
-} item;
+} cached_chunk;
 
 struct rc_chunk_cache {
     pthread_mutex_t lock;
     pthread_cond_t settled;
     size_t budget, used;
-    TAILQ_HEAD(, item) idle; /* those not on loan, oldest first */
-    LIST_HEAD(bucket, item) buckets[BUCKETS];
+    TAILQ_HEAD(, cached_chunk) idle; /* those not on loan, oldest first */
+    LIST_HEAD(bucket, cached_chunk) buckets[BUCKETS];
 };
 
 rc_chunk_cache *rc_chunk_cache_open(size_t budget) {
@@ -36,14 +36,15 @@ rc_chunk_cache *rc_chunk_cache_open(size_t budget) {
     return cache;
 }
 
-static void discard(rc_chunk_cache *cache, item *old) {
+static void discard(rc_chunk_cache *cache, cached_chunk *old) {
     LIST_REMOVE(old, in_bucket);
     cache->used -= old->cost;
     free(old);
 }
 
 static void shrink_to(rc_chunk_cache *cache, size_t bytes) {
-    for (item *old = TAILQ_FIRST(&cache->idle), *next; old && cache->used > bytes; old = next) {
+    for (cached_chunk *old = TAILQ_FIRST(&cache->idle), *next; old && cache->used > bytes;
+         old = next) {
         next = TAILQ_NEXT(old, in_idle);
         TAILQ_REMOVE(&cache->idle, old, in_idle);
         discard(cache, old);
@@ -65,8 +66,8 @@ void rc_chunk_cache_close(rc_chunk_cache *cache) {
     free(cache);
 }
 
-static item *find(struct bucket *bucket, const rc_chunk_cache_key *key) {
-    item *each = LIST_FIRST(bucket);
+static cached_chunk *find(struct bucket *bucket, const rc_chunk_cache_key *key) {
+    cached_chunk *each = LIST_FIRST(bucket);
     while (each && memcmp(&each->key, key, sizeof *key) != 0)
         each = LIST_NEXT(each, in_bucket);
     return each;
@@ -74,9 +75,9 @@ static item *find(struct bucket *bucket, const rc_chunk_cache_key *key) {
 
 rc_chunk_cache_answer rc_chunk_cache_borrow(rc_chunk_cache *cache, rc_chunk_cache_key key,
                                             size_t size, bool wait, void **bytes) {
-    struct bucket *bucket = &cache->buckets[(key.dataset[0] + (uint64_t)key.part) % BUCKETS];
+    struct bucket *bucket = &cache->buckets[(key.array.low + (uint64_t)key.part) % BUCKETS];
     pthread_mutex_lock(&cache->lock);
-    item *found;
+    cached_chunk *found;
     while ((found = find(bucket, &key)) && !found->filled && wait)
         pthread_cond_wait(&cache->settled, &cache->lock);
     rc_chunk_cache_answer answer = !found          ? RC_CHUNK_CACHE_EMPTY
@@ -87,7 +88,7 @@ rc_chunk_cache_answer rc_chunk_cache_borrow(rc_chunk_cache *cache, rc_chunk_cach
     if (answer == RC_CHUNK_CACHE_EMPTY && !(found = malloc(sizeof *found + size)))
         answer = RC_CHUNK_CACHE_NO_MEMORY;
     if (answer == RC_CHUNK_CACHE_EMPTY) {
-        *found = (item){.key = key, .cost = sizeof *found + size, .borrowers = 1};
+        *found = (cached_chunk){.key = key, .cost = sizeof *found + size, .borrowers = 1};
         LIST_INSERT_HEAD(bucket, found, in_bucket);
         cache->used += found->cost;
         shrink_to(cache, cache->budget);
@@ -97,13 +98,13 @@ rc_chunk_cache_answer rc_chunk_cache_borrow(rc_chunk_cache *cache, rc_chunk_cach
     return answer;
 }
 
-static item *item_of(void *bytes) {
-    return (item *)((char *)bytes - offsetof(item, bytes));
+static cached_chunk *entry_of(void *bytes) {
+    return (cached_chunk *)((char *)bytes - offsetof(cached_chunk, bytes));
 }
 
 void rc_chunk_cache_filled(rc_chunk_cache *cache, void *bytes) {
     pthread_mutex_lock(&cache->lock);
-    item_of(bytes)->filled = true;
+    entry_of(bytes)->filled = true;
     pthread_cond_broadcast(&cache->settled);
     pthread_mutex_unlock(&cache->lock);
 }
@@ -111,7 +112,7 @@ void rc_chunk_cache_filled(rc_chunk_cache *cache, void *bytes) {
 /* What is over the budget stays until room is next needed, so that one huge chunk is still reused.
  */
 void rc_chunk_cache_return(rc_chunk_cache *cache, void *bytes) {
-    item *lent = item_of(bytes);
+    cached_chunk *lent = entry_of(bytes);
     pthread_mutex_lock(&cache->lock);
     if (!lent->filled) {
         discard(cache, lent);

@@ -4,14 +4,14 @@
 #ifndef RC_CONTAINERS_CHUNKS_CACHE_H
 #define RC_CONTAINERS_CHUNKS_CACHE_H
 
+#include "daemon/base/identity.h"
+
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 typedef struct rc_chunk_cache rc_chunk_cache;
 
 typedef struct rc_chunk_cache_key {
-    uint64_t dataset[2];
+    rc_identity array;
     int64_t part;
 } rc_chunk_cache_key;
 

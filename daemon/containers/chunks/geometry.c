@@ -1,5 +1,4 @@
-/* The geometry of chunks. */
-#include "daemon/containers/chunks/chunks.h"
+#include "daemon/containers/chunks/geometry.h"
 
 #include <string.h>
 
@@ -7,8 +6,8 @@ static int64_t chunks_along(const rc_chunking *chunking, int axis) {
     return ((int64_t)chunking->extent[axis] + chunking->chunk[axis] - 1) / chunking->chunk[axis];
 }
 
-bool rc_chunking_shape(rc_chunking *chunking, int rank, const hsize_t *extent,
-                       const hsize_t *chunk) {
+bool rc_chunking_shape(rc_chunking *chunking, int rank, const uint64_t *extent,
+                       const uint64_t *chunk) {
     chunking->rank = rank;
     chunking->bytes = chunking->element;
     chunking->columns = 1;
@@ -24,10 +23,10 @@ bool rc_chunking_shape(rc_chunking *chunking, int rank, const hsize_t *extent,
     return true;
 }
 
-void rc_chunking_origin(const rc_chunking *chunking, int64_t number, hsize_t *origin) {
+void rc_chunking_origin(const rc_chunking *chunking, int64_t number, uint64_t *origin) {
     for (int axis = chunking->rank - 1; axis >= 0; axis--) {
         int64_t along = chunks_along(chunking, axis);
-        origin[axis] = (hsize_t)(axis ? number % along : number) * (hsize_t)chunking->chunk[axis];
+        origin[axis] = (uint64_t)(axis ? number % along : number) * (uint64_t)chunking->chunk[axis];
         number /= along;
     }
 }
@@ -40,7 +39,7 @@ typedef struct loops {
 } loops;
 
 static loops plan_loops(const rc_chunking *chunking, int64_t column, int32_t rows) {
-    hsize_t origin[RC_MAX_ROW_RANK + 1];
+    uint64_t origin[RC_MAX_ROW_RANK + 1];
     rc_chunking_origin(chunking, column, origin);
     loops plan = {.run = chunking->element, .count = {1}};
     size_t in_chunk = plan.run, in_rows = plan.run;

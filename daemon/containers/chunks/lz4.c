@@ -1,6 +1,6 @@
 /* HDF5's LZ4 filter. A chunk is its decoded size in 8 bytes and that of a block in 4. Each block
  * follows its own stored size in 4 bytes, and is stored as it is where the two sizes are equal. */
-#include "daemon/containers/chunks/filters.h"
+#include "daemon/containers/chunks/filter_steps.h"
 
 #include <lz4.h>
 #include <string.h>

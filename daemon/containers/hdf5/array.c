@@ -1,32 +1,18 @@
-/* What an array holds, and which way its rows are best read. */
-#include "daemon/containers/chunks/chunks.h"
+#include "daemon/containers/hdf5/array.h"
+
+#include "daemon/base/file_calls.h"
+#include "daemon/containers/hdf5/chunk_source.h"
+#include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/properties.h"
 #include "daemon/containers/hdf5/read_driver.h"
 #include "daemon/containers/hdf5/types.h"
-#include "daemon/containers/hdf5/virtual/virtual.h"
+#include "daemon/containers/hdf5/virtual/cache.h"
+#include "daemon/containers/hdf5/virtual/rows.h"
 
 #include <limits.h>
-#include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
-
-void rc_array_error(const rc_array *array, rc_error *error, const char *format, ...) {
-    char message[sizeof error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    rc_error_set(error, RC_ERROR_DATA, "%s: %s: %s", array->file->path, array->path, message);
-}
-
-rc_identity rc_array_identity(const rc_array *array) {
-    const char *texts[] = {array->file->path, array->holder->path, array->object};
-    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0),
-                           array->address};
-    rc_identity identity = {0};
-    rc_identity_add(&identity, versions, sizeof versions);
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-        rc_identity_add(&identity, texts[i], strlen(texts[i]));
-    return identity;
-}
+#include <unistd.h>
 
 static const char *read_shape(hid_t space, rc_array *array) {
     hsize_t extent[H5S_MAX_RANK];
@@ -96,14 +82,6 @@ static bool lies_as_in_memory(hid_t type) {
     bool same = !rc_type_is_variable(type) && H5Tequal(type, in_memory) > 0;
     rc_hdf5_close(in_memory);
     return same;
-}
-
-/* HDF5 opens those files behind our driver's back, and reads what they lack as zeros. */
-const char *rc_storage_fault(hid_t creation) {
-    return H5Pget_external_count(creation) > 0
-               ? "uses external storage, which robocached cannot read; copy it into the file with "
-                 "h5repack"
-               : NULL;
 }
 
 /* Spares most datasets the copy of their creation list. Only contiguous data in the file itself has
@@ -195,19 +173,29 @@ static bool open_attribute(const rc_tree *tree, hid_t object, const char *name, 
     return ok;
 }
 
+static bool open_source(const rc_file *file, const char *object, bool whole, rc_arena *arena,
+                        rc_array *source, rc_error *error) {
+    return rc_array_open(&(rc_tree){.file = file, .arena = arena}, object, NULL, whole, source,
+                         error);
+}
+
+bool rc_array_borrow_virtual(const rc_array *array, const rc_virtual **virtual, rc_error *error) {
+    return rc_virtual_borrow(array, open_source, virtual, error);
+}
+
 static bool open_virtual(const rc_tree *tree, rc_array *array, rc_error *error) {
     const rc_virtual *virtual;
     array->sources = 0;
-    if (!rc_virtual_borrow(tree->store, array, &virtual, error))
+    if (!rc_array_borrow_virtual(array, &virtual, error))
         return false;
-    rc_store_lock(tree->store);
+    rc_hdf5_lock();
     read_form(virtual->space, virtual->stored, array);
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     array->sources = virtual->hash;
     array->is_unreadable = virtual->fault != NULL;
     if (array->is_unreadable)
         array->fault = rc_arena_format(tree->arena, "%s", virtual->fault);
-    rc_virtual_return(tree->store, virtual);
+    rc_virtual_return(virtual);
     return !array->is_unreadable || array->fault || rc_fail_memory(error);
 }
 
@@ -222,18 +210,18 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
                         .offset = -1};
     if (!array->path)
         return rc_fail_memory(error);
-    if (!attribute && rc_virtual_is_known(tree->store, array))
+    if (!attribute && rc_virtual_is_known(array))
         return open_virtual(tree, array, error);
     rc_object found;
     rc_error why;
-    if (!rc_store_enter_object(tree->store, tree->file, object, &found, &why, error))
+    if (!rc_hdf5_enter_object(tree->file, object, &found, &why, error))
         return false;
     bool ok =
         (found.handle >= 0 || rc_array_fail(array, error, "cannot be opened: %s", why.message)) &&
         (!found.is_linked || find_holder(tree, found.handle, array, error)) &&
         (attribute ? open_attribute(tree, found.handle, attribute, array, error)
                    : open_dataset(tree, found.handle, array, error));
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return ok && (!array->sources || open_virtual(tree, array, error));
 }
 
@@ -241,11 +229,197 @@ bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fiel
                      rc_error *error) {
     *fields = (rc_fields){0};
     hid_t dataset;
-    if (!rc_store_enter_array(tree->store, table, &dataset, error))
+    if (!rc_hdf5_enter_array(table, &dataset, error))
         return false;
     hid_t type = H5Dget_type(dataset);
     bool ok = rc_type_fields(type, tree->arena, fields, error);
     rc_hdf5_close(type);
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
+    return ok;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as its sources nest */
+bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_version *file,
+                       bool *does, rc_error *error) {
+    const rc_file_version *own = &array->holder->version;
+    *does = own->inode == file->inode && own->device == file->device;
+    const rc_virtual *virtual;
+    if (*does || !array->sources)
+        return true;
+    if (!rc_array_borrow_virtual(array, &virtual, error))
+        return false;
+    bool ok = true;
+    for (size_t i = 0; ok && !*does && !virtual->fault && i < virtual->count; i++)
+        ok = rc_array_draws_on(store, &virtual->mappings[i].source, file, does, error);
+    rc_virtual_return(virtual);
+    return ok;
+}
+
+bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error) {
+    size_t row_bytes = rc_row_bytes(&array->row);
+    for (int32_t done = 0, length; done < rows.count; done += length) {
+        int64_t first = array->first_row + rc_rows_at(rows, done);
+        length = rc_rows_run(rows, done);
+        const char *fault =
+            rc_file_read(array->holder->path, fd, out + done * row_bytes, length * row_bytes,
+                         array->offset + first * (int64_t)row_bytes);
+        if (fault)
+            return rc_rows_fail(array, first, length, fault, error);
+    }
+    return true;
+}
+
+/* Needs no HDF5, so any number of threads do it at once. */
+static bool read_contiguous(const rc_array *array, rc_rows rows, char *out, rc_error *error) {
+    int fd;
+    if (!rc_file_open(array->holder, &fd, error))
+        return false;
+    bool ok = rc_rows_read_from(fd, array, rows, out, error);
+    ok = rc_array_check(array, fd, error) && ok;
+    close(fd);
+    return ok;
+}
+
+static bool read_as(hid_t dataset, const rc_array *array, rc_rows rows, hid_t type,
+                    size_t row_bytes, void *out, rc_error *error) {
+    /* Where a file says never to fill unwritten chunks, HDF5 leaves these bytes as they are. */
+    memset(out, 0, rows.count * row_bytes);
+    hid_t space = H5Dget_space(dataset);
+    hsize_t start[H5S_MAX_RANK] = {0}, extent[H5S_MAX_RANK] = {0};
+    int rank = H5Sget_simple_extent_dims(space, extent, NULL);
+    size_t present = H5Tget_size(type);
+    for (int axis = !array->whole; axis < rank; axis++)
+        present *= extent[axis];
+    /* The file may have been rewritten: what is read must fit `out` whatever it now holds. */
+    bool ok = (rank >= !array->whole && present == row_bytes) ||
+              rc_rows_fail(array, array->first_row, array->rows, "the dataset has changed", error);
+    for (int32_t done = 0, length; ok && done < rows.count; done += length) {
+        int64_t first = array->first_row + rc_rows_at(rows, done);
+        length = rc_rows_run(rows, done);
+        if (!array->whole) {
+            start[0] = (hsize_t)first;
+            extent[0] = (hsize_t)length;
+        }
+        hid_t target = H5Screate_simple(rank, extent, NULL);
+        ok = ((array->whole ||
+               H5Sselect_hyperslab(space, H5S_SELECT_SET, start, NULL, extent, NULL) >= 0) &&
+              H5Dread(dataset, type, target, space, H5P_DEFAULT, (char *)out + done * row_bytes) >=
+                  0) ||
+             rc_rows_fail(array, first, length, rc_hdf5_why().text, error);
+        rc_hdf5_close(target);
+    }
+    rc_hdf5_close(space);
+    return ok;
+}
+
+static bool read_numbers(rc_store *store, const rc_array *source, rc_rows rows, size_t row_bytes,
+                         void *out, rc_error *error) {
+    return rc_row_bytes(&source->row) == row_bytes ? rc_array_read(store, source, rows, out, error)
+                                                   : rc_array_fail(source, error, "has changed");
+}
+
+static bool read_virtual(rc_store *store, const rc_array *array, rc_source_reader *read,
+                         rc_rows rows, size_t row_bytes, void *out, rc_error *error) {
+    const rc_virtual *virtual;
+    if (!rc_array_borrow_virtual(array, &virtual, error))
+        return false;
+    bool ok = rc_virtual_read(store, array, virtual, read, rows, row_bytes, out, error);
+    rc_virtual_return(virtual);
+    return rc_array_check(array, -1, error) && ok;
+}
+
+static bool read_through_library(rc_store *store, const rc_array *array, rc_rows rows,
+                                 bool as_stored, size_t row_bytes, void *out, rc_error *error) {
+    if (array->sources)
+        return read_virtual(store, array, as_stored ? rc_array_read_stored : read_numbers, rows,
+                            row_bytes, out, error);
+    hid_t dataset;
+    if (!rc_chunks_validate(store, array, rows, error) ||
+        !rc_hdf5_enter_array(array, &dataset, error))
+        return false;
+    hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, as_stored);
+    bool ok = read_as(dataset, array, rows, type, row_bytes, out, error);
+    rc_hdf5_close(type);
+    rc_hdf5_close(stored);
+    rc_hdf5_unlock();
+    return rc_array_check(array, -1, error) && ok;
+}
+
+bool rc_array_read_stored(rc_store *store, const rc_array *array, rc_rows rows, size_t row_bytes,
+                          void *out, rc_error *error) {
+    return read_through_library(store, array, rows, true, row_bytes, out, error);
+}
+
+bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
+                   rc_error *error) {
+    if (array->offset >= 0)
+        return read_contiguous(array, rows, out, error);
+    if (array->chunking) {
+        rc_chunk_reader reader = rc_hdf5_chunk_reader(store, array);
+        return rc_chunks_read_rows(&reader, array->first_row, rows, out, error);
+    }
+    size_t size = rc_row_bytes(&array->row);
+    if (!array->values)
+        return read_through_library(store, array, rows, false, size, out, error);
+    for (int32_t i = 0; i < rows.count; i++)
+        memcpy((char *)out + i * size, (const char *)array->values + rc_rows_at(rows, i) * size,
+               size);
+    return true;
+}
+
+void rc_array_prefetch(rc_store *store, const rc_array *array, rc_rows rows) {
+    if (array->offset < 0 && !array->chunking)
+        return;
+    RC_FILE_CALL(array->holder->path);
+    rc_chunk_reader reader = rc_hdf5_chunk_reader(store, array);
+    rc_error ignored;
+    bool ok = array->chunking ? rc_chunk_reader_open(&reader, &ignored)
+                              : rc_file_open(array->holder, &reader.fd, &ignored);
+    int64_t row_bytes = (int64_t)rc_row_bytes(&array->row);
+    for (int32_t done = 0, length; ok && done < rows.count; done += length) {
+        int64_t first = array->first_row + rc_rows_at(rows, done);
+        length = rc_rows_run(rows, done);
+        if (array->chunking)
+            rc_chunks_prefetch(&reader, first, length);
+        else
+            rc_bytes_prefetch(reader.fd, array->offset + first * row_bytes, length * row_bytes);
+    }
+    rc_chunk_reader_close(&reader, ok, &ignored);
+}
+
+static bool join_ragged(const hvl_t *ragged, int32_t count, rc_blobs *blobs, rc_error *error) {
+    blobs->offsets[0] = 0;
+    for (int32_t i = 0; i < count; i++)
+        blobs->offsets[i + 1] = blobs->offsets[i] + ragged[i].len;
+    blobs->bytes = malloc(blobs->offsets[count] + 1);
+    for (int32_t i = 0; blobs->bytes && i < count; i++)
+        if (ragged[i].len)
+            memcpy(blobs->bytes + blobs->offsets[i], ragged[i].p, ragged[i].len);
+    return blobs->bytes || rc_fail_memory(error);
+}
+
+/* Other values of that size would be taken for pointers. */
+static bool check_is_ragged(const rc_array *array, rc_error *error) {
+    hid_t dataset;
+    if (!rc_hdf5_enter_array(array, &dataset, error))
+        return false;
+    hid_t type = H5Dget_type(dataset);
+    bool is_ragged = H5Tget_class(type) == H5T_VLEN;
+    rc_hdf5_close(type);
+    rc_hdf5_unlock();
+    return is_ragged || rc_array_fail(array, error, "has changed");
+}
+
+bool rc_array_read_ragged(rc_store *store, const rc_array *array, rc_rows rows, rc_blobs *blobs,
+                          rc_error *error) {
+    *blobs = (rc_blobs){.offsets = malloc(((size_t)rows.count + 1) * sizeof *blobs->offsets)};
+    hvl_t *ragged = calloc((size_t)rows.count + 1, sizeof *ragged);
+    bool ok = (ragged && blobs->offsets) || rc_fail_memory(error);
+    ok = ok && check_is_ragged(array, error) &&
+         rc_array_read_stored(store, array, rows, sizeof *ragged, ragged, error) &&
+         join_ragged(ragged, rows.count, blobs, error);
+    for (int32_t i = 0; ragged && i < rows.count; i++)
+        free(ragged[i].p);
+    free(ragged);
     return ok;
 }

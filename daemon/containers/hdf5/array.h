@@ -2,65 +2,22 @@
 #ifndef RC_CONTAINERS_HDF5_ARRAY_H
 #define RC_CONTAINERS_HDF5_ARRAY_H
 
+#include "daemon/containers/array.h"
 #include "daemon/containers/hdf5/tree.h"
-#include "daemon/containers/row.h"
-
-typedef enum rc_holding {
-    RC_HOLDS_NUMBERS,
-    RC_HOLDS_TABLE,   /* its rows are read as uint8, with a last axis of one record's bytes */
-    RC_HOLDS_STRINGS, /* of a fixed size, read in the same way */
-    RC_HOLDS_RAGGED,  /* byte strings of any length; see rc_array_read_ragged */
-    RC_HOLDS_OTHER
-} rc_holding;
-
-typedef struct rc_array {
-    const rc_file *file;
-    const rc_file *holder; /* of the bytes: `file`, unless an external link leads elsewhere */
-    uint64_t address;      /* of the dataset in a `holder` that is not `file` */
-    const char *path;      /* for messages: with its field or attribute */
-    const char *object;    /* the dataset, or what bears the attribute */
-    const char *fault;     /* why its rows cannot be read, as in "has no rows"; or NULL */
-    bool is_unreadable;    /* the fault is in its storage, not in what it holds */
-    bool has_text_rows;    /* one string each, for rc_tree_strings */
-    rc_holding holds;
-    rc_row_type row;
-    int32_t first_row, rows; /* those in use, of a dataset that several episodes share */
-    bool is_single;          /* it has no axis */
-    bool has_no_rows;        /* its first axis has length 0 */
-    bool whole;              /* all of it is one row */
-    bool busy;               /* it will be read often enough to repay a list of its chunks */
-    /* At most one is set. Without any, HDF5 reads the rows. */
-    int64_t offset; /* in `holder`, where the rows lie there as in memory; otherwise -1 */
-    const struct rc_chunking *chunking;
-    const void *values; /* of an attribute */
-    uint64_t sources;   /* of a virtual dataset: a hash of their versions, which is never 0 */
-} rc_array;
 
 /* Describes any dataset, or with `attribute` an attribute of any object. What could not be read
  * exactly gets a `fault`; `rows` is still its length, or 0 for a single value. */
 bool rc_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
                    rc_array *array, rc_error *error);
 
-/* An RC_ERROR_DATA whose message starts with the file and the path. */
-void rc_array_error(const rc_array *array, rc_error *error, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-#define rc_array_fail(...) (rc_array_error(__VA_ARGS__), false)
+/* As rc_virtual_borrow. */
+struct rc_virtual;
+bool rc_array_borrow_virtual(const rc_array *array, const struct rc_virtual **virtual,
+                             rc_error *error);
 
 /* Whether its bytes, or some of those of its sources, lie in this file. */
 bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_version *file,
                        bool *does, rc_error *error);
-
-/* A numeric member of a table. */
-typedef struct rc_field {
-    const char *name;
-    int32_t offset; /* in a record */
-    rc_row_type row;
-} rc_field;
-
-typedef struct rc_fields {
-    rc_field *list;
-    size_t count;
-} rc_fields;
 
 bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
                      rc_error *error);
@@ -69,13 +26,16 @@ bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fiel
 bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
                    rc_error *error);
 
-/* Byte strings, one after another. Starts out zeroed. */
-typedef struct rc_blobs {
-    uint8_t *bytes;
-    size_t *offsets; /* where each starts, and then where the last ends */
-} rc_blobs;
+/* As rc_array_read, for any type: its rows as rc_type_in_memory has them with `variable`. What they
+ * point to is the caller's, after a failure too. */
+bool rc_array_read_stored(rc_store *store, const rc_array *array, rc_rows rows, size_t row_bytes,
+                          void *out, rc_error *error);
 
-void rc_blobs_free(rc_blobs *blobs);
+/* As rc_array_read, for an array with an `offset`. Call rc_array_check afterwards. */
+bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error);
+
+/* Has the kernel start reading these rows' bytes. Faults are left to the read. */
+void rc_array_prefetch(rc_store *store, const rc_array *array, rc_rows rows);
 
 /* For RC_HOLDS_RAGGED. The caller frees `blobs`, after a failure too. */
 bool rc_array_read_ragged(rc_store *store, const rc_array *array, rc_rows rows, rc_blobs *blobs,

@@ -1,7 +1,21 @@
 #include "daemon/containers/hdf5/library.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void rc_hdf5_lock(void) {
+    static _Thread_local bool is_quiet; /* a thread-safe HDF5 keeps that for each thread */
+    pthread_mutex_lock(&lock);
+    is_quiet = is_quiet || H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0;
+}
+
+void rc_hdf5_unlock(void) {
+    H5Eclear2(H5E_DEFAULT);
+    pthread_mutex_unlock(&lock);
+}
 
 static herr_t keep_first(unsigned depth, const H5E_error2_t *entry, void *context) {
     rc_hdf5_reason *reason = context;

@@ -15,22 +15,22 @@
 /* HDF5 asks for a few hundred bytes at a time, mostly near those that it has just had. */
 enum { BLOCK_BYTES = 16 << 10, BLOCKS = 4 };
 
-typedef struct block {
+typedef struct read_block {
     haddr_t start;
     size_t size;
     uint64_t last_use;
-} block;
+} read_block;
 
-typedef struct driven_file {
+typedef struct input_file {
     H5FD_t base;
     int fd;
     rc_file file;
     haddr_t allocated;
     bool is_unclosed;
     uint64_t uses;
-    block blocks[BLOCKS];
+    read_block blocks[BLOCKS];
     char bytes[]; /* of the blocks, and then the path */
-} driven_file;
+} input_file;
 
 /* HDF5 gives a driver no way to hear from its caller, or to answer. */
 static struct {
@@ -42,14 +42,14 @@ static struct {
 
 static H5FD_t *adopt(const rc_file *file, int fd) {
     size_t room = (size_t)BLOCKS * BLOCK_BYTES, length = strlen(file->path) + 1;
-    driven_file *in = malloc(sizeof *in + room + length);
+    input_file *in = malloc(sizeof *in + room + length);
     if (!in) {
         (void)rc_fail_memory(&call.links.refusal);
         rc_access_log_add_fault(&call.links.refusal);
         close(fd);
         return NULL;
     }
-    *in = (driven_file){.fd = fd, .file = *file, .is_unclosed = call.is_unclosed};
+    *in = (input_file){.fd = fd, .file = *file, .is_unclosed = call.is_unclosed};
     in->file.path = memcpy(in->bytes + room, file->path, length);
     return &in->base;
 }
@@ -91,14 +91,14 @@ static H5FD_t *open_file(const char *path, unsigned flags, hid_t access, haddr_t
 }
 
 static herr_t close_file(H5FD_t *file) {
-    close(((driven_file *)file)->fd);
+    close(((input_file *)file)->fd);
     free(file);
     return 0;
 }
 
 /* HDF5 shares what it has read between equal files, so two versions must differ. */
 static int compare_files(const H5FD_t *a, const H5FD_t *b) {
-    return memcmp(&((const driven_file *)a)->file.version, &((const driven_file *)b)->file.version,
+    return memcmp(&((const input_file *)a)->file.version, &((const input_file *)b)->file.version,
                   sizeof(rc_file_version));
 }
 
@@ -114,28 +114,28 @@ static herr_t query(const H5FD_t *file, unsigned long *flags) {
  * minds the mark of a writer only under a driver that can lock. */
 static haddr_t get_allocated(const H5FD_t *file, H5FD_mem_t type) {
     (void)type;
-    const driven_file *in = (const driven_file *)file;
+    const input_file *in = (const input_file *)file;
     return in->is_unclosed ? in->file.version.size : in->allocated;
 }
 
 static herr_t set_allocated(H5FD_t *file, H5FD_mem_t type, haddr_t address) {
     (void)type;
-    ((driven_file *)file)->allocated = address;
+    ((input_file *)file)->allocated = address;
     return 0;
 }
 
 static haddr_t get_end(const H5FD_t *file, H5FD_mem_t type) {
     (void)type;
-    return ((const driven_file *)file)->file.version.size;
+    return ((const input_file *)file)->file.version.size;
 }
 
 static herr_t get_handle(H5FD_t *file, hid_t access, void **handle) {
     (void)access;
-    *handle = &((driven_file *)file)->fd;
+    *handle = &((input_file *)file)->fd;
     return 0;
 }
 
-static bool read_checked(const driven_file *in, haddr_t address, size_t size, void *out) {
+static bool read_checked(const input_file *in, haddr_t address, size_t size, void *out) {
     rc_error error;
     const char *fault = rc_file_read(in->file.path, in->fd, out, size, (int64_t)address);
     if (rc_file_check(&in->file, in->fd, &error) &&
@@ -148,9 +148,9 @@ static bool read_checked(const driven_file *in, haddr_t address, size_t size, vo
 }
 
 /* The block that holds these bytes; or the one to replace, emptied. */
-static block *find_block(driven_file *in, haddr_t address, size_t size) {
-    block *oldest = in->blocks;
-    for (block *b = in->blocks; b < in->blocks + BLOCKS; b++) {
+static read_block *find_block(input_file *in, haddr_t address, size_t size) {
+    read_block *oldest = in->blocks;
+    for (read_block *b = in->blocks; b < in->blocks + BLOCKS; b++) {
         if (address >= b->start && address + size <= b->start + b->size)
             return b;
         oldest = b->last_use < oldest->last_use ? b : oldest;
@@ -162,13 +162,13 @@ static block *find_block(driven_file *in, haddr_t address, size_t size) {
 static herr_t read_bytes(H5FD_t *file, H5FD_mem_t type, hid_t transfer, haddr_t address,
                          size_t size, void *out) {
     (void)type, (void)transfer;
-    driven_file *in = (driven_file *)file;
+    input_file *in = (input_file *)file;
     uint64_t end = in->file.version.size;
     if (address > end || size > end - address)
         return -1;
     if (size == 0 || size > BLOCK_BYTES / 2)
         return read_checked(in, address, size, out) ? 0 : -1;
-    block *b = find_block(in, address, size);
+    read_block *b = find_block(in, address, size);
     char *bytes = in->bytes + (b - in->blocks) * BLOCK_BYTES;
     if (b->size == 0) {
         b->start = address - address % (BLOCK_BYTES / 2);
@@ -236,7 +236,7 @@ bool rc_read_driver_version(hid_t object, rc_file_version *version) {
     hid_t file = H5Iget_file_id(object);
     void *fd = NULL;
     if (H5Fget_vfd_handle(file, H5P_DEFAULT, &fd) >= 0)
-        *version = ((const driven_file *)((char *)fd - offsetof(driven_file, fd)))->file.version;
+        *version = ((const input_file *)((char *)fd - offsetof(input_file, fd)))->file.version;
     rc_hdf5_close(file);
     return fd != NULL;
 }

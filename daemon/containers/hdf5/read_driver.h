@@ -5,11 +5,12 @@
  * 2. takes no lock, under which a recorder's open would fail after it had emptied its file;
  * 3. gets only bytes of the version that it opened, and never zeros for what was cut off.
  *
- * Call each function with the library taken. */
+ * Call each function under the lock. */
 #ifndef RC_CONTAINERS_HDF5_READ_DRIVER_H
 #define RC_CONTAINERS_HDF5_READ_DRIVER_H
 
 #include "daemon/containers/hdf5/library.h"
+#include "daemon/files/file.h"
 
 bool rc_read_driver_attach(hid_t access);
 

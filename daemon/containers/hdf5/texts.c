@@ -1,5 +1,8 @@
 /* The texts inside a file: attributes, and lists of names. */
 #include "daemon/base/text.h"
+#include "daemon/containers/hdf5/array.h"
+#include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/properties.h"
 #include "daemon/containers/hdf5/types.h"
 
 #include <stdlib.h>
@@ -85,7 +88,7 @@ bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, 
     *text = NULL;
     rc_object object;
     rc_error why;
-    if (!rc_store_enter_object(tree->store, tree->file, path, &object, &why, error))
+    if (!rc_hdf5_enter_object(tree->file, path, &object, &why, error))
         return false;
     bool ok = true;
     if (object.handle >= 0 && H5Aexists(object.handle, name) > 0) {
@@ -95,7 +98,7 @@ bool rc_tree_attribute(const rc_tree *tree, const char *path, const char *name, 
                  : rc_fail(error, RC_ERROR_DATA, "cannot be opened: %s", rc_hdf5_why().text);
         rc_hdf5_close(attribute);
     }
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     if (!ok)
         rc_error_prefix(error, "%s: %s@%s", tree->file->path, path, name);
     return ok;
@@ -115,17 +118,17 @@ static hid_t type_of(hid_t dataset, const char *field) {
 bool rc_tree_has_text_field(const rc_tree *tree, const char *table, const char *field, bool *has,
                             rc_error *error) {
     hid_t dataset;
-    if (!rc_store_enter_dataset(tree->store, tree->file, table, &dataset, error))
+    if (!rc_hdf5_enter_dataset(tree->file, table, &dataset, error))
         return false;
     hid_t type = type_of(dataset, field), space = H5Dget_space(dataset);
     *has = type >= 0 && H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_ndims(space) == 1;
     rc_hdf5_close(space);
     rc_hdf5_close(type);
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return true;
 }
 
-/* Entered with the library taken, which it leaves for a while. `text` is the strings' type. */
+/* Entered under the lock, which it lets go for a while. `text` is the strings' type. */
 static bool read_virtual_strings(const rc_tree *tree, const char *path, hid_t dataset,
                                  const char *field, hid_t text, rc_names *list, rc_error *error) {
     hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, true);
@@ -136,7 +139,7 @@ static bool read_virtual_strings(const rc_tree *tree, const char *path, hid_t da
     size_t element = H5Tget_size(type), size = H5Tis_variable_str(text) > 0 ? 0 : H5Tget_size(text);
     size_t at = field ? H5Tget_member_offset(type, (unsigned)H5Tget_member_index(type, field)) : 0;
     size_t row_bytes = count * element;
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     rc_array array;
     char *raw = NULL;
     bool ok = rc_array_open(tree, path, NULL, false, &array, error) &&
@@ -147,7 +150,7 @@ static bool read_virtual_strings(const rc_tree *tree, const char *path, hid_t da
                                    raw, error);
     for (size_t i = 0; ok && i < count; i++)
         ok = add_string(tree, raw + i * element + at, size, list, error);
-    rc_store_lock(tree->store);
+    rc_hdf5_lock();
     if (raw && H5Sset_extent_simple(space, 1, &count, NULL) >= 0)
         H5Dvlen_reclaim(type, space, H5P_DEFAULT, raw);
     free(raw);
@@ -165,7 +168,7 @@ bool rc_tree_field_strings(const rc_tree *tree, const char *path, const char *fi
                            rc_error *error) {
     *list = (rc_names){0};
     hid_t dataset;
-    if (!rc_store_enter_dataset(tree->store, tree->file, path, &dataset, error))
+    if (!rc_hdf5_enter_dataset(tree->file, path, &dataset, error))
         return false;
     hid_t creation = H5Dget_create_plist(dataset);
     const char *fault = rc_storage_fault(creation);
@@ -183,7 +186,7 @@ bool rc_tree_field_strings(const rc_tree *tree, const char *path, const char *fi
     rc_hdf5_close(space);
     rc_hdf5_close(type);
     rc_hdf5_close(creation);
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     if (!ok)
         rc_error_prefix(error, "%s: %s", tree->file->path, path);
     return ok;

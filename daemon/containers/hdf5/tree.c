@@ -1,9 +1,11 @@
 #include "daemon/containers/hdf5/tree.h"
 
 #include "daemon/base/text.h"
+#include "daemon/containers/hdf5/handles.h"
 #include "daemon/containers/hdf5/read_driver.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +17,7 @@ const char *rc_tree_join(const rc_tree *tree, const char *group, const char *nam
 static bool enter(const rc_tree *tree, const char *path, hid_t *handle, rc_error *error) {
     rc_object object;
     rc_error why;
-    if (!rc_store_enter_object(tree->store, tree->file, path, &object, &why, error))
+    if (!rc_hdf5_enter_object(tree->file, path, &object, &why, error))
         return false;
     *handle = object.handle;
     return true;
@@ -33,7 +35,7 @@ bool rc_tree_has_link(const rc_tree *tree, const char *path, bool *has, rc_error
     if (!enter_parent(tree, path, &group, error))
         return false;
     *has = group >= 0 && H5Lexists(group, rc_last_part(path), H5P_DEFAULT) > 0;
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     *has = *has || rc_tree_is_blocked(tree, path, NULL);
     return true;
 }
@@ -50,7 +52,7 @@ bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
             : status.type == H5G_GROUP   ? RC_NODE_GROUP
             : status.type == H5G_DATASET ? RC_NODE_DATASET
                                          : RC_NODE_OTHER;
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return true;
 }
 
@@ -59,7 +61,7 @@ bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
     if (!enter(tree, path, &object, error))
         return false;
     H5I_type_t type = object < 0 ? H5I_BADID : H5Iget_type(object);
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     if (type == H5I_BADID)
         return rc_tree_kind(tree, path, kind, error);
     *kind = type == H5I_DATASET ? RC_NODE_DATASET
@@ -71,9 +73,9 @@ bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
 bool rc_tree_is_blocked(const rc_tree *tree, const char *path, rc_error *why) {
     rc_object object;
     rc_error refusal;
-    if (!rc_store_enter_object(tree->store, tree->file, path, &object, &refusal, why))
+    if (!rc_hdf5_enter_object(tree->file, path, &object, &refusal, why))
         return true;
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     if (object.is_refused)
         rc_error_set(why, refusal.status, "%s", refusal.message);
     return object.is_refused;
@@ -81,7 +83,7 @@ bool rc_tree_is_blocked(const rc_tree *tree, const char *path, rc_error *why) {
 
 bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path) {
     hid_t file;
-    if (!rc_store_enter(tree->store, tree->file, &file, NULL))
+    if (!rc_hdf5_enter(tree->file, &file, NULL))
         return false;
     bool is_behind = false;
     char head[PATH_MAX];
@@ -91,14 +93,14 @@ bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path) {
         H5L_info_t link;
         is_behind = H5Lget_info(file, head, &link, H5P_DEFAULT) >= 0 && link.type == H5L_TYPE_SOFT;
     }
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return is_behind;
 }
 
 bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const char *group,
                         rc_ancestry *own, bool *is_new, rc_error *error) {
     hid_t file;
-    if (!rc_store_enter(tree->store, tree->file, &file, error))
+    if (!rc_hdf5_enter(tree->file, &file, error))
         return false;
     hid_t object = H5Oopen(file, rc_hdf5_path(group), H5P_DEFAULT);
     H5G_stat_t status = {0};
@@ -108,7 +110,7 @@ bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const ch
               rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s", tree->file->path, group,
                       rc_hdf5_why().text);
     rc_hdf5_close(object);
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     *own = (rc_ancestry){{status.objno[0], status.objno[1]}, holder.inode, parent};
     *is_new = true;
     for (; parent; parent = parent->parent)
@@ -122,7 +124,7 @@ bool rc_tree_has_attributes(const rc_tree *tree, const char *path, bool *has, rc
     if (!enter(tree, path, &object, error))
         return false;
     *has = object >= 0 && H5Aget_num_attrs(object) > 0;
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return true;
 }
 
@@ -132,19 +134,19 @@ bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *na
     if (!enter(tree, path, &object, error))
         return false;
     *has = object >= 0 && *name && H5Aexists(object, name) != 0; /* reading it tells of a fault */
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return true;
 }
 
-typedef struct listing {
+typedef struct name_collector {
     rc_names *list;
     rc_arena *arena;
     bool out_of_memory;
-} listing;
+} name_collector;
 
 static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, void *context) {
     (void)group, (void)info;
-    listing *to = context;
+    name_collector *to = context;
     to->out_of_memory =
         !rc_names_add(to->list, rc_arena_format(to->arena, "%s", name), to->arena, NULL);
     return to->out_of_memory ? -1 : 0;
@@ -161,14 +163,14 @@ bool rc_tree_list_attributes(const rc_tree *tree, const char *path, rc_names *li
     hid_t object;
     if (!enter(tree, path, &object, error))
         return false;
-    listing to = {list, tree->arena, false};
+    name_collector to = {list, tree->arena, false};
     bool ok = object < 0 ||
               H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attribute, &to) >= 0 ||
               (to.out_of_memory
                    ? rc_fail_memory(error)
                    : rc_fail(error, RC_ERROR_DATA, "%s: cannot list the attributes of %s: %s",
                              tree->file->path, rc_hdf5_path(path), rc_hdf5_why().text));
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     rc_names_sort(*list);
     return ok;
 }
@@ -180,9 +182,9 @@ static bool list_links(const rc_tree *tree, const char *group, reach how, rc_nam
     *list = (rc_names){0};
     rc_object object;
     rc_error why;
-    if (!rc_store_enter_object(tree->store, tree->file, group, &object, &why, error))
+    if (!rc_hdf5_enter_object(tree->file, group, &object, &why, error))
         return false;
-    listing to = {list, tree->arena, false};
+    name_collector to = {list, tree->arena, false};
     hid_t id = object.handle;
     herr_t result = -1;
     if (how == OWN_AS_MADE)
@@ -196,7 +198,7 @@ static bool list_links(const rc_tree *tree, const char *group, reach how, rc_nam
                    ? rc_fail_memory(error)
                    : rc_fail(error, RC_ERROR_DATA, "%s: cannot list %s: %s", tree->file->path,
                              rc_hdf5_path(group), id < 0 ? why.message : rc_hdf5_why().text));
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return ok;
 }
 

@@ -2,7 +2,8 @@
 #ifndef RC_CONTAINERS_HDF5_TREE_H
 #define RC_CONTAINERS_HDF5_TREE_H
 
-#include "daemon/containers/hdf5/store.h"
+#include "daemon/containers/store.h"
+#include "daemon/files/file.h"
 
 /* An open view of a file. Results live in `arena`. */
 typedef struct rc_tree {

@@ -2,7 +2,7 @@
 #ifndef RC_CONTAINERS_HDF5_TYPES_H
 #define RC_CONTAINERS_HDF5_TYPES_H
 
-#include "daemon/containers/hdf5/array.h"
+#include "daemon/containers/array.h"
 #include "daemon/containers/hdf5/library.h"
 
 /* A number, or an array of them as further axes of `row`. Returns false for any other type. */

@@ -6,20 +6,20 @@
 
 enum { SAMPLED_NAMES = 2048, LARGEST_SAMPLED_GROUP = 256 };
 
-typedef struct walk {
+typedef struct contents_walk {
     const rc_tree *tree;
-    const rc_location *place;
+    const rc_location *episode;
     rc_names except;
     rc_contents *contents;
     size_t *names_left; /* NULL for all */
     bool ends_at_rows;  /* it fails, with no error, at a dataset that shows a recording */
-} walk;
+} contents_walk;
 
-static bool add_dataset(const walk *w, const char *path, rc_error *error) {
+static bool add_dataset(const contents_walk *w, const char *path, rc_error *error) {
     rc_contents *contents = w->contents;
-    const char *name = path + strlen(w->place->group) + (*w->place->group != '\0');
-    size_t length = strlen(name), suffix = strlen(w->place->suffix);
-    if (length <= suffix || strcmp(name + length - suffix, w->place->suffix) != 0)
+    const char *name = path + strlen(w->episode->group) + (*w->episode->group != '\0');
+    size_t length = strlen(name), suffix = strlen(w->episode->suffix);
+    if (length <= suffix || strcmp(name + length - suffix, w->episode->suffix) != 0)
         return true;
     rc_entry entry = {.name =
                           rc_arena_format(w->tree->arena, "%.*s", (int)(length - suffix), name)};
@@ -36,8 +36,8 @@ static bool add_dataset(const walk *w, const char *path, rc_error *error) {
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): to RC_MAX_GROUP_DEPTH */
-static bool add_group(const walk *w, const char *group, const rc_ancestry *above, int depth,
-                      rc_error *error) {
+static bool add_group(const contents_walk *w, const char *group, const rc_ancestry *above,
+                      int depth, rc_error *error) {
     const rc_tree *tree = w->tree;
     rc_ancestry own;
     bool is_new;
@@ -69,18 +69,19 @@ static bool add_group(const walk *w, const char *group, const rc_ancestry *above
     return ok;
 }
 
-bool rc_contents_list(const rc_tree *tree, const rc_location *place, rc_names except,
+bool rc_contents_list(const rc_tree *tree, const rc_location *episode, rc_names except,
                       rc_contents *contents, rc_error *error) {
     *contents = (rc_contents){0};
-    return add_group(&(walk){tree, place, except, .contents = contents}, place->group, NULL, 0,
-                     error);
+    return add_group(&(contents_walk){tree, episode, except, .contents = contents}, episode->group,
+                     NULL, 0, error);
 }
 
-bool rc_contents_sample(const rc_tree *tree, const rc_location *place, rc_contents *contents,
+bool rc_contents_sample(const rc_tree *tree, const rc_location *episode, rc_contents *contents,
                         rc_error *error) {
     *contents = (rc_contents){0};
-    return add_group(&(walk){tree, place, {0}, contents, .names_left = &(size_t){SAMPLED_NAMES}},
-                     place->group, NULL, 0, error);
+    return add_group(
+        &(contents_walk){tree, episode, {0}, contents, .names_left = &(size_t){SAMPLED_NAMES}},
+        episode->group, NULL, 0, error);
 }
 
 static bool has_no_rows(const rc_contents *contents, bool is_file) {
@@ -97,16 +98,17 @@ static bool has_no_rows(const rc_contents *contents, bool is_file) {
     return has_rows ? has_no_actions && !acts : has_none || !is_file;
 }
 
-bool rc_place_is_empty(const rc_tree *tree, const rc_location *place) {
-    if (place->divider)
-        return place->rows == 0;
+bool rc_place_is_empty(const rc_tree *tree, const rc_location *episode) {
+    if (episode->divider)
+        return episode->rows == 0;
     rc_arena scratch = {0};
     rc_tree own = {tree->store, tree->file, &scratch};
     rc_contents contents = {0};
     rc_error ignored;
-    bool is_empty = add_group(&(walk){&own, place, .contents = &contents, .ends_at_rows = true},
-                              place->group, NULL, 0, &ignored) &&
-                    contents.dangling.count == 0 && has_no_rows(&contents, !place->name);
+    bool is_empty =
+        add_group(&(contents_walk){&own, episode, .contents = &contents, .ends_at_rows = true},
+                  episode->group, NULL, 0, &ignored) &&
+        contents.dangling.count == 0 && has_no_rows(&contents, !episode->name);
     rc_arena_free(&scratch);
     return is_empty;
 }

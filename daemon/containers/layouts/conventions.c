@@ -222,3 +222,10 @@ rc_series_kind rc_series_kind_of(const char *name) {
             return series[i].kind;
     return RC_SERIES_UNKNOWN;
 }
+
+const char *rc_number_suffix(const char *name) {
+    const char *suffix = strrchr(name, '_');
+    return suffix && suffix != name && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")]
+               ? suffix
+               : NULL;
+}

@@ -55,6 +55,9 @@ bool rc_names_actions(const char *path);
  */
 bool rc_names_tracks(const char *path);
 
+/* The number that a name ends in, as "_12"; or NULL. */
+const char *rc_number_suffix(const char *name);
+
 typedef enum rc_series_kind {
     RC_SERIES_UNKNOWN,
     RC_SERIES_EPISODES,

@@ -1,6 +1,6 @@
-/* Files that keep many episodes one after another in the same arrays. */
-#include "daemon/containers/layouts/readers.h"
-#include "daemon/dataset/streams/view.h"
+#include "daemon/containers/layouts/flat.h"
+
+#include "daemon/containers/layouts/numbers.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -12,12 +12,12 @@ enum { BLOCK_ROWS = 1 << 16 };
 typedef struct dividing {
     const rc_tree *tree;
     rc_layout_kind kind;
-    rc_view views[RC_MAX_LAYOUT_PATHS];
+    rc_numbers markers[RC_MAX_LAYOUT_PATHS];
     bool is_inverted[RC_MAX_LAYOUT_PATHS];
-    int view_count;
+    int marker_count;
     bool by_text;      /* the marker is ids that are strings */
     const char *field; /* of those, if they lie in a table */
-    rc_locations *places;
+    rc_locations *episodes;
     int32_t start;    /* of the episode at hand */
     long double last; /* of the values so far */
     /* Of a counter: its least value, and the greatest that it repeats. */
@@ -27,20 +27,20 @@ typedef struct dividing {
 } dividing;
 
 static bool end_episode(dividing *d, int32_t end, rc_error *error) {
-    if (d->places->count == RC_MAX_EPISODES)
-        return rc_array_fail(&d->views[0].array, error, "marks more than %d episodes",
+    if (d->episodes->count == RC_MAX_EPISODES)
+        return rc_array_fail(&d->markers[0].array, error, "marks more than %d episodes",
                              RC_MAX_EPISODES);
     char digits[24];
-    snprintf(digits, sizeof digits, "%zu", d->places->count);
-    rc_location place = {.group = "",
-                         .suffix = "",
-                         .name = rc_numbered_name(d->tree->arena, digits),
-                         .divider = d->views[0].array.path,
-                         .first_row = d->start,
-                         .rows = end - d->start};
+    snprintf(digits, sizeof digits, "%zu", d->episodes->count);
+    rc_location episode = {.group = "",
+                           .suffix = "",
+                           .name = rc_numbered_name(d->tree->arena, digits),
+                           .divider = d->markers[0].array.path,
+                           .first_row = d->start,
+                           .rows = end - d->start};
     d->start = end;
-    return place.name ? rc_locations_add(d->places, place, d->tree->arena, error)
-                      : rc_fail_memory(error);
+    return episode.name ? rc_locations_add(d->episodes, episode, d->tree->arena, error)
+                        : rc_fail_memory(error);
 }
 
 static bool take_listed(dividing *d, int32_t row, long double value, rc_error *error) {
@@ -51,7 +51,7 @@ static bool take_listed(dividing *d, int32_t row, long double value, rc_error *e
             ? end == 0
             : end >= d->start && end < INT32_MAX && end == floorl(end))
         return (kind == RC_LAYOUT_OFFSETS && row == 0) || end_episode(d, (int32_t)end, error);
-    return rc_array_fail(&d->views[0].array, error,
+    return rc_array_fail(&d->markers[0].array, error,
                          "row %d is %.12Lg, but the %s of episodes are whole numbers %s", row,
                          value, kind == RC_LAYOUT_LAST_ROWS ? "last rows" : rc_layout_name(kind),
                          kind == RC_LAYOUT_ENDS      ? "that rise from 0 or above"
@@ -90,19 +90,18 @@ static bool take_row(dividing *d, int32_t row, long double before, long double v
 /* Of several flags, any that is set counts. */
 static bool read_block(const dividing *d, int32_t first, int32_t count, long double *values,
                        rc_error *error) {
-    long double *own = values + count;
-    for (int v = 0; v < d->view_count; v++) {
-        rc_view part = d->views[v];
-        part.array.first_row = first;
-        part.array.rows = count;
-        if (!rc_view_read_column(d->tree->store, &part, own, error))
+    void *raw = values + count;
+    for (int v = 0; v < d->marker_count; v++) {
+        const rc_numbers *marker = &d->markers[v];
+        if (!rc_numbers_read(d->tree, marker, (rc_rows){NULL, first, count}, raw, error))
             return false;
         for (int32_t i = 0; i < count; i++) {
-            if (isnan(own[i]))
-                return rc_array_fail(&part.array, error, "marks the episodes, but row %d is NaN",
+            long double own = rc_element_at(raw, marker->dtype, (size_t)i);
+            if (isnan(own))
+                return rc_array_fail(&marker->array, error, "marks the episodes, but row %d is NaN",
                                      first + i);
-            own[i] = d->is_inverted[v] ? own[i] == 0 : own[i];
-            values[i] = v == 0 || values[i] == 0 ? own[i] : values[i];
+            own = d->is_inverted[v] ? own == 0 : own;
+            values[i] = v == 0 || values[i] == 0 ? own : values[i];
         }
     }
     return true;
@@ -112,7 +111,7 @@ typedef bool row_taker(dividing *d, int32_t row, long double before, long double
                        rc_error *error);
 
 static bool take_numbers(dividing *d, row_taker *take, rc_error *error) {
-    int32_t rows = d->views[0].array.rows;
+    int32_t rows = d->markers[0].array.rows;
     long double *values =
                     calloc((size_t)2 * (rows < BLOCK_ROWS ? rows : BLOCK_ROWS), sizeof *values),
                 before = 0;
@@ -131,7 +130,7 @@ static bool take_texts(dividing *d, rc_error *error) {
     rc_arena scratch = {0};
     rc_names ids;
     bool ok = rc_tree_field_strings(&(rc_tree){d->tree->store, d->tree->file, &scratch},
-                                    d->views[0].array.object, d->field, &ids, error);
+                                    d->markers[0].array.object, d->field, &ids, error);
     for (size_t row = 1; ok && row < ids.count; row++)
         ok = take_row(d, (int32_t)row, 0, strcmp(ids.names[row - 1], ids.names[row]) != 0, error);
     rc_arena_free(&scratch);
@@ -155,20 +154,10 @@ static bool divide(dividing *d, const char *stream, rc_error *error) {
               (d->by_text ? take_texts(d, error) : take_numbers(d, take_row, error)) &&
               (d->kind == RC_LAYOUT_OFFSETS ? end_with_stream(d, stream, error)
                                             : rc_layout_lists_episodes(d->kind) ||
-                                                  end_episode(d, d->views[0].array.rows, error));
-    for (size_t i = 0; ok && i < d->places->count; i++)
-        d->places->list[i].all_rows = d->start;
+                                                  end_episode(d, d->markers[0].array.rows, error));
+    for (size_t i = 0; ok && i < d->episodes->count; i++)
+        d->episodes->list[i].all_rows = d->start;
     return ok;
-}
-
-/* Where a row is an episode's start and then its end, as in CALVIN. */
-static bool keep_first_number(const dividing *d, rc_view *view, rc_error *error) {
-    rc_view_cell *cell = rc_arena_array(d->tree->arena, 1, sizeof *cell);
-    if (!cell)
-        return rc_fail_memory(error);
-    cell->dtype = (int32_t)view->row.dtype;
-    *view = (rc_view){view->array, cell, 1, .row = {view->row.dtype, .elements = 1}};
-    return true;
 }
 
 static const char *path_of(const dividing *d, const char *marker) {
@@ -178,12 +167,12 @@ static const char *path_of(const dividing *d, const char *marker) {
 
 static bool open_marker(dividing *d, const char *marker, rc_error *error) {
     const char *path = path_of(d, marker);
-    d->is_inverted[d->view_count] = path != marker;
-    rc_view *view = &d->views[d->view_count++];
-    const rc_array *array = &view->array, *first = &d->views[0].array;
+    d->is_inverted[d->marker_count] = path != marker;
+    rc_numbers *numbers = &d->markers[d->marker_count++];
+    const rc_array *array = &numbers->array, *first = &d->markers[0].array;
     rc_address address;
     if (!rc_location_find(d->tree, &RC_WHOLE_FILE, path, &address, error) ||
-        !rc_array_open(d->tree, address.object, address.attribute, false, &view->array, error))
+        !rc_array_open(d->tree, address.object, address.attribute, false, &numbers->array, error))
         return false;
     if (array->rows == 0)
         return rc_fail(error, RC_ERROR_DATA, "%s holds no episodes: %s has no rows; leave it out",
@@ -194,15 +183,16 @@ static bool open_marker(dividing *d, const char *marker, rc_error *error) {
         return false;
     if (d->by_text) {
         d->field = address.field;
-        view->array.path = rc_tree_join(d->tree, address.object, d->field ? d->field : "");
+        numbers->array.path = rc_tree_join(d->tree, address.object, d->field ? d->field : "");
         return array->path || rc_fail_memory(error);
     }
-    if (!rc_view_choose(d->tree, address.field, &(rc_source_spec){0}, view, error))
+    if (!rc_numbers_choose(d->tree, address.field, numbers, error))
         return false;
-    if (d->kind == RC_LAYOUT_OFFSETS && !view->cells && view->row.rank == 1 &&
-        view->row.elements == 2 && !keep_first_number(d, view, error))
-        return false;
-    if (view->row.elements != 1)
+    /* A row may be an episode's start and then its end, as in CALVIN. */
+    if (d->kind == RC_LAYOUT_OFFSETS && !address.field && array->row.rank == 1 &&
+        numbers->width == 2)
+        numbers->width = 1, numbers->stride *= 2;
+    if (numbers->width != 1)
         return rc_array_fail(array, error, "marks the episodes, so it must have one number a row");
     return array->rows == first->rows || rc_array_fail(array, error, "has %d rows, but %s has %d",
                                                        array->rows, first->path, first->rows);
@@ -219,28 +209,21 @@ static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *er
             return false;
     }
     /* With none present, this says what is there instead. */
-    return d->view_count > 0 || open_marker(d, layout->paths[0], error);
+    return d->marker_count > 0 || open_marker(d, layout->paths[0], error);
 }
 
 bool rc_flat_divide(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
-                    rc_locations *places, rc_marking *marking, rc_error *error) {
-    dividing d = {.tree = tree, .kind = layout->kind, .places = places};
+                    rc_locations *episodes, rc_marking *marking, rc_error *error) {
+    dividing d = {.tree = tree, .kind = layout->kind, .episodes = episodes};
     if (!open_markers(&d, layout, error) || !divide(&d, stream, error))
         return false;
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS; i++) {
-        layout->paths[i] = i < d.view_count ? d.views[i].array.path : NULL;
+        layout->paths[i] = i < d.marker_count ? d.markers[i].array.path : NULL;
         if (d.is_inverted[i] &&
             !(layout->paths[i] = rc_marker_inverted(tree->arena, layout->paths[i])))
             return rc_fail_memory(error);
     }
-    bool is_one = places->count == 1 && (d.kind != RC_LAYOUT_FLAGS || d.last != 0);
+    bool is_one = episodes->count == 1 && (d.kind != RC_LAYOUT_FLAGS || d.last != 0);
     *marking = d.resumes ? RC_MARKING_MANY : is_one ? RC_MARKING_ONE : RC_MARKING_NONE;
     return true;
 }
-
-static bool list(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
-                 rc_locations *places, rc_error *error) {
-    return rc_flat_divide(tree, layout, stream, places, &(rc_marking){0}, error);
-}
-
-const rc_layout_reader rc_flat_reader = {.list = list, .detect = rc_markers_detect};

@@ -1,15 +1,15 @@
-/* Episodes that are groups: those that match a pattern, or a series that differs only in numbers.
- */
+#include "daemon/containers/layouts/groups.h"
+
 #include "daemon/base/text.h"
 #include "daemon/containers/layouts/conventions.h"
-#include "daemon/containers/layouts/readers.h"
+#include "daemon/containers/layouts/episodes.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
-static rc_location place_of(const char *group) {
+static rc_location location_of(const char *group) {
     return (rc_location){.group = group, .suffix = "", .name = rc_last_part(group)};
 }
 
@@ -53,19 +53,19 @@ static const char *name_under(const char *pattern, const char *group) {
 }
 
 static bool list(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
-                 rc_locations *places, rc_error *error) {
+                 rc_locations *episodes, rc_error *error) {
     (void)stream;
     rc_names groups = {0};
     bool has_dataset = false;
     if (!add_matching(tree, "", layout->paths[0], &groups, &has_dataset, error))
         return false;
     for (size_t i = 0; i < groups.count; i++) {
-        rc_location place = place_of(groups.names[i]);
-        place.name = *place.group ? name_under(layout->paths[0], place.group) : NULL;
-        if (!rc_locations_add(places, place, tree->arena, error))
+        rc_location episode = location_of(groups.names[i]);
+        episode.name = *episode.group ? name_under(layout->paths[0], episode.group) : NULL;
+        if (!rc_locations_add(episodes, episode, tree->arena, error))
             return false;
     }
-    return places->count > 0 ||
+    return episodes->count > 0 ||
            rc_fail(error, RC_ERROR_DATA, "%s holds no episodes: no group matches '%s'",
                    tree->file->path, layout->paths[0]);
 }
@@ -130,8 +130,8 @@ static bool list_candidates(const rc_tree *tree, const char *inner, rc_names *ca
 
 static bool holds(const rc_tree *tree, const char *group, const char *stream, bool *found,
                   rc_error *error) {
-    rc_location place = place_of(group);
-    return rc_location_holds(tree, &place, stream, found, error);
+    rc_location episode = location_of(group);
+    return rc_location_holds(tree, &episode, stream, found, error);
 }
 
 /* The first numbered group that holds the stream. Failing that, one that is surely an episode, so
@@ -194,7 +194,7 @@ static bool refuse_dead_links(const rc_tree *tree, rc_names candidates, const ch
 
 /* Whether a group that is no episode may hide some: as a dead link, or deeper than is searched. */
 static bool find_doubt(const rc_tree *tree, const char *group, const char *pattern,
-                       const char *stream, rc_locations *places, rc_error *error) {
+                       const char *stream, rc_locations *episodes, rc_error *error) {
     rc_node_kind kind;
     rc_names inside;
     bool found = false;
@@ -204,13 +204,13 @@ static bool find_doubt(const rc_tree *tree, const char *group, const char *patte
         return false;
     if (kind != RC_NODE_MISSING && !found)
         return true;
-    places->doubt =
+    episodes->doubt =
         rc_arena_format(tree->arena,
                         "the episodes are taken to be %s, without %s%s. Say where they are, as in "
                         "`layout: {groups: \"%s\"}`; each further pattern takes an entry of `data`",
                         pattern, found ? inside.names[0] : group,
                         found ? "" : ", a link that leads nowhere", pattern);
-    return places->doubt || rc_fail_memory(error);
+    return episodes->doubt || rc_fail_memory(error);
 }
 
 static bool is_parent(const char *group, const char *child) {
@@ -218,7 +218,7 @@ static bool is_parent(const char *group, const char *child) {
 }
 
 static bool detect(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layout,
-                   rc_locations *places, rc_error *error) {
+                   rc_locations *episodes, rc_error *error) {
     rc_names candidates;
     bool has_dataset, found = false, at_root = clue->at_root;
     const char *stream = clue->stream, *leader;
@@ -240,10 +240,10 @@ static bool detect(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layo
     for (size_t i = 0; i < candidates.count; i++) {
         const char *group = candidates.names[i];
         bool ok = same_series(leader, group)
-                      ? rc_locations_add(places, place_of(group), tree->arena, error)
+                      ? rc_locations_add(episodes, location_of(group), tree->arena, error)
                       : holds(tree, group, stream, &found, error) &&
-                            (places->doubt || is_parent(group, leader) ||
-                             find_doubt(tree, group, layout->paths[0], stream, places, error));
+                            (episodes->doubt || is_parent(group, leader) ||
+                             find_doubt(tree, group, layout->paths[0], stream, episodes, error));
         if (!ok)
             return false;
         if (found)
@@ -317,29 +317,29 @@ bool rc_groups_guess(const rc_tree *tree, const char **stream, rc_error *error) 
     const char *refused = "";
     /* Twice: those that are named as episodes come first. */
     for (size_t i = 0; i < 2 * candidates.count && !*stream; i++) {
-        rc_location place = place_of(candidates.names[i % candidates.count]);
-        rc_series_kind kind = rc_series_kind_of(place.name);
+        rc_location episode = location_of(candidates.names[i % candidates.count]);
+        rc_series_kind kind = rc_series_kind_of(episode.name);
         rc_node_kind node;
         rc_contents contents = {0};
-        if (!is_numbered(place.group) ||
+        if (!is_numbered(episode.group) ||
             kind != (i < candidates.count ? RC_SERIES_EPISODES : RC_SERIES_UNKNOWN) ||
-            same_series(refused, place.group))
+            same_series(refused, episode.group))
             continue;
-        if (!rc_tree_kind(tree, place.group, &node, error) ||
+        if (!rc_tree_kind(tree, episode.group, &node, error) ||
             (node == RC_NODE_GROUP &&
-             !rc_contents_list(tree, &place, (rc_names){0}, &contents, error)))
+             !rc_contents_list(tree, &episode, (rc_names){0}, &contents, error)))
             return false;
         const rc_entry *principal = rc_contents_principal(&contents);
         bool alone = true;
         if (principal && kind == RC_SERIES_UNKNOWN &&
-            !stands_alone(tree, candidates, place.group, principal->array.rows, &alone, error))
+            !stands_alone(tree, candidates, episode.group, principal->array.rows, &alone, error))
             return false;
         if (principal && alone && !rc_refuse_hidden_episodes(tree, &contents, error))
             return false;
         if (principal && alone)
             *stream = principal->name;
         else if (principal)
-            refused = place.group;
+            refused = episode.group;
     }
     return true;
 }

@@ -4,32 +4,32 @@
 
 #include <string.h>
 
-const char *rc_location_name(const rc_location *place, const char *file, rc_arena *arena) {
-    return place->name ? place->name
-                       : rc_arena_format(arena, "%.*s", (int)(rc_path_ending(file) - file), file);
+const char *rc_location_name(const rc_location *episode, const char *file, rc_arena *arena) {
+    return episode->name ? episode->name
+                         : rc_arena_format(arena, "%.*s", (int)(rc_path_ending(file) - file), file);
 }
 
 /* The things that a PATH names. */
-typedef struct search {
+typedef struct path_search {
     rc_tree tree;
-    const rc_location *place;
+    const rc_location *episode;
     rc_address first;
     const char *second;
     rc_node_kind kind; /* of the first */
-} search;
+} path_search;
 
 /* Looks for objects at the first `length` bytes of `path`. The rest is their field or attribute. */
-static bool try_object(search *s, const char *path, size_t length, rc_error *error) {
+static bool try_object(path_search *s, const char *path, size_t length, rc_error *error) {
     const char *rest = path + length;
     bool is_attribute = *rest == '@';
-    const char *pattern =
-        rc_arena_format(s->tree.arena, "%.*s%s", (int)length, path, length ? s->place->suffix : "");
+    const char *pattern = rc_arena_format(s->tree.arena, "%.*s%s", (int)length, path,
+                                          length ? s->episode->suffix : "");
     rc_names objects = {0};
     if (!pattern)
         return rc_fail_memory(error);
     if (strchr(pattern, '*')
-            ? !rc_tree_match(&s->tree, s->place->group, pattern, rc_star_match, &objects, error)
-            : !rc_names_add(&objects, rc_tree_join(&s->tree, s->place->group, pattern),
+            ? !rc_tree_match(&s->tree, s->episode->group, pattern, rc_star_match, &objects, error)
+            : !rc_names_add(&objects, rc_tree_join(&s->tree, s->episode->group, pattern),
                             s->tree.arena, error))
         return false;
     for (size_t i = 0; i < objects.count && !s->second; i++) {
@@ -54,7 +54,7 @@ static bool try_object(search *s, const char *path, size_t length, rc_error *err
 }
 
 /* Names may hold '@' themselves, so the whole path comes first, then ever shorter heads. */
-static bool run_search(search *s, const char *path, rc_error *error) {
+static bool run_search(path_search *s, const char *path, rc_error *error) {
     size_t whole = strlen(path);
     for (size_t length = whole + 1; length-- > 0 && !s->first.object;)
         if ((length == whole || path[length] == '@' || path[length] == '/') &&
@@ -63,17 +63,17 @@ static bool run_search(search *s, const char *path, rc_error *error) {
     return true;
 }
 
-bool rc_location_holds(const rc_tree *tree, const rc_location *place, const char *path, bool *holds,
-                       rc_error *error) {
+bool rc_location_holds(const rc_tree *tree, const rc_location *episode, const char *path,
+                       bool *holds, rc_error *error) {
     rc_arena scratch = {0};
-    search s = {.tree = {tree->store, tree->file, &scratch}, .place = place};
+    path_search s = {.tree = {tree->store, tree->file, &scratch}, .episode = episode};
     bool ok = run_search(&s, path, error);
     *holds = s.first.object != NULL;
     rc_arena_free(&scratch);
     return ok;
 }
 
-static void explain_group(const search *s, const char *path, rc_error *error) {
+static void explain_group(const path_search *s, const char *path, rc_error *error) {
     rc_names inside = {0};
     rc_tree_list(&s->tree, s->first.object, true, &inside, NULL);
     if (inside.count)
@@ -83,15 +83,15 @@ static void explain_group(const search *s, const char *path, rc_error *error) {
         rc_error_set(error, RC_ERROR_DATA, "is an empty group");
 }
 
-static void explain_absence(const search *s, const char *path, rc_error *error) {
+static void explain_absence(const path_search *s, const char *path, rc_error *error) {
     rc_names present = {0};
-    bool listed = rc_tree_list(&s->tree, s->place->group, true, &present, NULL);
-    const char *wanted = rc_arena_format(s->tree.arena, "%s%s", path, s->place->suffix);
+    bool listed = rc_tree_list(&s->tree, s->episode->group, true, &present, NULL);
+    const char *wanted = rc_arena_format(s->tree.arena, "%s%s", path, s->episode->suffix);
     const char *nearest = wanted ? rc_nearest_word(wanted, present.names, present.count) : NULL;
     const char *what = strchr(path, '@')   ? "no such attribute"
                        : strchr(path, '*') ? "no dataset matches"
                                            : "no such dataset";
-    const char *whole = wanted ? rc_tree_join(&s->tree, s->place->group, wanted) : NULL;
+    const char *whole = wanted ? rc_tree_join(&s->tree, s->episode->group, wanted) : NULL;
     rc_error why;
     if (whole && rc_tree_is_blocked(&s->tree, whole, &why))
         rc_error_set(error, why.status, "cannot be opened: %s", why.message);
@@ -107,7 +107,7 @@ static void explain_absence(const search *s, const char *path, rc_error *error) 
         rc_error_set(error, RC_ERROR_DATA, "%s", what);
 }
 
-static bool check_found(const search *s, const char *path, rc_error *error) {
+static bool check_found(const path_search *s, const char *path, rc_error *error) {
     if (!s->first.object)
         explain_absence(s, path, error);
     else if (s->second)
@@ -117,18 +117,18 @@ static bool check_found(const search *s, const char *path, rc_error *error) {
         explain_group(s, path, error);
     else
         return true;
-    const char *group = s->place->group;
+    const char *group = s->episode->group;
     int object = (int)strcspn(path, "@");
     rc_error_prefix(error, "%s: %s%s%.*s%s%s", s->tree.file->path, group,
-                    *group && object ? "/" : "", object, path, object ? s->place->suffix : "",
+                    *group && object ? "/" : "", object, path, object ? s->episode->suffix : "",
                     path + object);
     return false;
 }
 
-bool rc_location_find(const rc_tree *tree, const rc_location *place, const char *path,
+bool rc_location_find(const rc_tree *tree, const rc_location *episode, const char *path,
                       rc_address *address, rc_error *error) {
     rc_arena scratch = {0};
-    search s = {.tree = {tree->store, tree->file, &scratch}, .place = place};
+    path_search s = {.tree = {tree->store, tree->file, &scratch}, .episode = episode};
     bool ok = run_search(&s, path, error) && check_found(&s, path, error);
     *address = s.first;
     if (ok && !(address->object = rc_arena_format(tree->arena, "%s", s.first.object)))
@@ -137,15 +137,15 @@ bool rc_location_find(const rc_tree *tree, const rc_location *place, const char 
     return ok;
 }
 
-bool rc_location_narrow(const rc_location *place, rc_array *array, rc_error *error) {
-    if (!place->divider || array->whole)
+bool rc_location_narrow(const rc_location *episode, rc_array *array, rc_error *error) {
+    if (!episode->divider || array->whole)
         return true;
-    if (array->rows != place->all_rows || array->values)
+    if (array->rows != episode->all_rows || array->values)
         return rc_array_fail(array, error,
                              "has %d rows, but %s divides %d into episodes; if it should not, say "
                              "where they are with `layout`",
-                             array->rows, place->divider, place->all_rows);
-    array->first_row = place->first_row;
-    array->rows = place->rows;
+                             array->rows, episode->divider, episode->all_rows);
+    array->first_row = episode->first_row;
+    array->rows = episode->rows;
     return true;
 }

@@ -17,7 +17,7 @@ typedef struct rc_location {
 
 /* The episode's name. `file` is its file's path below the folder that was named. NULL without
  * memory. */
-const char *rc_location_name(const rc_location *place, const char *file, rc_arena *arena);
+const char *rc_location_name(const rc_location *episode, const char *file, rc_arena *arena);
 
 /* A dataset, a field of it, or an attribute of any object. */
 typedef struct rc_address {
@@ -26,14 +26,14 @@ typedef struct rc_address {
 } rc_address;
 
 /* Fails, saying what is there instead, unless `path` names exactly one thing. */
-bool rc_location_find(const rc_tree *tree, const rc_location *place, const char *path,
+bool rc_location_find(const rc_tree *tree, const rc_location *episode, const char *path,
                       rc_address *address, rc_error *error);
 
 /* Whether `path` names anything, be it a group or several datasets. */
-bool rc_location_holds(const rc_tree *tree, const rc_location *place, const char *path, bool *holds,
-                       rc_error *error);
+bool rc_location_holds(const rc_tree *tree, const rc_location *episode, const char *path,
+                       bool *holds, rc_error *error);
 
-/* Narrows one of the flat arrays to the episode's rows. Other places take every row. */
-bool rc_location_narrow(const rc_location *place, rc_array *array, rc_error *error);
+/* Narrows one of the flat arrays to the episode's rows. Other locations take every row. */
+bool rc_location_narrow(const rc_location *episode, rc_array *array, rc_error *error);
 
 #endif

@@ -105,23 +105,23 @@ static double positive_number(const char *text) {
     return rest && !*rest ? within_range(number) : 0;
 }
 
-typedef struct reading {
+typedef struct metadata_reader {
     rc_tree tree; /* with a scratch arena */
     rc_arena *keep;
     rc_metadata *stated;
     bool has_rate; /* from an attribute of this group */
-} reading;
+} metadata_reader;
 
 /* One that cannot be read, such as "30 Hz", still hides those above it, which may be wrong here.
  * A resampled file's record has the true rate, whatever else it has kept. */
-static void take_rate(reading *r, double hz) {
+static void take_rate(metadata_reader *r, double hz) {
     if (!r->stated->is_resampled)
         r->stated->hz = hz;
     r->has_rate = true;
 }
 
 /* Isaac Lab went from wxyz to xyzw with version 1. Other recorders have such an attribute too. */
-static bool read_environment(reading *r, const char *text, rc_error *error) {
+static bool read_environment(metadata_reader *r, const char *text, rc_error *error) {
     json_t *root;
     if (!rc_python_json_parse(text, &root))
         return rc_fail_memory(error);
@@ -139,7 +139,7 @@ static bool read_environment(reading *r, const char *text, rc_error *error) {
     return true;
 }
 
-static bool take(reading *r, fact what, const char *text, rc_error *error) {
+static bool take(metadata_reader *r, fact what, const char *text, rc_error *error) {
     rc_metadata *stated = r->stated;
     double number = positive_number(text);
     switch (what) {
@@ -176,7 +176,7 @@ static bool take(reading *r, fact what, const char *text, rc_error *error) {
     return true;
 }
 
-static bool read_attribute(reading *r, const char *group, const char *name,
+static bool read_attribute(metadata_reader *r, const char *group, const char *name,
                            const struct attribute *attribute, rc_error *error) {
     const char *text;
     if (!rc_tree_attribute(&r->tree, group, name, &text, error))
@@ -189,7 +189,7 @@ static bool read_attribute(reading *r, const char *group, const char *name,
 bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *stated,
                       rc_error *error) {
     rc_arena scratch = {0};
-    reading r = {{tree->store, tree->file, &scratch}, tree->arena, stated, false};
+    metadata_reader r = {{tree->store, tree->file, &scratch}, tree->arena, stated, false};
     rc_names present;
     bool ok = rc_tree_list_attributes(&r.tree, group, &present, error);
     for (const struct attribute *a = attributes; a < attributes + ATTRIBUTE_COUNT; a++)
@@ -233,32 +233,18 @@ bool rc_rates_differ(double given, double stated) {
     return given > 0 && stated > 0 && fabs(given / stated - 1) > 1e-6;
 }
 
-static bool rewrite_attribute(const rc_tree *tree, const rc_output_file *replica, const char *path,
-                              const char *name, double hz, rc_error *error) {
+bool rc_metadata_restate(const rc_tree *tree, const char *path, const char *name, double hz,
+                         bool *changes, const char **text, rc_error *error) {
     const struct attribute *attribute = find_attribute(name);
-    if (!attribute)
-        return true;
-    bool is_json = attribute->fact == ENVIRONMENT;
+    bool is_json = attribute && attribute->fact == ENVIRONMENT;
     rc_metadata stated = {0};
-    if ((is_json || rc_states_rate(name)) &&
-        !read_attribute(&(reading){*tree, tree->arena, &stated, false}, path, name, attribute,
-                        error))
+    *text = NULL;
+    if (attribute && (is_json || rc_states_rate(name)) &&
+        !read_attribute(&(metadata_reader){*tree, tree->arena, &stated, false}, path, name,
+                        attribute, error))
         return false;
-    if (stated.hz == 0 || stated.hz == hz)
-        return true;
-    if (!is_json)
-        return rc_output_file_set_number(replica, path, name, hz, error);
-    const char *text;
-    return rc_tree_attribute(tree, path, name, &text, error) &&
-           ((text = rc_environment_restate(tree->arena, text, hz)) || rc_fail_memory(error)) &&
-           rc_output_file_set_text(replica, path, name, text, error);
-}
-
-bool rc_metadata_rewrite(const rc_tree *tree, const rc_output_file *replica, const char *path,
-                         double hz, rc_error *error) {
-    rc_names present;
-    bool ok = rc_tree_list_attributes(tree, path, &present, error);
-    for (size_t i = 0; ok && i < present.count; i++)
-        ok = rewrite_attribute(tree, replica, path, present.names[i], hz, error);
-    return ok;
+    *changes = stated.hz != 0 && stated.hz != hz;
+    return !*changes || !is_json ||
+           (rc_tree_attribute(tree, path, name, text, error) &&
+            ((*text = rc_environment_restate(tree->arena, *text, hz)) || rc_fail_memory(error)));
 }

@@ -2,7 +2,7 @@
 #ifndef RC_CONTAINERS_LAYOUTS_METADATA_H
 #define RC_CONTAINERS_LAYOUTS_METADATA_H
 
-#include "daemon/containers/hdf5/writing/output_file.h"
+#include "daemon/containers/hdf5/tree.h"
 #include "kernels/program.h"
 
 /* On the root of a resampled file: JSON that says how it was made. */
@@ -51,9 +51,9 @@ bool rc_states_rate(const char *name);
 /* Whether both are known, and further apart than rounding explains. */
 bool rc_rates_differ(double given, double stated);
 
-/* Makes each attribute of `path` that states a rate state `hz`, in the replica of the tree's file.
- */
-bool rc_metadata_rewrite(const rc_tree *tree, const rc_output_file *replica, const char *path,
-                         double hz, rc_error *error);
+/* Whether an attribute states another rate than `hz`. If it does so inside a text, `text` is that
+ * with the new rate; otherwise NULL. */
+bool rc_metadata_restate(const rc_tree *tree, const char *path, const char *name, double hz,
+                         bool *changes, const char **text, rc_error *error);
 
 #endif

@@ -3,16 +3,16 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A glance rules out a column of measurements. */
-enum { GLANCE_ROWS = 256 };
+/* So many rule out a column of measurements. */
+enum { FIRST_ROWS = 256 };
 
-typedef struct column {
+typedef struct column_values {
     double *values;
     int32_t count;
     double last; /* of all its rows */
     double least, most;
     bool is_whole, is_binary; /* the latter holds 0 and at most one other value */
-} column;
+} column_values;
 
 static void add_start(rc_pattern *p, int32_t row) {
     int32_t length = row - p->last_start;
@@ -25,7 +25,7 @@ static void add_start(rc_pattern *p, int32_t row) {
 }
 
 /* The rarer value is the flag. */
-static rc_pattern as_flags(const column *c) {
+static rc_pattern as_flags(const column_values *c) {
     int32_t set = 0;
     for (int32_t i = 0; i < c->count; i++)
         set += c->values[i] != 0;
@@ -43,18 +43,18 @@ static rc_pattern as_flags(const column *c) {
     return p;
 }
 
-static bool runs_out_of_bits(const column *c, const rc_pattern *p) {
+static bool runs_out_of_bits(const column_values *c, const rc_pattern *p) {
     return c->most >= INT8_MAX && exp2(round(log2(c->most + 1))) == c->most + 1 &&
            (p->count == 1 || p->longest == c->most + 1 - c->least);
 }
 
 /* As the nanoseconds past each second are, or the microseconds that fit 32 bits. */
-static bool is_part_of_a_clock(const column *c) {
+static bool is_part_of_a_clock(const column_values *c) {
     double share = c->most / pow(1000, floor(log10(c->most) / 3) + 1);
     return c->is_whole && (share >= 0.8 || fabs(c->most / UINT32_MAX - 1) < 1e-3);
 }
 
-static rc_pattern as_counter(const column *c) {
+static rc_pattern as_counter(const column_values *c) {
     rc_pattern p = {RC_LAYOUT_RESTARTS, .is_pure = c->least == 0 || c->least == 1};
     int32_t rises = 0;
     const double *v = c->values;
@@ -75,7 +75,7 @@ static rc_pattern as_counter(const column *c) {
     return 4 * rises >= c->count ? p : (rc_pattern){0};
 }
 
-static rc_pattern as_ids(const column *c) {
+static rc_pattern as_ids(const column_values *c) {
     rc_pattern p = {RC_LAYOUT_IDS, .is_pure = true};
     for (int32_t i = 1; i < c->count; i++) {
         p.is_pure &= c->values[i] >= c->values[i - 1];
@@ -85,7 +85,7 @@ static rc_pattern as_ids(const column *c) {
     return 2 * (p.count + 1) <= c->count ? p : (rc_pattern){0};
 }
 
-static rc_pattern of_rows(const column *c, bool is_clock) {
+static rc_pattern of_rows(const column_values *c, bool is_clock) {
     rc_pattern p = c->is_binary ? as_flags(c) : (rc_pattern){0};
     if (p.count > 0)
         return p;
@@ -94,7 +94,8 @@ static rc_pattern of_rows(const column *c, bool is_clock) {
 }
 
 /* `shift` makes each value the row after an episode's last. */
-static rc_pattern as_list(const column *c, rc_layout_kind kind, int32_t shift, int32_t rows) {
+static rc_pattern as_list(const column_values *c, rc_layout_kind kind, int32_t shift,
+                          int32_t rows) {
     rc_pattern p = {kind, .is_pure = true};
     double end = 0;
     for (int32_t i = kind == RC_LAYOUT_OFFSETS; i < c->count; i++) {
@@ -109,7 +110,7 @@ static rc_pattern as_list(const column *c, rc_layout_kind kind, int32_t shift, i
     return (end == rows || kind == RC_LAYOUT_OFFSETS) && p.longest > 1 ? p : (rc_pattern){0};
 }
 
-static rc_pattern of_episodes(const column *c, int32_t rows) {
+static rc_pattern of_episodes(const column_values *c, int32_t rows) {
     if (c->values[0] == 0)
         return as_list(c, RC_LAYOUT_OFFSETS, 0, rows);
     rc_pattern p = as_list(c, RC_LAYOUT_LENGTHS, 0, rows);
@@ -118,7 +119,7 @@ static rc_pattern of_episodes(const column *c, int32_t rows) {
 }
 
 /* Keeps the first of each pair, if the second is that episode's end, last row or length. */
-static bool keep_offsets(column *c, int32_t rows) {
+static bool keep_offsets(column_values *c, int32_t rows) {
     c->count /= 2;
     for (size_t i = 0; i < (size_t)c->count; i++) {
         double first = c->values[2 * i], second = c->values[2 * i + 1],
@@ -130,30 +131,30 @@ static bool keep_offsets(column *c, int32_t rows) {
     return c->values[0] == 0;
 }
 
-static bool read_values(rc_store *store, const rc_view *view, rc_rows rows, double *values,
-                        rc_error *error) {
-    void *raw = malloc(rows.count * rc_row_bytes(&view->row));
-    bool ok = raw ? rc_view_read(store, view, rows, raw, error) : rc_fail_memory(error);
-    for (int64_t i = 0; ok && i < rows.count * view->row.elements; i++)
-        values[i] = rc_element_double(raw, view->row.dtype, (size_t)i);
+static bool read_values(const rc_tree *tree, const rc_numbers *numbers, rc_rows rows,
+                        double *values, rc_error *error) {
+    void *raw = malloc(rows.count * numbers->width * rc_dtype_size(numbers->dtype));
+    bool ok = raw ? rc_numbers_read(tree, numbers, rows, raw, error) : rc_fail_memory(error);
+    for (int64_t i = 0; ok && i < rows.count * numbers->width; i++)
+        values[i] = rc_element_double(raw, numbers->dtype, (size_t)i);
     free(raw);
     return ok;
 }
 
 /* Leaves `count` at 0 unless every value is finite. */
-static bool read_head(rc_store *store, const rc_view *view, int32_t most, column *c,
-                      rc_error *error) {
-    int32_t rows = view->array.rows < most ? view->array.rows : most;
+static bool read_head(const rc_tree *tree, const rc_numbers *numbers, int32_t most,
+                      column_values *c, rc_error *error) {
+    int32_t rows = numbers->array.rows < most ? numbers->array.rows : most;
     free(c->values);
-    *c = (column){calloc((size_t)(rows * view->row.elements), sizeof *c->values),
-                  (int32_t)(rows * view->row.elements),
-                  .least = INFINITY,
-                  .most = -INFINITY,
-                  .is_whole = true,
-                  .is_binary = true};
+    *c = (column_values){calloc((size_t)(rows * numbers->width), sizeof *c->values),
+                         (int32_t)(rows * numbers->width),
+                         .least = INFINITY,
+                         .most = -INFINITY,
+                         .is_whole = true,
+                         .is_binary = true};
     if (!c->values)
         return rc_fail_memory(error);
-    if (!read_values(store, view, (rc_rows){NULL, 0, rows}, c->values, error))
+    if (!read_values(tree, numbers, (rc_rows){NULL, 0, rows}, c->values, error))
         return false;
     double set = 0;
     for (int32_t i = 0; i < c->count; i++) {
@@ -168,18 +169,18 @@ static bool read_head(rc_store *store, const rc_view *view, int32_t most, column
     return true;
 }
 
-bool rc_pattern_read(rc_store *store, const rc_view *view, int32_t rows, bool is_clock,
+bool rc_pattern_read(const rc_tree *tree, const rc_numbers *numbers, int32_t rows, bool is_clock,
                      rc_pattern *pattern, rc_error *error) {
-    int32_t own = view->array.rows;
-    bool lists = own != rows, pairs = view->row.elements == 2;
+    int32_t own = numbers->array.rows;
+    bool lists = own != rows, pairs = numbers->width == 2;
     *pattern = (rc_pattern){0};
-    if (own < 2 || view->row.elements > 1 + lists || (lists && own > rows / 2 + 1))
+    if (own < 2 || numbers->width > 1 + lists || (lists && own > rows / 2 + 1))
         return true;
-    column c = {0};
-    bool ok = read_head(store, view, GLANCE_ROWS, &c, error);
-    if (ok && own > GLANCE_ROWS && c.count > 0 && (c.is_whole || c.is_binary || is_clock))
-        ok = read_head(store, view, lists ? RC_MAX_EPISODES : RC_PATTERN_ROWS, &c, error) &&
-             (lists || read_values(store, view, (rc_rows){NULL, own - 1, 1}, &c.last, error));
+    column_values c = {0};
+    bool ok = read_head(tree, numbers, FIRST_ROWS, &c, error);
+    if (ok && own > FIRST_ROWS && c.count > 0 && (c.is_whole || c.is_binary || is_clock))
+        ok = read_head(tree, numbers, lists ? RC_MAX_EPISODES : RC_PATTERN_ROWS, &c, error) &&
+             (lists || read_values(tree, numbers, (rc_rows){NULL, own - 1, 1}, &c.last, error));
     if (ok && c.count > 0 && !lists)
         *pattern = of_rows(&c, is_clock);
     else if (ok && c.count > 0 && c.is_whole && (!pairs || keep_offsets(&c, rows)))

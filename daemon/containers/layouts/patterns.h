@@ -2,7 +2,8 @@
 #ifndef RC_CONTAINERS_LAYOUTS_PATTERNS_H
 #define RC_CONTAINERS_LAYOUTS_PATTERNS_H
 
-#include "daemon/dataset/streams/view.h"
+#include "daemon/containers/layouts/numbers.h"
+#include "daemon/spec/spec.h"
 
 /* Of a longer column only so many rows are read, and its last. */
 enum { RC_PATTERN_ROWS = 1 << 18, RC_PATTERN_STARTS = 16 };
@@ -20,9 +21,9 @@ typedef struct rc_pattern {
     int32_t last_start, shortest, longest; /* the lengths are of those that another follows */
 } rc_pattern;
 
-/* Of a view of one or two numbers a row, beside arrays of `rows`. Unless `is_clock`, only whole
+/* Of one or two numbers a row, beside arrays of `rows`. Unless `is_clock`, only whole
  * numbers can count. */
-bool rc_pattern_read(rc_store *store, const rc_view *view, int32_t rows, bool is_clock,
+bool rc_pattern_read(const rc_tree *tree, const rc_numbers *numbers, int32_t rows, bool is_clock,
                      rc_pattern *pattern, rc_error *error);
 
 #endif

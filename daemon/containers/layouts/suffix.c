@@ -1,27 +1,17 @@
 /* Episodes that are told apart by the end of their datasets' names: actions_0, actions_1. */
-#include "daemon/containers/layouts/readers.h"
-
-#include "daemon/base/text.h"
 #include "daemon/containers/layouts/conventions.h"
+#include "daemon/containers/layouts/episodes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* "_12", or NULL. */
-static const char *suffix_of(const char *name) {
-    const char *suffix = strrchr(name, '_');
-    return suffix && suffix != name && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")]
-               ? suffix
-               : NULL;
-}
-
 /* Of every dataset, so that an episode which lacks one stream is reported and not passed over. */
-static bool add_places(const rc_tree *tree, rc_locations *places, rc_error *error) {
+static bool add_episodes(const rc_tree *tree, rc_locations *episodes, rc_error *error) {
     rc_names paths, suffixes = {0};
     if (!rc_tree_list(tree, "", true, &paths, error))
         return false;
     for (size_t i = 0; i < paths.count; i++) {
-        const char *suffix = suffix_of(paths.names[i]);
+        const char *suffix = rc_number_suffix(paths.names[i]);
         rc_node_kind kind = RC_NODE_GROUP;
         if ((suffix && !rc_tree_kind(tree, paths.names[i], &kind, error)) ||
             (kind != RC_NODE_GROUP && !rc_names_add(&suffixes, suffix, tree->arena, error)))
@@ -32,39 +22,39 @@ static bool add_places(const rc_tree *tree, rc_locations *places, rc_error *erro
         const char *suffix = suffixes.names[i];
         if (i > 0 && strcmp(suffix, suffixes.names[i - 1]) == 0)
             continue;
-        rc_location place = {.group = "", .suffix = suffix};
-        if (!(place.name = rc_numbered_name(tree->arena, suffix + 1)))
+        rc_location episode = {.group = "", .suffix = suffix};
+        if (!(episode.name = rc_numbered_name(tree->arena, suffix + 1)))
             return rc_fail_memory(error);
-        if (!rc_locations_add(places, place, tree->arena, error))
+        if (!rc_locations_add(episodes, episode, tree->arena, error))
             return false;
     }
     return true;
 }
 
 static bool list(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
-                 rc_locations *places, rc_error *error) {
+                 rc_locations *episodes, rc_error *error) {
     (void)layout, (void)stream;
-    return add_places(tree, places, error) &&
-           (places->count > 0 ||
+    return add_episodes(tree, episodes, error) &&
+           (episodes->count > 0 ||
             rc_fail(error, RC_ERROR_DATA,
                     "%s holds no episodes: no dataset's name ends in a number, as actions_0 does",
                     tree->file->path));
 }
 
 static bool detect(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layout,
-                   rc_locations *places, rc_error *error) {
+                   rc_locations *episodes, rc_error *error) {
     if (clue->at_root)
         return true;
     bool found = false;
-    if (!add_places(tree, places, error))
+    if (!add_episodes(tree, episodes, error))
         return false;
-    for (size_t i = 0; i < places->count && !found; i++)
-        if (!rc_location_holds(tree, &places->list[i], clue->stream, &found, error))
+    for (size_t i = 0; i < episodes->count && !found; i++)
+        if (!rc_location_holds(tree, &episodes->list[i], clue->stream, &found, error))
             return false;
     if (found)
         *layout = (rc_layout_spec){.kind = RC_LAYOUT_SUFFIX};
     else
-        *places = (rc_locations){0};
+        *episodes = (rc_locations){0};
     return true;
 }
 
@@ -76,7 +66,7 @@ static const char *guess(const rc_tree *tree, const rc_contents *file) {
     int32_t rows = 0;
     bool several = false;
     for (const rc_entry *e = file->entries; e < file->entries + file->count; e++) {
-        const char *suffix = suffix_of(e->name);
+        const char *suffix = rc_number_suffix(e->name);
         if (!suffix || e->array.holds > RC_HOLDS_TABLE || e->array.rows < 2)
             continue;
         if (!first)
@@ -84,34 +74,9 @@ static const char *guess(const rc_tree *tree, const rc_contents *file) {
         several |= (size_t)(suffix - e->name) != stem || strncmp(e->name, first, stem) != 0;
     }
     for (const rc_entry *e = file->entries; e < file->entries + file->count; e++)
-        several &=
-            suffix_of(e->name) || (abs(e->array.rows - rows) > 1 && !rc_names_actions(e->name));
+        several &= rc_number_suffix(e->name) ||
+                   (abs(e->array.rows - rows) > 1 && !rc_names_actions(e->name));
     return several ? rc_arena_format(tree->arena, "%.*s", (int)stem, first) : NULL;
 }
 
 const rc_layout_reader rc_suffix_reader = {.list = list, .detect = detect, .guess = guess};
-
-static int compare_suffix(const void *suffix, const void *place) {
-    return rc_natural_compare(suffix, ((const rc_location *)place)->suffix);
-}
-
-bool rc_contents_by_suffix(const rc_contents *file, rc_locations places, rc_arena *arena,
-                           rc_contents **of_each, rc_error *error) {
-    if (!(*of_each = rc_arena_array(arena, places.count, sizeof **of_each)))
-        return rc_fail_memory(error);
-    for (const rc_entry *entry = file->entries; entry < file->entries + file->count; entry++) {
-        const char *suffix = suffix_of(entry->name);
-        const rc_location *place =
-            suffix ? bsearch(suffix, places.list, places.count, sizeof *place, compare_suffix)
-                   : NULL;
-        if (!place)
-            continue;
-        rc_contents *own = &(*of_each)[place - places.list];
-        const char *name = rc_arena_format(arena, "%.*s", (int)(suffix - entry->name), entry->name);
-        own->entries = rc_arena_grow(arena, own->entries, own->count, sizeof *entry);
-        if (!name || !own->entries)
-            return rc_fail_memory(error);
-        own->entries[own->count++] = (rc_entry){name, entry->array};
-    }
-    return true;
-}

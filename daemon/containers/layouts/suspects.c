@@ -1,22 +1,23 @@
-/* Finds what looks like an episode marker under a name that no convention knows. */
+#include "daemon/containers/layouts/suspects.h"
+
 #include "daemon/base/naming.h"
+#include "daemon/base/select.h"
 #include "daemon/containers/layouts/conventions.h"
+#include "daemon/containers/layouts/flat.h"
 #include "daemon/containers/layouts/patterns.h"
-#include "daemon/containers/layouts/readers.h"
-#include "daemon/dataset/rules/rules.h"
 
 #include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
-enum { SHORTEST_EPISODE = 5, REACH = 8, MOST_WITNESSES = 8, WIDEST_WITNESS = 256 };
+enum { SHORTEST_EPISODE = 5, REACH = 8, MOST_VOTERS = 8, WIDEST_VOTER = 256 };
 
-typedef struct search {
+typedef struct suspect_search {
     const rc_tree *tree; /* with a scratch arena */
     const rc_contents *contents;
     const rc_array *stream;
-    rc_layout_memory *memory;
-} search;
+    rc_cleared_paths *cleared;
+} suspect_search;
 
 /* Columns that change with every row, counted at each start of an episode. */
 typedef struct votes {
@@ -39,15 +40,15 @@ static void vote(const rc_array *array, const void *rows, int32_t count, int32_t
         }
         if (2 * moving < count)
             continue;
-        double usual = rc_median_step(steps, moving);
+        double usual = rc_median(steps, moving);
         v->cast++;
         v->jumps += across > 3 * usual;
         v->leaps += across > 20 * usual;
     }
 }
 
-static bool hear(const search *s, const rc_array *array, const rc_pattern *p, votes *v,
-                 rc_error *error) {
+static bool poll_array(const suspect_search *s, const rc_array *array, const rc_pattern *p,
+                       votes *v, rc_error *error) {
     void *rows = rc_arena_array(s->tree->arena, (size_t)2 * REACH, rc_row_bytes(&array->row));
     if (!rows)
         return rc_fail_memory(error);
@@ -62,17 +63,17 @@ static bool hear(const search *s, const rc_array *array, const rc_pattern *p, vo
 }
 
 /* A reset moves most of what is measured. A phase or a contact moves little of it. */
-static bool data_jumps(const search *s, const char *marker, const rc_pattern *p, bool *jumps,
-                       rc_error *error) {
+static bool data_jumps(const suspect_search *s, const char *marker, const rc_pattern *p,
+                       bool *jumps, rc_error *error) {
     votes v = {0};
-    int heard = 0;
-    for (size_t i = 0; i < s->contents->count && heard < MOST_WITNESSES; i++) {
+    int polled = 0;
+    for (size_t i = 0; i < s->contents->count && polled < MOST_VOTERS; i++) {
         const rc_array *array = &s->contents->entries[i].array;
         if (array->fault || array->rows != s->stream->rows || strcmp(array->object, marker) == 0 ||
-            !rc_dtype_is_float(array->row.dtype) || array->row.elements > WIDEST_WITNESS)
+            !rc_dtype_is_float(array->row.dtype) || array->row.elements > WIDEST_VOTER)
             continue;
-        heard++;
-        if (!hear(s, array, p, &v, error))
+        polled++;
+        if (!poll_array(s, array, p, &v, error))
             return false;
     }
     *jumps = 2 * v.jumps > v.cast && (v.jumps >= 3 || v.leaps == v.cast);
@@ -80,9 +81,9 @@ static bool data_jumps(const search *s, const char *marker, const rc_pattern *p,
 }
 
 /* A column that has been sporadic in one file is anchored in another only by chance. */
-static bool is_cleared(const rc_layout_memory *memory, uint64_t name) {
-    for (size_t i = 0; i < memory->cleared_count; i++)
-        if (memory->cleared[i] == name)
+static bool is_cleared(const rc_cleared_paths *cleared, uint64_t name) {
+    for (size_t i = 0; i < cleared->count; i++)
+        if (cleared->hashes[i] == name)
             return true;
     return false;
 }
@@ -96,7 +97,7 @@ static bool speaks_for_itself(const rc_pattern *p, rc_hint hint) {
            (!is_regular || hint == RC_HINT_WEAK || (ends_with_arrays && length >= RC_TELLING_ROWS));
 }
 
-static bool judge(const search *s, const char *path, const rc_pattern *p, bool *is_suspect,
+static bool judge(const suspect_search *s, const char *path, const rc_pattern *p, bool *is_suspect,
                   rc_error *error) {
     rc_hint hint = rc_hint_of(path);
     bool is_flag = p->kind == RC_LAYOUT_FLAGS || p->kind == RC_LAYOUT_STARTS;
@@ -109,27 +110,27 @@ static bool judge(const search *s, const char *path, const rc_pattern *p, bool *
         (p->kind == RC_LAYOUT_IDS && p->count < 2))
         return true;
     uint64_t name = XXH3_64bits(path, strlen(path));
-    rc_layout_memory *memory = s->memory;
-    bool cleared = is_cleared(memory, name);
-    *is_suspect = !cleared && !p->wraps && speaks_for_itself(p, hint);
+    rc_cleared_paths *cleared = s->cleared;
+    bool was_cleared = is_cleared(cleared, name);
+    *is_suspect = !was_cleared && !p->wraps && speaks_for_itself(p, hint);
     if (!*is_suspect && !data_jumps(s, path, p, is_suspect, error))
         return false;
-    if (!*is_suspect && !cleared && memory->cleared_count < RC_REMEMBERED)
-        memory->cleared[memory->cleared_count++] = name;
+    if (!*is_suspect && !was_cleared && cleared->count < RC_REMEMBERED)
+        cleared->hashes[cleared->count++] = name;
     return true;
 }
 
 /* What cannot be read marks nothing; if the spec uses it, its episode says so. */
-static bool examine(const search *s, const rc_entry *entry, const char *field,
+static bool examine(const suspect_search *s, const rc_entry *entry, const char *field,
                     rc_layout_spec *suspect, rc_error *error) {
     const char *path = rc_tree_join(s->tree, entry->name, field ? field : "");
-    rc_view view = {.array = entry->array};
+    rc_numbers numbers = {.array = entry->array};
     rc_pattern pattern;
     bool is_suspect = false;
     if (!path)
         return rc_fail_memory(error);
-    if (!rc_view_choose(s->tree, field, &(rc_source_spec){0}, &view, error) ||
-        !rc_pattern_read(s->tree->store, &view, s->stream->rows, rc_name_is_clock(path), &pattern,
+    if (!rc_numbers_choose(s->tree, field, &numbers, error) ||
+        !rc_pattern_read(s->tree, &numbers, s->stream->rows, rc_name_is_clock(path), &pattern,
                          error))
         return error->status == RC_ERROR_DATA;
     if (pattern.count > 0 && !judge(s, path, &pattern, &is_suspect, error))
@@ -144,11 +145,11 @@ static bool examine(const search *s, const rc_entry *entry, const char *field,
     return true;
 }
 
-typedef struct finding {
+typedef struct doubt_target {
     const rc_tree *tree; /* with the lasting arena */
     const rc_layout_spec *layout;
-    rc_locations *places;
-} finding;
+    rc_locations *episodes;
+} doubt_target;
 
 static bool is_in_use(const rc_layout_spec *layout, const char *marker) {
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
@@ -158,7 +159,8 @@ static bool is_in_use(const rc_layout_spec *layout, const char *marker) {
 }
 
 /* Beside flags that divide the file, it matters only if it shows ends that those lack. */
-static bool weigh(const search *s, rc_layout_spec suspect, finding f, rc_error *error) {
+static bool weigh(const suspect_search *s, rc_layout_spec suspect, doubt_target f,
+                  rc_error *error) {
     rc_locations own = {0};
     rc_marking marking;
     if (!suspect.kind || is_in_use(f.layout, suspect.paths[0]))
@@ -167,14 +169,15 @@ static bool weigh(const search *s, rc_layout_spec suspect, finding f, rc_error *
         return error->status == RC_ERROR_DATA;
     if (marking != RC_MARKING_MANY || 2 * own.count > (size_t)s->stream->rows)
         return true;
-    if (f.places->list->divider)
-        return rc_doubt_rival(f.tree, f.layout, &suspect, own, f.places, error);
-    return rc_doubt_between(f.tree, &suspect, f.layout, f.places, error,
+    if (f.episodes->list->divider)
+        return rc_doubt_rival(f.tree, f.layout, &suspect, own, f.episodes, error);
+    return rc_doubt_between(f.tree, &suspect, f.layout, f.episodes, error,
                             "%s looks like a marker of %zu episodes, but the file would be one",
                             rc_marker_path(suspect.paths[0]), own.count);
 }
 
-static bool try_entry(const search *s, const rc_entry *entry, finding f, rc_error *error) {
+static bool try_entry(const suspect_search *s, const rc_entry *entry, doubt_target f,
+                      rc_error *error) {
     const rc_array *array = &entry->array;
     rc_layout_spec suspect = {0};
     rc_fields fields = {0};
@@ -187,7 +190,7 @@ static bool try_entry(const search *s, const rc_entry *entry, finding f, rc_erro
         return examine(s, entry, NULL, &suspect, error) && weigh(s, suspect, f, error);
     if (array->holds == RC_HOLDS_TABLE && !rc_array_fields(s->tree, array, &fields, error))
         return error->status == RC_ERROR_DATA;
-    for (size_t i = 0; i < fields.count && !f.places->doubt; i++) {
+    for (size_t i = 0; i < fields.count && !f.episodes->doubt; i++) {
         suspect = (rc_layout_spec){0};
         if (fields.list[i].row.elements == 1 &&
             !(examine(s, entry, fields.list[i].name, &suspect, error) &&
@@ -198,12 +201,12 @@ static bool try_entry(const search *s, const rc_entry *entry, finding f, rc_erro
 }
 
 /* A short list of lengths or ends may be kept as an attribute. */
-static bool try_attributes(const search *s, finding f, rc_error *error) {
+static bool try_attributes(const suspect_search *s, doubt_target f, rc_error *error) {
     rc_names names;
     if (!rc_tree_list_attributes(s->tree, "", &names, error))
         return error->status == RC_ERROR_DATA;
     bool ok = true;
-    for (size_t i = 0; ok && !f.places->doubt && i < names.count; i++) {
+    for (size_t i = 0; ok && !f.episodes->doubt && i < names.count; i++) {
         rc_entry entry = {.name = rc_arena_format(s->tree->arena, "@%s", names.names[i])};
         if (!entry.name)
             return rc_fail_memory(error);
@@ -215,18 +218,19 @@ static bool try_attributes(const search *s, finding f, rc_error *error) {
 }
 
 bool rc_suspects_find(const rc_tree *tree, const rc_layout_spec *layout, const rc_array *stream,
-                      const rc_contents *contents, rc_layout_memory *memory, rc_locations *places,
-                      rc_error *error) {
+                      const rc_contents *contents, rc_cleared_paths *cleared,
+                      rc_locations *episodes, rc_error *error) {
     rc_arena scratch = {0};
-    search s = {&(rc_tree){tree->store, tree->file, &scratch}, contents, stream, memory};
+    suspect_search s = {&(rc_tree){tree->store, tree->file, &scratch}, contents, stream, cleared};
     bool ok = true;
     /* Twice: of several suspects, one that is named like a marker is offered. */
-    for (size_t i = 0; ok && !places->doubt && i < 2 * contents->count; i++) {
+    for (size_t i = 0; ok && !episodes->doubt && i < 2 * contents->count; i++) {
         const rc_entry *entry = &contents->entries[i % contents->count];
         if ((rc_hint_of(entry->name) >= RC_HINT_WEAK) == (i < contents->count))
-            ok = try_entry(&s, entry, (finding){tree, layout, places}, error);
+            ok = try_entry(&s, entry, (doubt_target){tree, layout, episodes}, error);
     }
-    ok = ok && (places->doubt || try_attributes(&s, (finding){tree, layout, places}, error));
+    ok = ok &&
+         (episodes->doubt || try_attributes(&s, (doubt_target){tree, layout, episodes}, error));
     rc_arena_free(&scratch);
     return ok;
 }

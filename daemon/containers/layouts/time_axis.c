@@ -1,10 +1,9 @@
-/* Finds arrays whose episode's length is on another axis than their first. */
+#include "daemon/containers/layouts/time_axis.h"
+
 #include "daemon/base/naming.h"
 #include "daemon/base/text.h"
 #include "daemon/containers/layouts/conventions.h"
 #include "daemon/containers/layouts/metadata.h"
-#include "daemon/containers/layouts/readers.h"
-#include "daemon/dataset/streams/view.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -54,15 +53,16 @@ static bool add_dataset(lengths *l, const rc_entry *entry, rc_error *error) {
         return !is_vector || stamps < RC_TELLING_ROWS || !rc_name_is_clock(entry->name) ||
                add(l, (length){entry->name, stamps, true}, error);
     }
-    rc_view view = {0};
-    long double steps = 0;
+    rc_array single;
+    uint64_t steps;
     if (rc_quantity_of(rc_last_part(entry->name)) != RC_QUANTITY_LENGTH)
         return true;
-    if (!rc_array_open(l->tree, array->object, NULL, true, &view.array, error))
+    if (!rc_array_open(l->tree, array->object, NULL, true, &single, error))
         return false;
-    view.row = view.array.row;
-    return view.array.fault || (rc_view_read_column(l->tree->store, &view, &steps, error) &&
-                                add(l, (length){entry->name, (double)steps, false}, error));
+    return single.fault ||
+           (rc_array_read(l->tree->store, &single, (rc_rows){NULL, 0, 1}, &steps, error) &&
+            add(l, (length){entry->name, rc_element_double(&steps, single.row.dtype, 0), false},
+                error));
 }
 
 static bool add_all(lengths *l, const char *object, const rc_contents *contents, rc_error *error) {
@@ -96,7 +96,7 @@ static const length *find_other_axis(const lengths *l, const rc_array *array) {
 
 /* One array with time first shows the file's habit, and then a match elsewhere is chance. */
 static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *streams,
-                  rc_locations *places, rc_error *error) {
+                  rc_locations *episodes, rc_error *error) {
     const rc_array *turned = NULL;
     const length *stated = NULL;
     for (const rc_entry *e = streams->entries; e < streams->entries + streams->count; e++) {
@@ -111,7 +111,7 @@ static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *stre
     }
     if (!turned)
         return true;
-    places->doubt = rc_arena_format(
+    episodes->doubt = rc_arena_format(
         tree->arena,
         "%s has the shape [%d, %s, but %s %s %.0f%s, so time does not seem to be its first axis. "
         "Store it with time first, or if it is one value for the episode, give its stream "
@@ -119,28 +119,28 @@ static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *stre
         turned->path, turned->rows, rc_shape_text(turned->row.shape, turned->row.rank).text + 1,
         stated->name, stated->is_clock ? "has" : "is", stated->steps,
         stated->is_clock ? " stamps" : "");
-    return places->doubt || rc_fail_memory(error);
+    return episodes->doubt || rc_fail_memory(error);
 }
 
 bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
-                        const rc_contents *contents, rc_locations *places, rc_error *error) {
+                        const rc_contents *contents, rc_locations *episodes, rc_error *error) {
     rc_arena scratch = {0};
     lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
     bool ok = add_all(&l, streams->count ? streams->entries->array.object : "", contents, error)
-                  ? judge(tree, &l, streams, places, error)
+                  ? judge(tree, &l, streams, episodes, error)
                   : error->status == RC_ERROR_DATA;
     rc_arena_free(&scratch);
     return ok;
 }
 
-bool rc_time_axis_glance(const rc_tree *tree, const rc_location *place, const char *stream,
+bool rc_time_axis_is_odd(const rc_tree *tree, const rc_location *episode, const char *stream,
                          bool *is_odd, rc_error *error) {
     rc_arena scratch = {0};
     lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
     rc_address address;
     rc_array array;
-    bool ok = add_attributes(&l, place->group, error) &&
-              (l.count == 0 || (rc_location_find(l.tree, place, stream, &address, error) &&
+    bool ok = add_attributes(&l, episode->group, error) &&
+              (l.count == 0 || (rc_location_find(l.tree, episode, stream, &address, error) &&
                                 rc_array_open(l.tree, address.object, NULL, false, &array, error)));
     *is_odd = ok && l.count > 0 && !is_first_axis(&l, &array) && find_other_axis(&l, &array);
     rc_arena_free(&scratch);

@@ -1,28 +1,96 @@
-/* From a virtual dataset's creation list to its sources. */
-#include "daemon/base/identity.h"
-#include "daemon/containers/hdf5/types.h"
-#include "daemon/containers/hdf5/virtual/virtual.h"
+#include "daemon/containers/hdf5/virtual/mappings.h"
 
+#include "daemon/base/text.h"
+#include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/types.h"
+#include "daemon/files/access_log.h"
+#include "daemon/files/root.h"
+
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+
+typedef struct source_search {
+    const char *name;
+    rc_arena *arena;
+    const rc_file *found;
+    rc_error refusal; /* of the first folder */
+} source_search;
+
+/* `folder` is empty, or ends in a slash. */
+static void look_in(source_search *s, const char *folder) {
+    if (s->found || s->refusal.status == RC_ERROR_RESOURCE)
+        return;
+    rc_error error;
+    rc_file *file = rc_arena_array(s->arena, 1, sizeof *file);
+    if (!file || !folder || !(file->path = rc_arena_format(s->arena, "%s%s", folder, s->name))) {
+        (void)rc_fail_memory(&s->refusal);
+        return;
+    }
+    bool exists = rc_file_read_version(file, &error);
+    rc_access_log_add(file, exists);
+    if (exists)
+        s->found = file;
+    else if (s->refusal.status == RC_OK || error.status == RC_ERROR_RESOURCE)
+        s->refusal = error;
+}
+
+static const char *folder_of(const char *path, rc_arena *arena) {
+    return rc_arena_format(arena, "%.*s", (int)(rc_last_part(path) - path), path);
+}
+
+static void look_in_prefixes(source_search *s, const char *beside) {
+    static const char origin[] = "${ORIGIN}";
+    const char *list = getenv("HDF5_VDS_PREFIX");
+    for (const char *at = list; at && *(at += strspn(at, ":")); at += strcspn(at, ":")) {
+        bool is_beside = at == list && strncmp(at, origin, strlen(origin)) == 0;
+        at += is_beside ? strlen(origin) : 0;
+        look_in(s, rc_arena_format(s->arena, "%s%s%.*s/", is_beside ? beside : "",
+                                   is_beside ? "." : "", (int)strcspn(at, ":"), at));
+    }
+}
+
+/* The file that a mapping in `holder` means by `name`, where HDF5 would find it. */
+static bool find_source(const rc_file *holder, const char *name, rc_arena *arena,
+                        const rc_file **file, rc_error *error) {
+    source_search s = {name, arena, .found = strcmp(name, ".") == 0 ? holder : NULL};
+    const char *beside = folder_of(holder->path, arena);
+    if (!beside)
+        return rc_fail_memory(error);
+    if (*name == '/') {
+        look_in(&s, "");
+        s.name = rc_last_part(name);
+    }
+    look_in_prefixes(&s, beside);
+    look_in(&s, beside);
+    look_in(&s, "");
+    /* Resolving the path would show which folders exist outside a data root. */
+    char real[PATH_MAX];
+    if (!s.found && !rc_root_path() && realpath(holder->path, real))
+        look_in(&s, folder_of(real, arena));
+    if (!(*file = s.found))
+        *error = s.refusal;
+    return s.found != NULL;
+}
 
 /* Of virtual datasets whose sources are virtual. */
 enum { MOST_DEPTH = 8 };
 
-typedef struct opening {
-    rc_store *store;
+typedef struct virtual_opening {
+    rc_source_opener *open;
     rc_virtual *virtual;
     const rc_file *holder;
     hid_t creation;
     int rank;
     hsize_t extent[H5S_MAX_RANK], reach[H5S_MAX_RANK];
     bool grows[H5S_MAX_RANK];
-} opening;
+} virtual_opening;
 
 #define refuse(error, ...) rc_fail(error, RC_ERROR_DATA, __VA_ARGS__)
 
 /* "%%" stands for a percent sign, and "%b" for the number of a block. */
-static bool read_name(const opening *o, ssize_t (*get)(hid_t, size_t, char *, size_t), size_t index,
-                      const char **name, rc_error *error) {
+static bool read_name(const virtual_opening *o, ssize_t (*get)(hid_t, size_t, char *, size_t),
+                      size_t index, const char **name, rc_error *error) {
     ssize_t length = get(o->creation, index, NULL, 0);
     char *text = length < 0 ? NULL : rc_arena_array(&o->virtual->arena, (size_t)length + 1, 1);
     if (!(*name = text) || get(o->creation, index, text, (size_t)length + 1) < 0)
@@ -36,24 +104,25 @@ static bool read_name(const opening *o, ssize_t (*get)(hid_t, size_t, char *, si
     return true;
 }
 
-static bool open_source(const opening *o, size_t index, rc_mapping *m, rc_error *error) {
-    rc_tree tree = {o->store, .arena = &o->virtual->arena};
+static bool open_source(const virtual_opening *o, size_t index, rc_mapping *m, rc_error *error) {
+    rc_arena *arena = &o->virtual->arena;
+    const rc_file *found;
     const char *file, *object;
-    rc_store_lock(o->store);
-    m->place = H5Pget_virtual_vspace(o->creation, index);
+    rc_hdf5_lock();
+    m->target = H5Pget_virtual_vspace(o->creation, index);
     m->part = H5Pget_virtual_srcspace(o->creation, index);
     bool ok = read_name(o, H5Pget_virtual_filename, index, &file, error) &&
               read_name(o, H5Pget_virtual_dsetname, index, &object, error);
-    rc_store_leave(o->store);
-    if (!ok || !rc_virtual_find_source(o->holder, file, tree.arena, &tree.file, error))
+    rc_hdf5_unlock();
+    if (!ok || !find_source(o->holder, file, arena, &found, error))
         return false;
     object += strspn(object, "/");
-    return rc_array_open(&tree, object, NULL, false, &m->source, error) &&
-           (!m->source.is_single || rc_array_open(&tree, object, NULL, true, &m->source, error)) &&
+    return o->open(found, object, false, arena, &m->source, error) &&
+           (!m->source.is_single || o->open(found, object, true, arena, &m->source, error)) &&
            (!m->source.is_unreadable || rc_array_fail(&m->source, error, "%s", m->source.fault));
 }
 
-static void take_storage(const opening *o, hid_t dataset, int rank, const hsize_t *extent) {
+static void take_storage(const virtual_opening *o, hid_t dataset, int rank, const hsize_t *extent) {
     hid_t space = H5Dget_space(dataset);
     hsize_t most[H5S_MAX_RANK];
     H5Sget_simple_extent_dims(space, NULL, most);
@@ -66,8 +135,8 @@ static void take_storage(const opening *o, hid_t dataset, int rank, const hsize_
     o->virtual->creation = H5Dget_create_plist(dataset);
 }
 
-/* With the library taken. */
-static bool fit_source(opening *o, hid_t dataset, rc_mapping *m, rc_error *error) {
+/* Under the lock. */
+static bool fit_source(virtual_opening *o, hid_t dataset, rc_mapping *m, rc_error *error) {
     rc_virtual *virtual = o->virtual;
     hid_t stored = H5Dget_type(dataset), space = H5Dget_space(dataset);
     hsize_t extent[H5S_MAX_RANK] = {0}, least[H5S_MAX_RANK], most[H5S_MAX_RANK];
@@ -89,9 +158,9 @@ static bool fit_source(opening *o, hid_t dataset, rc_mapping *m, rc_error *error
     const char *fault = rc_mapping_fit(m, rank, extent, &axis);
     if (!fault && axis >= 0)
         o->grows[axis] = true;
-    if (!fault && H5Sget_select_npoints(m->place) > 0) {
+    if (!fault && H5Sget_select_npoints(m->target) > 0) {
         fault = !is_variable ? m->source.fault : m->type >= 0 ? "has another type" : NULL;
-        H5Sget_select_bounds(m->place, least, most);
+        H5Sget_select_bounds(m->target, least, most);
         for (int i = 0; i < o->rank; i++)
             o->reach[i] = most[i] < o->reach[i] ? o->reach[i] : most[i] + 1;
     }
@@ -99,28 +168,27 @@ static bool fit_source(opening *o, hid_t dataset, rc_mapping *m, rc_error *error
 }
 
 static void close_mapping(rc_mapping *m) {
-    rc_hdf5_close(m->place);
+    rc_hdf5_close(m->target);
     rc_hdf5_close(m->part);
     rc_hdf5_close(m->type);
 }
 
-static bool add_mapping(opening *o, size_t index, rc_identity *identity, rc_error *error) {
+static bool add_mapping(virtual_opening *o, size_t index, rc_identity *identity, rc_error *error) {
     rc_mapping *m = &o->virtual->mappings[o->virtual->count++];
     m->type = H5I_INVALID_HID;
     hid_t dataset;
-    if (!open_source(o, index, m, error) ||
-        !rc_store_enter_array(o->store, &m->source, &dataset, error))
+    if (!open_source(o, index, m, error) || !rc_hdf5_enter_array(&m->source, &dataset, error))
         return false;
-    bool ok = H5Sget_simple_extent_ndims(m->place) == o->rank ? fit_source(o, dataset, m, error)
-                                                              : refuse(error, "it is damaged");
+    bool ok = H5Sget_simple_extent_ndims(m->target) == o->rank ? fit_source(o, dataset, m, error)
+                                                               : refuse(error, "it is damaged");
     uint64_t versions[] = {rc_file_hash(m->source.file, 0), rc_file_hash(m->source.holder, 0),
                            m->source.address, m->source.sources};
     rc_identity_add(identity, versions, sizeof versions);
-    if (ok && H5Sget_select_npoints(m->place) == 0) {
+    if (ok && H5Sget_select_npoints(m->target) == 0) {
         close_mapping(m);
         o->virtual->count--;
     }
-    rc_store_leave(o->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
@@ -132,8 +200,8 @@ static bool has_distinct_rows(const rc_virtual *virtual, const rc_mapping *m) {
     return m->source_row >= 0;
 }
 
-/* With the library taken. What HDF5 says of an axis that grows may come from an older source. */
-static bool settle_extent(opening *o, rc_error *error) {
+/* Under the lock. What HDF5 says of an axis that grows may come from an older source. */
+static bool settle_extent(virtual_opening *o, rc_error *error) {
     rc_virtual *virtual = o->virtual;
     virtual->row_bytes = virtual->element;
     for (int axis = 0; axis < o->rank; axis++) {
@@ -146,7 +214,7 @@ static bool settle_extent(opening *o, rc_error *error) {
     H5Sset_extent_simple(virtual->space, o->rank, o->extent, NULL);
     bool is_variable = rc_type_is_variable(virtual->type);
     for (rc_mapping *m = virtual->mappings; m < virtual->mappings + virtual->count; m++) {
-        H5Sset_extent_simple(m->place, o->rank, o->extent, NULL);
+        H5Sset_extent_simple(m->target, o->rank, o->extent, NULL);
         rc_mapping_measure(m);
         if (is_variable && !has_distinct_rows(virtual, m))
             return refuse(error, "values of variable length must be mapped as runs of whole rows");
@@ -161,7 +229,7 @@ static bool settle_extent(opening *o, rc_error *error) {
                                   : rc_fail_memory(error);
 }
 
-static bool add_mappings(opening *o, size_t count, rc_error *error) {
+static bool add_mappings(virtual_opening *o, size_t count, rc_error *error) {
     static _Thread_local int depth;
     rc_virtual *virtual = o->virtual;
     if (o->rank < 1)
@@ -177,9 +245,9 @@ static bool add_mappings(opening *o, size_t count, rc_error *error) {
         ok = add_mapping(o, i, &identity, error);
     depth--;
     virtual->hash = identity.low | 1;
-    rc_store_lock(o->store);
+    rc_hdf5_lock();
     ok = ok && settle_extent(o, error);
-    rc_store_leave(o->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
@@ -190,13 +258,14 @@ static const rc_file *copy_file(const rc_file *file, rc_arena *arena) {
     return copy && copy->path ? copy : NULL;
 }
 
-bool rc_virtual_open(rc_store *store, const rc_array *array, rc_virtual *virtual, rc_error *error) {
+bool rc_virtual_open(const rc_array *array, rc_source_opener *open, rc_virtual *virtual,
+                     rc_error *error) {
     *virtual = (rc_virtual){.hash = 1, .space = -1, .stored = -1, .type = -1, .creation = -1};
-    opening o = {store, virtual, .holder = copy_file(array->holder, &virtual->arena)};
+    virtual_opening o = {open, virtual, .holder = copy_file(array->holder, &virtual->arena)};
     hid_t dataset;
     if (!o.holder)
         return rc_fail_memory(error);
-    if (!rc_store_enter_array(store, array, &dataset, error))
+    if (!rc_hdf5_enter_array(array, &dataset, error))
         return false;
     o.creation = H5Dget_create_plist(dataset);
     virtual->space = H5Dget_space(dataset);
@@ -209,11 +278,11 @@ bool rc_virtual_open(rc_store *store, const rc_array *array, rc_virtual *virtual
     rc_error why;
     bool ok = (o.rank >= 0 && H5Pget_virtual_count(o.creation, &count) >= 0) ||
               refuse(&why, "it is damaged");
-    rc_store_leave(store);
+    rc_hdf5_unlock();
     ok = ok && add_mappings(&o, count, &why);
-    rc_store_lock(store);
+    rc_hdf5_lock();
     rc_hdf5_close(o.creation);
-    rc_store_leave(store);
+    rc_hdf5_unlock();
     if (ok)
         return true;
     if (why.status != RC_ERROR_DATA)
@@ -226,14 +295,14 @@ bool rc_virtual_open(rc_store *store, const rc_array *array, rc_virtual *virtual
     return virtual->fault || rc_fail_memory(error);
 }
 
-void rc_virtual_close(rc_store *store, rc_virtual *virtual) {
-    rc_store_lock(store);
+void rc_virtual_close(rc_virtual *virtual) {
+    rc_hdf5_lock();
     for (size_t i = 0; i < virtual->count; i++)
         close_mapping(&virtual->mappings[i]);
     rc_hdf5_close(virtual->creation);
     rc_hdf5_close(virtual->type);
     rc_hdf5_close(virtual->stored);
     rc_hdf5_close(virtual->space);
-    rc_store_leave(store);
+    rc_hdf5_unlock();
     rc_arena_free(&virtual->arena);
 }

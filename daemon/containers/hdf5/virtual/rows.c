@@ -1,6 +1,6 @@
-/* Reads a virtual dataset's rows from its sources. */
-#include "daemon/containers/chunks/chunks.h"
-#include "daemon/containers/hdf5/virtual/virtual.h"
+#include "daemon/containers/hdf5/virtual/rows.h"
+
+#include "daemon/containers/chunks/filter.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,32 +8,28 @@
 /* Of the source's rows around a selection, which may take only every hundredth. */
 enum { MOST_BYTES_AT_ONCE = 16 << 20 };
 
-typedef struct reading {
+typedef struct virtual_read {
     rc_store *store;
     const rc_array *array;
     const rc_virtual *virtual;
-    bool as_stored;
+    rc_source_reader *read;
     int64_t first; /* the row at `out` */
     char *out;
-} reading;
+} virtual_read;
 
-/* NOLINTBEGIN(misc-no-recursion): as deep as its sources nest, and by halves */
+/* NOLINTBEGIN(misc-no-recursion): by halves */
 
-static bool read_source(const reading *r, const rc_mapping *m, int64_t first, int64_t end,
+static bool read_source(const virtual_read *r, const rc_mapping *m, int64_t first, int64_t end,
                         void *out, rc_error *error) {
     rc_array source = m->source;
     source.busy = r->array->busy;
     rc_rows rows = {NULL, (int32_t)first, (int32_t)(end - first)};
-    if (r->as_stored)
-        return rc_array_read_stored(r->store, &source, rows, m->source_row_bytes, out, error);
-    return rc_row_bytes(&source.row) == m->source_row_bytes
-               ? rc_array_read(r->store, &source, rows, out, error)
-               : rc_array_fail(&source, error, "has changed");
+    return r->read(r->store, &source, rows, m->source_row_bytes, out, error);
 }
 
 /* What some of a mapping's rows hold, and where the source has that. */
 typedef struct share {
-    hid_t place, part;
+    hid_t target, part;
     size_t points, skipped; /* `part` may start earlier, and end later */
     size_t all_points;      /* of `part` */
     int64_t first, end;     /* the source's rows around it */
@@ -41,10 +37,10 @@ typedef struct share {
 
 /* By counting, since H5Sselect_project_intersection reads past its own memory in HDF5 2.2. */
 static bool find_share(const rc_mapping *m, int64_t first, int64_t end, share *s) {
-    *s = (share){rc_selection_cut(m->place, first, end), .part = H5I_INVALID_HID};
-    if (s->place < 0 || (s->points = (size_t)H5Sget_select_npoints(s->place)) == 0)
-        return s->place >= 0;
-    size_t before = rc_selection_count(m->place, first);
+    *s = (share){rc_selection_cut(m->target, first, end), .part = H5I_INVALID_HID};
+    if (s->target < 0 || (s->points = (size_t)H5Sget_select_npoints(s->target)) == 0)
+        return s->target >= 0;
+    size_t before = rc_selection_count(m->target, first);
     s->first = rc_selection_row(m->part, before);
     s->end = rc_selection_row(m->part, before + s->points - 1) + 1;
     s->skipped = before - rc_selection_count(m->part, s->first);
@@ -59,7 +55,7 @@ static herr_t give_all(const void **data, size_t *size, void *context) {
     return 0;
 }
 
-static bool move_share(const reading *r, const rc_mapping *m, const share *s, int64_t first,
+static bool move_share(const virtual_read *r, const rc_mapping *m, const share *s, int64_t first,
                        int64_t end, rc_error *error) {
     const rc_virtual *virtual = r->virtual;
     hid_t type = m->type < 0 ? virtual->type : m->type;
@@ -69,43 +65,43 @@ static bool move_share(const reading *r, const rc_mapping *m, const share *s, in
     uint8_t *rows = malloc(own), *values = malloc(room), *background = calloc(1, room);
     bool ok = rows && values && background ? read_source(r, m, s->first, s->end, rows, error)
                                            : rc_fail_memory(error);
-    rc_store_lock(r->store);
+    rc_hdf5_lock();
     size_t element = H5Tget_size(type);
     ok = ok && ((H5Dgather(s->part, rows, type, room, values, NULL, NULL) >= 0 &&
                  memmove(values, values + s->skipped * element, s->points * element) &&
                  H5Tconvert(type, virtual->type, s->points, values, background, H5P_DEFAULT) >= 0 &&
-                 H5Dscatter(give_all, &(rc_span){values, size}, virtual->type, s->place,
+                 H5Dscatter(give_all, &(rc_span){values, size}, virtual->type, s->target,
                             r->out + (size_t)(first - r->first) * virtual->row_bytes) >= 0) ||
                 rc_rows_fail(r->array, first, end - first, rc_hdf5_why().text, error));
-    rc_store_leave(r->store);
+    rc_hdf5_unlock();
     free(background);
     free(values);
     free(rows);
     return ok;
 }
 
-static bool read_scattered(const reading *r, const rc_mapping *m, int64_t first, int64_t end,
+static bool read_scattered(const virtual_read *r, const rc_mapping *m, int64_t first, int64_t end,
                            rc_error *error) {
     share s;
-    rc_store_lock(r->store);
+    rc_hdf5_lock();
     bool ok = find_share(m, first, end, &s) ||
               rc_rows_fail(r->array, first, end - first, rc_hdf5_why().text, error);
-    rc_store_leave(r->store);
+    rc_hdf5_unlock();
     int64_t middle = (first + end) / 2;
     if (ok && middle > first &&
         m->source_row_bytes * (size_t)(s.end - s.first) > MOST_BYTES_AT_ONCE)
         ok = read_scattered(r, m, first, middle, error) && read_scattered(r, m, middle, end, error);
     else if (ok && s.points > 0)
         ok = move_share(r, m, &s, first, end, error);
-    rc_store_lock(r->store);
+    rc_hdf5_lock();
     rc_hdf5_close(s.part);
-    rc_hdf5_close(s.place);
-    rc_store_leave(r->store);
+    rc_hdf5_close(s.target);
+    rc_hdf5_unlock();
     return ok;
 }
 
 /* Where mappings overlap, the later one wins. */
-static bool read_run(const reading *r, int64_t end, rc_error *error) {
+static bool read_run(const virtual_read *r, int64_t end, rc_error *error) {
     const rc_virtual *virtual = r->virtual;
     size_t size = (size_t)(end - r->first) * virtual->row_bytes;
     memset(r->out, 0, size);
@@ -125,11 +121,10 @@ static bool read_run(const reading *r, int64_t end, rc_error *error) {
     return ok;
 }
 
-bool rc_virtual_read(rc_store *store, const rc_array *array, rc_rows rows, bool as_stored,
-                     size_t row_bytes, void *out, rc_error *error) {
-    reading r = {store, array, .as_stored = as_stored};
-    if (!rc_virtual_borrow(store, array, &r.virtual, error))
-        return false;
+bool rc_virtual_read(rc_store *store, const rc_array *array, const rc_virtual *virtual,
+                     rc_source_reader *read, rc_rows rows, size_t row_bytes, void *out,
+                     rc_error *error) {
+    virtual_read r = {store, array, virtual, .read = read};
     size_t own = r.virtual->row_bytes;
     int64_t per_row = own && array->whole ? (int64_t)(row_bytes / own) : 1;
     bool ok = (size_t)per_row * own == row_bytes ||
@@ -140,23 +135,6 @@ bool rc_virtual_read(rc_store *store, const rc_array *array, rc_rows rows, bool 
         r.out = (char *)out + (size_t)done * row_bytes;
         ok = read_run(&r, r.first + length * per_row, error);
     }
-    rc_virtual_return(store, r.virtual);
-    return rc_array_check(array, -1, error) && ok;
-}
-
-bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_version *file,
-                       bool *does, rc_error *error) {
-    const rc_file_version *own = &array->holder->version;
-    *does = own->inode == file->inode && own->device == file->device;
-    const rc_virtual *virtual;
-    if (*does || !array->sources)
-        return true;
-    if (!rc_virtual_borrow(store, array, &virtual, error))
-        return false;
-    bool ok = true;
-    for (size_t i = 0; ok && !*does && !virtual->fault && i < virtual->count; i++)
-        ok = rc_array_draws_on(store, &virtual->mappings[i].source, file, does, error);
-    rc_virtual_return(store, virtual);
     return ok;
 }
 

@@ -1,14 +1,14 @@
-#include "daemon/containers/hdf5/virtual/virtual.h"
+#include "daemon/containers/hdf5/virtual/selections.h"
 
 #include <string.h>
 
-typedef struct pattern {
+typedef struct hyperslab {
     hsize_t start[H5S_MAX_RANK], stride[H5S_MAX_RANK], count[H5S_MAX_RANK], block[H5S_MAX_RANK];
     int axis; /* along which it has no end, or -1 */
-} pattern;
+} hyperslab;
 
-static pattern pattern_of(hid_t space) {
-    pattern p = {.axis = -1};
+static hyperslab hyperslab_of(hid_t space) {
+    hyperslab p = {.axis = -1};
     if (H5Sget_select_type(space) == H5S_SEL_HYPERSLABS && H5Sis_regular_hyperslab(space) > 0 &&
         H5Sget_regular_hyperslab(space, p.start, p.stride, p.count, p.block) >= 0)
         for (int axis = H5Sget_simple_extent_ndims(space); axis-- > 0;)
@@ -19,13 +19,13 @@ static pattern pattern_of(hid_t space) {
     return p;
 }
 
-static hsize_t slices_within(const pattern *p, hsize_t extent) {
+static hsize_t slices_within(const hyperslab *p, hsize_t extent) {
     hsize_t start = p->start[p->axis], stride = p->stride[p->axis], block = p->block[p->axis];
     hsize_t span = extent > start ? extent - start : 0;
     return span / stride * block + (span % stride < block ? span % stride : block);
 }
 
-static bool select_slices(hid_t space, pattern p, hsize_t slices) {
+static bool select_slices(hid_t space, hyperslab p, hsize_t slices) {
     int axis = p.axis;
     if (p.block[axis] == 0)
         return false;
@@ -40,8 +40,8 @@ static bool select_slices(hid_t space, pattern p, hsize_t slices) {
 
 const char *rc_mapping_fit(rc_mapping *mapping, int rank, const hsize_t *extent, int *axis) {
     static const char unlike[] = "has another shape than the one that was mapped";
-    pattern place = pattern_of(mapping->place), part = pattern_of(mapping->part);
-    *axis = place.axis;
+    hyperslab target = hyperslab_of(mapping->target), part = hyperslab_of(mapping->part);
+    *axis = target.axis;
     if (H5Sget_select_type(mapping->part) == H5S_SEL_ALL) {
         rc_hdf5_close(mapping->part);
         mapping->part = H5Screate_simple(rank, extent, NULL);
@@ -49,14 +49,14 @@ const char *rc_mapping_fit(rc_mapping *mapping, int rank, const hsize_t *extent,
                H5Sset_extent_simple(mapping->part, rank, extent, NULL) < 0) {
         return unlike;
     }
-    if (place.axis >= 0 && part.axis >= 0) {
+    if (target.axis >= 0 && part.axis >= 0) {
         hsize_t slices = slices_within(&part, extent[part.axis]);
         if (!select_slices(mapping->part, part, slices) ||
-            !select_slices(mapping->place, place, slices))
+            !select_slices(mapping->target, target, slices))
             return unlike;
     }
     hssize_t points = H5Sget_select_npoints(mapping->part);
-    return points >= 0 && points == H5Sget_select_npoints(mapping->place) &&
+    return points >= 0 && points == H5Sget_select_npoints(mapping->target) &&
                    H5Sselect_valid(mapping->part) > 0
                ? NULL
                : unlike;
@@ -75,7 +75,7 @@ static hsize_t whole_rows(hid_t space, int64_t *first, int64_t *end) {
 
 void rc_mapping_measure(rc_mapping *mapping) {
     int64_t first, end;
-    hsize_t row = whole_rows(mapping->place, &mapping->first_row, &mapping->end_row);
+    hsize_t row = whole_rows(mapping->target, &mapping->first_row, &mapping->end_row);
     bool is_plain = whole_rows(mapping->part, &first, &end) == row && row && mapping->type < 0;
     mapping->source_row = is_plain ? first : -1;
 }
@@ -95,7 +95,7 @@ hid_t rc_selection_cut(hid_t space, int64_t first, int64_t end) {
 }
 
 size_t rc_selection_count(hid_t space, int64_t row) {
-    pattern p = pattern_of(space);
+    hyperslab p = hyperslab_of(space);
     hsize_t rows = p.count[0] * p.block[0];
     if (rows == 0) { /* it is no regular pattern */
         hid_t part = row > 0 ? rc_selection_cut(space, 0, row) : H5I_INVALID_HID;

@@ -1,6 +1,7 @@
 /* Copies and changes the attributes of a replica. */
 #include "daemon/containers/hdf5/types.h"
 #include "daemon/containers/hdf5/writing/writing.h"
+#include "daemon/containers/layouts/metadata.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -95,7 +96,7 @@ static void plan_number(hid_t old, change *c) {
 
 static bool set(const rc_output_file *replica, const char *path, const char *name, change c,
                 rc_error *error) {
-    rc_store_lock(replica->store);
+    rc_hdf5_lock();
     hid_t object = H5Oopen(replica->handle, rc_hdf5_path(path), H5P_DEFAULT);
     bool exists = H5Aexists(object, name) > 0;
     hid_t attribute = exists ? H5Aopen(object, name, H5P_DEFAULT) : H5I_INVALID_HID;
@@ -120,7 +121,7 @@ static bool set(const rc_output_file *replica, const char *path, const char *nam
     rc_hdf5_close(space);
     rc_hdf5_close(old);
     rc_hdf5_close(object);
-    rc_store_leave(replica->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
@@ -132,4 +133,16 @@ bool rc_output_file_set_number(const rc_output_file *replica, const char *path, 
 bool rc_output_file_set_text(const rc_output_file *replica, const char *path, const char *name,
                              const char *text, rc_error *error) {
     return set(replica, path, name, (change){.text = text}, error);
+}
+
+bool rc_metadata_rewrite(const rc_tree *tree, const rc_output_file *replica, const char *path,
+                         double hz, rc_error *error) {
+    rc_names present;
+    bool ok = rc_tree_list_attributes(tree, path, &present, error), changes;
+    for (size_t i = 0; ok && i < present.count; i++) {
+        const char *name = present.names[i], *text;
+        ok = rc_metadata_restate(tree, path, name, hz, &changes, &text, error) &&
+             (!changes || set(replica, path, name, (change){.text = text, .number = hz}, error));
+    }
+    return ok;
 }

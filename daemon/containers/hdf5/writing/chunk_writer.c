@@ -1,6 +1,6 @@
 /* Makes a sink's chunks outside the library, which then only has to place them. */
 #include "daemon/base/fault.h"
-#include "daemon/containers/chunks/chunks.h"
+#include "daemon/containers/hdf5/chunk_source.h"
 #include "daemon/containers/hdf5/writing/writing.h"
 
 #include <stdlib.h>
@@ -27,10 +27,10 @@ static bool find_addresses(chunk_writer *w, rc_error *error) {
     const rc_sink *sink = w->sink;
     rc_write_driver *driver = sink->replica->driver;
     bool ok = true;
-    rc_store_lock(sink->replica->store);
+    rc_hdf5_lock();
     for (made_chunk *m = w->made; ok && m < w->made + w->count; m++) {
         hsize_t origin[H5S_MAX_RANK];
-        rc_chunking_origin(sink->chunking, m->stored.number, origin);
+        rc_hdf5_chunk_origin(sink->chunking, m->stored.number, origin);
         driver->held_back = m->stored.bytes;
         driver->address = -1;
         ok = H5Dwrite_chunk(sink->dataset, H5P_DEFAULT, m->stored.skipped, origin,
@@ -39,7 +39,7 @@ static bool find_addresses(chunk_writer *w, rc_error *error) {
         m->address = driver->address;
     }
     driver->held_back = (rc_span){0};
-    rc_store_leave(sink->replica->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
@@ -161,7 +161,10 @@ static bool fetch(column_copier *c, const rc_array *array, int64_t number, rc_st
         c->held = -1;
         bool ok = !open || rc_chunk_reader_close(&c->reader, true, error);
         c->reader.array = NULL;
-        if (!ok || !rc_chunk_reader_open(&c->reader, c->writer.sink->replica->store, array, error))
+        if (!ok)
+            return false;
+        c->reader = rc_hdf5_chunk_reader(c->writer.sink->replica->store, array);
+        if (!rc_chunk_reader_open(&c->reader, error))
             return false;
     }
     return rc_chunk_fetch(&c->reader, number, stored, error);
@@ -200,7 +203,7 @@ static bool copy_chunk(column_copier *c, int64_t slab, int64_t column, const rc_
     for (int32_t i = 0; i < count; i++) {
         const rc_chunking *source = origins[i].array->chunking;
         int64_t wanted = row_of(origins[i]) / source->chunk[0] * columns + column;
-        if (c->held != wanted || c->reader.array->chunking != source) {
+        if (c->held != wanted || c->reader.chunking != source) {
             if (!rc_scratch_reserve(&c->source, source->bytes))
                 return rc_fail_memory(error);
             if (!fetch(c, origins[i].array, wanted, &stored, error) ||

@@ -1,6 +1,7 @@
-#include "daemon/containers/hdf5/writing/writing.h"
-
 #include "daemon/base/limits.h"
+#include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/properties.h"
+#include "daemon/containers/hdf5/writing/writing.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -95,19 +96,19 @@ bool rc_output_file_open(rc_output_file *replica, rc_store *store, const rc_file
     replica->driver->fd = output->fd;
     hid_t file;
     hsize_t user_block = 0;
-    if (!rc_store_enter(store, source, &file, error))
+    if (!rc_hdf5_enter(source, &file, error))
         return rc_output_file_close(replica, false, error);
     bool ok = create_file(replica, file, &user_block, error);
-    rc_store_leave(store);
+    rc_hdf5_unlock();
     ok = ok && (user_block == 0 || copy_user_block(replica, user_block, error));
     return ok || rc_output_file_close(replica, false, error);
 }
 
 bool rc_output_file_close(rc_output_file *replica, bool ok, rc_error *error) {
-    rc_store_lock(replica->store);
+    rc_hdf5_lock();
     if (replica->handle >= 0 && H5Fclose(replica->handle) < 0 && ok)
         ok = rc_writing_fail(replica, "", error);
-    rc_store_leave(replica->store);
+    rc_hdf5_unlock();
     ok = ok && rc_writing_check(replica, error) && rc_file_check(replica->source, -1, error);
     free(replica->driver);
     return ok;
@@ -115,7 +116,7 @@ bool rc_output_file_close(rc_output_file *replica, bool ok, rc_error *error) {
 
 bool rc_output_file_add_group(const rc_output_file *replica, const char *group, rc_error *error) {
     hid_t file;
-    if (!rc_store_enter(replica->store, replica->source, &file, error))
+    if (!rc_hdf5_enter(replica->source, &file, error))
         return false;
     hid_t old = H5Gopen2(file, group, H5P_DEFAULT), own = H5I_INVALID_HID;
     bool ok = old >= 0 || rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s",
@@ -129,16 +130,16 @@ bool rc_output_file_add_group(const rc_output_file *replica, const char *group, 
     }
     rc_hdf5_close(own);
     rc_hdf5_close(old);
-    rc_store_leave(replica->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
 bool rc_output_file_remove(const rc_output_file *replica, const char *path, rc_error *error) {
-    rc_store_lock(replica->store);
+    rc_hdf5_lock();
     bool ok = H5Lexists(replica->handle, path, H5P_DEFAULT) == 0 ||
               H5Ldelete(replica->handle, path, H5P_DEFAULT) >= 0 ||
               rc_writing_fail(replica, path, error);
-    rc_store_leave(replica->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
@@ -152,13 +153,13 @@ bool rc_output_file_overwrite(const rc_output_file *replica, const rc_array *arr
             return rc_array_fail(array, error, "is %s, which cannot hold its new value %g",
                                  rc_dtype_name(array->row.dtype), values[row]);
     }
-    rc_store_lock(replica->store);
+    rc_hdf5_lock();
     hid_t dataset = H5Dopen2(replica->handle, array->object, H5P_DEFAULT);
     bool ok = (dataset >= 0 &&
                H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0) ||
               rc_writing_fail(replica, array->object, error);
     rc_hdf5_close(dataset);
-    rc_store_leave(replica->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
@@ -200,7 +201,7 @@ static bool copy_values(const rc_output_file *replica, const rc_array *array, rc
 static bool copy_object(const rc_tree *tree, const rc_output_file *replica, const char *path,
                         rc_error *error) {
     hid_t file;
-    if (!rc_store_enter(replica->store, replica->source, &file, error))
+    if (!rc_hdf5_enter(replica->source, &file, error))
         return false;
     hid_t old = H5Oopen(file, path, H5P_DEFAULT), options = H5Pcreate(H5P_OBJECT_COPY);
     hid_t own = H5I_INVALID_HID;
@@ -216,7 +217,7 @@ static bool copy_object(const rc_tree *tree, const rc_output_file *replica, cons
     rc_hdf5_close(own);
     rc_hdf5_close(options);
     rc_hdf5_close(old);
-    rc_store_leave(replica->store);
+    rc_hdf5_unlock();
     rc_array array;
     if (ok && is_virtual)
         ok = rc_array_open(tree, path, NULL, false, &array, error) &&
@@ -228,7 +229,7 @@ static bool copy_object(const rc_tree *tree, const rc_output_file *replica, cons
 static bool copy_link(const rc_tree *tree, const rc_output_file *replica, const char *path,
                       bool external, bool *copied, rc_error *error) {
     hid_t file;
-    if (!rc_store_enter(tree->store, tree->file, &file, error))
+    if (!rc_hdf5_enter(tree->file, &file, error))
         return false;
     H5L_info_t link;
     bool ok = H5Lget_info(file, path, &link, H5P_DEFAULT) >= 0;
@@ -244,7 +245,7 @@ static bool copy_link(const rc_tree *tree, const rc_output_file *replica, const 
                                            H5P_DEFAULT) >= 0);
     }
     ok = ok || rc_writing_fail(replica, path, error);
-    rc_store_leave(tree->store);
+    rc_hdf5_unlock();
     return ok;
 }
 

@@ -49,6 +49,10 @@ bool rc_output_file_set_number(const rc_output_file *replica, const char *path, 
 bool rc_output_file_set_text(const rc_output_file *replica, const char *path, const char *name,
                              const char *text, rc_error *error);
 
+/* Makes each attribute of `path` that states a rate state `hz`. The tree is of the source. */
+bool rc_metadata_rewrite(const rc_tree *tree, const rc_output_file *replica, const char *path,
+                         double hz, rc_error *error);
+
 /* sink.c: a dataset of the replica that differs from its source in the length of one axis. */
 typedef struct rc_sink {
     const rc_output_file *replica;

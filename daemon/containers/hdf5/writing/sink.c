@@ -1,6 +1,7 @@
-#include "daemon/containers/chunks/chunks.h"
+#include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/properties.h"
 #include "daemon/containers/hdf5/types.h"
-#include "daemon/containers/hdf5/virtual/virtual.h"
+#include "daemon/containers/hdf5/virtual/cache.h"
 #include "daemon/containers/hdf5/writing/writing.h"
 
 #include <string.h>
@@ -95,10 +96,10 @@ bool rc_sink_open(rc_sink *sink, const rc_output_file *replica, const rc_array *
     if (source->is_unreadable)
         return rc_array_fail(source, error, "%s", source->fault);
     const rc_virtual *virtual = NULL;
-    if (source->sources && !rc_virtual_borrow(replica->store, source, &virtual, error))
+    if (source->sources && !rc_array_borrow_virtual(source, &virtual, error))
         return false;
-    if (!rc_store_enter_array(replica->store, source, &old, error)) {
-        rc_virtual_return(replica->store, virtual);
+    if (!rc_hdf5_enter_array(source, &old, error)) {
+        rc_virtual_return(virtual);
         return false;
     }
     hid_t stored = H5Dget_type(old), type = H5Tcopy(stored);
@@ -123,14 +124,14 @@ bool rc_sink_open(rc_sink *sink, const rc_output_file *replica, const rc_array *
     rc_hdf5_close(creation);
     rc_hdf5_close(type);
     rc_hdf5_close(stored);
-    rc_store_leave(replica->store);
-    rc_virtual_return(replica->store, virtual);
+    rc_hdf5_unlock();
+    rc_virtual_return(virtual);
     return ok;
 }
 
 bool rc_sink_open_bools(rc_sink *sink, const rc_output_file *replica, const char *path,
                         int32_t length, rc_error *error) {
-    rc_store_lock(replica->store);
+    rc_hdf5_lock();
     *sink = (rc_sink){replica, path,           H5I_INVALID_HID, H5Tenum_create(H5T_NATIVE_INT8),
                       length,  .row_bytes = 1, .slab_rows = 1};
     shape s = {.rank = 1, .extent = {(hsize_t)length}, .most = {(hsize_t)length}};
@@ -138,18 +139,18 @@ bool rc_sink_open_bools(rc_sink *sink, const rc_output_file *replica, const char
                H5Tenum_insert(sink->type, "TRUE", &(int8_t){1}) >= 0 &&
                (sink->dataset = create(sink, sink->type, H5P_DEFAULT, &s)) >= 0) ||
               rc_writing_fail(replica, path, error);
-    rc_store_leave(replica->store);
+    rc_hdf5_unlock();
     return ok;
 }
 
 bool rc_sink_close(rc_sink *sink, bool ok, rc_error *error) {
     if (!sink->replica)
         return ok;
-    rc_store_lock(sink->replica->store);
+    rc_hdf5_lock();
     rc_hdf5_close(sink->type);
     if (sink->dataset >= 0 && H5Dclose(sink->dataset) < 0 && ok)
         ok = rc_writing_fail(sink->replica, sink->path, error);
-    rc_store_leave(sink->replica->store);
+    rc_hdf5_unlock();
     *sink = (rc_sink){0};
     return ok;
 }
@@ -165,19 +166,19 @@ bool rc_sink_read_source(const rc_sink *sink, const rc_array *source, rc_rows ro
 void rc_sink_release(const rc_sink *sink, void *rows, int32_t count) {
     if (!sink->is_variable)
         return;
-    rc_store_lock(sink->replica->store);
+    rc_hdf5_lock();
     hsize_t elements = count * sink->row_bytes / H5Tget_size(sink->type);
     hid_t space = H5Screate_simple(1, &elements, NULL);
     H5Dvlen_reclaim(sink->type, space, H5P_DEFAULT, rows);
     rc_hdf5_close(space);
-    rc_store_leave(sink->replica->store);
+    rc_hdf5_unlock();
 }
 
 bool rc_sink_write(const rc_sink *sink, int32_t first, int32_t count, const void *rows,
                    rc_error *error) {
     if (sink->chunking)
         return rc_chunks_write_rows(sink, first, count, rows, error);
-    rc_store_lock(sink->replica->store);
+    rc_hdf5_lock();
     hid_t space = H5Dget_space(sink->dataset);
     hsize_t start[H5S_MAX_RANK] = {(hsize_t)first}, extent[H5S_MAX_RANK];
     int rank = H5Sget_simple_extent_dims(space, extent, NULL);
@@ -188,6 +189,6 @@ bool rc_sink_write(const rc_sink *sink, int32_t first, int32_t count, const void
               rc_writing_fail(sink->replica, sink->path, error);
     rc_hdf5_close(given);
     rc_hdf5_close(space);
-    rc_store_leave(sink->replica->store);
+    rc_hdf5_unlock();
     return ok && rc_writing_check(sink->replica, error);
 }

@@ -12,13 +12,13 @@
 
 enum { WRITE_BEHIND_BYTES = 16 << 20 };
 
-typedef struct driven_file {
+typedef struct written_file {
     H5FD_t base;
     rc_write_driver *driver;
-} driven_file;
+} written_file;
 
 static rc_write_driver *driver_of(const H5FD_t *file) {
-    return ((const driven_file *)file)->driver;
+    return ((const written_file *)file)->driver;
 }
 
 static void keep_failure(rc_write_driver *driver) {
@@ -41,7 +41,7 @@ void rc_write_driver_write(rc_write_driver *driver, rc_span bytes, int64_t addre
 
 static H5FD_t *open_file(const char *name, unsigned flags, hid_t access, haddr_t largest) {
     (void)name, (void)flags, (void)largest;
-    driven_file *file = calloc(1, sizeof *file);
+    written_file *file = calloc(1, sizeof *file);
     if (file)
         file->driver = *(rc_write_driver *const *)H5Pget_driver_info(access);
     return (H5FD_t *)file;

@@ -5,7 +5,7 @@
 #ifndef RC_CONTAINERS_HDF5_WRITING_WRITE_DRIVER_H
 #define RC_CONTAINERS_HDF5_WRITING_WRITE_DRIVER_H
 
-#include "daemon/containers/chunks/codec.h"
+#include "daemon/containers/chunks/filter.h"
 #include "daemon/containers/hdf5/library.h"
 
 #include <stdatomic.h>
@@ -15,13 +15,13 @@ typedef struct rc_write_driver {
     int fd;
     atomic_int failure; /* an errno */
     atomic_ullong written;
-    /* With the library taken. A write of exactly these bytes only sets their address. */
+    /* Under the lock. A write of exactly these bytes only sets their address. */
     rc_span held_back;
     int64_t address;
     haddr_t allocated, end;
 } rc_write_driver;
 
-/* With the library taken. `driver` outlives the file. */
+/* Under the lock. `driver` outlives the file. */
 bool rc_write_driver_attach(rc_write_driver *driver, hid_t access);
 
 /* Any thread may call it. */

@@ -3,6 +3,7 @@
 #include "daemon/containers/hdf5/library.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct rc_writer {

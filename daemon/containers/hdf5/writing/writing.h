@@ -12,7 +12,7 @@ void rc_writing_error(const rc_output_file *replica, const char *path, rc_error 
 /* Fails if any write so far has. */
 bool rc_writing_check(const rc_output_file *replica, rc_error *error);
 
-/* Both with the library taken. */
+/* Both under the lock. */
 bool rc_attributes_copy(const rc_output_file *replica, const char *path, hid_t from, hid_t to,
                         rc_error *error);
 bool rc_refuse_references(const rc_output_file *replica, const char *path, hid_t type,

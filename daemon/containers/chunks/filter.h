@@ -1,6 +1,6 @@
-/* The filters that chunks pass through, run without HDF5 so that any number of threads can. */
-#ifndef RC_CONTAINERS_CHUNKS_CODEC_H
-#define RC_CONTAINERS_CHUNKS_CODEC_H
+/* The filters that chunks pass through, which any number of threads can run. */
+#ifndef RC_CONTAINERS_CHUNKS_FILTER_H
+#define RC_CONTAINERS_CHUNKS_FILTER_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -48,7 +48,7 @@ uint8_t *rc_scratch_reserve(rc_scratch *scratch, size_t size);
 
 /* One thread's buffers and library states. Starts out zeroed. */
 typedef struct rc_coder {
-    rc_scratch stages[2], block;
+    rc_scratch buffers[2], block;
     struct libdeflate_decompressor *inflater;
     struct libdeflate_compressor *deflater;
     int deflater_level;
@@ -58,16 +58,16 @@ typedef struct rc_coder {
 
 void rc_coder_close(rc_coder *coder);
 
-bool rc_codec_exists(int id);
+bool rc_filter_exists(int id);
 
 /* For a filter that another build would have: the packages that this one lacked. Otherwise NULL. */
-const char *rc_codec_lacks(int id);
+const char *rc_filter_lacks(int id);
 
 /* Brings the settings that repeat a chunk's shape up to date. Returns whether there are any. */
 bool rc_filter_fit(rc_filter *filter, int rank, const uint64_t *chunk, size_t element);
 
 /* The functions below return why they failed, or NULL. This reason is no fault of the data. */
-extern const char rc_codec_no_memory[];
+extern const char rc_filter_no_memory[];
 
 /* Fills exactly `size` bytes. A bit of `skipped` stands for a filter that this chunk left out. */
 const char *rc_pipeline_decode(rc_coder *coder, const rc_pipeline *pipeline, uint32_t skipped,

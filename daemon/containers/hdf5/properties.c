@@ -1,7 +1,7 @@
-/* What HDF5 says of a dataset's chunks and filters. */
+#include "daemon/containers/hdf5/properties.h"
+
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
-#include "daemon/containers/chunks/chunks.h"
 #include "daemon/containers/hdf5/types.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ static named_filter filter_at(hid_t creation, int index) {
 static bool read_pipeline(hid_t creation, rc_pipeline *pipeline) {
     for (int i = 0; i < H5Pget_nfilters(creation); i++) {
         rc_filter filter = filter_at(creation, i).filter;
-        if (i == RC_MAX_FILTERS || !rc_codec_exists(filter.id))
+        if (i == RC_MAX_FILTERS || !rc_filter_exists(filter.id))
             return false;
         pipeline->filters[pipeline->count++] = filter;
     }
@@ -52,7 +52,7 @@ static const char *filter_fault(rc_arena *arena, hid_t creation) {
         named_filter own = filter_at(creation, i);
         if (H5Zfilter_avail(own.filter.id) > 0)
             continue;
-        const char *lacks = rc_codec_lacks(own.filter.id);
+        const char *lacks = rc_filter_lacks(own.filter.id);
         const char *fault =
             lacks ? rc_arena_format(arena,
                                     "is compressed with filter %d (%s), but this robocached was "
@@ -67,8 +67,8 @@ static const char *filter_fault(rc_arena *arena, hid_t creation) {
     return NULL;
 }
 
-/* Releases differ in whether a chunk's address counts the user block, and some report false places
- * for a dataset that can grow along a later axis. */
+/* Releases differ in whether a chunk's address counts the user block, and some report false
+ * addresses for a dataset that can grow along a later axis. */
 static bool has_sure_addresses(hid_t dataset, hid_t space) {
     hsize_t extent[H5S_MAX_RANK], most[H5S_MAX_RANK];
     int rank = H5Sget_simple_extent_dims(space, extent, most);
@@ -84,9 +84,13 @@ static bool shape_chunks(hid_t space, hid_t creation, rc_chunking *chunking) {
     hsize_t extent[H5S_MAX_RANK], chunk[H5S_MAX_RANK];
     int rank = H5Sget_simple_extent_dims(space, extent, NULL);
     unsigned options = 0;
-    return rank <= RC_MAX_ROW_RANK + 1 && H5Pget_chunk(creation, H5S_MAX_RANK, chunk) == rank &&
-           H5Pget_chunk_opts(creation, &options) >= 0 && !options &&
-           rc_chunking_shape(chunking, rank, extent, chunk);
+    if (rank > RC_MAX_ROW_RANK + 1 || H5Pget_chunk(creation, H5S_MAX_RANK, chunk) != rank ||
+        H5Pget_chunk_opts(creation, &options) < 0 || options)
+        return false;
+    uint64_t whole[RC_MAX_ROW_RANK + 1], part[RC_MAX_ROW_RANK + 1];
+    for (int axis = 0; axis < rank; axis++)
+        whole[axis] = extent[axis], part[axis] = chunk[axis];
+    return rc_chunking_shape(chunking, rank, whole, part);
 }
 
 /* A row of variable length is stored as its length and its place in a heap. 0 if it is not known.
@@ -115,12 +119,6 @@ bool rc_chunking_of(hid_t dataset, rc_chunking *chunking) {
     return ours;
 }
 
-void rc_chunking_identify(rc_chunking *chunking, const rc_array *array) {
-    rc_identity identity = rc_array_identity(array);
-    chunking->identity[0] = identity.low;
-    chunking->identity[1] = identity.high;
-}
-
 bool rc_chunks_describe(rc_arena *arena, hid_t dataset, hid_t space, hid_t creation, size_t element,
                         rc_array *array) {
     rc_chunking *chunking = &(rc_chunking){.element = element};
@@ -128,7 +126,7 @@ bool rc_chunks_describe(rc_arena *arena, hid_t dataset, hid_t space, hid_t creat
         return true;
     chunking->listable = chunking->columns * chunking->slabs <= RC_MOST_LISTED_CHUNKS &&
                          has_sure_addresses(dataset, space);
-    rc_chunking_identify(chunking, array);
+    chunking->identity = rc_array_identity(array);
     rc_chunking *kept = rc_arena_array(arena, 1, sizeof *kept);
     if (kept)
         *kept = *chunking;
@@ -154,4 +152,12 @@ const char *rc_chunks_fault(rc_arena *arena, hid_t creation, size_t element) {
     const char *fault =
         H5Pget_layout(creation) == H5D_CHUNKED ? size_fault(arena, creation, element) : NULL;
     return fault ? fault : filter_fault(arena, creation);
+}
+
+/* HDF5 opens those files behind our driver's back, and reads what they lack as zeros. */
+const char *rc_storage_fault(hid_t creation) {
+    return H5Pget_external_count(creation) > 0
+               ? "uses external storage, which robocached cannot read; copy it into the file with "
+                 "h5repack"
+               : NULL;
 }

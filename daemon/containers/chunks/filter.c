@@ -1,4 +1,4 @@
-#include "daemon/containers/chunks/filters.h"
+#include "daemon/containers/chunks/filter_steps.h"
 
 #include "daemon/base/limits.h"
 #include "daemon/containers/built_filters.h"
@@ -10,7 +10,7 @@
 #include <string.h>
 #include <zstd.h>
 
-const char rc_codec_no_memory[] = "out of host memory";
+const char rc_filter_no_memory[] = "out of host memory";
 static const char too_long[] = "a chunk is longer than its shape";
 
 uint8_t *rc_scratch_reserve(rc_scratch *scratch, size_t size) {
@@ -23,8 +23,8 @@ uint8_t *rc_scratch_reserve(rc_scratch *scratch, size_t size) {
 }
 
 void rc_coder_close(rc_coder *coder) {
-    free(coder->stages[0].data);
-    free(coder->stages[1].data);
+    free(coder->buffers[0].data);
+    free(coder->buffers[1].data);
     free(coder->block.data);
     libdeflate_free_decompressor(coder->inflater);
     libdeflate_free_compressor(coder->deflater);
@@ -37,7 +37,7 @@ static const char *gzip_decode(rc_coder *coder, const rc_filter *filter, rc_span
                                size_t *size) {
     (void)filter;
     if (!coder->inflater && !(coder->inflater = libdeflate_alloc_decompressor()))
-        return rc_codec_no_memory;
+        return rc_filter_no_memory;
     return libdeflate_zlib_decompress(coder->inflater, in.data, in.size, out, *size, size)
                ? "a gzip chunk is damaged"
                : NULL;
@@ -52,7 +52,7 @@ static const char *gzip_encode(rc_coder *coder, const rc_filter *filter, rc_span
         coder->deflater_level = level;
     }
     if (!coder->deflater)
-        return rc_codec_no_memory;
+        return rc_filter_no_memory;
     *size = libdeflate_zlib_compress(coder->deflater, in.data, in.size, out, *size);
     return *size ? NULL : "gzip failed";
 }
@@ -215,14 +215,14 @@ const char *rc_zstd_decode(rc_coder *coder, const rc_filter *filter, rc_span in,
                            size_t *size) {
     (void)filter;
     if (!coder->zstd_reader && !(coder->zstd_reader = ZSTD_createDCtx()))
-        return rc_codec_no_memory;
+        return rc_filter_no_memory;
     *size = ZSTD_decompressDCtx(coder->zstd_reader, out, *size, in.data, in.size);
     return ZSTD_isError(*size) ? "a zstd chunk is damaged" : NULL;
 }
 
 const char *rc_zstd_compress(rc_coder *coder, int level, rc_span in, uint8_t *out, size_t *size) {
     if (!coder->zstd_writer && !(coder->zstd_writer = ZSTD_createCCtx()))
-        return rc_codec_no_memory;
+        return rc_filter_no_memory;
     *size = ZSTD_compressCCtx(coder->zstd_writer, out, *size, in.data, in.size, level);
     return ZSTD_isError(*size) ? ZSTD_getErrorName(*size) : NULL;
 }
@@ -234,13 +234,13 @@ static const char *zstd_encode(rc_coder *coder, const rc_filter *filter, rc_span
     return rc_zstd_compress(coder, level, in, out, size);
 }
 
-static const struct codec {
+static const struct filter_kind {
     int id;
     rc_filter_step *decode, *encode;
     rc_filter_claim *claim; /* for those that HDF5 lacks */
     void (*fit)(rc_filter *filter, int rank, const uint64_t *chunk, size_t element);
     const char *lacks;
-} codecs[] = {
+} kinds[] = {
     {RC_FILTER_GZIP, gzip_decode, .encode = gzip_encode},
     {RC_FILTER_SHUFFLE, shuffle_decode, .encode = shuffle_encode},
     {RC_FILTER_FLETCHER32, fletcher32_decode, .encode = fletcher32_encode},
@@ -265,28 +265,28 @@ static const struct codec {
 #endif
 };
 
-static const struct codec *find_codec(int id) {
-    for (size_t i = 0; i < sizeof codecs / sizeof *codecs; i++)
-        if (codecs[i].id == id)
-            return &codecs[i];
+static const struct filter_kind *find_kind(int id) {
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (kinds[i].id == id)
+            return &kinds[i];
     return NULL;
 }
 
-bool rc_codec_exists(int id) {
-    const struct codec *codec = find_codec(id);
-    return codec && codec->decode;
+bool rc_filter_exists(int id) {
+    const struct filter_kind *kind = find_kind(id);
+    return kind && kind->decode;
 }
 
-const char *rc_codec_lacks(int id) {
-    const struct codec *codec = find_codec(id);
-    return codec ? codec->lacks : NULL;
+const char *rc_filter_lacks(int id) {
+    const struct filter_kind *kind = find_kind(id);
+    return kind ? kind->lacks : NULL;
 }
 
 bool rc_filter_fit(rc_filter *filter, int rank, const uint64_t *chunk, size_t element) {
-    const struct codec *codec = find_codec(filter->id);
-    if (codec && codec->fit)
-        codec->fit(filter, rank, chunk, element);
-    return codec && codec->fit;
+    const struct filter_kind *kind = find_kind(filter->id);
+    if (kind && kind->fit)
+        kind->fit(filter, rank, chunk, element);
+    return kind && kind->fit;
 }
 
 /* More than any of the filters makes of noise. */
@@ -297,7 +297,7 @@ static size_t grown(size_t size) {
 size_t rc_filter_room(const rc_filter *filter, bool decode, rc_span in) {
     if (!decode)
         return grown(in.size);
-    rc_filter_claim *claim = find_codec(filter->id)->claim;
+    rc_filter_claim *claim = find_kind(filter->id)->claim;
     size_t whole = claim ? claim(filter, in) : 0;
     size_t most = grown(grown(RC_MAX_CHUNK_BYTES));
     return whole < most ? whole : most;
@@ -305,8 +305,8 @@ size_t rc_filter_room(const rc_filter *filter, bool decode, rc_span in) {
 
 const char *rc_filter_run(rc_coder *coder, const rc_filter *filter, bool decode, rc_span in,
                           uint8_t *out, size_t *size) {
-    const struct codec *codec = find_codec(filter->id);
-    return (decode ? codec->decode : codec->encode)(coder, filter, in, out, size);
+    const struct filter_kind *kind = find_kind(filter->id);
+    return (decode ? kind->decode : kind->encode)(coder, filter, in, out, size);
 }
 
 const char *rc_pipeline_decode(rc_coder *coder, const rc_pipeline *pipeline, uint32_t skipped,
@@ -314,15 +314,15 @@ const char *rc_pipeline_decode(rc_coder *coder, const rc_pipeline *pipeline, uin
     uint32_t left = ~skipped & ((1u << pipeline->count) - 1);
     if (!left && stored.size == size)
         memcpy(out, stored.data, size);
-    for (int i = pipeline->count - 1, stage = 0; left; i--) {
+    for (int i = pipeline->count - 1, turn = 0; left; i--) {
         if (!(left >> i & 1))
             continue;
         left ^= 1u << i;
         /* Tiny blocks of noise grow further, but not within a checksum's filter. */
         size_t got = left ? grown(grown(size > stored.size ? size : stored.size)) : size;
-        uint8_t *to = left ? rc_scratch_reserve(&coder->stages[stage ^= 1], got) : out;
+        uint8_t *to = left ? rc_scratch_reserve(&coder->buffers[turn ^= 1], got) : out;
         const char *fault = to ? rc_filter_run(coder, &pipeline->filters[i], true, stored, to, &got)
-                               : rc_codec_no_memory;
+                               : rc_filter_no_memory;
         if (fault)
             return fault;
         stored = (rc_span){to, got};
@@ -333,10 +333,10 @@ const char *rc_pipeline_decode(rc_coder *coder, const rc_pipeline *pipeline, uin
 const char *rc_pipeline_encode(rc_coder *coder, const rc_pipeline *pipeline, rc_span *bytes) {
     for (int i = 0; i < pipeline->count; i++) {
         size_t size = grown(bytes->size);
-        uint8_t *to = rc_scratch_reserve(&coder->stages[i % 2], size);
+        uint8_t *to = rc_scratch_reserve(&coder->buffers[i % 2], size);
         const char *fault =
             to ? rc_filter_run(coder, &pipeline->filters[i], false, *bytes, to, &size)
-               : rc_codec_no_memory;
+               : rc_filter_no_memory;
         if (fault)
             return fault;
         *bytes = (rc_span){to, size};

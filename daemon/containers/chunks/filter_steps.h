@@ -1,8 +1,8 @@
-/* What codec.c asks of each filter, and those that have a file of their own. */
-#ifndef RC_CONTAINERS_CHUNKS_FILTERS_H
-#define RC_CONTAINERS_CHUNKS_FILTERS_H
+/* What filter.c asks of each filter, and those that have a file of their own. */
+#ifndef RC_CONTAINERS_CHUNKS_FILTER_STEPS_H
+#define RC_CONTAINERS_CHUNKS_FILTER_STEPS_H
 
-#include "daemon/containers/chunks/codec.h"
+#include "daemon/containers/chunks/filter.h"
 
 /* As rc_filter_run. An encoder has room for more than any filter makes of noise. */
 typedef const char *rc_filter_step(rc_coder *coder, const rc_filter *filter, rc_span in,

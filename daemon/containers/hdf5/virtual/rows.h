@@ -1,0 +1,16 @@
+/* Reads a virtual dataset's rows from its sources. */
+#ifndef RC_CONTAINERS_HDF5_VIRTUAL_ROWS_H
+#define RC_CONTAINERS_HDF5_VIRTUAL_ROWS_H
+
+#include "daemon/containers/hdf5/virtual/mappings.h"
+#include "daemon/containers/store.h"
+
+/* Fills rows of `row_bytes` each. */
+typedef bool rc_source_reader(rc_store *store, const rc_array *source, rc_rows rows,
+                              size_t row_bytes, void *out, rc_error *error);
+
+bool rc_virtual_read(rc_store *store, const rc_array *array, const rc_virtual *virtual,
+                     rc_source_reader *read, rc_rows rows, size_t row_bytes, void *out,
+                     rc_error *error);
+
+#endif

@@ -1,0 +1,16 @@
+/* Finds arrays whose episode's length is on another axis than their first. */
+#ifndef RC_CONTAINERS_LAYOUTS_TIME_AXIS_H
+#define RC_CONTAINERS_LAYOUTS_TIME_AXIS_H
+
+#include "daemon/containers/layouts/episodes.h"
+
+/* Sets the doubt of `episodes` if that is so for the streams among the first episode's `contents`.
+ */
+bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
+                        const rc_contents *contents, rc_locations *episodes, rc_error *error);
+
+/* Whether that is worth its cost, by one stream and the episode's own attributes. */
+bool rc_time_axis_is_odd(const rc_tree *tree, const rc_location *episode, const char *stream,
+                         bool *is_odd, rc_error *error);
+
+#endif
