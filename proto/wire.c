@@ -131,10 +131,10 @@ static void walk_seek(cursor *c, rc_wire_seek *seek) {
 
 static void walk_get(cursor *c, rc_wire_get *get) {
     FIELD(c, get->run);
-    get->frames = list(c, &get->frame_count, get->frames, sizeof *get->frames);
-    for (uint32_t i = 0; i < get->frame_count; i++) {
-        FIELD(c, get->frames[i].episode_index);
-        FIELD(c, get->frames[i].frame_index);
+    get->anchors = list(c, &get->anchor_count, get->anchors, sizeof *get->anchors);
+    for (uint32_t i = 0; i < get->anchor_count; i++) {
+        FIELD(c, get->anchors[i].episode_index);
+        FIELD(c, get->anchors[i].frame_index);
     }
 }
 
@@ -295,7 +295,7 @@ bool rc_message_decode(const void *bytes, size_t size, rc_message *message, rc_e
 
 void rc_message_release(rc_message *message) {
     if (message->type == RC_MESSAGE_GET) {
-        free(message->get.frames);
+        free(message->get.anchors);
     } else if (message->type == RC_MESSAGE_CREDIT) {
         free(message->credit.loans);
     } else if (message->type == RC_MESSAGE_OPENED) {

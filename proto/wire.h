@@ -42,7 +42,7 @@ typedef enum rc_message_type {
 } rc_message_type;
 
 typedef enum rc_delivery {
-    RC_DELIVER_FRAMES = 0,
+    RC_DELIVER_PAYLOADS = 0,
     RC_DELIVER_HOST_SLOTS = 1,
     RC_DELIVER_GPU_SLOTS = 2
 } rc_delivery;
@@ -77,14 +77,14 @@ typedef struct rc_wire_seek {
     uint64_t seed, epoch, position;
 } rc_wire_seek;
 
-typedef struct rc_wire_frame {
+typedef struct rc_wire_anchor {
     uint64_t episode_index, frame_index;
-} rc_wire_frame;
+} rc_wire_anchor;
 
 typedef struct rc_wire_get {
     uint32_t run;
-    uint32_t frame_count;
-    rc_wire_frame *frames;
+    uint32_t anchor_count;
+    rc_wire_anchor *anchors;
 } rc_wire_get;
 
 typedef struct rc_wire_measure {

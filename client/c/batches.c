@@ -27,7 +27,7 @@ static bool check_can_borrow(const rc_loader *loader, rc_error *error) {
 typedef struct request {
     rc_message_type type; /* SEEK, GET or MEASURE */
     rc_wire_batch expected;
-    rc_wire_frame *frames;
+    rc_wire_anchor *anchors;
     rc_batch *batch;
     bool refused; /* its run has failed, but the connection is sound */
 } request;
@@ -43,7 +43,7 @@ static bool start_run(rc_loader *loader, request *wanted, rc_error *error) {
     if (loader->in_order)
         message.seek = (rc_wire_seek){run, cursor->seed, cursor->epoch, cursor->position};
     else if (wanted->type == RC_MESSAGE_GET)
-        message.get = (rc_wire_get){run, wanted->expected.count, wanted->frames};
+        message.get = (rc_wire_get){run, wanted->expected.count, wanted->anchors};
     else
         message.measure.run = run;
     return rc_link_send(&loader->link, &message, error);
@@ -155,14 +155,14 @@ static bool get_batch(rc_loader *loader, const rc_frame *frames, size_t count, r
         return rc_fail(error, RC_ERROR_USAGE, "rc_get takes from 1 to %u frames, not %zu",
                        loader->stride.batch_size, count);
     request get = {RC_MESSAGE_GET, .expected.count = (uint32_t)count,
-                   .frames = malloc(count * sizeof *get.frames)};
-    if (!get.frames)
+                   .anchors = malloc(count * sizeof *get.anchors)};
+    if (!get.anchors)
         return rc_fail_memory(error);
     for (size_t i = 0; i < count; i++)
-        get.frames[i] =
-            (rc_wire_frame){(uint64_t)frames[i].episode_index, (uint64_t)frames[i].frame_index};
+        get.anchors[i] =
+            (rc_wire_anchor){(uint64_t)frames[i].episode_index, (uint64_t)frames[i].frame_index};
     bool ok = ask(loader, &get, RC_FOREVER, error);
-    free(get.frames);
+    free(get.anchors);
     if (ok)
         *batch = get.batch;
     return ok;

@@ -48,7 +48,7 @@ static bool send_open(rc_loader *loader, rc_error *error) {
         memcpy(request->gpu_uuid, rc_cuda_uuid(loader->gpu), sizeof request->gpu_uuid);
     request->token = loader->link.lifeline.token;
     request->delivery = !request->token || loader->transport == RC_TRANSPORT_FRAMES
-                            ? RC_DELIVER_FRAMES
+                            ? RC_DELIVER_PAYLOADS
                         : loader->gpu ? RC_DELIVER_GPU_SLOTS
                                       : RC_DELIVER_HOST_SLOTS;
     rc_message message = {RC_MESSAGE_OPEN, .open = *request};
@@ -95,7 +95,7 @@ static bool find_spare_ring(rc_loader *loader, rc_client_ring **spare, rc_error 
 
 static bool open_ring(rc_loader *loader, const rc_wire_opened *opened, rc_error *error) {
     int fd = -1;
-    if (loader->request.delivery != RC_DELIVER_FRAMES &&
+    if (loader->request.delivery != RC_DELIVER_PAYLOADS &&
         !rc_lifeline_take_fd(&loader->link.lifeline, &fd, error))
         return false;
     rc_client_ring *ring;

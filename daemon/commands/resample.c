@@ -6,6 +6,7 @@
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
 #include "daemon/containers/hdf5/diagnosis.h"
+#include "daemon/spec/parser/parse.h"
 
 #include <jansson.h>
 #include <signal.h>

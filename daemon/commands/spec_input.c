@@ -6,7 +6,7 @@
 
 bool rc_spec_input_read(const char *path, rc_spec_input *input, rc_error *error) {
     *input =
-        (rc_spec_input){.request = {.batch_size = 1, .world = 1, .delivery = RC_DELIVER_FRAMES}};
+        (rc_spec_input){.request = {.batch_size = 1, .world = 1, .delivery = RC_DELIVER_PAYLOADS}};
     return rc_read_spec(&(rc_options){.spec_path = path}, &input->request, &input->storage, error);
 }
 

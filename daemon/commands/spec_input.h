@@ -5,7 +5,7 @@
 #include "proto/wire.h"
 
 typedef struct rc_spec_input {
-    /* With the spec's text, name and folder, and otherwise for one rank that takes frames. */
+    /* With the spec's text, name and folder, and otherwise for one rank that takes payloads. */
     rc_wire_open request;
     void *storage;
 } rc_spec_input;

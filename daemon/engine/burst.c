@@ -24,27 +24,27 @@ uint32_t rc_feed_burst(rc_feed *feed) {
 }
 
 /* Its `sample` is the anchor itself, which need not be a sample's. */
-static bool find_frame(const rc_index *index, rc_wire_frame frame, rc_sample_id *id,
-                       rc_error *error) {
-    if (frame.episode_index >= (uint64_t)index->episode_count)
+static bool find_anchor(const rc_index *index, rc_wire_anchor wanted, rc_sample_id *id,
+                        rc_error *error) {
+    if (wanted.episode_index >= (uint64_t)index->episode_count)
         return rc_fail(error, RC_ERROR_USAGE, "there is no episode %" PRId64 "; there are %d",
-                       (int64_t)frame.episode_index, index->episode_count);
-    const rc_episode *episode = &index->episodes[frame.episode_index];
-    int32_t anchor = rc_episode_anchor(episode, frame.frame_index);
-    *id = (rc_sample_id){(int32_t)frame.episode_index, anchor};
+                       (int64_t)wanted.episode_index, index->episode_count);
+    const rc_episode *episode = &index->episodes[wanted.episode_index];
+    int32_t anchor = rc_episode_anchor(episode, wanted.frame_index);
+    *id = (rc_sample_id){(int32_t)wanted.episode_index, anchor};
     return anchor >= 0 ||
            rc_fail(error, RC_ERROR_USAGE,
                    "episode %" PRIu64 " (%s) has no anchor at frame %" PRId64 "; it has %d anchors",
-                   frame.episode_index, episode->name, (int64_t)frame.frame_index,
+                   wanted.episode_index, episode->name, (int64_t)wanted.frame_index,
                    episode->anchors.clock.count);
 }
 
 static bool draw(rc_feed *feed, const rc_fill *fill, rc_error *error) {
-    if (!fill->frames)
+    if (!fill->anchors)
         rc_sampler_draw(feed->sampler, fill->seed, fill->epoch, fill->first, fill->count,
                         feed->drawn);
-    for (uint32_t i = 0; fill->frames && i < fill->count; i++)
-        if (!find_frame(&feed->index, fill->frames[i], &feed->drawn[i], error))
+    for (uint32_t i = 0; fill->anchors && i < fill->count; i++)
+        if (!find_anchor(&feed->index, fill->anchors[i], &feed->drawn[i], error))
             return false;
     return true;
 }
@@ -61,7 +61,7 @@ static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_er
     rc_sample_id id = feed->drawn[place];
     rc_frame_sample sample = {
         .episode = id.episode,
-        .anchor = fill->frames
+        .anchor = fill->anchors
                       ? id.sample
                       : rc_episode_sample_anchor(&feed->index.episodes[id.episode], id.sample),
         .slot = rc_ring_slot(&feed->ring, fill->slot),
@@ -71,9 +71,9 @@ static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_er
                         &sample.from_files, error))
         return false;
     if (feed->frames.per_sample > 0) {
-        sample.key = fill->frames ? rc_augment_key_of_anchor(id.episode, sample.anchor)
-                                  : rc_augment_key(fill->seed, fill->epoch,
-                                                   (fill->first + place) % feed->index.samples);
+        sample.key = fill->anchors ? rc_augment_key_of_anchor(id.episode, sample.anchor)
+                                   : rc_augment_key(fill->seed, fill->epoch,
+                                                    (fill->first + place) % feed->index.samples);
         if (!rc_frames_add(&feed->frames, &sample, error))
             return false;
     }

@@ -2,7 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/files/root.h"
-#include "daemon/spec/spec.h"
+#include "daemon/spec/parser/parse.h"
 #include "kernels/host.h"
 
 #include <stdlib.h>

@@ -13,7 +13,7 @@ typedef struct rc_feed rc_feed;
 /* The order for one slot. */
 typedef struct rc_fill {
     uint32_t slot, count;
-    const rc_wire_frame *frames; /* the samples; or NULL for `count` positions from `first` */
+    const rc_wire_anchor *anchors; /* the samples; or NULL for `count` positions from `first` */
     uint64_t seed, epoch, first;
     void *payload; /* the batch, if the client gets frames; the caller frees it in any case */
     struct rc_fill *next;

@@ -31,7 +31,7 @@ static bool open_buffers(rc_ring *ring, rc_engine *engine, rc_error *error) {
         return false;
     if (mapped)
         return true;
-    bool ok = ring->delivery == RC_DELIVER_FRAMES
+    bool ok = ring->delivery == RC_DELIVER_PAYLOADS
                   ? rc_buffer_open(&ring->on_host, engine->host, RC_BUFFER_COUNTED, bytes, error)
                   : rc_buffer_open_pinned(&ring->on_host, engine->host, RC_BUFFER_SHARED, device,
                                           bytes, error);
@@ -68,7 +68,7 @@ const rc_shared_memory *rc_ring_mapping(const rc_ring *ring) {
 bool rc_ring_deliver(const rc_ring *ring, rc_queue *queue, uint32_t slot, void **frame,
                      rc_error *error) {
     char *to = ring->on_host.memory.base;
-    if (ring->delivery == RC_DELIVER_FRAMES) {
+    if (ring->delivery == RC_DELIVER_PAYLOADS) {
         if (!(*frame = to = malloc(ring->slot_bytes)))
             return rc_fail_memory(error);
     } else if (to) {

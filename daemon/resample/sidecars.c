@@ -3,6 +3,7 @@
 #include "daemon/base/atomic_file.h"
 #include "daemon/base/text.h"
 #include "daemon/containers/layouts/contents.h"
+#include "daemon/spec/parser/parse.h"
 
 #include <fcntl.h>
 #include <math.h>

@@ -14,7 +14,7 @@ static bool check_lifeline(rc_session *session, rc_error *error) {
     const rc_wire_open *request = &session->request;
     if (request->token && !rc_lifelines_claim(&session->services->lifelines, request->token))
         return rc_fail(error, RC_ERROR_CONNECTION, "the lifeline does not lead to this daemon");
-    return request->token || request->delivery == RC_DELIVER_FRAMES ||
+    return request->token || request->delivery == RC_DELIVER_PAYLOADS ||
            rc_fail(error, RC_ERROR_USAGE, "mapped slots need an ipc endpoint and its lifeline");
 }
 
@@ -52,7 +52,7 @@ void rc_session_free(rc_session *session) {
     if (session->worker)
         rc_worker_free(session->worker);
     rc_slots_close(&session->slots);
-    free(session->run.get.frames);
+    free(session->run.get.anchors);
     free(session->request_bytes);
     free(session);
 }
@@ -91,10 +91,10 @@ static void order_next_step(rc_session *session, rc_slot *slot) {
 }
 
 static void order_anchors(rc_session_run *run, rc_slot *slot) {
-    slot->fill.frames = slot->frames = run->get.frames;
-    slot->fill.count = run->get.frame_count;
+    slot->fill.anchors = slot->anchors = run->get.anchors;
+    slot->fill.count = run->get.anchor_count;
     slot->position = 0;
-    run->get.frames = NULL;
+    run->get.anchors = NULL;
     run->wants_slots = false;
 }
 
@@ -104,7 +104,7 @@ static void refill(rc_session *session) {
     rc_fill *fills = NULL, **end = &fills;
     for (rc_slot *slot; run->wants_slots && (slot = rc_slots_claim(&session->slots));) {
         slot->run = run->number;
-        if (run->get.frames)
+        if (run->get.anchors)
             order_anchors(run, slot);
         else
             order_next_step(session, slot);
@@ -134,7 +134,7 @@ static bool start_run(rc_session *session, uint32_t number, rc_error *error) {
         return rc_fail(error, RC_ERROR_PROTOCOL, "run %u does not come after run %u", number,
                        session->run.number);
     discard(session, rc_worker_take_back(session->worker));
-    free(session->run.get.frames);
+    free(session->run.get.anchors);
     session->run = (rc_session_run){.number = number, .wants_slots = true};
     return true;
 }
@@ -149,12 +149,12 @@ static bool start_seek(rc_session *session, const rc_wire_seek *order, rc_error 
 }
 
 static bool start_get(rc_session *session, rc_wire_get *list, rc_error *error) {
-    if (list->frame_count < 1 || list->frame_count > session->stride.batch_size)
+    if (list->anchor_count < 1 || list->anchor_count > session->stride.batch_size)
         return rc_fail(error, RC_ERROR_PROTOCOL, "GET takes from 1 to batch_size frames");
     if (!start_run(session, list->run, error))
         return false;
     session->run.get = *list;
-    list->frames = NULL;
+    list->anchors = NULL;
     return true;
 }
 
@@ -223,7 +223,7 @@ static void start_serving(rc_session *session, const rc_feed *feed) {
     rc_account_start(&session->account, rc_worker_meter(session->worker));
     rc_error error;
     if (rc_slots_open(&session->slots, message.opened.slots, &error) &&
-        (request->delivery == RC_DELIVER_FRAMES ||
+        (request->delivery == RC_DELIVER_PAYLOADS ||
          rc_lifelines_send_fd(&session->services->lifelines, request->token, rc_feed_ring_fd(feed),
                               &error)))
         send_or_end(session, &message, NULL);

@@ -18,9 +18,9 @@ bool rc_slots_open(rc_slots *slots, uint32_t count, rc_error *error) {
 
 static void empty(rc_slot *slot) {
     free(slot->fill.payload);
-    free(slot->frames);
+    free(slot->anchors);
     slot->fill = (rc_fill){.slot = slot->fill.slot};
-    slot->frames = NULL;
+    slot->anchors = NULL;
 }
 
 void rc_slots_close(rc_slots *slots) {

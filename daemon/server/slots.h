@@ -24,10 +24,10 @@ typedef struct rc_slot {
     rc_fill fill;
     rc_slot_state state;
     uint32_t generation;
-    uint32_t run;          /* that it is filled for */
-    uint32_t samples;      /* of its last loan */
-    uint64_t position;     /* of its step */
-    rc_wire_frame *frames; /* owned; behind `fill.frames` */
+    uint32_t run;            /* that it is filled for */
+    uint32_t samples;        /* of its last loan */
+    uint64_t position;       /* of its step */
+    rc_wire_anchor *anchors; /* owned; behind `fill.anchors` */
 } rc_slot;
 
 /* Starts out zeroed, and may be closed in that state. */

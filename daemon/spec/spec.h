@@ -162,12 +162,6 @@ typedef struct rc_spec {
     rc_arena arena;
 } rc_spec;
 
-/* On failure nothing is left to free. */
-bool rc_spec_parse(const void *text, size_t size, const char *name, const char *base_dir,
-                   rc_spec *spec, rc_error *error);
-/* The same for a spec that may have no outputs. */
-bool rc_spec_parse_data(const void *text, size_t size, const char *name, const char *base_dir,
-                        rc_spec *spec, rc_error *error);
 void rc_spec_free(rc_spec *spec);
 
 /* As if the spec's own `accept` had these too. */

@@ -22,9 +22,9 @@ bool rc_sample_run_take(rc_sample_run *trial, const rc_index *index, int32_t epi
                         int32_t anchor, rc_error *error) {
     if (index->fingerprint != trial->description->fingerprint)
         return rc_fail(error, RC_ERROR_DATA, "the files have changed meanwhile; try again");
-    rc_wire_frame frame = {(uint64_t)episode,
-                           (uint64_t)rc_episode_frame(&index->episodes[episode], anchor)};
-    rc_fill fill = {.count = 1, .frames = &frame};
+    rc_wire_anchor wanted = {(uint64_t)episode,
+                             (uint64_t)rc_episode_frame(&index->episodes[episode], anchor)};
+    rc_fill fill = {.count = 1, .anchors = &wanted};
     bool ok = rc_feed_fill(trial->feed, &fill, error);
     free(trial->sample);
     trial->sample = fill.payload;

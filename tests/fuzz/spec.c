@@ -2,6 +2,7 @@
  * text has. Otherwise the kernels' forms write each column once, from columns that exist, and the
  * tensors lie apart inside their slot. */
 #include "daemon/engine/schema/schema.h"
+#include "daemon/spec/parser/parse.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/imagined.h"
 

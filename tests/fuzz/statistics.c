@@ -2,6 +2,7 @@
  * file's refusal names it. Otherwise every column gets a finite scale, and what we then write gives
  * the same scales when it is read. */
 #include "daemon/statistics/statistics.h"
+#include "daemon/spec/parser/parse.h"
 #include "daemon/statistics/cache.h"
 #include "daemon/statistics/scales.h"
 #include "tests/fuzz/fuzz.h"

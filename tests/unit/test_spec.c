@@ -1,4 +1,4 @@
-#include "daemon/spec/spec.h"
+#include "daemon/spec/parser/parse.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

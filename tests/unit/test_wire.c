@@ -1,4 +1,4 @@
-/* The codec against the golden frames. */
+/* The codec against the golden anchors. */
 #include "proto/wire.h"
 #include "tests/golden/wire/v1/added_in_0_2.h"
 #include "tests/golden/wire/v1/frames.h"
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static rc_wire_frame frames[] = {{2, 300}};
+static rc_wire_anchor anchors[] = {{2, 300}};
 static rc_wire_loan loans[] = {{1, 5}, {0, 6}};
 static rc_wire_tensor tensors[] = {{"x", 256, RC_FLOAT32, 2, {16, 7}}};
 static rc_wire_episode episodes[] = {{1, 50, 48, "/a", "d", ""}};
@@ -35,7 +35,7 @@ static const struct golden {
      golden_open,
      0},
     {{RC_MESSAGE_SEEK, .seek = {3, UINT64_MAX, 2, 640}}, golden_seek, 0},
-    {{RC_MESSAGE_GET, .get = {4, 1, frames}}, golden_get, 0},
+    {{RC_MESSAGE_GET, .get = {4, 1, anchors}}, golden_get, 0},
     {{RC_MESSAGE_CREDIT, .credit = {2, loans, 1000}}, golden_credit, 0},
     {{.type = RC_MESSAGE_CLOSE}, golden_close, 0},
     {{RC_MESSAGE_MEASURE, .measure = {5}}, golden_measure, 0},

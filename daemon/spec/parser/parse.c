@@ -1,3 +1,5 @@
+#include "daemon/spec/parser/parse.h"
+
 #include "daemon/spec/parser/document.h"
 #include "daemon/spec/parser/items.h"
 #include "daemon/spec/parser/outputs.h"

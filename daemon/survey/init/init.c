@@ -1,6 +1,7 @@
 #include "daemon/survey/init/init.h"
 
 #include "daemon/dataset/index/build.h"
+#include "daemon/spec/parser/parse.h"
 #include "daemon/survey/init/draft.h"
 #include "daemon/survey/init/rehearsal.h"
 
