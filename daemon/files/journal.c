@@ -16,20 +16,20 @@
 enum { MOST_BYTES = 16 << 20 };
 static const char kind[] = "versions", name[] = "journal-1";
 
-typedef struct record {
+typedef struct journal_record {
     uint64_t hash;
     int64_t earlier_ns;
-} record;
+} journal_record;
 
 static struct {
     pthread_mutex_t lock;
-    record *sorted;
+    journal_record *sorted;
     size_t count;
     time_t looked_at;
 } known = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static record record_of(const rc_file_version *now, int64_t earlier_ns) {
-    return (record){rc_file_hash(&(rc_file){.version = *now}, 0), earlier_ns};
+static journal_record record_of(const rc_file_version *now, int64_t earlier_ns) {
+    return (journal_record){rc_file_hash(&(rc_file){.version = *now}, 0), earlier_ns};
 }
 
 void rc_journal_add(const rc_file_version *now, int64_t earlier_ns) {
@@ -41,7 +41,7 @@ void rc_journal_add(const rc_file_version *now, int64_t earlier_ns) {
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     if (fd < 0)
         return;
-    record own = record_of(now, earlier_ns);
+    journal_record own = record_of(now, earlier_ns);
     off_t size = lseek(fd, 0, SEEK_END);
     bool must_restart = size >= MOST_BYTES || size % (off_t)sizeof own != 0;
     if ((must_restart && ftruncate(fd, 0) != 0) || write(fd, &own, sizeof own) != sizeof own)
@@ -62,8 +62,8 @@ static void load(void) {
     if (fd < 0)
         return;
     off_t size = lseek(fd, 0, SEEK_END);
-    size_t count = size > 0 && size <= MOST_BYTES ? (size_t)size / sizeof(record) : 0;
-    record *list = count && count != known.count ? malloc(count * sizeof *list) : NULL;
+    size_t count = size > 0 && size <= MOST_BYTES ? (size_t)size / sizeof(journal_record) : 0;
+    journal_record *list = count && count != known.count ? malloc(count * sizeof *list) : NULL;
     if (list && !rc_file_read(path, fd, list, count * sizeof *list, 0)) {
         qsort(list, count, sizeof *list, compare_records);
         free(known.sorted);
@@ -76,14 +76,14 @@ static void load(void) {
 }
 
 int64_t rc_journal_find(const rc_file_version *now) {
-    record own = record_of(now, now->changed_ns);
+    journal_record own = record_of(now, now->changed_ns);
     time_t second = time(NULL);
     pthread_mutex_lock(&known.lock);
     /* Not for each of a dataset's files. */
     if (known.looked_at != second)
         load();
     known.looked_at = second;
-    const record *found =
+    const journal_record *found =
         known.count ? bsearch(&own, known.sorted, known.count, sizeof own, compare_records) : NULL;
     own = found ? *found : own;
     pthread_mutex_unlock(&known.lock);

@@ -21,19 +21,19 @@ static struct {
     char real[PATH_MAX], given[PATH_MAX];
 } root = {.fd = -1};
 
-typedef struct walk {
+typedef struct path_walk {
     char done[PATH_MAX], rest[PATH_MAX];
     char name[NAME_MAX + 1]; /* the one in hand; at the end, the file's within `folder` */
     int folder;              /* of `done`; -1 while that is outside */
     int links;
-} walk;
+} path_walk;
 
 static bool fail_with(int number) {
     errno = number;
     return false;
 }
 
-static void move_to(walk *w, int folder) {
+static void move_to(path_walk *w, int folder) {
     int number = errno;
     if (w->folder >= 0 && w->folder != root.fd)
         close(w->folder);
@@ -42,7 +42,7 @@ static void move_to(walk *w, int folder) {
 }
 
 /* Goes on with `path`, and then with the rest. */
-static bool divert(walk *w, const char *path) {
+static bool divert(path_walk *w, const char *path) {
     char joined[PATH_MAX];
     if (snprintf(joined, sizeof joined, "%s%s%s", path, *w->rest ? "/" : "", w->rest) >= PATH_MAX)
         return fail_with(ENAMETOOLONG);
@@ -55,14 +55,14 @@ static bool divert(walk *w, const char *path) {
 }
 
 /* From the top again, since the folder may have been moved out of the root meanwhile. */
-static bool go_up(walk *w) {
+static bool go_up(path_walk *w) {
     char *slash = strrchr(w->done, '/');
     if (slash)
         *slash = '\0';
     return w->folder < 0 || divert(w, *w->done ? w->done : "/");
 }
 
-static bool go_down(walk *w) {
+static bool go_down(path_walk *w) {
     size_t length = strlen(w->done), room = sizeof w->done - length;
     if ((size_t)snprintf(w->done + length, room, "/%s", w->name) >= room)
         return fail_with(ENAMETOOLONG);
@@ -77,7 +77,7 @@ static bool go_down(walk *w) {
     return true;
 }
 
-static bool take_name(walk *w) {
+static bool take_name(path_walk *w) {
     size_t length = strcspn(w->rest, "/");
     if (length > NAME_MAX)
         return fail_with(ENAMETOOLONG);
@@ -87,7 +87,7 @@ static bool take_name(walk *w) {
     return true;
 }
 
-static bool follow(walk *w) {
+static bool follow(path_walk *w) {
     while (*w->rest) {
         if (!take_name(w))
             return false;
@@ -115,7 +115,7 @@ static bool follow(walk *w) {
 }
 
 /* Afterwards, move to -1 in any case. */
-static bool locate(walk *w, const char *path) {
+static bool locate(path_walk *w, const char *path) {
     char here[PATH_MAX];
     w->folder = -1;
     w->links = 0;
@@ -128,7 +128,7 @@ int rc_root_open(const char *path) {
     RC_FILE_CALL(path);
     if (root.fd < 0)
         return open(path, READING);
-    walk w;
+    path_walk w;
     int fd = locate(&w, path) ? openat(w.folder, w.name, READING | O_NOFOLLOW) : -1;
     move_to(&w, -1);
     return fd;
@@ -138,7 +138,7 @@ int rc_root_stat(const char *path, struct stat *status) {
     RC_FILE_CALL(path);
     if (root.fd < 0)
         return stat(path, status);
-    walk w;
+    path_walk w;
     int result = locate(&w, path) ? fstatat(w.folder, w.name, status, AT_SYMLINK_NOFOLLOW) : -1;
     move_to(&w, -1);
     return result;

@@ -30,25 +30,24 @@ enum { LONGEST_WAIT_SECONDS = 600 };
 enum { MOST_FILES = 512 };
 static const int64_t most_bytes = INT64_C(4) << 30;
 
-typedef struct header {
+typedef struct entry_header {
     char text[64];
-} header;
+} entry_header;
 
-static header header_of(const rc_saved *saved, const void *bytes, size_t size) {
-    header line;
+static entry_header header_of(const rc_saved *saved, const void *bytes, size_t size) {
+    entry_header line;
     snprintf(line.text, sizeof line.text, "robocached saved %d %016" PRIx64 "\n", FORMAT_VERSION,
              (uint64_t)XXH3_64bits_withSeed(bytes, size, saved->key.low ^ saved->key.high));
     return line;
 }
 
 bool rc_saved_path(const char *kind, const char *name, char path[PATH_MAX]) {
-    static const char *const places[][2] = {
+    static const char *const roots[][2] = {
         {"RC_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/robocached"}, {"HOME", "/.cache/robocached"}};
-    for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
-        const char *root = getenv(places[i][0]);
+    for (size_t i = 0; i < sizeof roots / sizeof *roots; i++) {
+        const char *root = getenv(roots[i][0]);
         if (root && *root)
-            return snprintf(path, PATH_MAX, "%s%s/%s/%s", root, places[i][1], kind, name) <
-                   PATH_MAX;
+            return snprintf(path, PATH_MAX, "%s%s/%s/%s", root, roots[i][1], kind, name) < PATH_MAX;
     }
     return false;
 }
@@ -130,14 +129,14 @@ bool rc_saved_open(rc_saved *saved, const atomic_bool *cancelled, rc_error *erro
     return true;
 }
 
-typedef struct kept {
+typedef struct saved_file {
     char name[KEY_DIGITS + sizeof "..partial"];
     int64_t size;
     double used;
-} kept;
+} saved_file;
 
 static int compare_newest_first(const void *a, const void *b) {
-    double x = ((const kept *)a)->used, y = ((const kept *)b)->used;
+    double x = ((const saved_file *)a)->used, y = ((const saved_file *)b)->used;
     return (x < y) - (x > y);
 }
 
@@ -153,7 +152,7 @@ static void make_room(const rc_saved *saved, int64_t needed) {
     const char *own = rc_last_part(saved->path);
     const char *path = rc_arena_format(&arena, "%.*s", (int)(own - saved->path), saved->path);
     DIR *folder = path ? opendir(path) : NULL;
-    kept *files = NULL;
+    saved_file *files = NULL;
     size_t count = 0;
     for (const struct dirent *next; folder && (next = readdir(folder));) {
         struct stat status;
@@ -162,9 +161,9 @@ static void make_room(const rc_saved *saved, int64_t needed) {
             continue;
         if (!(files = rc_arena_grow(&arena, files, count, sizeof *files)))
             break;
-        files[count] =
-            (kept){.size = status.st_size,
-                   .used = (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec};
+        files[count] = (saved_file){.size = status.st_size,
+                                    .used = (double)status.st_mtim.tv_sec +
+                                            1e-9 * (double)status.st_mtim.tv_nsec};
         memcpy(files[count++].name, next->d_name, strlen(next->d_name));
     }
     if (files)
@@ -182,7 +181,7 @@ static void make_room(const rc_saved *saved, int64_t needed) {
 /* It does not wait for the disk: what a crash leaves of an entry fails its checksum. */
 static bool write_entry(const rc_saved *saved, const void *bytes, size_t size, rc_error *error) {
     RC_FILE_CALL(saved->path);
-    header line = header_of(saved, bytes, size);
+    entry_header line = header_of(saved, bytes, size);
     if (size + sizeof line > (size_t)most_bytes)
         return rc_fail(error, RC_ERROR_RESOURCE, "it would take %s", rc_size_text(size).text);
     make_room(saved, (int64_t)(size + sizeof line));
