@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { COMPARED_EPISODES = 32 };
+
 typedef struct length {
     const char *name;
     double steps;
@@ -94,10 +96,39 @@ static const length *find_other_axis(const lengths *l, const rc_array *array) {
     return NULL;
 }
 
+static bool is_for_each_step(const rc_entry *entry) {
+    return rc_row_is_image(&entry->array.row) || rc_role_of(entry->name) == RC_ROLE_LAST ||
+           rc_name_ends_in(entry->name,
+                           "action actions obs observation observations reward rewards");
+}
+
+/* What has a value for each step, and the stated length on no axis, shows that it is no length. */
+static bool has_companion(const lengths *l, const rc_array *array, const rc_contents *contents) {
+    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++)
+        if (!e->array.fault && abs(e->array.rows - array->rows) <= 1 && is_for_each_step(e) &&
+            !find_other_axis(l, &e->array))
+            return true;
+    return false;
+}
+
+/* Episodes differ in their steps, and not in their joints. What cannot be opened shows nothing. */
+static bool varies_in_rows(const rc_tree *tree, const rc_entry *entry, rc_locations episodes) {
+    for (size_t i = 0; i < episodes.count && i < COMPARED_EPISODES; i++) {
+        rc_address address;
+        rc_array other;
+        rc_error ignored;
+        if (rc_location_find(tree, &episodes.list[i], entry->name, &address, &ignored) &&
+            rc_array_open(tree, address.object, NULL, false, &other, &ignored) && !other.fault &&
+            other.rows != entry->array.rows && rc_row_same_shape(&other.row, &entry->array.row))
+            return true;
+    }
+    return false;
+}
+
 /* One array with time first shows the file's habit, and then a match elsewhere is chance. */
 static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *streams,
-                  rc_locations *episodes, rc_error *error) {
-    const rc_array *turned = NULL;
+                  const rc_contents *contents, rc_locations *episodes, rc_error *error) {
+    const rc_entry *suspect = NULL;
     const length *stated = NULL;
     for (const rc_entry *e = streams->entries; e < streams->entries + streams->count; e++) {
         const rc_array *array = &e->array;
@@ -107,10 +138,12 @@ static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *stre
         if (is_first_axis(l, array))
             return true;
         if (!stated && !rc_row_is_image(&array->row) && (stated = find_other_axis(l, array)))
-            turned = array;
+            suspect = e;
     }
-    if (!turned)
+    if (!suspect || (!stated->is_clock && (has_companion(l, &suspect->array, contents) ||
+                                           varies_in_rows(l->tree, suspect, *episodes))))
         return true;
+    const rc_array *turned = &suspect->array;
     episodes->doubt = rc_arena_format(
         tree->arena,
         "%s has the shape [%d, %s, but %s %s %.0f%s, so time does not seem to be its first axis. "
@@ -127,7 +160,7 @@ bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
     rc_arena scratch = {0};
     lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
     bool ok = add_all(&l, streams->count ? streams->entries->array.object : "", contents, error)
-                  ? judge(tree, &l, streams, episodes, error)
+                  ? judge(tree, &l, streams, contents, episodes, error)
                   : error->status == RC_ERROR_DATA;
     rc_arena_free(&scratch);
     return ok;
