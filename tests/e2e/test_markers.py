@@ -89,6 +89,11 @@ NAMED = {
     "env_done": lambda n: {"env_done": ends(n) & (ids(n) < len(n) - 1)},
     "t": lambda n: {"t": counter(n)},
     "time": lambda n: {"time": 0.05 + counter(n) / 20},
+    "clock": lambda n: {"clock": counter(n) / 20 + 0.001 / (1 + ids(n))},
+    "elapsed": lambda n: {"elapsed": counter(n) / 20},
+    "step_type": lambda n: {"step_type": 1 - (counter(n) == 0) + ends(n)},
+    "steps_left": lambda n: {"steps_left": np.repeat(n, n) - counter(n) - 1},
+    "time_left": lambda n: {"time_left": (np.repeat(n, n) - counter(n)) / 20},
     "every other frame": lambda n: {"frame_index": 2 * counter(n)},
     "rollout": lambda n: {"rollout": 7 - ids(n) % 2},
     "demo_name": lambda n: {"demo_name": np.array([b"a", b"b", b"c", b"d"])[ids(n)]},
@@ -111,6 +116,9 @@ UNNAMED = {
 FAINT = {
     "start flags": lambda n: {"k": counter(n) == 0},
     "a counter": lambda n: {"k": counter(n)},
+    "a clock": lambda n: {"k": (1 + counter(n)) / 20},
+    "a countdown": lambda n: {"k": np.repeat(n, n) - counter(n)},
+    "a countdown from a limit": lambda n: {"k": 200 - counter(n)},
     "ids": lambda n: {"k": ids(n)},
     "an unfinished end": lambda n: {"k": ends(n) & (ids(n) < len(n) - 1)},
     "rewards": lambda n: {"rewards": ends(n) * 1.0},
@@ -141,7 +149,7 @@ def test_other_markers_are_refused_with_their_layout(case, lengths, tmp_path, le
 
 
 def test_uneven_counters_and_starts_need_no_jump(tmp_path, lengths_of):
-    for name in ("start flags", "a counter"):
+    for name in ("start flags", "a counter", "a clock", "a countdown"):
         path = write(tmp_path / f"{name}.h5", {"x": smooth(sum(UNEVEN))} | FAINT[name](UNEVEN))
         assert lengths_of(path, **mends(lengths_of, path)[0]) == UNEVEN
 
@@ -155,6 +163,13 @@ def test_a_counter_shows_episodes_of_one_row(tmp_path, lengths_of):
     lengths = (9, 1, 1, 10, 5)
     path = write(tmp_path / "a.h5", {"x": smooth(26), "frame_index": counter(lengths)})
     assert lengths_of(path) == lengths
+
+
+@pytest.mark.parametrize("case", ["a countdown", "a countdown from a limit"])
+def test_a_countdown_shows_episodes_of_one_row(case, tmp_path, lengths_of):
+    lengths = (19, 1, 20, 15, 12)
+    path = write(tmp_path / "a.h5", {"x": smooth(67)} | FAINT[case](lengths))
+    assert lengths_of(path, **mends(lengths_of, path)[0]) == lengths
 
 
 def test_a_counter_is_followed_beyond_the_head_of_a_long_file(tmp_path, lengths_of):
@@ -184,6 +199,13 @@ HARMLESS = {
     "count": STEP % 10,
     "frame": (STEP + 40).astype("u1"),
     "angle": STEP * 0.1 % (2 * np.pi),
+    "ramp": STEP % 50 / 50,
+    "force": np.maximum(counter((90, 210, 300)) - 40, 0) / 7,
+    "cooldown": np.maximum(40 - counter((90, 210, 300)), 0),
+    "timer": 24 - STEP % 25,
+    "battery": 12.6 - STEP / 1000,
+    "mode": STEP // 70 % 3,
+    "clock": STEP / 50,
     "stage": ids((100, 150, 350)),
     "state": ids((100, 150, 350)),
     "level": np.random.default_rng(0).integers(0, 5, ROWS),
@@ -252,6 +274,7 @@ TURNED = np.random.default_rng(0).normal(size=(56, 10))
     ("arrays", "attributes"),
     [
         ({"x": TURNED}, {"num_steps": 10}),
+        ({"x": TURNED, "limits": np.ones((56, 2)), "actions": TURNED}, {"num_steps": 10}),
         ({"x": TURNED, "num_steps": 10}, {}),
         ({"x": TURNED, "meta/N_Frames": [10]}, {}),
         ({"x": TURNED, "time": np.arange(10) / 10}, {}),
@@ -280,6 +303,22 @@ def test_time_on_another_axis_in_groups_and_in_a_late_file(tmp_path, lengths_of)
 )
 def test_time_on_the_first_axis(attributes, tmp_path, lengths_of):
     assert lengths_of(write(tmp_path / "a.h5", {"x": TURNED}, {"/": attributes})) == (56,)
+
+
+@pytest.mark.parametrize("name", ["actions", "rewards"])
+def test_a_length_that_other_steps_lack_is_a_setting(name, tmp_path, lengths_of):
+    arrays = {"x": TURNED, name: smooth(55)}
+    assert lengths_of(write(tmp_path / "a.h5", arrays, {"/": {"n_steps": 10}})) == (56,)
+
+
+def test_a_first_axis_that_varies_between_episodes_is_time(tmp_path, lengths_of):
+    def lengths_in_groups(*rows):
+        arrays = {f"data/demo_{e}/x": TURNED[:count] for e, count in enumerate(rows)}
+        return lengths_of(write(tmp_path / f"{sum(rows)}.h5", arrays, {"/": {"n_steps": 10}}))
+
+    assert lengths_in_groups(50, 50, 56) == (50, 50, 56)
+    with pytest.raises(Fault, match="doubtful_layout"):
+        lengths_in_groups(50, 50, 50)
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,7 @@ static const struct {
     {RC_HINT_WEAK, false,
      "first last start starts begin end ends new reset resets boundary boundaries mask masks cont "
      "continue continues discount discounts alive offset offsets len lens length lengths "
-     "step steps timestep timesteps frame t tick time times timestamp timestamps elapsed"},
+     "step steps timestep timesteps frame t tick time times timestamp timestamps clock elapsed"},
     {RC_HINT_WEAK, true, "episode episodes"},
 };
 

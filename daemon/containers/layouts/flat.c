@@ -20,8 +20,8 @@ typedef struct dividing {
     rc_locations *episodes;
     int32_t start;    /* of the episode at hand */
     long double last; /* of the values so far */
-    /* Of a counter: its least value, and the greatest that it repeats. */
-    long double least, repeated;
+    /* Of a counter: the range of its values, and of those that it repeats. */
+    long double least, most, least_repeated, most_repeated;
     /* A flag that is set from a success to the end marks no second episode. */
     bool resumes;
 } dividing;
@@ -63,15 +63,24 @@ static bool take_listed(dividing *d, int32_t row, long double value, rc_error *e
 static bool survey_counter(dividing *d, int32_t row, long double before, long double value,
                            rc_error *error) {
     (void)error;
-    d->least = row == 0 ? value : fminl(d->least, value);
-    d->repeated = row == 0 ? -INFINITY : value == before ? fmaxl(d->repeated, value) : d->repeated;
+    if (row == 0)
+        d->least = d->least_repeated = INFINITY, d->most = d->most_repeated = -INFINITY;
+    d->least = fminl(d->least, value);
+    d->most = fmaxl(d->most, value);
+    if (row > 0 && value == before) {
+        d->least_repeated = fminl(d->least_repeated, value);
+        d->most_repeated = fmaxl(d->most_repeated, value);
+    }
     return true;
 }
 
-/* An episode of one row repeats the least value. A counter that is slower than the rows repeats
- * others too. */
+/* An episode of one row repeats the least value, or a countdown's limit. A counter that is slower
+ * than the rows repeats others too. */
 static bool restarts(const dividing *d, long double before, long double value) {
-    return value < before || (value == before && d->repeated == d->least);
+    bool falls = d->is_inverted[0];
+    if (value != before)
+        return falls == (value > before);
+    return d->most_repeated == d->least || (falls && d->least_repeated == d->most);
 }
 
 static bool take_row(dividing *d, int32_t row, long double before, long double value,
@@ -100,7 +109,7 @@ static bool read_block(const dividing *d, int32_t first, int32_t count, long dou
             if (isnan(own))
                 return rc_array_fail(&marker->array, error, "marks the episodes, but row %d is NaN",
                                      first + i);
-            own = d->is_inverted[v] ? own == 0 : own;
+            own = d->is_inverted[v] && d->kind != RC_LAYOUT_RESTARTS ? own == 0 : own;
             values[i] = v == 0 || values[i] == 0 ? own : values[i];
         }
     }
@@ -161,8 +170,8 @@ static bool divide(dividing *d, const char *stream, rc_error *error) {
 }
 
 static const char *path_of(const dividing *d, const char *marker) {
-    return d->kind == RC_LAYOUT_FLAGS || d->kind == RC_LAYOUT_STARTS ? rc_marker_path(marker)
-                                                                     : marker;
+    return d->kind == RC_LAYOUT_IDS || rc_layout_lists_episodes(d->kind) ? marker
+                                                                         : rc_marker_path(marker);
 }
 
 static bool open_marker(dividing *d, const char *marker, rc_error *error) {

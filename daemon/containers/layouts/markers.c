@@ -108,7 +108,7 @@ static bool judge_counter(marker_search *s, candidate *c, const rc_array *array,
           rc_pattern_read(s->tree, &numbers, c->rows, true, &pattern, error)) &&
         error->status != RC_ERROR_DATA)
         return false;
-    bool counts = pattern.kind == RC_LAYOUT_RESTARTS;
+    bool counts = pattern.kind == RC_LAYOUT_RESTARTS && !pattern.is_inverted;
     s->clue->is_marked |= counts && pattern.is_pure && pattern.count == 0;
     c->is_doubtful = !pattern.is_pure || pattern.wraps;
     *marks = counts && (pattern.count > 0 || (pattern.is_pure && c->rows > RC_PATTERN_ROWS));

@@ -55,13 +55,13 @@ static bool is_part_of_a_clock(const column_values *c) {
 }
 
 static rc_pattern as_counter(const column_values *c) {
-    rc_pattern p = {RC_LAYOUT_RESTARTS, .is_pure = c->least == 0 || c->least == 1};
+    rc_pattern p = {RC_LAYOUT_RESTARTS, .is_pure = !c->is_whole || c->least == 0 || c->least == 1};
     int32_t rises = 0;
     const double *v = c->values;
     for (int32_t i = 1; i < c->count; i++) {
         rises += v[i] > v[i - 1];
         /* An episode of one row repeats the least. */
-        p.is_pure &= v[i] == v[i - 1] + 1 || v[i] == c->least;
+        p.is_pure &= v[i] == c->least || (c->is_whole ? v[i] == v[i - 1] + 1 : v[i] > v[i - 1]);
         if (v[i] >= v[i - 1])
             continue;
         double next = i + 1 < c->count ? v[i + 1] : v[i];
@@ -70,9 +70,37 @@ static rc_pattern as_counter(const column_values *c) {
             return (rc_pattern){0};
         add_start(&p, i);
     }
-    p.is_anchored = v[0] == c->least;
+    /* A measurement may rest at its least, but a clock runs. */
+    p.is_pure &= c->is_whole || 4 * (c->count - 1 - rises) <= 5 * p.count;
+    p.is_anchored = v[0] == c->least || (!c->is_whole && v[0] - c->least < v[1] - v[0]);
     p.wraps = p.count > 0 && (p.is_pure ? runs_out_of_bits(c, &p) : is_part_of_a_clock(c));
     return 4 * rises >= c->count ? p : (rc_pattern){0};
+}
+
+/* It runs down to the same value in each episode, or from the same. */
+static rc_pattern as_countdown(const column_values *c) {
+    rc_pattern p = {RC_LAYOUT_RESTARTS, .is_inverted = true, .is_pure = true};
+    const double *v = c->values;
+    bool to_least = true, from_most = v[0] == c->most;
+    int32_t rests = 0;
+    for (int32_t i = 1; i < c->count; i++) {
+        if (v[i] < v[i - 1])
+            continue;
+        rests += v[i] == v[i - 1];
+        to_least &= v[i - 1] == c->least;
+        from_most &= v[i] == c->most;
+        add_start(&p, i);
+    }
+    p.is_anchored = from_most || c->last == c->least;
+    return (to_least || from_most) && 4 * rests <= p.count ? p : (rc_pattern){0};
+}
+
+/* dm_env's: 0 on an episode's first row, 2 on its last, and 1 between them. */
+static bool are_step_types(const column_values *c) {
+    bool are = c->is_whole && c->values[0] == 0 && c->least == 0 && c->most == 2 && c->last != 0;
+    for (int32_t i = 1; are && i < c->count; i++)
+        are = (c->values[i] == 0) == (c->values[i - 1] == 2);
+    return are;
 }
 
 static rc_pattern as_ids(const column_values *c) {
@@ -89,7 +117,12 @@ static rc_pattern of_rows(const column_values *c, bool is_clock) {
     rc_pattern p = c->is_binary ? as_flags(c) : (rc_pattern){0};
     if (p.count > 0)
         return p;
-    p = c->is_whole || is_clock ? as_counter(c) : (rc_pattern){0};
+    p = as_counter(c);
+    if (!p.is_pure && are_step_types(c))
+        return as_flags(c);
+    if (p.kind && (p.is_pure || c->is_whole || is_clock))
+        return p;
+    p = as_countdown(c);
     return p.kind || !c->is_whole || is_clock ? p : as_ids(c);
 }
 
@@ -178,7 +211,8 @@ bool rc_pattern_read(const rc_tree *tree, const rc_numbers *numbers, int32_t row
         return true;
     column_values c = {0};
     bool ok = read_head(tree, numbers, FIRST_ROWS, &c, error);
-    if (ok && own > FIRST_ROWS && c.count > 0 && (c.is_whole || c.is_binary || is_clock))
+    if (ok && own > FIRST_ROWS && c.count > 0 &&
+        (c.is_whole || c.is_binary || is_clock || (!lists && of_rows(&c, false).kind)))
         ok = read_head(tree, numbers, lists ? RC_MAX_EPISODES : RC_PATTERN_ROWS, &c, error) &&
              (lists || read_values(tree, numbers, (rc_rows){NULL, own - 1, 1}, &c.last, error));
     if (ok && c.count > 0 && !lists)

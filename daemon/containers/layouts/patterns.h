@@ -10,7 +10,7 @@ enum { RC_PATTERN_ROWS = 1 << 18, RC_PATTERN_STARTS = 16 };
 
 typedef struct rc_pattern {
     rc_layout_kind kind; /* RC_LAYOUT_DETECT where it could mark nothing */
-    bool is_inverted;
+    bool is_inverted;    /* flags that count where they are 0, or a counter that falls */
     /* Its form is a marker's in every part: flags that stand alone, a counter of every row, ids
      * that rise. */
     bool is_pure;
@@ -21,8 +21,8 @@ typedef struct rc_pattern {
     int32_t last_start, shortest, longest; /* the lengths are of those that another follows */
 } rc_pattern;
 
-/* Of one or two numbers a row, beside arrays of `rows`. Unless `is_clock`, only whole
- * numbers can count. */
+/* Of one or two numbers a row, beside arrays of `rows`. Unless `is_clock`, fractions
+ * count only in a pure form. */
 bool rc_pattern_read(const rc_tree *tree, const rc_numbers *numbers, int32_t rows, bool is_clock,
                      rc_pattern *pattern, rc_error *error);
 

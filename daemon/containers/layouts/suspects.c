@@ -129,9 +129,9 @@ static bool examine(const suspect_search *s, const rc_entry *entry, const char *
     bool is_suspect = false;
     if (!path)
         return rc_fail_memory(error);
+    bool is_clock = rc_name_is_clock(path) || rc_name_ends_in(path, "clock elapsed");
     if (!rc_numbers_choose(s->tree, field, &numbers, error) ||
-        !rc_pattern_read(s->tree, &numbers, s->stream->rows, rc_name_is_clock(path), &pattern,
-                         error))
+        !rc_pattern_read(s->tree, &numbers, s->stream->rows, is_clock, &pattern, error))
         return error->status == RC_ERROR_DATA;
     if (pattern.count > 0 && !judge(s, path, &pattern, &is_suspect, error))
         return false;
