@@ -5,6 +5,7 @@
 #include "daemon/commands/flags.h"
 #include "daemon/commands/spec_input.h"
 #include "daemon/commands/terminal.h"
+#include "daemon/containers/hdf5/container.h"
 #include "daemon/containers/hdf5/diagnosis.h"
 #include "daemon/spec/parser/parse.h"
 
@@ -63,7 +64,8 @@ static bool is_spec(const char *path) {
     struct stat status;
     if (rc_has_ending(path, (const char *const[]){".yaml", ".yml", ".json", NULL}))
         return true;
-    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) && !rc_has_hdf5_ending(path) &&
+    return stat(path, &status) == 0 && !S_ISDIR(status.st_mode) &&
+           !rc_has_ending(path, rc_hdf5_container.endings) &&
            (!S_ISREG(status.st_mode) || !rc_file_is_hdf5(path));
 }
 

@@ -14,17 +14,6 @@ void rc_array_error(const rc_array *array, rc_error *error, const char *format, 
     rc_error_set(error, RC_ERROR_DATA, "%s: %s: %s", array->file->path, array->path, message);
 }
 
-rc_identity rc_array_identity(const rc_array *array) {
-    const char *texts[] = {array->file->path, array->holder->path, array->object};
-    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0),
-                           array->address};
-    rc_identity identity = {0};
-    rc_identity_add(&identity, versions, sizeof versions);
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
-        rc_identity_add(&identity, texts[i], strlen(texts[i]));
-    return identity;
-}
-
 void rc_rows_error(const rc_array *array, int64_t first, int64_t count, const char *reason,
                    rc_error *error) {
     rc_array_error(array, error, "cannot read rows %" PRId64 " to %" PRId64 ": %s", first,

@@ -89,3 +89,11 @@ int32_t rc_rows_run(rc_rows rows, int32_t index) {
         length++;
     return length;
 }
+
+void rc_rows_copy(const void *all, size_t row_bytes, rc_rows rows, void *out) {
+    for (int32_t done = 0, length; done < rows.count; done += length) {
+        length = rc_rows_run(rows, done);
+        memcpy((char *)out + done * row_bytes,
+               (const char *)all + rc_rows_at(rows, done) * row_bytes, length * row_bytes);
+    }
+}

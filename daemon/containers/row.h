@@ -74,6 +74,9 @@ static inline rc_rows rc_rows_part(rc_rows rows, int32_t index, int32_t count) {
                      : (rc_rows){NULL, rows.first + index, count};
 }
 
+/* Gathers these of `all` rows. */
+void rc_rows_copy(const void *all, size_t row_bytes, rc_rows rows, void *out);
+
 /* How many of the rows from `index` on follow each other. */
 int32_t rc_rows_run(rc_rows rows, int32_t index);
 

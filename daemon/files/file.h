@@ -39,14 +39,20 @@ typedef struct rc_file_list {
 const char *rc_path_resolve(const char *base_dir, const char *home, const char *path,
                             rc_arena *arena);
 
+/* What a search of a folder looks for. */
+typedef struct rc_search_rules {
+    bool (*is_wanted)(const char *path);
+    rc_names manifests; /* a folder that holds one of these gives that file and no other */
+    const char *title;  /* as in "found no HDF5 file" */
+} rc_search_rules;
+
 /* The files that a file, folder or glob names, in natural order; at least one. */
-bool rc_files_find(const char *base_dir, const char *home, const char *pattern, rc_arena *arena,
-                   rc_file_list *list, rc_error *error);
+bool rc_search(const rc_search_rules *rules, const char *base_dir, const char *home,
+               const char *pattern, rc_arena *arena, rc_file_list *list, rc_error *error);
 
-/* The other files below a folder, which ends in its slash. */
-bool rc_files_other(const char *top, rc_arena *arena, rc_names *paths, rc_error *error);
-
-bool rc_has_hdf5_ending(const char *path);
+/* The files below a folder, which ends in its slash, that are not wanted. */
+bool rc_search_others(const rc_search_rules *rules, const char *top, rc_arena *arena,
+                      rc_names *paths, rc_error *error);
 
 /* file.c */
 

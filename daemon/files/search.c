@@ -27,7 +27,8 @@ typedef struct folder {
 typedef struct search {
     rc_arena *arena;
     rc_names *found;
-    bool hdf5; /* whether those are wanted, or all others */
+    const rc_search_rules *rules;
+    bool is_inverted; /* it looks for all other files */
     rc_error *error;
     void *visited; /* a tsearch tree of folders */
     int64_t revisits;
@@ -46,10 +47,6 @@ typedef struct members {
     member *list;
     size_t count;
 } members;
-
-bool rc_has_hdf5_ending(const char *path) {
-    return rc_has_ending(path, (const char *const[]){".h5", ".hdf5", ".hdf", NULL});
-}
 
 static const char *join(rc_arena *arena, const char *path, const char *name) {
     return rc_arena_format(arena, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", name);
@@ -141,20 +138,33 @@ static bool settle_type(search *s, const char *path, unsigned char *type) {
         return true;
     bool exists = rc_root_stat(path, &status) == 0;
     *type = exists && S_ISDIR(status.st_mode) ? DT_DIR : DT_REG;
-    if (exists || rc_has_hdf5_ending(path))
+    if (exists || s->rules->is_wanted(path))
         return true;
     return errno == RC_OUTSIDE_ROOT ? rc_file_fail(path, s->error)
                                     : has_file_ending(path) || note_unreached(s, path);
 }
 
+static const char *find_manifest(search *s, const char *path) {
+    struct stat status;
+    for (size_t i = 0; i < s->rules->manifests.count; i++) {
+        const char *manifest = join(s->arena, path, s->rules->manifests.names[i]);
+        if (manifest && rc_root_stat(manifest, &status) == 0)
+            return manifest;
+    }
+    return NULL;
+}
+
 /* Hidden entries are left out: they hold macOS's `._` companions, checkpoints and the trash. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as a path can be long */
 static bool add_below(search *s, const char *path, const folder *inside) {
+    const char *manifest = find_manifest(s, path);
+    if (manifest)
+        return s->is_inverted || add_file(s, manifest);
     members all;
     bool ok = note_look(s, path) && list_folder(s, rc_root_open(path), path, &inside, &all);
     for (size_t i = 0; ok && i < all.count; i++) {
         member *e = &all.list[i];
-        bool is_wanted = rc_has_hdf5_ending(e->name) == s->hdf5;
+        bool is_wanted = s->rules->is_wanted(e->name) != s->is_inverted;
         if (e->name[0] == '.' || strcmp(e->name, "lost+found") == 0 ||
             (e->type == DT_REG && !is_wanted))
             continue;
@@ -294,9 +304,10 @@ static bool finish(search *s, bool ok) {
     return ok;
 }
 
-bool rc_files_other(const char *top, rc_arena *arena, rc_names *paths, rc_error *error) {
+bool rc_search_others(const rc_search_rules *rules, const char *top, rc_arena *arena,
+                      rc_names *paths, rc_error *error) {
     *paths = (rc_names){0};
-    search s = {arena, paths, false, .error = error};
+    search s = {arena, paths, rules, true, .error = error};
     return finish(&s, add_below(&s, top, NULL));
 }
 
@@ -343,8 +354,8 @@ const char *rc_path_resolve(const char *base_dir, const char *home, const char *
     return start ? rc_arena_format(arena, "%s%s", start, path) : NULL;
 }
 
-bool rc_files_find(const char *base_dir, const char *home, const char *pattern, rc_arena *arena,
-                   rc_file_list *list, rc_error *error) {
+bool rc_search(const rc_search_rules *rules, const char *base_dir, const char *home,
+               const char *pattern, rc_arena *arena, rc_file_list *list, rc_error *error) {
     *list = (rc_file_list){0};
     const char *start = start_of(base_dir, home, &pattern, arena);
     char *path = start ? rc_arena_format(arena, "%s%s", start, pattern) : NULL;
@@ -354,23 +365,23 @@ bool rc_files_find(const char *base_dir, const char *home, const char *pattern, 
     while (length > 1 && path[length - 1] == '/')
         path[--length] = '\0';
 
-    search s = {arena, &list->paths, true, .error = error};
+    search s = {arena, &list->paths, rules, .error = error};
     struct stat status;
+    const char *manifest = NULL;
     bool ok;
     if (rc_root_stat(path, &status) != 0) {
         ok = check_glob(path, pattern, error) && add_glob(&s, start, pattern, &list->root_length);
-    } else if (S_ISDIR(status.st_mode)) {
+    } else if (S_ISDIR(status.st_mode) && !(manifest = find_manifest(&s, path))) {
         list->root_length = length > 1 ? length + 1 : length;
         list->is_folder = true;
         ok = add_below(&s, path, NULL);
     } else {
         list->root_length = folder_length(path, length);
         list->named = true;
-        ok = add_file(&s, path);
+        ok = add_file(&s, manifest ? manifest : path);
     }
     list->unreached = s.unreached;
     list->visited = s.looked_at;
-    return finish(&s, ok) &&
-           (list->paths.count > 0 ||
-            rc_fail(error, RC_ERROR_DATA, "%s: found no HDF5 file (.h5, .hdf5 or .hdf)", path));
+    return finish(&s, ok) && (list->paths.count > 0 ||
+                              rc_fail(error, RC_ERROR_DATA, "%s: found no %s", path, rules->title));
 }

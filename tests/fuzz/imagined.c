@@ -31,7 +31,6 @@ static rc_stream imagine_stream(const rc_stream_spec *spec, const rc_file *file)
                       .path = spec->source.path,
                       .row = row,
                       .rows = ROWS,
-                      .offset = -1,
                       .values = values};
     return (rc_stream){.view = {.array = array, .row = row},
                        .timeline.clock = {.rate = 10, .count = ROWS},

@@ -1,6 +1,6 @@
 /* The saved index, behind its checksum. What decodes encodes to bytes that decode alike, and can be
  * used: each anchor picks rows that exist, and reading them stays within their buffers. */
-#include "daemon/containers/chunks/chunks.h"
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/dataset/index/codec.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -17,7 +17,7 @@ static void check_picks(const rc_episode *episode, const rc_stream *stream, int3
 }
 
 static void spread_last_chunk(const rc_array *array) {
-    const rc_chunking *chunking = array->chunking;
+    const rc_chunking *chunking = rc_locator_of(array)->chunking;
     if (chunking->bytes > MOST_BYTES || rc_row_bytes(&array->row) > MOST_BYTES)
         return;
     uint8_t *chunk = calloc(1, chunking->bytes), *row = malloc(rc_row_bytes(&array->row));
@@ -38,8 +38,6 @@ static void read_last_row(rc_stream stream) {
     uint8_t *zeros = calloc(1, all), *a = malloc(size), *b = malloc(size);
     HOLD(zeros && a && b);
     array->values = array->values ? array->values : zeros;
-    array->offset = -1;
-    array->chunking = NULL;
     rc_rows last = {NULL, stream.timeline.clock.count - 1, 1};
     if (rc_stream_read(NULL, &stream, last, memset(a, 0x55, size), NULL))
         HOLD(rc_stream_read(NULL, &stream, last, memset(b, 0xaa, size), NULL) &&
@@ -59,7 +57,7 @@ static void use_episode(const rc_episode *episode, int32_t stream_count) {
             check_picks(episode, s, episode->first_anchor);
             check_picks(episode, s, last);
         }
-        if (s->view.array.chunking)
+        if (rc_locator_of(&s->view.array)->chunking)
             spread_last_chunk(&s->view.array);
         read_last_row(*s);
     }

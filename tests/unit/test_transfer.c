@@ -24,8 +24,8 @@ static void set_up(void) {
     for (int i = 0; i < ROWS * ROW_BYTES; i++)
         rows[i / ROW_BYTES][i % ROW_BYTES] = (uint8_t)(i % 251);
     rc_row_type row = {RC_UINT8, 1, {ROW_BYTES}, ROW_BYTES};
-    stream.view =
-        (rc_view){.array = {.row = row, .rows = ROWS, .offset = -1, .values = rows}, .row = row};
+    stream.view = (rc_view){
+        .array = {.row = row, .rows = ROWS, .read_bytes = 4 << 20, .values = rows}, .row = row};
 }
 
 static void tear_down(void) {

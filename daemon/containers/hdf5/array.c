@@ -2,6 +2,7 @@
 
 #include "daemon/base/file_calls.h"
 #include "daemon/containers/hdf5/chunk_source.h"
+#include "daemon/containers/hdf5/container.h"
 #include "daemon/containers/hdf5/handles.h"
 #include "daemon/containers/hdf5/properties.h"
 #include "daemon/containers/hdf5/read_driver.h"
@@ -13,6 +14,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Contiguous rows spread over the threads in small reads. The others share chunks in large ones. */
+enum { CONTIGUOUS_READ_BYTES = 256 << 10, CHUNKED_READ_BYTES = 4 << 20 };
 
 static const char *read_shape(hid_t space, rc_array *array) {
     hsize_t extent[H5S_MAX_RANK];
@@ -90,7 +94,7 @@ static bool is_plainly_contiguous(hid_t dataset, hid_t type, rc_array *array) {
     haddr_t offset = array->fault ? HADDR_UNDEF : H5Dget_offset(dataset);
     if (offset % 2 || offset > array->holder->version.size || !lies_as_in_memory(type))
         return false;
-    array->offset = (int64_t)offset;
+    rc_locator_of(array)->offset = (int64_t)offset;
     return true;
 }
 
@@ -99,7 +103,8 @@ static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t spa
     hid_t creation = H5Dget_create_plist(dataset);
     H5D_layout_t layout = H5Pget_layout(creation);
     const char *own_fault = array->fault;
-    array->sources = layout == H5D_VIRTUAL; /* they are found once the library is free again */
+    rc_locator_of(array)->sources =
+        layout == H5D_VIRTUAL; /* they are found once the library is free again */
     array->fault = rc_storage_fault(creation);
     if (!array->fault)
         array->fault = rc_chunks_fault(tree->arena, creation, H5Tget_size(type));
@@ -107,7 +112,7 @@ static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t spa
     array->fault = array->fault ? array->fault : own_fault;
     bool direct = !array->fault && lies_as_in_memory(type);
     if (direct && layout == H5D_CONTIGUOUS)
-        array->offset = contiguous_offset(dataset);
+        rc_locator_of(array)->offset = contiguous_offset(dataset);
     bool ok = !direct || layout != H5D_CHUNKED || array->whole ||
               rc_chunks_describe(tree->arena, dataset, space, creation, H5Tget_size(type), array);
     rc_hdf5_close(creation);
@@ -125,7 +130,7 @@ static bool find_holder(const rc_tree *tree, hid_t object, rc_array *array, rc_e
         H5Gget_objinfo(object, ".", true, &status) < 0)
         return rc_array_fail(array, error, "cannot be opened: %s", rc_hdf5_why().text);
     array->holder = holder;
-    array->address = status.objno[0];
+    rc_locator_of(array)->address = status.objno[0];
     return (holder->path = rc_arena_format(tree->arena, "%s", path)) || rc_fail_memory(error);
 }
 
@@ -185,13 +190,13 @@ bool rc_array_borrow_virtual(const rc_array *array, const rc_virtual **virtual, 
 
 static bool open_virtual(const rc_tree *tree, rc_array *array, rc_error *error) {
     const rc_virtual *virtual;
-    array->sources = 0;
+    rc_locator_of(array)->sources = 0;
     if (!rc_array_borrow_virtual(array, &virtual, error))
         return false;
     rc_hdf5_lock();
     read_form(virtual->space, virtual->stored, array);
     rc_hdf5_unlock();
-    array->sources = virtual->hash;
+    rc_locator_of(array)->sources = virtual->hash;
     array->is_unreadable = virtual->fault != NULL;
     if (array->is_unreadable)
         array->fault = rc_arena_format(tree->arena, "%s", virtual->fault);
@@ -201,15 +206,19 @@ static bool open_virtual(const rc_tree *tree, rc_array *array, rc_error *error) 
 
 bool rc_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
                    rc_array *array, rc_error *error) {
-    *array = (rc_array){.file = tree->file,
+    *array = (rc_array){.container = &rc_hdf5_container,
+                        .locator = rc_arena_array(tree->arena, 1, sizeof(rc_locator)),
+                        .file = tree->file,
                         .holder = tree->file,
                         .path = attribute ? rc_arena_format(tree->arena, "%s@%s", object, attribute)
                                           : object,
                         .object = object,
                         .whole = whole,
-                        .offset = -1};
-    if (!array->path)
+                        .read_bytes = CHUNKED_READ_BYTES};
+    if (!array->path || !array->locator)
         return rc_fail_memory(error);
+    rc_locator *own = rc_locator_of(array);
+    own->offset = -1;
     if (!attribute && rc_virtual_is_known(array))
         return open_virtual(tree, array, error);
     rc_object found;
@@ -222,7 +231,11 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
         (attribute ? open_attribute(tree, found.handle, attribute, array, error)
                    : open_dataset(tree, found.handle, array, error));
     rc_hdf5_unlock();
-    return ok && (!array->sources || open_virtual(tree, array, error));
+    array->is_chunked = own->chunking != NULL;
+    array->offset = own->offset;
+    if (own->offset >= 0)
+        array->read_bytes = CONTIGUOUS_READ_BYTES;
+    return ok && (!own->sources || open_virtual(tree, array, error));
 }
 
 bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
@@ -244,7 +257,7 @@ bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_ver
     const rc_file_version *own = &array->holder->version;
     *does = own->inode == file->inode && own->device == file->device;
     const rc_virtual *virtual;
-    if (*does || !array->sources)
+    if (*does || !rc_locator_of(array)->sources)
         return true;
     if (!rc_array_borrow_virtual(array, &virtual, error))
         return false;
@@ -255,27 +268,37 @@ bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_ver
     return ok;
 }
 
-bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error) {
+static bool read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error) {
     size_t row_bytes = rc_row_bytes(&array->row);
     for (int32_t done = 0, length; done < rows.count; done += length) {
         int64_t first = array->first_row + rc_rows_at(rows, done);
         length = rc_rows_run(rows, done);
         const char *fault =
             rc_file_read(array->holder->path, fd, out + done * row_bytes, length * row_bytes,
-                         array->offset + first * (int64_t)row_bytes);
+                         rc_locator_of(array)->offset + first * (int64_t)row_bytes);
         if (fault)
             return rc_rows_fail(array, first, length, fault, error);
     }
     return true;
 }
 
-/* Needs no HDF5, so any number of threads do it at once. */
-static bool read_contiguous(const rc_array *array, rc_rows rows, char *out, rc_error *error) {
+static bool shares_file(const rc_array *own, const rc_array *first) {
+    return rc_locator_of(own)->offset >= 0 && own->file == first->file &&
+           own->holder == first->holder;
+}
+
+/* Takes the requests from `*next` on that share its file. It needs no HDF5, so any number of
+ * threads do it at once. */
+static bool read_contiguous(const rc_array_request **next, const rc_array_request *end,
+                            rc_error *error) {
+    const rc_array *first = (*next)->array;
     int fd;
-    if (!rc_file_open(array->holder, &fd, error))
+    if (!rc_file_open(first->holder, &fd, error))
         return false;
-    bool ok = rc_rows_read_from(fd, array, rows, out, error);
-    ok = rc_array_check(array, fd, error) && ok;
+    bool ok = true;
+    for (; ok && *next < end && shares_file((*next)->array, first); ++*next)
+        ok = read_from(fd, (*next)->array, (*next)->rows, (*next)->out, error);
+    ok = rc_array_check(first, fd, error) && ok;
     close(fd);
     return ok;
 }
@@ -330,7 +353,7 @@ static bool read_virtual(rc_store *store, const rc_array *array, rc_source_reade
 
 static bool read_through_library(rc_store *store, const rc_array *array, rc_rows rows,
                                  bool as_stored, size_t row_bytes, void *out, rc_error *error) {
-    if (array->sources)
+    if (rc_locator_of(array)->sources)
         return read_virtual(store, array, as_stored ? rc_array_read_stored : read_numbers, rows,
                             row_bytes, out, error);
     hid_t dataset;
@@ -350,39 +373,41 @@ bool rc_array_read_stored(rc_store *store, const rc_array *array, rc_rows rows, 
     return read_through_library(store, array, rows, true, row_bytes, out, error);
 }
 
-bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
-                   rc_error *error) {
-    if (array->offset >= 0)
-        return read_contiguous(array, rows, out, error);
-    if (array->chunking) {
-        rc_chunk_reader reader = rc_hdf5_chunk_reader(store, array);
-        return rc_chunks_read_rows(&reader, array->first_row, rows, out, error);
-    }
-    size_t size = rc_row_bytes(&array->row);
-    if (!array->values)
-        return read_through_library(store, array, rows, false, size, out, error);
-    for (int32_t i = 0; i < rows.count; i++)
-        memcpy((char *)out + i * size, (const char *)array->values + rc_rows_at(rows, i) * size,
-               size);
-    return true;
+static bool read_scattered(rc_store *store, const rc_array_request *request, rc_error *error) {
+    const rc_array *array = request->array;
+    if (!rc_locator_of(array)->chunking)
+        return read_through_library(store, array, request->rows, false, rc_row_bytes(&array->row),
+                                    request->out, error);
+    rc_chunk_reader reader = rc_hdf5_chunk_reader(store, array);
+    return rc_chunks_read_rows(&reader, array->first_row, request->rows, request->out, error);
+}
+
+bool rc_hdf5_read(rc_store *store, const rc_array_request *requests, size_t count,
+                  rc_error *error) {
+    bool ok = true;
+    for (const rc_array_request *next = requests, *end = requests + count; ok && next < end;)
+        ok = rc_locator_of(next->array)->offset >= 0 ? read_contiguous(&next, end, error)
+                                                     : read_scattered(store, next++, error);
+    return ok;
 }
 
 void rc_array_prefetch(rc_store *store, const rc_array *array, rc_rows rows) {
-    if (array->offset < 0 && !array->chunking)
+    const rc_locator *own = rc_locator_of(array);
+    if (own->offset < 0 && !own->chunking)
         return;
     RC_FILE_CALL(array->holder->path);
     rc_chunk_reader reader = rc_hdf5_chunk_reader(store, array);
     rc_error ignored;
-    bool ok = array->chunking ? rc_chunk_reader_open(&reader, &ignored)
-                              : rc_file_open(array->holder, &reader.fd, &ignored);
+    bool ok = own->chunking ? rc_chunk_reader_open(&reader, &ignored)
+                            : rc_file_open(array->holder, &reader.fd, &ignored);
     int64_t row_bytes = (int64_t)rc_row_bytes(&array->row);
     for (int32_t done = 0, length; ok && done < rows.count; done += length) {
         int64_t first = array->first_row + rc_rows_at(rows, done);
         length = rc_rows_run(rows, done);
-        if (array->chunking)
+        if (own->chunking)
             rc_chunks_prefetch(&reader, first, length);
         else
-            rc_bytes_prefetch(reader.fd, array->offset + first * row_bytes, length * row_bytes);
+            rc_bytes_prefetch(reader.fd, own->offset + first * row_bytes, length * row_bytes);
     }
     rc_chunk_reader_close(&reader, ok, &ignored);
 }

@@ -2,7 +2,7 @@
 #ifndef RC_CONTAINERS_HDF5_ARRAY_H
 #define RC_CONTAINERS_HDF5_ARRAY_H
 
-#include "daemon/containers/array.h"
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/tree.h"
 
 /* Describes any dataset, or with `attribute` an attribute of any object. What could not be read
@@ -22,17 +22,13 @@ bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_ver
 bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
                      rc_error *error);
 
-/* Gives the bytes that the file had when it was opened, in the host's order, or fails. */
-bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
-                   rc_error *error);
+/* The container's `read`. */
+bool rc_hdf5_read(rc_store *store, const rc_array_request *requests, size_t count, rc_error *error);
 
 /* As rc_array_read, for any type: its rows as rc_type_in_memory has them with `variable`. What they
  * point to is the caller's, after a failure too. */
 bool rc_array_read_stored(rc_store *store, const rc_array *array, rc_rows rows, size_t row_bytes,
                           void *out, rc_error *error);
-
-/* As rc_array_read, for an array with an `offset`. Call rc_array_check afterwards. */
-bool rc_rows_read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error);
 
 /* Has the kernel start reading these rows' bytes. Faults are left to the read. */
 void rc_array_prefetch(rc_store *store, const rc_array *array, rc_rows rows);

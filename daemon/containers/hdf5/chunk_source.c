@@ -1,6 +1,7 @@
 #include "daemon/containers/hdf5/chunk_source.h"
 
 #include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/properties.h"
 
 #include <stdlib.h>
@@ -43,7 +44,7 @@ static void list_chunks(hid_t dataset, const rc_chunking *chunking, rc_chunk_add
 static bool open_addresses(rc_chunk_reader *reader, rc_error *error) {
     const rc_array *array = reader->array;
     rc_chunk_cache *cache = reader->store->chunks;
-    const rc_chunking *chunking = array->chunking;
+    const rc_chunking *chunking = rc_locator_of(array)->chunking;
     if (!array->busy || !chunking->listable)
         return true;
     rc_chunk_cache_key key = {chunking->identity, ADDRESSES};
@@ -82,7 +83,7 @@ static bool read_stored(hid_t dataset, const hsize_t *origin, uint32_t *skipped,
 static bool fetch_from_library(rc_chunk_reader *reader, rc_stored_chunk *chunk, rc_error *error) {
     const rc_array *array = reader->array;
     hsize_t origin[H5S_MAX_RANK] = {0}, size = 0;
-    rc_hdf5_chunk_origin(array->chunking, chunk->number, origin);
+    rc_hdf5_chunk_origin(rc_locator_of(array)->chunking, chunk->number, origin);
     hid_t dataset;
     if (!rc_hdf5_enter_array(array, &dataset, error))
         return false;
@@ -98,7 +99,7 @@ static bool fetch_from_library(rc_chunk_reader *reader, rc_stored_chunk *chunk, 
 static bool read_absent(const rc_chunk_reader *reader, int64_t number, uint8_t *out,
                         rc_error *error) {
     const rc_array *array = reader->array;
-    const rc_chunking *chunking = array->chunking;
+    const rc_chunking *chunking = rc_locator_of(array)->chunking;
     hsize_t origin[H5S_MAX_RANK] = {0}, zero[H5S_MAX_RANK] = {0};
     hsize_t shape[H5S_MAX_RANK] = {0}, count[H5S_MAX_RANK] = {0};
     rc_hdf5_chunk_origin(chunking, number, origin);
@@ -138,7 +139,7 @@ static void blame(const rc_chunk_reader *reader, int64_t first, int64_t count, c
 rc_chunk_reader rc_hdf5_chunk_reader(rc_store *store, const rc_array *array) {
     static const rc_chunk_source source = {open_addresses, fetch_from_library, read_absent, check,
                                            blame};
-    return (rc_chunk_reader){&source, array, array->chunking, store, .fd = -1};
+    return (rc_chunk_reader){&source, array, rc_locator_of(array)->chunking, store, .fd = -1};
 }
 
 /* Its pipeline is empty where there is nothing to validate. */
@@ -167,7 +168,7 @@ static bool find_chunking(rc_store *store, const rc_array *array, rc_chunking *c
 }
 
 static bool inflate_slab(rc_store *store, const rc_array *array, int64_t slab, rc_error *error) {
-    const rc_chunking *chunking = array->chunking;
+    const rc_chunking *chunking = rc_locator_of(array)->chunking;
     rc_chunk_reader reader = rc_hdf5_chunk_reader(store, array);
     uint8_t *out = malloc(chunking->bytes);
     bool ok = rc_chunk_reader_open(&reader, error) && (out || rc_fail_memory(error));
@@ -182,7 +183,7 @@ static bool inflate_slab(rc_store *store, const rc_array *array, int64_t slab, r
 
 static bool validate_slab(rc_store *store, const rc_array *array, int64_t slab, rc_error *error) {
     rc_chunk_cache *cache = store->chunks;
-    rc_chunk_cache_key key = {array->chunking->identity, FIRST_SLAB - slab};
+    rc_chunk_cache_key key = {rc_locator_of(array)->chunking->identity, FIRST_SLAB - slab};
     void *mark;
     rc_chunk_cache_answer answer = rc_chunk_cache_borrow(cache, key, 0, true, &mark);
     if (!mark)
@@ -201,7 +202,9 @@ bool rc_chunks_validate(rc_store *store, const rc_array *array, rc_rows rows, rc
     if (chunking.pipeline.count == 0)
         return true;
     rc_array chunked = *array;
-    chunked.chunking = &chunking;
+    rc_locator locator = *rc_locator_of(array);
+    locator.chunking = &chunking;
+    chunked.locator = &locator;
     if (array->whole)
         rows = (rc_rows){NULL, 0, chunking.extent[0]};
     for (int32_t done = 0, length; done < rows.count; done += length) {

@@ -1,5 +1,6 @@
 #include "daemon/containers/hdf5/handles.h"
 
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/read_driver.h"
 #include "daemon/files/access_log.h"
 
@@ -215,13 +216,14 @@ bool rc_hdf5_enter_array(const rc_array *array, hid_t *dataset, rc_error *error)
     const open_file *in = enter(array->holder, error);
     if (!in)
         return false;
-    const rc_object *known = find_object(in, NULL, 0, array->address);
-    *dataset = known ? known->handle : H5Oopen_by_addr(in->handle, array->address);
+    const rc_object *known = find_object(in, NULL, 0, rc_locator_of(array)->address);
+    *dataset = known ? known->handle : H5Oopen_by_addr(in->handle, rc_locator_of(array)->address);
     if (*dataset < 0) {
         rc_array_error(array, error, "cannot be opened: %s", rc_hdf5_why().text);
         rc_hdf5_unlock();
     } else if (!known) {
-        keep((open_object){in, .address = array->address, .object = {.handle = *dataset}});
+        keep((open_object){in, .address = rc_locator_of(array)->address,
+                           .object = {.handle = *dataset}});
     }
     return *dataset >= 0;
 }

@@ -10,6 +10,5 @@ void rc_hdf5_forget(void);           /* closes what is kept open between calls *
 
 /* Closes a file whose turn is over, so that the next one gets memory that is still warm. */
 void rc_hdf5_release(const rc_file *file);
-#define rc_store_release(store, file) rc_hdf5_release(file)
 
 #endif

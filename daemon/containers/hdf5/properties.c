@@ -2,6 +2,7 @@
 
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/types.h"
 
 #include <string.h>
@@ -130,7 +131,7 @@ bool rc_chunks_describe(rc_arena *arena, hid_t dataset, hid_t space, hid_t creat
     rc_chunking *kept = rc_arena_array(arena, 1, sizeof *kept);
     if (kept)
         *kept = *chunking;
-    array->chunking = kept;
+    rc_locator_of(array)->chunking = kept;
     return kept != NULL;
 }
 

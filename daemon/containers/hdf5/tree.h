@@ -2,15 +2,9 @@
 #ifndef RC_CONTAINERS_HDF5_TREE_H
 #define RC_CONTAINERS_HDF5_TREE_H
 
-#include "daemon/containers/store.h"
-#include "daemon/files/file.h"
+#include "daemon/containers/container.h"
 
-/* An open view of a file. Results live in `arena`. */
-typedef struct rc_tree {
-    rc_store *store;
-    const rc_file *file;
-    rc_arena *arena;
-} rc_tree;
+typedef rc_input rc_tree;
 
 typedef enum rc_node_kind {
     RC_NODE_MISSING,

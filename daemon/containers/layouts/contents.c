@@ -112,35 +112,3 @@ bool rc_place_is_empty(const rc_tree *tree, const rc_location *episode) {
     rc_arena_free(&scratch);
     return is_empty;
 }
-
-static size_t count_companions(const rc_contents *contents, int32_t rows) {
-    size_t count = 0;
-    for (size_t i = 0; i < contents->count; i++) {
-        int32_t own = contents->entries[i].array.rows;
-        count += own == rows || own - 1 == rows;
-    }
-    return count;
-}
-
-const rc_entry *rc_contents_principal(const rc_contents *contents) {
-    const rc_entry *best = NULL;
-    uint64_t best_score = 0;
-    for (const rc_entry *e = contents->entries; e < contents->entries + contents->count; e++) {
-        int32_t rows = e->array.rows;
-        if (rows == 0)
-            continue;
-        if (rc_names_actions(e->name) && !strchr(e->name, '/'))
-            return e;
-        bool acts =
-            rc_names_actions(e->name) || (strncmp(e->name, "actions/", strlen("actions/")) == 0 &&
-                                          count_companions(contents, rows) > 1);
-        bool numbers = e->array.holds == RC_HOLDS_NUMBERS || e->array.holds == RC_HOLDS_TABLE;
-        /* From the weightiest bit down. */
-        uint64_t score = (uint64_t)numbers << 63 | (uint64_t)acts << 62 |
-                         (uint64_t)(rows >= RC_TELLING_ROWS) << 61 | (uint64_t)(rows > 1) << 60 |
-                         (uint64_t)count_companions(contents, rows) << 32 | (uint64_t)rows;
-        if (score > best_score)
-            best = e, best_score = score;
-    }
-    return best;
-}

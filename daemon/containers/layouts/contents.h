@@ -4,20 +4,6 @@
 
 #include "daemon/containers/layouts/location.h"
 
-/* Shorter arrays are as often a calibration as a stream. */
-enum { RC_TELLING_ROWS = 10 };
-
-typedef struct rc_entry {
-    const char *name; /* its PATH */
-    rc_array array;   /* all of it, even where episodes share it; it may have a `fault` */
-} rc_entry;
-
-typedef struct rc_contents {
-    rc_entry *entries; /* in natural order */
-    size_t count;
-    rc_names dangling; /* links that lead nowhere, from the file's root */
-} rc_contents;
-
 /* Every dataset below the place, through links too, but for those in the groups `except`, which is
  * sorted. */
 bool rc_contents_list(const rc_tree *tree, const rc_location *place, rc_names except,
@@ -32,9 +18,5 @@ bool rc_contents_sample(const rc_tree *tree, const rc_location *place, rc_conten
  * is as short as a calibration. Such an episode gives no sample, and is no fault. A whole file must
  * also have a dataset of no rows. What cannot be read is not empty. */
 bool rc_place_is_empty(const rc_tree *tree, const rc_location *place);
-
-/* The dataset whose length is most likely the episode's: the actions, else the length that most
- * datasets have or exceed by one. NULL if none has rows. */
-const rc_entry *rc_contents_principal(const rc_contents *contents);
 
 #endif

@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-const char *rc_location_name(const rc_location *episode, const char *file, rc_arena *arena) {
-    return episode->name ? episode->name
-                         : rc_arena_format(arena, "%.*s", (int)(rc_path_ending(file) - file), file);
-}
-
 /* The things that a PATH names. */
 typedef struct path_search {
     rc_tree tree;
@@ -135,17 +130,4 @@ bool rc_location_find(const rc_tree *tree, const rc_location *episode, const cha
         ok = rc_fail_memory(error);
     rc_arena_free(&scratch);
     return ok;
-}
-
-bool rc_location_narrow(const rc_location *episode, rc_array *array, rc_error *error) {
-    if (!episode->divider || array->whole)
-        return true;
-    if (array->rows != episode->all_rows || array->values)
-        return rc_array_fail(array, error,
-                             "has %d rows, but %s divides %d into episodes; if it should not, say "
-                             "where they are with `layout`",
-                             array->rows, episode->divider, episode->all_rows);
-    array->first_row = episode->first_row;
-    array->rows = episode->rows;
-    return true;
 }

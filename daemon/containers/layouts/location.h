@@ -1,23 +1,8 @@
-/* Where an episode lies in its file, and what a PATH of the spec names there. */
+/* What a PATH of the spec names at an episode's location. */
 #ifndef RC_CONTAINERS_LAYOUTS_LOCATION_H
 #define RC_CONTAINERS_LAYOUTS_LOCATION_H
 
 #include "daemon/containers/hdf5/array.h"
-
-/* Zeroed but for two empty texts, it is the whole file. */
-typedef struct rc_location {
-    const char *group;
-    const char *suffix;  /* of each of its datasets' names */
-    const char *name;    /* NULL where the file is the episode */
-    const char *divider; /* for flat arrays: the PATH that marks the episodes; otherwise NULL */
-    int32_t first_row, rows, all_rows; /* of flat arrays */
-} rc_location;
-
-#define RC_WHOLE_FILE ((rc_location){.group = "", .suffix = ""})
-
-/* The episode's name. `file` is its file's path below the folder that was named. NULL without
- * memory. */
-const char *rc_location_name(const rc_location *episode, const char *file, rc_arena *arena);
 
 /* A dataset, a field of it, or an attribute of any object. */
 typedef struct rc_address {
@@ -32,8 +17,5 @@ bool rc_location_find(const rc_tree *tree, const rc_location *episode, const cha
 /* Whether `path` names anything, be it a group or several datasets. */
 bool rc_location_holds(const rc_tree *tree, const rc_location *episode, const char *path,
                        bool *holds, rc_error *error);
-
-/* Narrows one of the flat arrays to the episode's rows. Other locations take every row. */
-bool rc_location_narrow(const rc_location *episode, rc_array *array, rc_error *error);
 
 #endif

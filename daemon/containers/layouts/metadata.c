@@ -229,10 +229,6 @@ bool rc_metadata_of_episode(const rc_tree *tree, const char *group, rc_inheritan
     return !*group || rc_metadata_read(tree, group, stated, error);
 }
 
-bool rc_rates_differ(double given, double stated) {
-    return given > 0 && stated > 0 && fabs(given / stated - 1) > 1e-6;
-}
-
 bool rc_metadata_restate(const rc_tree *tree, const char *path, const char *name, double hz,
                          bool *changes, const char **text, rc_error *error) {
     const struct attribute *attribute = find_attribute(name);

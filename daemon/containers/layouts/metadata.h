@@ -3,19 +3,6 @@
 #define RC_CONTAINERS_LAYOUTS_METADATA_H
 
 #include "daemon/containers/hdf5/tree.h"
-#include "kernels/program.h"
-
-/* On the root of a resampled file: JSON that says how it was made. */
-#define RC_RECORD_ATTRIBUTE "robocached_resample"
-
-typedef struct rc_metadata {
-    double hz;        /* 0 if not stated */
-    const char *task; /* NULL if not stated */
-    double samples;   /* 0 if not stated */
-    bool is_resampled;
-    bool has_delta_actions; /* each is a change per step */
-    rc_kind quaternion;     /* the order of its quaternions; RC_KIND_PLAIN if not stated */
-} rc_metadata;
 
 /* Overwrites each part of `stated` that the attributes of `group` state. */
 bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *stated, rc_error *error);
@@ -47,9 +34,6 @@ rc_quantity rc_quantity_of(const char *name);
 
 /* Whether an attribute of this name is believed as the rows' rate. A `rate` or `dt` is not. */
 bool rc_states_rate(const char *name);
-
-/* Whether both are known, and further apart than rounding explains. */
-bool rc_rates_differ(double given, double stated);
 
 /* Whether an attribute states another rate than `hz`. If it does so inside a text, `text` is that
  * with the new rate; otherwise NULL. */

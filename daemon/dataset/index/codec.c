@@ -1,7 +1,6 @@
 #include "daemon/dataset/index/codec.h"
 
 #include "daemon/base/packer.h"
-#include "daemon/containers/chunks/chunks.h"
 #include "daemon/files/access_log.h"
 
 #include <float.h>
@@ -14,7 +13,7 @@ enum { FORMAT_VERSION = 2 };
 /* Bounds on the memory that a few bytes can ask for. */
 enum { LEAST_STREAM_BYTES = 32, LEAST_EPISODE_BYTES = 32 };
 
-_Static_assert(sizeof(rc_episode) == 168 && sizeof(rc_stream) == 408 && sizeof(rc_chunking) == 448,
+_Static_assert(sizeof(rc_episode) == 176 && sizeof(rc_stream) == 408,
                "a new field must be packed here");
 
 static void pack_real(rc_packer *p, double *value, double least, double most) {
@@ -50,52 +49,17 @@ static void pack_row(rc_packer *p, rc_row_type *row) {
     *row = made;
 }
 
-static void pack_pipeline(rc_packer *p, rc_pipeline *pipeline) {
-    RC_PACK(p, pipeline->count, 0, RC_MAX_FILTERS);
-    for (rc_filter *f = pipeline->filters; f < pipeline->filters + pipeline->count; f++) {
-        rc_pack_require(p, rc_codec_exists(RC_PACK(p, f->id, 0, UINT16_MAX)));
-        RC_PACK(p, f->value_count, 0, RC_MAX_FILTER_VALUES);
-        for (unsigned i = 0; i < f->value_count; i++)
-            RC_PACK(p, f->values[i], 0, UINT32_MAX);
-    }
-}
-
-static void pack_chunking(rc_packer *p, rc_array *array) {
-    rc_chunking *c = rc_pack_room(p, (rc_chunking *)array->chunking, 1, sizeof *c, 1);
-    array->chunking = c;
-    if (!c)
-        return;
-    hsize_t extent[RC_MAX_ROW_RANK + 1] = {0}, chunk[RC_MAX_ROW_RANK + 1] = {0};
-    uint64_t row_bytes = RC_PACK(p, c->element, 1, INT32_MAX);
-    RC_PACK(p, c->rank, 1, RC_MAX_ROW_RANK + 1);
-    for (int axis = 0; axis < c->rank && !p->failed; axis++) {
-        extent[axis] = (hsize_t)RC_PACK(p, c->extent[axis], 1, INT32_MAX);
-        chunk[axis] = (hsize_t)RC_PACK(p, c->chunk[axis], 1, INT32_MAX);
-        row_bytes *= axis ? extent[axis] : 1;
-        rc_pack_require(p, row_bytes <= INT32_MAX);
-    }
-    pack_pipeline(p, &c->pipeline);
-    RC_PACK(p, c->listable, 0, 1);
-    if (rc_pack_require(p, !array->whole && row_bytes == rc_row_bytes(&array->row) &&
-                               array->first_row + array->rows <= c->extent[0]))
-        rc_pack_require(p, rc_chunking_shape(c, c->rank, extent, chunk) &&
-                               c->bytes <= RC_MAX_CHUNK_BYTES &&
-                               (!c->listable || c->slabs * c->columns <= RC_MOST_LISTED_CHUNKS));
-    if (p->arena && !p->failed)
-        rc_chunking_identify(c, array);
-}
-
 static void pack_array(rc_packer *p, const rc_index *index, const rc_file *file, rc_array *array) {
     if (rc_pack_number(p, array->holder != array->file, 0, 1)) {
         const rc_file *known =
             array->holder ? rc_access_log_find(index->linked, array->holder) : NULL;
         known = pack_member(p, index->linked, known);
         array->holder = p->arena ? known : array->holder;
-        RC_PACK(p, array->address, 0, INT64_MAX);
     } else {
         array->holder = file;
     }
     array->file = file;
+    array->container = rc_container_of(file);
     pack_name(p, &array->object);
     if (rc_pack_number(p, array->path != array->object, 0, 1))
         pack_name(p, &array->path);
@@ -108,15 +72,12 @@ static void pack_array(rc_packer *p, const rc_index *index, const rc_file *file,
     RC_PACK(p, array->is_single, 0, 1);
     RC_PACK(p, array->whole, 0, 1);
     RC_PACK(p, array->busy, 0, 1);
-    RC_PACK(p, array->offset, -1, INT64_MAX / 2);
-    if (rc_pack_number(p, array->chunking != NULL, 0, 1))
-        pack_chunking(p, array);
+    RC_PACK(p, array->is_chunked, 0, 1);
+    RC_PACK(p, array->read_bytes, 0, INT32_MAX);
     array->values = rc_pack_array(p, array->values, (size_t)array->rows, rc_row_bytes(&array->row));
-    if (rc_pack_number(p, array->sources != 0, 0, 1))
-        rc_pack_bytes(p, &array->sources, sizeof array->sources);
-    rc_pack_require(
-        p, (!array->whole || (array->rows == 1 && array->first_row == 0)) &&
-               (array->offset >= 0) + !!array->chunking + !!array->values + !!array->sources <= 1);
+    if (rc_pack_require(p, (!array->whole || (array->rows == 1 && array->first_row == 0)) &&
+                               (array->holds != RC_HOLDS_RAGGED || array->container->read_packets)))
+        array->container->pack(p, array);
 }
 
 static bool has_sound_cells(const rc_view *view) {

@@ -31,6 +31,13 @@ static bool open_stream(rc_timing *timing, const rc_stream_spec *spec, rc_stream
     stream->is_constant = view->array.whole || spec->source.constant != RC_CONSTANT_DEFAULT;
     if (stream->is_constant)
         return make_constant(timing->lasting.arena, &draft, error);
+    if (view->array.time && !spec->clock.time && spec->clock.hz == 0) {
+        rc_stream_spec *stamped = rc_arena_array(timing->scratch.arena, 1, sizeof *stamped);
+        if (!(draft.spec = stamped))
+            return rc_fail_memory(error);
+        *stamped = *spec;
+        stamped->clock.time = view->array.time;
+    }
     timing->drafts[timing->count++] = draft;
     return true;
 }
@@ -153,9 +160,8 @@ static bool place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episo
 
 static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *timing,
                          rc_episode *episode, rc_error *error) {
-    rc_inheritance above = found->above;
     rc_metadata stated;
-    if (!rc_metadata_of_episode(&timing->lasting, found->place.group, &above, &stated, error))
+    if (!rc_input_describe(&timing->lasting, &found->place, &stated, error))
         return false;
     episode->task = stated.task;
     episode->has_delta_actions = stated.has_delta_actions;

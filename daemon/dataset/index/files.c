@@ -1,7 +1,6 @@
 #include "daemon/dataset/index/files.h"
 
 #include "daemon/base/text.h"
-#include "daemon/containers/hdf5/library.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -53,12 +53,12 @@ static bool find_recording(search *s, const rc_found *found, recording **own) {
     **own = (recording){.name = rc_last_part(file->path),
                         .bytes = file->version.size,
                         .modified_ns = file->version.modified_ns};
-    if (!found->above.stated.is_resampled)
+    if (!found->place.inherited || !found->place.inherited->is_resampled)
         return true;
     rc_arena arena = {0};
     const char *text = NULL;
-    bool ok = rc_tree_attribute(&(rc_tree){s->indexer->store, file, &arena}, "",
-                                RC_RECORD_ATTRIBUTE, &text, s->error);
+    bool ok = rc_input_attribute(&(rc_input){s->indexer->store, file, &arena}, &RC_WHOLE_FILE,
+                                 RC_RECORD_ATTRIBUTE, &text, s->error);
     json_t *record = ok && text ? json_loads(text, 0, NULL) : NULL;
     ok = ok && take_source(s, record, *own);
     json_decref(record);

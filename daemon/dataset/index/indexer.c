@@ -1,7 +1,6 @@
 #include "daemon/dataset/index/indexer.h"
 
 #include "daemon/base/text.h"
-#include "daemon/containers/layouts/contents.h"
 
 bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error) {
     const rc_index_listener *listener = indexer->progress->listener;
@@ -18,12 +17,12 @@ bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error)
 
 bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_location *place,
                             const rc_error *fault) {
-    rc_tree tree = {indexer->store, file, &indexer->index->arena};
+    rc_input input = {indexer->store, file, &indexer->index->arena};
     if (fault->status != RC_ERROR_DATA ||
-        !rc_access_log_check(&indexer->accesses, rc_place_is_empty(&tree, place), &(rc_error){0}))
+        !rc_access_log_check(&indexer->accesses, rc_input_is_empty(&input, place), &(rc_error){0}))
         return false;
     if (indexer->empty_count++ == 0) {
-        indexer->first_empty = rc_arena_format(tree.arena, "%s: %s", file->path,
+        indexer->first_empty = rc_arena_format(input.arena, "%s: %s", file->path,
                                                place->name ? place->name : "the file");
         indexer->empty_fault = *fault;
     }

@@ -2,7 +2,6 @@
 #ifndef RC_DATASET_INDEXER_H
 #define RC_DATASET_INDEXER_H
 
-#include "daemon/containers/layouts/metadata.h"
 #include "daemon/dataset/index/index.h"
 #include "daemon/dataset/streams/timing.h"
 #include "daemon/files/access_log.h"
@@ -39,7 +38,6 @@ typedef struct rc_found {
     rc_location place;
     const char *name;
     uint64_t identity; /* within its item, wherever that has been moved to */
-    rc_inheritance above;
 } rc_found;
 
 typedef struct rc_found_list {

@@ -2,8 +2,6 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/packer.h"
-#include "daemon/containers/hdf5/library.h"
-#include "daemon/containers/layouts/layout.h"
 #include "daemon/dataset/index/key.h"
 #include "daemon/files/saved.h"
 
@@ -99,14 +97,14 @@ static bool add_next(judging *j, rc_error *error) {
 }
 
 /* What is wrong with an episode that the spec leaves out is not its concern. */
-static bool add_unchosen(judging *j, const rc_tree *tree, const rc_location *place,
+static bool add_unchosen(judging *j, const rc_input *input, const rc_location *place,
                          rc_error *error) {
     const rc_stream_spec *specs = j->indexer->spec->items[j->item].streams;
     for (int32_t i = 0; i < j->indexer->spec->stream_count; i++) {
         rc_view view;
         if (!is_wanted(j, i) || specs[i].sort)
             continue;
-        if (!rc_view_open(tree, place, &specs[i].source, &view, error)) {
+        if (!rc_view_open(input, place, &specs[i].source, &view, error)) {
             if (error->status != RC_ERROR_DATA)
                 return false;
         } else if (rc_row_same_shape(&view.row, &j->example->streams[i].view.row) &&
@@ -125,23 +123,22 @@ static bool is_next(const judging *j, const rc_file *file, const rc_location *pl
 
 static bool add_file(judging *j, const rc_file *file, rc_error *error) {
     const rc_spec *spec = j->indexer->spec;
-    const rc_item_spec *item = &spec->items[j->item];
-    rc_tree tree = {j->indexer->store, file, &j->scratch};
-    rc_layout_spec layout = item->layout;
-    rc_locations places;
-    if (!rc_layout_of_streams(&tree, &layout, item->streams, (size_t)spec->stream_count, &places,
-                              error)) {
+    rc_input input = {j->indexer->store, file, &j->scratch};
+    rc_episode_query query = {&spec->items[j->item], .stream_count = spec->stream_count};
+    rc_episode_list found;
+    if (!rc_container_of(file)->episodes(&input, query, &found, error)) {
         if (error->status == RC_ERROR_RESOURCE)
             return false;
-        places.count = 0;
+        found.count = 0;
     }
     bool ok = true;
-    for (size_t i = 0; ok && i < places.count; i++)
-        ok = is_next(j, file, &places.list[i]) ? add_next(j, error)
-                                               : add_unchosen(j, &tree, &places.list[i], error);
+    for (size_t i = 0; ok && i < found.count; i++)
+        ok = is_next(j, file, &found.locations[i])
+                 ? add_next(j, error)
+                 : add_unchosen(j, &input, &found.locations[i], error);
     while (ok && has_next(j) && j->next->file == file)
         ok = add_next(j, error);
-    rc_store_release(j->indexer->store, file);
+    rc_source_close(file);
     return ok;
 }
 

@@ -1,9 +1,6 @@
 #include "daemon/dataset/index/listing.h"
 
 #include "daemon/base/text.h"
-#include "daemon/containers/hdf5/library.h"
-#include "daemon/containers/layouts/conventions.h"
-#include "daemon/containers/layouts/layout.h"
 #include "daemon/dataset/index/episode.h"
 #include "daemon/dataset/index/files.h"
 #include "daemon/dataset/index/holdout.h"
@@ -26,48 +23,8 @@ typedef struct item_listing {
     int64_t seen;     /* episodes so far, chosen or not: what `select` counts */
     match *matches;   /* for each entry of `select` */
     bool is_one_file; /* whose name is then no part of its episodes' identity */
-    rc_layout_memory layouts;
+    void *memory;     /* the container's */
 } item_listing;
-
-static bool fail_without_split(const rc_tree *tree, const char *split, rc_error *error) {
-    rc_names splits = {0};
-    rc_tree_list(tree, RC_SPLITS_GROUP, false, &splits, NULL);
-    if (splits.count == 0)
-        return rc_fail(error, RC_ERROR_DATA,
-                       "%s has no splits (mask/%s); `holdout` makes one from any dataset",
-                       tree->file->path, split);
-    const char *nearest = rc_nearest_word(split, splits.names, splits.count);
-    return nearest
-               ? rc_fail(error, RC_ERROR_DATA, "%s has no split mask/%s; did you mean '%s'?",
-                         tree->file->path, split, nearest)
-               : rc_fail(error, RC_ERROR_DATA, "%s has no split mask/%s; it has %s",
-                         tree->file->path, split, rc_choices_text(splits.names, splits.count).text);
-}
-
-static bool read_split(const rc_tree *tree, const char *split, rc_locations places,
-                       rc_names *members, rc_error *error) {
-    const char *path = rc_tree_join(tree, RC_SPLITS_GROUP, split);
-    rc_node_kind kind;
-    if (!path)
-        return rc_fail_memory(error);
-    if (!rc_tree_kind(tree, path, &kind, error))
-        return false;
-    if (kind != RC_NODE_DATASET)
-        return fail_without_split(tree, split, error);
-    if (!rc_tree_strings(tree, path, members, error))
-        return false;
-    rc_names present = {0};
-    for (size_t i = 0; i < places.count; i++)
-        if (places.list[i].name && !rc_names_add(&present, places.list[i].name, tree->arena, error))
-            return false;
-    rc_names_sort(present);
-    for (size_t row = 0; row < members->count; row++)
-        if (!rc_names_contain(present, members->names[row]))
-            return rc_fail(error, RC_ERROR_DATA, "%s: %s: row %zu names '%s', which is no episode",
-                           tree->file->path, path, row, members->names[row]);
-    rc_names_sort(*members);
-    return true;
-}
 
 /* Negative if it ends in none. */
 static int64_t last_number(const char *name) {
@@ -102,34 +59,23 @@ static bool is_selected(item_listing *item, const char *name, const char *alias)
 
 static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, const char *relative,
                       rc_found_list *list, rc_error *error) {
-    rc_tree tree = {indexer->store, file, &indexer->index->arena};
-    rc_layout_spec layout = item->spec->layout;
-    rc_locations places;
-    rc_names members = {0};
-    const char *split = item->spec->split;
-    const rc_stream_spec *streams = item->spec->streams;
-    size_t count = (size_t)indexer->spec->stream_count;
+    rc_input input = {indexer->store, file, &indexer->index->arena};
+    rc_episode_query query = {item->spec, indexer->spec->stream_count, &item->memory};
+    rc_episode_list all;
     if ((file->version.changed_ns == 0 && !rc_file_read_version(file, error)) ||
-        !rc_layout_of_streams(&tree, &layout, streams, count, &places, error) ||
-        !rc_locations_seek_doubt(&tree, &layout, streams, count, &item->layouts, &places, error) ||
-        !rc_locations_refuse_doubt(&tree, places, error) ||
-        (split && !read_split(&tree, split, places, &members, error)))
+        !rc_container_of(file)->episodes(&input, query, &all, error))
         return false;
-    rc_inheritance above = {0};
-    for (const rc_location *place = places.list; place < places.list + places.count; place++) {
-        rc_found found = {item->index, tree.file, *place,
-                          .name = rc_location_name(place, relative, tree.arena)};
+    for (const rc_location *place = all.locations; place < all.locations + all.count; place++) {
+        rc_found found = {item->index, file, *place,
+                          .name = rc_location_name(place, relative, input.arena)};
         if (!found.name)
             return rc_fail_memory(error);
         if (!is_selected(item, found.name, place->name ? place->group : relative) ||
-            (split && !rc_names_contain(members, found.name)))
+            (item->spec->split && !rc_names_contain(all.split, found.name)))
             continue;
-        if (!rc_metadata_above(&tree, place->group, &above, error))
-            return false;
-        found.above = above;
         uint64_t in_file = item->is_one_file ? 0 : XXH3_64bits(relative, strlen(relative));
         found.identity = XXH3_64bits_withSeed(found.name, strlen(found.name), in_file);
-        list->episodes = rc_arena_grow(tree.arena, list->episodes, list->count, sizeof found);
+        list->episodes = rc_arena_grow(input.arena, list->episodes, list->count, sizeof found);
         if (!list->episodes)
             return rc_fail_memory(error);
         list->episodes[list->count++] = found;
@@ -200,7 +146,7 @@ static bool take_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
     ok = rc_indexer_check_size(indexer, added, error) && rc_indexer_advance(indexer, error) &&
          (spec->holdout.fraction > 0 || added == 0 ||
           rc_open_episodes(indexer, (rc_found_list){list->episodes + before, added}, error));
-    rc_store_release(indexer->store, file);
+    rc_source_close(file);
     return ok;
 }
 
@@ -212,13 +158,14 @@ static bool list_item(rc_indexer *indexer, int32_t index, rc_found_list *list, r
     if (!item.matches)
         return rc_fail_memory(error);
     size_t before = list->count;
-    for (size_t i = 0; i < files->found.paths.count; i++) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < files->found.paths.count; i++) {
         rc_file *file = &indexer->index->listed.list[files->first + i];
-        if (!take_file(indexer, &item, file, file->path + files->found.root_length, list, error))
-            return false;
+        ok = take_file(indexer, &item, file, file->path + files->found.root_length, list, error);
     }
+    free(item.memory);
     bool is_empty = list->count == before && item.spec->split;
-    return check_selections(indexer->spec, &item, error) &&
+    return ok && check_selections(indexer->spec, &item, error) &&
            warn_of_numbers(indexer, &item, error) &&
            (!is_empty ||
             rc_warn(indexer->diagnostics, error, "%s: the split '%s' has no %sepisode",

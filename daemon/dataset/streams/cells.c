@@ -53,21 +53,21 @@ static rc_dtype common_dtype(rc_dtype a, rc_dtype b) {
 }
 
 /* One `field` keeps its own axes. Listed fields, which may lie inside it, make one axis. */
-static bool take_fields(const rc_tree *tree, rc_arena *scratch, const char *field,
+static bool take_fields(const rc_input *input, rc_arena *scratch, const char *field,
                         const rc_source_spec *source, rc_view *view, rc_error *error) {
-    rc_tree brief = {tree->store, tree->file, scratch};
     size_t count = source->field_count ? source->field_count : 1;
     const rc_field **chosen = rc_arena_array(scratch, count, sizeof(const rc_field *));
     rc_fields fields;
     if (!chosen)
         return rc_fail_memory(error);
-    if (!rc_array_fields(&brief, &view->array, &fields, error))
+    if (!view->array.container->fields(&(rc_input){input->store, input->file, scratch},
+                                       &view->array, &fields, error))
         return false;
     int64_t cell_count = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *name = field;
-        if (source->field_count &&
-            !(name = rc_tree_join(&brief, field ? field : "", source->fields[i])))
+        const char *name = source->field_count ? source->fields[i] : field;
+        if (source->field_count && field && *field &&
+            !(name = rc_arena_format(scratch, "%s/%s", field, name)))
             return rc_fail_memory(error);
         if (!find_field(&view->array, fields, name, scratch, &chosen[i], error))
             return false;
@@ -81,7 +81,7 @@ static bool take_fields(const rc_tree *tree, rc_arena *scratch, const char *fiel
     for (int axis = 0; ok && !source->field_count && axis < chosen[0]->row.rank; axis++)
         ok = add_axis(view, chosen[0]->row.shape[axis], error);
     rc_view_cell *cells =
-        ok ? rc_arena_array(tree->arena, (size_t)cell_count, sizeof *cells) : NULL;
+        ok ? rc_arena_array(input->arena, (size_t)cell_count, sizeof *cells) : NULL;
     view->cells = cells;
     for (size_t i = 0; cells && i < count; i++)
         for (int32_t j = 0; j < chosen[i]->row.elements; j++)
@@ -127,20 +127,20 @@ static bool take_columns(rc_arena *arena, rc_columns columns, rc_view *view, rc_
     return true;
 }
 
-bool rc_view_select(const rc_tree *tree, const char *field, const rc_source_spec *source,
+bool rc_view_select(const rc_input *input, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error) {
     rc_array *array = &view->array;
     if (array->holds == RC_HOLDS_TABLE) {
         rc_arena scratch = {0};
-        bool ok = take_fields(tree, &scratch, field, source, view, error);
+        bool ok = take_fields(input, &scratch, field, source, view, error);
         rc_arena_free(&scratch);
         if (!ok)
             return false;
-        if (field && !(array->path = rc_tree_join(tree, array->object, field)))
+        if (field && !(array->path = rc_arena_format(input->arena, "%s/%s", array->object, field)))
             return rc_fail_memory(error);
     } else if (field || source->field_count) {
         return rc_array_fail(array, error, "is no compound table, so it has no field '%s'",
                              field ? field : source->fields[0]);
     }
-    return source->columns.count == 0 || take_columns(tree->arena, source->columns, view, error);
+    return source->columns.count == 0 || take_columns(input->arena, source->columns, view, error);
 }

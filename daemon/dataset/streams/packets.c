@@ -10,8 +10,9 @@ enum { PROBES = 3, MOST_PROBES = 16, DECODED_AT_ONCE = 16 };
 
 static bool read_padded(rc_store *store, const rc_array *array, rc_rows rows, rc_blobs *blobs,
                         rc_error *error) {
+    *blobs = (rc_blobs){0};
     if (array->holds == RC_HOLDS_RAGGED)
-        return rc_array_read_ragged(store, array, rows, blobs, error);
+        return array->container->read_packets(store, array, rows, blobs, error);
     size_t size = rc_row_bytes(&array->row), count = (size_t)rows.count;
     *blobs = (rc_blobs){malloc(count * size + 1), malloc((count + 1) * sizeof *blobs->offsets)};
     if (!blobs->bytes || !blobs->offsets)

@@ -19,10 +19,10 @@ double rc_timeline_end(const rc_timeline *timeline) {
     return rc_clock_time(&timeline->clock, timeline->clock.count - 1);
 }
 
-static bool open_column(const rc_tree *tree, const rc_location *place, const char *path,
+static bool open_column(const rc_input *input, const rc_location *location, const char *path,
                         rc_columns column, rc_view *view, rc_error *error) {
     rc_source_spec source = {.path = path, .columns = column, .constant = RC_CONSTANT_NEVER};
-    if (!rc_view_open(tree, place, &source, view, error))
+    if (!rc_view_open(input, location, &source, view, error))
         return false;
     if (view->array.rows > RC_MAX_STAMPS)
         return rc_array_fail(&view->array, error,
@@ -33,7 +33,7 @@ static bool open_column(const rc_tree *tree, const rc_location *place, const cha
            rc_fail(error, RC_ERROR_DATA,
                    "%s: %s has %ld numbers a row, but a clock has one; choose it with time: "
                    "{path: ..., column: N}",
-                   tree->file->path, view->array.path, view->row.elements);
+                   input->file->path, view->array.path, view->row.elements);
 }
 
 /* Either half may be the whole clock by mistake, and the sum would then count some time twice. A
@@ -54,13 +54,14 @@ static bool check_halves(const rc_stamps *stamps, int32_t row, long double ticks
     return true;
 }
 
-static bool add_nanos(const rc_tree *tree, rc_stamps *stamps, long double *ticks, rc_error *error) {
+static bool add_nanos(const rc_input *input, rc_stamps *stamps, long double *ticks,
+                      rc_error *error) {
     const rc_array *first = &stamps->source.array, *second = &stamps->nanos.array;
     if (second->rows != first->rows)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s has %d rows, but its second half %s has %d",
-                       tree->file->path, first->path, first->rows, second->path, second->rows);
+                       input->file->path, first->path, first->rows, second->path, second->rows);
     long double *nanos = malloc((size_t)second->rows * sizeof *nanos);
-    bool ok = nanos ? rc_view_read_column(tree->store, &stamps->nanos, nanos, error)
+    bool ok = nanos ? rc_view_read_column(input->store, &stamps->nanos, nanos, error)
                     : rc_fail_memory(error);
     int64_t scale = nanoseconds_per_second / stamps->per_second;
     for (int32_t row = 0; ok && row < first->rows; row++) {
@@ -72,26 +73,26 @@ static bool add_nanos(const rc_tree *tree, rc_stamps *stamps, long double *ticks
     return ok;
 }
 
-bool rc_stamps_read(const rc_tree *tree, const rc_location *place, const rc_spec *spec,
+bool rc_stamps_read(const rc_input *input, const rc_location *location, const rc_spec *spec,
                     const rc_time_spec *time, rc_stamps *stamps, rc_error *error) {
     *stamps = (rc_stamps){.per_second = time->per_second ? time->per_second : 1};
     const rc_view *view = &stamps->source;
-    if (!open_column(tree, place, time->path, time->column, &stamps->source, error))
+    if (!open_column(input, location, time->path, time->column, &stamps->source, error))
         return false;
     if (!time->per_second && !rc_dtype_is_float(view->row.dtype))
         return rc_spec_fail(spec, time->line, error,
                             "the stamps in %s: %s are %s, so they need a unit: write time: {path: "
                             "%s, unit: s, ms, us or ns}",
-                            tree->file->path, view->array.path, rc_dtype_name(view->row.dtype),
+                            input->file->path, view->array.path, rc_dtype_name(view->row.dtype),
                             time->path);
-    long double *ticks = rc_arena_array(tree->arena, (size_t)view->array.rows, sizeof *ticks);
+    long double *ticks = rc_arena_array(input->arena, (size_t)view->array.rows, sizeof *ticks);
     stamps->ticks = ticks;
     if (!ticks)
         return rc_fail_memory(error);
-    return rc_view_read_column(tree->store, view, ticks, error) &&
+    return rc_view_read_column(input->store, view, ticks, error) &&
            (!time->nanos ||
-            (open_column(tree, place, time->nanos, (rc_columns){0}, &stamps->nanos, error) &&
-             add_nanos(tree, stamps, ticks, error)));
+            (open_column(input, location, time->nanos, (rc_columns){0}, &stamps->nanos, error) &&
+             add_nanos(input, stamps, ticks, error)));
 }
 
 bool rc_stamps_are_too_late(const rc_stamps *stamps) {

@@ -30,7 +30,7 @@ static inline int32_t rc_timeline_row(const rc_timeline *timeline, int32_t row) 
 double rc_timeline_start(const rc_timeline *timeline);
 double rc_timeline_end(const rc_timeline *timeline);
 
-bool rc_stamps_read(const rc_tree *tree, const rc_location *place, const rc_spec *spec,
+bool rc_stamps_read(const rc_input *input, const rc_location *location, const rc_spec *spec,
                     const rc_time_spec *time, rc_stamps *stamps, rc_error *error);
 
 /* Whether, counted from 1970 in their unit, they start beyond the year 5000. */

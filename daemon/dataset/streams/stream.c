@@ -35,6 +35,14 @@ bool rc_stream_read_packets(rc_store *store, const rc_stream *stream, rc_rows ro
     return ok;
 }
 
+void rc_stream_prefetch(rc_store *store, const rc_stream *stream, rc_rows rows) {
+    const rc_array *array = &stream->view.array;
+    int32_t *list = NULL;
+    if (!array->values && array->container->prefetch && to_view_rows(stream, &rows, &list, NULL))
+        array->container->prefetch(store, array, rows);
+    free(list);
+}
+
 void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error) {
     rc_view_blame(&stream->view, rc_timeline_row(&stream->timeline, row), error);
 }
@@ -43,13 +51,9 @@ void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {
     const rc_view *view = &stream->view;
     const rc_array *array = &view->array;
     rc_file_version versions[] = {array->file->version, array->holder->version};
-    int64_t numbers[] = {stream->timeline.clock.count,
-                         array->first_row,
-                         array->whole,
-                         (int64_t)array->address,
-                         (int64_t)array->sources,
-                         rc_codec_number(view->codec) << 1 | view->is_planar,
-                         view->row.dtype};
+    int64_t numbers[] = {stream->timeline.clock.count, array->first_row, array->whole,
+                         rc_codec_number(view->codec) << 1 | view->is_planar, view->row.dtype};
+    array->container->identify(array, identity);
     rc_identity_add(identity, versions, sizeof versions);
     rc_identity_add(identity, numbers, sizeof numbers);
     rc_identity_add(identity, array->path, strlen(array->path));

@@ -58,6 +58,9 @@ bool rc_stream_read(rc_store *store, const rc_stream *stream, rc_rows rows, void
 bool rc_stream_read_packets(rc_store *store, const rc_stream *stream, rc_rows rows,
                             rc_blobs *packets, rc_error *error);
 
+/* Starts on the bytes of these rows, and does not wait. Faults are left to the read. */
+void rc_stream_prefetch(rc_store *store, const rc_stream *stream, rc_rows rows);
+
 /* Puts file, dataset and row in front of the message. */
 void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error);
 

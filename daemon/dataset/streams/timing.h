@@ -16,7 +16,7 @@ typedef struct rc_draft {
 typedef struct rc_timing {
     const rc_spec *spec;
     const rc_location *place;
-    rc_tree lasting, scratch; /* for the clocks, and for the stamps as recorded */
+    rc_input lasting, scratch; /* for the clocks, and for the stamps as recorded */
     double stated_hz;
     rc_draft *drafts; /* each with its `spec`, `stream` and `rows`; no constants */
     int32_t count;
@@ -39,11 +39,8 @@ bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_er
 
 /* marks.c, for a stream of a resampled file that has its clock: takes the rows that the dataset
  * NAME_is_pad beside it marks as padding, if there is one. */
-bool rc_stream_read_marks(const rc_tree *tree, const rc_location *place, rc_stream *stream,
+bool rc_stream_read_marks(const rc_input *input, const rc_location *location, rc_stream *stream,
                           rc_error *error);
-
-/* Where the marks of the dataset `object` lie. NULL without memory. */
-const char *rc_marks_path(const rc_location *place, const char *object, rc_arena *arena);
 
 /* The seconds from `start` to `end` that lie over a step outside the stream. */
 double rc_stream_uncovered(const rc_stream *stream, double start, double end);

@@ -8,7 +8,7 @@
 
 enum { BLOCK_BYTES = 4 << 20 };
 
-static bool choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
+static bool choose(const rc_input *input, const char *field, const rc_source_spec *source,
                    rc_view *view, rc_error *error) {
     const rc_array *array = &view->array;
     *view = (rc_view){.array = *array, .row = array->row};
@@ -16,8 +16,8 @@ static bool choose(const rc_tree *tree, const char *field, const rc_source_spec 
         return rc_array_fail(array, error, "%s", array->fault);
     if (array->holds == RC_HOLDS_TABLE || field || source->field_count ||
         (array->holds == RC_HOLDS_NUMBERS && source->columns.count))
-        return rc_view_select(tree, field, source, view, error);
-    if (!rc_view_find_codec(tree->store, view, error))
+        return rc_view_select(input, field, source, view, error);
+    if (!rc_view_find_codec(input->store, view, error))
         return false;
     if (view->codec && source->columns.count)
         return rc_array_fail(array, error, "holds %ss, which have no columns", view->codec->name);
@@ -28,27 +28,24 @@ static bool choose(const rc_tree *tree, const char *field, const rc_source_spec 
 
 bool rc_view_check_pixels(const rc_view *view, rc_error *error) {
     const int64_t *shape = view->row.shape;
-    return !rc_row_is_image(&view->row) || shape[0] * shape[1] <= RC_MAX_IMAGE_PIXELS ||
+    return !(view->codec || rc_row_is_image(&view->row)) ||
+           shape[0] * shape[1] <= RC_MAX_IMAGE_PIXELS ||
            rc_array_fail(&view->array, error,
                          "holds frames of %s, but an image may have at most %d pixels",
                          rc_shape_text(shape, 3).text, RC_MAX_IMAGE_PIXELS);
 }
 
-bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
+bool rc_view_choose(const rc_input *input, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error) {
-    return choose(tree, field, source, view, error) && rc_view_check_pixels(view, error);
+    return choose(input, field, source, view, error) && rc_view_check_pixels(view, error);
 }
 
-bool rc_view_open(const rc_tree *tree, const rc_location *place, const rc_source_spec *source,
+bool rc_view_open(const rc_input *input, const rc_location *location, const rc_source_spec *source,
                   rc_view *view, rc_error *error) {
-    rc_address address;
-    if (!rc_location_find(tree, place, source->path, &address, error))
-        return false;
-    bool whole = source->constant == RC_CONSTANT_WHOLE ||
-                 (source->constant == RC_CONSTANT_DEFAULT && address.attribute);
-    return rc_array_open(tree, address.object, address.attribute, whole, &view->array, error) &&
-           (view->array.fault || rc_location_narrow(place, &view->array, error)) &&
-           rc_view_choose(tree, address.field, source, view, error);
+    const char *field = NULL;
+    return rc_container_of(input->file)
+               ->locate(input, location, source, &view->array, &field, error) &&
+           rc_view_choose(input, field, source, view, error);
 }
 
 void rc_view_blame(const rc_view *view, int32_t row, rc_error *error) {

@@ -3,7 +3,7 @@
 #define RC_DATASET_STREAMS_VIEW_H
 
 #include "daemon/codecs/codec.h"
-#include "daemon/containers/layouts/location.h"
+#include "daemon/containers/container.h"
 #include "daemon/spec/spec.h"
 
 /* One number of a line, which is the array's last axis: for a table, one record. */
@@ -22,11 +22,11 @@ typedef struct rc_view {
 } rc_view;
 
 /* Refuses, by name, whatever it could not read exactly. `source` outlives the view. */
-bool rc_view_open(const rc_tree *tree, const rc_location *place, const rc_source_spec *source,
+bool rc_view_open(const rc_input *input, const rc_location *location, const rc_source_spec *source,
                   rc_view *view, rc_error *error);
 
 /* The same for `view->array`, already open. `field` may be NULL. */
-bool rc_view_choose(const rc_tree *tree, const char *field, const rc_source_spec *source,
+bool rc_view_choose(const rc_input *input, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error);
 
 /* Fails if its rows are images beyond the limit. */
@@ -45,7 +45,7 @@ bool rc_view_read_column(rc_store *store, const rc_view *view, long double *valu
 bool rc_view_count_rows(rc_store *store, const rc_view *view, int32_t *rows, rc_error *error);
 
 /* cells.c: sets `cells` and `row`. */
-bool rc_view_select(const rc_tree *tree, const char *field, const rc_source_spec *source,
+bool rc_view_select(const rc_input *input, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error);
 
 /* packets.c */

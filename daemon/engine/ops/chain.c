@@ -21,15 +21,15 @@ static bool find_array(const planning *p, const rc_array_spec *spec, const rc_vi
         return rc_fail_memory(error);
     *source = (rc_source_spec){.path = spec->path, .constant = RC_CONSTANT_WHOLE};
     *found = view;
-    rc_tree tree = {.store = p->store, .arena = p->arena};
+    rc_input input = {.store = p->store, .arena = p->arena};
     rc_file_list files;
     if (!rc_files_find(p->spec->base_dir, p->spec->home, spec->file, p->arena, &files, error))
         return false;
     if (!files.named)
         return rc_fail(error, RC_ERROR_SPEC, "%s must be one file, not a folder or a glob",
                        spec->file);
-    return rc_file_stat(files.paths.names[0], p->arena, &tree.file, error) &&
-           rc_view_open(&tree, &RC_WHOLE_FILE, source, view, error) &&
+    return rc_file_stat(files.paths.names[0], p->arena, &input.file, error) &&
+           rc_view_open(&input, &RC_WHOLE_FILE, source, view, error) &&
            (!view->codec ||
             rc_array_fail(&view->array, error, "holds a %s, not numbers", view->codec->name));
 }

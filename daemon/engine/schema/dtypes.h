@@ -2,7 +2,7 @@
 #ifndef RC_ENGINE_SCHEMA_DTYPES_H
 #define RC_ENGINE_SCHEMA_DTYPES_H
 
-#include "daemon/containers/hdf5/store.h"
+#include "daemon/containers/store.h"
 #include "daemon/transforms/plans.h"
 
 /* Refuses a type that cannot hold the output, which it judges by a few rows, and warns of integers

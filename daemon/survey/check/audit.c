@@ -31,7 +31,7 @@ static bool note_fault(const reader *r, int32_t first, int32_t count) {
     const rc_view *view = &t->stream->view;
     if (r->error->status != RC_ERROR_DATA)
         return false;
-    if (t->faults.count && first == t->run_end && !view->codec && !view->array.chunking) {
+    if (t->faults.count && first == t->run_end && !view->codec && !view->array.is_chunked) {
         t->run_rows += count;
     } else {
         rc_builder_add(&t->builder, &t->faults,

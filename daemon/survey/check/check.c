@@ -10,31 +10,31 @@ static bool note_or_fail(rc_check *check, size_t since, const rc_error *error) {
     return error->status != RC_ERROR_RESOURCE;
 }
 
-static bool probe_clock(rc_check *check, const rc_tree *tree, const rc_location *place,
+static bool probe_clock(rc_check *check, const rc_input *input, const rc_location *place,
                         const rc_stream_spec *spec, int32_t rows, rc_error *error) {
     rc_stamps stamps;
     rc_instant earliest;
     rc_timeline timeline;
-    if (!rc_stamps_read(tree, place, &check->spec, spec->clock.time, &stamps, error))
+    if (!rc_stamps_read(input, place, &check->spec, spec->clock.time, &stamps, error))
         return false;
     rows = rows < stamps.source.array.rows ? rows : stamps.source.array.rows;
     return rc_stamps_check(&stamps, rows, spec->sort, &earliest, error) &&
-           rc_stamps_timeline(&stamps, rows, earliest, 0, tree->arena, &timeline, error);
+           rc_stamps_timeline(&stamps, rows, earliest, 0, input->arena, &timeline, error);
 }
 
 /* Indexing leaves an episode at its first fault, so each of its streams is tried alone. */
-static bool probe_stream(rc_check *check, const rc_tree *tree, const rc_location *place,
+static bool probe_stream(rc_check *check, const rc_input *input, const rc_location *place,
                          const rc_stream_spec *spec, size_t since, rc_error *error) {
     rc_stream stream = {0};
     rc_stream_audit total = {0};
     int32_t *rows = &stream.timeline.clock.count;
-    if (!rc_view_open(tree, place, &spec->source, &stream.view, error))
+    if (!rc_view_open(input, place, &spec->source, &stream.view, error))
         return note_or_fail(check, since, error);
-    if (!rc_view_count_rows(tree->store, &stream.view, rows, NULL))
+    if (!rc_view_count_rows(input->store, &stream.view, rows, NULL))
         *rows = stream.view.array.rows;
     bool has_stamps = spec->clock.time && !stream.view.array.whole &&
                       spec->source.constant == RC_CONSTANT_DEFAULT;
-    if (has_stamps && *rows > 0 && !probe_clock(check, tree, place, spec, *rows, error) &&
+    if (has_stamps && *rows > 0 && !probe_clock(check, input, place, spec, *rows, error) &&
         !note_or_fail(check, since, error))
         return false;
     return rc_audit_add(&check->audit, &stream, NULL, &total, error) &&
@@ -55,7 +55,7 @@ static void hear(void *context, int32_t item, const rc_file *file, const rc_loca
     for (int32_t i = 0; file && i < check->spec.stream_count && !check->trouble.status; i++) {
         rc_arena scratch = {0};
         rc_error error;
-        if (!probe_stream(check, &(rc_tree){check->engine->store, file, &scratch}, place,
+        if (!probe_stream(check, &(rc_input){check->engine->store, file, &scratch}, place,
                           &check->spec.items[item].streams[i], since, &error))
             check->trouble = error;
         rc_arena_free(&scratch);

@@ -1,5 +1,6 @@
 #include "daemon/containers/hdf5/virtual/cache.h"
 
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/files/access_log.h"
 
 #include <pthread.h>
@@ -52,8 +53,9 @@ static uint64_t key_of(const rc_array *array) {
 static kept_virtual *find(const rc_array *array) {
     uint64_t key = cache.count ? key_of(array) : 0;
     kept_virtual *e = TAILQ_FIRST(&cache.list);
-    while (e && !(e->key == key && (array->sources ? e->virtual.hash == array->sources
-                                                   : e->log == rc_access_log_current())))
+    while (e && !(e->key == key &&
+                  (rc_locator_of(array)->sources ? e->virtual.hash == rc_locator_of(array)->sources
+                                                 : e->log == rc_access_log_current())))
         e = TAILQ_NEXT(e, in_list);
     return e;
 }
@@ -87,9 +89,10 @@ static kept_virtual *open_entry(const rc_array *array, rc_source_opener *open, r
     *e = (kept_virtual){.key = key_of(array), .log = rc_access_log_current(), .users = 1};
     const rc_virtual *virtual = &e->virtual;
     if (rc_virtual_open(array, open, &e->virtual, error) &&
-        (!array->sources ||
+        (!rc_locator_of(array)->sources ||
          (virtual->fault ? rc_array_fail(array, error, "%s", virtual->fault)
-                         : virtual->hash == array->sources || fail_changed(array, virtual, error))))
+                         : virtual->hash == rc_locator_of(array)->sources ||
+                               fail_changed(array, virtual, error))))
         return e;
     let_go(e);
     return NULL;

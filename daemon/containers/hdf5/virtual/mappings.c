@@ -2,6 +2,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/types.h"
 #include "daemon/files/access_log.h"
 #include "daemon/files/root.h"
@@ -150,7 +151,7 @@ static bool fit_source(virtual_opening *o, hid_t dataset, rc_mapping *m, rc_erro
     if (H5Tequal(m->type, virtual->type) > 0) {
         rc_hdf5_close(m->type);
         m->type = H5I_INVALID_HID;
-        if (m == virtual->mappings && !m->source.sources && !m->source.is_single)
+        if (m == virtual->mappings && !rc_locator_of(&m->source)->sources && !m->source.is_single)
             take_storage(o, dataset, rank, extent);
     }
     rc_hdf5_close(space);
@@ -182,7 +183,7 @@ static bool add_mapping(virtual_opening *o, size_t index, rc_identity *identity,
     bool ok = H5Sget_simple_extent_ndims(m->target) == o->rank ? fit_source(o, dataset, m, error)
                                                                : refuse(error, "it is damaged");
     uint64_t versions[] = {rc_file_hash(m->source.file, 0), rc_file_hash(m->source.holder, 0),
-                           m->source.address, m->source.sources};
+                           rc_locator_of(&m->source)->address, rc_locator_of(&m->source)->sources};
     rc_identity_add(identity, versions, sizeof versions);
     if (ok && H5Sget_select_npoints(m->target) == 0) {
         close_mapping(m);

@@ -1,6 +1,7 @@
 /* Makes a sink's chunks outside the library, which then only has to place them. */
 #include "daemon/base/fault.h"
 #include "daemon/containers/hdf5/chunk_source.h"
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/writing/writing.h"
 
 #include <stdlib.h>
@@ -129,7 +130,7 @@ bool rc_chunks_write_rows(const rc_sink *sink, int32_t first, int32_t count, con
 }
 
 bool rc_chunks_are_alike(const rc_array *a, const rc_array *b) {
-    const rc_chunking *x = a->chunking, *y = b->chunking;
+    const rc_chunking *x = rc_locator_of(a)->chunking, *y = rc_locator_of(b)->chunking;
     size_t later_axes = x ? (size_t)(x->rank - 1) * sizeof *x->chunk : 0;
     return x && y && x->rank == y->rank && x->element == y->element &&
            memcmp(x->chunk + 1, y->chunk + 1, later_axes) == 0 &&
@@ -157,7 +158,7 @@ static bool fetch(column_copier *c, const rc_array *array, int64_t number, rc_st
                   rc_error *error) {
     const rc_array *open = c->reader.array;
     /* The episodes of flat arrays are windows on one dataset. */
-    if (!open || open->chunking != array->chunking) {
+    if (!open || rc_locator_of(open)->chunking != rc_locator_of(array)->chunking) {
         c->held = -1;
         bool ok = !open || rc_chunk_reader_close(&c->reader, true, error);
         c->reader.array = NULL;
@@ -175,11 +176,12 @@ static int32_t row_of(rc_origin origin) {
 }
 
 static bool is_a_whole_chunk(const rc_sink *sink, const rc_origin *origins, int32_t count) {
-    const rc_chunking *source = origins->array->chunking;
+    const rc_chunking *source = rc_locator_of(origins->array)->chunking;
     bool whole = source->chunk[0] == sink->slab_rows && row_of(*origins) % sink->slab_rows == 0 &&
                  (count == sink->slab_rows || row_of(*origins) + count == source->extent[0]);
     for (int32_t i = 1; whole && i < count; i++)
-        whole = origins[i].array->chunking == source && row_of(origins[i]) == row_of(*origins) + i;
+        whole = rc_locator_of(origins[i].array)->chunking == source &&
+                row_of(origins[i]) == row_of(*origins) + i;
     return whole;
 }
 
@@ -201,7 +203,7 @@ static bool copy_chunk(column_copier *c, int64_t slab, int64_t column, const rc_
     if (!out)
         return rc_fail_memory(error);
     for (int32_t i = 0; i < count; i++) {
-        const rc_chunking *source = origins[i].array->chunking;
+        const rc_chunking *source = rc_locator_of(origins[i].array)->chunking;
         int64_t wanted = row_of(origins[i]) / source->chunk[0] * columns + column;
         if (c->held != wanted || c->reader.chunking != source) {
             if (!rc_scratch_reserve(&c->source, source->bytes))

@@ -1,4 +1,5 @@
 #include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/properties.h"
 #include "daemon/containers/hdf5/types.h"
 #include "daemon/containers/hdf5/virtual/cache.h"
@@ -78,7 +79,7 @@ static void drop_lossy_filter(hid_t creation) {
 static bool keep_chunking(rc_sink *sink, const rc_array *source, const shape *s, rc_arena *arena,
                           rc_error *error) {
     sink->slab_rows = s->chunked ? (int32_t)s->chunk[0] : 1;
-    if (!source->chunking)
+    if (!rc_locator_of(source)->chunking)
         return true;
     rc_chunking *chunking = rc_arena_array(arena, 1, sizeof *chunking);
     if (!chunking)
@@ -96,7 +97,7 @@ bool rc_sink_open(rc_sink *sink, const rc_output_file *replica, const rc_array *
     if (source->is_unreadable)
         return rc_array_fail(source, error, "%s", source->fault);
     const rc_virtual *virtual = NULL;
-    if (source->sources && !rc_array_borrow_virtual(source, &virtual, error))
+    if (rc_locator_of(source)->sources && !rc_array_borrow_virtual(source, &virtual, error))
         return false;
     if (!rc_hdf5_enter_array(source, &old, error)) {
         rc_virtual_return(virtual);
