@@ -1,4 +1,5 @@
-/* The cells that are a whole matrix: a 4x4 pose, and a 3x3 rotation with a line for each row. */
+/* The cells that are a whole matrix: a 4x4 pose, and a 3x3 or 2x3 rotation with a line for each
+ * row. */
 #ifndef RC_KERNELS_MATRIX_H
 #define RC_KERNELS_MATRIX_H
 
@@ -88,17 +89,19 @@ RC_SHARED void rc_matrix_blend(const rc_program *form, const rc_column_op *cell,
                                rc_readings readings, int32_t line, rc_line_place place,
                                int64_t line_stride) {
     int side = rc_matrix_side(cell->own), columns = rc_column_op_columns(form, cell);
-    if (columns == side && line % side != 0)
+    int entries = rc_kind_columns(cell->own.kind);
+    if (columns == side && line % (entries / side) != 0)
         return;
     rc_reading reading;
     readings = rc_matrix_readings(cell->own, readings, line, &reading);
-    rc_source rotation = rc_matrix_source(cell->own, 0, RC_KIND_MATRIX);
+    rc_source rotation =
+        rc_matrix_source(cell->own, 0, side == 4 ? RC_KIND_MATRIX : cell->own.kind);
     bool turned = !reading.blank && !rc_source_is_stored(rotation, readings);
     double m[9] = {0};
     if (turned)
         rc_quat_to_matrix(rc_rotation_at(rotation, readings, line, side, NULL), m);
     RC_KEEP_LOOP
-    for (int i = 0; i < side * side; i++) {
+    for (int i = 0; i < entries; i++) {
         rc_source source = rc_matrix_source(cell->own, i, RC_KIND_PLAIN);
         rc_column_op entry = {
             source, source, cell->column + i % columns, RC_RELATIVE_NONE, 0, RC_KIND_PLAIN, false};

@@ -130,8 +130,9 @@ def matrices(rng, turns):
         lambda m: m[:, :3, :3],
         lambda m: np.hstack([m[:, :3, 3], m[:, :3, :3].reshape(-1, 9)]),
         lambda m: np.hstack([m[:, :3, 3], m[:, :2, :3].reshape(-1, 6)]),
+        lambda m: m[:, :2, :3],
     ],
-    ids=["4x4", "16", "by columns", "amid others", "two arms", "3x3", "9", "rot6d"],
+    ids=["4x4", "16", "by columns", "amid others", "two arms", "3x3", "9", "rot6d", "2x3"],
 )
 def test_matrices_and_poses_are_slerped(form, resampled):
     rng = np.random.default_rng(4)
@@ -210,6 +211,12 @@ def doubtful(rng):
         "in either of two places": (np.c_[narrow, rng.normal(0, 1e-4, ROWS)], "which of them"),
         "a rotation vector": (half_turns.as_rotvec(), '"0:3": rotvec'),
         "at gimbal lock": (over_the_top.as_euler("xyz"), '"0:3": euler_xyz'),
+        "in a third of the rows": (
+            np.r_[flipping(rng, turns)[:20], -np.ones((41, 4))],
+            '"0:4": quat',
+        ),
+        "with two decimals": (flipping(rng, poses.walk(rng, ROWS, 0.3)).round(2), '"0:4": quat'),
+        "3 by 2": (poses.walk(rng, ROWS).as_matrix()[:, :, :2], "rotations of 3 by 2"),
         "3 by 4": (matrices(rng, poses.walk(rng, ROWS))[:, :3], "`interp: nearest`"),
     }
 
@@ -239,11 +246,29 @@ def test_a_rotation_that_the_values_do_not_settle_is_refused(name, refusal, resa
         ("pc", (512, 6), "f4"),
         ("pc", (3, 128), "f8"),
         ("obs/point_cloud", (10, 3), "f4"),
+        ("depth", (768,), "f4"),
     ],
 )
 def test_frames_of_any_type_take_the_nearest_row(name, shape, dtype, resampled):
     rows = np.random.default_rng(9).integers(0, 4, (ROWS, *shape)).astype(dtype)
     assert_array_equal(resampled(rows, name), rows[np.rint(targets()).astype(int)])
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"), [("action", (16, 16)), ("actions", (100, 14)), ("obs/joint_pos", (64, 7))]
+)
+def test_a_chunk_of_actions_is_no_frame(name, shape, resampled):
+    rows = np.random.default_rng(11).normal(size=(ROWS, *shape))
+    assert_allclose(resampled(rows, name), blended(rows), atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["qw", "pose/orientation/w", "quat_w"])
+def test_a_part_of_a_quaternion_that_changes_sign_is_refused(name, refusal, resampled):
+    part = np.cos(np.arange(ROWS) / 90)
+    assert_allclose(resampled(part, name), blended(part))
+    part[30:] *= -1
+    assert "rows 29 and 30 look like a part of a quaternion" in refusal(part, name)
+    assert_allclose(resampled(part, "speed/x"), blended(part))
 
 
 @pytest.mark.parametrize(
@@ -273,7 +298,9 @@ def test_an_image_that_does_not_fit_its_rows_is_refused(refusal):
     assert "write image: {shape:" in refusal(rows, stream={"image": "grey"})
 
 
-@pytest.mark.parametrize("name", ["rewards", "reward", "next/Reward", "dense_reward"])
+@pytest.mark.parametrize(
+    "name", ["rewards", "reward", "next/Reward", "dense_reward", "reward_sparse", "rews"]
+)
 @pytest.mark.parametrize(("new", "dtype"), [(5, "f4"), (30, "f8"), (7, "u1")])
 def test_rewards_keep_their_sum(name, new, dtype, resampled):
     for count in range(ROWS, ROWS + 4):
@@ -281,9 +308,14 @@ def test_rewards_keep_their_sum(name, new, dtype, resampled):
         assert_allclose(resampled(rows, name, new=new).sum(), 2)
 
 
-def test_a_level_that_is_named_after_rewards_is_blended(resampled):
+def test_the_terms_in_a_group_of_rewards_keep_their_sum(resampled):
+    assert_allclose(resampled(np.eye(ROWS)[21], "rewards/task", new=5).sum(), 1)
+
+
+@pytest.mark.parametrize("name", ["cumulative_reward", "reward_to_go", "reward/weight", "screw"])
+def test_a_level_that_is_named_after_rewards_is_blended(name, resampled):
     rows = np.arange(float(ROWS)) ** 2
-    assert_allclose(resampled(rows, "cumulative_reward"), blended(rows))
+    assert_allclose(resampled(rows, name), blended(rows))
 
 
 @pytest.mark.parametrize(

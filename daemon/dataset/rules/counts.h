@@ -2,7 +2,7 @@
 #ifndef RC_DATASET_RULES_COUNTS_H
 #define RC_DATASET_RULES_COUNTS_H
 
-#include "daemon/dataset/rules/evidence.h"
+#include "daemon/dataset/streams/view.h"
 
 #include <math.h>
 
@@ -47,21 +47,23 @@ typedef enum rc_pattern {
     RC_PATTERN_POSE_3X4,
     RC_PATTERN_MATRIX,
     RC_PATTERN_ROT6D,
+    RC_PATTERN_ROT6D_3X2,
     RC_PATTERN_QUAT,
     RC_PATTERN_COUNT
 } rc_pattern;
 
 static inline int32_t rc_pattern_width(rc_pattern pattern) {
-    return (const int32_t[]){16, 12, 9, 6, 4}[pattern];
+    return (const int32_t[]){16, 12, 9, 6, 6, 4}[pattern];
 }
 
-/* How well the columns from one on follow one pattern. It counts lines. */
+/* How well the columns from one on follow one pattern. It counts vectors. */
 typedef struct rc_fit {
     int64_t exact, rough, zeros, nans;
     double error; /* the largest among the exact */
     rc_event spoils;
-    rc_event flips; /* of a quaternion's sign, seen in two or more columns */
-    int misses;     /* in a row, in the present episode */
+    rc_event flips;        /* of a quaternion's sign, seen in two or more columns */
+    int64_t steady_spoils; /* after a long streak */
+    int misses, streak;    /* in a row, in the present episode; the second of exact fits */
 } rc_fit;
 
 /* Of three columns from one on. Neither leap can be told from motion for certain. */
@@ -72,25 +74,26 @@ typedef struct rc_leaps {
     int64_t others;                  /* steps that are as long */
 } rc_leaps;
 
-/* A row, cut into lines of `width` columns. */
-typedef struct rc_sheet_counts {
+/* A row, cut into vectors of `width` columns. */
+typedef struct rc_axis_counts {
     int32_t width;
-    int64_t lines; /* seen so far */
+    int64_t vectors; /* seen so far */
     rc_column_counts *columns;
     rc_fit *fits;  /* [first column][pattern] */
     int32_t *live; /* those of them that the present episode may still follow */
     int32_t live_count;
     rc_leaps *leaps;
-} rc_sheet_counts;
+    rc_event negations; /* if it is named as a part of a quaternion */
+} rc_axis_counts;
 
 struct rc_evidence {
     rc_row_type row;
     /* By the last axis, and then by the last two if they could be a matrix. */
-    rc_sheet_counts sheets[2];
-    int sheet_count;
+    rc_axis_counts axes[2];
+    int axis_count;
     const char *place;
     double *before; /* the last row */
-    bool has_before;
+    bool has_before, is_quaternion_part;
     rc_arena arena;
 };
 

@@ -1,10 +1,12 @@
-#include "daemon/dataset/rules/counts.h"
+#include "daemon/dataset/rules/evidence.h"
 
+#include "daemon/base/naming.h"
+#include "daemon/dataset/rules/counts.h"
 #include "kernels/rotation.h"
 
 #include <stdlib.h>
 
-enum { BLOCK_BYTES = 1 << 20, MOST_MISSES = 8 };
+enum { BLOCK_BYTES = 1 << 20, MOST_MISSES = 8, LONG_STREAK = 8 };
 
 /* In a squared length. Three decimals or float16 leave the first. */
 static const double exact_error = 3e-3, exact_error_in_bfloat16 = 2e-2, rough_error = 0.2;
@@ -14,8 +16,10 @@ static const double spoiling_turn = 0.18;
 
 static int64_t matrix_width(const rc_row_type *row) {
     const int64_t *end = row->shape + row->rank;
-    return row->rank >= 2 && end[-2] >= 3 && end[-2] <= end[-1] && end[-1] <= 4 ? end[-2] * end[-1]
-                                                                                : 0;
+    if (row->rank < 2 || end[-2] > 4 || end[-1] > 4)
+        return 0;
+    int64_t size = end[-2] * end[-1];
+    return size == 6 || (end[-2] >= 3 && end[-2] <= end[-1]) ? size : 0;
 }
 
 int64_t rc_kinds_width(rc_kinds_spec kinds, const rc_row_type *row) {
@@ -28,16 +32,16 @@ int64_t rc_kinds_width(rc_kinds_spec kinds, const rc_row_type *row) {
     return last;
 }
 
-static bool add_sheet(rc_evidence *e, int64_t columns) {
+static bool add_axis(rc_evidence *e, int64_t columns) {
     size_t width = (size_t)columns;
-    rc_sheet_counts *sheet = &e->sheets[e->sheet_count++];
-    *sheet = (rc_sheet_counts){
+    rc_axis_counts *axis = &e->axes[e->axis_count++];
+    *axis = (rc_axis_counts){
         .width = (int32_t)width,
         .columns = rc_arena_array(&e->arena, width, sizeof(rc_column_counts)),
         .fits = rc_arena_array(&e->arena, RC_PATTERN_COUNT * width, sizeof(rc_fit)),
         .live = rc_arena_array(&e->arena, RC_PATTERN_COUNT * width, sizeof(int32_t)),
         .leaps = rc_arena_array(&e->arena, width, sizeof(rc_leaps))};
-    return sheet->columns && sheet->fits && sheet->live && sheet->leaps;
+    return axis->columns && axis->fits && axis->live && axis->leaps;
 }
 
 rc_evidence *rc_evidence_open(const rc_row_type *row) {
@@ -46,8 +50,8 @@ rc_evidence *rc_evidence_open(const rc_row_type *row) {
         return NULL;
     e->row = *row;
     if ((e->before = rc_arena_array(&e->arena, (size_t)row->elements, sizeof *e->before)) &&
-        add_sheet(e, rc_row_last_axis(row)) &&
-        (!matrix_width(row) || add_sheet(e, matrix_width(row))))
+        add_axis(e, rc_row_last_axis(row)) &&
+        (!matrix_width(row) || add_axis(e, matrix_width(row))))
         return e;
     rc_evidence_close(e);
     return NULL;
@@ -59,21 +63,29 @@ void rc_evidence_close(rc_evidence *evidence) {
     free(evidence);
 }
 
-void rc_evidence_begin(rc_evidence *e, const char *place) {
+/* As `qx`, `quat_w` and `orientation/z` are. The values of one alone cannot tell. */
+static bool names_quaternion_part(const char *path) {
+    return rc_name_has(path, "quat quaternion qx qy qz qw") ||
+           (rc_name_ends_in(path, "x y z w") &&
+            rc_name_has(path, "q orientation ori rot rotation"));
+}
+
+void rc_evidence_begin(rc_evidence *e, const char *path, const char *place) {
+    e->is_quaternion_part = e->row.elements < 4 && names_quaternion_part(path);
     e->place = place;
     e->has_before = false;
-    for (rc_sheet_counts *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++) {
-        for (rc_column_counts *c = sheet->columns; c < sheet->columns + sheet->width; c++) {
+    for (rc_axis_counts *axis = e->axes; axis < e->axes + e->axis_count; axis++) {
+        for (rc_column_counts *c = axis->columns; c < axis->columns + axis->width; c++) {
             c->spread = rc_column_spread(c);
             c->sum = c->squares = 0;
             c->values = 0;
         }
-        sheet->live_count = 0;
+        axis->live_count = 0;
         for (rc_pattern pattern = 0; pattern < RC_PATTERN_COUNT; pattern++)
-            for (int32_t i = 0; i + rc_pattern_width(pattern) <= sheet->width; i++) {
+            for (int32_t i = 0; i + rc_pattern_width(pattern) <= axis->width; i++) {
                 int32_t fit = i * RC_PATTERN_COUNT + (int32_t)pattern;
-                sheet->fits[fit].misses = 0;
-                sheet->live[sheet->live_count++] = fit;
+                axis->fits[fit].misses = axis->fits[fit].streak = 0;
+                axis->live[axis->live_count++] = fit;
             }
     }
 }
@@ -180,9 +192,8 @@ static bool passes_gimbal_lock(const double *a, const double *b, double turn) {
            is_near(b[0] - a[0], turn / 2, turn / 10) && is_near(b[2] - a[2], turn / 2, turn / 10);
 }
 
-static void note_leaps(rc_sheet_counts *sheet, const double *a, const double *b, rc_event here) {
-    for (rc_leaps *leaps = sheet->leaps; leaps + 3 <= sheet->leaps + sheet->width;
-         leaps++, a++, b++) {
+static void note_leaps(rc_axis_counts *axis, const double *a, const double *b, rc_event here) {
+    for (rc_leaps *leaps = axis->leaps; leaps + 3 <= axis->leaps + axis->width; leaps++, a++, b++) {
         if (is_opposite(a, b, 3, 0.6, 0.01) && is_near(sqrt(rc_dot3(a, a)), M_PI, 0.4) &&
             is_near(sqrt(rc_dot3(b, b)), M_PI, 0.4))
             add_events(&leaps->rotvec, here);
@@ -216,6 +227,8 @@ static double pattern_error(rc_pattern pattern, const double *v) {
                                                      v[3] * v[3] + v[7] * v[7] + v[11] * v[11])));
     case RC_PATTERN_POSE_3X4:
         return axes_error(v, 4, true);
+    case RC_PATTERN_ROT6D_3X2:
+        return axes_error((const double[]){v[0], v[2], v[4], v[1], v[3], v[5]}, 3, false);
     case RC_PATTERN_QUAT:
         return fabs(rc_dot3(v, v) + v[3] * v[3] - 1);
     default:
@@ -248,6 +261,7 @@ static void note_fit(rc_fit *fit, rc_pattern pattern, const double *a, const dou
     }
     double error = isinf(size) ? size : pattern_error(pattern, b);
     fit->misses = error <= rough_error ? 0 : fit->misses + 1;
+    fit->streak = error <= exact ? fit->streak + (fit->streak < LONG_STREAK) : 0;
     if (fit->misses)
         return;
     ++*(error <= exact ? &fit->exact : &fit->rough);
@@ -255,37 +269,42 @@ static void note_fit(rc_fit *fit, rc_pattern pattern, const double *a, const dou
     if (!a || !is_spoiled(pattern, a, b) || !(pattern_error(pattern, a) <= rough_error))
         return;
     add_events(&fit->spoils, here);
+    fit->steady_spoils += fit->streak == LONG_STREAK;
     if (pattern == RC_PATTERN_QUAT && is_opposite(a, b, 4, 0.3, 0.2))
         add_events(&fit->flips, here);
 }
 
-static void add_line(rc_sheet_counts *sheet, const double *a, const double *b, double exact,
-                     rc_event here) {
+static void add_vector(rc_axis_counts *axis, const double *a, const double *b, double exact,
+                       rc_event here) {
     bool leaps = false;
-    sheet->lines++;
-    for (int32_t i = 0; i < sheet->width; i++)
-        leaps |= note_column(&sheet->columns[i], b[i], a ? fabs(b[i] - a[i]) : NAN, here);
+    axis->vectors++;
+    for (int32_t i = 0; i < axis->width; i++)
+        leaps |= note_column(&axis->columns[i], b[i], a ? fabs(b[i] - a[i]) : NAN, here);
     if (leaps && a)
-        note_leaps(sheet, a, b, here);
+        note_leaps(axis, a, b, here);
     int32_t kept = 0;
-    for (int32_t i = 0; i < sheet->live_count; i++) {
-        int32_t number = sheet->live[i], first = number / RC_PATTERN_COUNT;
-        rc_fit *fit = &sheet->fits[number];
+    for (int32_t i = 0; i < axis->live_count; i++) {
+        int32_t number = axis->live[i], first = number / RC_PATTERN_COUNT;
+        rc_fit *fit = &axis->fits[number];
         note_fit(fit, (rc_pattern)(number % RC_PATTERN_COUNT), a ? a + first : NULL, b + first,
                  exact, here);
         /* One that has ever fitted may only have a bad stretch. */
         if (fit->misses < MOST_MISSES || fit->exact > MOST_MISSES)
-            sheet->live[kept++] = number;
+            axis->live[kept++] = number;
     }
-    sheet->live_count = kept;
+    axis->live_count = kept;
 }
 
 void rc_evidence_add(rc_evidence *e, int32_t row, const double *values) {
     double exact = e->row.dtype == RC_BFLOAT16 ? exact_error_in_bfloat16 : exact_error;
-    for (rc_sheet_counts *sheet = e->sheets; sheet < e->sheets + e->sheet_count; sheet++)
-        for (int64_t first = 0; first < e->row.elements; first += sheet->width)
-            add_line(sheet, e->has_before ? e->before + first : NULL, values + first, exact,
-                     (rc_event){1, e->place, row});
+    for (rc_axis_counts *axis = e->axes; axis < e->axes + e->axis_count; axis++)
+        for (int64_t first = 0; first < e->row.elements; first += axis->width)
+            add_vector(axis, e->has_before ? e->before + first : NULL, values + first, exact,
+                       (rc_event){1, e->place, row});
+    /* Of a quaternion that changes sign, some part is half or more. */
+    for (int64_t i = 0; e->is_quaternion_part && e->has_before && i < e->row.elements; i++)
+        if (values[i] * e->before[i] < -0.15)
+            add_events(&e->axes[0].negations, (rc_event){1, e->place, row});
     memcpy(e->before, values, (size_t)e->row.elements * sizeof *values);
     e->has_before = true;
 }
@@ -297,7 +316,7 @@ bool rc_evidence_read(rc_evidence *e, rc_store *store, const rc_view *view, rc_r
     char *stored = malloc(block * row_bytes + 1);
     double *values = calloc((size_t)e->row.elements, sizeof *values);
     bool ok = (stored && values) || rc_fail_memory(error);
-    rc_evidence_begin(e, place);
+    rc_evidence_begin(e, view->array.path, place);
     for (int64_t done = 0; ok && done < rows.count; done += block) {
         rc_rows part = rc_rows_part(rows, (int32_t)done, block);
         ok = rc_view_read(store, view, part, stored, error);
@@ -338,16 +357,18 @@ static void merge_fit(rc_fit *total, const rc_fit *more) {
     total->rough += more->rough;
     total->zeros += more->zeros;
     total->nans += more->nans;
+    total->steady_spoils += more->steady_spoils;
     total->error = larger(total->error, more->error);
     add_events(&total->spoils, more->spoils);
     add_events(&total->flips, more->flips);
 }
 
 void rc_evidence_merge(rc_evidence *total, const rc_evidence *more) {
-    for (int s = 0; s < total->sheet_count; s++) {
-        const rc_sheet_counts *theirs = &more->sheets[s];
-        rc_sheet_counts *ours = &total->sheets[s];
-        ours->lines += theirs->lines;
+    for (int s = 0; s < total->axis_count; s++) {
+        const rc_axis_counts *theirs = &more->axes[s];
+        rc_axis_counts *ours = &total->axes[s];
+        ours->vectors += theirs->vectors;
+        add_events(&ours->negations, theirs->negations);
         for (int32_t i = 0; i < RC_PATTERN_COUNT * ours->width; i++)
             merge_fit(&ours->fits[i], &theirs->fits[i]);
         for (int32_t i = 0; i < ours->width; i++) {

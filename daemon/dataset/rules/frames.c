@@ -13,6 +13,7 @@ static const char picture_words[] =
     "depth depths disparity image images img imgs rgb rgba rgbd bgr "
     "pixels grey gray mask masks seg segmentation segmentations";
 static const char cloud_words[] = "cloud clouds pointcloud pointclouds pcd pcl";
+static const char signal_words[] = "action actions joint joints qpos qvel";
 
 static bool is_plane(const int64_t *sides, bool is_named) {
     int64_t shorter = MIN(sides[0], sides[1]), longer = MAX(sides[0], sides[1]);
@@ -37,12 +38,23 @@ static rc_image_kind kind_by_shape(const char *path, const rc_row_type *row) {
     /* `depth_camera/extrinsics` is a matrix. */
     bool is_named =
         rc_name_ends_in(path, picture_words) || (is_depth && MAX(end[-2], end[-1]) > MOST_CHANNELS);
+    /* A chunk of actions has the shape of a frame or a cloud. */
+    if (!is_named && rc_name_has(path, signal_words) && !rc_name_has(path, cloud_words) &&
+        !rc_name_has(path, picture_words))
+        return RC_IMAGE_NONE;
     rc_image_kind single = is_depth ? RC_IMAGE_DEPTH : RC_IMAGE_GREY;
     if (row->rank > 2 && end[-1] <= MOST_CHANNELS && is_plane(end - 3, is_named))
         return end[-1] == 1 ? single : RC_IMAGE_HWC;
     if (is_plane(end - 2, is_named))
         return row->rank == 2 ? single : end[-3] <= MOST_CHANNELS ? RC_IMAGE_CHW : RC_IMAGE_POINTS;
     return is_cloud(path, row) ? RC_IMAGE_POINTS : RC_IMAGE_NONE;
+}
+
+/* Flattened, it has no channels to tell, but it still may not be blended. */
+static bool is_flat_frame(const char *path, const rc_row_type *row) {
+    return row->elements >= FEWEST_POINTS && rc_dtype_is_float(row->dtype) &&
+           (rc_name_ends_in(path, picture_words) || rc_name_ends_in(path, cloud_words) ||
+            rc_name_ends_in(path, "points"));
 }
 
 static bool declares_blending(rc_kinds_spec kinds) {
@@ -56,9 +68,10 @@ rc_image_kind rc_image_kind_of(const rc_stream_spec *spec, const rc_row_type *ro
     /* Under image stages rc_view_as_declared has put the channels last. */
     if (rc_row_is_image(row) && (!spec->image || spec->has_image_stages))
         return RC_IMAGE_HWC;
-    if (spec->image || row->rank < 2 || spec->source.constant == RC_CONSTANT_WHOLE ||
-        declares_blending(spec->kinds))
+    if (spec->image || spec->source.constant == RC_CONSTANT_WHOLE || declares_blending(spec->kinds))
         return spec->image;
+    if (row->rank < 2)
+        return is_flat_frame(spec->source.path, row) ? RC_IMAGE_POINTS : RC_IMAGE_NONE;
     return kind_by_shape(spec->source.path, row);
 }
 

@@ -62,13 +62,32 @@ bool rc_stream_needs_evidence(const rc_stream_spec *spec, const rc_row_type *row
            !rc_image_kind_of(spec, row) && !rc_stream_accrues(spec, row);
 }
 
+/* `cumulative_reward` is a level, and `reward_weight` a setting. */
+static bool qualifies_reward(const char *name) {
+    return rc_name_is_clock(name) ||
+           rc_name_has(name,
+                       "cum cumulative total sum max min mean avg average std episode episodic "
+                       "running accumulated future go weight weights scale coef threshold "
+                       "target goal mask valid id index idx count model embedding pred predicted "
+                       "prob logits");
+}
+
+/* As `reward`, `rew`, `reward_sparse` and `rewards/task` do. */
+static bool names_reward(const char *path, bool is_float) {
+    static const char words[] = "reward rewards rew rews";
+    const char *name = rc_last_part(path);
+    char group[256];
+    snprintf(group, sizeof group, "%.*s", name > path ? (int)(name - path) - 1 : 0, path);
+    const char *parent = rc_last_part(group);
+    bool is_term = is_float && rc_name_ends_in(parent, words) && !qualifies_reward(parent);
+    return (is_term || rc_name_has(name, words)) && !qualifies_reward(name) &&
+           (rc_name_ends_in(name, words) || rc_role_of(name) == RC_ROLE_NONE);
+}
+
 bool rc_stream_accrues(const rc_stream_spec *spec, const rc_row_type *row) {
-    const char *name = rc_last_part(spec->source.path);
-    /* `cumulative_reward` is a level. */
     return spec->interp < 0 && !spec->kinds.count && !spec->latched && row->rank < 2 &&
-           rc_name_ends_in(name, "reward rewards") &&
-           !rc_name_has(name, "cum cumulative total sum max min mean avg average episode episodic "
-                              "running accumulated future");
+           strcasestr(spec->source.path, "rew") &&
+           names_reward(spec->source.path, rc_dtype_is_float(row->dtype));
 }
 
 bool rc_stream_kinds(const rc_stream_spec *spec, const rc_row_type *row, rc_traits traits,
@@ -100,9 +119,9 @@ static bool refuse_rotation(const rc_stream_spec *spec, const rc_trait *t, rc_er
     rc_short_text columns = columns_text(t->start, t->stop);
     if (t->kind == RC_KIND_PLAIN)
         return rc_doubt_fail(RC_DOUBT_UNDECLARED_ROTATION, spec->name, error,
-                             "%s: rows %d and %d look like poses of 3 by 4 in columns %s, and "
+                             "%s: rows %d and %d look like %s in columns %s, and "
                              "blending would spoil them. Give the stream `interp: nearest`",
-                             t->place, t->row - 1, t->row, columns.text);
+                             t->place, t->row - 1, t->row, rc_trait_likeness(t), columns.text);
     int32_t width = rc_kind_columns(t->kind);
     bool has_rivals = t->stop - t->start > width;
     return rc_doubt_fail(RC_DOUBT_UNDECLARED_ROTATION, spec->name, error,

@@ -3,7 +3,7 @@
 #ifndef RC_DATASET_RULES_RULES_H
 #define RC_DATASET_RULES_RULES_H
 
-#include "daemon/dataset/rules/evidence.h"
+#include "daemon/dataset/rules/traits.h"
 #include "daemon/dataset/streams/stream.h"
 
 /* frames.c */

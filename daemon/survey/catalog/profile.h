@@ -2,7 +2,7 @@
 #ifndef RC_SURVEY_PROFILE_H
 #define RC_SURVEY_PROFILE_H
 
-#include "daemon/dataset/rules/evidence.h"
+#include "daemon/dataset/rules/traits.h"
 #include "daemon/survey/catalog/symptoms.h"
 
 typedef enum rc_stream_kind {

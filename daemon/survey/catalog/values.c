@@ -82,7 +82,7 @@ static bool open_evidence(rc_inspection *inspection, rc_error *error) {
         return true;
     if (!(profile->evidence = rc_evidence_open(&profile->row)))
         return rc_fail_memory(error);
-    rc_evidence_begin(profile->evidence, inspection->episode);
+    rc_evidence_begin(profile->evidence, inspection->view.array.path, inspection->episode);
     return true;
 }
 

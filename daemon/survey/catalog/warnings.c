@@ -106,7 +106,7 @@ static void judge_traits(const judge *j) {
         warn(j, RC_SYMPTOM_DOUBTFUL_ROTATION, &(rc_sighting){.spot = spot_of(j, t)},
              rc_builder_format(j->builder, "%s, like %s",
                                ranges_text(j, (rc_names){&range, 1}, t->stop - t->start),
-                               t->kind ? rc_kind_names[t->kind] : "poses of 3 by 4"));
+                               rc_trait_likeness(t)));
     }
     judge_kind(j, RC_KIND_ANGLE, RC_SYMPTOM_JUMP, "in radians");
     judge_kind(j, RC_KIND_ANGLE_DEG, RC_SYMPTOM_JUMP, "in degrees");
