@@ -69,6 +69,10 @@ typedef struct rc_fields {
     size_t count;
 } rc_fields;
 
+/* Fails, saying what the table has instead, if there is no such field or `name` is NULL. */
+bool rc_fields_find(const rc_array *table, rc_fields fields, const char *name, rc_arena *scratch,
+                    const rc_field **field, rc_error *error);
+
 /* Byte strings, one after another. Starts out zeroed. */
 typedef struct rc_blobs {
     uint8_t *bytes;

@@ -7,6 +7,7 @@
 #include "daemon/base/packer.h"
 #include "daemon/containers/episodes.h"
 #include "daemon/containers/store.h"
+#include "daemon/files/search.h"
 
 /* A source that is being looked into. What is learnt of it lives in `arena`. */
 typedef struct rc_input {
@@ -78,6 +79,8 @@ typedef struct rc_container {
     bool (*start)(rc_error *error);     /* whenever a store opens */
     void (*close)(const rc_file *file); /* lets go of a source whose turn is over */
     void (*forget)(void);               /* and of all that it keeps between calls */
+    /* For a format of groups and arrays, whose episodes layouts/ can find. */
+    const struct rc_tree_ops *tree;
 } rc_container;
 
 /* table.c. It ends with NULL. The first also takes a named file that no ending claims. */

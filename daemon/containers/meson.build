@@ -1,18 +1,18 @@
 sources = files(
   'array.c', 'container.c', 'episodes.c', 'row.c', 'store.c', 'table.c',
   'chunks/cache.c', 'chunks/filter.c', 'chunks/geometry.c', 'chunks/reader.c',
-  'hdf5/array.c', 'hdf5/chunk_source.c', 'hdf5/diagnosis.c', 'hdf5/handles.c', 'hdf5/library.c',
-  'hdf5/process.c', 'hdf5/properties.c', 'hdf5/read_driver.c', 'hdf5/texts.c', 'hdf5/tree.c',
-  'hdf5/container.c', 'hdf5/locator.c', 'hdf5/types.c',
+  'hdf5/array.c', 'hdf5/chunk_source.c', 'hdf5/container.c', 'hdf5/diagnosis.c', 'hdf5/handles.c',
+  'hdf5/library.c', 'hdf5/locator.c', 'hdf5/process.c', 'hdf5/properties.c', 'hdf5/read_driver.c',
+  'hdf5/tree.c', 'hdf5/types.c',
   'hdf5/virtual/cache.c', 'hdf5/virtual/mappings.c', 'hdf5/virtual/rows.c',
   'hdf5/virtual/selections.c',
-  'hdf5/writing/attributes.c', 'hdf5/writing/chunk_writer.c', 'hdf5/writing/output_file.c',
-  'hdf5/writing/sink.c', 'hdf5/writing/write_driver.c', 'hdf5/writing/writer.c',
+  'hdf5/writing/copy.c', 'hdf5/writing/output_file.c', 'hdf5/writing/sink.c',
+  'hdf5/writing/write_driver.c', 'hdf5/writing/writer.c',
   'layouts/contents.c', 'layouts/conventions.c', 'layouts/environment.c', 'layouts/episodes.c',
   'layouts/flat.c', 'layouts/groups.c', 'layouts/layout.c', 'layouts/listing.c',
-  'layouts/location.c',
-  'layouts/markers.c', 'layouts/metadata.c', 'layouts/numbers.c', 'layouts/patterns.c',
-  'layouts/suffix.c', 'layouts/suspects.c', 'layouts/time_axis.c', 'layouts/whole_file.c')
+  'layouts/location.c', 'layouts/markers.c', 'layouts/metadata.c', 'layouts/numbers.c',
+  'layouts/patterns.c', 'layouts/suffix.c', 'layouts/suspects.c', 'layouts/time_axis.c',
+  'layouts/tree.c', 'layouts/whole_file.c')
 needs = [modules['spec'], modules['files'], kernels, jansson, libraries['hdf5']]
 foreach library : ['blosc', 'libdeflate', 'liblzf', 'libzstd']
   needs += libraries[library]

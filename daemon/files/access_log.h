@@ -1,6 +1,5 @@
 /* What a thread's calls into HDF5 run into, and HDF5 does not tell: the files that external links
- * lead to, and failed reads that it answers with "there is no such thing". Private to this module.
- */
+ * lead to, and failed reads that it answers with "there is no such thing". */
 #ifndef RC_FILES_ACCESS_LOG_H
 #define RC_FILES_ACCESS_LOG_H
 

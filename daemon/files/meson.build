@@ -1,4 +1,4 @@
 sources = files(
-  'access_log.c', 'digest.c', 'file.c', 'journal.c', 'root.c', 'saved.c', 'search.c', 'watch.c',
+  'access_log.c', 'digest.c', 'file.c', 'io.c', 'root.c', 'saved.c', 'search.c', 'watch.c',
   'writers.c')
 needs = [modules['base'], kernels]

@@ -3,11 +3,12 @@
  */
 #include "daemon/files/saved.h"
 
+#include "daemon/base/arena.h"
 #include "daemon/base/atomic_file.h"
 #include "daemon/base/file_calls.h"
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
-#include "daemon/files/file.h"
+#include "daemon/files/io.h"
 
 #include <dirent.h>
 #include <errno.h>

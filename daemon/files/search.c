@@ -1,10 +1,11 @@
-/* Finds the files that a path, a folder or a glob names. glob(3) and fts(3) would follow links out
- * of the data root, and the second asks the disk about every file. */
-#include "daemon/files/file.h"
+/* glob(3) and fts(3) would follow links out of the data root, and the second asks the disk about
+ * every file. */
+#include "daemon/files/search.h"
 
 #include "daemon/base/file_calls.h"
 #include "daemon/base/limits.h"
 #include "daemon/base/text.h"
+#include "daemon/files/io.h"
 #include "daemon/files/root.h"
 
 #include <ctype.h>
@@ -24,7 +25,7 @@ typedef struct folder {
     const struct folder *parent; /* in the walk */
 } folder;
 
-typedef struct search {
+typedef struct file_search {
     rc_arena *arena;
     rc_names *found;
     const rc_search_rules *rules;
@@ -36,7 +37,7 @@ typedef struct search {
     const char *unreached;
     rc_names looked_at;
     rc_arena scratch;
-} search;
+} file_search;
 
 typedef struct member {
     const char *name;
@@ -52,13 +53,13 @@ static const char *join(rc_arena *arena, const char *path, const char *name) {
     return rc_arena_format(arena, "%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/", name);
 }
 
-static bool add_file(search *s, const char *path) {
+static bool add_file(file_search *s, const char *path) {
     if (s->found->count == RC_MAX_EPISODES)
         return rc_fail(s->error, RC_ERROR_SPEC, "there are more than %d files", RC_MAX_EPISODES);
     return rc_names_add(s->found, path, s->arena, s->error);
 }
 
-static bool note_look(search *s, const char *path) {
+static bool note_look(file_search *s, const char *path) {
     return rc_names_add(&s->looked_at, rc_arena_format(s->arena, "%s", path), s->arena, s->error);
 }
 
@@ -66,7 +67,7 @@ static int compare_folders(const void *a, const void *b) {
     return memcmp(a, b, sizeof((folder *)0)->identity);
 }
 
-static bool note_visit(search *s, const char *path, const folder *own) {
+static bool note_visit(file_search *s, const char *path, const folder *own) {
     const folder *const *first = tsearch(own, &s->visited, compare_folders);
     if (!first)
         return rc_fail_memory(s->error);
@@ -76,7 +77,7 @@ static bool note_visit(search *s, const char *path, const folder *own) {
                    path, MOST_REVISITS);
 }
 
-static bool read_members(search *s, DIR *stream, const char *path, members *all) {
+static bool read_members(file_search *s, DIR *stream, const char *path, members *all) {
     for (;;) {
         errno = 0;
         const struct dirent *next = readdir(stream);
@@ -93,7 +94,8 @@ static bool read_members(search *s, DIR *stream, const char *path, members *all)
 }
 
 /* Takes `fd`. A folder that the walk is already inside has no entries. */
-static bool list_folder(search *s, int fd, const char *path, const folder **inside, members *all) {
+static bool list_folder(file_search *s, int fd, const char *path, const folder **inside,
+                        members *all) {
     RC_FILE_CALL(path);
     *all = (members){0};
     struct stat status;
@@ -117,7 +119,7 @@ static bool list_folder(search *s, int fd, const char *path, const folder **insi
     return ok;
 }
 
-static bool note_unreached(search *s, const char *path) {
+static bool note_unreached(file_search *s, const char *path) {
     if (!note_look(s, path))
         return false;
     return s->unreached || strstr(path, "/lost+found") ||
@@ -132,7 +134,7 @@ static bool has_file_ending(const char *path) {
 
 /* Follows a link. What cannot be reached counts as a file, whose fault is told when it is opened.
  * A link out of the root may stand for a folder of data, which must not be lost in silence. */
-static bool settle_type(search *s, const char *path, unsigned char *type) {
+static bool settle_type(file_search *s, const char *path, unsigned char *type) {
     struct stat status;
     if (*type != DT_LNK && *type != DT_UNKNOWN)
         return true;
@@ -144,7 +146,7 @@ static bool settle_type(search *s, const char *path, unsigned char *type) {
                                     : has_file_ending(path) || note_unreached(s, path);
 }
 
-static const char *find_manifest(search *s, const char *path) {
+static const char *find_manifest(file_search *s, const char *path) {
     struct stat status;
     for (size_t i = 0; i < s->rules->manifests.count; i++) {
         const char *manifest = join(s->arena, path, s->rules->manifests.names[i]);
@@ -156,7 +158,7 @@ static const char *find_manifest(search *s, const char *path) {
 
 /* Hidden entries are left out: they hold macOS's `._` companions, checkpoints and the trash. */
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as a path can be long */
-static bool add_below(search *s, const char *path, const folder *inside) {
+static bool add_below(file_search *s, const char *path, const folder *inside) {
     const char *manifest = find_manifest(s, path);
     if (manifest)
         return s->is_inverted || add_file(s, manifest);
@@ -194,12 +196,12 @@ static bool is_listed(const char *path) {
 }
 
 /* For a folder on a glob's way that could not be opened. */
-static bool pass_over(search *s, const char *path) {
+static bool pass_over(file_search *s, const char *path) {
     return (errno != EACCES && (has_file_ending(path) || !is_listed(path))) ||
            note_unreached(s, path);
 }
 
-static bool add_match(search *s, const char *path, unsigned char type, bool wants_folder) {
+static bool add_match(file_search *s, const char *path, unsigned char type, bool wants_folder) {
     struct stat status;
     if (type == DT_UNKNOWN && rc_root_stat(path, &status) != 0 && is_absent()) {
         if (errno == EACCES)
@@ -222,10 +224,10 @@ static const char *without_escapes(char *name) {
 }
 
 /* NOLINTBEGIN(misc-no-recursion): once for each part of the pattern, and of a path */
-static bool add_matches(search *s, const char *path, unsigned char type, const char *pattern);
+static bool add_matches(file_search *s, const char *path, unsigned char type, const char *pattern);
 
 /* For `**`: the matches in this folder and in each below it that is not hidden. */
-static bool add_deep_matches(search *s, const char *path, const folder *inside,
+static bool add_deep_matches(file_search *s, const char *path, const folder *inside,
                              const char *pattern) {
     int fd = rc_root_open(path);
     if (fd < 0 && is_absent())
@@ -245,7 +247,7 @@ static bool add_deep_matches(search *s, const char *path, const folder *inside,
 }
 
 /* `path` is no pattern, even if it holds a bracket. */
-static bool add_matches(search *s, const char *path, unsigned char type, const char *pattern) {
+static bool add_matches(file_search *s, const char *path, unsigned char type, const char *pattern) {
     const char *start = pattern + strspn(pattern, "/"), *rest = start + strcspn(start, "/");
     if (!path)
         return rc_fail_memory(s->error);
@@ -294,7 +296,7 @@ static void keep(void *node) {
     (void)node;
 }
 
-static bool finish(search *s, bool ok) {
+static bool finish(file_search *s, bool ok) {
     tdestroy(s->visited, keep);
     rc_arena_free(&s->scratch);
     if (ok) {
@@ -307,7 +309,7 @@ static bool finish(search *s, bool ok) {
 bool rc_search_others(const rc_search_rules *rules, const char *top, rc_arena *arena,
                       rc_names *paths, rc_error *error) {
     *paths = (rc_names){0};
-    search s = {arena, paths, rules, true, .error = error};
+    file_search s = {arena, paths, rules, true, .error = error};
     return finish(&s, add_below(&s, top, NULL));
 }
 
@@ -327,7 +329,7 @@ static bool check_glob(const char *path, const char *pattern, rc_error *error) {
 }
 
 /* `start` is empty, or the caller's folder and a slash. */
-static bool add_glob(search *s, const char *start, const char *pattern, size_t *root_length) {
+static bool add_glob(file_search *s, const char *start, const char *pattern, size_t *root_length) {
     size_t fixed = folder_length(pattern, strcspn(pattern, "*?["));
     char *head = rc_arena_format(&s->scratch, "%s%.*s", start, (int)fixed, pattern);
     if (!head)
@@ -365,7 +367,7 @@ bool rc_search(const rc_search_rules *rules, const char *base_dir, const char *h
     while (length > 1 && path[length - 1] == '/')
         path[--length] = '\0';
 
-    search s = {arena, &list->paths, rules, .error = error};
+    file_search s = {arena, &list->paths, rules, .error = error};
     struct stat status;
     const char *manifest = NULL;
     bool ok;

@@ -1,9 +1,10 @@
 #include "daemon/files/watch.h"
 
 #include "daemon/base/file_calls.h"
-#include "daemon/files/journal.h"
 #include "daemon/files/root.h"
+#include "daemon/files/saved.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <search.h>
@@ -16,6 +17,90 @@
 #include <sys/queue.h>
 #include <time.h>
 #include <unistd.h>
+
+/* The journal, in the cache folder, holds the change times that were seen to be no write. With them
+ * a file keeps its version in later daemons too, and so its saved index and its running loaders.
+ * Records are appended without a lock. One that is torn matches no file, or gives a file a version
+ * that nothing was saved under. */
+enum { MOST_JOURNAL_BYTES = 16 << 20 };
+static const char kind[] = "versions", name[] = "journal-1";
+
+typedef struct journal_record {
+    uint64_t hash;
+    int64_t earlier_ns;
+} journal_record;
+
+static struct {
+    pthread_mutex_t lock;
+    journal_record *sorted;
+    size_t count;
+    time_t looked_at;
+} known = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static journal_record record_of(const rc_file_version *now, int64_t earlier_ns) {
+    return (journal_record){rc_file_hash(&(rc_file){.version = *now}, 0), earlier_ns};
+}
+
+/* A file of version `now` has the bytes that it had at an earlier change time. */
+static void journal_add(const rc_file_version *now, int64_t earlier_ns) {
+    char path[PATH_MAX];
+    if (!rc_saved_path(kind, name, path))
+        return;
+    RC_FILE_CALL(path);
+    rc_saved_make_folder(path);
+    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    if (fd < 0)
+        return;
+    journal_record own = record_of(now, earlier_ns);
+    off_t size = lseek(fd, 0, SEEK_END);
+    bool must_restart = size >= MOST_JOURNAL_BYTES || size % (off_t)sizeof own != 0;
+    if ((must_restart && ftruncate(fd, 0) != 0) || write(fd, &own, sizeof own) != sizeof own)
+        unlink(path);
+    close(fd);
+}
+
+static int compare_records(const void *a, const void *b) {
+    return memcmp(a, b, sizeof(uint64_t));
+}
+
+static void load_journal(void) {
+    char path[PATH_MAX];
+    if (!rc_saved_path(kind, name, path))
+        return;
+    RC_FILE_CALL(path);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    off_t size = lseek(fd, 0, SEEK_END);
+    size_t count =
+        size > 0 && size <= MOST_JOURNAL_BYTES ? (size_t)size / sizeof(journal_record) : 0;
+    journal_record *list = count && count != known.count ? malloc(count * sizeof *list) : NULL;
+    if (list && !rc_file_read(path, fd, list, count * sizeof *list, 0)) {
+        qsort(list, count, sizeof *list, compare_records);
+        free(known.sorted);
+        known.sorted = list;
+        known.count = count;
+    } else {
+        free(list);
+    }
+    close(fd);
+}
+
+/* That earlier time; or the version's own. */
+static int64_t journal_find(const rc_file_version *now) {
+    journal_record own = record_of(now, now->changed_ns);
+    time_t second = time(NULL);
+    pthread_mutex_lock(&known.lock);
+    /* Not for each of a dataset's files. */
+    if (known.looked_at != second)
+        load_journal();
+    known.looked_at = second;
+    const journal_record *found =
+        known.count ? bsearch(&own, known.sorted, known.count, sizeof own, compare_records) : NULL;
+    own = found ? *found : own;
+    pthread_mutex_unlock(&known.lock);
+    return own.earlier_ns;
+}
 
 /* A write through mmap shows only as its close. */
 enum { WRITES = IN_MODIFY | IN_CLOSE_WRITE, TOUCHES = IN_ATTRIB | IN_MOVE_SELF };
@@ -200,7 +285,7 @@ static bool recognise(const struct stat *status, rc_file_version *version) {
         *version = file->version;
     pthread_mutex_unlock(&all.lock);
     if (is_same && is_news)
-        rc_journal_add(&now, version->changed_ns);
+        journal_add(&now, version->changed_ns);
     return is_same;
 }
 
@@ -216,7 +301,7 @@ rc_file_version rc_watch_add(const char *path, const struct stat *status) {
         return version;
     wait_out_tick(status->st_ctim);
     rc_file_version now = version;
-    version.changed_ns = rc_journal_find(&now);
+    version.changed_ns = journal_find(&now);
     size_t length = strlen(path) + 1;
     watched *file = malloc(sizeof *file + length);
     if (!file)

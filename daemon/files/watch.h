@@ -11,7 +11,7 @@
 #ifndef RC_FILES_WATCH_H
 #define RC_FILES_WATCH_H
 
-#include "daemon/files/file.h"
+#include "daemon/files/io.h"
 
 #include <sys/stat.h>
 

@@ -3,7 +3,7 @@
 #ifndef RC_FILES_WRITERS_H
 #define RC_FILES_WRITERS_H
 
-#include "daemon/files/file.h"
+#include "daemon/files/io.h"
 
 /* Whether a program holds HDF5's lock for writing. */
 bool rc_file_is_locked(const rc_file *file);

@@ -1,6 +1,7 @@
 #include "daemon/resample/source.h"
 
 #include "daemon/base/text.h"
+#include "daemon/containers/hdf5/array.h"
 
 #include <string.h>
 

@@ -141,8 +141,7 @@ static bool open_dataset(const rc_tree *tree, hid_t dataset, rc_array *array, rc
     read_form(space, type, array);
     bool ok = is_plainly_contiguous(dataset, type, array) ||
               choose_way(tree, dataset, type, space, array, error);
-    rc_hdf5_close(space);
-    rc_hdf5_close(type);
+    rc_hdf5_close(space, type);
     return ok;
 }
 
@@ -162,9 +161,7 @@ static bool read_attribute(const rc_tree *tree, hid_t attribute, rc_array *array
                           rc_array_fail(array, error, "cannot be read: %s", rc_hdf5_why().text)
                     : rc_fail_memory(error);
     }
-    rc_hdf5_close(in_memory);
-    rc_hdf5_close(space);
-    rc_hdf5_close(type);
+    rc_hdf5_close(in_memory, space, type);
     return ok;
 }
 
@@ -180,8 +177,8 @@ static bool open_attribute(const rc_tree *tree, hid_t object, const char *name, 
 
 static bool open_source(const rc_file *file, const char *object, bool whole, rc_arena *arena,
                         rc_array *source, rc_error *error) {
-    return rc_array_open(&(rc_tree){.file = file, .arena = arena}, object, NULL, whole, source,
-                         error);
+    return rc_hdf5_array_open(&(rc_tree){.file = file, .arena = arena}, object, NULL, whole, source,
+                              error);
 }
 
 bool rc_array_borrow_virtual(const rc_array *array, const rc_virtual **virtual, rc_error *error) {
@@ -204,8 +201,8 @@ static bool open_virtual(const rc_tree *tree, rc_array *array, rc_error *error) 
     return !array->is_unreadable || array->fault || rc_fail_memory(error);
 }
 
-bool rc_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
-                   rc_array *array, rc_error *error) {
+bool rc_hdf5_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
+                        rc_array *array, rc_error *error) {
     *array = (rc_array){.container = &rc_hdf5_container,
                         .locator = rc_arena_array(tree->arena, 1, sizeof(rc_locator)),
                         .file = tree->file,
@@ -238,8 +235,8 @@ bool rc_array_open(const rc_tree *tree, const char *object, const char *attribut
     return ok && (!own->sources || open_virtual(tree, array, error));
 }
 
-bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
-                     rc_error *error) {
+bool rc_hdf5_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
+                    rc_error *error) {
     *fields = (rc_fields){0};
     hid_t dataset;
     if (!rc_hdf5_enter_array(table, &dataset, error))
@@ -362,8 +359,7 @@ static bool read_through_library(rc_store *store, const rc_array *array, rc_rows
         return false;
     hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, as_stored);
     bool ok = read_as(dataset, array, rows, type, row_bytes, out, error);
-    rc_hdf5_close(type);
-    rc_hdf5_close(stored);
+    rc_hdf5_close(type, stored);
     rc_hdf5_unlock();
     return rc_array_check(array, -1, error) && ok;
 }

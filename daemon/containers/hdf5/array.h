@@ -3,12 +3,11 @@
 #define RC_CONTAINERS_HDF5_ARRAY_H
 
 #include "daemon/containers/hdf5/locator.h"
-#include "daemon/containers/hdf5/tree.h"
+#include "daemon/containers/layouts/tree.h"
 
-/* Describes any dataset, or with `attribute` an attribute of any object. What could not be read
- * exactly gets a `fault`; `rows` is still its length, or 0 for a single value. */
-bool rc_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
-                   rc_array *array, rc_error *error);
+/* The tree's `open_array`. */
+bool rc_hdf5_array_open(const rc_tree *tree, const char *object, const char *attribute, bool whole,
+                        rc_array *array, rc_error *error);
 
 /* As rc_virtual_borrow. */
 struct rc_virtual;
@@ -19,8 +18,7 @@ bool rc_array_borrow_virtual(const rc_array *array, const struct rc_virtual **vi
 bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_version *file,
                        bool *does, rc_error *error);
 
-bool rc_array_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields,
-                     rc_error *error);
+bool rc_hdf5_fields(const rc_tree *tree, const rc_array *table, rc_fields *fields, rc_error *error);
 
 /* The container's `read`. */
 bool rc_hdf5_read(rc_store *store, const rc_array_request *requests, size_t count, rc_error *error);

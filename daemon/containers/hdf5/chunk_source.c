@@ -120,9 +120,7 @@ static bool read_absent(const rc_chunk_reader *reader, int64_t number, uint8_t *
                H5Sselect_hyperslab(target, H5S_SELECT_SET, zero, NULL, count, NULL) >= 0 &&
                H5Dread(dataset, type, target, space, H5P_DEFAULT, out) >= 0) ||
               rc_chunk_fail(reader, number, rc_hdf5_why().text, error);
-    rc_hdf5_close(target);
-    rc_hdf5_close(space);
-    rc_hdf5_close(type);
+    rc_hdf5_close(target, space, type);
     rc_hdf5_unlock();
     return ok;
 }

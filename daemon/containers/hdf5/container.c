@@ -2,6 +2,7 @@
 
 #include "daemon/containers/hdf5/array.h"
 #include "daemon/containers/hdf5/process.h"
+#include "daemon/containers/hdf5/tree.h"
 #include "daemon/containers/layouts/contents.h"
 #include "daemon/containers/layouts/listing.h"
 #include "daemon/containers/layouts/metadata.h"
@@ -50,12 +51,13 @@ const rc_container rc_hdf5_container = {
     .read = rc_hdf5_read,
     .read_packets = rc_array_read_ragged,
     .prefetch = rc_array_prefetch,
-    .fields = rc_array_fields,
+    .fields = rc_hdf5_fields,
     .describe = describe,
     .attribute = attribute,
     .splits = rc_layouts_list_splits,
     .is_empty = rc_place_is_empty,
     .locate_marks = locate_marks,
+    .tree = &rc_hdf5_tree,
     .prepare = rc_hdf5_prepare,
     .start = rc_hdf5_start,
     .close = rc_hdf5_release,

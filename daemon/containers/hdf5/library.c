@@ -38,7 +38,8 @@ rc_hdf5_reason rc_hdf5_why(void) {
     return reason;
 }
 
-void rc_hdf5_close(hid_t id) {
-    if (id >= 0)
-        H5Idec_ref(id);
+void rc_hdf5_close_all(const hid_t *ids, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] >= 0)
+            H5Idec_ref(ids[i]);
 }

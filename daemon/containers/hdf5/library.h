@@ -21,8 +21,10 @@ typedef struct rc_hdf5_reason {
 /* The root cause of the HDF5 call that has just failed. */
 rc_hdf5_reason rc_hdf5_why(void);
 
-/* Closes any kind of identifier, and ignores a negative one. */
-void rc_hdf5_close(hid_t id);
+/* Closes identifiers of any kind, in order, and ignores negative ones. */
+void rc_hdf5_close_all(const hid_t *ids, size_t count);
+#define rc_hdf5_close(...)                                                                         \
+    rc_hdf5_close_all((hid_t[]){__VA_ARGS__}, sizeof((hid_t[]){__VA_ARGS__}) / sizeof(hid_t))
 
 /* What our file drivers share. Numbers up to 511 need no registration; no file records them. */
 #ifdef H5FD_CLASS_VERSION

@@ -76,8 +76,7 @@ static bool has_sure_addresses(hid_t dataset, hid_t space) {
     hid_t file = H5Iget_file_id(dataset), creation = H5Fget_create_plist(file);
     hsize_t user_block = 1;
     H5Pget_userblock(creation, &user_block);
-    rc_hdf5_close(creation);
-    rc_hdf5_close(file);
+    rc_hdf5_close(creation, file);
     return user_block == 0 && memcmp(extent + 1, most + 1, (size_t)(rank - 1) * sizeof *most) == 0;
 }
 
@@ -102,8 +101,7 @@ static size_t stored_size(hid_t dataset, hid_t type) {
     hid_t file = H5Iget_file_id(dataset), creation = H5Fget_create_plist(file);
     size_t address = 0;
     H5Pget_sizes(creation, &address, NULL);
-    rc_hdf5_close(creation);
-    rc_hdf5_close(file);
+    rc_hdf5_close(creation, file);
     return address ? address + 2 * sizeof(uint32_t) : 0;
 }
 
@@ -114,9 +112,7 @@ bool rc_chunking_of(hid_t dataset, rc_chunking *chunking) {
     bool ours = chunking->element && H5Pget_layout(creation) == H5D_CHUNKED &&
                 read_pipeline(creation, &chunking->pipeline) &&
                 shape_chunks(space, creation, chunking);
-    rc_hdf5_close(creation);
-    rc_hdf5_close(space);
-    rc_hdf5_close(type);
+    rc_hdf5_close(creation, space, type);
     return ours;
 }
 

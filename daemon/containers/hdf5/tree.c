@@ -1,17 +1,16 @@
 #include "daemon/containers/hdf5/tree.h"
 
 #include "daemon/base/text.h"
+#include "daemon/containers/hdf5/array.h"
 #include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/properties.h"
 #include "daemon/containers/hdf5/read_driver.h"
+#include "daemon/containers/hdf5/types.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-const char *rc_tree_join(const rc_tree *tree, const char *group, const char *name) {
-    return rc_arena_format(tree->arena, "%s%s%s", group, *group && *name ? "/" : "", name);
-}
 
 /* Its handle is negative if there is no such object, and then every call on it fails. */
 static bool enter(const rc_tree *tree, const char *path, hid_t *handle, rc_error *error) {
@@ -30,17 +29,28 @@ static bool enter_parent(const rc_tree *tree, const char *path, hid_t *group, rc
     return ok;
 }
 
-bool rc_tree_has_link(const rc_tree *tree, const char *path, bool *has, rc_error *error) {
+static bool is_blocked(const rc_tree *tree, const char *path, rc_error *why) {
+    rc_object object;
+    rc_error refusal;
+    if (!rc_hdf5_enter_object(tree->file, path, &object, &refusal, why))
+        return true;
+    rc_hdf5_unlock();
+    if (object.is_refused)
+        rc_error_set(why, refusal.status, "%s", refusal.message);
+    return object.is_refused;
+}
+
+static bool has_link(const rc_tree *tree, const char *path, bool *has, rc_error *error) {
     hid_t group;
     if (!enter_parent(tree, path, &group, error))
         return false;
     *has = group >= 0 && H5Lexists(group, rc_last_part(path), H5P_DEFAULT) > 0;
     rc_hdf5_unlock();
-    *has = *has || rc_tree_is_blocked(tree, path, NULL);
+    *has = *has || is_blocked(tree, path, NULL);
     return true;
 }
 
-bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error) {
+static bool find_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error) {
     const char *name = rc_last_part(path);
     hid_t group;
     if (!enter_parent(tree, path, &group, error))
@@ -56,29 +66,18 @@ bool rc_tree_kind(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_
     return true;
 }
 
-bool rc_tree_open(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error) {
+static bool open_node(const rc_tree *tree, const char *path, rc_node_kind *kind, rc_error *error) {
     hid_t object;
     if (!enter(tree, path, &object, error))
         return false;
     H5I_type_t type = object < 0 ? H5I_BADID : H5Iget_type(object);
     rc_hdf5_unlock();
     if (type == H5I_BADID)
-        return rc_tree_kind(tree, path, kind, error);
+        return find_kind(tree, path, kind, error);
     *kind = type == H5I_DATASET ? RC_NODE_DATASET
             : type == H5I_GROUP ? RC_NODE_GROUP
                                 : RC_NODE_OTHER;
     return true;
-}
-
-bool rc_tree_is_blocked(const rc_tree *tree, const char *path, rc_error *why) {
-    rc_object object;
-    rc_error refusal;
-    if (!rc_hdf5_enter_object(tree->file, path, &object, &refusal, why))
-        return true;
-    rc_hdf5_unlock();
-    if (object.is_refused)
-        rc_error_set(why, refusal.status, "%s", refusal.message);
-    return object.is_refused;
 }
 
 bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path) {
@@ -97,8 +96,8 @@ bool rc_tree_is_behind_soft_link(const rc_tree *tree, const char *path) {
     return is_behind;
 }
 
-bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const char *group,
-                        rc_ancestry *own, bool *is_new, rc_error *error) {
+static bool identify(const rc_tree *tree, const char *group, rc_identity *identity,
+                     rc_error *error) {
     hid_t file;
     if (!rc_hdf5_enter(tree->file, &file, error))
         return false;
@@ -111,11 +110,9 @@ bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const ch
                       rc_hdf5_why().text);
     rc_hdf5_close(object);
     rc_hdf5_unlock();
-    *own = (rc_ancestry){{status.objno[0], status.objno[1]}, holder.inode, parent};
-    *is_new = true;
-    for (; parent; parent = parent->parent)
-        *is_new &= parent->file != own->file ||
-                   memcmp(parent->object, own->object, sizeof own->object) != 0;
+    uint64_t numbers[] = {status.objno[0], status.objno[1], holder.inode};
+    *identity = (rc_identity){0};
+    rc_identity_add(identity, numbers, sizeof numbers);
     return ok;
 }
 
@@ -128,8 +125,8 @@ bool rc_tree_has_attributes(const rc_tree *tree, const char *path, bool *has, rc
     return true;
 }
 
-bool rc_tree_has_attribute(const rc_tree *tree, const char *path, const char *name, bool *has,
-                           rc_error *error) {
+static bool has_attribute(const rc_tree *tree, const char *path, const char *name, bool *has,
+                          rc_error *error) {
     hid_t object;
     if (!enter(tree, path, &object, error))
         return false;
@@ -157,8 +154,8 @@ static herr_t add_attribute(hid_t object, const char *name, const H5A_info_t *in
     return add_link(object, name, NULL, context);
 }
 
-bool rc_tree_list_attributes(const rc_tree *tree, const char *path, rc_names *list,
-                             rc_error *error) {
+static bool list_attributes(const rc_tree *tree, const char *path, rc_names *list,
+                            rc_error *error) {
     *list = (rc_names){0};
     hid_t object;
     if (!enter(tree, path, &object, error))
@@ -202,8 +199,8 @@ static bool list_links(const rc_tree *tree, const char *group, reach how, rc_nam
     return ok;
 }
 
-bool rc_tree_list(const rc_tree *tree, const char *group, bool deep, rc_names *list,
-                  rc_error *error) {
+static bool list_group(const rc_tree *tree, const char *group, bool deep, rc_names *list,
+                       rc_error *error) {
     bool ok = list_links(tree, group, deep ? DEEP : OWN, list, error);
     rc_names_sort(*list);
     return ok;
@@ -213,31 +210,188 @@ bool rc_tree_list_as_made(const rc_tree *tree, const char *group, rc_names *list
     return list_links(tree, group, OWN_AS_MADE, list, error);
 }
 
-bool rc_tree_match(const rc_tree *tree, const char *group, const char *pattern,
-                   bool (*matches)(const char *pattern, const char *name), rc_names *paths,
-                   rc_error *error) {
-    char *parts = rc_arena_format(tree->arena, "%s", pattern), *rest;
-    *paths = (rc_names){0};
-    if (!parts || !rc_names_add(paths, group, tree->arena, error))
+enum { MAX_TEXT_BYTES = 256 << 20 };
+
+static bool read_whole(hid_t object, const char *field, hid_t type, void *out, rc_error *error) {
+    hid_t wanted = field ? H5Tcreate(H5T_COMPOUND, H5Tget_size(type)) : H5Tcopy(type);
+    bool ok = ((!field || H5Tinsert(wanted, field, 0, type) >= 0) &&
+               (H5Iget_type(object) == H5I_ATTR
+                    ? H5Aread(object, wanted, out)
+                    : H5Dread(object, wanted, H5S_ALL, H5S_ALL, H5P_DEFAULT, out)) >= 0) ||
+              rc_fail(error, RC_ERROR_DATA, "cannot be read: %s", rc_hdf5_why().text);
+    rc_hdf5_close(wanted);
+    return ok;
+}
+
+static bool check_amount(size_t count, size_t size, rc_error *error) {
+    return count <= MAX_TEXT_BYTES / (size + 1) ||
+           rc_fail(error, RC_ERROR_DATA, "holds over %s of text",
+                   rc_size_text(MAX_TEXT_BYTES).text);
+}
+
+/* A `size` of 0 stands for a pointer to the string. */
+static bool add_string(const rc_tree *tree, const void *stored, size_t size, rc_names *list,
+                       rc_error *error) {
+    const char *value = stored;
+    if (size == 0)
+        memcpy(&value, stored, sizeof value);
+    int longest = size ? (int)size : MAX_TEXT_BYTES;
+    return rc_names_add(list, rc_arena_format(tree->arena, "%.*s", longest, value ? value : ""),
+                        tree->arena, error);
+}
+
+/* `object` is an attribute or a dataset. It, or its `field`, has `count` strings of `type`. */
+static bool read_strings(const rc_tree *tree, hid_t object, const char *field, hid_t type,
+                         size_t count, rc_names *list, rc_error *error) {
+    bool variable = H5Tis_variable_str(type) > 0;
+    size_t size = variable ? sizeof(char *) : H5Tget_size(type);
+    if (!check_amount(count, size, error))
+        return false;
+    void *raw = calloc(count + 1, size);
+    if (!raw)
         return rc_fail_memory(error);
-    for (char *part = strtok_r(parts, "/", &rest); part; part = strtok_r(NULL, "/", &rest)) {
-        rc_names parents = *paths;
-        *paths = (rc_names){0};
-        for (size_t i = 0; i < parents.count; i++) {
-            rc_node_kind kind;
-            rc_names children = {0};
-            if (!rc_tree_kind(tree, parents.names[i], &kind, error) ||
-                (kind == RC_NODE_GROUP &&
-                 !rc_tree_list(tree, parents.names[i], false, &children, error)) ||
-                (kind == RC_NODE_MISSING && parents.names[i] != group &&
-                 !rc_names_add(paths, parents.names[i], tree->arena, error)))
-                return false;
-            for (size_t j = 0; j < children.count; j++)
-                if (matches(part, children.names[j]) &&
-                    !rc_names_add(paths, rc_tree_join(tree, parents.names[i], children.names[j]),
-                                  tree->arena, error))
-                    return false;
-        }
+    bool ok = read_whole(object, field, type, raw, error);
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && add_string(tree, (char *)raw + i * size, variable ? 0 : size, list, error);
+        if (variable)
+            H5free_memory(((char **)raw)[i]);
     }
+    free(raw);
+    return ok;
+}
+
+static bool read_attribute(const rc_tree *tree, hid_t attribute, const char **text,
+                           rc_error *error) {
+    hid_t type = H5Aget_type(attribute), space = H5Aget_space(attribute);
+    H5T_class_t class =
+        H5Sget_simple_extent_npoints(space) == 1 ? H5Tget_class(type) : H5T_NO_CLASS;
+    bool ok = true;
+    double number;
+    if (class == H5T_STRING) {
+        rc_names list = {0};
+        ok = read_strings(tree, attribute, NULL, type, 1, &list, error);
+        *text = list.count ? list.names[0] : NULL;
+    } else if ((class == H5T_INTEGER || class == H5T_FLOAT) &&
+               H5Aread(attribute, H5T_NATIVE_DOUBLE, &number) >= 0) {
+        /* A float32 of 29.97 means 29.97. */
+        bool is_narrow = class == H5T_FLOAT && H5Tget_size(type) == sizeof(float);
+        *text = rc_arena_format(
+            tree->arena, "%s",
+            (is_narrow ? rc_float_text((float)number) : rc_number_text(number)).text);
+        ok = *text || rc_fail_memory(error);
+    }
+    rc_hdf5_close(space, type);
+    return ok;
+}
+
+static bool attribute_text(const rc_tree *tree, const char *path, const char *name,
+                           const char **text, rc_error *error) {
+    *text = NULL;
+    hid_t object;
+    if (!enter(tree, path, &object, error))
+        return false;
+    bool ok = true;
+    if (object >= 0 && H5Aexists(object, name) > 0) {
+        hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
+        ok = attribute >= 0
+                 ? read_attribute(tree, attribute, text, error)
+                 : rc_fail(error, RC_ERROR_DATA, "cannot be opened: %s", rc_hdf5_why().text);
+        rc_hdf5_close(attribute);
+    }
+    rc_hdf5_unlock();
+    if (!ok)
+        rc_error_prefix(error, "%s: %s@%s", tree->file->path, path, name);
+    return ok;
+}
+
+/* Of the dataset or its `field`; invalid if there is no such field. The caller closes it. */
+static hid_t type_of(hid_t dataset, const char *field) {
+    hid_t type = H5Dget_type(dataset);
+    if (!field)
+        return type;
+    int member = H5Tget_member_index(type, field);
+    hid_t own = member < 0 ? H5I_INVALID_HID : H5Tget_member_type(type, (unsigned)member);
+    rc_hdf5_close(type);
+    return own;
+}
+
+static bool has_text_field(const rc_tree *tree, const char *table, const char *field, bool *has,
+                           rc_error *error) {
+    hid_t dataset;
+    if (!rc_hdf5_enter_dataset(tree->file, table, &dataset, error))
+        return false;
+    hid_t type = type_of(dataset, field), space = H5Dget_space(dataset);
+    *has = type >= 0 && H5Tget_class(type) == H5T_STRING && H5Sget_simple_extent_ndims(space) == 1;
+    rc_hdf5_close(space, type);
+    rc_hdf5_unlock();
     return true;
 }
+
+/* Entered under the lock, which it lets go for a while. `text` is the strings' type. */
+static bool read_virtual_strings(const rc_tree *tree, const char *path, hid_t dataset,
+                                 const char *field, hid_t text, rc_names *list, rc_error *error) {
+    hid_t stored = H5Dget_type(dataset), type = rc_type_in_memory(stored, true);
+    hid_t space = H5Dget_space(dataset);
+    hsize_t extent[H5S_MAX_RANK], count = 1;
+    for (int axis = H5Sget_simple_extent_dims(space, extent, NULL); axis-- > 1;)
+        count *= extent[axis];
+    size_t element = H5Tget_size(type), size = H5Tis_variable_str(text) > 0 ? 0 : H5Tget_size(text);
+    size_t at = field ? H5Tget_member_offset(type, (unsigned)H5Tget_member_index(type, field)) : 0;
+    size_t row_bytes = count * element;
+    rc_hdf5_unlock();
+    rc_array array;
+    char *raw = NULL;
+    bool ok = rc_hdf5_array_open(tree, path, NULL, false, &array, error) &&
+              (!array.is_unreadable || rc_fail(error, RC_ERROR_DATA, "%s", array.fault)) &&
+              check_amount(count *= (hsize_t)array.rows, element, error) &&
+              ((raw = calloc(count + 1, element)) || rc_fail_memory(error)) &&
+              rc_array_read_stored(tree->store, &array, (rc_rows){NULL, 0, array.rows}, row_bytes,
+                                   raw, error);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = add_string(tree, raw + i * element + at, size, list, error);
+    rc_hdf5_lock();
+    if (raw && H5Sset_extent_simple(space, 1, &count, NULL) >= 0)
+        H5Dvlen_reclaim(type, space, H5P_DEFAULT, raw);
+    free(raw);
+    rc_hdf5_close(space, type, stored);
+    return ok;
+}
+
+static bool dataset_strings(const rc_tree *tree, const char *path, const char *field,
+                            rc_names *list, rc_error *error) {
+    *list = (rc_names){0};
+    hid_t dataset;
+    if (!rc_hdf5_enter_dataset(tree->file, path, &dataset, error))
+        return false;
+    hid_t creation = H5Dget_create_plist(dataset);
+    const char *fault = rc_storage_fault(creation);
+    hid_t type = type_of(dataset, field), space = H5Dget_space(dataset);
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    bool is_text = count >= 0 && H5Tget_class(type) == H5T_STRING, ok;
+    if (fault)
+        ok = rc_fail(error, RC_ERROR_DATA, "%s", fault);
+    else if (is_text && H5Pget_layout(creation) == H5D_VIRTUAL)
+        ok = read_virtual_strings(tree, path, dataset, field, type, list, error);
+    else /* NumPy makes an empty list float64, so that may have any type. */
+        ok = count == 0 ||
+             (is_text ? read_strings(tree, dataset, field, type, (size_t)count, list, error)
+                      : rc_fail(error, RC_ERROR_DATA, "is not a list of names"));
+    rc_hdf5_close(space, type, creation);
+    rc_hdf5_unlock();
+    if (!ok)
+        rc_error_prefix(error, "%s: %s", tree->file->path, path);
+    return ok;
+}
+
+const rc_tree_ops rc_hdf5_tree = {.kind = find_kind,
+                                  .open = open_node,
+                                  .list = list_group,
+                                  .list_attributes = list_attributes,
+                                  .has_attribute = has_attribute,
+                                  .attribute = attribute_text,
+                                  .open_array = rc_hdf5_array_open,
+                                  .strings = dataset_strings,
+                                  .has_text_field = has_text_field,
+                                  .has_link = has_link,
+                                  .is_blocked = is_blocked,
+                                  .identify = identify};

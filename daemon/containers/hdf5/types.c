@@ -86,8 +86,7 @@ static hid_t table_in_memory(hid_t stored, bool variable) {
             table = H5I_INVALID_HID;
         }
         H5free_memory(name);
-        rc_hdf5_close(own);
-        rc_hdf5_close(member);
+        rc_hdf5_close(own, member);
     }
     return table;
 }
@@ -102,8 +101,7 @@ hid_t rc_type_in_memory(hid_t stored, bool variable) {
         int rank = H5Tget_array_dims2(stored, extent);
         hid_t element = H5Tget_super(stored), own = rc_type_in_memory(element, variable);
         hid_t array = H5Tarray_create2(own, (unsigned)rank, extent);
-        rc_hdf5_close(own);
-        rc_hdf5_close(element);
+        rc_hdf5_close(own, element);
         return array;
     }
     if (!number_dtype(stored, &dtype) ||

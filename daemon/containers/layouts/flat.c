@@ -138,8 +138,8 @@ static bool take_numbers(dividing *d, row_taker *take, rc_error *error) {
 static bool take_texts(dividing *d, rc_error *error) {
     rc_arena scratch = {0};
     rc_names ids;
-    bool ok = rc_tree_field_strings(&(rc_tree){d->tree->store, d->tree->file, &scratch},
-                                    d->markers[0].array.object, d->field, &ids, error);
+    bool ok = rc_tree_of(d->tree)->strings(&(rc_tree){d->tree->store, d->tree->file, &scratch},
+                                           d->markers[0].array.object, d->field, &ids, error);
     for (size_t row = 1; ok && row < ids.count; row++)
         ok = take_row(d, (int32_t)row, 0, strcmp(ids.names[row - 1], ids.names[row]) != 0, error);
     rc_arena_free(&scratch);
@@ -188,7 +188,8 @@ static bool open_marker(dividing *d, const char *marker, rc_error *error) {
                        array->file->path, path);
     d->by_text = d->kind == RC_LAYOUT_IDS && array->has_text_rows && !address.field;
     if (d->kind == RC_LAYOUT_IDS && array->holds == RC_HOLDS_TABLE && address.field &&
-        !rc_tree_has_text_field(d->tree, address.object, address.field, &d->by_text, error))
+        !rc_tree_of(d->tree)->has_text_field(d->tree, address.object, address.field, &d->by_text,
+                                             error))
         return false;
     if (d->by_text) {
         d->field = address.field;
@@ -213,7 +214,7 @@ static bool open_markers(dividing *d, const rc_layout_spec *layout, rc_error *er
         const char *path = path_of(d, layout->paths[i]);
         bool present;
         if (!rc_location_holds(d->tree, &RC_WHOLE_FILE, path, &present, error) ||
-            (!present && !rc_tree_has_link(d->tree, path, &present, error)) ||
+            (!present && !rc_tree_of(d->tree)->has_link(d->tree, path, &present, error)) ||
             (present && !open_marker(d, layout->paths[i], error)))
             return false;
     }

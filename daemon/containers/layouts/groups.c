@@ -182,10 +182,10 @@ static bool refuse_unnumbered(const rc_tree *tree, rc_names candidates, const ch
 /* The stream that was not found may lie behind one. */
 static bool refuse_dead_links(const rc_tree *tree, rc_names candidates, const char *stream,
                               rc_error *error) {
-    const char *dead = rc_tree_is_blocked(tree, stream, error) ? stream : NULL;
+    const char *dead = rc_tree_of(tree)->is_blocked(tree, stream, error) ? stream : NULL;
     for (size_t i = 0; i < candidates.count && !dead; i++)
         if (rc_last_part(candidates.names[i]) == candidates.names[i] &&
-            rc_tree_is_blocked(tree, candidates.names[i], error))
+            rc_tree_of(tree)->is_blocked(tree, candidates.names[i], error))
             dead = candidates.names[i];
     if (dead)
         rc_error_prefix(error, "%s: %s: cannot be opened", tree->file->path, dead);

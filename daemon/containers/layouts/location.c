@@ -30,9 +30,9 @@ static bool try_object(path_search *s, const char *path, size_t length, rc_error
     for (size_t i = 0; i < objects.count && !s->second; i++) {
         rc_node_kind kind;
         bool bears = true;
-        if (!rc_tree_open(&s->tree, objects.names[i], &kind, error) ||
-            (is_attribute &&
-             !rc_tree_has_attribute(&s->tree, objects.names[i], rest + 1, &bears, error)))
+        if (!rc_tree_of(&s->tree)->open(&s->tree, objects.names[i], &kind, error) ||
+            (is_attribute && !rc_tree_of(&s->tree)->has_attribute(&s->tree, objects.names[i],
+                                                                  rest + 1, &bears, error)))
             return false;
         if (kind == RC_NODE_MISSING || kind == RC_NODE_OTHER || !bears ||
             (*rest == '/' && kind != RC_NODE_DATASET))
@@ -88,7 +88,7 @@ static void explain_absence(const path_search *s, const char *path, rc_error *er
                                            : "no such dataset";
     const char *whole = wanted ? rc_tree_join(&s->tree, s->episode->group, wanted) : NULL;
     rc_error why;
-    if (whole && rc_tree_is_blocked(&s->tree, whole, &why))
+    if (whole && rc_tree_of(&s->tree)->is_blocked(&s->tree, whole, &why))
         rc_error_set(error, why.status, "cannot be opened: %s", why.message);
     else if (!listed || (nearest && strcmp(nearest, wanted) == 0))
         rc_error_set(error, RC_ERROR_DATA,

@@ -2,7 +2,7 @@
 #ifndef RC_CONTAINERS_LAYOUTS_LOCATION_H
 #define RC_CONTAINERS_LAYOUTS_LOCATION_H
 
-#include "daemon/containers/hdf5/array.h"
+#include "daemon/containers/layouts/tree.h"
 
 /* A dataset, a field of it, or an attribute of any object. */
 typedef struct rc_address {

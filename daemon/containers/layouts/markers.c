@@ -76,7 +76,8 @@ static bool judge_link(marker_search *s, candidate *c, rc_array *opened, bool *m
     if (!rc_tree_kind(s->tree, c->path, &kind, error))
         return false;
     if (kind != RC_NODE_DATASET)
-        return kind != RC_NODE_MISSING || rc_tree_has_link(s->tree, c->path, marks, error);
+        return kind != RC_NODE_MISSING ||
+               rc_tree_of(s->tree)->has_link(s->tree, c->path, marks, error);
     if (!rc_array_open(s->tree, c->path, NULL, false, &array, error))
         return false;
     *opened = array;
@@ -147,7 +148,7 @@ static bool add_spellings(marker_search *s, const parent *p, const rc_marker *ma
     const char *name = rc_marker_path(marker->name), *slash = strchr(name, '/');
     bool is_text = false, ok = true;
     if (p->is_table && marker->kind == RC_LAYOUT_IDS &&
-        !rc_tree_has_text_field(s->tree, p->path, name, &is_text, error))
+        !rc_tree_of(s->tree)->has_text_field(s->tree, p->path, name, &is_text, error))
         return false;
     if (is_text)
         return add_marker(s, p, marker, name, error);

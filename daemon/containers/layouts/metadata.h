@@ -2,7 +2,7 @@
 #ifndef RC_CONTAINERS_LAYOUTS_METADATA_H
 #define RC_CONTAINERS_LAYOUTS_METADATA_H
 
-#include "daemon/containers/hdf5/tree.h"
+#include "daemon/containers/layouts/tree.h"
 
 /* Overwrites each part of `stated` that the attributes of `group` state. */
 bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *stated, rc_error *error);

@@ -1,32 +1,6 @@
 #include "daemon/containers/layouts/numbers.h"
 
-#include "daemon/base/text.h"
-
 #include <stdlib.h>
-
-static bool find_field(const rc_array *table, rc_fields fields, const char *name, rc_arena *scratch,
-                       const rc_field **field, rc_error *error) {
-    rc_names names = {0};
-    for (size_t i = 0; i < fields.count; i++) {
-        *field = &fields.list[i];
-        if (name && strcmp(fields.list[i].name, name) == 0)
-            return true;
-        if (!rc_names_add(&names, fields.list[i].name, scratch, error))
-            return false;
-    }
-    if (names.count == 0)
-        return rc_array_fail(table, error, "is a compound table with no numeric field");
-    if (!name)
-        return rc_array_fail(table, error,
-                             "is a compound table; name one field, as in '%s/%s', or several with "
-                             "`fields`",
-                             table->object, names.names[0]);
-    const char *nearest = rc_nearest_word(name, names.names, names.count);
-    return nearest ? rc_array_fail(table, error, "has no numeric field '%s'; the nearest is '%s'",
-                                   name, nearest)
-                   : rc_array_fail(table, error, "has no numeric field '%s'; it has %s", name,
-                                   rc_choices_text(names.names, names.count).text);
-}
 
 static bool choose_field(const rc_tree *tree, const char *name, rc_numbers *numbers,
                          rc_error *error) {
@@ -34,7 +8,7 @@ static bool choose_field(const rc_tree *tree, const char *name, rc_numbers *numb
     rc_fields fields;
     const rc_field *field;
     if (!rc_array_fields(tree, table, &fields, error) ||
-        !find_field(table, fields, name, tree->arena, &field, error))
+        !rc_fields_find(table, fields, name, tree->arena, &field, error))
         return false;
     int64_t record = rc_row_last_axis(&table->row);
     *numbers =

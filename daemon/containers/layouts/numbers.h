@@ -2,7 +2,7 @@
 #ifndef RC_CONTAINERS_LAYOUTS_NUMBERS_H
 #define RC_CONTAINERS_LAYOUTS_NUMBERS_H
 
-#include "daemon/containers/hdf5/array.h"
+#include "daemon/containers/layouts/tree.h"
 
 typedef struct rc_numbers {
     rc_array array;

@@ -1,8 +1,6 @@
 /* Turns `fields` and `columns` into the cells of a view. */
 #include "daemon/dataset/streams/view.h"
 
-#include "daemon/base/text.h"
-
 #include <inttypes.h>
 #include <string.h>
 
@@ -21,30 +19,6 @@ static bool check_cells(const rc_view *view, int64_t count, rc_error *error) {
 static void drop_last_axis(rc_row_type *row) {
     if (row->rank > 0)
         row->elements /= row->shape[--row->rank];
-}
-
-static bool find_field(const rc_array *table, rc_fields fields, const char *name, rc_arena *scratch,
-                       const rc_field **field, rc_error *error) {
-    rc_names names = {0};
-    for (size_t i = 0; i < fields.count; i++) {
-        *field = &fields.list[i];
-        if (name && strcmp(fields.list[i].name, name) == 0)
-            return true;
-        if (!rc_names_add(&names, fields.list[i].name, scratch, error))
-            return false;
-    }
-    if (names.count == 0)
-        return rc_array_fail(table, error, "is a compound table with no numeric field");
-    if (!name)
-        return rc_array_fail(table, error,
-                             "is a compound table; name one field, as in '%s/%s', or several with "
-                             "`fields`",
-                             table->object, names.names[0]);
-    const char *nearest = rc_nearest_word(name, names.names, names.count);
-    return nearest ? rc_array_fail(table, error, "has no numeric field '%s'; the nearest is '%s'",
-                                   name, nearest)
-                   : rc_array_fail(table, error, "has no numeric field '%s'; it has %s", name,
-                                   rc_choices_text(names.names, names.count).text);
 }
 
 /* Reading then checks that each value fits, since no type holds both int64 and float64. */
@@ -69,7 +43,7 @@ static bool take_fields(const rc_input *input, rc_arena *scratch, const char *fi
         if (source->field_count && field && *field &&
             !(name = rc_arena_format(scratch, "%s/%s", field, name)))
             return rc_fail_memory(error);
-        if (!find_field(&view->array, fields, name, scratch, &chosen[i], error))
+        if (!rc_fields_find(&view->array, fields, name, scratch, &chosen[i], error))
             return false;
         view->row.dtype =
             common_dtype(i ? view->row.dtype : chosen[0]->row.dtype, chosen[i]->row.dtype);

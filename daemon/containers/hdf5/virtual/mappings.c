@@ -154,8 +154,7 @@ static bool fit_source(virtual_opening *o, hid_t dataset, rc_mapping *m, rc_erro
         if (m == virtual->mappings && !rc_locator_of(&m->source)->sources && !m->source.is_single)
             take_storage(o, dataset, rank, extent);
     }
-    rc_hdf5_close(space);
-    rc_hdf5_close(stored);
+    rc_hdf5_close(space, stored);
     const char *fault = rc_mapping_fit(m, rank, extent, &axis);
     if (!fault && axis >= 0)
         o->grows[axis] = true;
@@ -169,9 +168,7 @@ static bool fit_source(virtual_opening *o, hid_t dataset, rc_mapping *m, rc_erro
 }
 
 static void close_mapping(rc_mapping *m) {
-    rc_hdf5_close(m->target);
-    rc_hdf5_close(m->part);
-    rc_hdf5_close(m->type);
+    rc_hdf5_close(m->target, m->part, m->type);
 }
 
 static bool add_mapping(virtual_opening *o, size_t index, rc_identity *identity, rc_error *error) {
@@ -300,10 +297,7 @@ void rc_virtual_close(rc_virtual *virtual) {
     rc_hdf5_lock();
     for (size_t i = 0; i < virtual->count; i++)
         close_mapping(&virtual->mappings[i]);
-    rc_hdf5_close(virtual->creation);
-    rc_hdf5_close(virtual->type);
-    rc_hdf5_close(virtual->stored);
-    rc_hdf5_close(virtual->space);
+    rc_hdf5_close(virtual->creation, virtual->type, virtual->stored, virtual->space);
     rc_hdf5_unlock();
     rc_arena_free(&virtual->arena);
 }

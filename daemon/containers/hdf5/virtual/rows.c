@@ -94,8 +94,7 @@ static bool read_scattered(const virtual_read *r, const rc_mapping *m, int64_t f
     else if (ok && s.points > 0)
         ok = move_share(r, m, &s, first, end, error);
     rc_hdf5_lock();
-    rc_hdf5_close(s.part);
-    rc_hdf5_close(s.target);
+    rc_hdf5_close(s.part, s.target);
     rc_hdf5_unlock();
     return ok;
 }

@@ -1,4 +1,4 @@
-/* The driver through which HDF5 writes a replica. Private to this module. It has two purposes:
+/* The driver through which HDF5 writes an output file. Private to this module. It has two purposes:
  *
  * 1. HDF5 never sees a write fail, since it can crash when one does. The first failure is kept.
  * 2. A chunk's bytes can be held back, for its maker to write after it has left the library. */

@@ -45,9 +45,7 @@ bool rc_writer_add(rc_writer *writer, const char *group, const char *name, rc_dt
     bool ok =
         (dataset >= 0 && H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0) ||
         fail_writing(writer->path, error);
-    rc_hdf5_close(dataset);
-    rc_hdf5_close(space);
-    rc_hdf5_close(links);
+    rc_hdf5_close(dataset, space, links);
     return ok;
 }
 
