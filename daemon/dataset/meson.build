@@ -5,6 +5,6 @@ sources = files(
   'index/listing.c', 'index/outliers.c', 'index/padding.c', 'index/recognition.c',
   'rules/evidence.c', 'rules/frames.c', 'rules/gaps.c', 'rules/kinds.c', 'rules/purposes.c',
   'rules/spans.c', 'rules/traits.c',
-  'streams/cells.c', 'streams/marks.c', 'streams/packets.c', 'streams/reads.c', 'streams/stamps.c',
-  'streams/stream.c', 'streams/timing.c', 'streams/view.c')
+  'streams/cells.c', 'streams/reads.c', 'streams/stamps.c', 'streams/stream.c',
+  'streams/timing.c', 'streams/view.c')
 needs = [modules['codecs'], modules['sampler']]

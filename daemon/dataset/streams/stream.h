@@ -64,6 +64,11 @@ void rc_stream_prefetch(rc_store *store, const rc_stream *stream, rc_rows rows);
 /* Puts file, dataset and row in front of the message. */
 void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error);
 
+/* For a stream of a resampled file that has its clock: takes the rows that the array NAME_is_pad
+ * beside it marks as held across a gap, if there is one. */
+bool rc_stream_read_marks(const rc_input *input, const rc_location *location, rc_stream *stream,
+                          rc_error *error);
+
 /* Adds all that decides the stream's rows, and nothing else: not its clock's instants. */
 void rc_stream_identity(const rc_stream *stream, rc_identity *identity);
 

@@ -37,11 +37,6 @@ bool rc_timing_settle(rc_timing *timing, rc_error *error);
 bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_error *warning,
                            rc_error *error);
 
-/* marks.c, for a stream of a resampled file that has its clock: takes the rows that the dataset
- * NAME_is_pad beside it marks as padding, if there is one. */
-bool rc_stream_read_marks(const rc_input *input, const rc_location *location, rc_stream *stream,
-                          rc_error *error);
-
 /* The seconds from `start` to `end` that lie over a step outside the stream. */
 double rc_stream_uncovered(const rc_stream *stream, double start, double end);
 

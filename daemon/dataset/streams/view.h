@@ -48,8 +48,6 @@ bool rc_view_count_rows(rc_store *store, const rc_view *view, int32_t *rows, rc_
 bool rc_view_select(const rc_input *input, const char *field, const rc_source_spec *source,
                     rc_view *view, rc_error *error);
 
-/* packets.c */
-
 static inline rc_packet rc_packet_at(const rc_blobs *packets, int32_t i) {
     return (rc_packet){packets->bytes + packets->offsets[i],
                        packets->offsets[i + 1] - packets->offsets[i]};
@@ -61,8 +59,6 @@ bool rc_view_find_codec(rc_store *store, rc_view *view, rc_error *error);
 /* Without their padding. The caller frees `packets`, after a failure too. */
 bool rc_view_read_packets(rc_store *store, const rc_view *view, rc_rows rows, rc_blobs *packets,
                           rc_error *error);
-bool rc_view_decode(rc_store *store, const rc_view *view, rc_rows rows, uint8_t *pixels,
-                    rc_error *error);
 
 /* Puts file, dataset and row in front of the message. */
 void rc_view_blame(const rc_view *view, int32_t row, rc_error *error);
