@@ -2,7 +2,7 @@ sources = files(
   'array.c', 'container.c', 'episodes.c', 'row.c', 'store.c', 'table.c',
   'chunks/cache.c', 'chunks/filter.c', 'chunks/geometry.c', 'chunks/reader.c',
   'hdf5/array.c', 'hdf5/chunk_source.c', 'hdf5/container.c', 'hdf5/diagnosis.c', 'hdf5/handles.c',
-  'hdf5/library.c', 'hdf5/locator.c', 'hdf5/process.c', 'hdf5/properties.c', 'hdf5/read_driver.c',
+  'hdf5/library.c', 'hdf5/locator.c', 'hdf5/plugins.c', 'hdf5/properties.c', 'hdf5/read_driver.c',
   'hdf5/tree.c', 'hdf5/types.c',
   'hdf5/virtual/cache.c', 'hdf5/virtual/mappings.c', 'hdf5/virtual/rows.c',
   'hdf5/virtual/selections.c',

@@ -103,8 +103,7 @@ static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t spa
     hid_t creation = H5Dget_create_plist(dataset);
     H5D_layout_t layout = H5Pget_layout(creation);
     const char *own_fault = array->fault;
-    rc_locator_of(array)->sources =
-        layout == H5D_VIRTUAL; /* they are found once the library is free again */
+    rc_locator_of(array)->sources = layout == H5D_VIRTUAL; /* they are found outside the lock */
     array->fault = rc_storage_fault(creation);
     if (!array->fault)
         array->fault = rc_chunks_fault(tree->arena, creation, H5Tget_size(type));

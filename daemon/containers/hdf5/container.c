@@ -1,11 +1,15 @@
 #include "daemon/containers/hdf5/container.h"
 
 #include "daemon/containers/hdf5/array.h"
-#include "daemon/containers/hdf5/process.h"
+#include "daemon/containers/hdf5/handles.h"
+#include "daemon/containers/hdf5/plugins.h"
 #include "daemon/containers/hdf5/tree.h"
+#include "daemon/containers/hdf5/virtual/cache.h"
 #include "daemon/containers/layouts/contents.h"
 #include "daemon/containers/layouts/listing.h"
 #include "daemon/containers/layouts/metadata.h"
+
+#include <stdlib.h>
 
 static bool locate(const rc_input *input, const rc_location *location, const rc_source_spec *source,
                    rc_array *array, const char **field, rc_error *error) {
@@ -40,6 +44,26 @@ static bool attribute(const rc_input *input, const rc_location *location, const 
     return rc_tree_attribute(input, location->group, name, text, error);
 }
 
+/* Many cluster file systems refuse the lock that HDF5 takes on a file that it creates. */
+static void prepare(void) {
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
+}
+
+static bool start(rc_error *error) {
+    static bool is_started;
+    rc_hdf5_lock();
+    bool ok = is_started =
+        is_started || (rc_plugins_register() && rc_handles_start()) ||
+        rc_fail(error, RC_ERROR_RESOURCE, "cannot start HDF5: %s", rc_hdf5_why().text);
+    rc_hdf5_unlock();
+    return ok;
+}
+
+static void forget(void) {
+    rc_virtual_cache_clear();
+    rc_handles_close(NULL);
+}
+
 const rc_container rc_hdf5_container = {
     .title = "HDF5 file (.h5, .hdf5 or .hdf)",
     .endings = (const char *const[]){".h5", ".hdf5", ".hdf", NULL},
@@ -58,8 +82,8 @@ const rc_container rc_hdf5_container = {
     .is_empty = rc_place_is_empty,
     .locate_marks = locate_marks,
     .tree = &rc_hdf5_tree,
-    .prepare = rc_hdf5_prepare,
-    .start = rc_hdf5_start,
-    .close = rc_hdf5_release,
-    .forget = rc_hdf5_forget,
+    .prepare = prepare,
+    .start = start,
+    .close = rc_handles_close,
+    .forget = forget,
 };

@@ -14,26 +14,26 @@ enum { OPEN_FILES = 32, OPEN_OBJECTS = 32, METADATA_BYTES = 256 << 10 };
 /* For each open dataset, and used only by those that HDF5 must inflate itself. */
 enum { LIBRARY_CACHE_BYTES = 8 << 20, LIBRARY_CACHE_SLOTS = 521 };
 
-typedef struct open_file {
+typedef struct file_handle {
     rc_file_version version;
     char path[PATH_MAX]; /* where its links start from */
     hid_t handle, root;
     uint64_t last_use; /* 0 when the entry is free */
-} open_file;
+} file_handle;
 
-typedef struct open_object {
-    const open_file *file; /* NULL when the entry is free */
-    char *path;            /* NULL for one that was opened by its address */
+typedef struct object_handle {
+    const file_handle *file; /* NULL when the entry is free */
+    char *path;              /* NULL for one that was opened by its address */
     uint64_t address;
     rc_object object;
     const rc_access_log *log; /* a linked one serves only that, so that no log misses a link */
     uint64_t last_use;
-} open_object;
+} object_handle;
 
 static struct {
     hid_t access;
-    open_file files[OPEN_FILES];
-    open_object objects[OPEN_OBJECTS];
+    file_handle files[OPEN_FILES];
+    object_handle objects[OPEN_OBJECTS];
     uint64_t uses;
 } kept; /* under the lock */
 
@@ -54,14 +54,14 @@ bool rc_handles_start(void) {
            H5Pset_cache(kept.access, 0, LIBRARY_CACHE_SLOTS, LIBRARY_CACHE_BYTES, 0.75) >= 0;
 }
 
-static void close_object(open_object *entry) {
+static void close_object(object_handle *entry) {
     if (entry->file)
         rc_hdf5_close(entry->object.handle);
     free(entry->path);
-    *entry = (open_object){0};
+    *entry = (object_handle){0};
 }
 
-static void close_file(open_file *entry) {
+static void close_file(file_handle *entry) {
     if (!entry->last_use)
         return;
     for (int i = 0; i < OPEN_OBJECTS; i++)
@@ -72,23 +72,23 @@ static void close_file(open_file *entry) {
     entry->last_use = 0;
 }
 
-static bool is_open_on(const open_file *entry, const rc_file *file) {
+static bool is_open_on(const file_handle *entry, const rc_file *file) {
     return entry->last_use && memcmp(&entry->version, &file->version, sizeof file->version) == 0 &&
            strcmp(entry->path, file->path) == 0;
 }
 
 void rc_handles_close(const rc_file *file) {
     rc_hdf5_lock();
-    for (open_file *each = kept.files; each < kept.files + OPEN_FILES; each++)
+    for (file_handle *each = kept.files; each < kept.files + OPEN_FILES; each++)
         if (!file || is_open_on(each, file))
             close_file(each);
     rc_hdf5_unlock();
 }
 
 /* The file's entry; or the one to replace. */
-static open_file *find_file(const rc_file *file, bool *is_open) {
-    open_file *oldest = kept.files;
-    for (open_file *each = kept.files; each < kept.files + OPEN_FILES; each++) {
+static file_handle *find_file(const rc_file *file, bool *is_open) {
+    file_handle *oldest = kept.files;
+    for (file_handle *each = kept.files; each < kept.files + OPEN_FILES; each++) {
         if ((*is_open = is_open_on(each, file)))
             return each;
         oldest = each->last_use < oldest->last_use ? each : oldest;
@@ -96,10 +96,10 @@ static open_file *find_file(const rc_file *file, bool *is_open) {
     return oldest;
 }
 
-static open_file *enter(const rc_file *file, rc_error *error) {
+static file_handle *enter(const rc_file *file, rc_error *error) {
     rc_hdf5_lock();
     bool is_open;
-    open_file *entry = find_file(file, &is_open);
+    file_handle *entry = find_file(file, &is_open);
     if (!is_open) {
         close_file(entry);
         entry->version = file->version;
@@ -116,16 +116,16 @@ static open_file *enter(const rc_file *file, rc_error *error) {
 }
 
 bool rc_hdf5_enter(const rc_file *file, hid_t *handle, rc_error *error) {
-    const open_file *entry = enter(file, error);
+    const file_handle *entry = enter(file, error);
     if (entry)
         *handle = entry->handle;
     return entry != NULL;
 }
 
 /* Takes the entry's path and handle. */
-static rc_object keep(open_object entry) {
-    open_object *oldest = kept.objects;
-    for (open_object *each = kept.objects; each < kept.objects + OPEN_OBJECTS; each++)
+static rc_object keep(object_handle entry) {
+    object_handle *oldest = kept.objects;
+    for (object_handle *each = kept.objects; each < kept.objects + OPEN_OBJECTS; each++)
         oldest = each->last_use < oldest->last_use ? each : oldest;
     close_object(oldest);
     *oldest = entry;
@@ -134,9 +134,9 @@ static rc_object keep(open_object entry) {
 }
 
 /* By the first `length` bytes of `path`, or without a path by its address. */
-static const rc_object *find_object(const open_file *in, const char *path, size_t length,
+static const rc_object *find_object(const file_handle *in, const char *path, size_t length,
                                     uint64_t address) {
-    for (open_object *each = kept.objects; each < kept.objects + OPEN_OBJECTS; each++) {
+    for (object_handle *each = kept.objects; each < kept.objects + OPEN_OBJECTS; each++) {
         if (each->file != in || each->address != address ||
             (path &&
              (!each->path || strncmp(each->path, path, length) != 0 || each->path[length])) ||
@@ -150,7 +150,7 @@ static const rc_object *find_object(const open_file *in, const char *path, size_
 
 /* Each group on the way stays open, since a search among 10,000 episodes costs more than the rest.
  */
-static rc_object open_path(const open_file *in, const char *path, rc_error *why) {
+static rc_object open_path(const file_handle *in, const char *path, rc_error *why) {
     const rc_object *known = find_object(in, path, strlen(path), 0);
     if (known)
         return *known;
@@ -166,7 +166,7 @@ static rc_object open_path(const open_file *in, const char *path, rc_error *why)
         object.handle = head ? H5Oopen(object.handle, head + start, H5P_DEFAULT) : H5I_INVALID_HID;
         object.is_linked |= links->followed;
         if (object.handle >= 0) {
-            keep((open_object){in, head, 0, object, rc_access_log_current(), 0});
+            keep((object_handle){in, head, 0, object, rc_access_log_current(), 0});
             continue;
         }
         object.is_refused = links->refusal.status != RC_OK;
@@ -185,7 +185,7 @@ static rc_object open_path(const open_file *in, const char *path, rc_error *why)
 
 bool rc_hdf5_enter_object(const rc_file *file, const char *path, rc_object *object, rc_error *why,
                           rc_error *error) {
-    const open_file *in = enter(file, error);
+    const file_handle *in = enter(file, error);
     if (!in)
         return false;
     why->status = RC_OK;
@@ -213,7 +213,7 @@ bool rc_hdf5_enter_dataset(const rc_file *file, const char *path, hid_t *dataset
 bool rc_hdf5_enter_array(const rc_array *array, hid_t *dataset, rc_error *error) {
     if (array->holder == array->file)
         return rc_hdf5_enter_dataset(array->file, array->object, dataset, error);
-    const open_file *in = enter(array->holder, error);
+    const file_handle *in = enter(array->holder, error);
     if (!in)
         return false;
     const rc_object *known = find_object(in, NULL, 0, rc_locator_of(array)->address);
@@ -222,8 +222,8 @@ bool rc_hdf5_enter_array(const rc_array *array, hid_t *dataset, rc_error *error)
         rc_array_error(array, error, "cannot be opened: %s", rc_hdf5_why().text);
         rc_hdf5_unlock();
     } else if (!known) {
-        keep((open_object){in, .address = rc_locator_of(array)->address,
-                           .object = {.handle = *dataset}});
+        keep((object_handle){in, .address = rc_locator_of(array)->address,
+                             .object = {.handle = *dataset}});
     }
     return *dataset >= 0;
 }

@@ -7,7 +7,7 @@
 
 bool rc_handles_start(void); /* once, under the lock */
 
-/* Those of this file, or with NULL all. */
+/* Those of this file, or with NULL all. The next file then gets memory that is still warm. */
 void rc_handles_close(const rc_file *file);
 
 /* Each takes the lock and lends an open object. After success, call rc_hdf5_unlock. */

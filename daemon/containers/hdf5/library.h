@@ -2,8 +2,6 @@
 #ifndef RC_CONTAINERS_HDF5_LIBRARY_H
 #define RC_CONTAINERS_HDF5_LIBRARY_H
 
-#include "daemon/containers/hdf5/process.h"
-
 #include <hdf5.h>
 #include <stdbool.h>
 

@@ -232,7 +232,7 @@ static bool write_batch(chunk_writer *w, rc_error *error) {
     return ok && rc_writing_check(w->sink->target, error);
 }
 
-static bool place(chunk_writer *w, rc_stored_chunk chunk, rc_error *error) {
+static bool add_to_batch(chunk_writer *w, rc_stored_chunk chunk, rc_error *error) {
     size_t size = chunk.bytes.size;
     if ((w->count == BATCH_CHUNKS || w->bytes + size > BATCH_BYTES) && !write_batch(w, error))
         return false;
@@ -250,7 +250,7 @@ static bool encode_and_place(chunk_writer *w, int64_t number, rc_error *error) {
     const char *fault = rc_pipeline_encode(&w->coder, &sink->chunking->pipeline, &bytes);
     return fault ? rc_fail(error, RC_ERROR_RESOURCE, "cannot write %s into %s: %s", sink->path,
                            sink->target->output->path, fault)
-                 : place(w, (rc_stored_chunk){number, bytes, 0}, error);
+                 : add_to_batch(w, (rc_stored_chunk){number, bytes, 0}, error);
 }
 
 static bool close_writer(chunk_writer *w, bool ok, rc_error *error) {
@@ -387,7 +387,8 @@ static bool copy_chunk(column_copier *c, int64_t slab, int64_t column, const rc_
                error))
         return false;
     if (stored.bytes.data)
-        return place(&c->writer, (rc_stored_chunk){number, stored.bytes, stored.skipped}, error);
+        return add_to_batch(&c->writer, (rc_stored_chunk){number, stored.bytes, stored.skipped},
+                            error);
 
     uint8_t *out = rc_scratch_reserve(&c->writer.chunk, sink->chunking->bytes);
     if (!out)

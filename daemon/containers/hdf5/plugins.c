@@ -1,12 +1,8 @@
-#include "daemon/containers/hdf5/process.h"
+#include "daemon/containers/hdf5/plugins.h"
 
 #include "daemon/containers/chunks/filter.h"
-#include "daemon/containers/hdf5/handles.h"
-#include "daemon/containers/hdf5/virtual/cache.h"
+#include "daemon/containers/hdf5/library.h"
 
-#include <stdlib.h>
-
-/* Lends HDF5 the filters that it lacks, for the datasets that only it can read or write. */
 static size_t run(int id, unsigned flags, size_t count, const unsigned *values, size_t size,
                   size_t *capacity, void **buffer) {
     rc_filter filter = {id, count < RC_MAX_FILTER_VALUES ? count : RC_MAX_FILTER_VALUES, {0}};
@@ -40,7 +36,7 @@ PLUGIN(run_bitshuffle, RC_FILTER_BITSHUFFLE)
 PLUGIN(run_zstd, RC_FILTER_ZSTD)
 PLUGIN(run_blosc2, RC_FILTER_BLOSC2)
 
-static bool register_plugins(void) {
+bool rc_plugins_register(void) {
     static const H5Z_class2_t plugins[] = {
         {H5Z_CLASS_T_VERS, RC_FILTER_LZF, 1, 1, "lzf", NULL, NULL, run_lzf},
         {H5Z_CLASS_T_VERS, RC_FILTER_BLOSC, 1, 1, "blosc", NULL, NULL, run_blosc},
@@ -54,28 +50,4 @@ static bool register_plugins(void) {
     for (size_t i = 0; ok && i < sizeof plugins / sizeof *plugins; i++)
         ok = !rc_filter_exists(plugins[i].id) || H5Zregister(&plugins[i]) >= 0;
     return ok;
-}
-
-/* Many cluster file systems refuse the lock that HDF5 takes on a file that it creates. */
-void rc_hdf5_prepare(void) {
-    setenv("HDF5_USE_FILE_LOCKING", "FALSE", true);
-}
-
-bool rc_hdf5_start(rc_error *error) {
-    static bool is_started;
-    rc_hdf5_lock();
-    bool ok = is_started =
-        is_started || (register_plugins() && rc_handles_start()) ||
-        rc_fail(error, RC_ERROR_RESOURCE, "cannot start HDF5: %s", rc_hdf5_why().text);
-    rc_hdf5_unlock();
-    return ok;
-}
-
-void rc_hdf5_forget(void) {
-    rc_virtual_cache_clear();
-    rc_handles_close(NULL);
-}
-
-void rc_hdf5_release(const rc_file *file) {
-    rc_handles_close(file);
 }
