@@ -151,3 +151,24 @@ def test_actions_that_are_stated_to_be_deltas(attributes, are_deltas, tmp_path, 
             times(path, **spec)
     else:
         assert_allclose(times(path, **spec), np.arange(11) / 10)
+
+
+@pytest.mark.parametrize("in_episodes", [False, True])
+def test_maniskill_states_its_deltas_beside_the_file(in_episodes, tmp_path, times):
+    def describe(mode):
+        own, default = ({"control_mode": mode}, {}) if in_episodes else ({}, {"control_mode": mode})
+        sidecar = {"env_info": {"env_kwargs": default}, "episodes": [{"episode_id": 0} | own]}
+        path.with_suffix(".json").write_text(json.dumps(sidecar))
+
+    actions = np.random.default_rng(0).normal(size=(21, 7))
+    path = write(tmp_path / "trajectory.state.h5", {"traj_0/actions": actions})
+    spec = {"hz": 20, "anchors": {"hz": 10}, "outputs": {"x": {"from": "actions"}}}
+    assert len(times(path, **spec)) == 11
+    describe("pd_ee_delta_pose")
+    with pytest.raises(Fault, match="undeclared_increment"):
+        times(path, **spec)
+    command = ("resample", path, "-o", tmp_path / "b.h5", "--from-hz=20", "--hz=10", "--cpu")
+    assert "undeclared_increment" in succeed(*command, status=1).stderr
+    assert "increment" in succeed("init", path).stdout
+    describe("pd_joint_pos")
+    assert_allclose(times(path, **spec), np.arange(11) / 10)

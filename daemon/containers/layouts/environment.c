@@ -98,10 +98,22 @@ static bool has_delta_controller(json_t *value, bool is_alone) {
     return takes_deltas(value, is_alone);
 }
 
+/* ManiSkill names each episode's controller, as in pd_ee_delta_pose. */
+static bool has_delta_episode(const json_t *episodes) {
+    for (size_t i = 0; i < json_array_size(episodes); i++)
+        if (has_text(json_array_get(episodes, i), "control_mode", "delta"))
+            return true;
+    return false;
+}
+
 /* Isaac Lab records no controller, but names its relative ones, as in Isaac-Lift-Franka-IK-Rel-v0.
  */
 bool rc_environment_has_delta_actions(const json_t *root) {
-    return has_text(root, "env_name", "-Rel-") || has_delta_controller((json_t *)root, false);
+    return has_text(root, "env_name", "-Rel-") ||
+           has_delta_episode(json_object_get(root, "episodes")) ||
+           has_text(json_object_get(json_object_get(root, "env_info"), "env_kwargs"),
+                    "control_mode", "delta") ||
+           has_delta_controller((json_t *)root, false);
 }
 
 /* It gives itself robomimic's type for Gym environments, and none of their arguments. */

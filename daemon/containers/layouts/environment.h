@@ -1,5 +1,5 @@
-/* The JSON in which a simulator's recorder describes its environment: robosuite's `env_info`, and
- * the `env_args` of robomimic, its relatives and Isaac Lab. */
+/* The JSON in which a simulator's recorder describes its environment: robosuite's `env_info`, the
+ * `env_args` of robomimic, its relatives and Isaac Lab, and the file beside ManiSkill's. */
 #ifndef RC_CONTAINERS_LAYOUTS_ENVIRONMENT_H
 #define RC_CONTAINERS_LAYOUTS_ENVIRONMENT_H
 

@@ -4,10 +4,12 @@
 #include "daemon/base/text.h"
 #include "daemon/containers/layouts/conventions.h"
 #include "daemon/containers/layouts/environment.h"
+#include "daemon/files/access_log.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef enum fact {
     UNREAD, /* too vague to be believed, as `dt`, which may be the step of the physics */
@@ -200,6 +202,38 @@ bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *state
     return ok;
 }
 
+static bool read_text(const rc_file *file, char **text, rc_error *error) {
+    int fd;
+    if (!(*text = calloc(file->version.size + 1, 1)))
+        return rc_fail_memory(error);
+    if (!rc_file_open(file, &fd, error))
+        return false;
+    const char *fault = rc_file_read(file->path, fd, *text, file->version.size, 0);
+    close(fd);
+    return !fault || rc_fail(error, RC_ERROR_DATA, "%s: %s", file->path, fault);
+}
+
+/* ManiSkill's files have no attributes, but a JSON file of the same stem. */
+static bool read_sidecar(const rc_tree *tree, rc_metadata *stated, rc_error *error) {
+    const char *path = tree->file->path;
+    rc_file sidecar = {.path = rc_arena_format(tree->arena, "%.*s.json",
+                                               (int)(rc_path_ending(path) - path), path)};
+    if (!sidecar.path)
+        return rc_fail_memory(error);
+    bool exists = rc_file_read_version(&sidecar, error);
+    rc_access_log_add(&sidecar, exists);
+    if (!exists)
+        return error->status == RC_ERROR_DATA;
+    char *text;
+    json_t *root = NULL;
+    bool ok = read_text(&sidecar, &text, error) &&
+              (rc_python_json_parse(text, &root) || rc_fail_memory(error));
+    stated->has_delta_actions |= rc_environment_has_delta_actions(root);
+    json_decref(root);
+    free(text);
+    return ok;
+}
+
 bool rc_metadata_above(const rc_tree *tree, const char *group, rc_inheritance *above,
                        rc_error *error) {
     size_t length = (size_t)(rc_last_part(group) - group);
@@ -217,7 +251,8 @@ bool rc_metadata_above(const rc_tree *tree, const char *group, rc_inheritance *a
                        : rc_fail_memory(error)))
             return false;
     }
-    return true;
+    return strncmp(group, "traj_", strlen("traj_")) != 0 ||
+           read_sidecar(tree, &above->stated, error);
 }
 
 bool rc_metadata_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
