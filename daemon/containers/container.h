@@ -23,6 +23,7 @@ typedef struct rc_episode_query {
     /* What the container remembers between the sources of one entry. It starts out NULL, and the
      * caller frees it. Without it only the locations are given, and nothing is doubted. */
     void **memory;
+    rc_names sources; /* the paths of all that entry's, which may settle a doubt; or none */
 } rc_episode_query;
 
 /* Any thread may call any of these, so a container does its own locking. It opens a source when it
@@ -106,6 +107,11 @@ bool rc_input_describe(const rc_input *input, const rc_location *location, rc_me
 bool rc_input_attribute(const rc_input *input, const rc_location *location, const char *name,
                         const char **text, rc_error *error);
 bool rc_input_is_empty(const rc_input *input, const rc_location *location);
+
+/* A hash of the first 256 KiB of the array at a PATH; NULL unless that has numbers that vary.
+ * Resampled files record it, so its rule never changes. */
+bool rc_input_digest(const rc_input *input, const char *path, const char **digest, rc_error *error);
+
 void rc_source_close(const rc_file *file);
 
 bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,

@@ -321,6 +321,12 @@ def test_a_first_axis_that_varies_between_episodes_is_time(tmp_path, lengths_of)
         lengths_in_groups(50, 50, 50)
 
 
+def test_a_first_axis_that_varies_between_files_is_time(tmp_path, lengths_of):
+    for number, rows in enumerate((50, 50, 56)):
+        write(tmp_path / f"a/{number}.h5", {"x": TURNED[:rows]}, {"/": {"n_steps": 10, "fps": 10}})
+    assert lengths_of(tmp_path / "a") == (50, 50, 56)
+
+
 @pytest.mark.parametrize(
     ("marker", "layout", "message"),
     [

@@ -191,8 +191,8 @@ static bool look_through(const inquiry *q, rc_error *error) {
                error->status == RC_ERROR_DATA) &&
               open_streams(q, &brief, &contents, &streams, error);
     if (ok && streams.count > 0 && !episodes->list->divider)
-        ok = rc_time_axis_check(q->tree, q->count ? &streams : &contents, &contents, episodes,
-                                error);
+        ok = rc_time_axis_check(q->tree, q->count ? &streams : &contents, &contents,
+                                q->memory->files, episodes, error);
     /* Of all markers, only flags can lack some of the ends. */
     bool seeks = episodes->detection.at_root &&
                  (q->layout->kind == RC_LAYOUT_FILE || q->layout->kind == RC_LAYOUT_FLAGS);

@@ -17,6 +17,7 @@ bool rc_layout_of_streams(const rc_tree *tree, rc_layout_spec *layout,
 
 /* What the earlier files of one entry have shown. Starts out zeroed. */
 typedef struct rc_layout_memory {
+    rc_names files; /* all of them, if the caller tells */
     struct rc_file_kind {
         uint64_t names; /* a hash of those around the streams */
         int files;      /* that were looked through, and had nothing doubtful */

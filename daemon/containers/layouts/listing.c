@@ -171,6 +171,8 @@ bool rc_layouts_list_episodes(const rc_tree *tree, rc_episode_query query, rc_ep
     *list = (rc_episode_list){0};
     if (query.memory && !*query.memory && !(*query.memory = calloc(1, sizeof(rc_layout_memory))))
         return rc_fail_memory(error);
+    if (query.memory)
+        ((rc_layout_memory *)*query.memory)->files = query.sources;
     bool ok = query.item || !query.memory
                   ? list_for_spec(tree, query, list, &locations, error)
                   : list_unaided(tree, *query.memory, list, &locations, error);

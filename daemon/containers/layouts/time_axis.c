@@ -112,22 +112,32 @@ static bool has_companion(const lengths *l, const rc_array *array, const rc_cont
 }
 
 /* Episodes differ in their steps, and not in their joints. What cannot be opened shows nothing. */
-static bool varies_in_rows(const rc_tree *tree, const rc_entry *entry, rc_locations episodes) {
-    for (size_t i = 0; i < episodes.count && i < COMPARED_EPISODES; i++) {
-        rc_address address;
-        rc_array other;
-        rc_error ignored;
+static bool differs_in_rows(const rc_tree *tree, const char *object, const rc_array *own) {
+    rc_array other;
+    return rc_array_open(tree, object, NULL, false, &other, &(rc_error){0}) && !other.fault &&
+           other.rows != own->rows && rc_row_same_shape(&other.row, &own->row);
+}
+
+static bool varies_in_rows(const rc_tree *tree, const rc_entry *entry, rc_locations episodes,
+                           rc_names files) {
+    rc_address address;
+    rc_error ignored;
+    for (size_t i = 0; i < episodes.count && i < COMPARED_EPISODES; i++)
         if (rc_location_find(tree, &episodes.list[i], entry->name, &address, &ignored) &&
-            rc_array_open(tree, address.object, NULL, false, &other, &ignored) && !other.fault &&
-            other.rows != entry->array.rows && rc_row_same_shape(&other.row, &entry->array.row))
+            differs_in_rows(tree, address.object, &entry->array))
             return true;
-    }
+    rc_tree other = *tree;
+    for (size_t i = 0; i < files.count && i < COMPARED_EPISODES; i++)
+        if (rc_file_stat(files.names[i], tree->arena, &other.file, &ignored) &&
+            differs_in_rows(&other, entry->array.object, &entry->array))
+            return true;
     return false;
 }
 
 /* One array with time first shows the file's habit, and then a match elsewhere is chance. */
 static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *streams,
-                  const rc_contents *contents, rc_locations *episodes, rc_error *error) {
+                  const rc_contents *contents, rc_names files, rc_locations *episodes,
+                  rc_error *error) {
     const rc_entry *suspect = NULL;
     const length *stated = NULL;
     for (const rc_entry *e = streams->entries; e < streams->entries + streams->count; e++) {
@@ -141,7 +151,7 @@ static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *stre
             suspect = e;
     }
     if (!suspect || (!stated->is_clock && (has_companion(l, &suspect->array, contents) ||
-                                           varies_in_rows(l->tree, suspect, *episodes))))
+                                           varies_in_rows(l->tree, suspect, *episodes, files))))
         return true;
     const rc_array *turned = &suspect->array;
     episodes->doubt = rc_arena_format(
@@ -156,11 +166,12 @@ static bool judge(const rc_tree *tree, const lengths *l, const rc_contents *stre
 }
 
 bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
-                        const rc_contents *contents, rc_locations *episodes, rc_error *error) {
+                        const rc_contents *contents, rc_names files, rc_locations *episodes,
+                        rc_error *error) {
     rc_arena scratch = {0};
     lengths l = {.tree = &(rc_tree){tree->store, tree->file, &scratch}};
     bool ok = add_all(&l, streams->count ? streams->entries->array.object : "", contents, error)
-                  ? judge(tree, &l, streams, contents, episodes, error)
+                  ? judge(tree, &l, streams, contents, files, episodes, error)
                   : error->status == RC_ERROR_DATA;
     rc_arena_free(&scratch);
     return ok;

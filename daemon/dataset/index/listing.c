@@ -60,7 +60,8 @@ static bool is_selected(item_listing *item, const char *name, const char *alias)
 static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, const char *relative,
                       rc_found_list *list, rc_error *error) {
     rc_input input = {indexer->store, file, &indexer->index->arena};
-    rc_episode_query query = {item->spec, indexer->spec->stream_count, &item->memory};
+    rc_episode_query query = {item->spec, indexer->spec->stream_count, &item->memory,
+                              indexer->items[item->index].found.paths};
     rc_episode_list all;
     if ((file->version.changed_ns == 0 && !rc_file_read_version(file, error)) ||
         !rc_container_of(file)->episodes(&input, query, &all, error))
