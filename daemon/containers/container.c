@@ -2,6 +2,13 @@
 
 #include "daemon/base/text.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+enum { DIGESTED_BYTES = 256 << 10 };
+
 /* The length of the path before the container's manifest and its slash; or 0. */
 static size_t folder_length(const rc_container *container, const char *path) {
     size_t length = strlen(path), own = container->manifest ? strlen(container->manifest) : length;
@@ -73,6 +80,32 @@ bool rc_input_attribute(const rc_input *input, const rc_location *location, cons
     const rc_container *container = rc_container_of(input->file);
     *text = NULL;
     return !container->attribute || container->attribute(input, location, name, text, error);
+}
+
+bool rc_input_digest(const rc_input *input, const char *path, const char **digest,
+                     rc_error *error) {
+    rc_array array;
+    const char *field;
+    *digest = NULL;
+    if (!rc_container_of(input->file)
+             ->locate(input, &RC_WHOLE_FILE, &(rc_source_spec){.path = path}, &array, &field,
+                      error))
+        return error->status == RC_ERROR_DATA;
+    size_t row_bytes =
+        array.fault || array.holds != RC_HOLDS_NUMBERS ? 0 : rc_row_bytes(&array.row);
+    size_t count = row_bytes ? MIN((size_t)array.rows, DIGESTED_BYTES / row_bytes) : 0;
+    if (count < 2)
+        return true;
+    char *rows = malloc(count * row_bytes);
+    bool ok =
+        rows ? rc_array_read(input->store, &array, (rc_rows){NULL, 0, (int32_t)count}, rows, error)
+             : rc_fail_memory(error);
+    if (ok && memcmp(rows, rows + row_bytes, (count - 1) * row_bytes) != 0)
+        ok = (*digest = rc_arena_format(input->arena, "%016" PRIx64,
+                                        XXH3_64bits(rows, count * row_bytes))) ||
+             rc_fail_memory(error);
+    free(rows);
+    return ok || error->status == RC_ERROR_DATA;
 }
 
 bool rc_input_is_empty(const rc_input *input, const rc_location *location) {
