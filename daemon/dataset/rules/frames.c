@@ -26,7 +26,7 @@ static bool is_cloud(const char *path, const rc_row_type *row) {
     int64_t shorter = MIN(end[-2], end[-1]), longer = MAX(end[-2], end[-1]);
     return (end[-2] >= FEWEST_POINTS && end[-1] >= 2) ||
            (longer >= FEWEST_POINTS && shorter == 3) ||
-           (row->rank > 2 && row->elements >= FEWEST_POINTS * LEAST_SIDE &&
+           (row->rank > 2 && row->elements >= (int64_t)FEWEST_POINTS * LEAST_SIDE &&
             shorter > MOST_CHANNELS) ||
            rc_name_ends_in(path, cloud_words) ||
            (longer > MOST_CHANNELS && rc_name_has(path, cloud_words));

@@ -25,7 +25,7 @@ static bool measure_steps(const rc_clock *clock, double *usual, double *longest,
         *usual = *longest = 1 / clock->rate;
         return true;
     }
-    double *steps = malloc((size_t)clock->count * sizeof *steps);
+    double *steps = calloc((size_t)clock->count, sizeof *steps);
     if (!steps)
         return rc_fail_memory(error);
     *longest = 0;
