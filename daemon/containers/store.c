@@ -1,5 +1,6 @@
 #include "daemon/containers/store.h"
 
+#include "daemon/containers/chunks/cache.h"
 #include "daemon/containers/container.h"
 #include "daemon/files/watch.h"
 

@@ -2,11 +2,10 @@
 #ifndef RC_CONTAINERS_STORE_H
 #define RC_CONTAINERS_STORE_H
 
-#include "daemon/containers/chunks/cache.h"
 #include "kernels/pool.h"
 
 typedef struct rc_store {
-    rc_chunk_cache *chunks;
+    struct rc_chunk_cache *chunks;
     rc_pool *pool; /* or NULL */
 } rc_store;
 

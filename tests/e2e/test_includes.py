@@ -26,9 +26,27 @@ SEES_ONLY = {
     "daemon/sampler/": ("daemon/sampler/", "daemon/base/", "proto/"),
 }
 
+# They write HDF5, so they alone know a container.
+WRITERS = (
+    "daemon/resample/",
+    "daemon/commands/resample.c",
+    "daemon/commands/destination.c",
+    "daemon/commands/demo_data.c",
+)
+
 # Headers that only these parts of the product may see, even through other headers.
 SEEN_ONLY_BY = {
-    r"hdf5\.h|H5\w+\.h": ("daemon/containers/",),
+    r"hdf5\.h|H5\w+\.h": ("daemon/containers/hdf5/",),
+    r"daemon/containers/hdf5/.*": (
+        "daemon/containers/hdf5/",
+        "daemon/containers/table.c",
+        *WRITERS,
+    ),
+    # What containers share among themselves. Anyone may ask what a name means.
+    r"daemon/containers/(chunks/.*|layouts/(?!conventions\.h).*)": (
+        "daemon/containers/",
+        *WRITERS,
+    ),
     r"yaml\.h": ("daemon/spec/", "daemon/survey/preview/"),  # which adds outputs to a spec
     r"uv\.h": ("daemon/server/", "daemon/commands/"),
     r"zmq\.h": ("proto/", "client/", "daemon/server/", "daemon/commands/"),

@@ -1,6 +1,7 @@
 #include "daemon/containers/chunks/reader.h"
 
 #include "daemon/base/fault.h"
+#include "daemon/containers/chunks/cache.h"
 #include "daemon/files/file.h"
 
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 #include "daemon/containers/hdf5/chunk_source.h"
 
+#include "daemon/containers/chunks/cache.h"
 #include "daemon/containers/hdf5/handles.h"
 #include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/hdf5/properties.h"

@@ -111,8 +111,14 @@ static bool choose(const rc_input *input, const char *field, const rc_source_spe
     if (array->fault)
         return rc_array_fail(array, error, "%s", array->fault);
     if (array->holds == RC_HOLDS_TABLE || field || source->field_count ||
-        (array->holds == RC_HOLDS_NUMBERS && source->columns.count))
-        return rc_view_select(input, field, source, view, error);
+        (array->holds == RC_HOLDS_NUMBERS && source->columns.count)) {
+        rc_cell_choice choice = {&view->array, .row = array->row};
+        bool ok = rc_cells_choose(input, field, source, &choice, error);
+        view->cells = choice.cells;
+        view->cell_count = choice.cell_count;
+        view->row = choice.row;
+        return ok;
+    }
     if (!rc_view_find_codec(input->store, view, error))
         return false;
     if (view->codec && source->columns.count)
@@ -150,7 +156,7 @@ static int32_t rows_per_block(const rc_view *view, int32_t most) {
     return fitting < (size_t)most ? (int32_t)fitting : most;
 }
 
-static size_t line_bytes(const rc_view *view) {
+static size_t record_bytes(const rc_view *view) {
     return (size_t)rc_row_last_axis(&view->array.row) * rc_dtype_size(view->array.row.dtype);
 }
 
@@ -160,22 +166,22 @@ static bool widen(const rc_view *view, const char *from, rc_dtype stored, void *
            (isnan(value) || rc_element_at(out, view->row.dtype, 0) == value);
 }
 
-static bool take_cells(const rc_view *view, const char *line, rc_rows rows, char *out,
+static bool take_cells(const rc_view *view, const char *record, rc_rows rows, char *out,
                        rc_error *error) {
-    size_t size = rc_dtype_size(view->row.dtype), stride = line_bytes(view);
-    int64_t lines = view->row.elements / view->cell_count;
-    for (int64_t i = 0; i < rows.count * lines; i++, line += stride) {
+    size_t size = rc_dtype_size(view->row.dtype), stride = record_bytes(view);
+    int64_t records = view->row.elements / view->cell_count;
+    for (int64_t i = 0; i < rows.count * records; i++, record += stride) {
         for (const rc_view_cell *cell = view->cells; cell < view->cells + view->cell_count;
              cell++) {
             if (cell->dtype == (int32_t)view->row.dtype) {
-                memcpy(out, line + cell->offset, size);
-            } else if (!widen(view, line + cell->offset, cell->dtype, out)) {
+                memcpy(out, record + cell->offset, size);
+            } else if (!widen(view, record + cell->offset, cell->dtype, out)) {
                 rc_error_set(error, RC_ERROR_DATA,
                              "%.0Lf does not fit %s, the common type of its fields; make that "
                              "field a stream of its own",
-                             rc_element_at(line + cell->offset, cell->dtype, 0),
+                             rc_element_at(record + cell->offset, cell->dtype, 0),
                              rc_dtype_name(view->row.dtype));
-                rc_view_blame(view, rc_rows_at(rows, (int32_t)(i / lines)), error);
+                rc_view_blame(view, rc_rows_at(rows, (int32_t)(i / records)), error);
                 return false;
             }
             out += size;
@@ -189,16 +195,16 @@ void rc_view_put(const rc_view *view, const void *rows, int32_t count, void *arr
         memcpy(array_rows, rows, count * rc_row_bytes(&view->row));
         return;
     }
-    size_t size = rc_dtype_size(view->row.dtype), stride = line_bytes(view);
+    size_t size = rc_dtype_size(view->row.dtype), stride = record_bytes(view);
     const char *from = rows;
-    char *line = array_rows;
-    for (int64_t i = 0; i < count * (view->row.elements / view->cell_count); i++, line += stride)
+    char *record = array_rows;
+    for (int64_t i = 0; i < count * (view->row.elements / view->cell_count); i++, record += stride)
         for (const rc_view_cell *cell = view->cells; cell < view->cells + view->cell_count;
              cell++, from += size)
             if (cell->dtype == (int32_t)view->row.dtype)
-                memcpy(line + cell->offset, from, size);
+                memcpy(record + cell->offset, from, size);
             else
-                rc_element_set(line + cell->offset, cell->dtype, 0,
+                rc_element_set(record + cell->offset, cell->dtype, 0,
                                rc_element_at(from, view->row.dtype, 0));
 }
 

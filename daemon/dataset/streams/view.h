@@ -3,18 +3,11 @@
 #define RC_DATASET_STREAMS_VIEW_H
 
 #include "daemon/codecs/codec.h"
-#include "daemon/containers/container.h"
-#include "daemon/spec/spec.h"
-
-/* One number of a line, which is the array's last axis: for a table, one record. */
-typedef struct rc_view_cell {
-    int32_t offset; /* in bytes */
-    int32_t dtype;  /* rc_dtype */
-} rc_view_cell;
+#include "daemon/dataset/streams/cells.h"
 
 typedef struct rc_view {
     rc_array array;
-    const rc_view_cell *cells; /* taken from each line; NULL takes the row as it is */
+    const rc_view_cell *cells; /* taken from each record; NULL takes the row as it is */
     int32_t cell_count;
     bool is_planar; /* its uint8 pixels are stored channel by channel, and read with them last */
     const rc_codec *codec; /* NULL unless its rows are encoded frames */
@@ -43,10 +36,6 @@ bool rc_view_read_column(rc_store *store, const rc_view *view, long double *valu
 
 /* The rows before the trailing ones that are all NaN. */
 bool rc_view_count_rows(rc_store *store, const rc_view *view, int32_t *rows, rc_error *error);
-
-/* cells.c: sets `cells` and `row`. */
-bool rc_view_select(const rc_input *input, const char *field, const rc_source_spec *source,
-                    rc_view *view, rc_error *error);
 
 static inline rc_packet rc_packet_at(const rc_blobs *packets, int32_t i) {
     return (rc_packet){packets->bytes + packets->offsets[i],
