@@ -25,7 +25,6 @@ typedef struct rc_array {
     /* Its own stamps, for a stream that is given no clock; or NULL. The saved index omits it. */
     const struct rc_time_spec *time;
     rc_row_type row;
-    int64_t offset; /* until staging.c goes by `read_bytes` */
     rc_holding holds;
     int32_t first_row, rows; /* those in use, of an array that several episodes share */
     int32_t read_bytes;      /* the size of a read that suits it */

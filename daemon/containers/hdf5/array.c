@@ -228,7 +228,6 @@ bool rc_hdf5_array_open(const rc_tree *tree, const char *object, const char *att
                    : open_dataset(tree, found.handle, array, error));
     rc_hdf5_unlock();
     array->is_chunked = own->chunking != NULL;
-    array->offset = own->offset;
     if (own->offset >= 0)
         array->read_bytes = CONTIGUOUS_READ_BYTES;
     return ok && (!own->sources || open_virtual(tree, array, error));

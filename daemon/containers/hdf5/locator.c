@@ -62,7 +62,7 @@ void rc_locator_pack(rc_packer *p, rc_array *array) {
     if (!own)
         return;
     RC_PACK(p, own->address, 0, array->holder == array->file ? 0 : INT64_MAX);
-    array->offset = RC_PACK(p, own->offset, -1, INT64_MAX / 2);
+    RC_PACK(p, own->offset, -1, INT64_MAX / 2);
     if (rc_pack_number(p, own->chunking != NULL, 0, 1))
         pack_chunking(p, array);
     if (rc_pack_number(p, own->sources != 0, 0, 1))

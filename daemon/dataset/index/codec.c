@@ -13,7 +13,7 @@ enum { FORMAT_VERSION = 2 };
 /* Bounds on the memory that a few bytes can ask for. */
 enum { LEAST_STREAM_BYTES = 32, LEAST_EPISODE_BYTES = 32 };
 
-_Static_assert(sizeof(rc_episode) == 176 && sizeof(rc_stream) == 408,
+_Static_assert(sizeof(rc_episode) == 176 && sizeof(rc_stream) == 400,
                "a new field must be packed here");
 
 static void pack_real(rc_packer *p, double *value, double least, double most) {

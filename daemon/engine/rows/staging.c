@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* Long reads are cut to about these sizes, so that they keep several threads busy. */
-enum { READ_BYTES = 256 << 10, CHUNKED_READ_BYTES = 4 << 20 };
-
 /* The bus is slow with shorter copies, so the cores gather those into the buffer first. */
 enum { STRAIGHT_BYTES = 96 << 10 };
 
@@ -64,7 +61,8 @@ static void *grown(void *list, size_t count, size_t *capacity, size_t size) {
 
 bool rc_staging_add_read(rc_staging *staging, rc_read read, rc_error *error) {
     size_t row_bytes = rc_row_bytes(&read.stream->view.row);
-    size_t bytes = read.stream->view.array.offset >= 0 ? READ_BYTES : CHUNKED_READ_BYTES;
+    /* Long reads are cut, so that they keep several threads busy. */
+    size_t bytes = (size_t)read.stream->view.array.read_bytes;
     int32_t most = (int32_t)(bytes / row_bytes) + 1;
     for (int64_t done = 0; done < read.rows.count; done += most) {
         rc_read *reads =
