@@ -18,21 +18,6 @@ typedef struct pairing {
     int shift;
 } pairing;
 
-static bool are_alike(const rc_input_dataset *dataset, const rc_input_dataset *partner) {
-    const rc_array *own = &dataset->entry->array, *other = &partner->entry->array;
-    return own->holds == RC_HOLDS_NUMBERS && other->holds == own->holds && !own->fault &&
-           !other->fault && other->row.dtype == own->row.dtype &&
-           rc_row_same_shape(&own->row, &other->row);
-}
-
-static bool declares_interp(const rc_dataset_list *datasets, const rc_input_dataset *dataset) {
-    for (size_t i = 0; i < datasets->description_count; i++)
-        if (datasets->descriptions[i].dataset == dataset &&
-            datasets->descriptions[i].spec->interp >= 0)
-            return true;
-    return false;
-}
-
 /* TorchRL's `next/reward` is what a step earns, and so no later value of anything. */
 static pairing find_partner(const rc_column_rules *rules, const rc_input_dataset *dataset) {
     const rc_dataset_list *datasets = &rules->datasets;
@@ -46,11 +31,11 @@ static pairing find_partner(const rc_column_rules *rules, const rc_input_dataset
     const rc_dataset_scan *found = rc_scan_result_find(rules->source->scanned, name);
     const rc_input_dataset *partner =
         found && found->partner ? rc_dataset_list_find(datasets, found->partner) : NULL;
-    if (partner && partner->is_stream && are_alike(dataset, partner) && !dataset->time &&
-        !declares_interp(datasets, dataset) && (may_lead || found->shift < 0))
+    if (partner && partner->is_stream && rc_datasets_are_alike(dataset, partner) &&
+        !dataset->time && !dataset->declares_interp && (may_lead || found->shift < 0))
         return (pairing){.partner = partner, .shift = found->shift};
-    bool is_carried = found && found->shift > 0 && !found->partner && !dataset->time &&
-                      !declares_interp(datasets, dataset);
+    bool is_carried =
+        found && found->shift > 0 && !found->partner && !dataset->time && !dataset->declares_interp;
     return (pairing){.shift = may_lead && (is_carried || rc_role_of(name) == RC_ROLE_NEXT)};
 }
 
@@ -59,8 +44,8 @@ static void choose_partner(const rc_column_rules *rules, rc_input_dataset *datas
     rc_flag_by_name(&named, dataset->entry->name, &rules->source->layout);
     pairing own = rc_output_track_is_flag(&named) ? (pairing){0} : find_partner(rules, dataset);
     /* A partner that moves too has no rows to lend. */
-    if (own.partner &&
-        (!are_alike(dataset, own.partner) || find_partner(rules, own.partner).shift != 0))
+    if (own.partner && (!rc_datasets_are_alike(dataset, own.partner) ||
+                        find_partner(rules, own.partner).shift != 0))
         own = (pairing){.shift = own.shift > 0};
     dataset->partner = own.partner;
     dataset->shift = own.shift;
@@ -211,10 +196,9 @@ static bool add_table_tracks(rule_maker *b, const rc_stream_spec *plain, rc_erro
 
 static bool overlap(const rc_view *a, const rc_view *b) {
     for (int32_t i = 0; i < a->cell_count; i++)
-        for (int32_t j = 0; j < b->cell_count; j++)
-            if (a->cells[i].offset == b->cells[j].offset)
-                return true;
-    return !a->cells || !b->cells;
+        if (has_offset(b, a->cells[i].offset))
+            return true;
+    return !a->cells;
 }
 
 static bool same_kinds(const rc_output_track *a, const rc_output_track *b) {

@@ -12,7 +12,7 @@ enum { FIRST_BLOCK = 4, BLOCK_ROWS = 512, TELLING_ROWS = 3 };
 
 typedef struct rc_counted {
     rc_episode_number episode;
-    int64_t start; /* the old one until it is judged */
+    int64_t start; /* the old one until it is decided */
     int32_t before, after;
 } counted;
 

@@ -4,7 +4,7 @@
 
 #include "daemon/resample/track.h"
 
-/* Among the files to write, and among that file's places. */
+/* Among the files to write, and among that file's episodes. */
 typedef struct rc_episode_number {
     int32_t file, index;
 } rc_episode_number;
@@ -18,7 +18,7 @@ typedef struct rc_counter {
     bool has_episodes;
     struct rc_counted *episodes; /* kept only with `is_named` */
     size_t count, room;
-    bool counts; /* the verdict */
+    bool counts; /* the decision */
 } rc_counter;
 
 void rc_counter_free(rc_counter *counter);

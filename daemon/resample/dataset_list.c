@@ -125,6 +125,7 @@ static bool add_stream(const list_reader *r, const rc_item_spec *item, const rc_
     if (!is_described)
         return true;
     dataset->is_described = true;
+    dataset->declares_interp |= spec->interp >= 0;
     datasets->descriptions[datasets->description_count++] = (rc_description){spec, dataset, field};
     return !spec->clock.time || add_clock(r, spec->clock.time, spec, error);
 }
@@ -285,4 +286,11 @@ bool rc_refuse_hidden_stream(const rc_tree *tree, const rc_contents *contents,
                          "has %d rows beside %d, yet %s; give it a clock of its own in a spec, or "
                          "leave it as it is with --copy '%s'",
                          entry->array.rows, rows, sign, entry->name);
+}
+
+bool rc_datasets_are_alike(const rc_input_dataset *dataset, const rc_input_dataset *partner) {
+    const rc_array *own = &dataset->entry->array, *other = &partner->entry->array;
+    return own->holds == RC_HOLDS_NUMBERS && other->holds == own->holds && !own->fault &&
+           !other->fault && other->row.dtype == own->row.dtype &&
+           rc_row_same_shape(&own->row, &other->row);
 }

@@ -9,14 +9,14 @@ typedef struct rc_input_dataset {
     const rc_entry *entry;
     const rc_time_spec *time;    /* the clock whose stamps it holds; or NULL */
     const rc_stream_spec *timed; /* a described stream on that clock; or NULL */
-    bool is_described;
+    bool is_described, declares_interp;
     bool is_named;      /* by the spec, as a stream or a clock */
     bool is_constant;   /* by the spec or by --copy, or it lists the episodes */
     bool stays, varies; /* its length, while the episodes' differ; or whatever they do */
     bool fits;          /* it has the episode's length, to within a row */
     bool is_stream;
     bool is_mask; /* it says which rows of another are padding, and is no stream */
-    const struct rc_input_dataset *mask; /* that say so of this one; or NULL */
+    const struct rc_input_dataset *mask; /* that says so of this one; or NULL */
     /* How a stream is resampled, which column_rules.c decides. */
     int32_t first_track, end_track;
     const struct rc_input_dataset *partner; /* whose rows it repeats; or NULL */
@@ -58,6 +58,9 @@ bool rc_length_survey_add(rc_length_survey *survey, const rc_dataset_list *datas
 
 /* In the name of any dataset or group. */
 bool rc_dataset_list_has_actions(const rc_dataset_list *datasets);
+
+/* Whether both hold numbers, in rows of one type and shape. */
+bool rc_datasets_are_alike(const rc_input_dataset *dataset, const rc_input_dataset *partner);
 
 /* By its PATH; or NULL. */
 const rc_input_dataset *rc_dataset_list_find(const rc_dataset_list *datasets, const char *name);

@@ -19,7 +19,7 @@ typedef struct file_writer {
     rc_contents outside;
 
     struct timespec written;
-    bool is_empty; /* the file has no rows, and so no `places` */
+    bool is_empty; /* the file has no rows, and so no `locations` */
 } file_writer;
 
 static bool list_groups(file_writer *w, rc_error *error) {
@@ -50,7 +50,7 @@ static bool visit_outside(void *context, const char *path, rc_node_kind kind,
                  : rc_names_contain(w->containers, path) ? RC_TREAT_FOLLOW
                                                          : RC_TREAT_AS_IS;
     rc_arena *arena = w->source.tree.arena;
-    if (kind != RC_NODE_GROUP)
+    if (kind != RC_NODE_GROUP || w->is_empty)
         return true;
     if (is_episode)
         return rc_output_file_add_group(&w->out, path, error);
@@ -79,19 +79,12 @@ static bool list_outside(file_writer *w, rc_error *error) {
     return true;
 }
 
-static bool visit_as_is(void *context, const char *path, rc_node_kind kind, rc_treatment *treatment,
-                        rc_error *error) {
-    (void)context, (void)path, (void)kind, (void)error;
-    *treatment = RC_TREAT_AS_IS;
-    return true;
-}
-
 static bool write_contents(file_writer *w, rc_error *error) {
 
     if (w->is_empty) {
         rc_summary_add(&w->source.job->summary, RC_SUMMARY_EMPTY_FILE, w->source.tree.file->path,
                        0);
-        return rc_output_file_copy(&w->out, "", visit_as_is, NULL, error);
+        return rc_output_file_copy(&w->out, "", visit_outside, w, error);
     }
     bool has_groups = *w->source.locations.list->group;
     return (!has_groups || (list_groups(w, error) && list_outside(w, error) &&

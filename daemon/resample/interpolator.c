@@ -59,8 +59,8 @@ void rc_interpolator_close(rc_interpolator *interpolator) {
         return;
     for (int i = 0; i < BUFFERS; i++)
         rc_staging_close(&interpolator->buffers[i].staging);
-    for (row_kernel *op = interpolator->kernels; op; op = op->next)
-        interpolator->engine->device.backend->ops->gatherer_close(op->gatherer);
+    for (row_kernel *kernel = interpolator->kernels; kernel; kernel = kernel->next)
+        interpolator->engine->device.backend->ops->gatherer_close(kernel->gatherer);
     rc_arena_free(&interpolator->arena);
     pthread_cond_destroy(&interpolator->freed);
     pthread_mutex_destroy(&interpolator->lock);
@@ -72,37 +72,39 @@ static size_t aligned(size_t bytes) {
 }
 
 /* Its result, the two rows that each may come from, and its part of the plan. */
-static size_t sample_bytes(const row_kernel *op) {
-    return (size_t)op->output.step_count * (3 * rc_row_bytes(&op->row) + sizeof(rc_pick)) +
+static size_t sample_bytes(const row_kernel *kernel) {
+    return (size_t)kernel->output.step_count * (3 * rc_row_bytes(&kernel->row) + sizeof(rc_pick)) +
            sizeof(rc_sample) + sizeof(rc_track) + sizeof(int64_t);
 }
 
-static bool make_kernel(rc_interpolator *interpolator, const rc_output_track *track, row_kernel *op,
-                        rc_error *error) {
+static bool make_kernel(rc_interpolator *interpolator, const rc_output_track *track,
+                        row_kernel *kernel, rc_error *error) {
     static const int32_t unused_steps[MOST_STEPS];
     const rc_row_type *row = &track->stream.view.row;
     size_t steps = SAMPLE_BYTES / rc_row_bytes(row) + 1;
     int32_t width = (int32_t)row->elements;
-    *op = (row_kernel){.row = *row,
-                       .is_mean = track->stream.interp == RC_INTERP_MEAN,
-                       .part = {width, width, 0},
-                       .output = {.mask_offset = -1,
-                                  .has_spans = rc_stream_has_spans(&track->stream),
-                                  .step_count = steps < MOST_STEPS ? (int32_t)steps : MOST_STEPS,
-                                  .part_count = 1,
-                                  .width = width,
-                                  .run = width,
-                                  .dtype = (uint8_t)row->dtype}};
-    op->samples = (int32_t)(BUFFER_BYTES / sample_bytes(op)) + 1;
+    *kernel =
+        (row_kernel){.row = *row,
+                     .is_mean = track->stream.interp == RC_INTERP_MEAN,
+                     .part = {width, width, 0},
+                     .output = {.mask_offset = -1,
+                                .has_spans = rc_stream_has_spans(&track->stream),
+                                .step_count = steps < MOST_STEPS ? (int32_t)steps : MOST_STEPS,
+                                .part_count = 1,
+                                .width = width,
+                                .run = width,
+                                .dtype = (uint8_t)row->dtype}};
+    kernel->samples = (int32_t)(BUFFER_BYTES / sample_bytes(kernel)) + 1;
     /* The kernel writes a sample's two indexes, here both to the same place. */
-    op->output.offset = (int64_t)aligned((size_t)op->samples * sizeof(int64_t));
-    op->slot_bytes = (size_t)op->output.offset +
-                     aligned((size_t)op->samples * op->output.step_count * rc_row_bytes(row));
-    op->recipe =
-        (rc_recipe){&op->output,           &op->part,       unused_steps,
-                    .output_count = 1,     .part_count = 1, .step_count = op->output.step_count,
+    kernel->output.offset = (int64_t)aligned((size_t)kernel->samples * sizeof(int64_t));
+    kernel->slot_bytes =
+        (size_t)kernel->output.offset +
+        aligned((size_t)kernel->samples * kernel->output.step_count * rc_row_bytes(row));
+    kernel->recipe =
+        (rc_recipe){&kernel->output,       &kernel->part,   unused_steps,
+                    .output_count = 1,     .part_count = 1, .step_count = kernel->output.step_count,
                     .timestamp_offset = -1};
-    if (track->stream.kinds.count || op->output.has_spans) {
+    if (track->stream.kinds.count || kernel->output.has_spans) {
         rc_stream_spec spec = track->spec;
         size_t count = track->stream.kinds.count;
         rc_kind_spec *kinds = rc_arena_array(&interpolator->arena, count + 1, sizeof *kinds);
@@ -110,28 +112,17 @@ static bool make_kernel(rc_interpolator *interpolator, const rc_output_track *tr
             return rc_fail_memory(error);
         for (size_t i = 0; i < count; i++)
             kinds[i] = track->stream.kinds.entries[i];
-        spec.kinds = op->kinds = (rc_kinds_spec){kinds, count};
+        spec.kinds = kernel->kinds = (rc_kinds_spec){kinds, count};
         if (!rc_kinds_program((rc_spec_context){interpolator->spec, &interpolator->arena, error},
-                              &spec, row, &op->program))
+                              &spec, row, &kernel->program))
             return false;
-        op->recipe.forms = &op->program;
-        op->recipe.form_count = 1;
-        op->output.staged = true;
-        op->output.run = op->program.columns;
+        kernel->recipe.forms = &kernel->program;
+        kernel->recipe.form_count = 1;
+        kernel->output.staged = true;
+        kernel->output.run = kernel->program.columns;
     }
     rc_backend *device = interpolator->engine->device.backend;
-    return device->ops->gatherer_open(device, &op->recipe, &op->gatherer, error);
-}
-
-bool rc_interpolator_check(const rc_interpolator *interpolator, const rc_output_track *track,
-                           rc_error *error) {
-    rc_arena scratch = {0};
-    rc_program program;
-    bool ok = !track->spec.kinds.count ||
-              rc_kinds_program((rc_spec_context){interpolator->spec, &scratch, error}, &track->spec,
-                               &track->stream.view.row, &program);
-    rc_arena_free(&scratch);
-    return ok;
+    return device->ops->gatherer_open(device, &kernel->recipe, &kernel->gatherer, error);
 }
 
 static bool same_kinds(rc_kinds_spec a, rc_kinds_spec b) {
@@ -147,18 +138,19 @@ static bool same_kinds(rc_kinds_spec a, rc_kinds_spec b) {
 static const row_kernel *find_kernel(rc_interpolator *interpolator, const rc_output_track *track,
                                      rc_error *error) {
     const rc_row_type *row = &track->stream.view.row;
-    row_kernel *op = interpolator->kernels;
-    while (op && !(same_kinds(op->kinds, track->stream.kinds) && op->row.dtype == row->dtype &&
-                   op->is_mean == (track->stream.interp == RC_INTERP_MEAN) &&
-                   rc_row_same_shape(&op->row, row)))
-        op = op->next;
-    if (op)
-        return op;
-    op = rc_arena_array(&interpolator->arena, 1, sizeof *op);
-    if (!(op ? make_kernel(interpolator, track, op, error) : rc_fail_memory(error)))
+    row_kernel *kernel = interpolator->kernels;
+    while (kernel &&
+           !(same_kinds(kernel->kinds, track->stream.kinds) && kernel->row.dtype == row->dtype &&
+             kernel->is_mean == (track->stream.interp == RC_INTERP_MEAN) &&
+             rc_row_same_shape(&kernel->row, row)))
+        kernel = kernel->next;
+    if (kernel)
+        return kernel;
+    kernel = rc_arena_array(&interpolator->arena, 1, sizeof *kernel);
+    if (!(kernel ? make_kernel(interpolator, track, kernel, error) : rc_fail_memory(error)))
         return NULL;
-    op->next = interpolator->kernels;
-    return interpolator->kernels = op;
+    kernel->next = interpolator->kernels;
+    return interpolator->kernels = kernel;
 }
 
 static launch_buffer *take_buffer(rc_interpolator *interpolator) {
@@ -198,14 +190,15 @@ static const rc_row_span *stage_spans(rc_staging *staging, rc_picked_rows b, rc_
     return rc_staging_on_device(staging, own);
 }
 
-/* The buffer holds the slot, and then all that goes to the device, in one stretch. */
-static bool launch(rc_engine *engine, rc_staging *staging, const row_kernel *op,
+/* The buffer holds the slot, and then all that goes to the device, in one piece. */
+static bool launch(rc_engine *engine, rc_staging *staging, const row_kernel *kernel,
                    const rc_output_track *track, rc_picked_rows b, void *out, rc_error *error) {
-    int32_t count = b.count, steps = op->output.step_count, samples = (count + steps - 1) / steps;
-    size_t row_bytes = rc_row_bytes(&op->row);
+    int32_t count = b.count, steps = kernel->output.step_count,
+            samples = (count + steps - 1) / steps;
+    size_t row_bytes = rc_row_bytes(&kernel->row);
     rc_rows rows = rows_behind(b);
     rc_staging_reset(staging);
-    char *slot = rc_staging_take_front(staging, op->slot_bytes);
+    char *slot = rc_staging_take_front(staging, kernel->slot_bytes);
     rc_sample *plan = rc_staging_take_front(staging, aligned(samples * sizeof *plan));
     rc_track *tracks = rc_staging_take_front(staging, aligned(samples * sizeof *tracks));
     rc_pick *own = rc_staging_take_front(staging, aligned((size_t)samples * steps * sizeof *own));
@@ -217,26 +210,27 @@ static bool launch(rc_engine *engine, rc_staging *staging, const row_kernel *op,
     void *sources = rc_staging_take_front(staging, rows.count * row_bytes);
     memcpy(sources, (const char *)b.rows + rows.first * row_bytes, rows.count * row_bytes);
     for (int32_t i = 0; i < samples; i++) {
-        tracks[i] = (rc_track){.rows = rc_staging_on_device(staging, sources),
-                               .picks = rc_staging_on_device(staging, own + (size_t)i * steps),
-                               .spans = spans ? spans + (size_t)i * steps : NULL,
-                               .accrues = rc_stream_has_increment(&track->stream),
-                               .dtype = (uint8_t)op->row.dtype,
-                               .interp = op->output.staged ? rc_staged_interp(track->stream.interp)
-                                                           : track->stream.interp};
+        tracks[i] =
+            (rc_track){.rows = rc_staging_on_device(staging, sources),
+                       .picks = rc_staging_on_device(staging, own + (size_t)i * steps),
+                       .spans = spans ? spans + (size_t)i * steps : NULL,
+                       .accrues = rc_stream_has_increment(&track->stream),
+                       .dtype = (uint8_t)kernel->row.dtype,
+                       .interp = kernel->output.staged ? rc_staged_interp(track->stream.interp)
+                                                       : track->stream.interp};
         plan[i] = (rc_sample){.slot = rc_staging_on_device(staging, slot),
                               .tracks = rc_staging_on_device(staging, &tracks[i]),
                               .place = i};
     }
     const rc_backend *device = engine->device.backend;
     const rc_backend_ops *ops = device->ops;
-    char *result = slot + op->output.offset;
-    rc_kernel kernel = engine->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : engine->kernel;
+    char *result = slot + kernel->output.offset;
+    rc_kernel variant = engine->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : engine->kernel;
     bool ok =
         (!device->is_gpu || ops->copy(staging->queue, rc_staging_on_device(staging, plan), plan,
-                                      staging->front - op->slot_bytes, error)) &&
-        ops->gather(staging->queue, op->gatherer,
-                    (rc_plan){rc_staging_on_device(staging, plan), samples}, kernel, error) &&
+                                      staging->front - kernel->slot_bytes, error)) &&
+        ops->gather(staging->queue, kernel->gatherer,
+                    (rc_plan){rc_staging_on_device(staging, plan), samples}, variant, error) &&
         (!device->is_gpu || ops->copy(staging->queue, result, rc_staging_on_device(staging, result),
                                       count * row_bytes, error));
     ok = ops->wait(staging->queue, NULL, ok ? error : NULL) && ok;
@@ -245,12 +239,12 @@ static bool launch(rc_engine *engine, rc_staging *staging, const row_kernel *op,
     return ok;
 }
 
-static bool fit_buffer(rc_engine *engine, rc_staging *staging, const row_kernel *op,
+static bool fit_buffer(rc_engine *engine, rc_staging *staging, const row_kernel *kernel,
                        rc_picked_rows b, rc_error *error) {
-    size_t needed = (size_t)op->samples * sample_bytes(op) + (size_t)10 * ALIGNMENT;
+    size_t needed = (size_t)kernel->samples * sample_bytes(kernel) + (size_t)10 * ALIGNMENT;
     if (b.spans)
         needed += ((size_t)b.count + MOST_STEPS) * sizeof *b.spans +
-                  (size_t)rows_behind(b).count * (rc_row_bytes(&op->row) + sizeof *b.stamps);
+                  (size_t)rows_behind(b).count * (rc_row_bytes(&kernel->row) + sizeof *b.stamps);
     if (staging->bytes >= needed)
         return true;
     rc_staging_close(staging);
@@ -264,20 +258,20 @@ static bool fit_buffer(rc_engine *engine, rc_staging *staging, const row_kernel 
 bool rc_interpolator_run(rc_interpolator *interpolator, const rc_output_track *track,
                          rc_picked_rows picked, void *out, rc_error *error) {
     pthread_mutex_lock(&interpolator->lock);
-    const row_kernel *op = find_kernel(interpolator, track, error);
-    launch_buffer *s = op ? take_buffer(interpolator) : NULL;
+    const row_kernel *kernel = find_kernel(interpolator, track, error);
+    launch_buffer *s = kernel ? take_buffer(interpolator) : NULL;
     pthread_mutex_unlock(&interpolator->lock);
-    if (!op)
+    if (!kernel)
         return false;
-    bool ok = fit_buffer(interpolator->engine, &s->staging, op, picked, error);
-    int32_t most = op->samples * op->output.step_count;
+    bool ok = fit_buffer(interpolator->engine, &s->staging, kernel, picked, error);
+    int32_t most = kernel->samples * kernel->output.step_count;
     for (int64_t done = 0; ok && done < picked.count; done += most) {
         rc_picked_rows part = picked;
         part.picks += done;
         part.spans = part.spans ? part.spans + done : NULL;
         part.count = (int32_t)MIN(picked.count - done, most);
-        ok = launch(interpolator->engine, &s->staging, op, track, part,
-                    (char *)out + done * rc_row_bytes(&op->row), error);
+        ok = launch(interpolator->engine, &s->staging, kernel, track, part,
+                    (char *)out + done * rc_row_bytes(&kernel->row), error);
     }
     pthread_mutex_lock(&interpolator->lock);
     s->taken = false;

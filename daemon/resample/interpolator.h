@@ -7,8 +7,8 @@
 
 typedef struct rc_interpolator rc_interpolator;
 
-rc_interpolator *rc_interpolator_open(rc_engine *engine,
-                                      const rc_spec *spec); /* NULL without memory */
+/* NULL without memory. */
+rc_interpolator *rc_interpolator_open(rc_engine *engine, const rc_spec *spec);
 void rc_interpolator_close(rc_interpolator *interpolator);
 
 /* The picks point into `rows`. */
@@ -24,9 +24,5 @@ typedef struct rc_picked_rows {
 /* Writes a row of the track's type for each pick. Any thread may call it. */
 bool rc_interpolator_run(rc_interpolator *interpolator, const rc_output_track *track,
                          rc_picked_rows picked, void *out, rc_error *error);
-
-/* Whether the track's kinds suit its rows. */
-bool rc_interpolator_check(const rc_interpolator *interpolator, const rc_output_track *track,
-                           rc_error *error);
 
 #endif

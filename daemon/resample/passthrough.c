@@ -57,33 +57,33 @@ static bool update_boundaries(const rc_output_file *out, const rc_array *array,
     return ok;
 }
 
-static void note_stale(rc_job *job, const char *name, double old, rc_totals totals) {
-    if (totals.before != totals.after && old != (double)(totals.episodes + totals.left_out))
+/* Whether `value` changes. One that did not state the old length or rate stays, with a warning. */
+static bool convert(rc_job *job, const char *name, rc_totals totals, double *value) {
+    double old = *value;
+    *value = rc_totals_convert(rc_quantity_of(name), old, totals, job->hz);
+    if (isnan(*value) && totals.before != totals.after &&
+        old != (double)(totals.episodes + totals.left_out))
         rc_summary_add(&job->summary, RC_SUMMARY_STALE, name, 0);
+    return !isnan(*value) && *value != old;
 }
 
 bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *path,
                           rc_totals totals, rc_error *error) {
     rc_arena scratch = {0};
     rc_tree tree = {out->store, out->source, &scratch};
-    double hz = job->hz;
+
     rc_names names = {0};
     bool has_any;
     bool ok = rc_tree_has_attributes(&tree, path, &has_any, error) &&
-              (!has_any || (rc_metadata_rewrite(&tree, out, path, hz, error) &&
+              (!has_any || (rc_metadata_rewrite(&tree, out, path, job->hz, error) &&
                             rc_tree_list_attributes(&tree, path, &names, error)));
     for (size_t i = 0; ok && i < names.count; i++) {
         const char *name = names.names[i], *text = NULL;
-        rc_quantity quantity = rc_states_rate(name) ? RC_QUANTITY_NONE : rc_quantity_of(name);
-        ok = quantity == RC_QUANTITY_NONE || rc_tree_attribute(&tree, path, name, &text, error);
+        ok = rc_states_rate(name) || !rc_quantity_of(name) ||
+             rc_tree_attribute(&tree, path, name, &text, error);
         char *rest = NULL;
-        double old = text ? strtod(text, &rest) : 0;
-        if (!ok || !text || rest == text || *rest)
-            continue;
-        double value = rc_totals_convert(quantity, old, totals, hz);
-        if (isnan(value))
-            note_stale(job, name, old, totals);
-        else if (value != old)
+        double value = text ? strtod(text, &rest) : 0;
+        if (ok && text && rest != text && !*rest && convert(job, name, totals, &value))
             ok = rc_output_file_set_number(out, path, name, value, error);
     }
     rc_arena_free(&scratch);
@@ -93,8 +93,7 @@ bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *pa
 static bool update_single(rc_job *job, const rc_output_file *out, const rc_array *array,
                           rc_totals totals, rc_error *error) {
     const char *name = rc_last_part(array->object);
-    rc_quantity quantity = rc_quantity_of(name);
-    if (quantity == RC_QUANTITY_NONE || array->rows > 1 || array->holds != RC_HOLDS_NUMBERS ||
+    if (!rc_quantity_of(name) || array->rows > 1 || array->holds != RC_HOLDS_NUMBERS ||
         array->row.elements != 1)
         return true;
     rc_arena scratch = {0};
@@ -104,10 +103,8 @@ static bool update_single(rc_job *job, const rc_output_file *out, const rc_array
                             true, &view.array, error);
     view.row = view.array.row;
     if (ok && !view.array.fault && (ok = rc_view_read_column(out->store, &view, &old, error))) {
-        double value = rc_totals_convert(quantity, (double)old, totals, job->hz);
-        if (isnan(value))
-            note_stale(job, name, (double)old, totals);
-        else if (value != (double)old)
+        double value = (double)old;
+        if (convert(job, name, totals, &value))
             ok = rc_output_file_overwrite(out, &view.array, &value, error);
     }
     rc_arena_free(&scratch);

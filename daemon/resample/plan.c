@@ -1,9 +1,9 @@
 #include "daemon/resample/plan.h"
 
 #include "daemon/containers/layouts/conventions.h"
-#include "daemon/resample/interpolator.h"
 #include "daemon/resample/recognised.h"
 #include "daemon/resample/timed_episode.h"
+#include "daemon/transforms/plan.h"
 
 #include <stdio.h>
 
@@ -70,8 +70,13 @@ bool rc_output_plan_begin(const rc_source_file *source, size_t index, rc_arena *
                                      rc_recognised_add_dataset(rules, dataset, error) &&
                                      add_mask(plan, d, &source->locations.list[index], error));
     }
-    for (int32_t i = 0; ok && i < rules->track_count; i++)
-        ok = rc_interpolator_check(source->job->interpolator, &rules->templates[i], error);
+    /* Declared kinds must suit their rows, even where nothing comes to be blended. */
+    rc_program unused;
+    for (const rc_output_track *t = rules->templates;
+         ok && t < rules->templates + rules->track_count; t++)
+        ok = !t->spec.kinds.count ||
+             rc_kinds_program((rc_spec_context){source->job->spec, arena, error}, &t->spec,
+                              &t->stream.view.row, &unused);
     return ok;
 }
 

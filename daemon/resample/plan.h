@@ -11,7 +11,8 @@ typedef struct rc_stamp_column {
 } rc_stamp_column;
 
 /* Rows that follow each other in the result, and come from one episode. The first track gives
- * whole rows as they are stored; each further one, and then each restamp, writes over its columns.
+ * whole rows as they are stored; each further one, and then each stamp column, writes over its
+ * columns.
  */
 typedef struct rc_segment {
     int32_t first_row, rows, first_tick;
@@ -38,8 +39,7 @@ const rc_segment *rc_output_segment(const rc_output_dataset *output, int32_t row
 
 typedef struct rc_output_plan {
     rc_column_rules rules;
-    rc_output_dataset
-        *outputs; /* one for each input dataset, and then one for each one's new mask */
+    rc_output_dataset *outputs; /* one for each input dataset, then one for each new mask */
     size_t output_count;
 } rc_output_plan;
 

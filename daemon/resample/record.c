@@ -38,20 +38,17 @@ const char *rc_record_text(const rc_job *job, rc_record_source source, const rc_
                            rc_arena *arena) {
     rc_builder builder = {0};
     json_t *record = causes_of(&builder, job, source);
-    json_t *rest = json_pack(
-        "{s:s, s:{s:s}, s:O, s:o, s:b, s:s, s:I, s:o?}", "program", "robocached " RC_VERSION,
-        "source", "digest", outcome->digest, "recognised", outcome->recognised, "skipped",
-        list_of(&builder, outcome->skipped), "linked", outcome->has_links, "plan",
-        rc_builder_format(&builder, "%016" PRIx64, outcome->plan), "written_ns",
-        (json_int_t)outcome->written.tv_sec * 1000000000 + outcome->written.tv_nsec, "earlier",
-        outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL);
     rc_totals totals = outcome->totals;
+    json_t *rest = json_pack(
+        "{s:s, s:{s:s}, s:O, s:o, s:b, s:s, s:I, s:o?, s:{s:I, s:I, s:I, s:f}}", "program",
+        "robocached " RC_VERSION, "source", "digest", outcome->digest, "recognised",
+        outcome->recognised, "skipped", list_of(&builder, outcome->skipped), "linked",
+        outcome->has_links, "plan", rc_builder_format(&builder, "%016" PRIx64, outcome->plan),
+        "written_ns", (json_int_t)outcome->written.tv_sec * 1000000000 + outcome->written.tv_nsec,
+        "earlier", outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL, "totals",
+        "episodes", (json_int_t)totals.episodes, "rows_before", (json_int_t)totals.before,
+        "rows_after", (json_int_t)totals.after, "hz_before", totals.hz);
     bool ok = json_object_update_recursive(record, rest) == 0 &&
-              json_object_set_new(
-                  record, "totals",
-                  json_pack("{s:I, s:I, s:I, s:f}", "episodes", (json_int_t)totals.episodes,
-                            "rows_before", (json_int_t)totals.before, "rows_after",
-                            (json_int_t)totals.after, "hz_before", totals.hz)) == 0 &&
               json_object_update_new(record, answers_of(&builder, job)) == 0 && !builder.failed;
     char *dumped = ok ? json_dumps(record, JSON_SORT_KEYS) : NULL;
     const char *text = dumped ? rc_arena_format(arena, "%s", dumped) : NULL;

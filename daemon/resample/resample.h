@@ -9,8 +9,8 @@
  *   group.c          one group of it: its episodes are planned, and then written
  *   passthrough.c    what is copied, with its lengths and rates brought up to date
  * Rows:
- *   writer.c         cuts the new datasets into blocks for the threads
- *   block.c          makes one block's rows; sums.c does increments and means
+ *   writer.c         makes and writes the new rows, in blocks, on all threads
+ *   sums.c           the rows of increments and means
  * Decisions:
  *   plan.c           which tracks give which rows of each new dataset
  *   recognised.c     reports what was recognised in them
@@ -20,7 +20,7 @@
  * Input:
  *   source.c         one source file and its episodes
  *   dataset_list.c   which of an episode's datasets are streams
- *   scan_result.c    what the values have shown; counters.c and partners.c are two such things
+ *   scan_result.c    what the values have shown; counters.c finds streams that number rows
  *   file_pairs.c     the files to read and to write
  *   record.c         the attribute that says how a file was made
  * Shared:

@@ -5,10 +5,10 @@
 
 #include <sys/param.h>
 
-/* The shares do not depend on the threads, and so neither does a verdict. */
+/* The shares do not depend on the threads, and so neither does a decision. */
 enum { FILES_AT_ONCE = 16, SHARES = 16, SURVEYED_FILES = 16 };
 
-/* Wide rows are traced in the first episodes of the first files. */
+/* Wide rows are hashed in the first episodes of the first files. */
 enum { HASHED_EPISODES = 4, HASHED_FILES = 4 };
 
 /* From this many rows on, the streams of one episode are worth a thread each. */
@@ -40,17 +40,10 @@ typedef struct episode_scan {
     const char *prefix;
 } episode_scan;
 
-static bool is_dataset_of_numbers(const rc_input_dataset *dataset) {
-    return dataset->is_stream && !dataset->time && !dataset->entry->array.fault &&
-           dataset->entry->array.holds == RC_HOLDS_NUMBERS;
-}
-
-static bool has_twin(const rc_dataset_list *datasets, const rc_input_dataset *dataset) {
-    const rc_row_type *row = &dataset->entry->array.row;
+static bool may_have_partner(const rc_dataset_list *datasets, const rc_input_dataset *dataset) {
     for (const rc_input_dataset *d = datasets->list; d < datasets->list + datasets->count; d++)
-        if (d != dataset && is_dataset_of_numbers(d) && d->entry->array.row.dtype == row->dtype &&
-            rc_row_same_shape(&d->entry->array.row, row))
-            return true;
+        if (d != dataset && d->is_stream && !d->time && rc_datasets_are_alike(d, dataset))
+            return !dataset->time;
     return false;
 }
 
@@ -59,8 +52,8 @@ static bool add_hashes(const episode_scan *e, const rc_input_dataset *dataset,
     const rc_column_rules *rules = e->timed.rules;
     bool is_wanted = rc_row_hashes_are_cheap(&dataset->entry->array) ||
                      (e->file->hashes_wide_rows && e->number.index < HASHED_EPISODES);
-    return !is_wanted || !rc_leaves_rows(track->sampling) || !is_dataset_of_numbers(dataset) ||
-           !has_twin(&rules->datasets, dataset) ||
+    return !is_wanted || !rc_leaves_rows(track->sampling) ||
+           !may_have_partner(&rules->datasets, dataset) ||
            rc_row_hashes_add(hashes, rules->tree.store, track,
                              (uint64_t)e->number.file << 32 | (uint64_t)e->number.index, error);
 }
@@ -70,40 +63,40 @@ static bool is_step_marker(const rc_layout_spec *layout, const rc_output_track *
            strcmp(layout->paths[0], track->spec.source.path) == 0;
 }
 
-static bool add_evidence(const episode_scan *e, const rc_output_track *track, rc_track_scan *part,
-                         rc_error *error) {
+static bool add_evidence(const episode_scan *e, const rc_output_track *track,
+                         rc_track_scan *track_scan, rc_error *error) {
     const rc_stream *stream = &track->stream;
-    return (part->evidence || (part->evidence = rc_evidence_open(&stream->view.row)) ||
+    return (track_scan->evidence || (track_scan->evidence = rc_evidence_open(&stream->view.row)) ||
             rc_fail_memory(error)) &&
-           rc_evidence_read(part->evidence, e->timed.rules->tree.store, &stream->view,
+           rc_evidence_read(track_scan->evidence, e->timed.rules->tree.store, &stream->view,
                             (rc_rows){stream->timeline.file_rows, 0, stream->timeline.clock.count},
                             e->prefix, error);
 }
 
 static bool add_track(const episode_scan *e, const rc_input_dataset *dataset,
-                      const rc_output_track *track, rc_track_scan *part, rc_error *error) {
+                      const rc_output_track *track, rc_track_scan *track_scan, rc_error *error) {
     const rc_column_rules *rules = e->timed.rules;
     const scan_pass *s = e->file->pass;
     const rc_row_type *row = &track->stream.view.row;
     bool is_judged = track->blends && !(dataset->time && row->elements == 1) &&
                      rc_stream_needs_evidence(&track->spec, row);
     bool leaves = rc_leaves_rows(track->sampling);
-    part->declared = track->spec.kinds;
+    track_scan->declared = track->spec.kinds;
     if (s->is_second) {
         const rc_track_scan *so_far = rc_dataset_scan_track(
-            rc_scan_result_find(&s->result->values, dataset->entry->name), part->number, row);
+            rc_scan_result_find(&s->result->values, dataset->entry->name), track_scan->number, row);
         return !is_judged || leaves || !so_far || !so_far->evidence ||
-               add_evidence(e, track, part, error);
+               add_evidence(e, track, track_scan, error);
     }
-    rc_sampling_add(&part->sampling, track->sampling);
-    part->is_flag |= rc_output_track_is_flag(track);
-    part->has_unread |= is_judged && !leaves;
-    return (!is_judged || !leaves || add_evidence(e, track, part, error)) &&
-           rc_counter_add(&part->counter, rules->tree.store, track, e->number,
+    rc_sampling_add(&track_scan->sampling, track->sampling);
+    track_scan->is_flag |= rc_output_track_is_flag(track);
+    track_scan->has_unread |= is_judged && !leaves;
+    return (!is_judged || !leaves || add_evidence(e, track, track_scan, error)) &&
+           rc_counter_add(&track_scan->counter, rules->tree.store, track, e->number,
                           is_step_marker(&rules->source->layout, track), error);
 }
 
-/* It touches only its own finding, which is there by now. */
+/* It touches only its own entry in the result, which is there by now. */
 static bool add_dataset(void *context, int64_t index, rc_error *error) {
     const episode_scan *e = context;
     const rc_column_rules *rules = e->timed.rules;
@@ -114,9 +107,9 @@ static bool add_dataset(void *context, int64_t index, rc_error *error) {
     const rc_output_track *tracks = e->timed.tracks + dataset->first_track;
     bool is_stamps = dataset->time && dataset->entry->array.row.elements == 1;
     for (int32_t i = 0; i < dataset->end_track - dataset->first_track; i++) {
-        rc_track_scan *part =
+        rc_track_scan *track_scan =
             rc_scan_result_add_track(e->found, own, i, &tracks[i].stream.view.row);
-        if (dataset->model == dataset && !add_track(e, dataset, &tracks[i], part, error))
+        if (dataset->model == dataset && !add_track(e, dataset, &tracks[i], track_scan, error))
             return false;
         own->has_padding =
             own->has_padding || (!is_stamps && rc_output_track_has_padding(&tracks[i]));

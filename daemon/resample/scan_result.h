@@ -1,10 +1,23 @@
 /* What the values of one entry of `data` say about its streams, over all its files. Each share of
- * the episodes gathers findings of its own. They are merged in order, and then judged. */
+ * the episodes has a result of its own. They are merged in order, and then decided. */
 #ifndef RC_RESAMPLE_SCAN_RESULT_H
 #define RC_RESAMPLE_SCAN_RESULT_H
 
 #include "daemon/resample/counters.h"
-#include "daemon/resample/partners.h"
+
+/* Finds streams that repeat a partner one row ahead, as `next_obs` does, or one row behind, as
+ * `last_action` does, without comparing each pair. Starts out zeroed. */
+typedef struct rc_row_hashes {
+    uint64_t early, late; /* without the episodes' last rows; without their first */
+    bool early_varies, late_varies;
+} rc_row_hashes;
+
+/* Whether it is worth hashing in every episode. Wider rows are hashed only in a few. */
+bool rc_row_hashes_are_cheap(const rc_array *array);
+
+/* `episode` tells this episode from all others. */
+bool rc_row_hashes_add(rc_row_hashes *hashes, rc_store *store, const rc_output_track *track,
+                       uint64_t episode, rc_error *error);
 
 /* Of one track of a dataset, in the episodes where its rows have this shape. */
 typedef struct rc_track_scan {
@@ -21,9 +34,9 @@ typedef struct rc_track_scan {
 
 typedef struct rc_dataset_scan {
     const char *name; /* the dataset's PATH */
-    rc_track_scan *parts;
-    size_t part_count;
-    bool has_padding; /* in some episode, so every episode gets marks */
+    rc_track_scan *tracks;
+    size_t track_count;
+    bool has_padding; /* in some episode, so every episode gets a mask */
     rc_row_hashes hashes;
     const char *partner; /* whose rows it repeats; or NULL */
     int shift;           /* its row i belongs at the time of row i + shift */

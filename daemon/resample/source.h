@@ -7,7 +7,6 @@
 #include "daemon/resample/file_pairs.h"
 #include "daemon/resample/scan_result.h"
 
-/* One source file, and what its units share. */
 typedef struct rc_source_file {
     rc_job *job;
     const rc_item_spec *item;
@@ -15,13 +14,13 @@ typedef struct rc_source_file {
     rc_layout_spec layout;
     rc_locations locations;
     const rc_length_survey *survey;
-    rc_inheritance above;          /* of its first episode; each unit works on a copy */
-    rc_contents *contents;         /* for each place, where they come from one listing; or NULL */
-    rc_lengths *lengths;           /* for each place; zeroed where it is left out */
+    rc_inheritance above;          /* of its first episode; each group works on a copy */
+    rc_contents *contents;         /* for each episode, where they come from one listing; or NULL */
+    rc_lengths *lengths;           /* for each episode; zeroed where it is left out */
     rc_file_version overwritten;   /* what --force will replace; otherwise zeroed */
     atomic_bool has_links;         /* to other files, whose data it takes */
     int32_t number;                /* among the files to write */
-    const rc_scan_result *scanned; /* NULL while they are gathered */
+    const rc_scan_result *scanned; /* NULL during the scan */
     json_t *recognised; /* the same; an object for each stream, guarded by the job's lock */
 } rc_source_file;
 
@@ -29,7 +28,7 @@ typedef struct rc_source_file {
 bool rc_source_open(rc_job *job, const rc_file_pair *pair, const rc_length_survey *survey,
                     rc_arena *arena, rc_source_file *source, rc_error *error);
 
-/* Completes the `doubt` of its places, or drops it if that is accepted. */
+/* Completes the `doubt` of its locations, or drops it if that is accepted. */
 bool rc_source_seek_doubt(rc_source_file *source, rc_layout_memory *memory, rc_error *error);
 
 /* What the episode at `index` states and holds. */

@@ -1,4 +1,4 @@
-/* What a conversion says once, at its end: for each kind of remark, the first few names. */
+/* What a job says once, at its end: for each topic, the first few names. */
 #ifndef RC_RESAMPLE_SUMMARY_H
 #define RC_RESAMPLE_SUMMARY_H
 
@@ -28,7 +28,7 @@ typedef enum rc_summary_line_kind {
 
 enum { RC_NAMES_SAID = 8 };
 
-/* The weightiest first. One more than is said shows that there are more. */
+/* The heaviest first. One more than is said shows that there are more. */
 typedef struct rc_summary_names {
     struct {
         char name[256];

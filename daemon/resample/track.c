@@ -119,7 +119,7 @@ void rc_flag_by_name(rc_output_track *track, const char *path, const rc_layout_s
                                        rc_is_one_of(rc_last_part(path), goes_on)));
 }
 
-/* Stretches of equal rows, from the last backwards. */
+/* Runs of equal rows, from the last backwards. */
 typedef struct equal_runs {
     int count; /* MOST_RUNS + 1 stands for any more */
     int32_t starts[MOST_RUNS + 1];

@@ -10,7 +10,7 @@ typedef struct rc_output_track {
     rc_stream stream;
     const rc_stamps *stamps; /* or NULL */
     rc_traits traits;
-    const struct rc_track_scan *scan; /* NULL until the values have been judged */
+    const struct rc_track_scan *scan; /* NULL until the values have been scanned */
     rc_sampling sampling;             /* in this episode */
     bool keeps_first, keeps_last;     /* a flag of that row, which stays on that row alone */
     bool is_next;                     /* its row i belongs at the time of row i + 1 */

@@ -1,11 +1,11 @@
-/* Writes the series of a plan into a new file, on all threads. */
+/* Makes the rows of a plan's datasets and writes them, in blocks, on all threads. */
 #ifndef RC_RESAMPLE_WRITER_H
 #define RC_RESAMPLE_WRITER_H
 
 #include "daemon/containers/hdf5/writing/output_file.h"
 #include "daemon/resample/plan.h"
 
-/* A series whose dataset has been made, but not yet written. */
+/* A dataset that has been created, but not yet written. */
 typedef struct rc_dataset_writer {
     const rc_output_dataset *output;
     rc_sink sink;
@@ -19,8 +19,8 @@ typedef struct rc_dataset_writer {
 bool rc_dataset_writer_open(rc_dataset_writer *writer, const rc_output_dataset *output,
                             const rc_output_file *out, rc_arena *arena, rc_error *error);
 
-/* Writes on, as far as each series has been planned and in whole slabs. Adds about `weight` to the
- * run's progress. */
+/* Writes on, as far as each dataset has been planned and in whole slabs. Adds about `weight` to the
+ * job's progress. */
 bool rc_dataset_writers_run(rc_job *job, rc_dataset_writer *writers, size_t count, uint64_t weight,
                             rc_error *error);
 
