@@ -1,6 +1,8 @@
 #include "daemon/resample/file.h"
 
 #include "daemon/base/text.h"
+#include "daemon/containers/hdf5/writing/copy.h"
+#include "daemon/containers/hdf5/writing/sink.h"
 #include "daemon/containers/layouts/conventions.h"
 #include "daemon/files/digest.h"
 #include "daemon/resample/group.h"

@@ -1,5 +1,6 @@
 #include "daemon/resample/group.h"
 
+#include "daemon/containers/hdf5/writing/copy.h"
 #include "daemon/resample/passthrough.h"
 #include "daemon/resample/writer.h"
 

@@ -2,7 +2,7 @@
 #ifndef RC_RESAMPLE_WRITER_H
 #define RC_RESAMPLE_WRITER_H
 
-#include "daemon/containers/hdf5/writing/output_file.h"
+#include "daemon/containers/hdf5/writing/sink.h"
 #include "daemon/resample/plan.h"
 
 /* A dataset that has been created, but not yet written. */
