@@ -12,7 +12,7 @@ sources = files(
   'layouts/flat.c', 'layouts/groups.c', 'layouts/layout.c', 'layouts/listing.c',
   'layouts/location.c', 'layouts/markers.c', 'layouts/metadata.c', 'layouts/numbers.c',
   'layouts/patterns.c', 'layouts/suffix.c', 'layouts/suspects.c', 'layouts/time_axis.c',
-  'layouts/tree.c', 'layouts/whole_file.c')
+  'layouts/tree.c')
 needs = [modules['spec'], modules['files'], kernels, jansson, libraries['hdf5']]
 foreach library : ['blosc', 'libdeflate', 'liblzf', 'libzstd']
   needs += libraries[library]

@@ -7,42 +7,8 @@
 #include "daemon/containers/hdf5/virtual/cache.h"
 #include "daemon/containers/layouts/contents.h"
 #include "daemon/containers/layouts/listing.h"
-#include "daemon/containers/layouts/metadata.h"
 
 #include <stdlib.h>
-
-static bool locate(const rc_input *input, const rc_location *location, const rc_source_spec *source,
-                   rc_array *array, const char **field, rc_error *error) {
-    rc_address address;
-    if (!rc_location_find(input, location, source->path, &address, error))
-        return false;
-    bool whole = source->constant == RC_CONSTANT_WHOLE ||
-                 (source->constant == RC_CONSTANT_DEFAULT && address.attribute);
-    *field = address.field;
-    return rc_array_open(input, address.object, address.attribute, whole, array, error) &&
-           (array->fault || rc_location_narrow(location, array, error));
-}
-
-static bool locate_marks(const rc_input *input, const rc_location *location, const rc_array *array,
-                         rc_array *marks, rc_error *error) {
-    const char *path = rc_marks_path(location, array->object, input->arena);
-    rc_node_kind kind;
-    if (!path)
-        return rc_fail_memory(error);
-    return rc_tree_kind(input, path, &kind, error) &&
-           (kind != RC_NODE_DATASET || rc_array_open(input, path, NULL, false, marks, error));
-}
-
-static bool describe(const rc_input *input, const rc_location *location, rc_metadata *metadata,
-                     rc_error *error) {
-    metadata->samples = 0;
-    return !*location->group || rc_metadata_read(input, location->group, metadata, error);
-}
-
-static bool attribute(const rc_input *input, const rc_location *location, const char *name,
-                      const char **text, rc_error *error) {
-    return rc_tree_attribute(input, location->group, name, text, error);
-}
 
 /* Many cluster file systems refuse the lock that HDF5 takes on a file that it creates. */
 static void prepare(void) {
@@ -69,18 +35,18 @@ const rc_container rc_hdf5_container = {
     .endings = (const char *const[]){".h5", ".hdf5", ".hdf", NULL},
     .episodes = rc_layouts_list_episodes,
     .arrays = rc_layouts_list_arrays,
-    .locate = locate,
+    .locate = rc_layouts_locate,
     .pack = rc_locator_pack,
     .identify = rc_locator_identify,
     .read = rc_hdf5_read,
     .read_packets = rc_array_read_ragged,
     .prefetch = rc_array_prefetch,
     .fields = rc_hdf5_fields,
-    .describe = describe,
-    .attribute = attribute,
+    .describe = rc_layouts_describe,
+    .attribute = rc_layouts_attribute,
     .splits = rc_layouts_list_splits,
     .is_empty = rc_place_is_empty,
-    .locate_marks = locate_marks,
+    .locate_marks = rc_layouts_locate_marks,
     .tree = &rc_hdf5_tree,
     .prepare = prepare,
     .start = start,

@@ -11,6 +11,22 @@
 #include <string.h>
 #include <xxhash.h>
 
+/* A file that is one episode. */
+static bool list_whole_file(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
+                            rc_locations *episodes, rc_error *error) {
+    (void)layout, (void)stream;
+    return rc_locations_add(episodes, RC_WHOLE_FILE, tree->arena, error);
+}
+
+static bool detect_whole_file(const rc_tree *tree, rc_detection *clue, rc_layout_spec *layout,
+                              rc_locations *episodes, rc_error *error) {
+    *layout = (rc_layout_spec){.kind = RC_LAYOUT_FILE};
+    return list_whole_file(tree, layout, clue->stream, episodes, error);
+}
+
+const rc_layout_reader rc_whole_file_reader = {.list = list_whole_file,
+                                               .detect = detect_whole_file};
+
 #define READER(kind, reader, ...) [kind] = &(reader),
 static const rc_layout_reader *const readers[RC_LAYOUT_COUNT] = {RC_LAYOUT_TABLE(READER)};
 

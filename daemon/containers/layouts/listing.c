@@ -82,7 +82,7 @@ static bool inherit(const rc_tree *tree, rc_locations locations, rc_error *error
         if (!rc_metadata_above(tree, own->group, &above, error))
             return false;
         if (above.parent != parent && (shared = rc_arena_array(tree->arena, 1, sizeof *shared)))
-            *shared = above.stated;
+            *shared = above.metadata;
         if (!(own->inherited = shared))
             return rc_fail_memory(error);
     }
@@ -199,4 +199,38 @@ bool rc_layouts_list_arrays(const rc_tree *tree, const rc_episode_list *list, si
                ? rc_contents_list(tree, location, (rc_names){0}, contents, error)
                : rc_fail(error, RC_ERROR_DATA, "%s: %s is a link that leads nowhere",
                          tree->file->path, location->group);
+}
+
+bool rc_layouts_locate(const rc_tree *tree, const rc_location *location,
+                       const rc_source_spec *source, rc_array *array, const char **field,
+                       rc_error *error) {
+    rc_address address;
+    if (!rc_location_find(tree, location, source->path, &address, error))
+        return false;
+    bool whole = source->constant == RC_CONSTANT_WHOLE ||
+                 (source->constant == RC_CONSTANT_DEFAULT && address.attribute);
+    *field = address.field;
+    return rc_array_open(tree, address.object, address.attribute, whole, array, error) &&
+           (array->fault || rc_location_narrow(location, array, error));
+}
+
+bool rc_layouts_locate_marks(const rc_tree *tree, const rc_location *location,
+                             const rc_array *array, rc_array *marks, rc_error *error) {
+    const char *path = rc_marks_path(location, array->object, tree->arena);
+    rc_node_kind kind;
+    if (!path)
+        return rc_fail_memory(error);
+    return rc_tree_kind(tree, path, &kind, error) &&
+           (kind != RC_NODE_DATASET || rc_array_open(tree, path, NULL, false, marks, error));
+}
+
+bool rc_layouts_describe(const rc_tree *tree, const rc_location *location, rc_metadata *metadata,
+                         rc_error *error) {
+    metadata->samples = 0;
+    return !*location->group || rc_metadata_read(tree, location->group, metadata, error);
+}
+
+bool rc_layouts_attribute(const rc_tree *tree, const rc_location *location, const char *name,
+                          const char **text, rc_error *error) {
+    return rc_tree_attribute(tree, location->group, name, text, error);
 }

@@ -110,15 +110,15 @@ static double positive_number(const char *text) {
 typedef struct metadata_reader {
     rc_tree tree; /* with a scratch arena */
     rc_arena *keep;
-    rc_metadata *stated;
+    rc_metadata *metadata;
     bool has_rate; /* from an attribute of this group */
 } metadata_reader;
 
 /* One that cannot be read, such as "30 Hz", still hides those above it, which may be wrong here.
  * A resampled file's record has the true rate, whatever else it has kept. */
 static void take_rate(metadata_reader *r, double hz) {
-    if (!r->stated->is_resampled)
-        r->stated->hz = hz;
+    if (!r->metadata->is_resampled)
+        r->metadata->hz = hz;
     r->has_rate = true;
 }
 
@@ -130,27 +130,27 @@ static bool read_environment(metadata_reader *r, const char *text, rc_error *err
     double hz = rc_environment_hz(root);
     if (!isnan(hz))
         take_rate(r, within_range(hz));
-    r->stated->has_delta_actions |= rc_environment_has_delta_actions(root);
+    r->metadata->has_delta_actions |= rc_environment_has_delta_actions(root);
     bool is_isaac_lab = rc_environment_is_isaac_lab(root);
     json_decref(root);
     const char *version = NULL;
     if (is_isaac_lab && !rc_tree_attribute(&r->tree, "", "format_version", &version, error))
         return false;
     if (positive_number(version) == 1)
-        r->stated->quaternion = RC_KIND_QUAT_XYZW;
+        r->metadata->quaternion = RC_KIND_QUAT_XYZW;
     return true;
 }
 
 static bool take(metadata_reader *r, fact what, const char *text, rc_error *error) {
-    rc_metadata *stated = r->stated;
+    rc_metadata *metadata = r->metadata;
     double number = positive_number(text);
     switch (what) {
     case RECORD:
-        stated->is_resampled |= number > 0;
-        stated->hz = number > 0 ? number : stated->hz;
+        metadata->is_resampled |= number > 0;
+        metadata->hz = number > 0 ? number : metadata->hz;
         return true;
     case RATE: /* Of a camera's `fps` and another `control_hz`, either may be the rows' rate. */
-        take_rate(r, r->has_rate && (stated->hz == 0 || rc_rates_differ(number, stated->hz))
+        take_rate(r, r->has_rate && (metadata->hz == 0 || rc_rates_differ(number, metadata->hz))
                          ? 0
                          : number);
         return true;
@@ -160,17 +160,18 @@ static bool take(metadata_reader *r, fact what, const char *text, rc_error *erro
     case ENVIRONMENT:
         return !text || read_environment(r, text, error);
     case SAMPLES:
-        stated->samples = number;
+        metadata->samples = number;
         return true;
     case TASK:
-        return !text || !*text || (stated->task = rc_arena_format(r->keep, "%s", text)) ||
+        return !text || !*text || (metadata->task = rc_arena_format(r->keep, "%s", text)) ||
                rc_fail_memory(error);
     case ACTION_MODE:
-        stated->has_delta_actions |= text && strcasestr(text, "delta");
+        metadata->has_delta_actions |= text && strcasestr(text, "delta");
         return true;
     case QUATERNION_ORDER:
         if (text && (rc_same_name(text, "xyzw") || rc_same_name(text, "wxyz")))
-            stated->quaternion = rc_same_name(text, "xyzw") ? RC_KIND_QUAT_XYZW : RC_KIND_QUAT_WXYZ;
+            metadata->quaternion =
+                rc_same_name(text, "xyzw") ? RC_KIND_QUAT_XYZW : RC_KIND_QUAT_WXYZ;
         return true;
     case UNREAD:
         break;
@@ -188,10 +189,10 @@ static bool read_attribute(metadata_reader *r, const char *group, const char *na
     return take(r, attribute->fact, text, error);
 }
 
-bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *stated,
+bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *metadata,
                       rc_error *error) {
     rc_arena scratch = {0};
-    metadata_reader r = {{tree->store, tree->file, &scratch}, tree->arena, stated, false};
+    metadata_reader r = {{tree->store, tree->file, &scratch}, tree->arena, metadata, false};
     rc_names present;
     bool ok = rc_tree_list_attributes(&r.tree, group, &present, error);
     for (const struct attribute *a = attributes; a < attributes + ATTRIBUTE_COUNT; a++)
@@ -214,7 +215,7 @@ static bool read_text(const rc_file *file, char **text, rc_error *error) {
 }
 
 /* ManiSkill's files have no attributes, but a JSON file of the same stem. */
-static bool read_sidecar(const rc_tree *tree, rc_metadata *stated, rc_error *error) {
+static bool read_sidecar(const rc_tree *tree, rc_metadata *metadata, rc_error *error) {
     const char *path = tree->file->path;
     rc_file sidecar = {.path = rc_arena_format(tree->arena, "%.*s.json",
                                                (int)(rc_path_ending(path) - path), path)};
@@ -228,7 +229,7 @@ static bool read_sidecar(const rc_tree *tree, rc_metadata *stated, rc_error *err
     json_t *root = NULL;
     bool ok = read_text(&sidecar, &text, error) &&
               (rc_python_json_parse(text, &root) || rc_fail_memory(error));
-    stated->has_delta_actions |= rc_environment_has_delta_actions(root);
+    metadata->has_delta_actions |= rc_environment_has_delta_actions(root);
     json_decref(root);
     free(text);
     return ok;
@@ -247,34 +248,34 @@ bool rc_metadata_above(const rc_tree *tree, const char *group, rc_inheritance *a
         if (end > 0 && group[end] != '/')
             continue;
         const char *ancestor = rc_arena_format(tree->arena, "%.*s", (int)end, group);
-        if (!(ancestor ? rc_metadata_read(tree, ancestor, &above->stated, error)
+        if (!(ancestor ? rc_metadata_read(tree, ancestor, &above->metadata, error)
                        : rc_fail_memory(error)))
             return false;
     }
     return strncmp(group, "traj_", strlen("traj_")) != 0 ||
-           read_sidecar(tree, &above->stated, error);
+           read_sidecar(tree, &above->metadata, error);
 }
 
 bool rc_metadata_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
-                            rc_metadata *stated, rc_error *error) {
+                            rc_metadata *metadata, rc_error *error) {
     if (!rc_metadata_above(tree, group, above, error))
         return false;
-    *stated = above->stated;
-    stated->samples = 0;
-    return !*group || rc_metadata_read(tree, group, stated, error);
+    *metadata = above->metadata;
+    metadata->samples = 0;
+    return !*group || rc_metadata_read(tree, group, metadata, error);
 }
 
 bool rc_metadata_restate(const rc_tree *tree, const char *path, const char *name, double hz,
                          bool *changes, const char **text, rc_error *error) {
     const struct attribute *attribute = find_attribute(name);
     bool is_json = attribute && attribute->fact == ENVIRONMENT;
-    rc_metadata stated = {0};
+    rc_metadata metadata = {0};
     *text = NULL;
     if (attribute && (is_json || rc_states_rate(name)) &&
-        !read_attribute(&(metadata_reader){*tree, tree->arena, &stated, false}, path, name,
+        !read_attribute(&(metadata_reader){*tree, tree->arena, &metadata, false}, path, name,
                         attribute, error))
         return false;
-    *changes = stated.hz != 0 && stated.hz != hz;
+    *changes = metadata.hz != 0 && metadata.hz != hz;
     return !*changes || !is_json ||
            (rc_tree_attribute(tree, path, name, text, error) &&
             ((*text = rc_environment_restate(tree->arena, *text, hz)) || rc_fail_memory(error)));

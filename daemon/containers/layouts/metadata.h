@@ -4,13 +4,14 @@
 
 #include "daemon/containers/layouts/tree.h"
 
-/* Overwrites each part of `stated` that the attributes of `group` state. */
-bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *stated, rc_error *error);
+/* Overwrites each part of `metadata` that the attributes of `group` state. */
+bool rc_metadata_read(const rc_tree *tree, const char *group, rc_metadata *metadata,
+                      rc_error *error);
 
 /* Starts out zeroed, for each file. Siblings share what is above them, so it remembers. */
 typedef struct rc_inheritance {
     const char *parent;
-    rc_metadata stated;
+    rc_metadata metadata;
 } rc_inheritance;
 
 /* What the groups above `group` state. The nearest counts. */
@@ -19,7 +20,7 @@ bool rc_metadata_above(const rc_tree *tree, const char *group, rc_inheritance *a
 
 /* The rate and task from above, unless the group states its own; `samples` from the group alone. */
 bool rc_metadata_of_episode(const rc_tree *tree, const char *group, rc_inheritance *above,
-                            rc_metadata *stated, rc_error *error);
+                            rc_metadata *metadata, rc_error *error);
 
 /* What an attribute, or a dataset of one number, says by its name. */
 typedef enum rc_quantity {
