@@ -75,7 +75,7 @@ bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *pa
     rc_names names = {0};
     bool has_any;
     bool ok = rc_tree_has_attributes(&tree, path, &has_any, error) &&
-              (!has_any || (rc_metadata_rewrite(&tree, out, path, job->hz, error) &&
+              (!has_any || (rc_output_file_set_rate(out, &tree, path, job->hz, error) &&
                             rc_tree_list_attributes(&tree, path, &names, error)));
     for (size_t i = 0; ok && i < names.count; i++) {
         const char *name = names.names[i], *text = NULL;

@@ -24,6 +24,10 @@ SEES_ONLY = {
     "client/python/": ("client/python/", "client/c/", "kernels/", "proto/"),
     "client/examples/": ("client/c/robocached.h", "proto/robocached/"),
     "daemon/sampler/": ("daemon/sampler/", "daemon/base/", "proto/"),
+    "daemon/containers/chunks/": (
+        *(f"daemon/containers/{name}" for name in ("chunks/", "row.h", "store.h")),
+        *("daemon/files/", "daemon/base/", "kernels/", "proto/"),
+    ),
 }
 
 # They write HDF5, so they alone know a container.

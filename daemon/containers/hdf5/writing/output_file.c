@@ -285,8 +285,8 @@ bool rc_output_file_set_text(const rc_output_file *target, const char *path, con
     return set_attribute(target, path, name, (attribute_change){.text = text}, error);
 }
 
-bool rc_metadata_rewrite(const rc_tree *tree, const rc_output_file *target, const char *path,
-                         double hz, rc_error *error) {
+bool rc_output_file_set_rate(const rc_output_file *target, const rc_tree *tree, const char *path,
+                             double hz, rc_error *error) {
     rc_names present;
     bool ok = rc_tree_list_attributes(tree, path, &present, error), changes;
     for (size_t i = 0; ok && i < present.count; i++) {
