@@ -23,8 +23,10 @@ typedef struct rc_frame_type {
 typedef struct rc_codec {
     const char *name; /* in messages: "JPEG" */
     const char *id;   /* in reports for programs: "jpeg" */
-    /* Names the decoder in the log. NULL if batches use the back end's, which takes JPEGs only. */
-    const char *library;
+    /* Whether batches use the back end's decoder, which takes JPEGs only. Their packets are then
+     * cached as well. Other codecs' frames are decoded as they are read, and cached like any row.
+     */
+    bool uses_backend;
 
     /* Whether the packet starts as this codec's do. It has at least RC_SHORTEST_PACKET bytes. */
     bool (*sniff)(rc_packet packet);
@@ -45,6 +47,10 @@ enum { RC_MOST_CODECS = 16 };
 extern const rc_codec *const rc_codecs[];
 extern const int rc_codec_count;
 int rc_codec_number(const rc_codec *codec);
+
+static inline bool rc_codec_uses_backend(const rc_codec *codec) {
+    return codec && codec->uses_backend;
+}
 
 /* Of rows of [height, width, channels]. */
 static inline rc_frame_type rc_frame_type_of(const rc_row_type *row) {

@@ -21,4 +21,4 @@ static bool decode(rc_packet packet, rc_frame_type type, void *pixels, rc_error 
     return rc_jpeg_decode(packet.bytes, packet.size, type.shape, pixels, error);
 }
 
-const rc_codec rc_jpeg_codec = {"JPEG", "jpeg", NULL, sniff, measure, trim, decode};
+const rc_codec rc_jpeg_codec = {"JPEG", "jpeg", true, sniff, measure, trim, decode};

@@ -1,2 +1,2 @@
-sources = files('codec.c', 'jpeg.c', 'sniffer.c')
-needs = [modules['containers']]
+sources = files('codec.c', 'jpeg.c', 'png.c', 'sniffer.c')
+needs = [modules['containers'], libraries['libpng']]

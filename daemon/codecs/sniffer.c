@@ -11,7 +11,6 @@ static const struct signature {
     size_t length;
     const char *format;
 } signatures[] = {
-    {AT(0, "\x89PNG\r\n\x1a\n"), "a PNG"},
     {AT(12, "\x89PNG\r\n\x1a\n"), "a PNG behind the header of ROS's compressedDepth"},
     {AT(8, "WEBPVP8"), "a WebP"},
     {AT(4, "JXL \r\n\x87\n"), "a JPEG XL"},

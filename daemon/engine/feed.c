@@ -66,17 +66,17 @@ static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *erro
 
 static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
     rc_meter_enter(feed->engine->meter, RC_STAGE_PLAN);
+    rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
+                   &feed->residency, feed->batch_size);
     return rc_planner_init(&feed->planner, &feed->index, &feed->schema, &feed->residency,
                            &feed->arena, error) &&
            rc_residency_open(&feed->residency, feed->engine, &feed->index, &feed->spec,
                              &feed->arena, error) &&
-           rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
-                          &feed->residency, feed->batch_size, error) &&
            rc_feed_allocate(feed, request, error) &&
-           (!feed->frames.rounds.decoder ||
-            rc_residency_add_jpegs(&feed->residency, &feed->spec,
-                                   rc_decode_passes_source(&feed->frames.rounds), &feed->arena,
-                                   error)) &&
+           (!feed->frames.passes.decoder ||
+            rc_residency_add_frames(&feed->residency, &feed->spec,
+                                    rc_decode_passes_source(&feed->frames.passes), &feed->arena,
+                                    error)) &&
            rc_op_runner_load(&feed->ops, feed->engine, error);
 }
 
@@ -115,8 +115,8 @@ static bool describe(rc_feed *feed, rc_error *error) {
     rc_log("%s: %s has %" PRIu64 " samples in %d episodes; %u slots of %s", feed->label,
            feed->spec.name, index->samples, index->episode_count, feed->ring.slots,
            rc_size_text(feed->ring.slot_bytes).text);
-    if (feed->frames.rounds.decoder)
-        rc_log("%s: JPEGs are decoded by %s", feed->label, feed->frames.rounds.decoder->name);
+    if (feed->frames.passes.decoder)
+        rc_log("%s: JPEGs are decoded by %s", feed->label, feed->frames.passes.decoder->name);
     return true;
 }
 
@@ -162,9 +162,9 @@ void rc_feed_close(rc_feed *feed) {
                "the cache",
                feed->label, feed->samples, rc_kernel_name(rc_feed_kernel(feed)),
                feed->samples - feed->samples_from_files);
-    if (feed->frames.rounds.decoded > 0)
+    if (feed->frames.passes.decoded > 0)
         rc_log("%s: decoded %" PRIu64 " JPEGs for batches", feed->label,
-               feed->frames.rounds.decoded);
+               feed->frames.passes.decoded);
     rc_feed_deallocate(feed);
     rc_frames_close(&feed->frames);
     rc_residency_close(&feed->residency);
@@ -194,15 +194,12 @@ int rc_feed_ring_fd(const rc_feed *feed) {
 }
 
 bool rc_feed_can_warm(rc_feed *feed) {
-    return rc_residency_can_load(&feed->residency) || rc_jpeg_cache_can_load(&feed->frames.jpegs);
+    return rc_residency_can_load(&feed->residency);
 }
 
 void rc_feed_warm(rc_feed *feed) {
     rc_meter_enter(feed->engine->meter, RC_STAGE_READ);
-    if (rc_residency_can_load(&feed->residency) && !(rc_residency_decodes_next(&feed->residency) &&
-                                                     rc_jpeg_cache_can_load(&feed->frames.jpegs)))
+    if (rc_residency_can_load(&feed->residency))
         rc_residency_load(&feed->residency, feed->stagings);
-    else
-        rc_jpeg_cache_load(&feed->frames.jpegs);
     rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
 }

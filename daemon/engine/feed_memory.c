@@ -28,7 +28,7 @@ static bool open_stagings(rc_feed *feed, uint32_t slots, rc_error *error) {
                    feed->residency.bytes > use.limit - use.reserved &&
                    feed->planner.sample_bytes * feed->batch_size >= STREAMING_BATCH_BYTES;
     size_t most = streams ? STREAMING_BYTES : STAGING_BYTES;
-    size_t bytes = MIN(share, most) + feed->planner.sample_bytes + feed->frames.load.largest_raw;
+    size_t bytes = MIN(share, most) + feed->planner.sample_bytes + feed->frames.load.largest_read;
     feed->staging_count = streams ? 2 : 1;
     for (int i = 0; i < feed->staging_count; i++)
         if (!rc_staging_open(&feed->stagings[i], engine, bytes, error))

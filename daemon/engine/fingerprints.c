@@ -67,7 +67,7 @@ static bool add_statistics(rc_feed *feed) {
 static bool add_hardware(rc_feed *feed) {
     const rc_backend *device = feed->engine->device.backend;
     const char *model = device->is_gpu ? device->name : "CPU";
-    const rc_decoder *decoder = feed->frames.rounds.decoder;
+    const rc_decoder *decoder = feed->frames.passes.decoder;
     return (!feed->ops.jobs || add(feed, "the device that runs the ops", model, strlen(model))) &&
            /* A reason may follow the comma. */
            (!decoder || add(feed, "the JPEG decoder", decoder->name, strcspn(decoder->name, ",")));

@@ -23,4 +23,4 @@ sources = files(
   'preview/probes.c', 'preview/selection.c', 'preview/sources.c', 'preview/windows.c')
 sources += configure_file(
   input: 'preview/page/text.c.in', output: 'page_text.c', configuration: {'PAGE': page})
-needs = [modules['engine']]
+needs = [modules['engine'], libraries['libpng'], libraries['libsodium']]

@@ -14,7 +14,6 @@ from support.resampled import resample
 
 FORMATS = {
     "a WebP": [{"format": "WEBP"}, {"format": "WEBP", "lossless": True}],
-    "a PNG": [{"format": "PNG"}],
     "a JPEG 2000": [{"format": "JPEG2000"}, {"format": "JPEG2000", "no_jp2": True}],
     "an AVIF": [{"format": "AVIF"}],
     "a GIF": [{"format": "GIF"}],

@@ -261,9 +261,9 @@ def test_empty_rows_and_episodes_are_no_fault(tmp_path):
 
 
 def test_frames_that_are_no_jpegs(tmp_path):
-    png = np.tile(np.frombuffer(b"\x89PNG\r\n\x1a\n".ljust(200), "u1"), (ROWS, 1))
-    (warning,) = inspect(write(tmp_path / "a.h5", {"x": wave(), "cam": png}), status=1)["warnings"]
-    assert warning["kind"] == "unreadable" and "cam: row 0: is a PNG" in warning["message"]
+    gif = np.tile(np.frombuffer(b"GIF89a".ljust(200), "u1"), (ROWS, 1))
+    (warning,) = inspect(write(tmp_path / "a.h5", {"x": wave(), "cam": gif}), status=1)["warnings"]
+    assert warning["kind"] == "unreadable" and "cam: row 0: is a GIF" in warning["message"]
 
 
 def test_it_carries_on_past_bad_files(tmp_path):

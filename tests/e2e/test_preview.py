@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.spatial.transform import Rotation, Slerp
 
-from support import families
+from support import families, png
 from support.browser import Browser, find_chromium
 from support.commands import init, save, succeed
 from support.files import stamped, write, write_demos
@@ -156,6 +156,16 @@ def test_frames_of_any_type_are_pictures(shape, dtype, image, show, tmp_path):
     page = show(spec | {"streams": {"x": {"image": image}}} if image else spec, "frame=1")
     frame = (frames[1].transpose(1, 2, 0) if image == "chw" else frames[1].squeeze()).astype("f8")
     assert_allclose(shown_frames(page)[0], 255 * (frame - frame.min()) / np.ptp(frame), atol=0.51)
+
+
+@pytest.mark.parametrize(("bits", "colours"), [(8, png.RGBA), (16, png.GREY)])
+def test_pngs_are_pictures(bits, colours, show, tmp_path):
+    frames = np.random.default_rng(0).integers(0, 1 << bits, (3, 16, 24, png.CHANNELS[colours]))
+    path = write(tmp_path / "a.h5", {"x": np.array([png.encode(f, bits, colours) for f in frames])})
+    page = show({"data": path, "outputs": {"x": {"from": "x"}}}, "frame=1")
+    frame = frames[1].squeeze()
+    wanted = frame if bits == 8 else 255 * (frame - frame.min()) / np.ptp(frame)
+    assert_allclose(shown_frames(page)[0], wanted, atol=0.51)
 
 
 def test_controls(show, tmp_path):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from support import BUILD
+from support import BUILD, png
 from support.c_client import Client, assert_same_bytes
 from support.daemon import Daemon, wait_for
 from support.files import assert_stamped, drop_from_page_cache, write, write_demos
@@ -127,6 +127,35 @@ def test_an_episode_larger_than_staging_is_cached_in_parts(tmp_path, serve):
             return made == cached
 
         wait_for(is_cached)
+
+
+@pytest.mark.parametrize("budgets", [(3, 2), (4, 64), (64, 64)], ids=["files", "host", "device"])
+def test_pngs_are_decoded_wherever_their_frames_are_kept(tmp_path, kind, serve, budgets):
+    rng = np.random.default_rng(0)
+    colour = rng.integers(0, 2**8, (12, 30, 67, 45, 3), np.uint8)
+    depth = rng.integers(0, 2**16, (12, 30, 67, 45, 1), np.uint16)
+    arrays = {}
+    for e in range(12):
+        arrays[f"demo_{e}/cam"] = np.array([png.encode(f, 8, png.RGB) for f in colour[e]])
+        arrays[f"demo_{e}/depth"] = np.array([png.encode(f, 16, png.GREY) for f in depth[e]])
+    outputs = {name: {"from": name, "steps": STEPS} for name in ("cam", "depth")}
+    spec = {"data": write(tmp_path / "a.h5", arrays), "outputs": outputs}
+    if kind == "gpu":  # which allocates in larger steps
+        budgets = [16 * budget for budget in budgets]
+
+    def reads_no_png():
+        before = bytes_read(daemon)
+        for batch in client.batches():
+            rows = np.clip(batch["frame_index"][:, None] + STEPS, 0, 29)
+            assert np.array_equal(batch["cam"], colour[batch["episode_index"][:, None], rows])
+            assert np.array_equal(batch["depth"], depth[batch["episode_index"][:, None], rows])
+        return bytes_read(daemon) - before < depth[0].nbytes
+
+    with serve(*budgets) as (daemon, connect), connect(spec, 4) as client:
+        if kind == "gpu" or budgets[kind != "cpu"] == 64:
+            wait_for(reads_no_png)
+        else:
+            assert not any(reads_no_png() for _ in range(3))
 
 
 def test_kept_frames_are_those_that_a_batch_would_decode(tmp_path, serve):

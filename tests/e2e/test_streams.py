@@ -123,7 +123,7 @@ def test_a_missing_jpeg_is_named(tmp_path, served, store):
         ({"path": "plain@gain"}, "plain@gain: no such attribute"),
         ({"path": "@operator"}, "@operator: holds text"),
         ({"path": "single"}, "single: is a single value.*`constant: whole`"),
-        ({"path": "png"}, "png: row 0: is a PNG"),
+        ({"path": "gif"}, "gif: row 0: is a GIF"),
         ({"path": "plain", "constant": "last"}, "every stream in use is a constant"),
         ({"path": "plain", "constant": "last", "hz": 1}, "is a constant, so it takes no 'hz'"),
     ],
@@ -131,8 +131,8 @@ def test_a_missing_jpeg_is_named(tmp_path, served, store):
 def test_a_path_that_names_no_stream(tmp_path, connect_cpu, stream, message):
     table = random_table(3, RECORD)
     table["n"][2] = 2**53 + 1
-    png = np.array([b"\x89PNG\r\n\x1a\n" * 20])
-    arrays = {"t": table, "plain": [1.0], "single": 1.0, "png": png}
+    gif = np.array([b"GIF89a" * 20])
+    arrays = {"t": table, "plain": [1.0], "single": 1.0, "gif": gif}
     path = write(tmp_path / "a.h5", arrays, {"/": {"operator": "someone"}})
     spec = {"data": path, "streams": {"x": stream}, "outputs": {"x": {"from": "x"}}}
     with pytest.raises(Fault, match=message), connect_cpu(spec) as client:

@@ -2,6 +2,7 @@
 imagined = declare_dependency(sources: files('imagined.c'))
 targets = {
   'chunks': [modules['dataset']],
+  'frames': [modules['codecs']],
   'index': [modules['dataset']],
   'spec': [modules['engine'], imagined],
   'state': [client],

@@ -5,32 +5,33 @@
 #include <sys/param.h>
 
 /* A hardware decoder needs some dozens of frames at once to reach its rate. */
-enum { RAW_BYTES = 16 << 20, JPEG_BYTES = 96 << 20, FEWEST_FRAMES = 256 };
+enum { READ_BYTES = 16 << 20, DECODED_BYTES = 96 << 20, FEWEST_FRAMES = 256 };
 enum { SHARE_OF_BUDGET = 16, BATCHES_AT_MOST = 4, WORTH_A_SECOND_BUFFER = 4 << 20 };
 
-/* A JPEG's place in its file, and its bytes if they had to come from there. */
-typedef struct origin {
+/* A packet's row in its stream, and its bytes if they had to come from there. */
+typedef struct packet_source {
     const rc_stream *stream;
     int32_t row;
     rc_blobs read;
-} origin;
+} packet_source;
 
-/* JPEGs are decoded into the front of its staging buffer. All that is uploaded lies at the back. */
-typedef struct round_work {
-    rc_decode_passes *rounds;
+/* Packets are decoded into the front of its staging buffer. All that is uploaded lies at the back.
+ */
+typedef struct decode_pass {
+    rc_decode_passes *owner;
     rc_staging *staging;
     rc_frame_use *uses;
     size_t count;
-    rc_jpeg *jpegs;
-    origin *origins;
-    int32_t jpeg_count;
-    bool reads_files; /* for some JPEG */
-} round_work;
+    rc_jpeg *packets;
+    packet_source *sources;
+    int32_t packet_count;
+    bool reads_files; /* for some packet */
+} decode_pass;
 
 static bool open_decoder(rc_decode_passes *self, rc_frame_load load, rc_error *error) {
     rc_tier device = self->engine->device;
     rc_decoder_options options = {.pool = self->engine->pool,
-                                  .frame_bytes = load.largest_jpeg,
+                                  .frame_bytes = load.largest_decoded,
                                   .spare_bytes = device.spare / SHARE_OF_BUDGET};
     return device.backend->ops->decoder_open(device.backend, &options, &self->decoder, error) &&
            rc_buffer_open(&self->decoder_memory, device, RC_BUFFER_COUNTED,
@@ -38,23 +39,22 @@ static bool open_decoder(rc_decode_passes *self, rc_frame_load load, rc_error *e
 }
 
 bool rc_decode_passes_open(rc_decode_passes *self, rc_engine *engine, rc_queue *queue,
-                           const rc_image_outputs *cameras, const rc_jpeg_cache *jpegs,
-                           const rc_residency *residency, rc_frame_load load, rc_error *error) {
-    *self = (rc_decode_passes){
-        .engine = engine, .cameras = cameras, .jpegs = jpegs, .residency = residency};
-    for (int32_t i = 0; i < cameras->camera_count; i++)
-        self->table_bytes += cameras->cameras[i].recipe.table_bytes;
+                           const rc_image_outputs *images, const rc_residency *residency,
+                           rc_frame_load load, rc_error *error) {
+    *self = (rc_decode_passes){.engine = engine, .images = images, .residency = residency};
+    for (int32_t i = 0; i < images->variant_count; i++)
+        self->table_bytes += images->variants[i].recipe.table_bytes;
     size_t share = MIN(engine->device.spare, engine->host.spare) / SHARE_OF_BUDGET;
-    size_t most = load.largest_jpeg ? JPEG_BYTES : RAW_BYTES;
+    size_t most = load.largest_decoded ? DECODED_BYTES : READ_BYTES;
     size_t bytes = MIN(MIN(share, most), BATCHES_AT_MOST * load.batch_bytes);
-    size_t largest = MAX(load.largest_raw, load.largest_jpeg);
+    size_t largest = MAX(load.largest_read, load.largest_decoded);
     bool overlap = engine->device.backend->is_gpu && bytes >= WORTH_A_SECOND_BUFFER;
-    self->staging_count = overlap ? RC_ROUND_BUFFERS : 1;
+    self->staging_count = overlap ? RC_PASS_BUFFERS : 1;
     bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_frame);
     for (int i = 0; i < self->staging_count; i++)
         if (!rc_staging_open_in(&self->stagings[i], engine, i == 0 ? queue : NULL, bytes, error))
             return false;
-    return !load.largest_jpeg || open_decoder(self, load, error);
+    return !load.largest_decoded || open_decoder(self, load, error);
 }
 
 void rc_decode_passes_close(rc_decode_passes *self) {
@@ -77,20 +77,20 @@ static const rc_stream *source_of(const rc_decode_passes *self, int32_t episode,
     return &self->residency->index->episodes[episode].streams[stream];
 }
 
-/* How many of the uses fit in a round, and how many JPEGs they have. The uses of one source are
+/* How many of the uses fit in a pass, and how many packets they have. The uses of one source are
  * parted only if they do not fit even alone. */
-static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) {
-    size_t room = work->staging->bytes - work->rounds->table_bytes, whole = 0;
+static size_t count_fitting(const decode_pass *pass, size_t left, size_t *packets) {
+    size_t room = pass->staging->bytes - pass->owner->table_bytes, whole = 0;
     for (size_t i = 0; i < left; i++) {
-        const rc_frame_use *use = &work->uses[i];
+        const rc_frame_use *use = &pass->uses[i];
         size_t bytes = sizeof(rc_frame);
         if (use->stream < 0) {
             whole = i;
         } else if (i == 0 || compare_sources(use - 1, use) != 0) {
-            const rc_view *view = &source_of(work->rounds, use->episode, use->stream)->view;
+            const rc_view *view = &source_of(pass->owner, use->episode, use->stream)->view;
             whole = i;
             bytes += rc_staging_align(rc_row_bytes(&view->row));
-            *jpegs += view->codec != NULL;
+            *packets += rc_codec_uses_backend(view->codec);
         }
         if (bytes > room)
             return whole ? whole : i;
@@ -99,23 +99,24 @@ static size_t count_fitting(const round_work *work, size_t left, size_t *jpegs) 
     return left;
 }
 
-static void list_jpeg(round_work *work, int32_t episode, int32_t stream, int32_t row,
-                      uint8_t *pixels, uint8_t *host_pixels) {
-    const rc_stream *source = source_of(work->rounds, episode, stream);
-    work->origins[work->jpeg_count] = (origin){.stream = source, .row = row};
-    rc_jpeg *jpeg = &work->jpegs[work->jpeg_count++];
-    *jpeg = (rc_jpeg){
-        .shape = rc_stream_frame_shape(source), .pixels = pixels, .host_pixels = host_pixels};
-    rc_jpeg_cache_find(work->rounds->jpegs, episode, stream, row, jpeg);
-    work->reads_files |= !jpeg->bytes;
+static void list_packet(decode_pass *pass, int32_t episode, int32_t stream, int32_t row,
+                        uint8_t *pixels, uint8_t *host_pixels) {
+    const rc_stream *source = source_of(pass->owner, episode, stream);
+    pass->sources[pass->packet_count] = (packet_source){.stream = source, .row = row};
+    rc_jpeg *packet = &pass->packets[pass->packet_count++];
+    *packet = (rc_jpeg){.shape = rc_frame_type_of(&source->view.row).shape,
+                        .pixels = pixels,
+                        .host_pixels = host_pixels};
+    rc_packet_shards_find(&pass->owner->residency->packets[stream], episode, row, packet);
+    pass->reads_files |= !packet->bytes;
 }
 
-static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
-    rc_staging *staging = work->staging;
-    const rc_stream *stream = source_of(work->rounds, use->episode, use->stream);
-    if (!stream->view.codec) {
+static bool add_source(decode_pass *pass, rc_frame_use *use, rc_error *error) {
+    rc_staging *staging = pass->staging;
+    const rc_stream *stream = source_of(pass->owner, use->episode, use->stream);
+    if (!rc_codec_uses_backend(stream->view.codec)) {
         const void *pixels = NULL;
-        bool ok = rc_residency_stage(work->rounds->residency, staging, use->episode, use->stream,
+        bool ok = rc_residency_stage(pass->owner->residency, staging, use->episode, use->stream,
                                      (rc_rows){NULL, use->row, 1}, &pixels, error);
         use->frame.pixels = pixels;
         return ok;
@@ -124,82 +125,82 @@ static bool place_source(round_work *work, rc_frame_use *use, rc_error *error) {
         rc_staging_take_front(staging, rc_staging_align(rc_row_bytes(&stream->view.row)));
     uint8_t *pixels = rc_staging_on_device(staging, host);
     use->frame.pixels = pixels;
-    list_jpeg(work, use->episode, use->stream, use->row, pixels, host);
-    work->rounds->decoded++;
+    list_packet(pass, use->episode, use->stream, use->row, pixels, host);
+    pass->owner->decoded++;
     return true;
 }
 
-static bool place_sources(round_work *work, rc_error *error) {
-    for (rc_frame_use *use = work->uses; use < work->uses + work->count; use++) {
+static bool add_sources(decode_pass *pass, rc_error *error) {
+    for (rc_frame_use *use = pass->uses; use < pass->uses + pass->count; use++) {
         if (use->stream < 0)
             continue;
-        if (use > work->uses && compare_sources(use - 1, use) == 0)
+        if (use > pass->uses && compare_sources(use - 1, use) == 0)
             use->frame.pixels = use[-1].frame.pixels;
-        else if (!place_source(work, use, error))
+        else if (!add_source(pass, use, error))
             return false;
     }
     return true;
 }
 
-static bool read_jpeg(void *context, int64_t index, rc_error *error) {
-    const round_work *work = context;
-    rc_jpeg *jpeg = &work->jpegs[index];
-    origin *from = &work->origins[index];
-    if (jpeg->bytes)
+static bool read_packet(void *context, int64_t index, rc_error *error) {
+    const decode_pass *pass = context;
+    rc_jpeg *packet = &pass->packets[index];
+    packet_source *from = &pass->sources[index];
+    if (packet->bytes)
         return true;
-    if (!rc_stream_read_packets(work->rounds->engine->store, from->stream,
+    if (!rc_stream_read_packets(pass->owner->engine->store, from->stream,
                                 (rc_rows){NULL, from->row, 1}, &from->read, error))
         return false;
-    jpeg->bytes = from->read.bytes;
-    jpeg->size = from->read.offsets[1];
+    packet->bytes = from->read.bytes;
+    packet->size = from->read.offsets[1];
     return true;
 }
 
-static bool decode(round_work *work, rc_error *error) {
-    rc_decode_passes *self = work->rounds;
-    rc_jpeg_list list = {work->staging->queue, work->jpegs, work->jpeg_count, 0};
+static bool decode(decode_pass *pass, rc_error *error) {
+    rc_decode_passes *self = pass->owner;
+    rc_jpeg_list list = {pass->staging->queue, pass->packets, pass->packet_count, 0};
     if (list.count == 0)
         return true;
-    if (work->reads_files &&
-        !rc_pool_try(self->engine->pool, list.count, read_jpeg, work, NULL, error))
+    if (pass->reads_files &&
+        !rc_pool_try(self->engine->pool, list.count, read_packet, pass, NULL, error))
         return false;
     if (self->engine->device.backend->ops->decode(self->decoder, &list, error))
         return true;
     if (error->status == RC_ERROR_DATA) {
-        const origin *from = &work->origins[list.damaged];
+        const packet_source *from = &pass->sources[list.damaged];
         rc_stream_blame(from->stream, from->row, error);
     }
     return false;
 }
 
-/* Writes a job for each camera. Its `frames` are still the host's. */
-static void write_jobs(const round_work *work, rc_image_job *jobs) {
-    const rc_image_outputs *cameras = work->rounds->cameras;
-    for (size_t i = 0; i < work->count; i++)
-        jobs[work->uses[i].camera].count++;
-    for (int32_t c = 0; c < cameras->camera_count; c++) {
-        const rc_camera *camera = &cameras->cameras[c];
+/* Writes a job for each variant. Its `frames` are still the host's. */
+static void write_jobs(const decode_pass *pass, rc_image_job *jobs) {
+    const rc_image_outputs *images = pass->owner->images;
+    for (size_t i = 0; i < pass->count; i++)
+        jobs[pass->uses[i].variant].count++;
+    for (int32_t c = 0; c < images->variant_count; c++) {
+        const rc_image_variant *variant = &images->variants[c];
         if (jobs[c].count == 0)
             continue;
-        void *tables = rc_staging_take_back(work->staging, camera->recipe.table_bytes);
-        memcpy(tables, camera->tables, camera->recipe.table_bytes);
-        rc_frame *frames = rc_staging_take_back(work->staging, jobs[c].count * sizeof *frames);
+        void *tables = rc_staging_take_back(pass->staging, variant->recipe.table_bytes);
+        memcpy(tables, variant->tables, variant->recipe.table_bytes);
+        rc_frame *frames = rc_staging_take_back(pass->staging, jobs[c].count * sizeof *frames);
         jobs[c] =
-            (rc_image_job){camera->recipe, rc_staging_on_device(work->staging, tables), frames, 0};
+            (rc_image_job){variant->recipe, rc_staging_on_device(pass->staging, tables), frames, 0};
     }
-    for (const rc_frame_use *use = work->uses; use < work->uses + work->count; use++)
-        jobs[use->camera].frames[jobs[use->camera].count++] = use->frame;
+    for (const rc_frame_use *use = pass->uses; use < pass->uses + pass->count; use++)
+        jobs[use->variant].frames[jobs[use->variant].count++] = use->frame;
 }
 
-static bool launch(const round_work *work, rc_error *error) {
+static bool launch(const decode_pass *pass, rc_error *error) {
     _Static_assert(sizeof(rc_frame) % RC_STAGING_ALIGNMENT == 0, "count_fitting adds no padding");
-    rc_backend *device = work->rounds->engine->device.backend;
-    rc_staging *staging = work->staging;
-    int32_t count = work->rounds->cameras->camera_count;
+    rc_backend *device = pass->owner->engine->device.backend;
+    rc_staging *staging = pass->staging;
+    int32_t count = pass->owner->images->variant_count;
     rc_image_job *jobs = calloc((size_t)count, sizeof *jobs);
     if (!jobs)
         return rc_fail_memory(error);
-    write_jobs(work, jobs);
+    write_jobs(pass, jobs);
     staging->front = 0; /* those pixels reach the device by other ways */
     bool ok = rc_staging_upload(staging, error);
     device->ops->time(staging->queue, true);
@@ -214,29 +215,29 @@ static bool launch(const round_work *work, rc_error *error) {
     return ok;
 }
 
-static bool make_lists(round_work *work, size_t jpegs, rc_error *error) {
-    work->jpegs = calloc(jpegs + 1, sizeof *work->jpegs);
-    work->origins = calloc(jpegs + 1, sizeof *work->origins);
-    return (work->jpegs && work->origins) || rc_fail_memory(error);
+static bool make_lists(decode_pass *pass, size_t packets, rc_error *error) {
+    pass->packets = calloc(packets + 1, sizeof *pass->packets);
+    pass->sources = calloc(packets + 1, sizeof *pass->sources);
+    return (pass->packets && pass->sources) || rc_fail_memory(error);
 }
 
 /* Takes as many of the `left` uses as fit. The staging buffer is idle. */
-static bool start_round(round_work *work, size_t left, rc_error *error) {
-    size_t jpegs = 0;
-    rc_staging_reset(work->staging);
-    work->count = count_fitting(work, left, &jpegs);
-    return make_lists(work, jpegs, error) && place_sources(work, error) &&
-           rc_staging_read(work->staging, error) && decode(work, error) && launch(work, error);
+static bool start_pass(decode_pass *pass, size_t left, rc_error *error) {
+    size_t packets = 0;
+    rc_staging_reset(pass->staging);
+    pass->count = count_fitting(pass, left, &packets);
+    return make_lists(pass, packets, error) && add_sources(pass, error) &&
+           rc_staging_read(pass->staging, error) && decode(pass, error) && launch(pass, error);
 }
 
-/* Leaves `work` zeroed, which is also how it is before its first round. */
-static bool end_round(round_work *work, bool waits, rc_error *error) {
-    bool ok = !work->staging || !waits || rc_staging_wait(work->staging, error);
-    for (int32_t i = 0; i < work->jpeg_count; i++)
-        rc_blobs_free(&work->origins[i].read);
-    free(work->origins);
-    free(work->jpegs);
-    *work = (round_work){0};
+/* Leaves `pass` zeroed, which is also how it is before its first pass. */
+static bool end_pass(decode_pass *pass, bool waits, rc_error *error) {
+    bool ok = !pass->staging || !waits || rc_staging_wait(pass->staging, error);
+    for (int32_t i = 0; i < pass->packet_count; i++)
+        rc_blobs_free(&pass->sources[i].read);
+    free(pass->sources);
+    free(pass->packets);
+    *pass = (decode_pass){0};
     return ok;
 }
 
@@ -248,18 +249,18 @@ bool rc_decode_passes_run(rc_decode_passes *self, rc_frame_use *uses, size_t cou
             break;
         }
     }
-    round_work works[RC_ROUND_BUFFERS] = {0};
+    decode_pass passes[RC_PASS_BUFFERS] = {0};
     bool ok = true;
     for (size_t done = 0, turn = 0; ok && done < count; turn = (turn + 1) % self->staging_count) {
-        if (!(ok = end_round(&works[turn], true, error)))
+        if (!(ok = end_pass(&passes[turn], true, error)))
             break;
-        works[turn] = (round_work){self, &self->stagings[turn], .uses = uses + done};
-        ok = start_round(&works[turn], count - done, error);
-        done += works[turn].count;
+        passes[turn] = (decode_pass){self, &self->stagings[turn], .uses = uses + done};
+        ok = start_pass(&passes[turn], count - done, error);
+        done += passes[turn].count;
     }
-    /* The caller waits for the first queue, but too late for the JPEGs' bytes. */
-    for (int i = 0; i < RC_ROUND_BUFFERS; i++)
-        ok = end_round(&works[i], i > 0 || works[i].jpeg_count > 0, ok ? error : NULL) && ok;
+    /* The caller waits for the first queue, but too late for the packets' bytes. */
+    for (int i = 0; i < RC_PASS_BUFFERS; i++)
+        ok = end_pass(&passes[i], i > 0 || passes[i].packet_count > 0, ok ? error : NULL) && ok;
     return ok;
 }
 
@@ -268,16 +269,16 @@ static bool decode_for_cache(void *context, int32_t episode, int32_t stream, rc_
     rc_decode_passes *self = context;
     rc_engine *engine = self->engine;
     size_t bytes = rc_row_bytes(&source_of(self, episode, stream)->view.row);
-    round_work work = {self, self->stagings, .uses = NULL};
-    uint8_t *host = engine->device.backend->is_gpu ? (uint8_t *)work.staging->host : pixels;
+    decode_pass pass = {self, self->stagings, .uses = NULL};
+    uint8_t *host = engine->device.backend->is_gpu ? (uint8_t *)pass.staging->host : pixels;
     rc_meter_enter(engine->meter, RC_STAGE_DECODE);
     rc_cache_enter(engine->host.cache);
-    bool ok = make_lists(&work, (size_t)rows.count, error);
+    bool ok = make_lists(&pass, (size_t)rows.count, error);
     for (int32_t i = 0; ok && i < rows.count; i++)
-        list_jpeg(&work, episode, stream, rc_rows_at(rows, i), pixels + i * bytes,
-                  host + i * bytes);
-    ok = ok && decode(&work, error);
-    ok = end_round(&work, true, ok ? error : NULL) && ok;
+        list_packet(&pass, episode, stream, rc_rows_at(rows, i), pixels + i * bytes,
+                    host + i * bytes);
+    ok = ok && decode(&pass, error);
+    ok = end_pass(&pass, true, ok ? error : NULL) && ok;
     rc_cache_leave(engine->host.cache);
     return ok;
 }

@@ -9,7 +9,7 @@
 typedef struct rc_frame_sample {
     int32_t episode, anchor;
     char *slot;
-    int32_t place;
+    int32_t place;   /* in its batch */
     uint64_t key;    /* of its augmentation */
     bool from_files; /* some of its other outputs */
 } rc_frame_sample;
@@ -19,20 +19,19 @@ typedef struct rc_frames {
     rc_engine *engine;
     const rc_index *index;
     const rc_spec *spec;
-    const rc_image_outputs *cameras;
+    const rc_image_outputs *images;
     const rc_residency *residency;
     rc_frame_load load;
     size_t per_sample;
-    rc_jpeg_cache jpegs;
-    rc_decode_passes rounds;
+    rc_decode_passes passes;
     rc_frame_sample *samples; /* of the burst */
     rc_frame_use *uses;       /* `per_sample` for each */
     size_t sample_count, sample_capacity;
 } rc_frames;
 
-bool rc_frames_open(rc_frames *self, rc_engine *engine, const rc_transform_plans *designs,
-                    const rc_image_outputs *cameras, const rc_residency *residency,
-                    uint32_t batch_size, rc_error *error);
+void rc_frames_open(rc_frames *self, rc_engine *engine, const rc_transform_plans *plans,
+                    const rc_image_outputs *images, const rc_residency *residency,
+                    uint32_t batch_size);
 void rc_frames_close(rc_frames *self);
 
 /* The second part of opening, which may be tried again when memory is short. */

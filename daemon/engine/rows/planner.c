@@ -95,7 +95,7 @@ static int compare_rows(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static int32_t place_of(rc_rows rows, int32_t row) {
+static int32_t position_of(rc_rows rows, int32_t row) {
     const int32_t *found = bsearch(&row, rows.list, (size_t)rows.count, sizeof row, compare_rows);
     return (int32_t)(found - rows.list);
 }
@@ -153,7 +153,7 @@ static void stage_stamps(rc_staging *staging, const rc_stream *stream, rc_rows r
     for (int32_t i = 0; i < rows.count; i++)
         stamps[i] = stream->timeline.clock.stamps[rows.list[i]];
     for (size_t i = 0; i < steps; i++)
-        spans[i].stamps = rc_staging_on_device(staging, stamps + place_of(rows, picks[i].row));
+        spans[i].stamps = rc_staging_on_device(staging, stamps + position_of(rows, picks[i].row));
 }
 
 /* `track` still has the host's clock. Rows that a step reads stay neighbours as they are staged,
@@ -190,7 +190,7 @@ static bool pick_on_host(rc_planner *planner, int32_t episode_index, int32_t anc
     planner->staged_rows += count;
     rows = rows.list ? rows : list_picked_rows(staging, picks, count);
     for (size_t i = 0; i < count; i++)
-        picks[i].row = place_of(rows, picks[i].row);
+        picks[i].row = position_of(rows, picks[i].row);
     return rc_residency_stage(planner->residency, staging, episode_index, stream_index, rows,
                               &track->rows, error);
 }
@@ -238,8 +238,8 @@ static bool write_tracks(rc_planner *planner, int32_t episode_index, int32_t anc
     return true;
 }
 
-bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *slot, int32_t place,
-                    bool *from_files, rc_error *error) {
+bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *slot,
+                    int32_t position, bool *from_files, rc_error *error) {
     const known_episode *known = &planner->known[episode];
     if (known->plan_number != planner->plan_number &&
         !write_tracks(planner, episode, anchor, from_files, error))
@@ -252,7 +252,7 @@ bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *
         .tracks = known->tracks,
         .anchors = {known->anchor_stamps, clock->start, clock->rate, clock->count},
         .anchor = anchor,
-        .place = place,
+        .place = position,
         .episode_index = episode,
         .frame_index = rc_episode_frame(source, anchor),
         .timestamp =

@@ -27,8 +27,8 @@ bool rc_planner_init(rc_planner *planner, const rc_index *index, const rc_schema
 void rc_planner_begin(rc_planner *planner, rc_staging *staging, size_t samples_left);
 bool rc_planner_has_room(const rc_planner *planner);
 /* Sets `from_files` if the sample needs rows that are not resident. */
-bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *slot, int32_t place,
-                    bool *from_files, rc_error *error);
+bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *slot,
+                    int32_t position, bool *from_files, rc_error *error);
 
 /* Reads the staged rows and queues the plan's copy to the device. */
 bool rc_planner_finish(rc_planner *planner, rc_plan *plan, rc_error *error);

@@ -1,20 +1,25 @@
-/* Which of an index's rows and stamps are on the device, and the loading of more. Each stream's
- * rows, and its stamps, are cut into cache segments of whole episodes. Rows for which a GPU has no
- * room are held in the host's cache, pinned, while that has room. */
+/* What the caches hold of an index, and the loading of more. A shard is a run of one stream's rows,
+ * stamps or packets, and fills one segment of a cache. Shards are loaded in this order:
+ *
+ * 1. Stamps and rows, of whole episodes, on the device. Rows for which a GPU has no room are held
+ * in the host's cache, pinned, while that has room.
+ * 2. The packets that the back end's decoder takes, in the host's cache.
+ * 3. The frames that it makes of them, on the device. */
 #ifndef RC_ENGINE_ROWS_RESIDENCY_H
 #define RC_ENGINE_ROWS_RESIDENCY_H
 
+#include "daemon/engine/rows/packet_shards.h"
 #include "daemon/engine/rows/staging.h"
 
 typedef enum rc_content { RC_CONTENT_ROWS, RC_CONTENT_STAMPS } rc_content;
 
-typedef struct rc_residence {
+typedef struct rc_cached_rows {
     const rc_segment *segment; /* NULL for a clock without stamps */
     const rc_segment *on_host; /* the same in the host's cache; NULL on the CPU and for stamps */
     size_t offset;
-} rc_residence;
+} rc_cached_rows;
 
-/* Where the frames of JPEGs come from. */
+/* The back end's decoder. */
 typedef struct rc_frame_source {
     /* Returns when they are at `pixels`, on the device. */
     bool (*decode)(void *context, int32_t episode, int32_t stream, rc_rows rows, uint8_t *pixels,
@@ -26,25 +31,27 @@ typedef struct rc_frame_source {
 
 /* Starts out zeroed, and may be closed in that state. */
 typedef struct rc_residency {
-    rc_cache *cache, *host_cache; /* the second is NULL on the CPU */
+    const rc_engine *engine;
     const rc_index *index;
     int32_t stream_count;
-    rc_residence *residences; /* [episode][stream][content] */
-    struct rc_shard *shards;  /* narrow rows first: they give the most windows for their bytes */
+    rc_cached_rows *entries;   /* [episode][stream][content] */
+    rc_packet_shards *packets; /* [stream] */
+    struct rc_shard *shards;   /* in the order of loading */
     size_t shard_count;
-    size_t bytes; /* of them all, without decoded frames */
+    size_t bytes; /* of all stamps and rows */
     rc_frame_source frame_source;
-    bool leaves_jpegs; /* there are too many for their frames to get shards */
-    /* A pass tries each shard once. The next starts when the cache has changed. */
+    bool leaves_frames; /* there are too many for them to get shards */
+    /* A sweep tries each shard once. The next starts when a cache has changed. */
     size_t next_shard;
-    uint64_t pass_version;
+    uint64_t sweep_version;
     struct {
         struct rc_shard *shard; /* NULL between segments */
         bool on_host;
         char *memory;
         int32_t episode, row; /* that come next */
     } load;
-    bool has_complained, has_stopped; /* for a fault that is not the data's, loading stops */
+    bool has_complained[2]; /* of rows, and of packets */
+    bool has_stopped;       /* for a fault that is not the data's */
 } rc_residency;
 
 /* Close it after a failure too. */
@@ -52,22 +59,21 @@ bool rc_residency_open(rc_residency *residency, const rc_engine *engine, const r
                        const rc_spec *spec, rc_arena *arena, rc_error *error);
 void rc_residency_close(rc_residency *residency);
 
-/* Adds shards for the frames of the spec's JPEGs, after all others. Call it before any loading. */
-bool rc_residency_add_jpegs(rc_residency *residency, const rc_spec *spec, rc_frame_source source,
-                            rc_arena *arena, rc_error *error);
+/* Adds the shards of packets and of their frames. Call it before any loading. */
+bool rc_residency_add_frames(rc_residency *residency, const rc_spec *spec, rc_frame_source source,
+                             rc_arena *arena, rc_error *error);
 
-static inline rc_residence *rc_residency_entry(const rc_residency *residency, int32_t episode,
-                                               int32_t stream, rc_content content) {
-    return &residency
-                ->residences[((size_t)episode * residency->stream_count + stream) * 2 + content];
+static inline rc_cached_rows *rc_residency_entry(const rc_residency *residency, int32_t episode,
+                                                 int32_t stream, rc_content content) {
+    return &residency->entries[((size_t)episode * residency->stream_count + stream) * 2 + content];
 }
 
 /* The device address, or NULL. Valid from rc_cache_enter to rc_cache_leave. */
 static inline const void *rc_residency_find(const rc_residency *residency, int32_t episode,
                                             int32_t stream, rc_content content) {
-    const rc_residence *place = rc_residency_entry(residency, episode, stream, content);
-    const char *memory = place->segment ? rc_segment_memory(place->segment) : NULL;
-    return memory ? memory + place->offset : NULL;
+    const rc_cached_rows *entry = rc_residency_entry(residency, episode, stream, content);
+    const char *memory = entry->segment ? rc_segment_memory(entry->segment) : NULL;
+    return memory ? memory + entry->offset : NULL;
 }
 
 /* rc_staging_add_rows, from the host's cache if they are there. The caller stays inside that cache
@@ -75,16 +81,17 @@ static inline const void *rc_residency_find(const rc_residency *residency, int32
 bool rc_residency_stage(const rc_residency *residency, rc_staging *staging, int32_t episode,
                         int32_t stream, rc_rows rows, const void **on_device, rc_error *error);
 
-/* warming.c. Call the next two only when this has said yes. */
 bool rc_residency_can_load(rc_residency *residency);
-bool rc_residency_decodes_next(const rc_residency *residency);
 
-/* Loads at most as much as `staging` holds, which is at least one row of any output. */
+/* Loads a little, so that batches can come in between: a shard of packets, or as much as `staging`
+ * holds, which is at least one row of any output. A fault is left to the batch that needs the rows.
+ */
 void rc_residency_load(rc_residency *residency, rc_staging *staging);
 
 /* Gives up a segment that is partly loaded. Others may be waiting for its room. */
 void rc_residency_pause(rc_residency *residency);
 
+/* Whether all stamps, rows and frames are on the device. */
 bool rc_residency_is_whole(const rc_residency *residency);
 
 #endif

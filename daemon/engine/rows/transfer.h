@@ -1,4 +1,4 @@
-/* Carries out a staging buffer's reads on all threads, and uploads the buffer meanwhile: each piece
+/* Carries out a staging buffer's reads on all threads, and uploads the buffer meanwhile: each block
  * as soon as the last read into it has ended. So the disk, the cores and the bus work at once. */
 #ifndef RC_ENGINE_ROWS_TRANSFER_H
 #define RC_ENGINE_ROWS_TRANSFER_H

@@ -9,15 +9,15 @@
 static const char image_definition[] = "uint8 rows of [height, width, 1, 3 or 4], or JPEGs";
 
 /* The output that is being added. */
-typedef struct adding {
-    rc_image_outputs *cameras;
-    const rc_transform_plans *designs;
+typedef struct image_output_builder {
+    rc_image_outputs *all;
+    const rc_transform_plans *plans;
     const rc_output_spec *spec;
     rc_image_output *output;
-    int32_t first_camera;
+    int32_t first_variant;
     const rc_stream *first_stream;
     rc_error *error;
-} adding;
+} image_output_builder;
 
 static rc_short_text shape_text(rc_frame_shape shape) {
     return rc_shape_text((int64_t[]){shape.height, shape.width, shape.channels}, 3);
@@ -33,9 +33,9 @@ static bool fail_no_image(const rc_spec *spec, int line, const char *key, const 
                         strcmp(key, "normalize") == 0 ? RC_NORMALIZE_NUMBERS_HINT : "");
 }
 
-bool rc_image_outputs_check_streams(const rc_transform_plans *designs, rc_error *error) {
-    const rc_spec *spec = designs->spec;
-    const rc_index *index = designs->index;
+bool rc_image_outputs_check_streams(const rc_transform_plans *plans, rc_error *error) {
+    const rc_spec *spec = plans->spec;
+    const rc_index *index = plans->index;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         const rc_stream_spec *described = spec->items[e->item].streams;
         for (int32_t s = 0; s < spec->stream_count; s++)
@@ -45,14 +45,15 @@ bool rc_image_outputs_check_streams(const rc_transform_plans *designs, rc_error 
     return true;
 }
 
-bool rc_image_outputs_take(const rc_transform_plans *designs, const rc_output_spec *spec) {
-    const rc_index *index = designs->index;
+bool rc_image_outputs_take(const rc_transform_plans *plans, const rc_output_spec *spec) {
+    const rc_index *index = plans->index;
     bool take = rc_image_spec_acts(&spec->image);
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         for (const int32_t *s = spec->from; s < spec->from + spec->from_count; s++) {
             const rc_view *view = &e->streams[*s].view;
             /* Taking an image's key on numbers leads to its refusal. */
-            take |= view->codec || designs->spec->items[e->item].streams[*s].bgr ||
+            take |= (view->codec && rc_row_is_image(&view->row)) ||
+                    plans->spec->items[e->item].streams[*s].bgr ||
                     (spec->image.key && !rc_row_is_image(&view->row));
         }
     }
@@ -60,9 +61,9 @@ bool rc_image_outputs_take(const rc_transform_plans *designs, const rc_output_sp
 }
 
 /* Every episode is looked at, since types may differ between them. */
-static bool check_episodes(const adding *work) {
-    const rc_spec *spec = work->designs->spec;
-    const rc_index *index = work->designs->index;
+static bool check_episodes(const image_output_builder *work) {
+    const rc_spec *spec = work->plans->spec;
+    const rc_index *index = work->plans->index;
     const rc_output_spec *output = work->spec;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         for (const int32_t *s = output->from; s < output->from + output->from_count; s++) {
@@ -83,7 +84,7 @@ static bool check_episodes(const adding *work) {
 }
 
 /* What the stages ask of a frame and it lacks, or NULL. */
-static const char *misfit(const rc_image_spec *image, rc_frame_shape source) {
+static const char *find_mismatch(const rc_image_spec *image, rc_frame_shape source) {
     const rc_image_stages *stages = &image->stages;
     int64_t width = stages->crop.width ? stages->crop.width : source.width;
     if (stages->crop.height > source.height || width > source.width)
@@ -97,15 +98,15 @@ static const char *misfit(const rc_image_spec *image, rc_frame_shape source) {
     return NULL;
 }
 
-static bool add_camera(adding *work, const rc_stream *stream) {
-    rc_image_outputs *all = work->cameras;
+static bool add_variant(image_output_builder *work, const rc_stream *stream) {
+    rc_image_outputs *all = work->all;
     rc_image_output *output = work->output;
     const rc_image_spec *image = &output->image;
     const rc_array *array = &stream->view.array;
-    rc_frame_shape source = rc_stream_frame_shape(stream);
-    const char *fault = misfit(image, source);
+    rc_frame_shape source = rc_frame_type_of(&stream->view.row).shape;
+    const char *fault = find_mismatch(image, source);
     if (fault)
-        return rc_spec_fail(work->designs->spec, work->spec->line, work->error,
+        return rc_spec_fail(work->plans->spec, work->spec->line, work->error,
                             "'%s' cannot take the frames of %s: %s, of shape %s: %s",
                             work->spec->name, array->file->path, array->path,
                             shape_text(source).text, fault);
@@ -118,64 +119,65 @@ static bool add_camera(adding *work, const rc_stream *stream) {
     } else if (memcmp(&shape, &output->shape, sizeof shape) != 0) {
         const rc_array *first = &work->first_stream->view.array;
         return rc_spec_fail(
-            work->designs->spec, work->spec->line, work->error,
+            work->plans->spec, work->spec->line, work->error,
             "'%s' cannot join frames of %s from %s: %s and frames of %s from %s: %s%s",
             work->spec->name, shape_text(output->shape).text, first->file->path, first->path,
             shape_text(shape).text, array->file->path, array->path,
             shape.channels == output->shape.channels ? "; resize gives them one size" : "");
     }
-    rc_arena *arena = work->designs->arena;
+    rc_arena *arena = work->plans->arena;
     char *tables = rc_arena_array(arena, recipe.table_bytes, 1);
-    all->cameras = rc_arena_grow(arena, all->cameras, (size_t)all->camera_count, sizeof(rc_camera));
-    if (!tables || !all->cameras)
+    all->variants =
+        rc_arena_grow(arena, all->variants, (size_t)all->variant_count, sizeof(rc_image_variant));
+    if (!tables || !all->variants)
         return rc_fail_memory(work->error);
     rc_image_write_tables(&image->stages, &recipe, output->dtype, tables);
-    all->cameras[all->camera_count++] = (rc_camera){recipe, tables};
+    all->variants[all->variant_count++] = (rc_image_variant){recipe, tables};
     return true;
 }
 
-/* Streams of one shape share a camera, and so a launch. */
-static bool find_camera(adding *work, const rc_stream *stream, int32_t *found) {
-    const rc_image_outputs *all = work->cameras;
-    rc_frame_shape source = rc_stream_frame_shape(stream);
-    for (*found = work->first_camera; *found < all->camera_count; ++*found)
-        if (memcmp(&all->cameras[*found].recipe.source, &source, sizeof source) == 0)
+/* Streams of one shape share a variant, and so a launch. */
+static bool find_variant(image_output_builder *work, const rc_stream *stream, int32_t *found) {
+    const rc_image_outputs *all = work->all;
+    rc_frame_shape source = rc_frame_type_of(&stream->view.row).shape;
+    for (*found = work->first_variant; *found < all->variant_count; ++*found)
+        if (memcmp(&all->variants[*found].recipe.source, &source, sizeof source) == 0)
             return true;
-    return add_camera(work, stream);
+    return add_variant(work, stream);
 }
 
-static bool choose_dtype(const adding *work) {
+static bool choose_dtype(const image_output_builder *work) {
     const rc_output_spec *spec = work->spec;
     bool normalize = spec->image.stages.normalize;
     work->output->dtype = spec->dtype >= 0 ? (rc_dtype)spec->dtype
                           : normalize      ? RC_FLOAT32
                                            : RC_UINT8;
     return !normalize || work->output->dtype != RC_UINT8 ||
-           rc_spec_fail(work->designs->spec, spec->line, work->error,
+           rc_spec_fail(work->plans->spec, spec->line, work->error,
                         "'%s' is normalised, so it cannot be uint8; give it a float dtype",
                         spec->name);
 }
 
-bool rc_image_outputs_add(rc_image_outputs *all, const rc_transform_plans *designs,
+bool rc_image_outputs_add(rc_image_outputs *all, const rc_transform_plans *plans,
                           const rc_output_spec *spec, rc_image_output **added, rc_error *error) {
-    size_t items = (size_t)designs->spec->item_count, streams = (size_t)spec->from_count;
-    int32_t *cameras = rc_arena_array(designs->arena, items * streams, sizeof *cameras);
+    size_t items = (size_t)plans->spec->item_count, streams = (size_t)spec->from_count;
+    int32_t *variants = rc_arena_array(plans->arena, items * streams, sizeof *variants);
     all->outputs =
-        rc_arena_grow(designs->arena, all->outputs, (size_t)all->output_count, sizeof **added);
-    if (!cameras || !all->outputs)
+        rc_arena_grow(plans->arena, all->outputs, (size_t)all->output_count, sizeof **added);
+    if (!variants || !all->outputs)
         return rc_fail_memory(error);
     *added = &all->outputs[all->output_count++];
     **added = (rc_image_output){.spec = spec,
-                                .image = rc_applied_image_stages(designs->spec, spec),
-                                .cameras = cameras,
+                                .image = rc_applied_image_stages(plans->spec, spec),
+                                .variants = variants,
                                 .name_key = XXH3_64bits(spec->name, strlen(spec->name))};
-    adding work = {all, designs, spec, *added, all->camera_count, NULL, error};
+    image_output_builder work = {all, plans, spec, *added, all->variant_count, NULL, error};
     if (!check_episodes(&work) || !choose_dtype(&work))
         return false;
     for (size_t item = 0; item < items; item++)
-        for (size_t i = 0; designs->examples[item] && i < streams; i++)
-            if (!find_camera(&work, &designs->examples[item]->streams[spec->from[i]],
-                             &cameras[item * streams + i]))
+        for (size_t i = 0; plans->examples[item] && i < streams; i++)
+            if (!find_variant(&work, &plans->examples[item]->streams[spec->from[i]],
+                              &variants[item * streams + i]))
                 return false;
     return true;
 }
