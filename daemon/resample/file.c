@@ -1,5 +1,6 @@
 #include "daemon/resample/file.h"
 
+#include "daemon/base/naming.h"
 #include "daemon/base/text.h"
 #include "daemon/containers/hdf5/writing/copy.h"
 #include "daemon/containers/hdf5/writing/sink.h"
@@ -153,6 +154,29 @@ static struct timespec time_now(int fd) {
     return fstat(fd, &status) == 0 ? status.st_mtim : now;
 }
 
+/* By which a holdout knows the source after it has changed: the first episode's actions, or else a
+ * measurement. Clocks and counters are the same in many recordings. */
+static bool digest_array(const rc_source_file *source, rc_outcome *outcome, rc_error *error) {
+    rc_contents all = source->contents ? *source->contents : (rc_contents){0};
+    if (!source->contents &&
+        !rc_contents_list(&source->tree, source->locations.list, (rc_names){0}, &all, error))
+        return error->status == RC_ERROR_DATA;
+    const rc_entry *principal = rc_contents_principal(&all);
+    for (size_t i = 0; principal && !outcome->array_digest && i < 2 * all.count; i++) {
+        const rc_entry *e = &all.entries[i % all.count];
+        bool is_wanted = i < all.count
+                             ? rc_names_actions(e->name)
+                             : rc_dtype_is_float(e->array.row.dtype) && e->array.row.elements > 1 &&
+                                   !rc_name_is_clock(e->name) &&
+                                   e->array.rows >= principal->array.rows;
+        outcome->array = e->array.object;
+        if (is_wanted &&
+            !rc_input_digest(&source->tree, outcome->array, &outcome->array_digest, error))
+            return false;
+    }
+    return true;
+}
+
 static bool write_metadata(file_writer *w, const rc_file_pair *pair, rc_error *error) {
     const rc_source_file *source = &w->source;
     rc_short_text digest;
@@ -163,8 +187,9 @@ static bool write_metadata(file_writer *w, const rc_file_pair *pair, rc_error *e
                           .plan = rc_source_plan_hash(source)};
     bool ok =
         rc_file_digest(source->tree.file, &digest, error) &&
-        (w->is_empty || (drop_from_splits(w, &outcome.skipped, error) &&
-                         rc_update_attributes(source->job, &w->out, "", outcome.totals, error)));
+        (w->is_empty ||
+         (digest_array(source, &outcome, error) && drop_from_splits(w, &outcome.skipped, error) &&
+          rc_update_attributes(source->job, &w->out, "", outcome.totals, error)));
     for (size_t i = 0; ok && i < w->others.count; i++) {
         const char *group = w->others.names[i];
         ok = rc_update_attributes(

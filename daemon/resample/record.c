@@ -48,6 +48,11 @@ const char *rc_record_text(const rc_job *job, rc_record_source source, const rc_
         "earlier", outcome->earlier ? json_loads(outcome->earlier, 0, NULL) : NULL, "totals",
         "episodes", (json_int_t)totals.episodes, "rows_before", (json_int_t)totals.before,
         "rows_after", (json_int_t)totals.after, "hz_before", totals.hz);
+    if (outcome->array_digest)
+        json_object_set_new(rest, "source_array",
+                            json_pack("{s:o, s:s}", "path",
+                                      rc_builder_json(&builder, outcome->array), "digest",
+                                      outcome->array_digest));
     bool ok = json_object_update_recursive(record, rest) == 0 &&
               json_object_update_new(record, answers_of(&builder, job)) == 0 && !builder.failed;
     char *dumped = ok ? json_dumps(record, JSON_SORT_KEYS) : NULL;

@@ -14,9 +14,10 @@ typedef struct rc_record_source {
 
 /* What a record says beyond the job's settings. */
 typedef struct rc_outcome {
-    rc_names skipped;             /* the episodes that were left out */
-    bool has_links;               /* other files went into it */
-    const char *earlier, *digest; /* the source's record, or NULL; and its digest */
+    rc_names skipped;                 /* the episodes that were left out */
+    bool has_links;                   /* other files went into it */
+    const char *earlier, *digest;     /* the source's record, or NULL; and its digest */
+    const char *array, *array_digest; /* one of the source's arrays, if the digest is not NULL */
     json_t *recognised;
     rc_totals totals;
     uint64_t plan;

@@ -27,7 +27,7 @@ def copy_at(source, path, hz=10):
 def age_record(path):
     """To version 1, which has no digest."""
     old = record_of(path) | {"version": 1}
-    del old["source"]["digest"]
+    del old["source"]["digest"], old["source_array"]
     with h5py.File(path, "a") as file:
         file.attrs[RECORD] = json.dumps(old)
     return path
@@ -72,6 +72,20 @@ def test_copies_of_copies_wherever_they_have_gone(tmp_path, hold_out):
         hold_out(source, source.parent)
 
 
+@pytest.mark.parametrize("whole_file", [False, True])
+def test_a_source_that_has_changed_since_it_was_resampled(whole_file, tmp_path, hold_out):
+    source = record(tmp_path / "raw/a.h5", whole_file=whole_file)
+    before = copy_at(source, tmp_path / "before.h5")
+    with h5py.File(source, "a") as file:
+        file.attrs["note"] = "checked" * 2000
+    after = copy_at(source, tmp_path / "after.h5", 5)
+    moved = source.parent.rename(tmp_path / "moved")
+    for data in ((moved, before), (before, after)):
+        with pytest.raises(Fault, match=r"both hold .* resampled cop"):
+            hold_out(*data)
+    assert hold_out(record(tmp_path / "other/a.h5", 1, whole_file), before) == []
+
+
 def test_other_recordings_of_the_same_name_size_and_date_pass(tmp_path, hold_out):
     a, b = (record(tmp_path / f"task_{seed}/episode_0.hdf5", seed) for seed in range(2))
     os.utime(b, ns=(0, a.stat().st_mtime_ns))
@@ -103,4 +117,7 @@ def test_a_record_of_version_1_is_judged_by_size_name_and_date(tmp_path, hold_ou
     os.utime(tmp_path / "moved/a.h5", (0, 0))
     (warning,) = hold_out(tmp_path / "moved", old)
     assert "old.h5 may be a resampled copy" in warning
+    with h5py.File(tmp_path / "moved/a.h5", "a") as file:
+        file["mask/train"] = np.array([b"demo_0"] * 2000)
+    assert hold_out(tmp_path / "moved", old) == [warning]
     assert hold_out(record(tmp_path / "b.h5", 1), old) == []

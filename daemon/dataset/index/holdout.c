@@ -18,6 +18,8 @@ typedef struct recording {
     int64_t modified_ns;
     const char *digest;             /* NULL until it is needed, and in a record of version 1 */
     const struct recording *unlike; /* one whose bytes were found to differ */
+    /* One of its arrays and the digest of that, which outlast a change to the rest; or NULL. */
+    const char *array, *array_digest;
 } recording;
 
 typedef struct entry {
@@ -43,7 +45,13 @@ static bool take_source(search *s, const json_t *record, recording *own) {
     *own = (recording){true, rc_arena_format(&s->scratch, "%s", rc_last_part(name)),
                        (uint64_t)bytes, modified_ns,
                        .digest = digest ? rc_arena_format(&s->scratch, "%s", digest) : NULL};
-    return (own->name && (own->digest || !digest)) || rc_fail_memory(s->error);
+    if (!own->name || (digest && !own->digest))
+        return rc_fail_memory(s->error);
+    return json_unpack(json_object_get(record, "source_array"), "{s:s, s:s}", "path", &name,
+                       "digest", &digest) != 0 ||
+           ((own->array = rc_arena_format(&s->scratch, "%s", name)) &&
+            (own->array_digest = rc_arena_format(&s->scratch, "%s", digest))) ||
+           rc_fail_memory(s->error);
 }
 
 static bool find_recording(search *s, const rc_found *found, recording **own) {
@@ -66,14 +74,30 @@ static bool find_recording(search *s, const rc_found *found, recording **own) {
     return ok;
 }
 
-/* Episodes that compare equal here may be the same one. */
-static int compare_places(const void *a, const void *b) {
-    const entry *x = a, *y = b;
-    if (x->recording->bytes != y->recording->bytes)
-        return x->recording->bytes < y->recording->bytes ? -1 : 1;
+static int compare_places(const entry *x, const entry *y) {
     const rc_location *p = &x->found->place, *q = &y->found->place;
     int order = strcmp(p->group, q->group);
     return order ? order : strcmp(p->name ? p->name : "", q->name ? q->name : "");
+}
+
+/* Episodes that compare equal by either of these two may be the same one. */
+static int compare_sizes(const void *a, const void *b) {
+    const entry *x = a, *y = b;
+    if (x->recording->bytes != y->recording->bytes)
+        return x->recording->bytes < y->recording->bytes ? -1 : 1;
+    return compare_places(x, y);
+}
+
+static int compare_names(const void *a, const void *b) {
+    const entry *x = a, *y = b;
+    int order = strcmp(x->recording->name, y->recording->name);
+    return order ? order : compare_places(x, y);
+}
+
+static int compare_arrays(const void *a, const void *b) {
+    const char *p = ((const entry *)a)->recording->array_digest,
+               *q = ((const entry *)b)->recording->array_digest;
+    return strcmp(p ? p : "", q ? q : "");
 }
 
 /* Those without a digest come first, and a file that is listed twice meets itself. */
@@ -159,25 +183,73 @@ static bool check_candidates(search *s, entry *first, entry *end) {
     return ok;
 }
 
+static bool need_array_digest(search *s, const entry *own, const char *array) {
+    recording *r = own->recording;
+    if (r->is_resampled || rc_same_text(r->array, array))
+        return true;
+    if (s->indexer->progress->cancelled)
+        return rc_fail(s->error, RC_INTERRUPTED, "the indexing was cancelled");
+    r->array = array;
+    return rc_input_digest(&(rc_input){s->indexer->store, own->found->file, &s->scratch}, array,
+                           &r->array_digest, s->error);
+}
+
+/* For episodes at one place in recordings of one name, which may be one file before and after a
+ * change such as a new split. */
+static bool check_namesakes(search *s, entry *first, entry *end) {
+    const char *array = NULL;
+    const entry *old = NULL, *source = NULL;
+    for (const entry *own = first; own < end; own++) {
+        if (!own->recording->is_resampled)
+            source = own;
+        else if (!own->recording->digest)
+            old = own;
+        else if (!array)
+            array = own->recording->array;
+    }
+    if (old && source && !compare_dates(s, old, source))
+        return false;
+    if (!array)
+        return true;
+    for (const entry *own = first; own < end; own++)
+        if (!need_array_digest(s, own, array))
+            return false;
+    qsort(first, (size_t)(end - first), sizeof *first, compare_arrays);
+    for (const entry *own = first; own + 1 < end; own++)
+        if (own->recording->array_digest && compare_arrays(own, own + 1) == 0 &&
+            (own->recording->is_resampled || own[1].recording->is_resampled))
+            return fail_twice(s, own, own + 1);
+    return true;
+}
+
+static bool check_runs(search *s, entry *entries, size_t count,
+                       int (*compare)(const void *, const void *),
+                       bool (*check)(search *, entry *, entry *)) {
+    qsort(entries, count, sizeof *entries, compare);
+    for (entry *first = entries, *end = first; first < entries + count; first = end) {
+        while (end < entries + count && compare(first, end) == 0)
+            end++;
+        if (end - first > 1 && !check(s, first, end))
+            return false;
+    }
+    return true;
+}
+
 static bool check_all(search *s, const rc_found_list *list) {
     entry *entries = rc_arena_array(&s->scratch, list->count, sizeof *entries);
     if (!entries)
         return rc_fail_memory(s->error);
     recording *own = NULL;
+    bool has_copy = false;
     for (size_t i = 0; i < list->count; i++) {
         const rc_found *found = &list->episodes[i];
         if ((i == 0 || found->file != found[-1].file) && !find_recording(s, found, &own))
             return false;
         entries[i] = (entry){found, own};
+        has_copy |= own->is_resampled;
     }
-    qsort(entries, list->count, sizeof *entries, compare_places);
-    for (entry *first = entries, *end = first; first < entries + list->count; first = end) {
-        while (end < entries + list->count && compare_places(first, end) == 0)
-            end++;
-        if (end - first > 1 && !check_candidates(s, first, end))
-            return false;
-    }
-    return true;
+    return check_runs(s, entries, list->count, compare_sizes, check_candidates) &&
+           (!has_copy || check_runs(s, entries, list->count, compare_names, check_namesakes));
 }
 
 /* Before any episode is opened, so that specs with different outputs still split alike. */
