@@ -290,7 +290,9 @@ bool rc_refuse_hidden_stream(const rc_tree *tree, const rc_contents *contents,
 
 bool rc_datasets_are_alike(const rc_input_dataset *dataset, const rc_input_dataset *partner) {
     const rc_array *own = &dataset->entry->array, *other = &partner->entry->array;
+    rc_dtype a = own->row.dtype, b = other->row.dtype;
+    bool narrows =
+        rc_dtype_is_float(a) && rc_dtype_is_float(b) && rc_dtype_size(a) != rc_dtype_size(b);
     return own->holds == RC_HOLDS_NUMBERS && other->holds == own->holds && !own->fault &&
-           !other->fault && other->row.dtype == own->row.dtype &&
-           rc_row_same_shape(&own->row, &other->row);
+           !other->fault && (a == b || narrows) && rc_row_same_shape(&own->row, &other->row);
 }

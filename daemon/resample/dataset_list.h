@@ -59,7 +59,7 @@ bool rc_length_survey_add(rc_length_survey *survey, const rc_dataset_list *datas
 /* In the name of any dataset or group. */
 bool rc_dataset_list_has_actions(const rc_dataset_list *datasets);
 
-/* Whether both hold numbers, in rows of one type and shape. */
+/* Whether both hold numbers, in rows of one shape, and of one type but for a float's width. */
 bool rc_datasets_are_alike(const rc_input_dataset *dataset, const rc_input_dataset *partner);
 
 /* By its PATH; or NULL. */

@@ -40,22 +40,31 @@ typedef struct episode_scan {
     const char *prefix;
 } episode_scan;
 
-static bool may_have_partner(const rc_dataset_list *datasets, const rc_input_dataset *dataset) {
+/* Whether another dataset would be compared with it as `dtype`. */
+static bool may_have_partner(const rc_dataset_list *datasets, const rc_input_dataset *dataset,
+                             rc_dtype dtype) {
     for (const rc_input_dataset *d = datasets->list; d < datasets->list + datasets->count; d++)
-        if (d != dataset && d->is_stream && !d->time && rc_datasets_are_alike(d, dataset))
+        if (d != dataset && d->is_stream && !d->time && rc_datasets_are_alike(d, dataset) &&
+            MIN(d->entry->array.row.dtype, dataset->entry->array.row.dtype) == dtype)
             return !dataset->time;
     return false;
 }
 
 static bool add_hashes(const episode_scan *e, const rc_input_dataset *dataset,
-                       const rc_output_track *track, rc_row_hashes *hashes, rc_error *error) {
+                       const rc_output_track *track, rc_dataset_scan *own, rc_error *error) {
     const rc_column_rules *rules = e->timed.rules;
     bool is_wanted = rc_row_hashes_are_cheap(&dataset->entry->array) ||
                      (e->file->hashes_wide_rows && e->number.index < HASHED_EPISODES);
-    return !is_wanted || !rc_leaves_rows(track->sampling) ||
-           !may_have_partner(&rules->datasets, dataset) ||
-           rc_row_hashes_add(hashes, rules->tree.store, track,
-                             (uint64_t)e->number.file << 32 | (uint64_t)e->number.index, error);
+    if (!is_wanted || !rc_leaves_rows(track->sampling))
+        return true;
+    own->dtype = dataset->entry->array.row.dtype;
+    uint64_t episode = (uint64_t)e->number.file << 32 | (uint64_t)e->number.index;
+    for (rc_dtype dtype = MIN(own->dtype, RC_FLOAT16); dtype <= own->dtype; dtype++)
+        if (may_have_partner(&rules->datasets, dataset, dtype) &&
+            !rc_row_hashes_add(&own->hashes[dtype], rules->tree.store, track, dtype, episode,
+                               error))
+            return false;
+    return true;
 }
 
 static bool is_step_marker(const rc_layout_spec *layout, const rc_output_track *track) {
@@ -115,7 +124,7 @@ static bool add_dataset(void *context, int64_t index, rc_error *error) {
             own->has_padding || (!is_stamps && rc_output_track_has_padding(&tracks[i]));
     }
     return e->file->pass->is_second || dataset->partner ||
-           add_hashes(e, dataset, tracks, &own->hashes, error);
+           add_hashes(e, dataset, tracks, own, error);
 }
 
 static bool add_entries(const episode_scan *e, rc_error *error) {
@@ -261,6 +270,10 @@ static bool survey_lengths(const scan_pass *s, const rc_file_pairs *pairs, int32
 bool rc_scan_item(rc_job *job, const rc_file_pairs *pairs, int32_t item, rc_item_scan *result,
                   rc_error *error) {
     scan_pass s = {job, .result = result};
+    for (const rc_file_pair *pair = pairs->list; pair < pairs->list + pairs->count; pair++)
+        if (pair->item == item &&
+            !rc_names_add(&s.layouts.files, pair->source, &result->texts, error))
+            return false;
     if (!survey_lengths(&s, pairs, item, error) || !scan_files(&s, pairs, item, error))
         return false;
     s.is_second = true;

@@ -7,8 +7,14 @@
 
 enum { CHEAP_ROW_BYTES = 2048, BLOCK_BYTES = 1 << 20, PROBED_ROWS = 3 };
 
+/* The same for floats of any width, so that the same rows of each are hashed together. */
+static size_t nominal_bytes(const rc_row_type *row) {
+    return rc_dtype_is_float(row->dtype) ? (size_t)row->elements * sizeof(float)
+                                         : rc_row_bytes(row);
+}
+
 bool rc_row_hashes_are_cheap(const rc_array *array) {
-    return rc_row_bytes(&array->row) <= CHEAP_ROW_BYTES;
+    return nominal_bytes(&array->row) <= CHEAP_ROW_BYTES;
 }
 
 static uint64_t hash_of(uint64_t episode, uint64_t first, const void *bytes, size_t size) {
@@ -28,21 +34,25 @@ static void add_block(rc_row_hashes *hashes, uint64_t episode, int32_t first, co
 }
 
 bool rc_row_hashes_add(rc_row_hashes *hashes, rc_store *store, const rc_output_track *track,
-                       uint64_t episode, rc_error *error) {
+                       rc_dtype dtype, uint64_t episode, rc_error *error) {
     const rc_array *array = &track->stream.view.array;
-    size_t row_bytes = rc_row_bytes(&array->row);
+    size_t width = (size_t)array->row.elements;
     int32_t first = 0, end = track->common_rows;
     if (!rc_row_hashes_are_cheap(array) && end > PROBED_ROWS) {
         first = (end - PROBED_ROWS) / 2;
         end = first + PROBED_ROWS;
     }
-    int32_t block = (int32_t)MIN((size_t)(end - first), BLOCK_BYTES / row_bytes + PROBED_ROWS);
-    char *rows = malloc(block * row_bytes);
+    int32_t block =
+        (int32_t)MIN((size_t)(end - first), BLOCK_BYTES / nominal_bytes(&array->row) + PROBED_ROWS);
+    char *rows = malloc(block * rc_row_bytes(&array->row));
     bool ok = rows || rc_fail_memory(error);
     for (; ok && first < end - 1; first += MIN(block, end - first) - 1) {
         int32_t count = MIN(block, end - first);
-        if ((ok = rc_array_read(store, array, (rc_rows){NULL, first, count}, rows, error)))
-            add_block(hashes, episode, first, rows, count, row_bytes);
+        ok = rc_array_read(store, array, (rc_rows){NULL, first, count}, rows, error);
+        for (size_t i = 0; ok && dtype != array->row.dtype && i < count * width; i++)
+            rc_element_set(rows, dtype, i, rc_element_at(rows, array->row.dtype, i));
+        if (ok)
+            add_block(hashes, episode, first, rows, count, width * rc_dtype_size(dtype));
     }
     free(rows);
     return ok;
@@ -127,7 +137,9 @@ bool rc_scan_result_merge(rc_scan_result *total, const rc_scan_result *more, rc_
         if (!own)
             return rc_fail_memory(error);
         own->has_padding |= d->has_padding;
-        merge_hashes(&own->hashes, &d->hashes);
+        own->dtype = MAX(own->dtype, d->dtype);
+        for (rc_dtype dtype = 0; dtype < RC_DTYPE_COUNT; dtype++)
+            merge_hashes(&own->hashes[dtype], &d->hashes[dtype]);
         for (size_t i = 0; i < d->track_count; i++) {
             rc_track_scan *track =
                 rc_scan_result_add_track(total, own, d->tracks[i].number, &d->tracks[i].row);
@@ -174,8 +186,9 @@ static bool looks_back(const char *behind, const char *ahead) {
 
 /* 1 or -1 if the stream repeats `other` at that distance, and otherwise 0. */
 static int shift_between(const rc_dataset_scan *own, const rc_dataset_scan *other) {
-    bool ahead = is_ahead(&own->hashes, &other->hashes),
-         behind = is_ahead(&other->hashes, &own->hashes);
+    rc_dtype dtype = MIN(own->dtype, other->dtype);
+    bool ahead = is_ahead(&own->hashes[dtype], &other->hashes[dtype]),
+         behind = is_ahead(&other->hashes[dtype], &own->hashes[dtype]);
     return ahead == behind ? 0
            : ahead         ? !looks_back(other->name, own->name)
                            : -looks_back(own->name, other->name);

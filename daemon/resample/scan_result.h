@@ -15,9 +15,9 @@ typedef struct rc_row_hashes {
 /* Whether it is worth hashing in every episode. Wider rows are hashed only in a few. */
 bool rc_row_hashes_are_cheap(const rc_array *array);
 
-/* `episode` tells this episode from all others. */
+/* Of its rows as `dtype`. `episode` tells this episode from all others. */
 bool rc_row_hashes_add(rc_row_hashes *hashes, rc_store *store, const rc_output_track *track,
-                       uint64_t episode, rc_error *error);
+                       rc_dtype dtype, uint64_t episode, rc_error *error);
 
 /* Of one track of a dataset, in the episodes where its rows have this shape. */
 typedef struct rc_track_scan {
@@ -37,9 +37,10 @@ typedef struct rc_dataset_scan {
     rc_track_scan *tracks;
     size_t track_count;
     bool has_padding; /* in some episode, so every episode gets a mask */
-    rc_row_hashes hashes;
-    const char *partner; /* whose rows it repeats; or NULL */
-    int shift;           /* its row i belongs at the time of row i + shift */
+    rc_dtype dtype;
+    rc_row_hashes hashes[RC_DTYPE_COUNT]; /* a pair is compared in the narrower of its types */
+    const char *partner;                  /* whose rows it repeats; or NULL */
+    int shift;                            /* its row i belongs at the time of row i + shift */
 } rc_dataset_scan;
 
 /* Starts out zeroed. */

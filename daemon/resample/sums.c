@@ -45,6 +45,13 @@ static void take_one_row(batch *b, int32_t row) {
     b->to[i] = (rc_accrued){.rows = row + 1};
 }
 
+/* The first new row takes the rewards before it, or they would be lost. A motion before it is not:
+ * that row's observations include it. */
+static bool is_reward(const rc_output_track *track) {
+    rc_stream_spec plain = rc_plain_stream(track->spec.source.path, 0);
+    return rc_stream_accrues(&plain, &track->stream.view.row);
+}
+
 /* Into the batch's next place. */
 static void plan_tick(batch *b, int32_t tick) {
     const rc_output_track *track = b->track;
@@ -62,6 +69,8 @@ static void plan_tick(batch *b, int32_t tick) {
     } else {
         rc_tick own = rc_tick_of(&b->ticks, tick, 0, 0);
         rc_track kernel_track = rc_staged_track(&b->summed);
+        if (tick == 0 && is_reward(track))
+            own.start = fmin(own.start, rc_timeline_start(&b->summed.timeline));
         b->spans[i] = rc_stream_span(&b->summed, own, pick);
         b->from[i] = rc_accrued_by(&kernel_track, own.start);
         b->to[i] = rc_accrued_by(&kernel_track, own.end);

@@ -106,9 +106,12 @@ static void make_flag(rc_output_track *track, bool first, bool last) {
 void rc_flag_by_name(rc_output_track *track, const char *path, const rc_layout_spec *layout) {
     static const char *const goes_on[] = {"mask", "masks", "discount", "discounts", NULL};
     rc_marks marks = rc_layouts[layout->kind].marks;
+    bool counts_down =
+        marks == RC_MARKS_PROGRESS && rc_marker_path(layout->paths[0]) != layout->paths[0];
     for (int i = 0; i < RC_MAX_LAYOUT_PATHS && layout->paths[i]; i++)
         if (strcmp(rc_marker_path(layout->paths[i]), path) == 0)
-            make_flag(track, marks == RC_MARKS_FIRST_ROW, marks == RC_MARKS_LAST_ROW);
+            make_flag(track, marks == RC_MARKS_FIRST_ROW,
+                      marks == RC_MARKS_LAST_ROW || counts_down);
     if (rc_output_track_is_flag(track) ||
         (track->spec.interp >= 0 && track->spec.interp != RC_INTERP_PREVIOUS) ||
         (track->spec.kinds.count && track->spec.kinds.entries->kind != RC_KIND_DISCRETE))

@@ -184,10 +184,23 @@ static bool make_slice(const slice *s, const rc_sink *sink, rc_error *error) {
                                  s->rows, error);
     }
     for (int32_t i = 0; ok && i < segment->track_count; i++)
-        ok = tracks[i].is_counter ? write_counter(s, &tracks[i], sink->row_bytes, error)
-                                  : i == 0 || write_track(s, &tracks[i], error);
+        ok = tracks[i].is_counter
+                 ? write_counter(s, &tracks[i], rc_row_bytes(&tracks->stream.view.array.row), error)
+                 : i == 0 || write_track(s, &tracks[i], error);
     for (int32_t i = 0; ok && i < segment->stamp_column_count; i++)
         ok = write_stamps(s, segment->stamp_columns[i], sink->row_bytes, error);
+    return ok;
+}
+
+/* From a partner whose floats have another width. */
+static bool convert_slice(slice s, const rc_sink *sink, rc_dtype dtype, rc_error *error) {
+    const rc_row_type *row = &s.segment->tracks->stream.view.array.row;
+    char *out = s.rows;
+    s.rows = allocate((size_t)s.count, rc_row_bytes(row));
+    bool ok = s.rows ? make_slice(&s, sink, error) : rc_fail_memory(error);
+    for (size_t i = 0; ok && i < (size_t)(s.count * row->elements); i++)
+        rc_element_set(out, dtype, i, rc_element_at(s.rows, row->dtype, i));
+    free(s.rows);
     return ok;
 }
 
@@ -215,6 +228,8 @@ static bool make_rows(rc_job *job, const rc_output_dataset *output, const rc_sin
         s.rows = rows + done * sink->row_bytes;
         if (output->is_mask)
             mask_slice(&s);
+        else if (s.segment->tracks->stream.view.array.row.dtype != output->array->row.dtype)
+            ok = convert_slice(s, sink, output->array->row.dtype, error);
         else
             ok = make_slice(&s, sink, error);
     }

@@ -298,6 +298,42 @@ def test_what_is_one_row_ahead_becomes_one_new_step_ahead(now, ahead, hz, conver
     assert f"{ahead} is one step ahead of {now}" in said and "other is one" not in said
 
 
+@pytest.mark.parametrize("hz", [5, 50])
+@pytest.mark.parametrize("types", [("f8", "f4"), ("f4", "f8"), ("f4", "f2")])
+def test_partners_are_compared_at_the_narrower_precision(types, hz, convert):
+    x, u = walk(RNG(0), 41, 3), walk(RNG(1), 41, 2)
+    now = {"obs": x[:-1].astype(types[0]), "actions": u[1:].astype(types[0])}
+    moved = {"obs_tp1": x[1:].astype(types[1]), "prev_u": u[:-1].astype(types[1])}
+    new = convert([now | moved], hz)[0][0]
+    times, targets = np.arange(41) / 20, ticks(40, 20, hz)
+    actions = at_times(u[1:], times[:-1], targets, "linear")
+    tolerance = 4 * max(np.finfo(each).eps for each in types)
+    assert new["obs_tp1"].dtype == new["prev_u"].dtype == types[1]
+    assert_allclose(new["obs_tp1"], at_times(x, times, targets + 1 / hz, "linear"), atol=tolerance)
+    assert_allclose(new["prev_u"], np.vstack([u[0], actions[:-1]]), atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i4"])
+@pytest.mark.parametrize("hz", [5, 50])
+def test_the_first_row_takes_the_rewards_before_it_but_no_motion(hz, dtype, tmp_path):
+    times, amounts = np.arange(100) / 20, RNG(0).integers(1, 9, 100).astype(dtype)
+    arrays = {"t": times, "reward": amounts, "move": amounts * 1.0, "late": times + 0.1}
+    source = write(tmp_path / "a.h5", arrays | {"camera": walk(RNG(1), 100, 2)})
+    streams = {
+        "reward": {"time": "t"},
+        "move": {"time": "t", "kinds": {"0": "increment"}},
+        "camera": {"time": "late"},
+    }
+    (tmp_path / "spec.json").write_text(json.dumps({"data": str(source), "streams": streams}))
+    resample(tmp_path / "spec.json", tmp_path / "b.h5", hz=hz)
+    new = read(tmp_path / "b.h5")
+    wanted = accrued(amounts[2:], 20, hz, len(new["move"]))
+    assert_allclose(new["move"], wanted)
+    wanted[0] += amounts[:2].sum()
+    assert_allclose(new["reward"].cumsum(), wanted.cumsum(), atol=0.5 * (dtype == "i4"))
+    assert new["reward"].sum() == pytest.approx(amounts.sum())
+
+
 def test_frames_are_ahead_by_their_values_and_measurements_by_their_name(convert):
     rng = RNG(0)
     frames, qpos = families.frames(rng, 41, 32, 32), walk(rng, 41, 2)
