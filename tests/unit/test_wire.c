@@ -1,4 +1,4 @@
-/* The codec against the golden anchors. */
+/* The codec against the golden messages. */
 #include "proto/wire.h"
 #include "tests/golden/wire/v1/added_in_0_2.h"
 #include "tests/golden/wire/v1/frames.h"
