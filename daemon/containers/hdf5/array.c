@@ -13,10 +13,14 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Contiguous rows spread over the threads in small reads. The others share chunks in large ones. */
 enum { CONTIGUOUS_READ_BYTES = 256 << 10, CHUNKED_READ_BYTES = 4 << 20 };
+
+/* A call costs more than copying this gap, so rows that lie closer are read together. */
+enum { BRIDGED_GAP_BYTES = 1 << 10, BRIDGED_READ_BYTES = 32 << 10 };
 
 static const char *read_shape(hid_t space, rc_array *array) {
     hsize_t extent[H5S_MAX_RANK];
@@ -263,16 +267,32 @@ bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_ver
     return ok;
 }
 
+/* How many of the rows from `index` on are in order, and close enough for one read. */
+static int32_t close_rows(rc_rows rows, int32_t index, int64_t row_bytes) {
+    const int32_t *list = rows.list;
+    int32_t end = index + 1;
+    while (list && end < rows.count && list[end] >= list[end - 1] &&
+           (list[end] - list[end - 1] - 1) * row_bytes <= BRIDGED_GAP_BYTES &&
+           (list[end] - list[index] + 1) * row_bytes <= BRIDGED_READ_BYTES)
+        end++;
+    return end - index;
+}
+
 static bool read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc_error *error) {
     size_t row_bytes = rc_row_bytes(&array->row);
+    char bridged[BRIDGED_READ_BYTES];
     for (int32_t done = 0, length; done < rows.count; done += length) {
-        int64_t first = array->first_row + rc_rows_at(rows, done);
-        length = rc_rows_run(rows, done);
-        const char *fault =
-            rc_file_read(array->holder->path, fd, out + done * row_bytes, length * row_bytes,
-                         rc_locator_of(array)->offset + first * (int64_t)row_bytes);
+        int32_t row = rc_rows_at(rows, done), run = rc_rows_run(rows, done);
+        length = MAX(run, close_rows(rows, done, (int64_t)row_bytes));
+        int64_t first = array->first_row + row,
+                count = rc_rows_at(rows, done + length - 1) - row + 1;
+        const char *fault = rc_file_read(
+            array->holder->path, fd, length > run ? bridged : out + done * row_bytes,
+            count * row_bytes, rc_locator_of(array)->offset + first * (int64_t)row_bytes);
         if (fault)
-            return rc_rows_fail(array, first, length, fault, error);
+            return rc_rows_fail(array, first, count, fault, error);
+        for (int32_t i = done; length > run && i < done + length; i++)
+            memcpy(out + i * row_bytes, bridged + (rows.list[i] - row) * row_bytes, row_bytes);
     }
     return true;
 }
