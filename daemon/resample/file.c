@@ -163,7 +163,7 @@ static bool digest_array(const rc_source_file *source, rc_outcome *outcome, rc_e
         return error->status == RC_ERROR_DATA;
     const rc_entry *principal = rc_contents_principal(&all);
     for (size_t i = 0; principal && !outcome->array_digest && i < 2 * all.count; i++) {
-        const rc_entry *e = &all.entries[i % all.count];
+        const rc_entry *e = &all.entries[i < all.count ? i : i - all.count];
         bool is_wanted = i < all.count
                              ? rc_names_actions(e->name)
                              : rc_dtype_is_float(e->array.row.dtype) && e->array.row.elements > 1 &&
