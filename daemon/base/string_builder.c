@@ -74,6 +74,13 @@ void rc_builder_add(rc_builder *builder, rc_names *list, const char *item) {
     builder->failed |= !rc_names_add(list, item, &builder->arena, NULL);
 }
 
+void rc_builder_addf(rc_builder *builder, rc_names *list, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    rc_builder_add(builder, list, format_list(builder, format, arguments));
+    va_end(arguments);
+}
+
 const char *rc_builder_number(rc_builder *builder, int64_t number) {
     char digits[24], grouped[32], *end = grouped;
     int length = snprintf(digits, sizeof digits, "%" PRId64, number);

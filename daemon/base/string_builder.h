@@ -31,6 +31,8 @@ const char *rc_builder_join(rc_builder *builder, const char *list, const char *s
 const char *rc_builder_list(rc_builder *builder, rc_names items,
                             size_t most); /* "a, b and 7 more" */
 void rc_builder_add(rc_builder *builder, rc_names *list, const char *item);
+void rc_builder_addf(rc_builder *builder, rc_names *list, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
 
 const char *rc_builder_number(rc_builder *builder, int64_t number); /* "12,345" */
 const char *rc_builder_count(rc_builder *builder, int64_t count,

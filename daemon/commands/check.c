@@ -1,4 +1,4 @@
-#include "daemon/survey/check/check.h"
+#include "daemon/survey/check/report.h"
 
 #include "daemon/base/log.h"
 #include "daemon/commands/commands.h"
@@ -23,7 +23,7 @@ static bool take_step(const char *label, bool (*step)(rc_check *, rc_error *), r
 
 static bool conclude(rc_check *check, size_t warnings, bool strict, rc_error *error) {
     rc_builder *builder = &check->builder;
-    size_t faults = check->audit.faults.count;
+    size_t faults = check->rows.faults.count;
     if (faults || (strict && warnings))
         return rc_fail(error, RC_ERROR_DATA, "%s: %s", check->spec.name,
                        faults ? rc_builder_count(builder, (int64_t)faults, "fault")

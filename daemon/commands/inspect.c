@@ -34,8 +34,7 @@ int rc_command_inspect(int argc, char **argv) {
     rc_bar_stop();
     /* With nothing to show but faults, they are errors like any other. */
     for (size_t i = 0; ok && !catalog.collections && i < catalog.faults.count; i++)
-        rc_say("%s: %s",
-               catalog.faults.list[i].symptom == RC_SYMPTOM_EMPTY_EPISODE ? "note" : "error",
+        rc_say("%s: %s", catalog.faults.list[i].kind == RC_WARN_EMPTY_EPISODE ? "note" : "error",
                catalog.faults.list[i].text);
     if (ok && json)
         ok = rc_inspect_print_json(&catalog, stdout, &error);

@@ -11,16 +11,13 @@ page = page.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?').replac
 
 sources = files(
   'sample_run.c',
-  'catalog/catalog.c', 'catalog/collector.c', 'catalog/divisions.c', 'catalog/hints.c',
-  'catalog/inspection.c', 'catalog/lengths.c', 'catalog/profile.c', 'catalog/splits.c',
-  'catalog/stamps.c', 'catalog/symptoms.c', 'catalog/values.c', 'catalog/warnings.c',
-  'catalog/wording.c',
-  'check/audit.c', 'check/blank.c', 'check/check.c', 'check/report.c',
-  'init/choice.c', 'init/init.c', 'init/kinds.c', 'init/presets.c', 'init/ranking.c',
-  'init/rehearsal.c', 'init/streams.c',
+  'catalog/catalog.c', 'catalog/collection.c', 'catalog/diagnosis.c', 'catalog/episode.c',
+  'catalog/profile.c', 'catalog/scan.c', 'catalog/warnings.c',
+  'check/check.c', 'check/report.c', 'check/rows.c',
+  'init/choice.c', 'init/init.c', 'init/presets.c', 'init/streams.c',
   'inspect/json.c', 'inspect/text.c',
-  'preview/encoding.c', 'preview/frames.c', 'preview/page.c', 'preview/preview.c',
-  'preview/probes.c', 'preview/selection.c', 'preview/sources.c', 'preview/windows.c')
+  'preview/encoding.c', 'preview/episode.c', 'preview/excerpt.c', 'preview/frames.c',
+  'preview/page.c', 'preview/preview.c', 'preview/raw_outputs.c')
 sources += configure_file(
   input: 'preview/page/text.c.in', output: 'page_text.c', configuration: {'PAGE': page})
 needs = [modules['engine'], libraries['libpng'], libraries['libsodium']]

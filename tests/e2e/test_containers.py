@@ -7,7 +7,7 @@ import pytest
 
 from support import BUILD
 from support.c_client import Client, Fault
-from support.daemon import Daemon
+from support.daemon import Daemon, run
 from support.files import write
 
 TOY = BUILD / "tests/support/toy_container"
@@ -104,3 +104,28 @@ def test_a_folder_of_neither_kind_is_told_of_both(tmp_path):
     (tmp_path / "empty").mkdir()
     with serve(tmp_path) as daemon, pytest.raises(Fault, match=r"no HDF5 file .*, and no toy"):
         epoch(daemon, {"data": tmp_path / "empty", "outputs": {"x": {"from": "state"}}})
+
+
+def test_the_commands_survey_a_new_container(tmp_path):
+    def succeed(*arguments):
+        result = run(*arguments, program=TOY)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    state = write_toy(tmp_path / "toy")["state"]
+    state[STARTS[1] + 4, 2] = np.inf
+    (tmp_path / "toy/state").write_bytes(bytes(HEADER) + state.tobytes())
+    report = json.loads(succeed("inspect", "--json", tmp_path / "toy"))
+    assert [episode["length"] for episode in report["episodes"]] == LENGTHS
+    assert [(each["layout"], each["hz"]) for each in report["collections"]] == [(None, HZ)]
+    assert {each["path"]: each["shape"] for each in report["streams"]}["state"] == [3]
+    warnings = [(each["kind"], each["stream"], each["row"]) for each in report["warnings"]]
+    assert warnings == [("infinity", "state", STARTS[1] + 4)]
+
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(succeed("init", tmp_path / "toy"))
+    checked = succeed("check", spec)
+    assert f"{STARTS[-1]} samples from 3 episodes" in checked
+    assert f"row {STARTS[1] + 4} holds infinity" in checked
+    succeed("preview", spec, "-o", tmp_path / "page.html")
+    assert '"name":"take_2"' in (tmp_path / "page.html").read_text()

@@ -103,6 +103,8 @@ static void explain_absence(const path_search *s, const char *path, rc_error *er
 }
 
 static bool check_found(const path_search *s, const char *path, rc_error *error) {
+    if (!s->first.object && !error)
+        return false; /* an explanation lists the whole group */
     if (!s->first.object)
         explain_absence(s, path, error);
     else if (s->second)

@@ -54,18 +54,23 @@ static bool check_halves(const rc_stamps *stamps, int32_t row, long double ticks
     return true;
 }
 
-static bool add_nanos(const rc_input *input, rc_stamps *stamps, long double *ticks,
-                      rc_error *error) {
+bool rc_stamps_load(rc_store *store, rc_stamps *stamps, bool strict, long double *ticks,
+                    rc_error *error) {
     const rc_array *first = &stamps->source.array, *second = &stamps->nanos.array;
+    stamps->ticks = ticks;
+    if (!rc_view_read_column(store, &stamps->source, ticks, error))
+        return false;
+    if (!second->file)
+        return true;
     if (second->rows != first->rows)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s has %d rows, but its second half %s has %d",
-                       input->file->path, first->path, first->rows, second->path, second->rows);
+                       first->file->path, first->path, first->rows, second->path, second->rows);
     long double *nanos = malloc((size_t)second->rows * sizeof *nanos);
-    bool ok = nanos ? rc_view_read_column(input->store, &stamps->nanos, nanos, error)
-                    : rc_fail_memory(error);
+    bool ok =
+        nanos ? rc_view_read_column(store, &stamps->nanos, nanos, error) : rc_fail_memory(error);
     int64_t scale = nanoseconds_per_second / stamps->per_second;
     for (int32_t row = 0; ok && row < first->rows; row++) {
-        ok = check_halves(stamps, row, ticks[row], nanos[row], scale, error);
+        ok = !strict || check_halves(stamps, row, ticks[row], nanos[row], scale, error);
         ticks[row] = ticks[row] * (long double)scale + nanos[row];
     }
     stamps->per_second = nanoseconds_per_second;
@@ -86,13 +91,11 @@ bool rc_stamps_read(const rc_input *input, const rc_location *location, const rc
                             input->file->path, view->array.path, rc_dtype_name(view->row.dtype),
                             time->path);
     long double *ticks = rc_arena_array(input->arena, (size_t)view->array.rows, sizeof *ticks);
-    stamps->ticks = ticks;
     if (!ticks)
         return rc_fail_memory(error);
-    return rc_view_read_column(input->store, view, ticks, error) &&
-           (!time->nanos ||
-            (open_column(input, location, time->nanos, (rc_columns){0}, &stamps->nanos, error) &&
-             add_nanos(input, stamps, ticks, error)));
+    return (!time->nanos ||
+            open_column(input, location, time->nanos, (rc_columns){0}, &stamps->nanos, error)) &&
+           rc_stamps_load(input->store, stamps, true, ticks, error);
 }
 
 bool rc_stamps_are_too_late(const rc_stamps *stamps) {
@@ -103,25 +106,61 @@ bool rc_stamps_lack_unit(const rc_stamps *stamps, const rc_time_spec *time) {
     return !time->per_second && !time->nanos && rc_stamps_are_too_late(stamps);
 }
 
+static void note_flaw(rc_stamp_flaw *flaw, int32_t row, double size) {
+    if (flaw->count++ == 0)
+        *flaw = (rc_stamp_flaw){1, row, row, size};
+    else if (size > flaw->worst)
+        flaw->worst_row = row, flaw->worst = size;
+}
+
+rc_stamp_flaws rc_stamps_scan(const rc_stamps *stamps, int32_t rows, bool zero_is_unset,
+                              double *steps) {
+    rc_stamp_flaws flaws = {.earliest = stamps->ticks[0]};
+    long double before = 0;
+    for (int32_t row = 0, sound = 0; row < rows; row++) {
+        long double stamp = stamps->ticks[row];
+        double step = NAN;
+        if (!(fabsl(stamp) <= 0x1p100L))
+            note_flaw(&flaws.out_of_range, row, 0);
+        if (!isfinite(stamp)) {
+            note_flaw(&flaws.not_finite, row, 0);
+        } else if (zero_is_unset && stamp == 0) {
+            note_flaw(&flaws.unset, row, 0);
+        } else {
+            if (sound++ > 0) {
+                step = (double)(stamp - before);
+                flaws.travel += fabs(step);
+            }
+            if (step <= 0)
+                note_flaw(step < 0 ? &flaws.backward : &flaws.repeated, row, -step);
+            if (stamp < flaws.earliest)
+                flaws.earliest = stamp;
+            before = stamp;
+        }
+        if (steps)
+            steps[row] = step;
+    }
+    return flaws;
+}
+
 bool rc_stamps_check(const rc_stamps *stamps, int32_t rows, bool sort, rc_instant *earliest,
                      rc_error *error) {
     const rc_array *array = &stamps->source.array;
     const long double *ticks = stamps->ticks;
-    *earliest = (rc_instant){ticks[0], stamps->per_second};
-    for (int32_t row = 0; row < rows; row++) {
-        if (!isfinite(ticks[row]) || fabsl(ticks[row]) > 0x1p100L)
-            return rc_array_fail(array, error, "the clock is %s at row %d",
-                                 isnan(ticks[row]) ? "NaN" : "infinite or absurdly large",
-                                 array->first_row + row);
-        if (!sort && row > 0 && ticks[row] < ticks[row - 1])
-            return rc_array_fail(array, error,
-                                 "the clock runs backwards at row %d, by %.6Lg s; if the rows "
-                                 "are only out of order, give the stream `unsorted: sort`",
-                                 array->first_row + row,
-                                 (ticks[row - 1] - ticks[row]) / (long double)stamps->per_second);
-        earliest->ticks = fminl(earliest->ticks, ticks[row]);
-    }
-    return true;
+    rc_stamp_flaws flaws = rc_stamps_scan(stamps, rows, false, NULL);
+    int32_t invalid = flaws.out_of_range.count ? flaws.out_of_range.first_row : rows;
+    int32_t row = flaws.backward.first_row;
+    *earliest = (rc_instant){flaws.earliest, stamps->per_second};
+    if (!sort && flaws.backward.count && row < invalid)
+        return rc_array_fail(array, error,
+                             "the clock runs backwards at row %d, by %.6Lg s; if the rows "
+                             "are only out of order, give the stream `unsorted: sort`",
+                             array->first_row + row,
+                             (ticks[row - 1] - ticks[row]) / (long double)stamps->per_second);
+    return invalid == rows ||
+           rc_array_fail(array, error, "the clock is %s at row %d",
+                         isnan(ticks[invalid]) ? "NaN" : "infinite or absurdly large",
+                         array->first_row + invalid);
 }
 
 static int compare_rows(const void *a, const void *b, void *ticks) {
@@ -141,6 +180,11 @@ bool rc_stamps_are_narrow(const rc_stamps *stamps) {
     return rc_dtype_is_float(stamps->source.row.dtype) && stamps->source.row.dtype != RC_FLOAT64;
 }
 
+bool rc_stamps_are_coarse(const rc_stamps *stamps, long double first, long double last,
+                          long double tolerance) {
+    return rc_stamps_are_narrow(stamps) && rc_stamps_resolution(stamps, first, last) > tolerance;
+}
+
 static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, int32_t rows,
                           int32_t first_repeat, rc_error *error) {
     const rc_array *array = &stamps->source.array;
@@ -149,15 +193,14 @@ static bool check_repeats(const rc_stamps *stamps, const rc_timeline *timeline, 
         return true;
     long double first = stamps->ticks[timeline->file_rows[0]];
     long double last = stamps->ticks[timeline->file_rows[timeline->clock.count - 1]];
-    long double step = rc_stamps_resolution(stamps, first, last);
     /* Rounding made these repeats, so dropping them would drop real rows. */
-    if (rc_stamps_are_narrow(stamps) && step > (last - first) / (rows - 1))
+    if (rc_stamps_are_coarse(stamps, first, last, (last - first) / (rows - 1)))
         return rc_array_fail(
             array, error,
             "the clock repeats in %d of %d rows, first at row %d, because %s "
             "resolves only %.3Lg s at stamps this large; give `hz` instead of `time`",
             repeats, rows, array->first_row + first_repeat, rc_dtype_name(stamps->source.row.dtype),
-            step / (long double)stamps->per_second);
+            rc_stamps_resolution(stamps, first, last) / (long double)stamps->per_second);
     if (repeats > rows / 2)
         return rc_array_fail(array, error,
                              "the clock repeats in %d of %d rows, first at row %d; if the rows "

@@ -33,6 +33,29 @@ double rc_timeline_end(const rc_timeline *timeline);
 bool rc_stamps_read(const rc_input *input, const rc_location *location, const rc_spec *spec,
                     const rc_time_spec *time, rc_stamps *stamps, rc_error *error);
 
+/* Reads open views into `ticks`. Two halves are joined into nanoseconds; with `strict`, either is
+ * refused if it looks like a whole clock. */
+bool rc_stamps_load(rc_store *store, rc_stamps *stamps, bool strict, long double *ticks,
+                    rc_error *error);
+
+typedef struct rc_stamp_flaw {
+    int32_t count, first_row, worst_row;
+    double worst; /* in ticks */
+} rc_stamp_flaw;
+
+/* The loader makes errors of these, and `inspect` warnings. */
+typedef struct rc_stamp_flaws {
+    rc_stamp_flaw not_finite, unset, backward, repeated;
+    rc_stamp_flaw out_of_range; /* not finite, or too large to reckon with */
+    long double earliest;
+    double travel; /* the sum of the steps' sizes */
+} rc_stamp_flaws;
+
+/* Goes through the first `rows` in the file's order. `steps` may be NULL; it gets each row's step
+ * from the last stamp that is finite and set, or NaN. */
+rc_stamp_flaws rc_stamps_scan(const rc_stamps *stamps, int32_t rows, bool zero_is_unset,
+                              double *steps);
+
 /* Whether, counted from 1970 in their unit, they start beyond the year 5000. */
 bool rc_stamps_are_too_late(const rc_stamps *stamps);
 
@@ -57,5 +80,9 @@ bool rc_stamps_are_narrow(const rc_stamps *stamps);
 
 /* The least step, in ticks, that their type holds anywhere between these two. */
 long double rc_stamps_resolution(const rc_stamps *stamps, long double first, long double last);
+
+/* Whether they are narrow, and that step is longer than `tolerance`. */
+bool rc_stamps_are_coarse(const rc_stamps *stamps, long double first, long double last,
+                          long double tolerance);
 
 #endif

@@ -1,10 +1,8 @@
 /* Goes through the files. Episodes are opened one after another until they make a wave, whose
- * inspections run on all threads and are then summed in order. */
-#include "daemon/survey/catalog/collector.h"
+ * scans run on all threads and are then summed in order. */
+#include "daemon/survey/catalog/catalog.h"
 
-#include "daemon/base/text.h"
-#include "daemon/containers/layouts/metadata.h"
-#include "daemon/survey/catalog/divisions.h"
+#include "daemon/survey/catalog/diagnosis.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,15 +12,15 @@
 enum { WAVE_FILES = 16, WAVE_EPISODES = 256, WAVE_BYTES = 32 << 20, WAVE_COLUMNS = 1 << 16 };
 enum { EPISODES_WITH_FRAMES = 8, PROGRESS_OF_A_FILE = 1 << 20 };
 
-typedef struct visit {
-    rc_collector *collector;
+typedef struct pending_episode {
+    rc_collection *collection;
     rc_listed_episode *episode;
-    rc_inspections inspections;
+    rc_scans scans;
     const char *principal;
     uint64_t progress;
-} visit;
+} pending_episode;
 
-typedef struct walk {
+typedef struct catalog_walk {
     rc_catalog *catalog;
     rc_store *store;
     rc_pool *pool;
@@ -30,228 +28,207 @@ typedef struct walk {
     rc_listed_episode **last_link;
     rc_builder wave;
     rc_arena files; /* what the wave's episodes need of their files */
-    rc_layout_memory layouts;
-    visit visits[WAVE_EPISODES];
-    int visit_count, file_count;
+    void *memory;   /* the container's, between the files of one path */
+    pending_episode pending[WAVE_EPISODES];
+    int pending_count, file_count;
     int64_t column_count; /* each has its evidence until the wave ends */
-    rc_inspection **inspections;
-} walk;
+    rc_scan **scans;
+} catalog_walk;
 
-typedef struct open_file {
+typedef struct catalog_file {
     int32_t dataset;
     const char *path, *relative;
-    rc_tree tree;
-    rc_division division;
-    rc_inheritance above;
-    rc_collector *collector; /* NULL until an episode has been opened */
-} open_file;
+    rc_input input;
+    const rc_episode_list *episodes;
+    rc_collection *collection; /* NULL until an episode has been opened */
+} catalog_file;
 
-static bool run_inspection(void *context, int64_t index, rc_error *error) {
-    walk *w = context;
-    return rc_inspection_run(w->store, w->inspections[index], error);
+static bool run_scan(void *context, int64_t index, rc_error *error) {
+    catalog_walk *w = context;
+    return rc_scan_run(w->store, w->scans[index], error);
 }
 
-static bool run_wave(walk *w, rc_error *error) {
-    const visit *end = w->visits + w->visit_count;
+static bool run_wave(catalog_walk *w, rc_error *error) {
+    const pending_episode *end = w->pending + w->pending_count;
     size_t count = 0;
-    for (const visit *v = w->visits; v < end; v++)
-        count += v->inspections.count;
-    bool ok = (w->inspections = rc_builder_array(&w->wave, count, sizeof(rc_inspection *))) ||
-              rc_fail_memory(error);
+    for (const pending_episode *p = w->pending; p < end; p++)
+        count += p->scans.count;
+    bool ok =
+        (w->scans = rc_builder_array(&w->wave, count, sizeof(rc_scan *))) || rc_fail_memory(error);
     count = 0;
-    for (const visit *v = w->visits; ok && v < end; v++)
-        for (size_t i = 0; i < v->inspections.count; i++)
-            w->inspections[count++] = &v->inspections.list[i];
-    ok = ok && rc_pool_try(w->pool, (int32_t)count, run_inspection, w, NULL, error);
-    for (const visit *v = w->visits; ok && v < end; v++) {
-        rc_compare_lengths(&w->wave, v->inspections, v->collector->collection.episode_count,
-                           v->episode->length, v->principal);
-        rc_collector_add(&w->catalog->builder, v->collector, v->episode, v->inspections);
-        w->progress->done += v->progress;
+    for (const pending_episode *p = w->pending; ok && p < end; p++)
+        for (size_t i = 0; i < p->scans.count; i++)
+            w->scans[count++] = &p->scans.list[i];
+    ok = ok && rc_pool_try(w->pool, (int32_t)count, run_scan, w, NULL, error);
+    for (const pending_episode *p = w->pending; ok && p < end; p++) {
+        rc_scans_compare_lengths(&w->wave, p->scans, p->collection->episode_count,
+                                 p->episode->length, p->principal);
+        rc_collection_add(&w->catalog->builder, p->collection, p->episode, p->scans);
+        w->progress->done += p->progress;
     }
     for (size_t i = 0; i < count; i++) {
-        rc_arena_free(&w->inspections[i]->builder.arena);
-        rc_evidence_close(w->inspections[i]->profile.evidence);
+        rc_arena_free(&w->scans[i]->builder.arena);
+        rc_evidence_close(w->scans[i]->profile.evidence);
     }
     rc_arena_free(&w->wave.arena);
-    w->visit_count = 0;
+    w->pending_count = 0;
     w->column_count = 0;
     return ok && rc_builder_check(&w->wave, error);
 }
 
 /* Goes on after a fault in the data. */
-static bool note_fault(walk *w, rc_symptom symptom, const char *file, const rc_error *error) {
+static bool note_fault(catalog_walk *w, rc_warning_kind kind, const char *file,
+                       const rc_error *error) {
     rc_builder *builder = &w->catalog->builder;
     if (error->status == RC_ERROR_DATA)
         rc_warnings_add(builder, &w->catalog->faults,
-                        (rc_warning){symptom, .text = rc_builder_copy(builder, error->message),
-                                     .spot = {file, NULL, -1}});
+                        (rc_warning){kind, .text = rc_builder_copy(builder, error->message),
+                                     .where = {file, NULL, -1}});
     return error->status == RC_ERROR_DATA;
 }
 
-static bool note_empty(walk *w, const char *file, const rc_location *place, rc_error *error) {
+static bool note_empty(catalog_walk *w, const char *file, const rc_location *location,
+                       rc_error *error) {
     w->catalog->empty_episodes++;
     rc_error_set(error, RC_ERROR_DATA, "%s: %s has no rows", file,
-                 place->name ? place->name : "the file");
-    return note_fault(w, RC_SYMPTOM_EMPTY_EPISODE, file, error);
+                 location->name ? location->name : "the file");
+    return note_fault(w, RC_WARN_EMPTY_EPISODE, file, error);
 }
 
-static bool list_contents(const open_file *file, const rc_tree *tree, const rc_location *place,
-                          rc_contents *contents, rc_error *error) {
-    const rc_division *division = &file->division;
-    *contents = division->suffixed
-                    ? division->suffixed[place - division->places.list]
-                    : (rc_contents){division->contents.entries, .count = division->contents.count};
-    rc_node_kind kind = RC_NODE_GROUP;
-    if (*place->group && !rc_tree_kind(tree, place->group, &kind, error))
-        return false;
-    if (kind != RC_NODE_GROUP)
-        return rc_fail(error, RC_ERROR_DATA, "%s: %s is a link that leads nowhere", file->path,
-                       place->group);
-    return !*place->group || rc_contents_list(tree, place, (rc_names){0}, contents, error);
-}
-
-static void note_dangling(walk *w, const open_file *file, rc_names links) {
-    rc_sighting own = {0};
+static void note_dangling(catalog_walk *w, const catalog_file *file, rc_names links) {
     if (links.count)
-        rc_sighting_note(&own, (rc_spot){file->path, links.names[0], -1}, (int64_t)links.count, 0);
-    rc_sighting_add(&w->catalog->builder, &file->collector->dangling, &own);
-}
-
-static void note_doubt(walk *w, const open_file *file) {
-    rc_sighting own = {.detail = file->division.places.doubt};
-    if (own.detail)
-        rc_sighting_note(&own, (rc_spot){file->path, NULL, -1}, 1, 0);
-    rc_sighting_add(&w->catalog->builder, &file->collector->doubted, &own);
+        rc_finding_add(
+            &w->catalog->builder, &file->collection->dangling,
+            (rc_finding){0, (int64_t)links.count, .where = {file->path, links.names[0], -1}});
 }
 
 /* robomimic's loader believes this attribute. */
-static void check_stated_length(walk *w, const rc_tree *tree, const rc_location *place,
-                                const visit *v) {
+static void check_stated_length(catalog_walk *w, const rc_input *input, const rc_location *location,
+                                const pending_episode *p) {
     const char *text;
-    if (!*place->group || !rc_tree_attribute(tree, place->group, "num_samples", &text, NULL) ||
-        !text || strtod(text, NULL) == v->episode->length)
+    if (!*location->group || !rc_input_attribute(input, location, "num_samples", &text, NULL) ||
+        !text || strtod(text, NULL) == p->episode->length)
         return;
-    rc_sighting own = {.detail = rc_builder_format(
-                           &w->wave, "says %.0f where %s has %s", strtod(text, NULL), v->principal,
-                           rc_builder_count(&w->wave, v->episode->length, "row"))};
-    rc_sighting_note(&own, (rc_spot){v->episode->file, place->group, -1}, 1, 0);
-    rc_sighting_add(&w->catalog->builder, &v->collector->miscounted, &own);
+    text = rc_builder_format(&w->wave, "says %.0f where %s has %s", strtod(text, NULL),
+                             p->principal, rc_builder_count(&w->wave, p->episode->length, "row"));
+    rc_finding_add(&w->catalog->builder, &p->collection->miscounted,
+                   (rc_finding){1, 1, {p->episode->file, location->group, -1}, 0, text});
 }
 
-static bool is_simulated(const rc_tree *tree) {
-    rc_array sim;
-    return rc_array_open(tree, "", "sim", true, &sim, NULL) && !sim.fault &&
-           rc_element_at(sim.values, sim.row.dtype, 0) != 0;
+static bool is_simulated(const rc_input *input) {
+    rc_view sim;
+    long double value;
+    return rc_view_open(input, &RC_WHOLE_FILE, &(rc_source_spec){.path = "@sim"}, &sim, NULL) &&
+           sim.array.rows == 1 && sim.row.elements == 1 &&
+           rc_view_read_column(input->store, &sim, &value, NULL) && value != 0;
 }
 
-static bool join_collection(walk *w, open_file *file, const visit *first, rc_error *error) {
+static bool join_collection(catalog_walk *w, catalog_file *file, const pending_episode *first,
+                            rc_error *error) {
     rc_builder *builder = &w->catalog->builder;
-    if (!(file->collector =
-              rc_collector_find(w->catalog, &file->division.layout, first->inspections)))
+    if (!(file->collection = rc_collection_find(builder, &w->catalog->collections,
+                                                &file->episodes->layout, first->scans)))
         return rc_fail_memory(error);
-    rc_collection *collection = &file->collector->collection;
+    rc_collection *collection = file->collection;
     if (!collection->principal)
         collection->principal = rc_builder_copy(builder, first->principal);
     rc_builder_add(builder, &collection->files, file->path);
-    collection->simulated_files += is_simulated(&file->tree);
-    note_doubt(w, file);
-    note_dangling(w, file, file->division.contents.dangling);
+    collection->simulated_files += is_simulated(&file->input);
+    const char *doubt = file->episodes->doubt;
+    rc_finding_add(builder, &collection->doubted,
+                   (rc_finding){0, doubt != NULL, {file->path, NULL, -1}, 0, doubt});
+    note_dangling(w, file, file->episodes->dangling);
     rc_error fault;
-    return rc_read_splits(builder, &file->tree, file->division.places, file->collector, &fault) ||
-           note_fault(w, RC_SYMPTOM_BAD_FILE, file->path, &fault) ||
+    return rc_collection_add_splits(builder, collection, &file->input, file->episodes, &fault) ||
+           note_fault(w, RC_WARN_BAD_FILE, file->path, &fault) ||
            rc_fail(error, fault.status, "%s", fault.message);
 }
 
-static rc_listed_episode *list_episode(walk *w, const open_file *file, const rc_location *place,
-                                       rc_metadata stated, int32_t length) {
+static rc_listed_episode *list_episode(catalog_walk *w, const catalog_file *file,
+                                       const rc_location *location, rc_metadata metadata,
+                                       int32_t length) {
     rc_builder *builder = &w->catalog->builder;
     rc_listed_episode *episode = rc_builder_array(builder, 1, sizeof *episode);
-    const char *name = rc_location_name(place, file->relative, &w->wave.arena);
+    const char *name = rc_location_name(location, file->relative, &w->wave.arena);
     if (!episode || !name)
         return NULL;
     *episode = (rc_listed_episode){file->dataset,
                                    length,
                                    file->path,
                                    rc_builder_copy(builder, name),
-                                   rc_builder_copy(builder, stated.task),
-                                   stated.hz,
-                                   .group = rc_builder_copy(builder, place->group),
-                                   .suffix = rc_builder_copy(builder, place->suffix)};
+                                   rc_builder_copy(builder, metadata.task),
+                                   metadata.hz,
+                                   .group = rc_builder_copy(builder, location->group),
+                                   .suffix = rc_builder_copy(builder, location->suffix)};
     *w->last_link = episode;
     w->last_link = &episode->next;
     return episode;
 }
 
-static bool open_episode(walk *w, open_file *file, const rc_location *place, rc_error *error) {
-    rc_tree tree = {w->store, file->tree.file, &w->wave.arena};
+static bool open_episode(catalog_walk *w, catalog_file *file, size_t index, rc_error *error) {
+    const rc_location *location = &file->episodes->locations[index];
+    rc_input input = {w->store, file->input.file, &w->wave.arena};
     rc_contents contents;
-    rc_metadata stated;
-    if (!list_contents(file, &tree, place, &contents, error) ||
-        !rc_metadata_of_episode(&file->tree, place->group, &file->above, &stated, error))
+    rc_metadata metadata;
+    if (!rc_container_of(input.file)->arrays(&input, file->episodes, index, &contents, error) ||
+        !rc_input_describe(&input, location, &metadata, error))
         return false;
     const rc_entry *principal = rc_contents_principal(&contents);
     /* The first tests spare most episodes another walk. */
-    if ((!principal || principal->array.rows < RC_TELLING_ROWS || place->divider) &&
-        rc_place_is_empty(&tree, place))
-        return note_empty(w, file->path, place, error);
+    if ((!principal || principal->array.rows < RC_TELLING_ROWS || location->divider) &&
+        rc_input_is_empty(&input, location))
+        return note_empty(w, file->path, location, error);
     if (!principal)
         return rc_fail(error, RC_ERROR_DATA, "%s: %s has no dataset whose rows can be read",
-                       file->path, place->name ? place->name : "the file");
-    visit v = {.principal = principal->name,
-               .progress = PROGRESS_OF_A_FILE / file->division.places.count};
-    if (!rc_inspections_open(&w->wave, &tree, place, &contents, &v.inspections, error) ||
-        (!file->collector && !join_collection(w, file, &v, error)))
+                       file->path, location->name ? location->name : "the file");
+    pending_episode p = {.principal = principal->name,
+                         .progress = PROGRESS_OF_A_FILE / file->episodes->count};
+    if (!rc_scans_open(&w->wave, &input, location, &contents, &p.scans, error) ||
+        (!file->collection && !join_collection(w, file, &p, error)))
         return false;
-    v.collector = file->collector;
-    v.episode =
-        list_episode(w, file, place, stated, place->divider ? place->rows : principal->array.rows);
-    if (!v.episode)
+    p.collection = file->collection;
+    p.episode = list_episode(w, file, location, metadata,
+                             location->divider ? location->rows : principal->array.rows);
+    if (!p.episode)
         return rc_fail_memory(error);
-    for (size_t i = 0; i < v.inspections.count; i++) {
-        v.inspections.list[i].wants_frames = v.collector->opened < EPISODES_WITH_FRAMES;
-        v.inspections.list[i].episode = v.episode->name;
-        w->column_count += v.inspections.list[i].profile.column_count;
+    for (size_t i = 0; i < p.scans.count; i++) {
+        p.scans.list[i].wants_frames = p.collection->opened < EPISODES_WITH_FRAMES;
+        p.scans.list[i].episode = p.episode->name;
+        w->column_count += p.scans.list[i].profile.column_count;
     }
-    rc_collection *collection = &v.collector->collection;
-    bool agrees = v.collector->opened++ == 0 || collection->quaternion == stated.quaternion;
-    collection->quaternion = agrees ? stated.quaternion : RC_KIND_PLAIN;
-    collection->has_delta_actions |= stated.has_delta_actions;
+    rc_collection *collection = p.collection;
+    bool agrees = p.collection->opened++ == 0 || collection->quaternion == metadata.quaternion;
+    collection->quaternion = agrees ? metadata.quaternion : RC_KIND_PLAIN;
+    collection->has_delta_actions |= metadata.has_delta_actions;
     note_dangling(w, file, contents.dangling);
-    check_stated_length(w, &tree, place, &v);
-    w->visits[w->visit_count++] = v;
+    check_stated_length(w, &input, location, &p);
+    w->pending[w->pending_count++] = p;
     return true;
 }
 
-static bool visit_division(walk *w, open_file file, rc_error *error) {
-    for (size_t i = 0; i < file.division.places.count; i++) {
-        if (!open_episode(w, &file, &file.division.places.list[i], error) &&
-            !note_fault(w, RC_SYMPTOM_BAD_EPISODE, file.path, error))
-            return false;
-        if ((w->visit_count == WAVE_EPISODES || w->wave.arena.bytes > WAVE_BYTES ||
-             w->column_count > WAVE_COLUMNS) &&
-            !run_wave(w, error))
-            return false;
-    }
-    return true;
-}
-
-static bool visit_file(walk *w, open_file file, rc_error *error) {
-    rc_divisions divisions;
-    if (!rc_file_stat(file.path, file.tree.arena, &file.tree.file, error) ||
-        !rc_divisions_find(&file.tree, &divisions, error) ||
-        !rc_locations_seek_doubt(&file.tree, &divisions.list->layout, NULL, 0, &w->layouts,
-                                 &divisions.list->places, error)) {
+static bool visit_file(catalog_walk *w, catalog_file file, rc_error *error) {
+    rc_input *input = &file.input;
+    rc_episode_list list;
+    if (!rc_file_stat(file.path, input->arena, &input->file, error) ||
+        !rc_container_of(input->file)
+             ->episodes(input, (rc_episode_query){.memory = &w->memory}, &list, error)) {
         w->progress->done += PROGRESS_OF_A_FILE;
-        return file.tree.file && rc_place_is_empty(&file.tree, &RC_WHOLE_FILE)
+        return input->file && rc_input_is_empty(input, &RC_WHOLE_FILE)
                    ? note_empty(w, file.path, &RC_WHOLE_FILE, error)
-                   : note_fault(w, RC_SYMPTOM_BAD_FILE, file.path, error);
+                   : note_fault(w, RC_WARN_BAD_FILE, file.path, error);
     }
-    w->progress->total += (divisions.count - 1) * PROGRESS_OF_A_FILE;
-    for (size_t i = 0; i < divisions.count; i++) {
-        file.division = divisions.list[i];
-        if (!visit_division(w, file, error))
-            return false;
+    for (file.episodes = &list; file.episodes; file.episodes = file.episodes->next) {
+        w->progress->total += file.episodes->next ? PROGRESS_OF_A_FILE : 0;
+        file.collection = NULL;
+        for (size_t i = 0; i < file.episodes->count; i++) {
+            if (!open_episode(w, &file, i, error) &&
+                !note_fault(w, RC_WARN_BAD_EPISODE, file.path, error))
+                return false;
+            bool is_full = w->pending_count == WAVE_EPISODES || w->wave.arena.bytes > WAVE_BYTES ||
+                           w->column_count > WAVE_COLUMNS;
+            if (is_full && !run_wave(w, error))
+                return false;
+        }
     }
     if (++w->file_count % WAVE_FILES != 0)
         return true;
@@ -260,7 +237,7 @@ static bool visit_file(walk *w, open_file file, rc_error *error) {
     return ok;
 }
 
-static bool visit_paths(walk *w, rc_names paths, const char *folder, rc_error *error) {
+static bool visit_paths(catalog_walk *w, rc_names paths, const char *folder, rc_error *error) {
     rc_builder *builder = &w->catalog->builder;
     rc_file_list *lists = rc_builder_array(builder, paths.count, sizeof *lists);
     if (!lists)
@@ -270,17 +247,18 @@ static bool visit_paths(walk *w, rc_names paths, const char *folder, rc_error *e
         if (!rc_files_find(folder, getenv("HOME"), strcmp(path, ".") == 0 ? "" : path,
                            &builder->arena, &lists[i], error)) {
             lists[i].paths.count = 0;
-            if (!note_fault(w, RC_SYMPTOM_BAD_FILE, paths.names[i], error))
+            if (!note_fault(w, RC_WARN_BAD_FILE, paths.names[i], error))
                 return false;
         }
         w->progress->total += lists[i].paths.count * PROGRESS_OF_A_FILE;
     }
     for (size_t i = 0; i < paths.count; i++) {
-        w->layouts = (rc_layout_memory){0};
+        free(w->memory);
+        w->memory = NULL;
         for (size_t j = 0; j < lists[i].paths.count; j++) {
             const char *path = lists[i].paths.names[j];
-            open_file file = {(int32_t)i, path, path + lists[i].root_length,
-                              .tree = {w->store, NULL, &w->files}};
+            catalog_file file = {(int32_t)i, path, path + lists[i].root_length,
+                                 .input = {w->store, NULL, &w->files}};
             if (!visit_file(w, file, error))
                 return false;
         }
@@ -291,22 +269,23 @@ static bool visit_paths(walk *w, rc_names paths, const char *folder, rc_error *e
 bool rc_catalog_build(rc_names paths, int threads, rc_progress *progress, rc_catalog *catalog,
                       rc_error *error) {
     *catalog = (rc_catalog){0};
-    walk w = {.catalog = catalog, .progress = progress, .last_link = &catalog->episodes};
+    catalog_walk w = {.catalog = catalog, .progress = progress, .last_link = &catalog->episodes};
     char *folder = getcwd(NULL, 0);
     bool ok = (folder || rc_file_fail("the working directory", error)) &&
               rc_pool_open(threads, &w.pool, error) && rc_store_open(&w.store, error) &&
               visit_paths(&w, paths, folder, error) && rc_builder_check(&catalog->builder, error);
     for (rc_collection *each = catalog->collections; ok && each; each = each->next) {
-        rc_collector_close(&catalog->builder, (rc_collector *)each);
-        rc_collector_judge(&catalog->builder, (rc_collector *)each);
+        rc_collection_close(&catalog->builder, each);
+        rc_collection_diagnose(&catalog->builder, each);
     }
     for (rc_collection *each = catalog->collections; each; each = each->next)
-        rc_collector_free_evidence((rc_collector *)each);
+        rc_collection_free_evidence(each);
     rc_store_close(w.store);
     if (w.pool)
         rc_pool_close(w.pool);
     rc_arena_free(&w.wave.arena);
     rc_arena_free(&w.files);
+    free(w.memory);
     free(folder);
     return ok && rc_builder_check(&catalog->builder, error);
 }
@@ -318,7 +297,7 @@ void rc_catalog_free(rc_catalog *catalog) {
 bool rc_catalog_has_fault(const rc_catalog *catalog) {
     for (const rc_collection *each = catalog->collections; each; each = each->next)
         for (size_t i = 0; i < each->warnings.count; i++)
-            if (each->warnings.list[i].symptom == RC_SYMPTOM_UNREADABLE)
+            if (each->warnings.list[i].kind == RC_WARN_UNREADABLE)
                 return true;
     return catalog->faults.count > catalog->empty_episodes;
 }

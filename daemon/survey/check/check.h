@@ -2,11 +2,11 @@
 #ifndef RC_SURVEY_CHECK_H
 #define RC_SURVEY_CHECK_H
 
-#include "daemon/survey/check/audit.h"
+#include "daemon/survey/check/rows.h"
 #include "daemon/survey/sample_run.h"
 
 /* Set the first two and zero the rest. Then take the steps in order, until one fails. A fault in
- * the data fails none: it joins `audit.faults`. */
+ * the data fails none: it joins `rows.faults`. */
 typedef struct rc_check {
     rc_engine *engine;
     const rc_wire_open *request;
@@ -15,25 +15,17 @@ typedef struct rc_check {
     rc_spec spec;
     rc_index index; /* of the sound episodes, which may be none */
     rc_diagnostics diagnostics;
-    rc_audit audit;
-    rc_stream_audit *streams; /* one for each stream in use */
-    rc_names skipped;         /* faults that `bad_episodes: skip` passes over */
-    rc_sample_run trial;      /* without a feed if faults have prevented one */
+    rc_row_check rows;
+    rc_stream_totals *streams; /* one for each stream in use */
+    rc_names skipped;          /* faults that `bad_episodes: skip` passes over */
+    rc_sample_run run;         /* without a feed if faults have prevented one */
     rc_index_listener listener;
-    rc_error trouble; /* of the listener, which cannot fail */
+    rc_error listener_error; /* of the listener, which cannot fail */
 } rc_check;
 
 bool rc_check_index(rc_check *check, rc_error *error);
 bool rc_check_rows(rc_check *check, rc_error *error);
 bool rc_check_feed(rc_check *check, rc_error *error);
 void rc_check_free(rc_check *check);
-
-/* report.c */
-
-/* Samples, tensors, streams and memory, as far as they are known. */
-void rc_check_print_summary(rc_check *check, int batch_size, FILE *out);
-
-/* Without `all`, only so many faults of a kind. Returns the number of warnings. */
-size_t rc_check_print_findings(rc_check *check, bool all, FILE *out);
 
 #endif

@@ -1,4 +1,4 @@
-#include "daemon/survey/check/check.h"
+#include "daemon/survey/check/report.h"
 
 #include "daemon/base/text.h"
 
@@ -37,8 +37,7 @@ static void print_samples(rc_check *check, FILE *out) {
                                       : (double)samples / (double)index->samples;
         rc_builder_add(builder, &cells, check->spec.items[item].path);
         rc_builder_add(builder, &cells, rc_builder_count(builder, samples, "sample"));
-        rc_builder_add(builder, &cells,
-                       rc_builder_format(builder, "%.3g%% of the draws", 100 * share));
+        rc_builder_addf(builder, &cells, "%.3g%% of the draws", 100 * share);
     }
     rc_builder_table(builder, out, cells, 3);
 }
@@ -84,7 +83,7 @@ static const char *padding_text(rc_check *check, const rc_output_spec *output) {
 /* Returns the bytes of a sample. */
 static uint64_t print_tensors(rc_check *check, int batch_size, FILE *out) {
     rc_builder *builder = &check->builder;
-    const rc_wire_opened *description = check->trial.description;
+    const rc_wire_opened *description = check->run.description;
     rc_names cells = {0};
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < description->tensor_count; i++) {
@@ -130,15 +129,14 @@ static void print_streams(rc_check *check, FILE *out, uint64_t *totals) {
     rc_names cells = {0};
     for (int32_t i = 0; i < check->spec.stream_count; i++) {
         const rc_stream *example = &check->index.episodes->streams[i];
-        const rc_stream_audit *read = &check->streams[i];
+        const rc_stream_totals *read = &check->streams[i];
         const rc_codec *codec = example->view.codec;
         totals[rc_codec_number(codec)] += read->bytes;
         totals[0] += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
         rc_builder_add(builder, &cells, check->spec.items->streams[i].name);
         rc_builder_add(builder, &cells, rc_builder_count(builder, read->rows, "row"));
-        rc_builder_add(builder, &cells,
-                       rc_builder_format(builder, "%s%s%s", rc_size_text(read->bytes).text,
-                                         codec ? " of " : "", codec ? codec->name : ""));
+        rc_builder_addf(builder, &cells, "%s%s%s", rc_size_text(read->bytes).text,
+                        codec ? " of " : "", codec ? codec->name : "");
         rc_builder_add(builder, &cells,
                        rc_builder_join(builder, rc_stream_interp_name(example), ", ",
                                        check->spec.items->streams[i].latched ? "latched" : ""));
@@ -152,7 +150,7 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
     if (check->index.episode_count == 0)
         return;
     print_samples(check, out);
-    uint64_t sample = check->trial.feed ? print_tensors(check, batch_size, out) : 0;
+    uint64_t sample = check->run.feed ? print_tensors(check, batch_size, out) : 0;
     uint64_t totals[RC_MOST_CODECS] = {0};
     print_streams(check, out, totals);
     rc_names recognised = check->diagnostics.recognised;
@@ -203,38 +201,40 @@ static void print_faults(rc_builder *builder, const char *label, rc_names faults
                 rc_builder_number(builder, hidden));
 }
 
-static size_t print_values(rc_check *check, int32_t stream, const rc_sighting *seen,
+static size_t print_values(rc_check *check, int32_t stream, const rc_finding *found,
                            const char *what, FILE *out) {
     rc_builder *builder = &check->builder;
-    if (seen->times)
+    if (found->times)
         rc_builder_line(
             builder, out,
             "warning: %s: %s: row %d holds %s, which reaches the batch (%s of '%s' in all)",
-            seen->spot.file, seen->spot.dataset, seen->spot.row, what,
-            rc_builder_count(builder, seen->times, "row"), check->spec.items->streams[stream].name);
-    return seen->times > 0;
+            found->where.file, found->where.dataset, found->where.row, what,
+            rc_builder_count(builder, found->times, "row"),
+            check->spec.items->streams[stream].name);
+    return found->times > 0;
 }
 
 size_t rc_check_print_findings(rc_check *check, bool all, FILE *out) {
-    const rc_wire_opened *description = check->trial.description;
-    rc_names told = description ? (rc_names){description->warnings, description->warning_count}
+    const rc_wire_opened *description = check->run.description;
+    rc_names all_warnings = description
+                                ? (rc_names){description->warnings, description->warning_count}
                                 : check->diagnostics.warnings;
     rc_names warnings = {0};
-    for (size_t i = 0; i < told.count; i++)
-        if (strncmp(told.names[i], RC_NOTE, strlen(RC_NOTE)) == 0)
-            rc_builder_line(&check->builder, out, "%s", told.names[i]);
+    for (size_t i = 0; i < all_warnings.count; i++)
+        if (strncmp(all_warnings.names[i], RC_NOTE, strlen(RC_NOTE)) == 0)
+            rc_builder_line(&check->builder, out, "%s", all_warnings.names[i]);
         else
-            rc_builder_add(&check->builder, &warnings, told.names[i]);
-    size_t count = warnings.count + check->diagnostics.advice.count + check->audit.warnings.count +
+            rc_builder_add(&check->builder, &warnings, all_warnings.names[i]);
+    size_t count = warnings.count + check->diagnostics.advice.count + check->rows.warnings.count +
                    check->skipped.count;
     print_faults(&check->builder, "warning", warnings, all, out);
     print_faults(&check->builder, "warning", check->diagnostics.advice, all, out);
-    print_faults(&check->builder, "warning", check->audit.warnings, all, out);
+    print_faults(&check->builder, "warning", check->rows.warnings, all, out);
     for (int32_t i = 0; check->streams && i < check->spec.stream_count; i++) {
         count += print_values(check, i, &check->streams[i].nans, "NaN", out);
         count += print_values(check, i, &check->streams[i].infinities, "infinity", out);
     }
     print_faults(&check->builder, "skipped", check->skipped, all, out);
-    print_faults(&check->builder, "fault", check->audit.faults, all, out);
+    print_faults(&check->builder, "fault", check->rows.faults, all, out);
     return count;
 }

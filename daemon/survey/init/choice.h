@@ -4,11 +4,11 @@
 
 #include "daemon/survey/init/presets.h"
 
-typedef enum rc_standing {
-    RC_STANDING_TAKEN,
-    RC_STANDING_SPARE,      /* it fits, but few would want it */
-    RC_STANDING_NEEDS_CLOCK /* it fits once the user has said when its rows were recorded */
-} rc_standing;
+typedef enum rc_candidate_use {
+    RC_USE_TAKEN,
+    RC_USE_SPARE,      /* it fits, but few would want it */
+    RC_USE_NEEDS_CLOCK /* it fits once the user has said when its rows were recorded */
+} rc_candidate_use;
 
 typedef struct rc_candidate {
     const rc_profile *stream;
@@ -16,19 +16,19 @@ typedef struct rc_candidate {
     const char *name;        /* of its output */
     rc_purpose purpose;
     int rank;
-    rc_standing standing;
+    rc_candidate_use use;
     bool looks_ahead; /* it takes the actions' window */
     bool is_listed;   /* in the spec, which stays short */
-    /* What a rehearsal has found that its output would do. */
+    /* What a dry run has found that its output would do. */
     bool hides_padding, aliases, blurs;
 } rc_candidate;
 
 typedef struct rc_choice {
+    rc_builder *builder;
     const rc_collection *collection;
-    rc_candidate *candidates; /* by purpose, and then by rank */
-    size_t count;
-    const rc_candidate *lead; /* whose rows are the anchors */
-    bool timed;               /* the spec names clocks; otherwise it counts rows */
+    rc_candidate *candidates, *end; /* by purpose, and then by rank */
+    const rc_candidate *anchor;     /* whose rows are the anchors */
+    bool timed;                     /* the spec names clocks; otherwise it counts rows */
     bool several_clocks;
     bool has_actions, has_preset;
     rc_names unusable;    /* streams that the episodes do not agree on, or that hold nothing */

@@ -1,9 +1,12 @@
+/* In the spec, a comment that starts with a capital is prose. The user may enable any other. */
 #include "daemon/survey/init/init.h"
 
 #include "daemon/dataset/index/build.h"
+#include "daemon/dataset/index/padding.h"
+#include "daemon/dataset/index/recognition.h"
+#include "daemon/engine/schema/precision.h"
 #include "daemon/spec/parser/parse.h"
-#include "daemon/survey/init/draft.h"
-#include "daemon/survey/init/rehearsal.h"
+#include "daemon/survey/init/streams.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,22 +14,18 @@
 
 enum { MOST_NAMED_FILES = 20, MOST_NAMES = 5 };
 
-typedef struct writer {
-    rc_spec_draft draft;
-    rc_starter *starter;
+typedef struct starter_writer {
+    rc_choice *choice;
+    rc_names *remarks;
     const rc_catalog *catalog;
     const rc_collection *collection;
     const rc_preset *preset;
     rc_doubts accept;
     rc_builder *builder;
     FILE *out;
-} writer;
+} starter_writer;
 
-static void remark(const writer *w, const char *text) {
-    rc_builder_add(w->builder, &w->starter->remarks, text);
-}
-
-/* Relative paths would start at the spec's file, whose place is not known here. Links stay. */
+/* Relative paths would start at the spec's file, whose folder is not known here. Links stay. */
 static const char *absolute_path(rc_builder *builder, const char *path) {
     if (path[0] == '/' || strncmp(path, "~/", 2) == 0)
         return path;
@@ -39,7 +38,7 @@ static const char *absolute_path(rc_builder *builder, const char *path) {
     return path;
 }
 
-static int64_t count_other_files(const writer *w) {
+static int64_t count_other_files(const starter_writer *w) {
     int64_t count = 0;
     for (const rc_collection *c = w->catalog->collections; c; c = c->next)
         for (size_t i = 0; c != w->collection && i < c->files.count; i++)
@@ -47,7 +46,7 @@ static int64_t count_other_files(const writer *w) {
     return count;
 }
 
-static void write_splits(const writer *w, const char *path) {
+static void write_splits(const starter_writer *w, const char *path) {
     const rc_collection *c = w->collection;
     rc_names names = {0};
     const char *first = c->split_count ? c->splits->name : NULL;
@@ -64,22 +63,24 @@ static void write_splits(const writer *w, const char *path) {
         fputs("# holdout: {fraction: 0.1, part: train}\n", w->out);
 }
 
-/* A loader believes a stated layout, so one that is in doubt is only offered. */
-static void write_layout(const writer *w) {
+/* A loader believes a stated layout, so one that is in doubt is only offered. A container that
+ * lists its own episodes has none. */
+static void write_layout(const starter_writer *w) {
     const rc_warnings *warnings = &w->collection->warnings;
     bool is_doubted = false;
     for (const rc_warning *own = warnings->list; own < warnings->list + warnings->count; own++) {
-        if (own->symptom != RC_SYMPTOM_DOUBTFUL_LAYOUT)
+        if (own->kind != RC_WARN_DOUBTFUL_LAYOUT)
             continue;
-        rc_builder_line(w->builder, w->out, "# Check this layout. In %s, %s.", own->spot.file,
+        rc_builder_line(w->builder, w->out, "# Check this layout. In %s, %s.", own->where.file,
                         own->text);
         is_doubted = !rc_doubts_have(w->accept, RC_DOUBT_DOUBTFUL_LAYOUT);
     }
-    rc_builder_line(w->builder, w->out, "%slayout: %s", is_doubted ? "# " : "",
-                    rc_layout_text(w->builder, &w->collection->layout));
+    if (w->collection->layout.kind != RC_LAYOUT_DETECT)
+        rc_builder_line(w->builder, w->out, "%slayout: %s", is_doubted ? "# " : "",
+                        rc_layout_text(w->builder, &w->collection->layout));
 }
 
-static void write_accepted(const writer *w) {
+static void write_accepted(const starter_writer *w) {
     rc_names names = {0};
     for (rc_doubt doubt = 0; rc_doubt_names[doubt]; doubt++)
         if (rc_doubts_have(w->accept, doubt))
@@ -88,7 +89,7 @@ static void write_accepted(const writer *w) {
         fprintf(w->out, "accept: [%s]\n", rc_builder_list(w->builder, names, SIZE_MAX));
 }
 
-static bool write_data(const writer *w, const char *path, rc_error *error) {
+static bool write_data(const starter_writer *w, const char *path, rc_error *error) {
     rc_builder *builder = w->builder;
     const rc_collection *c = w->collection;
     int64_t others = count_other_files(w);
@@ -107,53 +108,53 @@ static bool write_data(const writer *w, const char *path, rc_error *error) {
     write_layout(w);
     write_accepted(w);
     if (others)
-        remark(w, rc_builder_format(builder,
-                                    "the spec leaves out %s with another layout or other streams",
-                                    rc_builder_count(builder, others, "file")));
+        rc_builder_addf(w->builder, w->remarks,
+                        "the spec leaves out %s with another layout or other streams",
+                        rc_builder_count(builder, others, "file"));
     for (const rc_collection *other = w->catalog->collections; other; other = other->next)
         if (other != c && other->layout.paths[0] &&
             rc_names_contain(c->files, other->files.names[0]))
-            remark(w, rc_builder_format(builder, "the spec leaves out %s, which needs `layout: %s`",
-                                        other->principal, rc_layout_text(builder, &other->layout)));
+            rc_builder_addf(w->builder, w->remarks,
+                            "the spec leaves out %s, which needs `layout: %s`", other->principal,
+                            rc_layout_text(builder, &other->layout));
     bool has_bad =
-        w->catalog->faults.count > w->catalog->empty_episodes || w->draft.choice->bad_episodes > 0;
+        w->catalog->faults.count > w->catalog->empty_episodes || w->choice->bad_episodes > 0;
     if (has_bad || (others && !by_name))
         fputs("bad_episodes: skip  # `robocached check` names what this leaves out\n", w->out);
     if (has_bad)
-        remark(w, "some files or episodes are bad, so the spec says `bad_episodes: skip`");
+        rc_builder_add(w->builder, w->remarks,
+                       "some files or episodes are bad, so the spec says `bad_episodes: skip`");
     return true;
 }
 
-static const char *complete_key(const writer *w) {
-    const rc_choice *choice = w->draft.choice;
+static const char *complete_key(const starter_writer *w) {
+    const rc_choice *choice = w->choice;
     rc_names names = {0};
-    for (size_t i = 0; i < choice->count; i++)
-        if (choice->candidates[i].hides_padding)
-            rc_builder_add(w->builder, &names,
-                           rc_builder_yaml(w->builder, choice->candidates[i].name));
+    for (const rc_candidate *each = choice->candidates; each < choice->end; each++)
+        if (each->hides_padding)
+            rc_builder_add(w->builder, &names, rc_builder_yaml(w->builder, each->name));
     if (names.count == 0 || rc_doubts_have(w->accept, RC_DOUBT_HIDDEN_PADDING))
         return "";
-    remark(w, rc_builder_format(
-                  w->builder,
-                  "the spec leaves out the anchors at which %s would be padding; to keep "
-                  "them, replace `complete` with `mask: true` on those outputs",
-                  rc_builder_list(w->builder, names, MOST_NAMES)));
+    rc_builder_addf(w->builder, w->remarks,
+                    "the spec leaves out the anchors at which %s would be padding; to keep "
+                    "them, replace `complete` with `mask: true` on those outputs",
+                    rc_builder_list(w->builder, names, MOST_NAMES));
     return rc_builder_format(w->builder, "complete: [%s]",
                              rc_builder_list(w->builder, names, SIZE_MAX));
 }
 
-static void write_anchors(const writer *w) {
+static void write_anchors(const starter_writer *w) {
     rc_builder *builder = w->builder;
-    const rc_choice *choice = w->draft.choice;
+    const rc_choice *choice = w->choice;
     const rc_preset *preset = w->preset;
     const char *stream = rc_builder_format(builder, "stream: %s",
-                                           rc_builder_yaml(builder, choice->lead->stream->path));
+                                           rc_builder_yaml(builder, choice->anchor->stream->path));
     bool needs_clock = false;
-    for (size_t i = 0; i < choice->count; i++)
-        needs_clock |= choice->candidates[i].standing == RC_STANDING_NEEDS_CLOCK;
+    for (const rc_candidate *each = choice->candidates; each < choice->end; each++)
+        needs_clock |= each->use == RC_USE_NEEDS_CLOCK;
     const char *keys = choice->several_clocks || needs_clock ? stream : "";
     /* Less one for a last row of NaN. */
-    bool fits = preset->skip_first + preset->skip_last < choice->lead->stream->most_rows - 1;
+    bool fits = preset->skip_first + preset->skip_last < choice->anchor->stream->most_rows - 1;
     if (fits && preset->skip_first)
         keys = rc_builder_join(builder, keys, ", ",
                                rc_builder_format(builder, "skip_first: %d", preset->skip_first));
@@ -161,11 +162,10 @@ static void write_anchors(const writer *w) {
         keys = rc_builder_join(builder, keys, ", ",
                                rc_builder_format(builder, "skip_last: %d", preset->skip_last));
     if (!fits && preset->skip_last)
-        remark(w, rc_builder_format(
-                      builder,
-                      "no episode is long enough for skip_last: %d, as %s has it, so the "
-                      "spec pads instead",
-                      preset->skip_last, preset->name));
+        rc_builder_addf(w->builder, w->remarks,
+                        "no episode is long enough for skip_last: %d, as %s has it, so the "
+                        "spec pads instead",
+                        preset->skip_last, preset->name);
     keys = rc_builder_join(builder, keys, ", ", complete_key(w));
     if (*keys)
         rc_builder_line(builder, w->out, "anchors: {%s}", keys);
@@ -173,7 +173,7 @@ static void write_anchors(const writer *w) {
         fprintf(w->out, "# anchors: {hz: RATE}  # %sto resample\n", *keys ? "instead, " : "");
 }
 
-static void write_output(const writer *w, const rc_candidate *candidate, int name_width) {
+static void write_output(const starter_writer *w, const rc_candidate *candidate, int name_width) {
     rc_builder *builder = w->builder;
     const rc_profile *stream = candidate->stream;
     const char *keys =
@@ -184,22 +184,22 @@ static void write_output(const writer *w, const rc_candidate *candidate, int nam
     else if (stream->mixed_types)
         keys = rc_builder_join(builder, keys, ", ", "dtype: float32");
     rc_builder_line(builder, w->out, "  %s%-*s {from: %s}",
-                    candidate->standing == RC_STANDING_TAKEN ? "" : "# ", name_width,
+                    candidate->use == RC_USE_TAKEN ? "" : "# ", name_width,
                     rc_builder_format(builder, "%s:", rc_builder_yaml(builder, candidate->name)),
                     keys);
 }
 
 /* Returns their paths. */
-static rc_names write_outputs_of(const writer *w, rc_standing standing, const char *heading) {
-    const rc_choice *choice = w->draft.choice;
-    const rc_candidate *end = choice->candidates + choice->count;
+static rc_names write_outputs_of(const starter_writer *w, rc_candidate_use use,
+                                 const char *heading) {
+    const rc_choice *choice = w->choice;
     rc_names paths = {0};
     size_t width = 0, unlisted = 0;
-    for (const rc_candidate *each = choice->candidates; each < end; each++)
-        if (each->standing == standing && each->is_listed && strlen(each->name) >= width)
+    for (const rc_candidate *each = choice->candidates; each < choice->end; each++)
+        if (each->use == use && each->is_listed && strlen(each->name) >= width)
             width = strlen(each->name) + 1;
-    for (const rc_candidate *each = choice->candidates; each < end; each++) {
-        if (each->standing != standing)
+    for (const rc_candidate *each = choice->candidates; each < choice->end; each++) {
+        if (each->use != use)
             continue;
         if (paths.count == 0)
             fputs(heading, w->out);
@@ -213,9 +213,9 @@ static rc_names write_outputs_of(const writer *w, rc_standing standing, const ch
     return paths;
 }
 
-static void write_outputs(const writer *w) {
+static void write_outputs(const starter_writer *w) {
     rc_builder *builder = w->builder;
-    const rc_choice *choice = w->draft.choice;
+    const rc_choice *choice = w->choice;
     fputc('\n', w->out);
     for (const char *line = w->preset->notes; *line; line += *line == '\n') {
         int length = (int)strcspn(line, "\n");
@@ -223,89 +223,151 @@ static void write_outputs(const writer *w) {
         line += length;
     }
     write_anchors(w);
-    write_outputs_of(w, RC_STANDING_TAKEN, "outputs:\n");
+    write_outputs_of(w, RC_USE_TAKEN, "outputs:\n");
     if (w->preset->name && !choice->has_actions) {
         fprintf(w->out, "  # action: {from: PATH, %s}\n", w->preset->action);
-        remark(w, "no stream is named like actions; give their PATH in the output `action`");
+        rc_builder_add(w->builder, w->remarks,
+                       "no stream is named like actions; give their PATH in the output `action`");
     }
-    write_outputs_of(w, RC_STANDING_SPARE, "  # Also there:\n");
+    write_outputs_of(w, RC_USE_SPARE, "  # Also there:\n");
     rc_names waiting = write_outputs_of(
-        w, RC_STANDING_NEEDS_CLOCK,
+        w, RC_USE_NEEDS_CLOCK,
         choice->timed
             ? "  # These need their entries under `streams`:\n"
             : "  # These need their entries under `streams`, and `hz` or `time` above:\n");
     if (waiting.count)
-        remark(w, rc_builder_format(builder,
-                                    "the spec leaves out %s until you enable the `time` with its "
-                                    "`unit`, or the `hz`, that it offers under `streams`",
-                                    rc_builder_list(builder, waiting, MOST_NAMES)));
-    if (choice->lead->stream->columns && !choice->lead->stream->changes)
-        remark(w, rc_builder_format(builder, "warning: %s never changes within an episode",
-                                    choice->lead->stream->path));
+        rc_builder_addf(w->builder, w->remarks,
+                        "the spec leaves out %s until you enable the `time` with its "
+                        "`unit`, or the `hz`, that it offers under `streams`",
+                        rc_builder_list(builder, waiting, MOST_NAMES));
+    if (choice->anchor->stream->columns && !choice->anchor->stream->changes)
+        rc_builder_addf(w->builder, w->remarks, "warning: %s never changes within an episode",
+                        choice->anchor->stream->path);
     if (choice->unusable.count)
         rc_builder_line(builder, w->out, "  # Not usable as they are: %s.",
                         rc_builder_list(builder, choice->unusable, MOST_NAMES));
 }
 
-static bool is_left_out(const writer *w, const rc_warning *warning) {
-    for (size_t i = 0; warning->stream && i < w->draft.choice->unusable.count; i++)
-        if (strcmp(w->draft.choice->unusable.names[i], warning->stream) == 0)
-            return warning->symptom != RC_SYMPTOM_UNREADABLE;
+static bool is_left_out(const starter_writer *w, const rc_warning *warning) {
+    for (size_t i = 0; warning->stream && i < w->choice->unusable.count; i++)
+        if (strcmp(w->choice->unusable.names[i], warning->stream) == 0)
+            return warning->kind != RC_WARN_UNREADABLE;
     return false;
 }
 
 /* One example of each kind, but none of the streams that the spec lists as not usable. */
-static void remark_on_warnings(const writer *w) {
+static void remark_on_warnings(const starter_writer *w) {
     rc_builder *builder = w->builder;
     const rc_warnings *warnings = &w->collection->warnings;
-    size_t before = w->starter->remarks.count;
-    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_DOUBTFUL_ROTATION; symptom++) {
+    size_t before = w->remarks->count;
+    for (rc_warning_kind kind = 0; kind < RC_WARN_DOUBTFUL_ROTATION; kind++) {
         const rc_warning *own = warnings->list, *end = own ? own + warnings->count : NULL;
-        while (own < end && (own->symptom != symptom || is_left_out(w, own)))
+        while (own < end && (own->kind != kind || is_left_out(w, own)))
             own++;
         if (own == end)
             continue;
-        const char *place = rc_builder_join(builder, own->spot.file ? own->spot.file : "", ": ",
-                                            own->spot.dataset ? own->spot.dataset
-                                            : own->stream     ? own->stream
-                                                              : "");
-        if (own->spot.row >= 0)
-            place = rc_builder_format(builder, "%s, row %d", place, own->spot.row);
-        remark(w, rc_builder_format(builder, "warning: %s: %s: %s", place,
-                                    rc_symptoms[symptom].title, own->text));
+        const char *location =
+            rc_builder_join(builder, own->where.file ? own->where.file : "", ": ",
+                            own->where.dataset ? own->where.dataset
+                            : own->stream      ? own->stream
+                                               : "");
+        if (own->where.row >= 0)
+            location = rc_builder_format(builder, "%s, row %d", location, own->where.row);
+        rc_builder_addf(w->builder, w->remarks, "warning: %s: %s: %s", location,
+                        rc_warning_texts[kind].title, own->text);
     }
-    if (w->starter->remarks.count > before)
-        remark(w, "`robocached inspect` lists all warnings, with what to do about them");
+    if (w->remarks->count > before)
+        rc_builder_add(w->builder, w->remarks,
+                       "`robocached inspect` lists all warnings, with what to do about them");
 }
 
-static bool write_spec(writer *w, const char *path, rc_error *error) {
+static bool write_spec(starter_writer *w, const char *path, rc_error *error) {
     const rc_collection *c = w->collection;
     fprintf(w->out, "# For %s, %s in all. Next: robocached check SPEC\n",
             rc_builder_count(w->builder, c->episode_count, "episode"),
             rc_builder_count(w->builder, c->rows, "row"));
     if (!write_data(w, absolute_path(w->builder, path), error))
         return false;
-    rc_draft_clock(&w->draft);
-    rc_draft_streams(&w->draft);
+    rc_choice_write_clock(w->choice, w->out);
+    rc_choice_write_streams(w->choice, w->out);
     write_outputs(w);
     remark_on_warnings(w);
     return true;
 }
 
-static bool write_text(writer *w, const char *path, rc_error *error) {
-    rc_starter *starter = w->starter;
+static bool write_text(starter_writer *w, const char *path, rc_starter *starter, rc_error *error) {
     free(starter->text);
     starter->text = NULL;
     starter->remarks = (rc_names){0};
-    if (!(w->draft.out = w->out = open_memstream(&starter->text, &starter->size)))
+    if (!(w->out = open_memstream(&starter->text, &starter->size)))
         return rc_fail_memory(error);
     bool ok = write_spec(w, path, error);
     w->builder->failed |= fclose(w->out) != 0;
     return ok && rc_builder_check(w->builder, error);
 }
 
-static bool parse(const rc_starter *starter, rc_spec *spec, rc_error *error) {
-    return rc_spec_parse(starter->text, starter->size, "the spec", "/", spec, error);
+static void count_fault(void *context, int32_t item, const rc_file *file,
+                        const rc_location *location, const rc_error *fault) {
+    (void)item, (void)file, (void)location, (void)fault;
+    ++*(int64_t *)context;
+}
+
+static bool note_output(rc_store *store, const rc_spec *spec, rc_index *index,
+                        const rc_output_spec *output, rc_candidate *candidate, rc_error *error) {
+    int32_t stream = output->from[0];
+    rc_blurs blurs = {0};
+    for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
+        candidate->hides_padding = candidate->hides_padding || rc_output_hides_padding(output, e);
+        candidate->aliases |=
+            rc_stream_aliases(&spec->items[e->item].streams[stream], candidate->stream->traits,
+                              rc_episode_sampling(spec, e, stream).rows_per_tick);
+        if ((e == index->episodes || e->item != e[-1].item) &&
+            !rc_find_blurs(store, index, e, stream, &index->arena, &blurs, error))
+            return false;
+    }
+    candidate->blurs = blurs.count > 0;
+    return true;
+}
+
+/* Only an index can tell where the anchors fall among each stream's rows. A spec that does not work
+ * tells nothing, so only a want of resources fails. */
+static bool refine(rc_store *store, rc_spec *spec, rc_choice *choice, rc_progress *progress,
+                   rc_error *error) {
+    rc_index index;
+    int64_t faults = 0;
+    /* A short stream is a fault of single episodes. The other doubts are about the spec. */
+    rc_spec_accept(spec, ~rc_doubt_bit(RC_DOUBT_SHORT_STREAM));
+    progress->listener = &(rc_index_listener){count_fault, &faults};
+    bool ok = rc_index_build(store, spec, progress, &index, NULL, error);
+    progress->listener = NULL;
+    if (!ok)
+        return error->status != RC_ERROR_RESOURCE;
+    const rc_output_spec *output = spec->outputs;
+    for (rc_candidate *each = choice->candidates; ok && each < choice->end; each++)
+        if (each->use == RC_USE_TAKEN)
+            ok = note_output(store, spec, &index, output++, each, error);
+    if (faults > choice->bad_episodes && rc_are_few(choice->collection, faults))
+        choice->bad_episodes = faults;
+    rc_index_free(&index);
+    return ok;
+}
+
+/* Indexes the files by the text, and refines `choice` if there is one. */
+static bool dry_run(const rc_starter *starter, rc_choice *choice, rc_progress *progress,
+                    rc_error *error) {
+    rc_spec spec;
+    rc_store *store = NULL;
+    rc_index index;
+    if (!rc_spec_parse(starter->text, starter->size, "the spec", "/", &spec, error))
+        return false;
+    bool ok = rc_store_open(&store, error) &&
+              (choice ? refine(store, &spec, choice, progress, error)
+                      : rc_index_build(store, &spec, progress, &index, NULL, error));
+    if (ok && !choice)
+        rc_index_free(&index);
+    rc_store_close(store);
+    rc_spec_free(&spec);
+    return ok;
 }
 
 bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_preset *preset,
@@ -320,30 +382,16 @@ bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_pres
                        rc_catalog_has_fault(catalog) ? "" : ", so the data holds no episodes");
     rc_builder *builder = &starter->builder;
     rc_choice choice;
-    rc_spec draft;
-    writer w = {{builder, NULL, &choice},       starter, catalog,           largest,
-                rc_preset_for(preset, largest), accept,  .builder = builder};
-    if (!rc_choose(builder, largest, preset, &choice, error) || !write_text(&w, path, error) ||
-        !parse(starter, &draft, error))
-        return false;
-    bool ok = rc_rehearse(&draft, progress, &choice, error);
-    rc_spec_free(&draft);
-    return ok && write_text(&w, path, error);
+    starter_writer w = {
+        &choice, &starter->remarks, catalog, largest, rc_preset_for(preset, largest),
+        accept,  .builder = builder};
+    return rc_choose(builder, largest, preset, &choice, error) &&
+           write_text(&w, path, starter, error) && dry_run(starter, &choice, progress, error) &&
+           write_text(&w, path, starter, error);
 }
 
 bool rc_starter_try(const rc_starter *starter, rc_progress *progress, rc_error *error) {
-    rc_spec spec;
-    rc_store *store = NULL;
-    rc_index index;
-    if (!parse(starter, &spec, error))
-        return false;
-    bool ok =
-        rc_store_open(&store, error) && rc_index_build(store, &spec, progress, &index, NULL, error);
-    if (ok)
-        rc_index_free(&index);
-    rc_store_close(store);
-    rc_spec_free(&spec);
-    return ok;
+    return dry_run(starter, NULL, progress, error);
 }
 
 void rc_starter_free(rc_starter *starter) {

@@ -1,8 +1,6 @@
 /* The form is in docs/commands.md. */
 #include "daemon/survey/inspect/inspect.h"
 
-#include "daemon/survey/catalog/hints.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -18,6 +16,8 @@ static json_t *integer_or_null(int64_t number, bool known) {
 
 static json_t *layout_json(rc_builder *builder, const rc_layout_spec *layout) {
     const char *name = rc_layout_name(layout->kind);
+    if (layout->kind == RC_LAYOUT_DETECT)
+        return json_null();
     if (rc_layouts[layout->kind].most_paths <= 1)
         return layout->paths[0]
                    ? json_pack("{so}", name, rc_builder_json(builder, layout->paths[0]))
@@ -91,24 +91,24 @@ static json_t *stream_json(rc_builder *builder, const rc_profile *stream, int co
 }
 
 static void add_warnings(rc_builder *builder, json_t *list, rc_warnings warnings, int collection) {
-    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_COUNT; symptom++) {
-        const rc_symptom_words *words = &rc_symptoms[symptom];
+    for (rc_warning_kind kind = 0; kind < RC_WARNING_KINDS; kind++) {
+        const rc_warning_text *words = &rc_warning_texts[kind];
         for (const rc_warning *w = warnings.list; w < warnings.list + warnings.count; w++) {
-            if (w->symptom != symptom)
+            if (w->kind != kind)
                 continue;
             const char *text = rc_builder_join(builder, w->stream ? w->stream : "", ": ", w->text);
             rc_builder_append(
                 builder, list,
                 json_pack(
                     "{so ss so so ss so so so so}", "collection",
-                    integer_or_null(collection, collection >= 0), "kind", words->kind, "stream",
+                    integer_or_null(collection, collection >= 0), "kind", words->id, "stream",
                     rc_builder_json(builder, w->stream), "message",
                     rc_builder_json(builder, rc_builder_join(builder, words->title, ": ", text)),
                     "advice", words->advice, "episodes",
                     integer_or_null(w->episodes, w->episodes > 0), "file",
-                    rc_builder_json(builder, w->spot.file), "dataset",
-                    rc_builder_json(builder, w->spot.dataset), "row",
-                    integer_or_null(w->spot.row, w->spot.row >= 0)));
+                    rc_builder_json(builder, w->where.file), "dataset",
+                    rc_builder_json(builder, w->where.dataset), "row",
+                    integer_or_null(w->where.row, w->where.row >= 0)));
         }
     }
 }

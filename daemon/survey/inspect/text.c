@@ -1,20 +1,19 @@
 #include "daemon/survey/inspect/inspect.h"
 
 #include "daemon/base/text.h"
-#include "daemon/survey/catalog/hints.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MOST_STREAMS = 50, MOST_OF_A_KIND = 5, MOST_FAULTS = 20, MOST_NAMES = 8, LONGEST_TASK = 80 };
 
-typedef struct printer {
+typedef struct catalog_printer {
     rc_builder builder;
     FILE *out;
     bool all;
     const rc_collection *collection; /* or NULL */
     size_t folder_length;            /* of what its files' paths share */
-} printer;
+} catalog_printer;
 
 static size_t shared_folder(rc_names files) {
     const char *first = files.names[0];
@@ -27,11 +26,11 @@ static size_t shared_folder(rc_names files) {
     return length;
 }
 
-static const char *list_text(printer *p, rc_names items) {
+static const char *list_text(catalog_printer *p, rc_names items) {
     return rc_builder_list(&p->builder, items, p->all ? SIZE_MAX : MOST_NAMES);
 }
 
-static const char *episodes_text(printer *p) {
+static const char *episodes_text(catalog_printer *p) {
     rc_builder *builder = &p->builder;
     const rc_collection *c = p->collection;
     const char *count = rc_builder_number(builder, c->episode_count);
@@ -47,7 +46,7 @@ static const char *episodes_text(printer *p) {
                              rc_builder_number(builder, c->rows));
 }
 
-static const char *rate_text(printer *p) {
+static const char *rate_text(catalog_printer *p) {
     const rc_collection *c = p->collection;
     if (c->most_hz > 0 && c->least_hz == c->most_hz)
         return rc_builder_format(&p->builder, "%g Hz, as stated", c->most_hz);
@@ -63,7 +62,7 @@ static const char *rate_text(printer *p) {
     return "none stated, and no stamps found; give `hz` for anything in seconds";
 }
 
-static const char *tasks_text(printer *p) {
+static const char *tasks_text(catalog_printer *p) {
     rc_names tasks = {0};
     for (const rc_listed_episode *e = p->collection->episodes; e; e = e->next_in_collection)
         if (e->task)
@@ -84,7 +83,7 @@ static const char *tasks_text(printer *p) {
         " and ", others ? rc_builder_count(&p->builder, others, "other") : "");
 }
 
-static void print_summary(printer *p) {
+static void print_summary(catalog_printer *p) {
     rc_builder *builder = &p->builder;
     const rc_collection *c = p->collection;
     const char *first = c->files.names[0];
@@ -97,9 +96,8 @@ static void print_summary(printer *p) {
                         c->files.names[c->files.count - 1] + p->folder_length);
     rc_names splits = {0}, cells = {0};
     for (const rc_split *split = c->splits; split < c->splits + c->split_count; split++)
-        rc_builder_add(builder, &splits,
-                       rc_builder_format(builder, "%s (%s)", split->name,
-                                         rc_builder_number(builder, split->episodes)));
+        rc_builder_addf(builder, &splits, "%s (%s)", split->name,
+                        rc_builder_number(builder, split->episodes));
     const char *facts[][2] = {{"layout", rc_layout_text(builder, &c->layout)},
                               {"episodes", episodes_text(p)},
                               {"rate", rate_text(p)},
@@ -111,7 +109,7 @@ static void print_summary(printer *p) {
     rc_builder_table(builder, p->out, cells, 2);
 }
 
-static const char *values_text(printer *p, const rc_profile *stream) {
+static const char *values_text(catalog_printer *p, const rc_profile *stream) {
     double least = INFINITY, most = -INFINITY;
     for (int32_t i = 0; i < stream->column_count; i++) {
         const rc_column_profile *column = &stream->columns[i];
@@ -120,7 +118,7 @@ static const char *values_text(printer *p, const rc_profile *stream) {
     }
     int digits = rc_dtype_is_float(stream->row.dtype) ? 4 : 15;
     bool is_finite =
-        !stream->sightings[RC_SYMPTOM_NAN].times && !stream->sightings[RC_SYMPTOM_INFINITY].times;
+        !stream->findings[RC_WARN_NAN].times && !stream->findings[RC_WARN_INFINITY].times;
     return !stream->columns ? ""
            : least > most   ? "no finite value"
            : least == most && is_finite
@@ -128,7 +126,7 @@ static const char *values_text(printer *p, const rc_profile *stream) {
                : rc_builder_format(&p->builder, "%.*g to %.*g", digits, least, digits, most);
 }
 
-static const char *clock_text(printer *p, const rc_profile *clock) {
+static const char *clock_text(catalog_printer *p, const rc_profile *clock) {
     rc_unit_hint unit = rc_clock_unit(clock);
     const char *rate = rc_clock_rate_text(&p->builder, clock);
     if (!unit.per_second)
@@ -138,16 +136,14 @@ static const char *clock_text(printer *p, const rc_profile *clock) {
 }
 
 /* "3:7 quat, 7 two values". */
-static const char *traits_text(printer *p, const rc_profile *stream) {
+static const char *traits_text(catalog_printer *p, const rc_profile *stream) {
     rc_names list = {0};
     for (size_t i = 0; i < stream->traits.count; i++) {
         const rc_trait *t = &stream->traits.list[i];
         if (t->certainty != RC_DOUBTFUL)
-            rc_builder_add(&p->builder, &list,
-                           rc_builder_format(&p->builder, "%s in %s",
-                                             t->certainty == RC_ADVISED ? "two values"
-                                                                        : rc_kind_names[t->kind],
-                                             rc_range_text(&p->builder, t->start, t->stop)));
+            rc_builder_addf(&p->builder, &list, "%s in %s",
+                            t->certainty == RC_ADVISED ? "two values" : rc_kind_names[t->kind],
+                            rc_range_text(&p->builder, t->start, t->stop));
     }
     return stream->image == RC_IMAGE_POINTS ? "points"
            : stream->image
@@ -155,7 +151,7 @@ static const char *traits_text(printer *p, const rc_profile *stream) {
                : list_text(p, list);
 }
 
-static const char *note_text(printer *p, const rc_profile *stream) {
+static const char *note_text(catalog_printer *p, const rc_profile *stream) {
     switch (stream->kind) {
     case RC_STREAM_NUMBERS:
         return rc_builder_join(&p->builder, values_text(p, stream), "; ", traits_text(p, stream));
@@ -173,7 +169,7 @@ static const char *note_text(printer *p, const rc_profile *stream) {
 }
 
 /* What is no time series only gets its name, unless all is asked for. */
-static void print_streams(printer *p) {
+static void print_streams(catalog_printer *p) {
     rc_builder *builder = &p->builder;
     const rc_collection *c = p->collection;
     rc_names cells = {0}, fixed = {0};
@@ -205,21 +201,21 @@ static void print_streams(printer *p) {
 }
 
 /* Leaves out what the heading and the stream's name have said. */
-static const char *spot_text(printer *p, const rc_warning *warning) {
+static const char *position_text(catalog_printer *p, const rc_warning *warning) {
     const rc_collection *c = p->collection;
-    rc_spot spot = warning->spot;
-    if (!c || !spot.file)
+    rc_position where = warning->where;
+    if (!c || !where.file)
         return "";
-    const char *text = c->files.count > 1 ? spot.file + p->folder_length : "";
-    if (spot.dataset && (*text || !warning->stream || strcmp(spot.dataset, warning->stream) != 0))
-        text = rc_builder_join(&p->builder, text, ": ", spot.dataset);
-    if (spot.row >= 0)
+    const char *text = c->files.count > 1 ? where.file + p->folder_length : "";
+    if (where.dataset && (*text || !warning->stream || strcmp(where.dataset, warning->stream) != 0))
+        text = rc_builder_join(&p->builder, text, ": ", where.dataset);
+    if (where.row >= 0)
         text = rc_builder_join(&p->builder, text, ", ",
-                               rc_builder_format(&p->builder, "row %d", spot.row));
+                               rc_builder_format(&p->builder, "row %d", where.row));
     return *text ? rc_builder_format(&p->builder, "see %s", text) : "";
 }
 
-static void print_warning(printer *p, const rc_warning *warning) {
+static void print_warning(catalog_printer *p, const rc_warning *warning) {
     rc_builder *builder = &p->builder;
     int64_t all = p->collection ? p->collection->episode_count : 0;
     const char *share =
@@ -228,28 +224,28 @@ static void print_warning(printer *p, const rc_warning *warning) {
             ? "every episode"
             : rc_builder_format(builder, "%s of %s", rc_builder_number(builder, warning->episodes),
                                 rc_builder_count(builder, all, "episode"));
-    const char *where = rc_builder_join(builder, share, "; ", spot_text(p, warning));
+    const char *where = rc_builder_join(builder, share, "; ", position_text(p, warning));
     rc_builder_line(
         builder, p->out, "    %s%s",
         rc_builder_join(builder, warning->stream ? warning->stream : "", ": ", warning->text),
         *where ? rc_builder_format(builder, " (%s)", where) : "");
 }
 
-static const char *label_of(rc_symptom symptom) {
-    bool is_harmless = symptom == RC_SYMPTOM_EMPTY_EPISODE || symptom == RC_SYMPTOM_JUMP ||
-                       symptom == RC_SYMPTOM_QUATERNION;
-    return symptom <= RC_SYMPTOM_UNREADABLE ? "fault" : is_harmless ? "note" : "warning";
+static const char *label_of(rc_warning_kind kind) {
+    bool is_harmless =
+        kind == RC_WARN_EMPTY_EPISODE || kind == RC_WARN_JUMP || kind == RC_WARN_QUATERNION;
+    return kind <= RC_WARN_UNREADABLE ? "fault" : is_harmless ? "note" : "warning";
 }
 
-static void print_warnings(printer *p, rc_warnings warnings, int64_t most) {
-    for (rc_symptom symptom = 0; symptom < RC_SYMPTOM_COUNT; symptom++) {
+static void print_warnings(catalog_printer *p, rc_warnings warnings, int64_t most) {
+    for (rc_warning_kind kind = 0; kind < RC_WARNING_KINDS; kind++) {
         int64_t count = 0;
         for (const rc_warning *w = warnings.list; w < warnings.list + warnings.count; w++) {
-            if (w->symptom != symptom)
+            if (w->kind != kind)
                 continue;
             if (count++ == 0)
-                rc_builder_line(&p->builder, p->out, "  %s: %s; %s", label_of(symptom),
-                                rc_symptoms[symptom].title, rc_symptoms[symptom].advice);
+                rc_builder_line(&p->builder, p->out, "  %s: %s; %s", label_of(kind),
+                                rc_warning_texts[kind].title, rc_warning_texts[kind].advice);
             if (count <= most || p->all)
                 print_warning(p, w);
         }
@@ -260,7 +256,7 @@ static void print_warnings(printer *p, rc_warnings warnings, int64_t most) {
 }
 
 bool rc_inspect_print(const rc_catalog *catalog, bool all, FILE *out, rc_error *error) {
-    printer p = {.out = out, .all = all};
+    catalog_printer p = {.out = out, .all = all};
     for (p.collection = catalog->collections; p.collection; p.collection = p.collection->next) {
         p.folder_length = shared_folder(p.collection->files);
         print_summary(&p);

@@ -1,6 +1,6 @@
-/* A sample's frames, turned back into levels that a browser can show. */
-#include "daemon/survey/preview/scene.h"
+#include "daemon/survey/preview/frames.h"
 
+#include "daemon/dataset/rules/rules.h"
 #include "daemon/survey/preview/encoding.h"
 
 #include <math.h>
@@ -12,42 +12,25 @@ typedef struct tone {
     double scale[4], offset[4];
 } tone;
 
-static const rc_stream *stream_of(const rc_scene *scene, const rc_output_spec *output) {
-    return &scene->episode->streams[output->from[0]];
-}
-
-/* Only uint8 with the channels last goes through the image stages. Others come as they are stored.
- */
-static bool has_stages(const rc_scene *scene, const rc_output_spec *output) {
-    return rc_row_is_image(&stream_of(scene, output)->view.row);
-}
-
-static bool is_planar(const rc_scene *scene, const rc_output_spec *output) {
-    const rc_stream *stream = stream_of(scene, output);
-    return has_stages(scene, output)
-               ? output->image.stages.chw
-               : stream->image == RC_IMAGE_CHW ||
-                     (stream->image != RC_IMAGE_HWC && stream->view.row.shape[0] == 1);
-}
-
-rc_frame_shape rc_scene_frame_shape(const rc_scene *scene, const rc_output_spec *output) {
-    const rc_wire_tensor *tensor = rc_sample_run_tensor(scene->trial, output->name);
-    int rank = stream_of(scene, output)->view.row.rank;
-    const uint64_t *axes = tensor->shape + tensor->rank - rank;
-    bool chw = rank == 3 && is_planar(scene, output);
-    return (rc_frame_shape){(int32_t)axes[chw], (int32_t)axes[1 + chw],
-                            rank == 2 ? 1 : (int32_t)axes[chw ? 0 : 2]};
-}
-
-bool rc_scene_shows_frames(const rc_scene *scene, const rc_output_spec *output) {
-    const rc_stream *stream = stream_of(scene, output);
-    if (has_stages(scene, output))
-        return true;
-    if (!rc_image_has_pixels(stream->image) || stream->view.row.rank > 3 ||
-        output->from_count > 1 || output->ops.count > 0)
-        return false;
-    int32_t channels = rc_scene_frame_shape(scene, output).channels;
-    return channels == 1 || channels == 3;
+rc_frame_format rc_frame_format_of(const rc_output_spec *output, const rc_stream *stream,
+                                   const rc_wire_tensor *tensor) {
+    const rc_row_type *row = &stream->view.row;
+    rc_frame_format format = {.dtype = tensor->dtype};
+    /* Only uint8 with the channels last goes through the image stages. */
+    if (rc_row_is_image(row))
+        format.stages = &output->image.stages;
+    else if (!rc_image_has_pixels(stream->image) || row->rank > 3 || output->from_count > 1 ||
+             output->ops.count > 0)
+        return format;
+    format.is_planar = format.stages ? format.stages->chw
+                                     : stream->image == RC_IMAGE_CHW ||
+                                           (stream->image != RC_IMAGE_HWC && row->shape[0] == 1);
+    const uint64_t *axes = tensor->shape + tensor->rank - row->rank;
+    bool chw = row->rank == 3 && format.is_planar;
+    format.shape = (rc_frame_shape){(int32_t)axes[chw], (int32_t)axes[1 + chw],
+                                    row->rank == 2 ? 1 : (int32_t)axes[chw ? 0 : 2]};
+    format.is_shown = format.stages || format.shape.channels == 1 || format.shape.channels == 3;
+    return format;
 }
 
 static tone undo_stages(const rc_image_stages *stages) {
@@ -91,33 +74,23 @@ static void to_levels(const char *frame, rc_dtype dtype, rc_frame_shape shape, t
     }
 }
 
-json_t *rc_scene_frames(const rc_scene *scene, const rc_output_spec *output, double range[2]) {
-    const rc_wire_tensor *tensor = rc_sample_run_tensor(scene->trial, output->name);
-    rc_frame_shape shape = rc_scene_frame_shape(scene, output);
+json_t *rc_frame_json(const rc_frame_format *format, const char *tensor, size_t index,
+                      double range[2]) {
+    rc_frame_shape shape = format->shape;
     size_t elements = (size_t)shape.height * (size_t)shape.width * (size_t)shape.channels;
-    size_t bytes = elements * rc_dtype_size(tensor->dtype);
+    const char *frame = tensor + index * elements * rc_dtype_size(format->dtype);
     uint8_t *levels = malloc(elements);
-    json_t *frames = json_array();
-    bool ok = levels != NULL;
-    for (int32_t i = 0, count = rc_shown_steps_of_frames(output); ok && i < count; i++) {
-        size_t first = (size_t)rc_spread(i, count, output->step_count) * (size_t)output->from_count;
-        for (int32_t camera = 0; ok && camera < output->from_count; camera++) {
-            const char *frame =
-                scene->trial->sample + tensor->offset + (first + (size_t)camera) * bytes;
-            double own[2] = {INFINITY, -INFINITY};
-            for (size_t at = 0; at < elements; at++)
-                extend_range(own, value_at(frame, tensor->dtype, at));
-            extend_range(range, own[0]);
-            extend_range(range, own[1]);
-            to_levels(frame, tensor->dtype, shape,
-                      has_stages(scene, output) ? undo_stages(&output->image.stages)
-                                                : stretch(is_planar(scene, output), own),
-                      levels);
-            ok = json_array_append_new(frames, rc_encode_frame(levels, shape)) == 0;
-        }
-    }
+    if (!levels)
+        return NULL;
+    double own[2] = {INFINITY, -INFINITY};
+    for (size_t at = 0; at < elements; at++)
+        extend_range(own, value_at(frame, format->dtype, at));
+    extend_range(range, own[0]);
+    extend_range(range, own[1]);
+    to_levels(frame, format->dtype, shape,
+              format->stages ? undo_stages(format->stages) : stretch(format->is_planar, own),
+              levels);
+    json_t *encoded = rc_encode_frame(levels, shape);
     free(levels);
-    if (!ok)
-        json_decref(frames);
-    return ok ? frames : NULL;
+    return encoded;
 }

@@ -2,9 +2,8 @@
 
 #include "daemon/dataset/index/build.h"
 #include "daemon/dataset/rules/rules.h"
-#include "daemon/survey/preview/encoding.h"
-#include "daemon/survey/preview/probes.h"
-#include "daemon/survey/preview/scene.h"
+#include "daemon/survey/preview/episode.h"
+#include "daemon/survey/preview/raw_outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,16 +53,16 @@ static void choose_episodes(rc_preview *p) {
     }
 }
 
-static bool open_trial(rc_preview *p, rc_error *error) {
-    rc_wire_open probed = *p->request;
+static bool open_run(rc_preview *p, rc_error *error) {
+    rc_wire_open extended = *p->request;
     char *text;
     size_t size = 0;
-    bool ok = rc_add_probes(&p->spec, probed.spec, p->index.episodes, &text, &size, error);
-    probed.spec = (rc_bytes){text, (uint32_t)size};
+    bool ok = rc_raw_outputs_add(&p->spec, extended.spec, p->index.episodes, &text, &size, error);
+    extended.spec = (rc_bytes){text, (uint32_t)size};
     /* A message should have the user's own line numbers. */
-    if (ok && !(ok = rc_sample_run_open(&p->trial, p->engine, probed, &p->progress, error)) &&
+    if (ok && !(ok = rc_sample_run_open(&p->run, p->engine, extended, &p->progress, error)) &&
         error->status == RC_ERROR_SPEC)
-        ok = rc_sample_run_open(&p->trial, p->engine, *p->request, &p->progress, error);
+        ok = rc_sample_run_open(&p->run, p->engine, *p->request, &p->progress, error);
     free(text);
     return ok;
 }
@@ -80,49 +79,11 @@ bool rc_preview_open(rc_preview *p, rc_error *error) {
     if (p->wanted.count == 0)
         choose_episodes(p);
     p->progress.done = p->progress.total = 0;
-    return open_trial(p, error);
-}
-
-static json_t *scene_json(rc_scene *scene, json_t *streams, json_t *outputs) {
-    rc_builder *builder = &scene->builder;
-    const rc_episode *episode = scene->episode;
-    size_t count = (size_t)scene->sample_count;
-    double *times = rc_builder_array(builder, 2 * count, sizeof *times);
-    if (!times)
-        return NULL;
-    for (size_t i = 0; i < count; i++) {
-        times[i] = rc_clock_time(&episode->anchors.clock, scene->anchors[i]);
-        times[count + i] = rc_episode_frame(episode, scene->anchors[i]);
-    }
-    return json_pack(
-        "{si so so so sb si so so sO sO}", "index", (int)(episode - scene->index->episodes), "name",
-        rc_builder_json(builder, episode->name), "file",
-        rc_builder_json(builder, episode->file->path), "task",
-        rc_builder_json(builder, episode->task), "inSeconds", episode->in_seconds, "samples",
-        episode->samples, "times", rc_encode_numbers(times, count), "frames",
-        rc_encode_numbers(times + count, count), "streams", streams, "outputs", outputs);
-}
-
-static bool draw_episode(rc_preview *p, int32_t episode, json_t *episodes, rc_error *error) {
-    rc_scene scene = {.store = p->engine->store,
-                      .spec = &p->spec,
-                      .index = &p->index,
-                      .episode = &p->index.episodes[episode],
-                      .trial = &p->trial};
-    json_t *streams = json_array(), *outputs = json_array();
-    bool ok = rc_scene_choose_samples(&scene, error) && rc_scene_sources(&scene, streams, error) &&
-              rc_scene_windows(&scene, outputs, error);
-    if (ok)
-        rc_builder_append(&scene.builder, episodes, scene_json(&scene, streams, outputs));
-    json_decref(streams);
-    json_decref(outputs);
-    rc_arena_free(&scene.builder.arena);
-    p->progress.done++;
-    return ok && rc_builder_check(&scene.builder, error);
+    return open_run(p, error);
 }
 
 bool rc_preview_draw(rc_preview *p, rc_error *error) {
-    const rc_wire_opened *description = p->trial.description;
+    const rc_wire_opened *description = p->run.description;
     rc_builder builder = {0};
     json_t *episodes = json_array(), *warnings = json_array();
     /* The feed's warnings start with the index's, whose line numbers are the user's own. */
@@ -143,14 +104,21 @@ bool rc_preview_draw(rc_preview *p, rc_error *error) {
     p->progress.done = 0;
     p->progress.total = (uint64_t)p->episode_count;
     bool ok = rc_builder_check(&builder, error);
-    for (int i = 0; ok && i < p->episode_count; i++)
-        ok = draw_episode(p, p->episodes[i], episodes, error);
+    for (int i = 0; ok && i < p->episode_count; i++, p->progress.done++) {
+        rc_excerpt excerpt = {.store = p->engine->store,
+                              &p->spec,
+                              &p->index,
+                              &p->index.episodes[p->episodes[i]],
+                              .run = &p->run};
+        ok = rc_excerpt_draw(&excerpt, episodes, error);
+        rc_arena_free(&excerpt.builder.arena);
+    }
     return ok;
 }
 
 void rc_preview_free(rc_preview *p) {
     json_decref(p->data);
-    rc_sample_run_close(&p->trial);
+    rc_sample_run_close(&p->run);
     rc_index_free(&p->index);
     rc_arena_free(&p->arena);
     rc_spec_free(&p->spec);

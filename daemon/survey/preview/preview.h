@@ -19,7 +19,7 @@ typedef struct rc_preview {
     rc_arena arena;
     int32_t episodes[RC_MOST_PREVIEWED];
     int episode_count;
-    rc_sample_run trial;
+    rc_sample_run run;
     json_t *data; /* for the page */
 } rc_preview;
 

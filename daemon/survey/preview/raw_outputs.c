@@ -1,10 +1,10 @@
-#include "daemon/survey/preview/probes.h"
+#include "daemon/survey/preview/raw_outputs.h"
 
 #include "daemon/spec/parser/document.h"
 
-rc_short_text rc_probe_name(int32_t output, int32_t part) {
+rc_short_text rc_raw_output_name(int32_t output, int32_t part) {
     rc_short_text name;
-    snprintf(name.text, sizeof name.text, "(probe %d of output %d)", part, output);
+    snprintf(name.text, sizeof name.text, "(raw %d of output %d)", part, output);
     return name;
 }
 
@@ -28,21 +28,21 @@ static bool add_pair(yaml_document_t *document, int map, const char *key, int va
     return name && yaml_document_append_mapping_pair(document, map, name, value);
 }
 
-static bool add_probe(rc_reader *reader, int outputs, int32_t output, int32_t part) {
+static bool add_raw_output(rc_reader *reader, int outputs, int32_t output, int32_t part) {
     static const char *const window[] = {"steps", "hz", "pad"};
     yaml_document_t *document = &reader->document;
     const rc_spec *spec = reader->spec;
     const char *stream = spec->items->streams[spec->outputs[output].from[part]].name;
-    int probe = yaml_document_add_mapping(document, NULL, YAML_FLOW_MAPPING_STYLE);
-    bool ok = probe && add_pair(document, probe, "from", add_text(document, stream)) &&
-              add_pair(document, probe, "dtype", add_text(document, "float64")) &&
-              add_pair(document, probe, "mask", add_plain(document, "false"));
+    int added = yaml_document_add_mapping(document, NULL, YAML_FLOW_MAPPING_STYLE);
+    bool ok = added && add_pair(document, added, "from", add_text(document, stream)) &&
+              add_pair(document, added, "dtype", add_text(document, "float64")) &&
+              add_pair(document, added, "mask", add_plain(document, "false"));
     for (size_t i = 0; ok && i < sizeof window / sizeof *window; i++) {
         rc_value map = {.node = yaml_document_get_node(document, outputs)};
         rc_value own = rc_read_key(reader, rc_read_entry(reader, map, (size_t)output), window[i]);
-        ok = !own.node || add_pair(document, probe, window[i], number_of(reader, own));
+        ok = !own.node || add_pair(document, added, window[i], number_of(reader, own));
     }
-    return ok && add_pair(document, outputs, rc_probe_name(output, part).text, probe);
+    return ok && add_pair(document, outputs, rc_raw_output_name(output, part).text, added);
 }
 
 static bool emit(yaml_document_t *document, char **text, size_t *size) {
@@ -57,11 +57,11 @@ static bool emit(yaml_document_t *document, char **text, size_t *size) {
     return out && fclose(out) == 0 && ok;
 }
 
-bool rc_add_probes(rc_spec *spec, rc_bytes text, const rc_episode *example, char **probed,
-                   size_t *size, rc_error *error) {
+bool rc_raw_outputs_add(rc_spec *spec, rc_bytes text, const rc_episode *example, char **extended,
+                        size_t *size, rc_error *error) {
     rc_reader reader = {.spec = spec, .error = error};
     rc_value root;
-    *probed = NULL;
+    *extended = NULL;
     if (!rc_reader_open(&reader, text.data, text.size, &root))
         return false;
     int outputs = number_of(&reader, rc_read_key(&reader, root, "outputs"));
@@ -71,8 +71,8 @@ bool rc_add_probes(rc_spec *spec, rc_bytes text, const rc_episode *example, char
         for (int32_t part = 0; ok && part < spec->outputs[o].from_count; part++)
             if (!rc_image_has_pixels(example->streams[spec->outputs[o].from[part]].image) &&
                 room-- > 0)
-                ok = add_probe(&reader, outputs, o, part);
-    ok = ok && emit(&reader.document, probed, size);
+                ok = add_raw_output(&reader, outputs, o, part);
+    ok = ok && emit(&reader.document, extended, size);
     rc_reader_close(&reader);
     return ok || rc_fail_memory(error);
 }

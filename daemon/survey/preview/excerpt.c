@@ -1,8 +1,8 @@
-/* Which samples and rows of an episode the page has room for. */
-#include "daemon/survey/preview/scene.h"
+#include "daemon/survey/preview/excerpt.h"
 
 #include "daemon/dataset/rules/rules.h"
 #include "daemon/survey/preview/encoding.h"
+#include "daemon/survey/preview/frames.h"
 
 #include <stdlib.h>
 
@@ -19,12 +19,12 @@ static bool is_shown_whole(const rc_stream *stream) {
 }
 
 /* The rows that the page draws around an output's window. */
-static rc_rows rows_around(const rc_scene *scene, const rc_output_spec *output,
+static rc_rows rows_around(const rc_excerpt *excerpt, const rc_output_spec *output,
                            const rc_stream *stream, int32_t anchor) {
     int64_t first = INT32_MAX, last = 0;
     for (int32_t step = 0; step < output->step_count; step++) {
         int32_t row =
-            rc_stream_pick_at(stream, rc_step_target(scene->episode, output, anchor, step)).row;
+            rc_stream_pick_at(stream, rc_step_target(excerpt->episode, output, anchor, step)).row;
         first = row < first ? row : first;
         last = row > last ? row : last;
     }
@@ -33,19 +33,20 @@ static rc_rows rows_around(const rc_scene *scene, const rc_output_spec *output,
     return (rc_rows){NULL, start, clamp(last + margin, 0, count - 1) - start + 1};
 }
 
-static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *frame_bytes) {
-    const rc_episode *episode = scene->episode;
-    for (int32_t o = 0; o < scene->spec->output_count; o++) {
-        const rc_output_spec *output = &scene->spec->outputs[o];
-        const rc_wire_tensor *tensor = rc_sample_run_tensor(scene->trial, output->name);
+static void measure_sample(const rc_excerpt *excerpt, int64_t *numbers, int64_t *frame_bytes) {
+    const rc_episode *episode = excerpt->episode;
+    for (int32_t o = 0; o < excerpt->spec->output_count; o++) {
+        const rc_output_spec *output = &excerpt->spec->outputs[o];
+        const rc_wire_tensor *tensor = rc_sample_run_tensor(excerpt->run, output->name);
         int64_t row = (int64_t)(rc_tensor_sample_bytes(tensor) / rc_dtype_size(tensor->dtype)) /
                       output->step_count;
-        bool is_image = rc_scene_shows_frames(scene, output);
-        if (is_image)
-            *frame_bytes +=
-                row * rc_shown_steps_of_frames(output) /
-                (rc_frame_is_exact(rc_scene_frame_shape(scene, output)) ? PNG_RATIO : JPEG_RATIO);
-        *numbers += (int64_t)output->step_count * (2 + (is_image ? 0 : rc_shown_columns(row)));
+        rc_frame_format format =
+            rc_frame_format_of(output, &episode->streams[output->from[0]], tensor);
+        if (format.is_shown)
+            *frame_bytes += row * rc_shown_steps_of_frames(output) /
+                            (rc_frame_is_exact(format.shape) ? PNG_RATIO : JPEG_RATIO);
+        *numbers +=
+            (int64_t)output->step_count * (2 + (format.is_shown ? 0 : rc_shown_columns(row)));
         for (int32_t i = 0; i < output->from_count; i++) {
             const rc_stream *stream = &episode->streams[output->from[i]];
             int64_t columns = 2 + rc_shown_columns_of(stream);
@@ -53,7 +54,7 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
             if (!is_shown_whole(stream))
                 *numbers +=
                     columns *
-                    clamp(rows_around(scene, output, stream,
+                    clamp(rows_around(excerpt, output, stream,
                                       rc_episode_sample_anchor(episode, episode->samples / 2))
                               .count,
                           0, MOST_WINDOW_ROWS);
@@ -61,10 +62,10 @@ static void measure_sample(const rc_scene *scene, int64_t *numbers, int64_t *fra
     }
 }
 
-const rc_gap *rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, int32_t *count) {
+const rc_gap *rc_excerpt_find_gaps(rc_excerpt *excerpt, const rc_stream *stream, int32_t *count) {
     const rc_clock *clock = &stream->timeline.clock;
     const uint8_t *marks = stream->is_padded;
-    rc_gap *gaps = rc_builder_array(&scene->builder, MOST_GAPS, sizeof *gaps);
+    rc_gap *gaps = rc_builder_array(&excerpt->builder, MOST_GAPS, sizeof *gaps);
     *count = 0;
     for (int32_t row = 0; gaps && row < clock->count - 1 && *count < MOST_GAPS; row++) {
         double start = rc_clock_time(clock, row), end = rc_clock_time(clock, row + 1);
@@ -79,10 +80,10 @@ const rc_gap *rc_scene_find_gaps(rc_scene *scene, const rc_stream *stream, int32
 }
 
 /* Each stream's longest gap gets a sample of its own: the last before it. */
-static void add_gap_anchor(rc_scene *scene, const rc_stream *stream) {
-    const rc_episode *episode = scene->episode;
+static void add_gap_anchor(rc_excerpt *excerpt, const rc_stream *stream) {
+    const rc_episode *episode = excerpt->episode;
     int32_t count, sample = 0;
-    const rc_gap *gaps = rc_scene_find_gaps(scene, stream, &count), *longest = gaps;
+    const rc_gap *gaps = rc_excerpt_find_gaps(excerpt, stream, &count), *longest = gaps;
     if (count == 0)
         return;
     for (const rc_gap *gap = gaps; gap < gaps + count; gap++)
@@ -90,7 +91,7 @@ static void add_gap_anchor(rc_scene *scene, const rc_stream *stream) {
     int32_t anchor = rc_clock_row(&episode->anchors.clock, longest->start);
     while (sample + 1 < episode->samples && rc_episode_sample_anchor(episode, sample + 1) <= anchor)
         sample++;
-    scene->anchors[scene->sample_count++] = rc_episode_sample_anchor(episode, sample);
+    excerpt->anchors[excerpt->sample_count++] = rc_episode_sample_anchor(episode, sample);
 }
 
 static int compare_rows(const void *a, const void *b) {
@@ -98,32 +99,32 @@ static int compare_rows(const void *a, const void *b) {
            (*(const int32_t *)a < *(const int32_t *)b);
 }
 
-bool rc_scene_choose_samples(rc_scene *scene, rc_error *error) {
-    const rc_episode *episode = scene->episode;
+bool rc_excerpt_choose_samples(rc_excerpt *excerpt, rc_error *error) {
+    const rc_episode *episode = excerpt->episode;
     int64_t numbers = 1, frame_bytes = 1;
-    measure_sample(scene, &numbers, &frame_bytes);
+    measure_sample(excerpt, &numbers, &frame_bytes);
     int32_t count =
         clamp(clamp(MOST_NUMBERS / numbers, FEWEST_SAMPLES, MOST_SAMPLES), 1, episode->samples);
-    size_t room = (size_t)count + (size_t)scene->spec->stream_count;
-    scene->anchors = rc_builder_array(&scene->builder, room, sizeof *scene->anchors);
-    scene->has_frames = rc_builder_array(&scene->builder, room, sizeof *scene->has_frames);
-    if (!scene->anchors || !scene->has_frames)
+    size_t room = (size_t)count + (size_t)excerpt->spec->stream_count;
+    excerpt->anchors = rc_builder_array(&excerpt->builder, room, sizeof *excerpt->anchors);
+    excerpt->has_frames = rc_builder_array(&excerpt->builder, room, sizeof *excerpt->has_frames);
+    if (!excerpt->anchors || !excerpt->has_frames)
         return rc_fail_memory(error);
     for (int32_t i = 0; i < count; i++)
-        scene->anchors[scene->sample_count++] =
+        excerpt->anchors[excerpt->sample_count++] =
             rc_episode_sample_anchor(episode, rc_spread(i, count, episode->samples));
-    for (int32_t i = 0; i < scene->spec->stream_count; i++)
-        add_gap_anchor(scene, &episode->streams[i]);
-    qsort(scene->anchors, (size_t)scene->sample_count, sizeof *scene->anchors, compare_rows);
+    for (int32_t i = 0; i < excerpt->spec->stream_count; i++)
+        add_gap_anchor(excerpt, &episode->streams[i]);
+    qsort(excerpt->anchors, (size_t)excerpt->sample_count, sizeof *excerpt->anchors, compare_rows);
     count = 1;
-    for (int32_t i = 1; i < scene->sample_count; i++)
-        if (scene->anchors[i] != scene->anchors[count - 1])
-            scene->anchors[count++] = scene->anchors[i];
-    scene->sample_count = count;
+    for (int32_t i = 1; i < excerpt->sample_count; i++)
+        if (excerpt->anchors[i] != excerpt->anchors[count - 1])
+            excerpt->anchors[count++] = excerpt->anchors[i];
+    excerpt->sample_count = count;
     int32_t with_frames =
         clamp(clamp(MOST_FRAME_BYTES / frame_bytes, FEWEST_SAMPLES, INT32_MAX), 1, count);
     for (int32_t i = 0; i < with_frames; i++)
-        scene->has_frames[rc_spread(i, with_frames, count)] = true;
+        excerpt->has_frames[rc_spread(i, with_frames, count)] = true;
     return true;
 }
 
@@ -133,36 +134,36 @@ static void mark(bool *marks, rc_rows rows, int32_t most) {
         marks[rows.first + rc_spread(i, count, rows.count)] = true;
 }
 
-static void mark_windows(const rc_scene *scene, int32_t stream, bool *marks) {
-    for (int32_t o = 0; o < scene->spec->output_count; o++) {
-        const rc_output_spec *output = &scene->spec->outputs[o];
+static void mark_windows(const rc_excerpt *excerpt, int32_t stream, bool *marks) {
+    for (int32_t o = 0; o < excerpt->spec->output_count; o++) {
+        const rc_output_spec *output = &excerpt->spec->outputs[o];
         for (int32_t part = 0; part < output->from_count; part++)
-            for (int32_t i = 0; output->from[part] == stream && i < scene->sample_count; i++)
-                mark(
-                    marks,
-                    rows_around(scene, output, &scene->episode->streams[stream], scene->anchors[i]),
-                    MOST_WINDOW_ROWS);
+            for (int32_t i = 0; output->from[part] == stream && i < excerpt->sample_count; i++)
+                mark(marks,
+                     rows_around(excerpt, output, &excerpt->episode->streams[stream],
+                                 excerpt->anchors[i]),
+                     MOST_WINDOW_ROWS);
     }
 }
 
-bool rc_scene_choose_rows(rc_scene *scene, int32_t stream, rc_rows *rows, rc_error *error) {
-    rc_rows all = {NULL, 0, scene->episode->streams[stream].timeline.clock.count};
+bool rc_excerpt_choose_rows(rc_excerpt *excerpt, int32_t stream, rc_rows *rows, rc_error *error) {
+    rc_rows all = {NULL, 0, excerpt->episode->streams[stream].timeline.clock.count};
     *rows = all;
-    if (is_shown_whole(&scene->episode->streams[stream]))
+    if (is_shown_whole(&excerpt->episode->streams[stream]))
         return true;
     bool *marks = calloc((size_t)all.count, sizeof *marks);
     if (!marks)
         return rc_fail_memory(error);
     mark(marks, all, OVERVIEW_ROWS);
-    mark_windows(scene, stream, marks);
+    mark_windows(excerpt, stream, marks);
     size_t count = 0;
     for (int32_t row = 0; row < all.count; row++)
         count += marks[row];
-    int32_t *list = rc_builder_array(&scene->builder, count, sizeof *list);
+    int32_t *list = rc_builder_array(&excerpt->builder, count, sizeof *list);
     *rows = (rc_rows){list, 0, 0};
     for (int32_t row = 0; list && row < all.count; row++)
         if (marks[row])
             list[rows->count++] = row;
     free(marks);
-    return rc_builder_check(&scene->builder, error);
+    return rc_builder_check(&excerpt->builder, error);
 }
