@@ -40,10 +40,11 @@ static void list_frames(rig *bench, const rc_image_job *job, const void *pixels,
     const rc_image_recipe *recipe = &job->recipe;
     bench->seed = 7;
     for (int32_t i = 0; i < job->count; i++) {
-        rc_frame *frame = &job->frames[i];
-        *frame = (rc_frame){.pixels = (const uint8_t *)pixels + i * rc_frame_bytes(recipe->source),
-                            .out = out + i * out_bytes(recipe),
-                            .jitter = {1.2f, 0.7f, 1.4f, 0.05f}};
+        rc_job_frame *frame = &job->frames[i];
+        *frame =
+            (rc_job_frame){.pixels = (const uint8_t *)pixels + i * rc_frame_bytes(recipe->source),
+                           .out = out + i * out_bytes(recipe),
+                           .jitter = {1.2f, 0.7f, 1.4f, 0.05f}};
         frame->top = (int32_t)(random_unit(bench) * (recipe->source.height - recipe->rows.cropped));
         frame->left =
             (int32_t)(random_unit(bench) * (recipe->source.width - recipe->columns.cropped));
@@ -61,14 +62,14 @@ static void bench_burst(rig *bench, const burst *work) {
     char *tables = host_alloc(recipe.table_bytes), *expected = host_alloc(written);
     void *pixels = random_elements(bench, RC_UINT8, stored);
     rc_image_write_tables(&work->stages, &recipe, work->dtype, tables);
-    rc_image_job host = {recipe, tables, host_alloc(count * sizeof(rc_frame)), work->frames};
+    rc_image_job host = {recipe, tables, host_alloc(count * sizeof(rc_job_frame)), work->frames};
     list_frames(bench, &host, pixels, expected);
     must(bench, bench->cpu->ops->transform(bench->cpu, NULL, &host, &bench->error));
 
     char *gpu_pixels = gpu_copy_of(pixels, stored), *out = gpu_alloc(written);
     char *gpu_tables = gpu_copy_of(tables, recipe.table_bytes);
     list_frames(bench, &host, gpu_pixels, out);
-    rc_image_job job = {recipe, gpu_tables, gpu_copy_of(host.frames, count * sizeof(rc_frame)),
+    rc_image_job job = {recipe, gpu_tables, gpu_copy_of(host.frames, count * sizeof(rc_job_frame)),
                         work->frames};
     must_cuda(cudaDeviceSynchronize());
     launch(bench, &job);

@@ -1,6 +1,7 @@
 /* The work lies in kernels/image, since the GPU's decoder shares it. */
 #include "kernels/image/jpeg.h"
 #include "daemon/codecs/codec.h"
+#include "kernels/image/markers.h"
 
 enum { SHORTEST_JPEG = 100 };
 

@@ -1,12 +1,12 @@
 #include "kernels/image/decoder.h"
 
-typedef struct host_work {
+typedef struct host_decoding {
     const rc_jpeg *jpegs;
     bool plain_too;
-} host_work;
+} host_decoding;
 
-static bool vet(void *context, int64_t index, rc_error *error) {
-    const rc_jpeg *jpeg = &((const host_work *)context)->jpegs[index];
+static bool validate(void *context, int64_t index, rc_error *error) {
+    const rc_jpeg *jpeg = &((const host_decoding *)context)->jpegs[index];
     bool plain;
     if (*jpeg->verdict != RC_VERDICT_NONE)
         return true;
@@ -17,10 +17,10 @@ static bool vet(void *context, int64_t index, rc_error *error) {
 }
 
 static bool decode(void *context, int64_t index, rc_error *error) {
-    const host_work *work = context;
+    const host_decoding *work = context;
     const rc_jpeg *jpeg = &work->jpegs[index];
     return (*jpeg->verdict == RC_VERDICT_PLAIN && !work->plain_too) ||
-           rc_jpeg_decode_vetted(jpeg->bytes, jpeg->size, jpeg->shape, jpeg->host_pixels, error);
+           rc_jpeg_decode_validated(jpeg->bytes, jpeg->size, jpeg->shape, jpeg->host_pixels, error);
 }
 
 /* Waking the pool is not free, and in most calls one of the two steps has nothing to do. */
@@ -33,12 +33,12 @@ static bool has_verdict(const rc_jpeg_list *list, rc_verdict verdict) {
 
 bool rc_validate_jpegs(rc_pool *pool, rc_jpeg_list *list, rc_error *error) {
     return !has_verdict(list, RC_VERDICT_NONE) ||
-           rc_pool_try(pool, list->count, vet, &(host_work){list->jpegs, false}, &list->damaged,
-                       error);
+           rc_pool_try(pool, list->count, validate, &(host_decoding){list->jpegs, false},
+                       &list->damaged, error);
 }
 
 bool rc_decode_on_host(rc_pool *pool, rc_jpeg_list *list, bool plain_too, rc_error *error) {
     return (!plain_too && !has_verdict(list, RC_VERDICT_LIBJPEG)) ||
-           rc_pool_try(pool, list->count, decode, &(host_work){list->jpegs, plain_too},
+           rc_pool_try(pool, list->count, decode, &(host_decoding){list->jpegs, plain_too},
                        &list->damaged, error);
 }

@@ -7,7 +7,7 @@
 
 /* It depends on a JPEG's bytes alone, and so does its decoder. */
 typedef enum rc_verdict {
-    RC_VERDICT_NONE,  /* not vetted yet */
+    RC_VERDICT_NONE,  /* not validated yet */
     RC_VERDICT_PLAIN, /* sound, and for nvJPEG where there is one */
     RC_VERDICT_LIBJPEG
 } rc_verdict;
@@ -18,7 +18,7 @@ typedef struct rc_jpeg {
     rc_frame_shape shape;
     uint8_t *pixels;      /* on the device */
     uint8_t *host_pixels; /* as much room on the host; on the CPU, the same */
-    uint8_t *verdict;     /* rc_verdict; keep it with these bytes, and they are vetted only once */
+    uint8_t *verdict; /* rc_verdict; keep it with these bytes, and they are validated only once */
 } rc_jpeg;
 
 struct rc_jpeg_list {
@@ -45,7 +45,7 @@ struct rc_decoder {
 /* Gives each JPEG a verdict. */
 bool rc_validate_jpegs(rc_pool *pool, rc_jpeg_list *list, rc_error *error);
 
-/* Decodes vetted JPEGs into `host_pixels`: all of them, or all but the plain ones. */
+/* Decodes validated JPEGs into `host_pixels`: all of them, or all but the plain ones. */
 bool rc_decode_on_host(rc_pool *pool, rc_jpeg_list *list, bool plain_too, rc_error *error);
 
 #endif

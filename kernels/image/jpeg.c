@@ -109,8 +109,8 @@ bool rc_jpeg_validate(const void *bytes, size_t size, rc_frame_shape shape, bool
                    : has_all_scans(bytes, size, shape.channels, error));
 }
 
-bool rc_jpeg_decode_vetted(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
-                           rc_error *error) {
+bool rc_jpeg_decode_validated(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
+                              rc_error *error) {
     tjhandle decoder = tjInitDecompress();
     if (!decoder)
         return rc_fail_memory(error);
@@ -128,5 +128,5 @@ bool rc_jpeg_decode(const void *bytes, size_t size, rc_frame_shape shape, uint8_
                     rc_error *error) {
     bool plain;
     return rc_jpeg_validate(bytes, size, shape, &plain, error) &&
-           rc_jpeg_decode_vetted(bytes, size, shape, pixels, error);
+           rc_jpeg_decode_validated(bytes, size, shape, pixels, error);
 }

@@ -1,7 +1,7 @@
 /* JPEG on the host: its extent and size from its markers, and its pixels by libjpeg-turbo.
  *
- * Any thread may call these. They fail with RC_ERROR_DATA and a message that names no place, so the
- * caller puts file, dataset and row in front. */
+ * Any thread may call these. They fail with RC_ERROR_DATA and a message that names no location, so
+ * the caller puts file, dataset and row in front. */
 #ifndef RC_KERNELS_IMAGE_JPEG_H
 #define RC_KERNELS_IMAGE_JPEG_H
 
@@ -11,9 +11,6 @@
 /* For a frame of any codec. */
 bool rc_frame_has_shape(const char *codec, rc_frame_shape own, rc_frame_shape wanted,
                         rc_error *error);
-
-/* Looks at the first three bytes only. */
-bool rc_jpeg_starts(const void *bytes, size_t size);
 
 /* The length of the JPEG at the start of a padded row, with its end marker. Fails if it is cut. */
 bool rc_jpeg_length(const void *bytes, size_t size, size_t *length, rc_error *error);
@@ -30,7 +27,7 @@ bool rc_jpeg_decode(const void *bytes, size_t size, rc_frame_shape shape, uint8_
  * and of a kind that nvJPEG decodes rightly or refuses. Any other may yet fail in the second. */
 bool rc_jpeg_validate(const void *bytes, size_t size, rc_frame_shape shape, bool *plain,
                       rc_error *error);
-bool rc_jpeg_decode_vetted(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
-                           rc_error *error);
+bool rc_jpeg_decode_validated(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
+                              rc_error *error);
 
 #endif

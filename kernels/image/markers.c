@@ -1,7 +1,5 @@
 #include "kernels/image/markers.h"
 
-#include "kernels/image/jpeg.h"
-
 #include <string.h>
 
 bool rc_jpeg_starts(const void *bytes, size_t size) {

@@ -1,4 +1,4 @@
-/* A walk over a JPEG's segments, private to this folder. */
+/* A walk over a JPEG's segments. */
 #ifndef RC_KERNELS_IMAGE_MARKERS_H
 #define RC_KERNELS_IMAGE_MARKERS_H
 
@@ -32,6 +32,9 @@ typedef struct rc_walk {
     const uint8_t *payload;
     size_t payload_size;
 } rc_walk;
+
+/* Looks at the first three bytes only. */
+bool rc_jpeg_starts(const void *bytes, size_t size);
 
 bool rc_walk_start(rc_walk *self, const void *bytes, size_t size, rc_error *error);
 

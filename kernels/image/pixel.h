@@ -33,7 +33,7 @@ RC_SHARED int64_t rc_crop_pitch(const rc_image_recipe *recipe) {
     return recipe->flip_vertical ? -bytes : bytes;
 }
 
-RC_SHARED const uint8_t *rc_crop_corner(const rc_image_recipe *recipe, const rc_frame *frame) {
+RC_SHARED const uint8_t *rc_crop_corner(const rc_image_recipe *recipe, const rc_job_frame *frame) {
     int64_t row = recipe->flip_vertical ? recipe->source.height - 1 - frame->top : frame->top;
     return frame->pixels + (row * recipe->source.width + frame->left) * recipe->source.channels;
 }

@@ -18,8 +18,8 @@ static int32_t taps_of(filter f) {
     return taps < f.source ? taps : f.source;
 }
 
-static double tent(filter f, double centre, int32_t place) {
-    return fmax(0, 1 - fabs(place - centre) / f.reach);
+static double tent(filter f, double centre, int32_t pixel) {
+    return fmax(0, 1 - fabs(pixel - centre) / f.reach);
 }
 
 static void write_filter(filter f, const rc_image_axis *axis, char *tables) {

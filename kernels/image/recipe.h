@@ -1,5 +1,5 @@
 /* What the image kernel is told: the stages that all frames of one camera pass, and for each frame
- * its place and its random draws. Nothing is checked on the device. */
+ * its address and its random draws. Nothing is checked on the device. */
 #ifndef RC_KERNELS_IMAGE_RECIPE_H
 #define RC_KERNELS_IMAGE_RECIPE_H
 
@@ -35,8 +35,8 @@ typedef struct rc_image_stages {
     bool chw;
 } rc_image_stages;
 
-/* Under a resize, place i of the output is the sum over k < taps of weights[k * pitch + i] times
- * place firsts[i] + k of the crop. In a letterbox's borders the weights are zero. */
+/* Under a resize, pixel i of the output is the sum over k < taps of weights[k * pitch + i] times
+ * pixel firsts[i] + k of the crop. In a letterbox's borders the weights are zero. */
 typedef struct rc_image_axis {
     int32_t cropped, length; /* before and after the resize */
     int32_t taps;
@@ -67,7 +67,7 @@ typedef struct rc_jitter {
     float brightness, contrast, saturation, hue;
 } rc_jitter;
 
-typedef struct rc_frame {
+typedef struct rc_job_frame {
     /* NULL for a black frame without jitter. The aligned four bytes around any pixel are read. */
     const uint8_t *pixels;
     void *out;
@@ -76,12 +76,12 @@ typedef struct rc_frame {
     rc_jitter jitter;
     unsigned long long grey_sum; /* 0, for the kernel to use */
     bool bgr, is_pad;
-} rc_frame;
+} rc_job_frame;
 
 typedef struct rc_image_job {
     rc_image_recipe recipe;
     const char *tables; /* on the device like `frames`, and aligned to 16 bytes */
-    rc_frame *frames;
+    rc_job_frame *frames;
     int32_t count;
 } rc_image_job;
 

@@ -18,7 +18,7 @@ static double *pixel(picture p, int y, int x) {
 }
 
 static picture cut_out(const rc_image_stages *stages, rc_frame_shape source,
-                       const rc_frame *frame) {
+                       const rc_job_frame *frame) {
     picture p = black(stages->crop.height ? stages->crop.height : source.height,
                       stages->crop.width ? stages->crop.width : source.width, source.channels);
     for (int y = 0; frame->pixels && y < p.height; y++) {
@@ -108,7 +108,7 @@ static void jitter(picture p, rc_jitter draws) {
 }
 
 double *reference_levels(const rc_image_stages *stages, rc_frame_shape source,
-                         const rc_frame *frame, rc_image_size *size) {
+                         const rc_job_frame *frame, rc_image_size *size) {
     picture p = cut_out(stages, source, frame);
     if (stages->resize.height)
         p = resize(stages, p);

@@ -6,6 +6,6 @@
 
 /* Unrounded levels, [height, width, channels]. `frame` is on the host; the caller frees them. */
 double *reference_levels(const rc_image_stages *stages, rc_frame_shape source,
-                         const rc_frame *frame, rc_image_size *size);
+                         const rc_job_frame *frame, rc_image_size *size);
 
 #endif

@@ -1,4 +1,5 @@
-/* JPEGs: their markers, their vetting, and each decoder against libjpeg-turbo called directly. */
+/* JPEGs: their markers, their validation, and each decoder against libjpeg-turbo called directly.
+ */
 #include "kernels/image/decoder.h"
 #include "tests/kernels/harness.h"
 
@@ -81,12 +82,12 @@ Test(jpeg, a_thumbnail_hides_neither_the_size_nor_a_cut) {
 }
 
 /* JPEG has no checksum, so some damage leaves a valid JPEG of another picture. */
-Test(jpeg, vetting_finds_all_the_damage_that_libjpeg_finds_and_more) {
+Test(jpeg, validation_finds_all_the_damage_that_libjpeg_finds_and_more) {
     uint64_t seed = 2;
     coded jpeg = encode_picture(&seed, (rc_frame_shape){96, 128, 3}, TJSAMP_420, 0);
     uint8_t *sound = memcpy(host_alloc(jpeg.size), jpeg.bytes, jpeg.size);
     uint8_t *pixels = host_alloc(rc_frame_bytes(jpeg.shape));
-    int only_by_vetting = 0;
+    int only_by_validation = 0;
     for (int trial = 0; trial < 2000; trial++) {
         size_t size = 1 + random_bits(&seed) % 8, at = random_bits(&seed) % (jpeg.size - size);
         uint64_t damage = trial % 8 ? random_bits(&seed) : 0x00ff00ff00ff00ff;
@@ -102,9 +103,9 @@ Test(jpeg, vetting_finds_all_the_damage_that_libjpeg_finds_and_more) {
         }
         bool decodes = libjpeg_decodes(jpeg, pixels);
         require(decodes || !passes || !plain, "%zu bytes at %zu passed", size, at);
-        only_by_vetting += decodes && !passes;
+        only_by_validation += decodes && !passes;
     }
-    cr_assert_gt(only_by_vetting, 20);
+    cr_assert_gt(only_by_validation, 20);
     free(pixels);
     free(sound);
     free(jpeg.bytes);

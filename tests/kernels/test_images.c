@@ -62,9 +62,9 @@ static image_case random_case(uint64_t *seed) {
     return test;
 }
 
-static rc_frame random_frame(uint64_t *seed, const image_case *test) {
+static rc_job_frame random_frame(uint64_t *seed, const image_case *test) {
     const rc_image_stages *stages = &test->stages;
-    rc_frame frame = {.jitter.contrast = 1};
+    rc_job_frame frame = {.jitter.contrast = 1};
     frame.bgr = up_to(seed, 1);
     frame.is_pad = up_to(seed, 1);
     if (up_to(seed, 9) > 0)
@@ -82,7 +82,8 @@ static rc_frame random_frame(uint64_t *seed, const image_case *test) {
 }
 
 /* The frames' outputs, one after another. The caller frees them. */
-static char *transform(device *on, const image_case *test, const rc_frame *frames, size_t *bytes) {
+static char *transform(device *on, const image_case *test, const rc_job_frame *frames,
+                       size_t *bytes) {
     rc_image_job job = {rc_image_recipe_of(&test->stages, test->source, test->dtype),
                         .count = FRAMES};
     char *tables = host_alloc(job.recipe.table_bytes);
@@ -95,7 +96,7 @@ static char *transform(device *on, const image_case *test, const rc_frame *frame
                        job.recipe.columns.length * test->source.channels;
     char *out = output_alloc(on, *bytes = FRAMES * out_bytes, 0);
     uint8_t *masks = output_alloc(on, FRAMES, 0);
-    rc_frame placed[FRAMES];
+    rc_job_frame placed[FRAMES];
     for (size_t i = 0; i < FRAMES; i++) {
         placed[i] = frames[i];
         placed[i].out = out + i * out_bytes;
@@ -131,7 +132,7 @@ static bool is_level(const image_case *test, int channel, double level, double g
 }
 
 /* Each element is the nearest level, or the other one where that is almost as near. */
-static void check_frame(const image_case *test, const rc_frame *frame, size_t index,
+static void check_frame(const image_case *test, const rc_job_frame *frame, size_t index,
                         const char *out, const char *name) {
     rc_image_size size;
     double *levels = reference_levels(&test->stages, test->source, frame, &size);
@@ -155,7 +156,7 @@ static void check_cases(device *on) {
         image_case test = n < COUNT(fixed_cases) ? fixed_cases[n] : random_case(&seed);
         char name[32];
         snprintf(name, sizeof name, "case %zu", n);
-        rc_frame frames[FRAMES];
+        rc_job_frame frames[FRAMES];
         for (size_t i = 0; i < FRAMES; i++)
             frames[i] = random_frame(&seed, &test);
         size_t bytes;
@@ -179,7 +180,7 @@ Test(cpu_kernels, image_stages) {
 
 /* With the channels first the CPU may compute its elements; with them last it looks them up. */
 static void compare_axes(device *cpu, uint64_t *seed, image_case test, size_t number) {
-    rc_frame frames[FRAMES];
+    rc_job_frame frames[FRAMES];
     for (size_t i = 0; i < FRAMES; i++)
         frames[i] = random_frame(seed, &test);
     size_t bytes, size = rc_dtype_size(test.dtype), channels = (size_t)test.source.channels;

@@ -34,7 +34,7 @@ static int32_t share_of(int32_t slack, uint32_t bits) {
 }
 
 void rc_draw_crop(const rc_image_output *output, uint64_t key, int32_t step,
-                  const rc_image_recipe *recipe, rc_frame *frame) {
+                  const rc_image_recipe *recipe, rc_job_frame *frame) {
     const rc_image_spec *image = &output->image;
     int32_t down = recipe->source.height - recipe->rows.cropped;
     int32_t across = recipe->source.width - recipe->columns.cropped;

@@ -12,6 +12,6 @@ rc_jitter rc_draw_jitter(const rc_image_output *output, uint64_t key);
 
 /* Sets the frame's `top` and `left`. Cameras of any size get the same share of their slack. */
 void rc_draw_crop(const rc_image_output *output, uint64_t key, int32_t step,
-                  const rc_image_recipe *recipe, rc_frame *frame);
+                  const rc_image_recipe *recipe, rc_job_frame *frame);
 
 #endif

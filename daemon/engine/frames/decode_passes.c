@@ -50,7 +50,7 @@ bool rc_decode_passes_open(rc_decode_passes *self, rc_engine *engine, rc_queue *
     size_t largest = MAX(load.largest_read, load.largest_decoded);
     bool overlap = engine->device.backend->is_gpu && bytes >= WORTH_A_SECOND_BUFFER;
     self->staging_count = overlap ? RC_PASS_BUFFERS : 1;
-    bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_frame);
+    bytes += self->table_bytes + rc_staging_align(largest) + FEWEST_FRAMES * sizeof(rc_job_frame);
     for (int i = 0; i < self->staging_count; i++)
         if (!rc_staging_open_in(&self->stagings[i], engine, i == 0 ? queue : NULL, bytes, error))
             return false;
@@ -83,7 +83,7 @@ static size_t count_fitting(const decode_pass *pass, size_t left, size_t *packet
     size_t room = pass->staging->bytes - pass->owner->table_bytes, whole = 0;
     for (size_t i = 0; i < left; i++) {
         const rc_frame_use *use = &pass->uses[i];
-        size_t bytes = sizeof(rc_frame);
+        size_t bytes = sizeof(rc_job_frame);
         if (use->stream < 0) {
             whole = i;
         } else if (i == 0 || compare_sources(use - 1, use) != 0) {
@@ -184,7 +184,7 @@ static void write_jobs(const decode_pass *pass, rc_image_job *jobs) {
             continue;
         void *tables = rc_staging_take_back(pass->staging, variant->recipe.table_bytes);
         memcpy(tables, variant->tables, variant->recipe.table_bytes);
-        rc_frame *frames = rc_staging_take_back(pass->staging, jobs[c].count * sizeof *frames);
+        rc_job_frame *frames = rc_staging_take_back(pass->staging, jobs[c].count * sizeof *frames);
         jobs[c] =
             (rc_image_job){variant->recipe, rc_staging_on_device(pass->staging, tables), frames, 0};
     }
@@ -193,7 +193,8 @@ static void write_jobs(const decode_pass *pass, rc_image_job *jobs) {
 }
 
 static bool launch(const decode_pass *pass, rc_error *error) {
-    _Static_assert(sizeof(rc_frame) % RC_STAGING_ALIGNMENT == 0, "count_fitting adds no padding");
+    _Static_assert(sizeof(rc_job_frame) % RC_STAGING_ALIGNMENT == 0,
+                   "count_fitting adds no padding");
     rc_backend *device = pass->owner->engine->device.backend;
     rc_staging *staging = pass->staging;
     int32_t count = pass->owner->images->variant_count;

@@ -9,7 +9,7 @@
 #include "daemon/engine/schema/image_outputs.h"
 
 typedef struct rc_frame_use {
-    rc_frame frame;
+    rc_job_frame frame;
     int32_t variant;
     int32_t stream, episode, row; /* its source; `stream` is -1 if the frame needs none */
 } rc_frame_use;

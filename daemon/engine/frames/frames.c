@@ -18,7 +18,7 @@ static size_t measure_episode(rc_frames *self, const rc_episode *episode) {
             size_t *largest = rc_codec_uses_backend(view->codec) ? &self->load.largest_decoded
                                                                  : &self->load.largest_read;
             *largest = bytes > *largest ? bytes : *largest;
-            sample_bytes += (bytes + sizeof(rc_frame)) * (size_t)spec->step_count;
+            sample_bytes += (bytes + sizeof(rc_job_frame)) * (size_t)spec->step_count;
         }
     }
     return sample_bytes;

@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Decoding takes far longer than reading, whatever size the container prefers. */
+enum { DECODED_READ_BYTES = 256 << 10 };
+
 /* The bus is slow with shorter copies, so the cores gather those into the buffer first. */
 enum { STRAIGHT_BYTES = 96 << 10 };
 
@@ -60,9 +63,10 @@ static void *grown(void *list, size_t count, size_t *capacity, size_t size) {
 }
 
 bool rc_staging_add_read(rc_staging *staging, rc_read read, rc_error *error) {
-    size_t row_bytes = rc_row_bytes(&read.stream->view.row);
+    const rc_view *view = &read.stream->view;
+    size_t row_bytes = rc_row_bytes(&view->row);
     /* Long reads are cut, so that they keep several threads busy. */
-    size_t bytes = (size_t)read.stream->view.array.read_bytes;
+    size_t bytes = view->codec ? DECODED_READ_BYTES : (size_t)view->array.read_bytes;
     int32_t most = (int32_t)(bytes / row_bytes) + 1;
     for (int64_t done = 0; done < read.rows.count; done += most) {
         rc_read *reads =

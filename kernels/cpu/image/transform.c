@@ -25,11 +25,11 @@ typedef struct scratch {
     uint8_t *levels;
 } scratch;
 
-static int stored_channel(const rc_frame *frame, int channels, int channel) {
+static int stored_channel(const rc_job_frame *frame, int channels, int channel) {
     return frame->bgr && channels > 1 && channel < 3 ? 2 - channel : channel;
 }
 
-static void filter_down(const rc_image_job *job, const rc_frame *frame, int32_t y,
+static void filter_down(const rc_image_job *job, const rc_job_frame *frame, int32_t y,
                         uint32_t *restrict sums, uint16_t *restrict columns) {
     const rc_image_recipe *recipe = &job->recipe;
     const uint16_t *weights = (const uint16_t *)(job->tables + recipe->rows.weights_at) + y;
@@ -47,7 +47,7 @@ static void filter_down(const rc_image_job *job, const rc_frame *frame, int32_t 
 }
 
 /* Inlined for each number of channels, so that the sums stay in registers. */
-RC_SHARED void filter_along(const rc_image_job *job, const rc_frame *frame, int channels,
+RC_SHARED void filter_along(const rc_image_job *job, const rc_job_frame *frame, int channels,
                             const scratch *rows) {
     const rc_image_axis *axis = &job->recipe.columns;
     const int32_t *firsts = (const int32_t *)(job->tables + axis->firsts_at);
@@ -65,7 +65,7 @@ RC_SHARED void filter_along(const rc_image_job *job, const rc_frame *frame, int 
 }
 
 /* The whole crop. */
-static rc_level_rows stored_rows(const rc_image_recipe *recipe, const rc_frame *frame) {
+static rc_level_rows stored_rows(const rc_image_recipe *recipe, const rc_job_frame *frame) {
     rc_level_rows rows = {.pitch = rc_crop_pitch(recipe),
                           .stride = recipe->source.channels,
                           .count = recipe->rows.cropped};
@@ -75,7 +75,7 @@ static rc_level_rows stored_rows(const rc_image_recipe *recipe, const rc_frame *
     return rows;
 }
 
-static void make_fine_row(const rc_image_job *job, const rc_frame *frame, int32_t y,
+static void make_fine_row(const rc_image_job *job, const rc_job_frame *frame, int32_t y,
                           const scratch *rows) {
     size_t channels = (size_t)job->recipe.source.channels, width = job->recipe.columns.length;
     if (!job->recipe.resize) {
@@ -101,7 +101,7 @@ RC_SHARED rc_colour colour_at(const uint16_t *fine, int channels, size_t width, 
     return (rc_colour){fine[x], fine[plane + x], fine[2 * plane + x]};
 }
 
-static float measure_mean(const rc_image_job *job, const rc_frame *frame, const scratch *rows) {
+static float measure_mean(const rc_image_job *job, const rc_job_frame *frame, const scratch *rows) {
     int channels = job->recipe.source.channels;
     size_t width = (size_t)job->recipe.columns.length;
     unsigned long long sum = 0;
@@ -127,8 +127,8 @@ RC_SHARED void jitter_row(uint16_t *fine, int channels, size_t width, rc_jitter 
     }
 }
 
-static rc_level_rows make_row(const rc_image_job *job, const rc_frame *frame, int32_t y, float mean,
-                              const scratch *rows) {
+static rc_level_rows make_row(const rc_image_job *job, const rc_job_frame *frame, int32_t y,
+                              float mean, const scratch *rows) {
     const rc_image_recipe *recipe = &job->recipe;
     size_t channels = (size_t)recipe->source.channels, width = (size_t)recipe->columns.length;
     make_fine_row(job, frame, y, rows);
@@ -146,7 +146,8 @@ static rc_level_rows make_row(const rc_image_job *job, const rc_frame *frame, in
     return row;
 }
 
-static void store_crop(const transforming *work, const rc_frame *frame, const rc_frame *next) {
+static void store_crop(const transforming *work, const rc_job_frame *frame,
+                       const rc_job_frame *next) {
     const rc_image_recipe *recipe = &work->job->recipe;
     rc_level_rows crop = stored_rows(recipe, frame);
     if (next && rc_frame_bytes(recipe->source) <= SMALL_FRAME_BYTES)
@@ -160,8 +161,8 @@ static void store_crop(const transforming *work, const rc_frame *frame, const rc
         memcpy((char *)frame->out + y * row_bytes, crop.first[0] + y * crop.pitch, row_bytes);
 }
 
-static void transform_frame(const transforming *work, const rc_frame *frame, const rc_frame *next,
-                            const scratch *rows) {
+static void transform_frame(const transforming *work, const rc_job_frame *frame,
+                            const rc_job_frame *next, const scratch *rows) {
     const rc_image_job *job = work->job;
     const rc_image_recipe *recipe = &job->recipe;
     if (!frame->pixels) {
@@ -196,7 +197,7 @@ static void transform_frames(void *context, int64_t begin, int64_t end) {
     rows.columns = (uint16_t *)(rows.sums + before);
     rows.fine = rows.columns + before;
     rows.levels = (uint8_t *)(rows.fine + after);
-    const rc_frame *frames = work->job->frames;
+    const rc_job_frame *frames = work->job->frames;
     for (int64_t i = begin; i < end; i++)
         transform_frame(work, &frames[i], i + 1 < end ? &frames[i + 1] : NULL, &rows);
     free(rows.sums);

@@ -206,8 +206,8 @@ __global__ void __launch_bounds__(THREADS) transform(const __grid_constant__ Wor
     extern __shared__ __align__(8) uint16_t shared[];
     constexpr int TO_FINE = Resize ? 0 : RC_FINE_BITS;
     const rc_image_recipe &recipe = work.job.recipe;
-    rc_frame *listed = work.job.frames + blockIdx.x / work.bands;
-    const rc_frame frame = *listed;
+    rc_job_frame *listed = work.job.frames + blockIdx.x / work.bands;
+    const rc_job_frame frame = *listed;
     uint32_t top = blockIdx.x % work.bands * work.band_rows, width = recipe.columns.length;
     uint32_t rows = min(work.band_rows, recipe.rows.length - top);
     if (top == 0 && threadIdx.x == 0 && frame.mask)
