@@ -16,12 +16,13 @@ typedef struct rc_input {
     rc_arena *arena;
 } rc_input;
 
-/* Which episodes are sought. Zeroed, it is for a command that has no spec. */
+/* Which episodes are sought. */
 typedef struct rc_episode_query {
-    const rc_item_spec *item;
+    const rc_item_spec *item; /* NULL for a command that has no spec */
     int32_t stream_count;
-    /* What the container remembers between the sources of one entry. It starts out NULL, and the
-     * caller frees it. Without it only the locations are given, and nothing is doubted. */
+    /* What layouts/ remembers between the sources of one entry, whichever their container. It
+     * starts out NULL, and the caller frees it. Only a query with an item may go without it: then
+     * just the locations are given, and nothing is doubted. */
     void **memory;
     rc_names sources; /* the paths of all that entry's, which may settle a doubt; or none */
 } rc_episode_query;

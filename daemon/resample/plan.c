@@ -177,7 +177,7 @@ static bool add_if_across(const rc_timed_episode *e, const rc_input_dataset *dat
                           rc_output_dataset *output, rc_error *error) {
     const rc_array *array = output->array;
     if (rc_role_of(dataset->entry->name) != RC_ROLE_ACROSS || array->fault ||
-        array->row.rank != 1 || dataset->is_constant || e->timing.place->divider)
+        array->row.rank != 1 || dataset->is_constant || e->timing.location->divider)
         return true;
     const rc_dataset_list *datasets = &e->rules->datasets;
     rc_segment frames = {0};

@@ -30,7 +30,7 @@ static bool find_padded_rows(const rc_timed_episode *e, int32_t *rows, rc_error 
     rc_view view = {.array = principal->array, .row = principal->array.row};
     int32_t real = 0;
     bool ok = !rc_names_actions(principal->name) ||
-              (rc_location_narrow(e->timing.place, &view.array, error) &&
+              (rc_location_narrow(e->timing.location, &view.array, error) &&
                count_rows(e, &view, &real, error));
     *rows = view.array.rows + !(real > 0 && real == view.array.rows - 1);
     return ok;
@@ -44,7 +44,7 @@ static bool open_dataset(rc_timed_episode *e, const rc_input_dataset *dataset, i
         rc_output_track *track = &e->tracks[i];
         rc_view *view = &track->stream.view;
         *track = e->rules->templates[i];
-        if (!rc_location_narrow(e->timing.place, &view->array, error) ||
+        if (!rc_location_narrow(e->timing.location, &view->array, error) ||
             !check_clock(e, track, error))
             return false;
         int32_t rows = view->array.rows, real = rows;
@@ -58,13 +58,13 @@ static bool open_dataset(rc_timed_episode *e, const rc_input_dataset *dataset, i
         track->summed_rows = real;
         view->array.busy = true;
         rows = track->spec.latched && real > 0 ? real : rows - ends_in_nan;
-        e->timing.drafts[i] = (rc_draft){&track->spec, &track->stream, rows, NULL, 0};
+        e->timing.streams[i] = (rc_timed_stream){&track->spec, &track->stream, rows, NULL, 0};
     }
     return true;
 }
 
 static bool check_units(const rc_timed_episode *e, rc_error *error) {
-    for (const rc_draft *d = e->timing.drafts; d < e->timing.drafts + e->timing.count; d++)
+    for (const rc_timed_stream *d = e->timing.streams; d < e->timing.streams + e->timing.count; d++)
         if (d->stamps && rc_stamps_lack_unit(d->stamps, d->spec->clock.time))
             return rc_fail(error, RC_ERROR_SPEC,
                            "%s: %s starts at %.4Lg, which can hardly be seconds; give its unit",
@@ -75,11 +75,11 @@ static bool check_units(const rc_timed_episode *e, rc_error *error) {
 
 /* Of the shortest stream on its clock. */
 static int32_t common_rows(const rc_timed_episode *e, int32_t index) {
-    const rc_draft *own = &e->timing.drafts[index];
+    const rc_timed_stream *own = &e->timing.streams[index];
     int32_t shortest = INT32_MAX;
     for (int32_t i = 0; i < e->timing.count; i++) {
         int32_t rows = e->tracks[i].stream.view.array.rows - e->tracks[i].ends_in_nan;
-        if (e->timing.drafts[i].stamps == own->stamps && e->timing.drafts[i].hz == own->hz &&
+        if (e->timing.streams[i].stamps == own->stamps && e->timing.streams[i].hz == own->hz &&
             rows < shortest)
             shortest = rows;
     }
@@ -95,7 +95,7 @@ static void set_lengths(rc_timed_episode *e, rc_clock ticks) {
     for (int32_t i = 0; i < e->timing.count; i++) {
         rc_output_track *track = &e->tracks[i];
         track->ticks = ticks;
-        track->stamps = e->timing.drafts[i].stamps;
+        track->stamps = e->timing.streams[i].stamps;
         track->sampling = rc_sampling_of(&track->stream, &ticks, 0, 1 / ticks.rate);
         track->common_rows = common_rows(e, i);
         most = surplus(track) > most ? surplus(track) : most;
@@ -105,7 +105,7 @@ static void set_lengths(rc_timed_episode *e, rc_clock ticks) {
         for (int32_t i = dataset->first_track; i < dataset->end_track; i++)
             e->tracks[i].length =
                 ticks.count +
-                (e->timing.place->divider ? most : surplus(&e->tracks[dataset->first_track]));
+                (e->timing.location->divider ? most : surplus(&e->tracks[dataset->first_track]));
     }
 }
 
@@ -129,7 +129,7 @@ static bool finish_dataset(rc_timed_episode *e, const rc_input_dataset *dataset,
     for (rc_output_track *c = e->tracks + dataset->first_track; c < e->tracks + dataset->end_track;
          c++)
         if ((dataset->mask &&
-             !rc_stream_read_marks(&e->timing.lasting, e->timing.place, &c->stream, error)) ||
+             !rc_stream_read_marks(&e->timing.lasting, e->timing.location, &c->stream, error)) ||
             (c->is_next && !rc_output_track_advance(c, e->timing.lasting.arena, error)))
             return false;
     return true;
@@ -145,18 +145,18 @@ bool rc_timed_episode_open(rc_column_rules *rules, const rc_location *location, 
     size_t count = (size_t)rules->track_count;
     e->rules = rules;
     e->timing = (rc_timing){.spec = rules->source->job->spec,
-                            .place = location,
+                            .location = location,
                             .lasting = tree,
                             .scratch = tree,
                             .stated_hz = rules->metadata.hz,
-                            .drafts = rc_arena_array(arena, count, sizeof(rc_draft)),
+                            .streams = rc_arena_array(arena, count, sizeof(rc_timed_stream)),
                             .count = rules->track_count,
                             .is_rewritten = true};
     e->tracks = rc_arena_array(arena, count, sizeof(rc_output_track));
     int32_t padded_rows = 0;
     rc_clock ticks;
-    bool ok = e->timing.drafts && e->tracks ? find_padded_rows(e, &padded_rows, error)
-                                            : rc_fail_memory(error);
+    bool ok = e->timing.streams && e->tracks ? find_padded_rows(e, &padded_rows, error)
+                                             : rc_fail_memory(error);
     for (size_t d = 0; ok && d < datasets->count; d++)
         ok = open_dataset(e, &datasets->list[d], padded_rows, error);
     if (!ok || !rc_timing_settle(&e->timing, error) || !check_units(e, error) ||

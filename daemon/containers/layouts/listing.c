@@ -169,13 +169,15 @@ bool rc_layouts_list_episodes(const rc_tree *tree, rc_episode_query query, rc_ep
                               rc_error *error) {
     rc_locations locations = {0};
     *list = (rc_episode_list){0};
-    if (query.memory && !*query.memory && !(*query.memory = calloc(1, sizeof(rc_layout_memory))))
-        return rc_fail_memory(error);
-    if (query.memory)
-        ((rc_layout_memory *)*query.memory)->files = query.sources;
-    bool ok = query.item || !query.memory
-                  ? list_for_spec(tree, query, list, &locations, error)
-                  : list_unaided(tree, *query.memory, list, &locations, error);
+    rc_layout_memory *memory = NULL;
+    if (query.memory) {
+        if (!*query.memory && !(*query.memory = calloc(1, sizeof *memory)))
+            return rc_fail_memory(error);
+        memory = *query.memory;
+        memory->files = query.sources;
+    }
+    bool ok = query.item ? list_for_spec(tree, query, list, &locations, error)
+                         : list_unaided(tree, memory, list, &locations, error);
     list->locations = locations.list;
     list->count = locations.count;
     list->doubt = locations.doubt;

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-static bool make_constant(rc_arena *arena, const rc_draft *draft, rc_error *error) {
+static bool make_constant(rc_arena *arena, const rc_timed_stream *timed, rc_error *error) {
     int32_t *row = rc_arena_array(arena, 1, sizeof *row);
     if (!row)
         return rc_fail_memory(error);
-    *row = draft->spec->source.constant == RC_CONSTANT_LAST ? draft->rows - 1 : 0;
-    rc_stream *stream = draft->stream;
+    *row = timed->spec->source.constant == RC_CONSTANT_LAST ? timed->rows - 1 : 0;
+    rc_stream *stream = timed->stream;
     stream->timeline = (rc_timeline){{.rate = 1, .count = 1}, row};
     stream->interp = RC_INTERP_PREVIOUS;
     stream->tolerance = stream->max_gap = INFINITY;
@@ -16,40 +16,40 @@ static bool make_constant(rc_arena *arena, const rc_draft *draft, rc_error *erro
 
 static bool open_stream(rc_timing *timing, const rc_stream_spec *spec, rc_stream *stream,
                         rc_error *error) {
-    rc_draft draft = {.spec = spec, .stream = stream};
+    rc_timed_stream timed = {.spec = spec, .stream = stream};
     rc_view *view = &stream->view;
-    if (!rc_view_open(&timing->lasting, timing->place, &spec->source, view, error) ||
+    if (!rc_view_open(&timing->lasting, timing->location, &spec->source, view, error) ||
         !rc_view_as_declared(spec, view, error) ||
-        !rc_view_count_rows(timing->lasting.store, view, &draft.rows, error))
+        !rc_view_count_rows(timing->lasting.store, view, &timed.rows, error))
         return false;
-    if (draft.rows == 0)
+    if (timed.rows == 0)
         return rc_array_fail(&view->array, error, "every row%s%s is NaN",
-                             timing->place->divider ? " of " : "",
-                             timing->place->divider ? timing->place->name : "");
+                             timing->location->divider ? " of " : "",
+                             timing->location->divider ? timing->location->name : "");
     view->array.busy = true;
     stream->image = rc_image_kind_of(spec, &view->row);
     stream->is_constant = view->array.whole || spec->source.constant != RC_CONSTANT_DEFAULT;
     if (stream->is_constant)
-        return make_constant(timing->lasting.arena, &draft, error);
+        return make_constant(timing->lasting.arena, &timed, error);
     if (view->array.time && !spec->clock.time && spec->clock.hz == 0) {
         rc_stream_spec *stamped = rc_arena_array(timing->scratch.arena, 1, sizeof *stamped);
-        if (!(draft.spec = stamped))
+        if (!(timed.spec = stamped))
             return rc_fail_memory(error);
         *stamped = *spec;
         stamped->clock.time = view->array.time;
     }
-    timing->drafts[timing->count++] = draft;
+    timing->streams[timing->count++] = timed;
     return true;
 }
 
 static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc_episode *episode,
                           rc_error *error) {
-    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++) {
+    for (const rc_timed_stream *d = timing->streams; d < timing->streams + timing->count; d++) {
         const rc_time_spec *time = d->spec->clock.time;
         bool *warned = &indexer->warned_of_unit[d->stream - episode->streams];
         if (!time || !rc_stamps_are_too_late(d->stamps) || *warned)
             continue;
-        for (const rc_draft *other = d; other < timing->drafts + timing->count; other++)
+        for (const rc_timed_stream *other = d; other < timing->streams + timing->count; other++)
             indexer->warned_of_unit[other->stream - episode->streams] |= other->stamps == d->stamps;
         if (!rc_warn(
                 indexer->diagnostics, error,
@@ -67,7 +67,7 @@ static bool warn_of_units(rc_indexer *indexer, const rc_timing *timing, const rc
  */
 static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const rc_timing *timing,
                                rc_metadata stated, rc_error *error) {
-    const rc_draft *d = timing->drafts;
+    const rc_timed_stream *d = timing->streams;
     double hz = indexer->spec->items[found->item].clock.hz;
     if (!indexer->warned_of_rate && rc_rates_differ(hz, stated.hz)) {
         indexer->warned_of_rate = true;
@@ -89,7 +89,7 @@ static bool warn_of_statements(rc_indexer *indexer, const rc_found *found, const
 /* A latched stream lasts as long as the longest. */
 static const rc_stream *shortest_stream(const rc_timing *timing) {
     const rc_stream *shortest = NULL;
-    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++)
+    for (const rc_timed_stream *d = timing->streams; d < timing->streams + timing->count; d++)
         if (d->stream->held == 0 &&
             (!shortest || d->stream->timeline.clock.count < shortest->timeline.clock.count))
             shortest = d->stream;
@@ -142,7 +142,7 @@ static bool place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episo
             return rc_spec_fail(spec, spec->anchors.line, error,
                                 "the streams have different clocks, so say when samples are taken, "
                                 "with anchors: {stream: %s} or anchors: {hz: F}",
-                                timing->drafts[0].spec->name);
+                                timing->streams[0].spec->name);
         if (episode->anchor_stream < 0)
             episode->anchor_stream = (int32_t)(shortest_stream(timing) - episode->streams);
         if (episode->streams[episode->anchor_stream].is_constant)
@@ -161,7 +161,7 @@ static bool place_anchors(rc_indexer *indexer, const rc_timing *timing, rc_episo
 static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *timing,
                          rc_episode *episode, rc_error *error) {
     rc_metadata stated;
-    if (!rc_input_describe(&timing->lasting, &found->place, &stated, error))
+    if (!rc_input_describe(&timing->lasting, &found->location, &stated, error))
         return false;
     episode->task = stated.task;
     episode->has_delta_actions = stated.has_delta_actions;
@@ -177,7 +177,8 @@ static bool open_streams(rc_indexer *indexer, const rc_found *found, rc_timing *
     if (!rc_timing_settle(timing, error))
         return false;
     for (int32_t i = 0; stated.is_resampled && i < timing->count; i++)
-        if (!rc_stream_read_marks(&timing->lasting, timing->place, timing->drafts[i].stream, error))
+        if (!rc_stream_read_marks(&timing->lasting, timing->location, timing->streams[i].stream,
+                                  error))
             return false;
     episode->in_seconds = timing->in_seconds;
     return warn_of_units(indexer, timing, episode, error) &&
@@ -192,18 +193,18 @@ static bool open_episode(rc_indexer *indexer, const rc_found *found, rc_episode 
     *episode = (rc_episode){
         .item = found->item,
         .file = found->file,
-        .place = found->place,
+        .place = found->location,
         .name = found->name,
         .streams = rc_arena_array(&indexer->index->arena, count, sizeof(rc_stream)),
     };
     rc_timing timing = {
         .spec = indexer->spec,
-        .place = &found->place,
+        .location = &found->location,
         .lasting = {indexer->store, found->file, &indexer->index->arena},
         .scratch = {indexer->store, found->file, &scratch},
-        .drafts = rc_arena_array(&scratch, count, sizeof(rc_draft)),
+        .streams = rc_arena_array(&scratch, count, sizeof(rc_timed_stream)),
     };
-    bool ok = episode->streams && timing.drafts
+    bool ok = episode->streams && timing.streams
                   ? open_streams(indexer, found, &timing, episode, error)
                   : rc_fail_memory(error);
     rc_arena_free(&scratch);
@@ -222,7 +223,7 @@ bool rc_open_episodes(rc_indexer *indexer, rc_found_list found, rc_error *error)
                 return rc_fail_memory(error);
             index->episodes[index->episode_count++] = episode;
         } else if (!rc_indexer_passes_over(indexer, found.episodes[i].file,
-                                           &found.episodes[i].place, error) &&
+                                           &found.episodes[i].location, error) &&
                    !rc_indexer_skip(indexer, &found.episodes[i], error)) {
             return false;
         }

@@ -61,7 +61,7 @@ static bool find_recording(search *s, const rc_found *found, recording **own) {
     **own = (recording){.name = rc_last_part(file->path),
                         .bytes = file->version.size,
                         .modified_ns = file->version.modified_ns};
-    if (!found->place.inherited || !found->place.inherited->is_resampled)
+    if (!found->location.inherited || !found->location.inherited->is_resampled)
         return true;
     rc_arena arena = {0};
     const char *text = NULL;
@@ -74,8 +74,8 @@ static bool find_recording(search *s, const rc_found *found, recording **own) {
     return ok;
 }
 
-static int compare_places(const entry *x, const entry *y) {
-    const rc_location *p = &x->found->place, *q = &y->found->place;
+static int compare_locations(const entry *x, const entry *y) {
+    const rc_location *p = &x->found->location, *q = &y->found->location;
     int order = strcmp(p->group, q->group);
     return order ? order : strcmp(p->name ? p->name : "", q->name ? q->name : "");
 }
@@ -85,13 +85,13 @@ static int compare_sizes(const void *a, const void *b) {
     const entry *x = a, *y = b;
     if (x->recording->bytes != y->recording->bytes)
         return x->recording->bytes < y->recording->bytes ? -1 : 1;
-    return compare_places(x, y);
+    return compare_locations(x, y);
 }
 
 static int compare_names(const void *a, const void *b) {
     const entry *x = a, *y = b;
     int order = strcmp(x->recording->name, y->recording->name);
-    return order ? order : compare_places(x, y);
+    return order ? order : compare_locations(x, y);
 }
 
 static int compare_arrays(const void *a, const void *b) {
@@ -166,7 +166,7 @@ static bool need_digest(search *s, const entry *own) {
             rc_fail_memory(s->error));
 }
 
-/* For episodes at one place in recordings of one size. */
+/* For episodes at one location in recordings of one size. */
 static bool check_candidates(search *s, entry *first, entry *end) {
     for (const entry *own = first; own < end; own++)
         if (!need_digest(s, own))
@@ -194,7 +194,7 @@ static bool need_array_digest(search *s, const entry *own, const char *array) {
                            &r->array_digest, s->error);
 }
 
-/* For episodes at one place in recordings of one name, which may be one file before and after a
+/* For episodes at one location in recordings of one name, which may be one file before and after a
  * change such as a new split. */
 static bool check_namesakes(search *s, entry *first, entry *end) {
     const char *array = NULL;

@@ -37,9 +37,9 @@ typedef struct rc_index {
 } rc_index;
 
 /* Hears of each bad file or episode, which is then left out whatever `bad_episodes` says. For a
- * whole file, `file` and `place` are NULL. */
+ * whole file, `file` and `location` are NULL. */
 typedef struct rc_index_listener {
-    void (*hear)(void *context, int32_t item, const rc_file *file, const rc_location *place,
+    void (*hear)(void *context, int32_t item, const rc_file *file, const rc_location *location,
                  const rc_error *fault);
     void *context;
 } rc_index_listener;

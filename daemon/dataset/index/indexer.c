@@ -8,22 +8,23 @@ bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error)
         return false;
     indexer->has_skipped = true;
     if (listener)
-        listener->hear(listener->context, what->item, what->file, what->file ? &what->place : NULL,
-                       error);
+        listener->hear(listener->context, what->item, what->file,
+                       what->file ? &what->location : NULL, error);
     return listener || (indexer->spec->skip_bad_episodes &&
                         rc_warn(indexer->diagnostics, error, "skipped %s: %s",
                                 what->file ? what->name : "a file", error->message));
 }
 
-bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_location *place,
+bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_location *location,
                             const rc_error *fault) {
     rc_input input = {indexer->store, file, &indexer->index->arena};
     if (fault->status != RC_ERROR_DATA ||
-        !rc_access_log_check(&indexer->accesses, rc_input_is_empty(&input, place), &(rc_error){0}))
+        !rc_access_log_check(&indexer->accesses, rc_input_is_empty(&input, location),
+                             &(rc_error){0}))
         return false;
     if (indexer->empty_count++ == 0) {
         indexer->first_empty = rc_arena_format(input.arena, "%s: %s", file->path,
-                                               place->name ? place->name : "the file");
+                                               location->name ? location->name : "the file");
         indexer->empty_fault = *fault;
     }
     return true;

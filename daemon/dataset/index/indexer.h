@@ -35,7 +35,7 @@ typedef struct rc_indexer {
 typedef struct rc_found {
     int32_t item;
     const rc_file *file;
-    rc_location place;
+    rc_location location;
     const char *name;
     uint64_t identity; /* within its item, wherever that has been moved to */
 } rc_found;
@@ -50,7 +50,7 @@ typedef struct rc_found_list {
 bool rc_indexer_skip(rc_indexer *indexer, const rc_found *what, rc_error *error);
 
 /* After a fault in the data: whether that is only for want of rows, which is then noted. */
-bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_location *place,
+bool rc_indexer_passes_over(rc_indexer *indexer, const rc_file *file, const rc_location *location,
                             const rc_error *fault);
 
 /* Fails if the index, with this many more episodes, would be too large. */

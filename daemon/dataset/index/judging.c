@@ -97,14 +97,14 @@ static bool add_next(judging *j, rc_error *error) {
 }
 
 /* What is wrong with an episode that the spec leaves out is not its concern. */
-static bool add_unchosen(judging *j, const rc_input *input, const rc_location *place,
+static bool add_unchosen(judging *j, const rc_input *input, const rc_location *location,
                          rc_error *error) {
     const rc_stream_spec *specs = j->indexer->spec->items[j->item].streams;
     for (int32_t i = 0; i < j->indexer->spec->stream_count; i++) {
         rc_view view;
         if (!is_wanted(j, i) || specs[i].sort)
             continue;
-        if (!rc_view_open(input, place, &specs[i].source, &view, error)) {
+        if (!rc_view_open(input, location, &specs[i].source, &view, error)) {
             if (error->status != RC_ERROR_DATA)
                 return false;
         } else if (rc_row_same_shape(&view.row, &j->example->streams[i].view.row) &&
@@ -115,10 +115,11 @@ static bool add_unchosen(judging *j, const rc_input *input, const rc_location *p
     return true;
 }
 
-static bool is_next(const judging *j, const rc_file *file, const rc_location *place) {
-    return has_next(j) && j->next->file == file && j->next->place.first_row == place->first_row &&
-           strcmp(j->next->place.group, place->group) == 0 &&
-           strcmp(j->next->place.suffix, place->suffix) == 0;
+static bool is_next(const judging *j, const rc_file *file, const rc_location *location) {
+    return has_next(j) && j->next->file == file &&
+           j->next->place.first_row == location->first_row &&
+           strcmp(j->next->place.group, location->group) == 0 &&
+           strcmp(j->next->place.suffix, location->suffix) == 0;
 }
 
 static bool add_file(judging *j, const rc_file *file, rc_error *error) {

@@ -66,12 +66,13 @@ static bool list_file(rc_indexer *indexer, item_listing *item, rc_file *file, co
     if ((file->version.changed_ns == 0 && !rc_file_read_version(file, error)) ||
         !rc_container_of(file)->episodes(&input, query, &all, error))
         return false;
-    for (const rc_location *place = all.locations; place < all.locations + all.count; place++) {
-        rc_found found = {item->index, file, *place,
-                          .name = rc_location_name(place, relative, input.arena)};
+    for (const rc_location *location = all.locations; location < all.locations + all.count;
+         location++) {
+        rc_found found = {item->index, file, *location,
+                          .name = rc_location_name(location, relative, input.arena)};
         if (!found.name)
             return rc_fail_memory(error);
-        if (!is_selected(item, found.name, place->name ? place->group : relative) ||
+        if (!is_selected(item, found.name, location->name ? location->group : relative) ||
             (item->spec->split && !rc_names_contain(all.split, found.name)))
             continue;
         uint64_t in_file = item->is_one_file ? 0 : XXH3_64bits(relative, strlen(relative));

@@ -27,22 +27,22 @@ double rc_stream_uncovered(const rc_stream *stream, double start, double end) {
 /* A latched value may have been published long before. */
 static span episode_span(const rc_timing *timing) {
     span whole = {INFINITY, -INFINITY};
-    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++)
+    for (const rc_timed_stream *d = timing->streams; d < timing->streams + timing->count; d++)
         if (!d->spec->latched)
             whole = (span){fmin(whole.start, rc_timeline_start(&d->stream->timeline)),
                            fmax(whole.end, rc_timeline_end(&d->stream->timeline))};
     return whole;
 }
 
-static const rc_draft *longest_of(const rc_timing *timing, span whole) {
-    const rc_draft *longest = timing->drafts;
-    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++)
+static const rc_timed_stream *longest_of(const rc_timing *timing, span whole) {
+    const rc_timed_stream *longest = timing->streams;
+    for (const rc_timed_stream *d = timing->streams; d < timing->streams + timing->count; d++)
         if (uncovered(whole, covered_by(d->stream)) < uncovered(whole, covered_by(longest->stream)))
             longest = d;
     return longest;
 }
 
-static void describe(const rc_timing *timing, const rc_draft *d, span whole, double share,
+static void describe(const rc_timing *timing, const rc_timed_stream *d, span whole, double share,
                      rc_error *text) {
     const rc_array *array = &d->stream->view.array;
     double late = rc_timeline_start(&d->stream->timeline) - whole.start;
@@ -73,9 +73,9 @@ static void describe(const rc_timing *timing, const rc_draft *d, span whole, dou
 bool rc_timing_check_spans(const rc_timing *timing, const rc_stream *only, rc_error *warning,
                            rc_error *error) {
     span whole = episode_span(timing), common = whole;
-    const rc_draft *worst = NULL;
+    const rc_timed_stream *worst = NULL;
     warning->status = RC_OK;
-    for (const rc_draft *d = timing->drafts; d < timing->drafts + timing->count; d++) {
+    for (const rc_timed_stream *d = timing->streams; d < timing->streams + timing->count; d++) {
         span own = covered_by(d->stream);
         if ((only && d->stream != only) || rc_doubts_have(d->spec->accept, RC_DOUBT_SHORT_STREAM))
             continue;

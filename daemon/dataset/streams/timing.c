@@ -18,21 +18,21 @@ bool rc_same_time(const rc_time_spec *a, const rc_time_spec *b) {
     return true;
 }
 
-static bool find_stamps(rc_timing *timing, rc_draft *d, rc_error *error) {
+static bool find_stamps(rc_timing *timing, rc_timed_stream *d, rc_error *error) {
     const rc_time_spec *time = d->spec->clock.time;
-    for (const rc_draft *other = timing->drafts; other < d; other++)
+    for (const rc_timed_stream *other = timing->streams; other < d; other++)
         if (rc_same_time(time, other->spec->clock.time)) {
             d->stamps = other->stamps;
             return true;
         }
     rc_stamps *stamps = rc_arena_array(timing->scratch.arena, 1, sizeof *stamps);
     d->stamps = stamps;
-    return stamps
-               ? rc_stamps_read(&timing->scratch, timing->place, timing->spec, time, stamps, error)
-               : rc_fail_memory(error);
+    return stamps ? rc_stamps_read(&timing->scratch, timing->location, timing->spec, time, stamps,
+                                   error)
+                  : rc_fail_memory(error);
 }
 
-static bool find_clock(rc_timing *timing, rc_draft *d, rc_error *error) {
+static bool find_clock(rc_timing *timing, rc_timed_stream *d, rc_error *error) {
     if (!d->spec->clock.time) {
         d->hz = d->spec->clock.hz > 0 ? d->spec->clock.hz : timing->stated_hz;
         return true;
@@ -60,7 +60,7 @@ static const char *need_for_seconds(const rc_timing *timing, int *line) {
             return "steps in Hz need";
     }
     for (int32_t i = 0; i < timing->count; i++) {
-        const rc_draft *d = &timing->drafts[i];
+        const rc_timed_stream *d = &timing->streams[i];
         *line = d->spec->line;
         if (d->stamps || d->hz > 0)
             return "aligning this stream with the others needs";
@@ -74,7 +74,7 @@ static const char *need_for_seconds(const rc_timing *timing, int *line) {
 static bool check_seconds(rc_timing *timing, rc_error *error) {
     timing->in_seconds = true;
     for (int32_t i = 0; i < timing->count && timing->in_seconds; i++) {
-        if (timing->drafts[i].stamps || timing->drafts[i].hz > 0)
+        if (timing->streams[i].stamps || timing->streams[i].hz > 0)
             continue;
         timing->in_seconds = false;
         int line;
@@ -83,7 +83,7 @@ static bool check_seconds(rc_timing *timing, rc_error *error) {
             return rc_spec_fail(timing->spec, line, error,
                                 "%s a rate for '%s', and %s states none; give the rate at which "
                                 "it was recorded with `hz`, or its timestamps with `time`",
-                                need, timing->drafts[i].spec->name, timing->lasting.file->path);
+                                need, timing->streams[i].spec->name, timing->lasting.file->path);
     }
     return true;
 }
@@ -91,13 +91,13 @@ static bool check_seconds(rc_timing *timing, rc_error *error) {
 static bool check_lengths(const rc_timing *timing, rc_error *error) {
     for (int32_t i = 0; i < timing->count; i++) {
         for (int32_t j = 0; j < timing->count; j++) {
-            const rc_draft *a = &timing->drafts[i], *b = &timing->drafts[j];
-            const rc_array *shorter = &timing->drafts[j].stream->view.array;
+            const rc_timed_stream *a = &timing->streams[i], *b = &timing->streams[j];
+            const rc_array *shorter = &timing->streams[j].stream->view.array;
             if (!a->stamps && !b->stamps && a->hz == b->hz && a->rows > shorter->rows + 1)
                 return rc_fail(error, RC_ERROR_DATA,
                                "%s: %s has %d rows and %s has %d; streams that share a clock "
                                "without stamps may differ by one row at most",
-                               shorter->file->path, timing->drafts[i].stream->view.array.path,
+                               shorter->file->path, timing->streams[i].stream->view.array.path,
                                a->rows, shorter->path, shorter->rows);
         }
     }
@@ -109,7 +109,7 @@ static bool check_lengths(const rc_timing *timing, rc_error *error) {
 static bool find_origin(const rc_timing *timing, rc_instant *origin, rc_error *error) {
     *origin = (rc_instant){0};
     for (int32_t i = 0; i < timing->count; i++) {
-        const rc_draft *d = &timing->drafts[i];
+        const rc_timed_stream *d = &timing->streams[i];
         rc_instant earliest;
         if (!d->stamps)
             continue;
@@ -121,12 +121,12 @@ static bool find_origin(const rc_timing *timing, rc_instant *origin, rc_error *e
     return true;
 }
 
-static bool same_clock(const rc_draft *a, const rc_draft *b) {
+static bool same_clock(const rc_timed_stream *a, const rc_timed_stream *b) {
     return a->stamps == b->stamps && a->hz == b->hz && a->spec->latency == b->spec->latency;
 }
 
 static bool make_clock(rc_timing *timing, int32_t index, rc_instant origin, rc_error *error) {
-    const rc_draft *d = &timing->drafts[index];
+    const rc_timed_stream *d = &timing->streams[index];
     rc_stream *stream = d->stream;
     stream->interp = rc_stream_interp(d->spec, &stream->view.row);
     bool narrow = d->stamps && rc_stamps_are_narrow(d->stamps);
@@ -138,8 +138,8 @@ static bool make_clock(rc_timing *timing, int32_t index, rc_instant origin, rc_e
         return true;
     }
     for (int32_t i = 0; i < index; i++)
-        if (same_clock(d, &timing->drafts[i]) && d->rows == timing->drafts[i].rows) {
-            stream->timeline = timing->drafts[i].stream->timeline;
+        if (same_clock(d, &timing->streams[i]) && d->rows == timing->streams[i].rows) {
+            stream->timeline = timing->streams[i].stream->timeline;
             return true;
         }
     return rc_stamps_timeline(d->stamps, d->rows, origin, d->spec->latency, timing->lasting.arena,
@@ -151,17 +151,17 @@ static double end_of(const rc_stream *stream) {
 }
 
 static void hold_latched(const rc_timing *timing) {
-    const rc_draft *end = timing->drafts + timing->count;
+    const rc_timed_stream *end = timing->streams + timing->count;
     double last = -INFINITY;
-    for (const rc_draft *d = timing->drafts; d < end; d++)
+    for (const rc_timed_stream *d = timing->streams; d < end; d++)
         last = fmax(last, rc_timeline_end(&d->stream->timeline));
-    for (const rc_draft *d = timing->drafts; d < end; d++)
+    for (const rc_timed_stream *d = timing->streams; d < end; d++)
         d->stream->held = d->spec->latched ? last - rc_timeline_end(&d->stream->timeline) : 0;
 }
 
 bool rc_timing_settle(rc_timing *timing, rc_error *error) {
     for (int32_t i = 0; i < timing->count; i++)
-        if (!find_clock(timing, &timing->drafts[i], error))
+        if (!find_clock(timing, &timing->streams[i], error))
             return false;
     if (!check_seconds(timing, error) || !check_lengths(timing, error) ||
         !find_origin(timing, &timing->origin, error))
@@ -169,18 +169,18 @@ bool rc_timing_settle(rc_timing *timing, rc_error *error) {
     timing->one_clock = true;
     for (int32_t i = 0; i < timing->count; i++) {
         if (!make_clock(timing, i, timing->origin, error) ||
-            !rc_stream_find_gaps(timing->drafts[i].spec, timing->drafts[i].stream, error))
+            !rc_stream_find_gaps(timing->streams[i].spec, timing->streams[i].stream, error))
             return false;
-        timing->one_clock &= same_clock(&timing->drafts[0], &timing->drafts[i]);
+        timing->one_clock &= same_clock(&timing->streams[0], &timing->streams[i]);
     }
     hold_latched(timing);
     return true;
 }
 
 bool rc_timing_ticks(const rc_timing *timing, double hz, rc_clock *ticks, rc_error *error) {
-    const rc_stream *starts_last = timing->drafts[0].stream, *ends_first = starts_last;
+    const rc_stream *starts_last = timing->streams[0].stream, *ends_first = starts_last;
     for (int32_t i = 1; i < timing->count; i++) {
-        const rc_stream *stream = timing->drafts[i].stream;
+        const rc_stream *stream = timing->streams[i].stream;
         if (rc_timeline_start(&stream->timeline) > rc_timeline_start(&starts_last->timeline))
             starts_last = stream;
         if (end_of(stream) + stream->precision < end_of(ends_first) + ends_first->precision)

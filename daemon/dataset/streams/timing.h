@@ -5,20 +5,20 @@
 #include "daemon/dataset/streams/stream.h"
 
 /* What is known of a stream until its clock is made. */
-typedef struct rc_draft {
+typedef struct rc_timed_stream {
     const rc_stream_spec *spec;
     rc_stream *stream;       /* with its view open */
     int32_t rows;            /* that count */
     const rc_stamps *stamps; /* shared by streams that name the same clock; or NULL */
     double hz;               /* without stamps; 0 where rows are only counted */
-} rc_draft;
+} rc_timed_stream;
 
 typedef struct rc_timing {
     const rc_spec *spec;
-    const rc_location *place;
+    const rc_location *location;
     rc_input lasting, scratch; /* for the clocks, and for the stamps as recorded */
     double stated_hz;
-    rc_draft *drafts; /* each with its `spec`, `stream` and `rows`; no constants */
+    rc_timed_stream *streams; /* each with its `spec`, `stream` and `rows`; no constants */
     int32_t count;
     bool is_rewritten; /* by `resample`, which has no anchors or masks to offer */
     /* The results. */
