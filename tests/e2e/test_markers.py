@@ -325,6 +325,7 @@ def test_a_first_axis_that_varies_between_files_is_time(tmp_path, lengths_of):
     for number, rows in enumerate((50, 50, 56)):
         write(tmp_path / f"a/{number}.h5", {"x": TURNED[:rows]}, {"/": {"n_steps": 10, "fps": 10}})
     assert lengths_of(tmp_path / "a") == (50, 50, 56)
+    assert "doubtful_layout" not in json.dumps(inspect(tmp_path / "a"))
     succeed("resample", tmp_path / "a", "-o", tmp_path / "b", "--hz=5", "--cpu")
     assert lengths_of(tmp_path / "b") == (25, 25, 28)
 

@@ -206,12 +206,12 @@ static bool open_episode(catalog_walk *w, catalog_file *file, size_t index, rc_e
     return true;
 }
 
-static bool visit_file(catalog_walk *w, catalog_file file, rc_error *error) {
+static bool visit_file(catalog_walk *w, catalog_file file, rc_names sources, rc_error *error) {
     rc_input *input = &file.input;
+    rc_episode_query query = {.memory = &w->memory, .sources = sources};
     rc_episode_list list;
     if (!rc_file_stat(file.path, input->arena, &input->file, error) ||
-        !rc_container_of(input->file)
-             ->episodes(input, (rc_episode_query){.memory = &w->memory}, &list, error)) {
+        !rc_container_of(input->file)->episodes(input, query, &list, error)) {
         w->progress->done += PROGRESS_OF_A_FILE;
         return input->file && rc_input_is_empty(input, &RC_WHOLE_FILE)
                    ? note_empty(w, file.path, &RC_WHOLE_FILE, error)
@@ -259,7 +259,7 @@ static bool visit_paths(catalog_walk *w, rc_names paths, const char *folder, rc_
             const char *path = lists[i].paths.names[j];
             catalog_file file = {(int32_t)i, path, path + lists[i].root_length,
                                  .input = {w->store, NULL, &w->files}};
-            if (!visit_file(w, file, error))
+            if (!visit_file(w, file, lists[i].paths, error))
                 return false;
         }
     }
