@@ -41,16 +41,16 @@ static const char *hit_share(rc_builder *builder, const json_t *figures) {
     return percent(builder, hits, hits + number(figures, "cache_misses"));
 }
 
-/* The whole wait, and the stage that has the most of it. */
+/* The whole wait, and the phase that has the most of it. */
 static const char *waits(rc_builder *builder, const json_t *figures) {
-    const char *stage, *longest = NULL;
+    const char *phase, *longest = NULL;
     double sum = 0, most = 0;
     json_t *seconds;
-    json_object_foreach(json_object_get(figures, "wait_seconds"), stage, seconds) {
+    json_object_foreach(json_object_get(figures, "wait_seconds"), phase, seconds) {
         sum += json_number_value(seconds);
         if (json_number_value(seconds) > most) {
             most = json_number_value(seconds);
-            longest = stage;
+            longest = phase;
         }
     }
     return longest ? rc_builder_format(builder, "%s (%s %.0f%%)", duration(builder, sum), longest,

@@ -106,7 +106,7 @@ static bool launch_plan(const burst *b, rc_error *error) {
     rc_plan plan;
     if (!rc_planner_finish(&feed->planner, &plan, error))
         return false;
-    rc_meter_enter(feed->engine->meter, RC_STAGE_KERNELS);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_KERNELS);
     if (feed->kernel == RC_KERNEL_AUTO && b->settled &&
         !rc_choose_kernel(device, queue, feed->gatherer, plan, feed->label, &feed->kernel, error))
         return false;
@@ -166,6 +166,6 @@ bool rc_feed_fill(rc_feed *feed, rc_fill *fills, rc_error *error) {
     rc_cache_leave(device);
     if (ok)
         count_samples(feed, samples);
-    rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_IDLE);
     return ok;
 }

@@ -58,14 +58,14 @@ static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error
 }
 
 static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *error) {
-    rc_meter_enter(feed->engine->meter, RC_STAGE_STATISTICS);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_STATISTICS);
     rc_statistics_tools tools = {feed->engine->store, feed->engine->pool, progress};
     return rc_statistics_open(&feed->designs, tools, true, &feed->statistics, error) &&
            rc_statistics_scale(feed->statistics, &feed->diagnostics, error);
 }
 
 static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
-    rc_meter_enter(feed->engine->meter, RC_STAGE_PLAN);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_PLAN);
     rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
                    &feed->residency, feed->batch_size);
     return rc_planner_init(&feed->planner, &feed->index, &feed->schema, &feed->residency,
@@ -135,7 +135,7 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
     feed->label = label;
     feed->batch_size = request->batch_size;
     feed->kernel = engine->kernel;
-    rc_meter_enter(meter, RC_STAGE_INDEX);
+    rc_meter_enter(meter, RC_PHASE_INDEX);
     bool ok =
         rc_engine_parse_spec(engine, request, &feed->spec, error) &&
         open_index(feed, progress, error) &&
@@ -146,7 +146,7 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
         open_statistics(feed, progress, error) && open_device(feed, request, error) &&
         describe(feed, error) && rc_feed_list_fingerprints(feed, error) &&
         rc_feed_list_paths(feed, request, error);
-    rc_meter_enter(meter, RC_STAGE_IDLE);
+    rc_meter_enter(meter, RC_PHASE_IDLE);
     if (ok)
         *opened = feed;
     else
@@ -182,10 +182,10 @@ const rc_wire_opened *rc_feed_description(const rc_feed *feed) {
 }
 
 bool rc_feed_statistics(rc_feed *feed, const char **text, rc_error *error) {
-    rc_meter_enter(feed->engine->meter, RC_STAGE_STATISTICS);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_STATISTICS);
     rc_residency_pause(&feed->residency);
     bool ok = rc_statistics_text(feed->statistics, text, error);
-    rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_IDLE);
     return ok;
 }
 
@@ -198,8 +198,8 @@ bool rc_feed_can_warm(rc_feed *feed) {
 }
 
 void rc_feed_warm(rc_feed *feed) {
-    rc_meter_enter(feed->engine->meter, RC_STAGE_READ);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_READ);
     if (rc_residency_can_load(&feed->residency))
         rc_residency_load(&feed->residency, feed->stagings);
-    rc_meter_enter(feed->engine->meter, RC_STAGE_IDLE);
+    rc_meter_enter(feed->engine->meter, RC_PHASE_IDLE);
 }

@@ -7,17 +7,17 @@
 #include <stdint.h>
 
 /* What the feed's thread does or waits for. Filling the cache is reading and uploading too. */
-typedef enum rc_stage {
-    RC_STAGE_IDLE,
-    RC_STAGE_INDEX,
-    RC_STAGE_STATISTICS,
-    RC_STAGE_PLAN,
-    RC_STAGE_READ, /* with the inflating of chunks */
-    RC_STAGE_DECODE,
-    RC_STAGE_UPLOAD,
-    RC_STAGE_KERNELS,
-    RC_STAGE_COUNT
-} rc_stage;
+typedef enum rc_phase {
+    RC_PHASE_IDLE,
+    RC_PHASE_INDEX,
+    RC_PHASE_STATISTICS,
+    RC_PHASE_PLAN,
+    RC_PHASE_READ, /* with the inflating of chunks */
+    RC_PHASE_DECODE,
+    RC_PHASE_UPLOAD,
+    RC_PHASE_KERNELS,
+    RC_PHASE_COUNT
+} rc_phase;
 
 typedef enum rc_count {
     RC_COUNT_SAMPLES,
@@ -32,22 +32,22 @@ typedef enum rc_count {
 
 /* Starts out zeroed. */
 typedef struct rc_meter {
-    _Atomic(rc_stage) stage;
-    atomic_llong clocks[RC_STAGE_COUNT];
+    _Atomic(rc_phase) phase;
+    atomic_llong clocks[RC_PHASE_COUNT];
     atomic_ullong counts[RC_COUNT_COUNT];
 } rc_meter;
 
 typedef struct rc_meter_reading {
-    rc_stage stage;
-    double seconds[RC_STAGE_COUNT]; /* up to this moment; idle time is not kept */
+    rc_phase phase;
+    double seconds[RC_PHASE_COUNT]; /* up to this moment; idle time is not kept */
     uint64_t counts[RC_COUNT_COUNT];
 } rc_meter_reading;
 
 rc_meter_reading rc_meter_read(const rc_meter *meter);
-const char *rc_stage_name(rc_stage stage); /* "idle", "index" and so on */
+const char *rc_phase_name(rc_phase phase); /* "idle", "index" and so on */
 
-/* Returns the stage that it leaves. A stage is also a range for NVIDIA's profilers. */
-rc_stage rc_meter_enter(rc_meter *meter, rc_stage stage);
+/* Returns the phase that it leaves. A phase is also a range for NVIDIA's profilers. */
+rc_phase rc_meter_enter(rc_meter *meter, rc_phase phase);
 
 static inline void rc_meter_add(rc_meter *meter, rc_count count, uint64_t amount) {
     atomic_fetch_add_explicit(&meter->counts[count], amount, memory_order_relaxed);

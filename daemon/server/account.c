@@ -9,9 +9,9 @@ enum { WINDOW_SECONDS = 5 };
 void rc_figures_add(rc_figures *sum, const rc_figures *more) {
     sum->batches += more->batches;
     sum->samples += more->samples;
-    for (int stage = 0; stage < RC_STAGE_COUNT; stage++) {
-        sum->waited[stage] += more->waited[stage];
-        sum->meter.seconds[stage] += more->meter.seconds[stage];
+    for (int phase = 0; phase < RC_PHASE_COUNT; phase++) {
+        sum->waited[phase] += more->waited[phase];
+        sum->meter.seconds[phase] += more->meter.seconds[phase];
     }
     for (int count = 0; count < RC_COUNT_COUNT; count++)
         sum->meter.counts[count] += more->meter.counts[count];
@@ -23,21 +23,21 @@ void rc_account_start(rc_account *account, const rc_meter *meter) {
 }
 
 /* A trainer waits for all of these, in calls that its own count leaves out. */
-static bool is_always_awaited(int stage) {
-    return stage == RC_STAGE_INDEX || stage == RC_STAGE_STATISTICS;
+static bool is_always_awaited(int phase) {
+    return phase == RC_PHASE_INDEX || phase == RC_PHASE_STATISTICS;
 }
 
-/* Shares the wait among the stages, as they shared the worker's time since the last credit. */
+/* Shares the wait among the phases, as they shared the worker's time since the last credit. */
 static void share_out(rc_figures *figures, const rc_meter_reading *now, double wait) {
-    double spent[RC_STAGE_COUNT], busy = 0;
-    for (int stage = 0; stage < RC_STAGE_COUNT; stage++) {
-        double seconds = now->seconds[stage] - figures->meter.seconds[stage];
-        busy += spent[stage] = is_always_awaited(stage) ? 0 : fmax(seconds, 0);
+    double spent[RC_PHASE_COUNT], busy = 0;
+    for (int phase = 0; phase < RC_PHASE_COUNT; phase++) {
+        double seconds = now->seconds[phase] - figures->meter.seconds[phase];
+        busy += spent[phase] = is_always_awaited(phase) ? 0 : fmax(seconds, 0);
     }
     double explained = fmin(wait, busy);
-    for (int stage = 0; explained > 0 && stage < RC_STAGE_COUNT; stage++)
-        figures->waited[stage] += explained * spent[stage] / busy;
-    figures->waited[RC_STAGE_IDLE] += wait - explained;
+    for (int phase = 0; explained > 0 && phase < RC_PHASE_COUNT; phase++)
+        figures->waited[phase] += explained * spent[phase] / busy;
+    figures->waited[RC_PHASE_IDLE] += wait - explained;
     figures->meter = *now;
 }
 
@@ -58,9 +58,9 @@ void rc_account_credit(rc_account *account, const rc_meter *meter, uint64_t samp
 rc_figures rc_account_figures(const rc_account *account, const rc_meter *meter) {
     rc_figures figures = account->figures;
     figures.meter = rc_meter_read(meter);
-    for (int stage = 0; stage < RC_STAGE_COUNT; stage++)
-        if (is_always_awaited(stage))
-            figures.waited[stage] = figures.meter.seconds[stage];
+    for (int phase = 0; phase < RC_PHASE_COUNT; phase++)
+        if (is_always_awaited(phase))
+            figures.waited[phase] = figures.meter.seconds[phase];
     return figures;
 }
 

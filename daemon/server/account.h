@@ -7,7 +7,7 @@
 /* Figures that only grow, and that add up over clients. */
 typedef struct rc_figures {
     uint64_t batches, samples;     /* sent */
-    double waited[RC_STAGE_COUNT]; /* by the stage that the worker was in, which may be idle */
+    double waited[RC_PHASE_COUNT]; /* by the phase that the worker was in, which may be idle */
     rc_meter_reading meter;
 } rc_figures;
 

@@ -22,12 +22,12 @@ static json_t *text_or_null(rc_builder *builder, const char *text) {
 }
 
 /* `idle` names what was not the worker's doing, or is NULL to leave that out. */
-static json_t *by_stage(rc_builder *builder, const double *seconds, const char *idle) {
+static json_t *by_phase(rc_builder *builder, const double *seconds, const char *idle) {
     json_t *object = json_object();
-    for (int stage = RC_STAGE_IDLE + 1; stage < RC_STAGE_COUNT; stage++)
-        put(builder, object, rc_stage_name((rc_stage)stage), json_real(seconds[stage]));
+    for (int phase = RC_PHASE_IDLE + 1; phase < RC_PHASE_COUNT; phase++)
+        put(builder, object, rc_phase_name((rc_phase)phase), json_real(seconds[phase]));
     if (idle)
-        put(builder, object, idle, json_real(seconds[RC_STAGE_IDLE]));
+        put(builder, object, idle, json_real(seconds[RC_PHASE_IDLE]));
     return object;
 }
 
@@ -37,8 +37,8 @@ static void put_figures(rc_builder *builder, json_t *object, const rc_figures *f
     double written = (double)counts[RC_COUNT_BATCH_BYTES];
     put(builder, object, "batches", whole(figures->batches));
     put(builder, object, "samples", whole(figures->samples));
-    put(builder, object, "wait_seconds", by_stage(builder, figures->waited, "delivery"));
-    put(builder, object, "work_seconds", by_stage(builder, figures->meter.seconds, NULL));
+    put(builder, object, "wait_seconds", by_phase(builder, figures->waited, "delivery"));
+    put(builder, object, "work_seconds", by_phase(builder, figures->meter.seconds, NULL));
     put(builder, object, "cache_hits", whole(counts[RC_COUNT_CACHED_ROWS]));
     put(builder, object, "cache_misses", whole(counts[RC_COUNT_STAGED_ROWS]));
     put(builder, object, "read_bytes", whole(counts[RC_COUNT_READ_BYTES]));
@@ -75,7 +75,7 @@ static json_t *describe_client(rc_builder *builder, const rc_session *session,
     put(builder, client, "world", whole(request->world));
     put(builder, client, "batch_size", whole(request->batch_size));
     put(builder, client, "state", json_string(states[session->state]));
-    put(builder, client, "stage", json_string(rc_stage_name(figures->meter.stage)));
+    put(builder, client, "stage", json_string(rc_phase_name(figures->meter.phase)));
     put(builder, client, "progress", describe_progress(session));
     put(builder, client, "slots", whole(session->slots.count));
     put(builder, client, "slots_on_loan", whole(rc_slots_count(&session->slots, RC_SLOT_ON_LOAN)));

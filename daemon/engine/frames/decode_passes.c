@@ -272,7 +272,7 @@ static bool decode_for_cache(void *context, int32_t episode, int32_t stream, rc_
     size_t bytes = rc_row_bytes(&source_of(self, episode, stream)->view.row);
     decode_pass pass = {self, self->stagings, .uses = NULL};
     uint8_t *host = engine->device.backend->is_gpu ? (uint8_t *)pass.staging->host : pixels;
-    rc_meter_enter(engine->meter, RC_STAGE_DECODE);
+    rc_meter_enter(engine->meter, RC_PHASE_DECODE);
     rc_cache_enter(engine->host.cache);
     bool ok = make_lists(&pass, (size_t)rows.count, error);
     for (int32_t i = 0; ok && i < rows.count; i++)

@@ -175,7 +175,7 @@ bool rc_frames_write(rc_frames *self, uint64_t *from_files, rc_error *error) {
     if (count == 0)
         return true;
     rc_meter *meter = self->engine->meter;
-    rc_stage before = rc_meter_enter(meter, RC_STAGE_PLAN);
+    rc_phase before = rc_meter_enter(meter, RC_PHASE_PLAN);
     frame_listing work = {.frames = self};
     rc_pool_run(self->engine->pool, (int64_t)self->sample_count,
                 (int64_t)(FRAMES_WORTH_A_THREAD / self->per_sample + 1), list_frames, &work);
@@ -183,8 +183,8 @@ bool rc_frames_write(rc_frames *self, uint64_t *from_files, rc_error *error) {
     rc_meter_add(meter, RC_COUNT_STAGED_ROWS, work.staged_frames);
     rc_meter_add(meter, RC_COUNT_CACHED_ROWS, count - work.staged_frames);
     rc_meter_enter(meter, self->load.largest_decoded && !rc_residency_is_whole(self->residency)
-                              ? RC_STAGE_DECODE
-                              : RC_STAGE_KERNELS);
+                              ? RC_PHASE_DECODE
+                              : RC_PHASE_KERNELS);
     bool ok = rc_decode_passes_run(&self->passes, self->uses, count, error);
     rc_meter_enter(meter, before);
     return ok;

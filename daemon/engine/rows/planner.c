@@ -81,7 +81,7 @@ void rc_planner_begin(rc_planner *planner, rc_staging *staging, size_t samples_l
     rc_staging_take_front(staging, rc_staging_align(planner->most_samples * sizeof(rc_sample)));
     planner->plan_number++;
     planner->staged_rows = 0;
-    rc_meter_enter(staging->engine->meter, RC_STAGE_PLAN);
+    rc_meter_enter(staging->engine->meter, RC_PHASE_PLAN);
 }
 
 bool rc_planner_has_room(const rc_planner *planner) {

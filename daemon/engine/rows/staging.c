@@ -122,7 +122,7 @@ static bool queue_copies(rc_staging *staging, rc_error *error) {
     staging->copy_count = 0;
     staging->uploading += bytes;
     rc_meter_add(staging->engine->meter, RC_COUNT_UPLOADED_BYTES, bytes);
-    rc_stage before = rc_meter_enter(staging->engine->meter, RC_STAGE_UPLOAD);
+    rc_phase before = rc_meter_enter(staging->engine->meter, RC_PHASE_UPLOAD);
     bool ok = staging->engine->device.backend->ops->copy_list(staging->queue, staging->copies,
                                                               count, error);
     rc_meter_enter(staging->engine->meter, before);
@@ -149,8 +149,8 @@ bool rc_staging_upload(rc_staging *staging, rc_error *error) {
 
 bool rc_staging_wait(rc_staging *staging, rc_error *error) {
     rc_meter *meter = staging->engine->meter;
-    rc_stage before = rc_meter_enter(
-        meter, staging->uploading >= LONG_UPLOAD_BYTES ? RC_STAGE_UPLOAD : RC_STAGE_KERNELS);
+    rc_phase before = rc_meter_enter(
+        meter, staging->uploading >= LONG_UPLOAD_BYTES ? RC_PHASE_UPLOAD : RC_PHASE_KERNELS);
     double seconds = 0;
     bool ok = staging->engine->device.backend->ops->wait(staging->queue, &seconds, error);
     staging->uploading = 0;

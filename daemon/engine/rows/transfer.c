@@ -116,7 +116,7 @@ bool rc_transfer_run(rc_engine *engine, const rc_transfer *transfer, bool *cold,
     rc_meter_add(engine->meter, RC_COUNT_UPLOADED_BYTES, transfer->bytes);
     if (transfer->read_count == 0)
         return upload(&w, 0, transfer->bytes, error);
-    rc_stage before = rc_meter_enter(engine->meter, RC_STAGE_READ);
+    rc_phase before = rc_meter_enter(engine->meter, RC_PHASE_READ);
     w.task_starts = calloc(transfer->read_count + 1, sizeof *w.task_starts);
     w.block_count = (transfer->bytes + BLOCK_BYTES - 1) / BLOCK_BYTES;
     w.unread = calloc(w.block_count + 1, sizeof *w.unread);
