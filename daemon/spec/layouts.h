@@ -1,5 +1,5 @@
 /* The ways in which a file can keep its episodes. A new one is a row here, and a file in
- * daemon/dataset/layouts that defines its rc_layout_reader. */
+ * daemon/containers/layouts that defines its rc_layout_reader. */
 #ifndef RC_SPEC_LAYOUTS_H
 #define RC_SPEC_LAYOUTS_H
 
