@@ -6,7 +6,6 @@ extern const rc_codec rc_jpeg_codec, rc_png_codec;
 
 const rc_codec *const rc_codecs[] = {NULL, &rc_jpeg_codec, &rc_png_codec};
 const int rc_codec_count = sizeof rc_codecs / sizeof *rc_codecs;
-_Static_assert(sizeof rc_codecs / sizeof *rc_codecs <= RC_MOST_CODECS, "raise the limit");
 
 int rc_codec_number(const rc_codec *codec) {
     int number = 0;

@@ -40,7 +40,6 @@ typedef struct rc_codec {
 
 /* No picture is shorter, so shorter rows are never looked into. */
 enum { RC_SHORTEST_PACKET = 26 };
-enum { RC_MOST_CODECS = 16 };
 
 /* The saved index holds these numbers. Number 0 is NULL, which stands for rows stored as they are.
  */

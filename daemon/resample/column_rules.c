@@ -83,7 +83,7 @@ static bool make_track(const rule_maker *b, const rc_stream_spec *spec, const rc
         return rc_fail_memory(error);
     rc_stream *stream = &track->stream;
     *track = (rc_output_track){.spec = *spec, .stream = {.view = *view, .kinds = spec->kinds}};
-    stream->interp = rc_stream_interp(spec, &view->row);
+    stream->interp = rc_stream_interp(spec, view);
     /* Its view is to become that of the stored bytes. */
     if (view->codec)
         track->spec.interp = (int)stream->interp;

@@ -71,7 +71,7 @@ static bool interps_agree(const matching *m, const json_t *theirs, const json_t 
         rc_interp first_default =
             rc_dtype_is_float(stream->view.row.dtype) ? RC_INTERP_LINEAR : RC_INTERP_PREVIOUS;
         same = json_equal(name, json_array_get(ours, (size_t)part)) ||
-               (stream->interp == rc_stream_interp(&undeclared, &stream->view.row) &&
+               (stream->interp == rc_stream_interp(&undeclared, &stream->view) &&
                 rc_same_text(json_string_value(name), rc_interp_names[first_default]));
     }
     return same;

@@ -116,7 +116,7 @@ def test_episodes_of_png_jpeg_and_raw_frames_mix(tmp_path, read_epoch, backend):
     assert_allclose(got["x"].astype(int), frames, 0, 0 if backend == "cpu" else 3)
 
 
-@pytest.mark.parametrize("size", [(20, 24)])
+@pytest.mark.parametrize("size", [(20, 24), (3, 5), (16, 200)])
 def test_depth_takes_the_nearest_row_and_is_normalised_by_channel(tmp_path, read_epoch, size):
     frames = depths(6, *size)
     spec = spec_of(tmp_path, {"range": padded([encode(frame) for frame in frames])}) | {"hz": 10}
@@ -164,7 +164,7 @@ def test_damage_is_an_error_that_names_the_row(tmp_path, read_epoch, damage, sto
     assert caught.value.status == Status.DATA
 
 
-@pytest.mark.parametrize("bits", [8])
+@pytest.mark.parametrize("bits", [8, 16])
 @pytest.mark.parametrize(
     ("side", "words"), [(20000, "may have at most"), (2**31 - 1, "row 0: is a PNG of .* 2 GiB")]
 )
@@ -190,7 +190,9 @@ def test_inspect_init_and_check_know_them(tmp_path, recording):
     assert "PNG" in succeed("inspect", path).stdout
     assert "cam" in init(path)
     spec = save(tmp_path, {"data": path, "outputs": {n: {"from": n} for n in ("cam", "depth")}})
-    assert succeed("check", spec).stdout.count(" of PNG ") == 2
+    report = succeed("check", spec).stdout
+    assert report.count(" of PNG ") == 2
+    assert "all rows  23.4 KiB in the device's cache\n" in report  # 4,800 pixels of 3 and 2 bytes
     with h5py.File(path, "r+") as file:
         file["depth"][7] = file["depth"][7][:-20]
     result = succeed("check", spec, status=1)

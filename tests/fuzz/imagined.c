@@ -36,7 +36,7 @@ static rc_stream imagine_stream(const rc_stream_spec *spec, const rc_file *file)
                        .timeline.clock = {.rate = 10, .count = ROWS},
                        .kinds = spec->kinds,
                        .image = rc_image_kind_of(spec, &row),
-                       .interp = rc_stream_interp(spec, &row),
+                       .interp = rc_stream_interp(spec, &(rc_view){.row = row}),
                        .max_gap = INFINITY};
 }
 

@@ -27,7 +27,7 @@ static bool open_stream(rc_timing *timing, const rc_stream_spec *spec, rc_stream
                              timing->location->divider ? " of " : "",
                              timing->location->divider ? timing->location->name : "");
     view->array.busy = true;
-    stream->image = rc_image_kind_of(spec, &view->row);
+    stream->image = rc_view_image_kind(spec, view);
     stream->is_constant = view->array.whole || spec->source.constant != RC_CONSTANT_DEFAULT;
     if (stream->is_constant)
         return make_constant(timing->lasting.arena, &timed, error);

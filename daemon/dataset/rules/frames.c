@@ -75,11 +75,18 @@ rc_image_kind rc_image_kind_of(const rc_stream_spec *spec, const rc_row_type *ro
     return kind_by_shape(spec->source.path, row);
 }
 
-rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row) {
-    return spec->interp >= 0               ? (rc_interp)spec->interp
-           : rc_image_kind_of(spec, row)   ? RC_INTERP_NEAREST
-           : rc_dtype_is_float(row->dtype) ? RC_INTERP_LINEAR
-                                           : RC_INTERP_PREVIOUS;
+rc_image_kind rc_view_image_kind(const rc_stream_spec *spec, const rc_view *view) {
+    rc_image_kind kind = rc_image_kind_of(spec, &view->row);
+    if (!view->codec || spec->image || rc_image_has_pixels(kind))
+        return kind;
+    return view->row.shape[2] == 1 ? RC_IMAGE_GREY : RC_IMAGE_HWC;
+}
+
+rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_view *view) {
+    return spec->interp >= 0                    ? (rc_interp)spec->interp
+           : rc_view_image_kind(spec, view)     ? RC_INTERP_NEAREST
+           : rc_dtype_is_float(view->row.dtype) ? RC_INTERP_LINEAR
+                                                : RC_INTERP_PREVIOUS;
 }
 
 static bool take_shape(const rc_stream_spec *spec, rc_view *view, rc_error *error) {

@@ -56,9 +56,9 @@ rc_sampling rc_sampling_of(const rc_stream *stream, const rc_clock *ticks, doubl
 }
 
 bool rc_stream_needs_evidence(const rc_stream_spec *spec, const rc_row_type *row) {
-    rc_interp interp = rc_stream_interp(spec, row);
     return rc_dtype_is_float(row->dtype) && rc_row_last_axis(row) <= MOST_JUDGED_COLUMNS &&
-           (interp == RC_INTERP_LINEAR || interp == RC_INTERP_MEAN) &&
+           (spec->interp < 0 || spec->interp == RC_INTERP_LINEAR ||
+            spec->interp == RC_INTERP_MEAN) &&
            !rc_image_kind_of(spec, row) && !rc_stream_accrues(spec, row);
 }
 

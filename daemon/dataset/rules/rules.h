@@ -10,6 +10,9 @@
 
 rc_image_kind rc_image_kind_of(const rc_stream_spec *spec, const rc_row_type *row);
 
+/* What a codec makes is a picture, whatever its shape and name. */
+rc_image_kind rc_view_image_kind(const rc_stream_spec *spec, const rc_view *view);
+
 /* Whether it has pixels, and so channels in the place of columns. */
 static inline bool rc_image_has_pixels(rc_image_kind image) {
     return image != RC_IMAGE_NONE && image != RC_IMAGE_POINTS;
@@ -19,7 +22,7 @@ static inline bool rc_image_has_pixels(rc_image_kind image) {
 bool rc_view_as_declared(const rc_stream_spec *spec, rc_view *view, rc_error *error);
 
 /* The spec's, else the default for such rows. */
-rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_row_type *row);
+rc_interp rc_stream_interp(const rc_stream_spec *spec, const rc_view *view);
 
 /* gaps.c */
 

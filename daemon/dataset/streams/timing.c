@@ -128,7 +128,7 @@ static bool same_clock(const rc_timed_stream *a, const rc_timed_stream *b) {
 static bool make_clock(rc_timing *timing, int32_t index, rc_instant origin, rc_error *error) {
     const rc_timed_stream *d = &timing->streams[index];
     rc_stream *stream = d->stream;
-    stream->interp = rc_stream_interp(d->spec, &stream->view.row);
+    stream->interp = rc_stream_interp(d->spec, &stream->view);
     bool narrow = d->stamps && rc_stamps_are_narrow(d->stamps);
     stream->precision = narrow ? narrow_stamp_tolerance : default_tolerance;
     stream->tolerance = d->spec->tolerance >= 0 ? d->spec->tolerance : stream->precision;

@@ -119,7 +119,7 @@ static bool open_numbers(const scan_opener *o, rc_scan *scan) {
     rc_stream_spec plain = rc_plain_stream(profile->path, 0);
     profile->row = *row;
     profile->codec = scan->view.codec;
-    profile->image = rc_image_kind_of(&plain, row);
+    profile->image = rc_view_image_kind(&plain, &scan->view);
     bool is_clock = could_be_stamps(row) && rc_name_is_clock(profile->path) && !profile->outside;
     profile->kind = profile->codec         ? RC_STREAM_ENCODED
                     : rc_row_is_image(row) ? RC_STREAM_IMAGE

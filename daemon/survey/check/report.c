@@ -123,16 +123,19 @@ static const char *rate_text(rc_check *check, int32_t stream) {
                                           has_stamps ? " on average" : "");
 }
 
-/* Adds their bytes to `totals`, by the number of their codec. */
-static void print_streams(rc_check *check, FILE *out, uint64_t *totals) {
+/* Adds the bytes that the caches keep of them: as rows, or as the back end's packets. */
+static void print_streams(rc_check *check, FILE *out, uint64_t *rows, uint64_t *packets) {
     rc_builder *builder = &check->builder;
     rc_names cells = {0};
     for (int32_t i = 0; i < check->spec.stream_count; i++) {
         const rc_stream *example = &check->index.episodes->streams[i];
         const rc_stream_totals *read = &check->streams[i];
         const rc_codec *codec = example->view.codec;
-        totals[rc_codec_number(codec)] += read->bytes;
-        totals[0] += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
+        if (rc_codec_uses_backend(codec))
+            *packets += read->bytes;
+        else
+            *rows += codec ? (uint64_t)read->rows * rc_row_bytes(&example->view.row) : read->bytes;
+        *rows += example->timeline.clock.stamps ? (uint64_t)read->rows * sizeof(double) : 0;
         rc_builder_add(builder, &cells, check->spec.items->streams[i].name);
         rc_builder_add(builder, &cells, rc_builder_count(builder, read->rows, "row"));
         rc_builder_addf(builder, &cells, "%s%s%s", rc_size_text(read->bytes).text,
@@ -151,19 +154,17 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out) {
         return;
     print_samples(check, out);
     uint64_t sample = check->run.feed ? print_tensors(check, batch_size, out) : 0;
-    uint64_t totals[RC_MOST_CODECS] = {0};
-    print_streams(check, out, totals);
+    uint64_t rows = 0, packets = 0;
+    print_streams(check, out, &rows, &packets);
     rc_names recognised = check->diagnostics.recognised;
     fputs(recognised.count ? "\nRecognised\n" : "", out);
     rc_builder_table(&check->builder, out, recognised, 1);
     fputs("\nMemory\n", out);
     if (sample)
         fprintf(out, "  a batch   %s\n", rc_size_text(sample * (uint64_t)batch_size).text);
-    fprintf(out, "  all rows  %s in the device's cache", rc_size_text(totals[0]).text);
-    for (int i = 1; i < rc_codec_count; i++)
-        if (totals[i])
-            fprintf(out, ", and %s of %ss in the host's", rc_size_text(totals[i]).text,
-                    rc_codecs[i]->name);
+    fprintf(out, "  all rows  %s in the device's cache", rc_size_text(rows).text);
+    if (packets)
+        fprintf(out, ", and %s of JPEGs in the host's", rc_size_text(packets).text);
     fputs("\n\n", out);
 }
 
