@@ -31,7 +31,7 @@ static surveyed_name *find_name(const rc_length_survey *survey, const char *name
 
 bool rc_length_survey_add(rc_length_survey *survey, const rc_dataset_list *datasets,
                           rc_arena *arena, rc_error *error) {
-    survey->has_actions |= rc_dataset_list_has_actions(datasets);
+    survey->has_actions |= datasets->has_actions;
     for (const rc_input_dataset *d = datasets->list; d < datasets->list + datasets->count; d++) {
         surveyed_name *own = find_name(survey, d->entry->name);
         if (!own) {
@@ -51,13 +51,6 @@ bool rc_length_survey_add(rc_length_survey *survey, const rc_dataset_list *datas
         own->has_rows |= d->entry->array.rows > 1;
     }
     return true;
-}
-
-bool rc_dataset_list_has_actions(const rc_dataset_list *datasets) {
-    for (size_t i = 0; i < datasets->count; i++)
-        if (strcasestr(datasets->list[i].entry->name, "action"))
-            return true;
-    return false;
 }
 
 const rc_input_dataset *rc_dataset_list_find(const rc_dataset_list *datasets, const char *name) {
@@ -204,6 +197,7 @@ bool rc_dataset_list_read(const rc_tree *tree, const rc_job *job, const rc_item_
     bool lists = rc_layout_lists_episodes(layout->kind);
     for (size_t i = 0; i < contents->count; i++) {
         const rc_entry *entry = &contents->entries[i];
+        datasets->has_actions |= strcasestr(entry->name, "action") != NULL;
         datasets->list[i] = (rc_input_dataset){
             .entry = entry,
             .is_constant = rc_job_copies(job, entry->name) ||

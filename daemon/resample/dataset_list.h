@@ -38,6 +38,7 @@ typedef struct rc_dataset_list {
     rc_description *descriptions;
     size_t description_count;
     const rc_input_dataset *principal; /* whose length is the episode's */
+    bool has_actions;                  /* in the name of any dataset or group */
 } rc_dataset_list;
 
 /* How often each name has had its episode's length, in a few episodes. Starts out zeroed. */
@@ -55,9 +56,6 @@ bool rc_dataset_list_read(const rc_tree *tree, const rc_job *job, const rc_item_
 
 bool rc_length_survey_add(rc_length_survey *survey, const rc_dataset_list *datasets,
                           rc_arena *arena, rc_error *error);
-
-/* In the name of any dataset or group. */
-bool rc_dataset_list_has_actions(const rc_dataset_list *datasets);
 
 /* Whether both hold numbers, in rows of one shape, and of one type but for a float's width. */
 bool rc_datasets_are_alike(const rc_input_dataset *dataset, const rc_input_dataset *partner);

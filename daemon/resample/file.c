@@ -85,8 +85,7 @@ static bool list_outside(file_writer *w, rc_error *error) {
 static bool write_contents(file_writer *w, rc_error *error) {
 
     if (w->is_empty) {
-        rc_summary_add(&w->source.job->summary, RC_SUMMARY_EMPTY_FILE, w->source.tree.file->path,
-                       0);
+        rc_job_note(w->source.job, RC_SUMMARY_EMPTY_FILE, w->source.tree.file->path, 0);
         return rc_output_file_copy(&w->out, "", visit_outside, w, error);
     }
     bool has_groups = *w->source.locations.list->group;

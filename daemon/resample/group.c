@@ -51,7 +51,7 @@ static bool keep(group_writer *g, planned one, rc_error *error) {
 static bool is_noted_as_empty(const rc_source_file *source, const rc_location *location) {
     bool is_empty = rc_place_is_empty(&source->tree, location);
     if (is_empty)
-        rc_summary_add(&source->job->summary, RC_SUMMARY_EMPTY_EPISODE, location->name, 0);
+        rc_job_note(source->job, RC_SUMMARY_EMPTY_EPISODE, location->name, 0);
     return is_empty;
 }
 
@@ -110,8 +110,7 @@ static bool plan_location(group_writer *g, size_t index, rc_error *error) {
     for (size_t d = 0; ok && d < datasets->count; d++)
         ok = keep(g, (planned){&g->plan.outputs[d], datasets->list[d].entry, index}, error);
     for (size_t i = 0; ok && i < datasets->contents.dangling.count; i++)
-        rc_summary_add(&source->job->summary, RC_SUMMARY_DANGLING,
-                       datasets->contents.dangling.names[i], 0);
+        rc_job_note(source->job, RC_SUMMARY_DANGLING, datasets->contents.dangling.names[i], 0);
     return ok;
 }
 

@@ -58,12 +58,12 @@ static bool update_boundaries(const rc_output_file *out, const rc_array *array,
 }
 
 /* Whether `value` changes. One that did not state the old length or rate stays, with a warning. */
-static bool convert(rc_job *job, const char *name, rc_totals totals, double *value) {
+static bool convert_number(rc_job *job, const char *name, rc_totals totals, double *value) {
     double old = *value;
     *value = rc_totals_convert(rc_quantity_of(name), old, totals, job->hz);
     if (isnan(*value) && totals.before != totals.after &&
         old != (double)(totals.episodes + totals.left_out))
-        rc_summary_add(&job->summary, RC_SUMMARY_STALE, name, 0);
+        rc_job_note(job, RC_SUMMARY_STALE, name, 0);
     return !isnan(*value) && *value != old;
 }
 
@@ -71,7 +71,6 @@ bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *pa
                           rc_totals totals, rc_error *error) {
     rc_arena scratch = {0};
     rc_tree tree = {out->store, out->source, &scratch};
-
     rc_names names = {0};
     bool has_any;
     bool ok = rc_tree_has_attributes(&tree, path, &has_any, error) &&
@@ -83,7 +82,7 @@ bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *pa
              rc_tree_attribute(&tree, path, name, &text, error);
         char *rest = NULL;
         double value = text ? strtod(text, &rest) : 0;
-        if (ok && text && rest != text && !*rest && convert(job, name, totals, &value))
+        if (ok && text && rest != text && !*rest && convert_number(job, name, totals, &value))
             ok = rc_output_file_set_number(out, path, name, value, error);
     }
     rc_arena_free(&scratch);
@@ -104,7 +103,7 @@ static bool update_single(rc_job *job, const rc_output_file *out, const rc_array
     view.row = view.array.row;
     if (ok && !view.array.fault && (ok = rc_view_read_column(out->store, &view, &old, error))) {
         double value = (double)old;
-        if (convert(job, name, totals, &value))
+        if (convert_number(job, name, totals, &value))
             ok = rc_output_file_overwrite(out, &view.array, &value, error);
     }
     rc_arena_free(&scratch);
@@ -125,7 +124,7 @@ bool rc_update_copied_dataset(const rc_source_file *source, const rc_output_file
             array, error,
             "lists the episodes, but not by one number each, so it cannot be renewed");
     if (array->rows > 1 && !is_updated && !rc_job_copies(source->job, entry->name))
-        rc_summary_add(&source->job->summary, RC_SUMMARY_COPIED, entry->name, array->rows);
+        rc_job_note(source->job, RC_SUMMARY_COPIED, entry->name, array->rows);
     rc_totals totals = {0};
     if (count == 1)
         rc_totals_add(&totals, source->lengths[first]);

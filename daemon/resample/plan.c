@@ -7,8 +7,8 @@
 
 #include <stdio.h>
 
-const rc_segment *rc_output_segment(const rc_output_dataset *output, int32_t row) {
-    const rc_segment *segment = output->segments;
+const rc_row_segment *rc_output_segment(const rc_output_dataset *output, int32_t row) {
+    const rc_row_segment *segment = output->segments;
     for (size_t span = output->segment_count; span > 1; span -= span / 2)
         segment += segment[span / 2].first_row <= row ? span / 2 : 0;
     return segment;
@@ -40,7 +40,7 @@ static bool add_mask(rc_output_plan *plan, size_t index, const rc_location *loca
     rc_array *array = rc_arena_array(rules->tree.arena, 1, sizeof *array);
     if (!name || !array)
         return rc_fail_memory(error);
-    rc_summary_add(&rules->source->job->summary, RC_SUMMARY_PADDING, name, 0);
+    rc_job_note(rules->source->job, RC_SUMMARY_PADDING, name, 0);
     if (rc_dataset_list_find(datasets, name))
         return rc_array_fail(own->array, error,
                              "has gaps, but %s cannot mark them, since it is not one bool for each "
@@ -95,8 +95,8 @@ static bool check_resolution(const rc_timed_episode *e, const rc_output_track *t
 }
 
 /* Each clock once, by the dataset's own track where that is on it. */
-static bool add_stamp_columns(const rc_timed_episode *e, const rc_array *array, rc_segment *segment,
-                              rc_error *error) {
+static bool add_stamp_columns(const rc_timed_episode *e, const rc_array *array,
+                              rc_row_segment *segment, rc_error *error) {
     rc_stamp_column *list = NULL;
     for (int32_t i = -segment->track_count; i < e->timing.count; i++) {
         const rc_output_track *track =
@@ -123,7 +123,7 @@ static bool add_stamp_columns(const rc_timed_episode *e, const rc_array *array, 
     return true;
 }
 
-static bool append_to(const rc_timed_episode *e, rc_output_dataset *output, rc_segment segment,
+static bool append_to(const rc_timed_episode *e, rc_output_dataset *output, rc_row_segment segment,
                       rc_error *error) {
     if (segment.rows >= INT32_MAX - output->length)
         return rc_array_fail(output->array, error, "would have 2^31 or more rows");
@@ -137,25 +137,25 @@ static bool append_to(const rc_timed_episode *e, rc_output_dataset *output, rc_s
     return true;
 }
 
-static bool append(const rc_timed_episode *e, rc_output_dataset *output, rc_segment segment,
+static bool append(const rc_timed_episode *e, rc_output_dataset *output, rc_row_segment segment,
                    rc_error *error) {
     return append_to(e, output, segment, error) &&
            (!output->mask || append_to(e, output->mask, segment, error));
 }
 
-static rc_segment whole_segment(const rc_timed_episode *e, const rc_input_dataset *dataset) {
-    return (rc_segment){.rows = e->tracks[dataset->first_track].length,
-                        .tracks = &e->tracks[dataset->first_track],
-                        .track_count = dataset->end_track - dataset->first_track,
-                        .origin = e->timing.origin};
+static rc_row_segment whole_segment(const rc_timed_episode *e, const rc_input_dataset *dataset) {
+    return (rc_row_segment){.rows = e->tracks[dataset->first_track].length,
+                            .tracks = &e->tracks[dataset->first_track],
+                            .track_count = dataset->end_track - dataset->first_track,
+                            .origin = e->timing.origin};
 }
 
 /* What next_obs lacks before its first row is in obs. All of last_action but its first row is in
  * the actions. */
 static bool add_stream(const rc_timed_episode *e, const rc_input_dataset *dataset,
                        rc_output_dataset *output, rc_error *error) {
-    rc_segment own = whole_segment(e, dataset);
-    rc_segment lent = dataset->partner ? whole_segment(e, dataset->partner) : own;
+    rc_row_segment own = whole_segment(e, dataset);
+    rc_row_segment lent = dataset->partner ? whole_segment(e, dataset->partner) : own;
     if (dataset->shift < 0 && own.rows > 1 && own.rows <= lent.rows + 1 &&
         rc_leaves_rows(own.tracks->sampling)) {
         lent.rows = own.rows - 1;
@@ -180,7 +180,7 @@ static bool add_if_across(const rc_timed_episode *e, const rc_input_dataset *dat
         array->row.rank != 1 || dataset->is_constant || e->timing.location->divider)
         return true;
     const rc_dataset_list *datasets = &e->rules->datasets;
-    rc_segment frames = {0};
+    rc_row_segment frames = {0};
     for (const rc_input_dataset *d = datasets->list; d < datasets->list + datasets->count; d++) {
         const rc_output_track *own = d->is_stream ? whole_segment(e, d).tracks : NULL,
                               *first = frames.tracks;
@@ -250,11 +250,11 @@ static void note_clocks(const rc_timed_episode *e) {
     const rc_column_rules *rules = e->rules;
     char text[1024];
     if (e->cut.status != RC_OK)
-        rc_summary_add_cut(&rules->source->job->summary, e->cut.message);
+        rc_job_note_cut(rules->source->job, e->cut.message);
     if (rc_rates_differ(rules->source->item->clock.hz, rules->metadata.hz)) {
         snprintf(text, sizeof text, "%s (%g Hz, read at %g)", rules->tree.file->path,
                  rules->metadata.hz, rules->source->item->clock.hz);
-        rc_summary_add(&rules->source->job->summary, RC_SUMMARY_RATE, text, 0);
+        rc_job_note(rules->source->job, RC_SUMMARY_RATE, text, 0);
     }
 }
 

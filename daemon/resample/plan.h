@@ -14,18 +14,18 @@ typedef struct rc_stamp_column {
  * whole rows as they are stored; each further one, and then each stamp column, writes over its
  * columns.
  */
-typedef struct rc_segment {
+typedef struct rc_row_segment {
     int32_t first_row, rows, first_tick;
     const rc_output_track *tracks;
     int32_t track_count;
     const rc_stamp_column *stamp_columns;
     int32_t stamp_column_count;
     rc_instant origin;
-} rc_segment;
+} rc_row_segment;
 
 typedef struct rc_output_dataset {
     const rc_array *array;
-    rc_segment *segments; /* none if it is no stream */
+    rc_row_segment *segments; /* none if it is no stream */
     size_t segment_count;
     int32_t length;
     bool is_across;                 /* time is its second axis */
@@ -35,7 +35,7 @@ typedef struct rc_output_dataset {
 } rc_output_dataset;
 
 /* The segment that holds this row. */
-const rc_segment *rc_output_segment(const rc_output_dataset *output, int32_t row);
+const rc_row_segment *rc_output_segment(const rc_output_dataset *output, int32_t row);
 
 typedef struct rc_output_plan {
     rc_column_rules rules;

@@ -26,7 +26,8 @@
  * Shared:
  *   interpolator.c   runs the loader's kernel
  *   track.c          the old rows behind one tick of the new clock
- *   totals.c, job.c, summary.c */
+ *   totals.c         lengths and rates, before and after
+ *   job.c            the options, the memory budget and the final summary */
 #ifndef RC_RESAMPLE_RESAMPLE_H
 #define RC_RESAMPLE_RESAMPLE_H
 

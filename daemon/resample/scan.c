@@ -16,6 +16,8 @@ enum { LONG_EPISODE = 2048 };
 
 typedef struct scan_pass {
     rc_job *job;
+    const rc_file_pairs *pairs;
+    int32_t item;
     rc_item_scan *result;
     bool is_second; /* only for the evidence that the first pass did not know it needed */
     rc_layout_memory layouts;
@@ -72,36 +74,36 @@ static bool is_step_marker(const rc_layout_spec *layout, const rc_output_track *
            strcmp(layout->paths[0], track->spec.source.path) == 0;
 }
 
-static bool add_evidence(const episode_scan *e, const rc_output_track *track,
-                         rc_track_scan *track_scan, rc_error *error) {
+static bool add_evidence(const episode_scan *e, const rc_output_track *track, rc_track_scan *scan,
+                         rc_error *error) {
     const rc_stream *stream = &track->stream;
-    return (track_scan->evidence || (track_scan->evidence = rc_evidence_open(&stream->view.row)) ||
+    return (scan->evidence || (scan->evidence = rc_evidence_open(&stream->view.row)) ||
             rc_fail_memory(error)) &&
-           rc_evidence_read(track_scan->evidence, e->timed.rules->tree.store, &stream->view,
+           rc_evidence_read(scan->evidence, e->timed.rules->tree.store, &stream->view,
                             (rc_rows){stream->timeline.file_rows, 0, stream->timeline.clock.count},
                             e->prefix, error);
 }
 
 static bool add_track(const episode_scan *e, const rc_input_dataset *dataset,
-                      const rc_output_track *track, rc_track_scan *track_scan, rc_error *error) {
+                      const rc_output_track *track, rc_track_scan *scan, rc_error *error) {
     const rc_column_rules *rules = e->timed.rules;
     const scan_pass *s = e->file->pass;
     const rc_row_type *row = &track->stream.view.row;
     bool is_judged = track->blends && !(dataset->time && row->elements == 1) &&
                      rc_stream_needs_evidence(&track->spec, row);
     bool leaves = rc_leaves_rows(track->sampling);
-    track_scan->declared = track->spec.kinds;
+    scan->declared = track->spec.kinds;
     if (s->is_second) {
         const rc_track_scan *so_far = rc_dataset_scan_track(
-            rc_scan_result_find(&s->result->values, dataset->entry->name), track_scan->number, row);
+            rc_scan_result_find(&s->result->values, dataset->entry->name), scan->number, row);
         return !is_judged || leaves || !so_far || !so_far->evidence ||
-               add_evidence(e, track, track_scan, error);
+               add_evidence(e, track, scan, error);
     }
-    rc_sampling_add(&track_scan->sampling, track->sampling);
-    track_scan->is_flag |= rc_output_track_is_flag(track);
-    track_scan->has_unread |= is_judged && !leaves;
-    return (!is_judged || !leaves || add_evidence(e, track, track_scan, error)) &&
-           rc_counter_add(&track_scan->counter, rules->tree.store, track, e->number,
+    rc_sampling_add(&scan->sampling, track->sampling);
+    scan->is_flag |= rc_output_track_is_flag(track);
+    scan->has_unread |= is_judged && !leaves;
+    return (!is_judged || !leaves || add_evidence(e, track, scan, error)) &&
+           rc_counter_add(&scan->counter, rules->tree.store, track, e->number,
                           is_step_marker(&rules->source->layout, track), error);
 }
 
@@ -116,9 +118,9 @@ static bool add_dataset(void *context, int64_t index, rc_error *error) {
     const rc_output_track *tracks = e->timed.tracks + dataset->first_track;
     bool is_stamps = dataset->time && dataset->entry->array.row.elements == 1;
     for (int32_t i = 0; i < dataset->end_track - dataset->first_track; i++) {
-        rc_track_scan *track_scan =
+        rc_track_scan *scan =
             rc_scan_result_add_track(e->found, own, i, &tracks[i].stream.view.row);
-        if (dataset->model == dataset && !add_track(e, dataset, &tracks[i], track_scan, error))
+        if (dataset->model == dataset && !add_track(e, dataset, &tracks[i], scan, error))
             return false;
         own->has_padding =
             own->has_padding || (!is_stamps && rc_output_track_has_padding(&tracks[i]));
@@ -223,13 +225,14 @@ static bool open_file(scan_pass *s, rc_file_pair *pair, file_scan *f, rc_error *
            rc_fail_memory(error);
 }
 
-static bool scan_files(scan_pass *s, const rc_file_pairs *pairs, int32_t item, rc_error *error) {
+static bool scan_files(scan_pass *s, rc_error *error) {
+    const rc_file_pairs *pairs = s->pairs;
     file_scan files[FILES_AT_ONCE];
     bool ok = true;
     for (size_t next = 0; ok && next < pairs->count;) {
         int32_t count = 0;
         for (; ok && count < FILES_AT_ONCE && next < pairs->count; next++)
-            if (pairs->list[next].item == item && !pairs->list[next].is_copied)
+            if (pairs->list[next].item == s->item && !pairs->list[next].is_copied)
                 ok = open_file(s, &pairs->list[next], &files[count++], error);
         ok = ok && rc_pool_try(s->job->engine->pool, count, scan_file, files, NULL, error);
         for (file_scan *f = files; f < files + count; f++) {
@@ -242,14 +245,12 @@ static bool scan_files(scan_pass *s, const rc_file_pairs *pairs, int32_t item, r
 }
 
 /* Where a file is an episode, other files tell its streams from its constants. */
-static bool survey_lengths(const scan_pass *s, const rc_file_pairs *pairs, int32_t item,
-                           rc_error *error) {
-    size_t count = 0, seen = 0;
-    for (size_t i = 0; i < pairs->count; i++)
-        count += pairs->list[i].item == item;
+static bool survey_lengths(const scan_pass *s, rc_error *error) {
+    const rc_file_pairs *pairs = s->pairs;
+    size_t count = s->layouts.files.count, seen = 0;
     bool ok = true, has_many = false;
     for (size_t i = 0; ok && !has_many && count > 1 && i < pairs->count; i++) {
-        if (pairs->list[i].item != item || pairs->list[i].is_copied ||
+        if (pairs->list[i].item != s->item || pairs->list[i].is_copied ||
             seen++ % ((count - 1) / SURVEYED_FILES + 1) != 0)
             continue;
         rc_arena scratch = {0};
@@ -269,15 +270,14 @@ static bool survey_lengths(const scan_pass *s, const rc_file_pairs *pairs, int32
 
 bool rc_scan_item(rc_job *job, const rc_file_pairs *pairs, int32_t item, rc_item_scan *result,
                   rc_error *error) {
-    scan_pass s = {job, .result = result};
+    scan_pass s = {job, pairs, item, .result = result};
     for (const rc_file_pair *pair = pairs->list; pair < pairs->list + pairs->count; pair++)
         if (pair->item == item &&
             !rc_names_add(&s.layouts.files, pair->source, &result->texts, error))
             return false;
-    if (!survey_lengths(&s, pairs, item, error) || !scan_files(&s, pairs, item, error))
+    if (!survey_lengths(&s, error) || !scan_files(&s, error))
         return false;
     s.is_second = true;
-    return (!rc_scan_result_lacks_evidence(&result->values) ||
-            scan_files(&s, pairs, item, error)) &&
+    return (!rc_scan_result_lacks_evidence(&result->values) || scan_files(&s, error)) &&
            rc_scan_result_decide(&result->values, error);
 }

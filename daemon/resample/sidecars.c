@@ -204,11 +204,11 @@ static bool copy(rc_job *job, const char *source, const char *output, const char
     const char *name = rc_last_part(source);
     bool ok = read_whole(source, &s.arena, &bytes, &size, error);
     if (ok && is_spec(bytes, size)) {
-        rc_summary_add(&job->summary, RC_SUMMARY_UNREAD, name, 1);
+        rc_job_note(job, RC_SUMMARY_UNREAD, name, 1);
     } else if (ok) {
         ok = update_json(&s, data, &bytes, &size, error) && put(&s, output, bytes, size, error);
         if (ok && !s.is_updated)
-            rc_summary_add(&job->summary, RC_SUMMARY_TEXT, name, 0);
+            rc_job_note(job, RC_SUMMARY_TEXT, name, 0);
     }
     rc_arena_free(&s.arena);
     return ok;
@@ -277,7 +277,7 @@ static bool copy_folder(rc_job *job, const rc_file_pairs *pairs, const char *fol
             ok = to ? copy(job, others.names[i], to, data_beside(arena, to), any_data, error)
                     : rc_fail_memory(error);
         else
-            rc_summary_add(&job->summary, RC_SUMMARY_UNREAD, name, 0);
+            rc_job_note(job, RC_SUMMARY_UNREAD, name, 0);
     }
     return ok;
 }

@@ -80,7 +80,7 @@ static bool check_is_episode(const rc_source_file *source, const rc_dataset_list
                              rc_error *error) {
     const rc_input_dataset *principal = datasets->principal;
     return source->layout.kind != RC_LAYOUT_FILE || !source->survey->has_actions ||
-           principal->is_named || rc_dataset_list_has_actions(datasets) ||
+           principal->is_named || datasets->has_actions ||
            rc_fail(error, RC_ERROR_DATA,
                    "%s has no actions, unlike the files beside it; if it is no episode, leave it "
                    "as it is with --copy '*%s'",

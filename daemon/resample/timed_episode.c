@@ -2,6 +2,8 @@
 
 #include "daemon/containers/layouts/conventions.h"
 
+#include <sys/param.h>
+
 static bool check_clock(const rc_timed_episode *e, const rc_output_track *track, rc_error *error) {
     const rc_array *array = &track->stream.view.array;
     if (track->spec.clock.time || track->spec.clock.hz > 0 || e->timing.stated_hz > 0)
@@ -98,7 +100,7 @@ static void set_lengths(rc_timed_episode *e, rc_clock ticks) {
         track->stamps = e->timing.streams[i].stamps;
         track->sampling = rc_sampling_of(&track->stream, &ticks, 0, 1 / ticks.rate);
         track->common_rows = common_rows(e, i);
-        most = surplus(track) > most ? surplus(track) : most;
+        most = MAX(most, surplus(track));
     }
     for (size_t d = 0; d < e->rules->datasets.count; d++) {
         const rc_input_dataset *dataset = &e->rules->datasets.list[d];
@@ -126,11 +128,11 @@ static bool find_flag(rc_timed_episode *e, const rc_input_dataset *dataset, rc_e
 static bool finish_dataset(rc_timed_episode *e, const rc_input_dataset *dataset, rc_error *error) {
     if (!find_flag(e, dataset, error))
         return false;
-    for (rc_output_track *c = e->tracks + dataset->first_track; c < e->tracks + dataset->end_track;
-         c++)
+    for (rc_output_track *t = e->tracks + dataset->first_track; t < e->tracks + dataset->end_track;
+         t++)
         if ((dataset->mask &&
-             !rc_stream_read_marks(&e->timing.lasting, e->timing.location, &c->stream, error)) ||
-            (c->is_next && !rc_output_track_advance(c, e->timing.lasting.arena, error)))
+             !rc_stream_read_marks(&e->timing.lasting, e->timing.location, &t->stream, error)) ||
+            (t->is_next && !rc_output_track_advance(t, e->timing.lasting.arena, error)))
             return false;
     return true;
 }

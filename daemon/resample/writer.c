@@ -18,7 +18,7 @@ enum { LEAST_SLABS = 16 };
 static bool only_takes_rows(const rc_output_dataset *output) {
     bool only = !output->is_across && !output->is_mask;
     for (size_t i = 0; only && i < output->segment_count; i++) {
-        const rc_segment *segment = &output->segments[i];
+        const rc_row_segment *segment = &output->segments[i];
         only = segment->track_count == 1 && segment->stamp_column_count == 0 &&
                !segment->tracks->is_counter &&
                rc_chunks_are_alike(output->array, &segment->tracks->stream.view.array);
@@ -59,7 +59,7 @@ bool rc_dataset_writer_open(rc_dataset_writer *writer, const rc_output_dataset *
 /* Ticks of one segment, and their place in the block. */
 typedef struct slice {
     rc_job *job;
-    const rc_segment *segment;
+    const rc_row_segment *segment;
     int32_t first_tick, count;
     char *rows;
     /* Room for `count` of each, and twice as many in `list`. */
@@ -141,7 +141,7 @@ static bool write_track(const slice *s, const rc_output_track *track, rc_error *
 }
 
 /* A stamp that is on its tick stays as it is, bit for bit. */
-static long double new_stamp(const rc_segment *segment, const rc_output_track *track,
+static long double new_stamp(const rc_row_segment *segment, const rc_output_track *track,
                              int32_t tick) {
     const rc_stamps *stamps = track->stamps;
     long double own =
@@ -174,7 +174,7 @@ static bool write_stamps(const slice *s, rc_stamp_column stamp_column, size_t ro
 }
 
 static bool make_slice(const slice *s, const rc_sink *sink, rc_error *error) {
-    const rc_segment *segment = s->segment;
+    const rc_row_segment *segment = s->segment;
     const rc_output_track *tracks = segment->tracks;
     bool ok = true;
     if (segment->track_count == 1 || tracks[1].stream.view.cells) {
@@ -206,7 +206,7 @@ static bool convert_slice(slice s, const rc_sink *sink, rc_dtype dtype, rc_error
 
 /* A row is padding if any of its columns is. */
 static void mask_slice(const slice *s) {
-    const rc_segment *segment = s->segment;
+    const rc_row_segment *segment = s->segment;
     for (const rc_output_track *c = segment->tracks; c < segment->tracks + segment->track_count;
          c++)
         for (int32_t i = 0; c->stream.has_gaps && i < s->count; i++)
@@ -284,7 +284,7 @@ static bool copy_columns(rc_job *job, const rc_dataset_writer *writer, int64_t g
     rc_origin *origins = malloc((size_t)count * sizeof *origins);
     if (!origins)
         return rc_fail_memory(error);
-    const rc_segment *segment = rc_output_segment(writer->output, first);
+    const rc_row_segment *segment = rc_output_segment(writer->output, first);
     for (int32_t i = 0; i < count; i++) {
         segment += first + i == segment->first_row + segment->rows;
         int32_t tick = first + i - segment->first_row + segment->first_tick;

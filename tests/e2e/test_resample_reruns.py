@@ -99,7 +99,7 @@ def test_a_run_that_carries_on_judges_by_the_finished_files_too(folder):
     assert record_of(folder.output / "e1.h5")["recognised"] == recognised
 
 
-def test_a_new_file_that_changes_the_verdict_has_the_others_redone(folder):
+def test_a_new_file_that_changes_a_decision_has_the_others_redone(folder):
     times = np.arange(40) / 20
     folder.write({"t": times})
     folder.run("--time", "t")
@@ -128,7 +128,7 @@ def test_a_foreign_file_is_not_overwritten(folder):
     assert "e1.h5 exists, and was not made from this input" in said and written == []
 
 
-def test_the_threads_change_no_verdict(tmp_path):
+def test_the_threads_change_no_decision(tmp_path):
     rng = np.random.default_rng(0)
     arrays = {f"demo_{e}/h": (rng.random() + np.arange(30) / 3) % (2 * np.pi) for e in range(50)}
     source = write(tmp_path / "a.h5", arrays, {"/": {"fps": 20}})
