@@ -160,21 +160,21 @@ static void pack_stream(rc_packer *p, const rc_index *index, rc_episode *episode
         rc_pack_require(p, timeline->file_rows[i] >= 0 && timeline->file_rows[i] < rows);
 }
 
-static void pack_place(rc_packer *p, rc_location *place) {
-    pack_name(p, &place->group);
-    pack_name(p, &place->suffix);
-    place->name = rc_pack_text(p, place->name);
-    place->divider = rc_pack_text(p, place->divider);
-    RC_PACK(p, place->first_row, 0, INT32_MAX);
-    RC_PACK(p, place->rows, 0, INT32_MAX);
-    RC_PACK(p, place->all_rows, 0, INT32_MAX);
+static void pack_location(rc_packer *p, rc_location *location) {
+    pack_name(p, &location->group);
+    pack_name(p, &location->suffix);
+    location->name = rc_pack_text(p, location->name);
+    location->divider = rc_pack_text(p, location->divider);
+    RC_PACK(p, location->first_row, 0, INT32_MAX);
+    RC_PACK(p, location->rows, 0, INT32_MAX);
+    RC_PACK(p, location->all_rows, 0, INT32_MAX);
 }
 
 static void pack_episode(rc_packer *p, const rc_index *index, int32_t least_item, rc_episode *e) {
     int32_t count = index->stream_count;
     RC_PACK(p, e->item, least_item, INT32_MAX);
     e->file = pack_member(p, index->listed, e->file);
-    pack_place(p, &e->place);
+    pack_location(p, &e->location);
     pack_name(p, &e->name);
     e->task = rc_pack_text(p, e->task);
     e->streams = rc_pack_room(p, e->streams, (size_t)count, sizeof(rc_stream), LEAST_STREAM_BYTES);

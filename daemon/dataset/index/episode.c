@@ -193,7 +193,7 @@ static bool open_episode(rc_indexer *indexer, const rc_found *found, rc_episode 
     *episode = (rc_episode){
         .item = found->item,
         .file = found->file,
-        .place = found->location,
+        .location = found->location,
         .name = found->name,
         .streams = rc_arena_array(&indexer->index->arena, count, sizeof(rc_stream)),
     };

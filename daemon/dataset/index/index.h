@@ -11,7 +11,7 @@
 typedef struct rc_episode {
     int32_t item;
     const rc_file *file;
-    rc_location place;
+    rc_location location;
     const char *name;
     const char *task;   /* or NULL */
     rc_stream *streams; /* one for each stream in use */

@@ -59,8 +59,8 @@ bool rc_indexer_sift(rc_indexer *indexer, rc_episode_check *check, void *context
     for (rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         if (check(context, e, error))
             index->episodes[kept++] = *e;
-        else if (!rc_indexer_skip(indexer, &(rc_found){e->item, e->file, e->place, .name = e->name},
-                                  error))
+        else if (!rc_indexer_skip(
+                     indexer, &(rc_found){e->item, e->file, e->location, .name = e->name}, error))
             return false;
     }
     index->episode_count = kept;

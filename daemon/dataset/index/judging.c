@@ -117,9 +117,9 @@ static bool add_unchosen(judging *j, const rc_input *input, const rc_location *l
 
 static bool is_next(const judging *j, const rc_file *file, const rc_location *location) {
     return has_next(j) && j->next->file == file &&
-           j->next->place.first_row == location->first_row &&
-           strcmp(j->next->place.group, location->group) == 0 &&
-           strcmp(j->next->place.suffix, location->suffix) == 0;
+           j->next->location.first_row == location->first_row &&
+           strcmp(j->next->location.group, location->group) == 0 &&
+           strcmp(j->next->location.suffix, location->suffix) == 0;
 }
 
 static bool add_file(judging *j, const rc_file *file, rc_error *error) {
