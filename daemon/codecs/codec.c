@@ -5,12 +5,12 @@
 extern const rc_codec rc_jpeg_codec, rc_png_codec;
 
 const rc_codec *const rc_codecs[] = {NULL, &rc_jpeg_codec, &rc_png_codec};
-const int rc_codec_count = sizeof rc_codecs / sizeof *rc_codecs;
+const int rc_codec_count = sizeof rc_codecs / sizeof(const rc_codec *);
 
 int rc_codec_number(const rc_codec *codec) {
-    int number = 0;
-    while (rc_codecs[number] != codec)
-        number++;
+    int number = rc_codec_count - 1;
+    while (number > 0 && rc_codecs[number] != codec)
+        number--;
     return number;
 }
 
