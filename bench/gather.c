@@ -47,8 +47,8 @@ typedef struct layout {
     rc_output outputs[MAX_STREAMS];
     rc_part parts[MAX_STREAMS];
     int32_t steps[MAX_STEPS];
-    rc_program forms[MAX_STREAMS];
-    rc_column_op cells[MAX_COLUMNS];
+    rc_program programs[MAX_STREAMS];
+    rc_column_op ops[MAX_COLUMNS];
     rc_scale scales[MAX_COLUMNS];
     int32_t widths[MAX_STREAMS];
     size_t slot_bytes;
@@ -72,26 +72,26 @@ static int64_t take_bytes(layout *shape, size_t bytes) {
 
 static void add_stages(stages which, layout *shape, int32_t number) {
     rc_output *output = &shape->outputs[number];
-    rc_program *form = &shape->forms[number];
+    rc_program *program = &shape->programs[number];
     for (int32_t i = 0; i < MAX_COLUMNS; i++) {
-        shape->cells[i] = (rc_column_op){.own.column = i, .column = i};
+        shape->ops[i] = (rc_column_op){.own.column = i, .column = i};
         shape->scales[i] = (rc_scale){0.1, 0.9, INFINITY};
     }
-    *form = (rc_program){shape->cells,           shape->scales,
-                         &shape->widths[number], .cell_count = output->width,
-                         .part_count = 1,        .columns = output->width};
+    *program = (rc_program){
+        shape->ops,      shape->scales,           &shape->widths[number], .op_count = output->width,
+        .part_count = 1, .columns = output->width};
     output->staged = true;
-    output->first_form = shape->recipe.form_count++;
+    output->first_program = shape->recipe.program_count++;
     if (which != POSE)
         return;
     for (uint8_t i = 0; i < 4; i++) {
         rc_source source = {i, 0, i == 3 ? RC_KIND_QUAT_XYZW : RC_KIND_PLAIN};
-        shape->cells[i] = (rc_column_op){
+        shape->ops[i] = (rc_column_op){
             source, source, i, RC_RELATIVE_SE3, i, i == 3 ? RC_KIND_ROT6D : RC_KIND_PLAIN, true};
     }
-    shape->cells[4] = (rc_column_op){.own.column = 7, .column = POSE_COLUMNS - 1};
-    *form = (rc_program){shape->cells,    shape->scales,   shape->widths,          .cell_count = 5,
-                         .turn_count = 4, .part_count = 2, .columns = POSE_COLUMNS};
+    shape->ops[4] = (rc_column_op){.own.column = 7, .column = POSE_COLUMNS - 1};
+    *program = (rc_program){shape->ops,      shape->scales,   shape->widths,          .op_count = 5,
+                            .turn_count = 4, .part_count = 2, .columns = POSE_COLUMNS};
     output->base_count = 1;
     output->width = output->run = POSE_COLUMNS;
 }
@@ -119,7 +119,7 @@ static void add_output(const burst *work, layout *shape, int32_t number) {
 static void lay_out(const burst *work, layout *shape) {
     shape->recipe = (rc_recipe){shape->outputs,         shape->parts,
                                 shape->steps,           .step_count = work->steps,
-                                .timestamp_offset = -1, .forms = shape->forms};
+                                .timestamp_offset = -1, .programs = shape->programs};
     for (int32_t i = 0; i < MAX_STREAMS && work->streams[i].width; i++) {
         shape->widths[i] = work->streams[i].width;
         shape->parts[shape->recipe.part_count++] = (rc_part){shape->widths[i], shape->widths[i], 0};

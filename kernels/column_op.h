@@ -1,5 +1,6 @@
-/* The stages of one cell, from picked rows to the batch: interpolation by kind, relative, rotation,
- * zero padding, normalisation and the cast. Both back ends run it, and so do the statistics. */
+/* The stages of one column op, from picked rows to the batch: interpolation by kind, relative,
+ * rotation, zero padding, normalisation and the cast. Both back ends run it, and so do the
+ * statistics. */
 #ifndef RC_KERNELS_COLUMN_OP_H
 #define RC_KERNELS_COLUMN_OP_H
 
@@ -23,19 +24,19 @@ typedef struct rc_readings {
     const rc_row_span *spans; /* one for each part; NULL unless the output has spans */
 } rc_readings;
 
-/* What a relative cell is measured from. */
+/* What a relative column op is measured from. */
 typedef struct rc_base {
     double numbers[3]; /* the first alone, or under se3 the position */
     rc_quat rotation;
 } rc_base;
 
 /* Column c of a line goes to element `first + c * stride` of `memory`. */
-typedef struct rc_line_place {
+typedef struct rc_line_output {
     void *memory;
     int64_t first, stride;
     rc_dtype dtype;
-    int32_t first_scale; /* the line's, among the form's */
-} rc_line_place;
+    int32_t first_scale; /* the line's, among the program's */
+} rc_line_output;
 
 /* `rows` have `lines` lines of `columns`. */
 RC_SHARED rc_reading rc_reading_of(const void *rows, rc_dtype dtype, int32_t lines, int32_t columns,
@@ -153,65 +154,65 @@ RC_SHARED rc_quat rc_rotation_at(rc_source source, rc_readings readings, int32_t
 }
 
 /* `readings` are the bases'; or if `own`, the output's own parts', for a delta after the first.
- * A pose's first cell gives the base of all four. `turns` says whether the cell is among its form's
- * first turn_count, here and below. */
-RC_SHARED rc_base rc_column_op_base(const rc_column_op *cell, bool turns, rc_readings readings,
+ * A pose's first column op gives the base of all four. `turns` says whether the column op is among
+ * its form's first turn_count, here and below. */
+RC_SHARED rc_base rc_column_op_base(const rc_column_op *op, bool turns, rc_readings readings,
                                     bool own, int32_t line) {
     rc_base base = {{0, 0, 0}, {0, 0, 0, 1}};
-    if (cell->relative == RC_RELATIVE_NONE)
+    if (op->relative == RC_RELATIVE_NONE)
         return base;
     if (!turns) {
-        base.numbers[0] = rc_number_at(own ? cell->own : cell->base, readings, line);
+        base.numbers[0] = rc_number_at(own ? op->own : op->base, readings, line);
         return base;
     }
-    if (!rc_kind_is_rotation(cell->kind)) {
-        cell -= cell->axis;
-        for (int i = 0; i < 3; i++, cell++)
-            base.numbers[i] = rc_number_at(cell->base, readings, line);
+    if (!rc_kind_is_rotation(op->kind)) {
+        op -= op->axis;
+        for (int i = 0; i < 3; i++, op++)
+            base.numbers[i] = rc_number_at(op->base, readings, line);
     }
-    base.rotation = rc_rotation_at(own ? cell->own : cell->base, readings, line, 3, NULL);
+    base.rotation = rc_rotation_at(own ? op->own : op->base, readings, line, 3, NULL);
     return base;
 }
 
-RC_SHARED double rc_column_op_number(const rc_column_op *cell, rc_readings readings, int32_t line,
+RC_SHARED double rc_column_op_number(const rc_column_op *op, rc_readings readings, int32_t line,
                                      const rc_base *base) {
-    double value = rc_number_at(cell->own, readings, line);
-    if (cell->relative == RC_RELATIVE_NONE)
+    double value = rc_number_at(op->own, readings, line);
+    if (op->relative == RC_RELATIVE_NONE)
         return value;
     value -= base->numbers[0];
-    return cell->kind >= RC_KIND_ANGLE ? rc_wrap(value, rc_whole_turn(cell->kind)) : value;
+    return op->kind >= RC_KIND_ANGLE ? rc_wrap(value, rc_whole_turn(op->kind)) : value;
 }
 
-/* A pose's position in the base's frame. `cell` is the pose's first. */
-RC_SHARED void rc_pose_position(const rc_column_op *cell, rc_readings readings, int32_t line,
+/* A pose's position in the base's frame. `op` is the pose's first. */
+RC_SHARED void rc_pose_position(const rc_column_op *op, rc_readings readings, int32_t line,
                                 const rc_base *base, double *position) {
     double moved[3];
     for (int i = 0; i < 3; i++)
-        moved[i] = rc_number_at(cell[i].own, readings, line) - base->numbers[i];
+        moved[i] = rc_number_at(op[i].own, readings, line) - base->numbers[i];
     rc_quat_turn(rc_quat_inverse(base->rotation), moved, position);
 }
 
-RC_SHARED rc_quat rc_related_rotation(const rc_column_op *cell, rc_quat q, const rc_base *base) {
-    if (cell->relative == RC_RELATIVE_SE3)
+RC_SHARED rc_quat rc_related_rotation(const rc_column_op *op, rc_quat q, const rc_base *base) {
+    if (op->relative == RC_RELATIVE_SE3)
         return rc_quat_product(rc_quat_inverse(base->rotation), q);
-    return cell->relative == RC_RELATIVE_NONE ? q
-                                              : rc_quat_product(q, rc_quat_inverse(base->rotation));
+    return op->relative == RC_RELATIVE_NONE ? q
+                                            : rc_quat_product(q, rc_quat_inverse(base->rotation));
 }
 
-RC_SHARED void rc_column_op_rotation(const rc_column_op *cell, rc_readings readings, int32_t line,
+RC_SHARED void rc_column_op_rotation(const rc_column_op *op, rc_readings readings, int32_t line,
                                      const rc_base *base, double *values) {
-    double stored[RC_MAX_KIND_COLUMNS], *near = cell->computed ? NULL : stored;
-    if (!cell->computed) {
-        rc_blend blend = rc_source_blend(cell->own, readings, line, RC_FLOAT64);
-        if (rc_source_is_stored(cell->own, readings) ||
-            (cell->kind == RC_KIND_QUAT && rc_source_is_missing(cell->own, readings, line))) {
+    double stored[RC_MAX_KIND_COLUMNS], *near = op->computed ? NULL : stored;
+    if (!op->computed) {
+        rc_blend blend = rc_source_blend(op->own, readings, line, RC_FLOAT64);
+        if (rc_source_is_stored(op->own, readings) ||
+            (op->kind == RC_KIND_QUAT && rc_source_is_missing(op->own, readings, line))) {
             rc_load_rotation(rc_later_is_nearer(blend.weight) ? blend.b : blend.a, blend.from,
-                             cell->kind, 3, values);
+                             op->kind, 3, values);
             return;
         }
     }
-    rc_quat q = rc_rotation_at(cell->own, readings, line, 3, near);
-    rc_rotation_encode(cell->kind, rc_related_rotation(cell, q, base), near, values);
+    rc_quat q = rc_rotation_at(op->own, readings, line, 3, near);
+    rc_rotation_encode(op->kind, rc_related_rotation(op, q, base), near, values);
 }
 
 /* NaN stays NaN. */
@@ -221,63 +222,63 @@ RC_SHARED double rc_scaled(double value, const rc_scale *scale) {
     return value < -scale->bound ? -scale->bound : value;
 }
 
-RC_SHARED void rc_column_op_store(const rc_program *form, int32_t column, double value,
-                                  rc_line_place place) {
-    rc_store_double(place.memory, place.dtype, place.first + column * place.stride,
-                    form->scales ? rc_scaled(value, &form->scales[place.first_scale + column])
-                                 : value);
+RC_SHARED void rc_column_op_store(const rc_program *program, int32_t column, double value,
+                                  rc_line_output out) {
+    rc_store_double(out.memory, out.dtype, out.first + column * out.stride,
+                    program->scales ? rc_scaled(value, &program->scales[out.first_scale + column])
+                                    : value);
 }
 
-/* A cell that no stage changes gets the bits that a plain output would, in any type. */
-RC_SHARED bool rc_column_op_write_unchanged(const rc_program *form, const rc_column_op *cell,
+/* A column op that no stage changes gets the bits that a plain output would, in any type. */
+RC_SHARED bool rc_column_op_write_unchanged(const rc_program *program, const rc_column_op *op,
                                             rc_readings readings, int32_t line,
-                                            rc_line_place place) {
-    if (form->scales || cell->computed || rc_source_has_span(cell->own, readings))
+                                            rc_line_output out) {
+    if (program->scales || op->computed || rc_source_has_span(op->own, readings))
         return false;
-    rc_blend blend = rc_source_blend(cell->own, readings, line, place.dtype);
-    if (cell->kind != RC_KIND_PLAIN && blend.weight != 0)
+    rc_blend blend = rc_source_blend(op->own, readings, line, out.dtype);
+    if (op->kind != RC_KIND_PLAIN && blend.weight != 0)
         return false;
-    if (readings.parts[cell->own.part].blank)
+    if (readings.parts[op->own.part].blank)
         blend.a = NULL;
     RC_KEEP_LOOP
-    for (int i = 0; i < rc_kind_columns(cell->kind); i++)
-        rc_blend_write(&blend, i, place.memory, place.first + (cell->column + i) * place.stride);
+    for (int i = 0; i < rc_kind_columns(op->kind); i++)
+        rc_blend_write(&blend, i, out.memory, out.first + (op->column + i) * out.stride);
     return true;
 }
 
-RC_SHARED void rc_column_op_write_rotation(const rc_program *form, const rc_column_op *cell,
+RC_SHARED void rc_column_op_write_rotation(const rc_program *program, const rc_column_op *op,
                                            rc_readings readings, int32_t line, const rc_base *base,
-                                           rc_line_place place) {
+                                           rc_line_output out) {
     double values[RC_MAX_KIND_COLUMNS] = {0};
-    if (!readings.parts[cell->own.part].blank)
-        rc_column_op_rotation(cell, readings, line, base, values);
+    if (!readings.parts[op->own.part].blank)
+        rc_column_op_rotation(op, readings, line, base, values);
     RC_UNROLL
     for (int i = 0; i < RC_MAX_KIND_COLUMNS; i++)
-        if (i < rc_kind_columns(cell->kind))
-            rc_column_op_store(form, cell->column + i, values[i], place);
+        if (i < rc_kind_columns(op->kind))
+            rc_column_op_store(program, op->column + i, values[i], out);
 }
 
-/* For a cell that is one number. */
-RC_SHARED void rc_column_op_write_value(const rc_program *form, const rc_column_op *cell,
-                                        rc_readings readings, double value, rc_line_place place) {
-    rc_column_op_store(form, cell->column, readings.parts[cell->own.part].blank ? 0 : value, place);
+/* For a column op that is one number. */
+RC_SHARED void rc_column_op_write_value(const rc_program *program, const rc_column_op *op,
+                                        rc_readings readings, double value, rc_line_output out) {
+    rc_column_op_store(program, op->column, readings.parts[op->own.part].blank ? 0 : value, out);
 }
 
 /* `readings` are those of the output's own parts at one step. */
-RC_SHARED void rc_column_op_write(const rc_program *form, const rc_column_op *cell, bool turns,
+RC_SHARED void rc_column_op_write(const rc_program *program, const rc_column_op *op, bool turns,
                                   rc_readings readings, int32_t line, const rc_base *base,
-                                  rc_line_place place) {
-    if (rc_column_op_write_unchanged(form, cell, readings, line, place))
+                                  rc_line_output out) {
+    if (rc_column_op_write_unchanged(program, op, readings, line, out))
         return;
     if (!turns) {
-        rc_column_op_write_value(form, cell, readings,
-                                 rc_column_op_number(cell, readings, line, base), place);
-    } else if (rc_kind_is_rotation(cell->kind)) {
-        rc_column_op_write_rotation(form, cell, readings, line, base, place);
+        rc_column_op_write_value(program, op, readings,
+                                 rc_column_op_number(op, readings, line, base), out);
+    } else if (rc_kind_is_rotation(op->kind)) {
+        rc_column_op_write_rotation(program, op, readings, line, base, out);
     } else {
         double position[3];
-        rc_pose_position(cell - cell->axis, readings, line, base, position);
-        rc_column_op_write_value(form, cell, readings, position[cell->axis], place);
+        rc_pose_position(op - op->axis, readings, line, base, position);
+        rc_column_op_write_value(program, op, readings, position[op->axis], out);
     }
 }
 

@@ -14,7 +14,7 @@
 #include <cuda_fp16.h>
 #endif
 
-/* rc_dtype_size() in a form that the compiler can fold, and that costs the device no branch. */
+/* rc_dtype_size() in a program that the compiler can fold, and that costs the device no branch. */
 RC_SHARED int rc_element_size(rc_dtype dtype) {
     const unsigned two = 1u << RC_INT16 | 1u << RC_UINT16 | 1u << RC_FLOAT16 | 1u << RC_BFLOAT16;
     const unsigned four = 1u << RC_INT32 | 1u << RC_UINT32 | 1u << RC_FLOAT32;

@@ -30,7 +30,7 @@ RC_SHARED rc_blend rc_gather_blend(const rc_output *output, const rc_part *part,
 
 RC_SHARED const rc_program *rc_gather_program(const rc_recipe *recipe, const rc_output *output,
                                               const rc_sample *sample) {
-    return &recipe->forms[output->first_form + sample->tracks[output->first_part].form];
+    return &recipe->programs[output->first_program + sample->tracks[output->first_part].program];
 }
 
 RC_SHARED rc_pick rc_gather_base_pick(const rc_sample *sample, const rc_track *track) {
@@ -40,10 +40,10 @@ RC_SHARED rc_pick rc_gather_base_pick(const rc_sample *sample, const rc_track *t
 }
 
 /* `part` counts from the output's first. */
-RC_SHARED rc_reading rc_gather_reading(const rc_output *output, const rc_program *form,
+RC_SHARED rc_reading rc_gather_reading(const rc_output *output, const rc_program *program,
                                        int32_t part, const rc_track *track, rc_pick pick) {
     return rc_reading_of(track->rows, (rc_dtype)track->dtype, output->width / output->run,
-                         form->part_columns[part], pick, output->pad_zero);
+                         program->part_columns[part], pick, output->pad_zero);
 }
 
 /* `pick` is the track's at that step. `step` is negative for a base. */

@@ -1,5 +1,5 @@
-/* The cells that are a whole matrix: a 4x4 pose, and a 3x3 or 2x3 rotation with a line for each
- * row. */
+/* The column ops that are a whole matrix: a 4x4 pose, and a 3x3 or 2x3 rotation with a line for
+ * each row. */
 #ifndef RC_KERNELS_MATRIX_H
 #define RC_KERNELS_MATRIX_H
 
@@ -53,26 +53,25 @@ RC_SHARED_APART rc_base rc_pose_at(rc_source source, rc_readings readings, int32
 }
 
 /* As rc_column_op_base(). */
-RC_SHARED rc_base rc_matrix_base(const rc_column_op *cell, rc_readings readings, bool own,
+RC_SHARED rc_base rc_matrix_base(const rc_column_op *op, rc_readings readings, bool own,
                                  int32_t line) {
     rc_base none = {{0, 0, 0}, {0, 0, 0, 1}};
-    return cell->relative == RC_RELATIVE_NONE
-               ? none
-               : rc_pose_at(own ? cell->own : cell->base, readings, line);
+    return op->relative == RC_RELATIVE_NONE ? none
+                                            : rc_pose_at(own ? op->own : op->base, readings, line);
 }
 
 /* A pose that is relative or rewritten: 16 values, or its position and then its rotation. */
-RC_SHARED void rc_pose_values(const rc_column_op *cell, rc_readings readings, int32_t line,
+RC_SHARED void rc_pose_values(const rc_column_op *op, rc_readings readings, int32_t line,
                               const rc_base *base, double *values) {
-    rc_base pose = rc_pose_at(cell->own, readings, line);
+    rc_base pose = rc_pose_at(op->own, readings, line);
     double moved[3], m[RC_MAX_KIND_COLUMNS];
     for (int i = 0; i < 3; i++)
         values[i] = moved[i] = pose.numbers[i] - base->numbers[i];
-    if (cell->relative == RC_RELATIVE_SE3)
+    if (op->relative == RC_RELATIVE_SE3)
         rc_quat_turn(rc_quat_inverse(base->rotation), moved, values);
-    rc_quat q = rc_related_rotation(cell, pose.rotation, base);
-    if (cell->kind != RC_KIND_POSE_MATRIX) {
-        rc_rotation_encode(cell->kind, q, NULL, values + 3);
+    rc_quat q = rc_related_rotation(op, pose.rotation, base);
+    if (op->kind != RC_KIND_POSE_MATRIX) {
+        rc_rotation_encode(op->kind, q, NULL, values + 3);
         return;
     }
     rc_quat_to_matrix(q, m);
@@ -85,50 +84,50 @@ RC_SHARED void rc_pose_values(const rc_column_op *cell, rc_readings readings, in
 
 /* Interpolates it: the rotation by slerp, and a pose's other entries as numbers. A matrix with a
  * line for each row is written from the first, and its lines are `line_stride` elements apart. */
-RC_SHARED void rc_matrix_blend(const rc_program *form, const rc_column_op *cell,
-                               rc_readings readings, int32_t line, rc_line_place place,
+RC_SHARED void rc_matrix_blend(const rc_program *program, const rc_column_op *op,
+                               rc_readings readings, int32_t line, rc_line_output out,
                                int64_t line_stride) {
-    int side = rc_matrix_side(cell->own), columns = rc_column_op_columns(form, cell);
-    int entries = rc_kind_columns(cell->own.kind);
+    int side = rc_matrix_side(op->own), columns = rc_column_op_columns(program, op);
+    int entries = rc_kind_columns(op->own.kind);
     if (columns == side && line % (entries / side) != 0)
         return;
     rc_reading reading;
-    readings = rc_matrix_readings(cell->own, readings, line, &reading);
+    readings = rc_matrix_readings(op->own, readings, line, &reading);
     rc_source rotation =
-        rc_matrix_source(cell->own, 0, side == 4 ? RC_KIND_MATRIX : cell->own.kind);
+        rc_matrix_source(op->own, 0, side == 4 ? (int)RC_KIND_MATRIX : op->own.kind);
     bool turned = !reading.blank && !rc_source_is_stored(rotation, readings);
     double m[9] = {0};
     if (turned)
         rc_quat_to_matrix(rc_rotation_at(rotation, readings, line, side, NULL), m);
     RC_KEEP_LOOP
     for (int i = 0; i < entries; i++) {
-        rc_source source = rc_matrix_source(cell->own, i, RC_KIND_PLAIN);
-        rc_column_op entry = {
-            source, source, cell->column + i % columns, RC_RELATIVE_NONE, 0, RC_KIND_PLAIN, false};
-        rc_line_place own = place;
+        rc_source source = rc_matrix_source(op->own, i, RC_KIND_PLAIN);
+        rc_column_op entry = {source,        source, op->column + i % columns, RC_RELATIVE_NONE, 0,
+                              RC_KIND_PLAIN, false};
+        rc_line_output own = out;
         own.first += i / columns * line_stride;
         if (turned && i / side < 3 && i % side < 3)
-            rc_column_op_store(form, entry.column, m[i / side * 3 + i % side], own);
-        else if (!rc_column_op_write_unchanged(form, &entry, readings, line, own))
-            rc_column_op_write_value(form, &entry, readings, rc_number_at(source, readings, line),
-                                     own);
+            rc_column_op_store(program, entry.column, m[i / side * 3 + i % side], own);
+        else if (!rc_column_op_write_unchanged(program, &entry, readings, line, own))
+            rc_column_op_write_value(program, &entry, readings,
+                                     rc_number_at(source, readings, line), own);
     }
 }
 
 /* As rc_column_op_write(). */
-RC_SHARED_APART void rc_matrix_write(const rc_program *form, const rc_column_op *cell,
+RC_SHARED_APART void rc_matrix_write(const rc_program *program, const rc_column_op *op,
                                      rc_readings readings, int32_t line, const rc_base *base,
-                                     rc_line_place place, int64_t line_stride) {
-    if (!cell->computed) {
-        rc_matrix_blend(form, cell, readings, line, place, line_stride);
+                                     rc_line_output out, int64_t line_stride) {
+    if (!op->computed) {
+        rc_matrix_blend(program, op, readings, line, out, line_stride);
         return;
     }
     double values[16] = {0};
-    if (!readings.parts[cell->own.part].blank)
-        rc_pose_values(cell, readings, line, base, values);
+    if (!readings.parts[op->own.part].blank)
+        rc_pose_values(op, readings, line, base, values);
     RC_KEEP_LOOP
-    for (int i = 0; i < rc_column_op_columns(form, cell); i++)
-        rc_column_op_store(form, cell->column + i, values[i], place);
+    for (int i = 0; i < rc_column_op_columns(program, op); i++)
+        rc_column_op_store(program, op->column + i, values[i], out);
 }
 
 #endif

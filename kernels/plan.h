@@ -66,13 +66,13 @@ typedef struct rc_track {
     const rc_row_span *spans; /* beside `picks`, for a track with a mean or an increment */
     rc_clock clock;
     double tolerance;
-    double max_gap; /* infinite when there is none */
-    double held;    /* the seconds for which its last row stays valid */
-    double step;    /* the usual one between its rows */
-    bool accrues;   /* some column is an increment */
-    uint8_t dtype;  /* rc_dtype of `rows`; it may differ between episodes */
-    uint8_t interp; /* rc_interp */
-    int32_t form;   /* in a staged output's first track: which of the output's forms applies */
+    double max_gap;  /* infinite when there is none */
+    double held;     /* the seconds for which its last row stays valid */
+    double step;     /* the usual one between its rows */
+    bool accrues;    /* some column is an increment */
+    uint8_t dtype;   /* rc_dtype of `rows`; it may differ between episodes */
+    uint8_t interp;  /* rc_interp */
+    int32_t program; /* in a staged output's first track: which of the output's programs applies */
 } rc_track;
 
 /* One stream's share of an output's row. Element i of the stream's row goes to
@@ -86,8 +86,8 @@ typedef struct rc_part {
 /* One tensor of the batch, [batch, step_count, width], and its mask, [batch, step_count].
  * Its type is a float type, or else the type of each of its tracks, none of them linear.
  *
- * A staged output is made by a form (form.h). Its rc_parts are unused, `run` is the length of its
- * lines, and its parts are followed by its bases: tracks that are read once, at the anchor. */
+ * A staged output is made by a program (program.h). Its rc_parts are unused, `run` is the length of
+ * its lines, and its parts are followed by its bases: tracks that are read once, at the anchor. */
 typedef struct rc_output {
     int64_t offset;      /* of the tensor in the slot, in bytes; a multiple of 256 */
     int64_t mask_offset; /* -1 without a mask. A step is padding if any part or base is. */
@@ -97,13 +97,13 @@ typedef struct rc_output {
     int32_t first_part; /* in rc_recipe.parts */
     int32_t part_count;
     int32_t base_count;
-    int32_t first_form; /* in rc_recipe.forms */
-    int32_t width;      /* the sum of its parts' widths */
-    int32_t run;        /* the sum of its parts' runs */
-    uint8_t dtype;      /* rc_dtype */
+    int32_t first_program; /* in rc_recipe.programs */
+    int32_t width;         /* the sum of its parts' widths */
+    int32_t run;           /* the sum of its parts' runs */
+    uint8_t dtype;         /* rc_dtype */
     bool pad_zero;
     bool staged;
-    bool has_delta; /* some cell is RC_RELATIVE_DELTA */
+    bool has_delta; /* some column op is RC_RELATIVE_DELTA */
     bool has_spans; /* it is staged, and some track may have a mean or an increment */
 } rc_output;
 
@@ -130,8 +130,8 @@ typedef struct rc_recipe {
     int64_t episode_index_offset;
     int64_t frame_index_offset;
     int64_t timestamp_offset; /* -1 without one */
-    const rc_program *forms;
-    int32_t form_count;
+    const rc_program *programs;
+    int32_t program_count;
 } rc_recipe;
 
 typedef struct rc_plan {

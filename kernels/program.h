@@ -1,7 +1,8 @@
-/* A form: how an output's numbers are made where blending its streams' rows is not enough.
+/* A program: how an output's numbers are made where blending its streams' rows is not enough.
  *
  * A row is cut along its last axis into lines, which are all treated alike. A line is cut into
- * cells, each a number, a rotation or a pose matrix, and no cell needs another's result. */
+ * column ops, each a number, a rotation or a pose matrix, and no column op needs another's result.
+ */
 #ifndef RC_KERNELS_PROGRAM_H
 #define RC_KERNELS_PROGRAM_H
 
@@ -30,7 +31,7 @@ typedef enum rc_kind {
     RC_KIND_ROT6D
 } rc_kind;
 
-enum { RC_MAX_KIND_COLUMNS = 9 }; /* but for a pose matrix, whose cell is matrix.h's */
+enum { RC_MAX_KIND_COLUMNS = 9 }; /* but for a pose matrix, whose column op is matrix.h's */
 
 RC_SHARED bool rc_kind_is_rotation(int kind) {
     return kind >= RC_KIND_POSE_MATRIX;
@@ -64,9 +65,9 @@ typedef struct rc_column_op {
     rc_source base;   /* unused unless it is relative */
     int32_t column;   /* its first in the output's line */
     uint8_t relative; /* rc_relative */
-    uint8_t axis;     /* under se3: 0 to 2 for the position, 3 for the rotation, in four cells */
-    uint8_t kind;     /* as it is written */
-    bool computed;    /* relative or rewritten, so that it owes its form to no stored row */
+    uint8_t axis;  /* under se3: 0 to 2 for the position, 3 for the rotation, in four column ops */
+    uint8_t kind;  /* as it is written */
+    bool computed; /* relative or rewritten, so that it owes its form to no stored row */
 } rc_column_op;
 
 /* x becomes (x - centre) * factor, within +-bound. */
@@ -75,41 +76,41 @@ typedef struct rc_scale {
 } rc_scale;
 
 typedef struct rc_program {
-    const rc_column_op *cells;
+    const rc_column_op *ops;
     const rc_scale *scales;      /* one for each column of each plane, or NULL */
     const int32_t *part_columns; /* of a line of each part, the bases last */
-    int32_t cell_count;
-    int32_t turn_count; /* the first cells, which need a rotation's arithmetic */
+    int32_t op_count;
+    int32_t turn_count; /* the first column ops, which need a rotation's arithmetic */
     int32_t part_count;
-    int32_t columns; /* that the cells write; the rest of the output's line is zero */
+    int32_t columns; /* that the column ops write; the rest of the output's line is zero */
     /* 0 where all lines share their scales. Otherwise so many lines in a row are one plane. */
     int32_t plane_lines, planes;
 } rc_program;
 
-RC_SHARED int32_t rc_program_scale_count(const rc_program *form) {
-    return form->columns * (form->plane_lines ? form->planes : 1);
+RC_SHARED int32_t rc_program_scale_count(const rc_program *program) {
+    return program->columns * (program->plane_lines ? program->planes : 1);
 }
 
-RC_SHARED int32_t rc_program_first_scale(const rc_program *form, int32_t line) {
-    return form->plane_lines ? line / form->plane_lines * form->columns : 0;
+RC_SHARED int32_t rc_program_first_scale(const rc_program *program, int32_t line) {
+    return program->plane_lines ? line / program->plane_lines * program->columns : 0;
 }
 
 /* Whether it is a matrix with a line for each of its rows. */
-RC_SHARED bool rc_column_op_is_stacked(const rc_program *form, const rc_column_op *cell) {
-    return rc_kind_columns(cell->own.kind) > form->part_columns[cell->own.part];
+RC_SHARED bool rc_column_op_is_stacked(const rc_program *program, const rc_column_op *op) {
+    return rc_kind_columns(op->own.kind) > program->part_columns[op->own.part];
 }
 
 /* Whether matrix.h writes it. */
-RC_SHARED bool rc_column_op_is_matrix(const rc_program *form, const rc_column_op *cell) {
-    return cell->own.kind == RC_KIND_POSE_MATRIX || rc_column_op_is_stacked(form, cell);
+RC_SHARED bool rc_column_op_is_matrix(const rc_program *program, const rc_column_op *op) {
+    return op->own.kind == RC_KIND_POSE_MATRIX || rc_column_op_is_stacked(program, op);
 }
 
 /* In a line of the output. A pose matrix that is rewritten has its position first. */
-RC_SHARED int rc_column_op_columns(const rc_program *form, const rc_column_op *cell) {
-    if (rc_column_op_is_stacked(form, cell))
-        return form->part_columns[cell->own.part];
-    bool rewritten = cell->own.kind == RC_KIND_POSE_MATRIX && cell->kind != cell->own.kind;
-    return rc_kind_columns(cell->kind) + (rewritten ? 3 : 0);
+RC_SHARED int rc_column_op_columns(const rc_program *program, const rc_column_op *op) {
+    if (rc_column_op_is_stacked(program, op))
+        return program->part_columns[op->own.part];
+    bool rewritten = op->own.kind == RC_KIND_POSE_MATRIX && op->kind != op->own.kind;
+    return rc_kind_columns(op->kind) + (rewritten ? 3 : 0);
 }
 
 #endif

@@ -29,7 +29,7 @@ typedef struct job {
     rc_progress progress;
     rc_index index;
     rc_diagnostics diagnostics;
-    rc_transform_plans designs;
+    rc_transform_plans plans;
     rc_statistics *statistics;
     rc_arena arena;
 } job;
@@ -50,8 +50,8 @@ static bool index_spec(job *j, rc_error *error) {
 static bool measure(job *j, const char **text, rc_error *error) {
     rc_statistics_tools tools = {j->engine.store, j->engine.pool, &j->progress};
     rc_bar_start("Measuring", &j->progress);
-    bool ok = rc_transform_plans_open(&j->spec, &j->index, &j->arena, &j->designs, error) &&
-              rc_statistics_open(&j->designs, tools, !j->measure, &j->statistics, error) &&
+    bool ok = rc_transform_plans_open(&j->spec, &j->index, &j->arena, &j->plans, error) &&
+              rc_statistics_open(&j->plans, tools, !j->measure, &j->statistics, error) &&
               rc_statistics_scale(j->statistics, &j->diagnostics, error) &&
               rc_statistics_text(j->statistics, text, error);
     rc_bar_stop();

@@ -1,4 +1,5 @@
 /* Fills a list of slots. */
+#include "daemon/engine/feed.h"
 #include "daemon/engine/feed_parts.h"
 #include "daemon/engine/frames/augment.h"
 #include "daemon/engine/tuner.h"

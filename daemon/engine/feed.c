@@ -3,7 +3,9 @@
 #include "daemon/base/text.h"
 #include "daemon/dataset/index/build.h"
 #include "daemon/dataset/index/files.h"
-#include "daemon/engine/feed_parts.h"
+#include "daemon/engine/feed.h"
+
+#include "daemon/engine/feed_memory.h"
 #include "daemon/engine/fingerprints.h"
 #include "proto/endpoint.h"
 
@@ -60,13 +62,13 @@ static bool open_sampler(rc_feed *feed, rc_stride stride, bool shuffle, rc_error
 static bool open_statistics(rc_feed *feed, rc_progress *progress, rc_error *error) {
     rc_meter_enter(feed->engine->meter, RC_PHASE_STATISTICS);
     rc_statistics_tools tools = {feed->engine->store, feed->engine->pool, progress};
-    return rc_statistics_open(&feed->designs, tools, true, &feed->statistics, error) &&
+    return rc_statistics_open(&feed->plans, tools, true, &feed->statistics, error) &&
            rc_statistics_scale(feed->statistics, &feed->diagnostics, error);
 }
 
 static bool open_device(rc_feed *feed, const rc_wire_open *request, rc_error *error) {
     rc_meter_enter(feed->engine->meter, RC_PHASE_PLAN);
-    rc_frames_open(&feed->frames, feed->engine, &feed->designs, &feed->schema.cameras,
+    rc_frames_open(&feed->frames, feed->engine, &feed->plans, &feed->schema.cameras,
                    &feed->residency, feed->batch_size);
     return rc_planner_init(&feed->planner, &feed->index, &feed->schema, &feed->residency,
                            &feed->arena, error) &&
@@ -139,8 +141,8 @@ bool rc_feed_open(rc_engine *engine, const rc_wire_open *request, const char *la
     bool ok =
         rc_engine_parse_spec(engine, request, &feed->spec, error) &&
         open_index(feed, progress, error) &&
-        rc_transform_plans_open(&feed->spec, &feed->index, &feed->arena, &feed->designs, error) &&
-        rc_schema_build(&feed->designs, &feed->diagnostics, engine->store, feed->batch_size,
+        rc_transform_plans_open(&feed->spec, &feed->index, &feed->arena, &feed->plans, error) &&
+        rc_schema_build(&feed->plans, &feed->diagnostics, engine->store, feed->batch_size,
                         &feed->arena, &feed->schema, error) &&
         open_sampler(feed, stride, request->shuffle, error) &&
         open_statistics(feed, progress, error) && open_device(feed, request, error) &&

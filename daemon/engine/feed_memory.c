@@ -1,5 +1,5 @@
 /* Sizes and allocates a feed's buffers. */
-#include "daemon/engine/feed_parts.h"
+#include "daemon/engine/feed_memory.h"
 
 #include <sys/param.h>
 #include <unistd.h>

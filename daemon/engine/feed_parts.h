@@ -3,13 +3,15 @@
 #ifndef RC_ENGINE_FEED_PARTS_H
 #define RC_ENGINE_FEED_PARTS_H
 
-#include "daemon/engine/feed.h"
+#include "daemon/engine/engine.h"
 #include "daemon/engine/frames/frames.h"
 #include "daemon/engine/ops/runner.h"
 #include "daemon/engine/ring.h"
 #include "daemon/engine/rows/planner.h"
 #include "daemon/sampler/sampler.h"
 #include "daemon/statistics/statistics.h"
+
+typedef struct rc_feed rc_feed;
 
 struct rc_feed {
     rc_engine *engine; /* points at `own_engine` */
@@ -19,7 +21,7 @@ struct rc_feed {
     rc_spec spec;
     rc_index index;
     rc_diagnostics diagnostics;
-    rc_transform_plans designs;
+    rc_transform_plans plans;
     rc_statistics *statistics;
     rc_schema schema;
     rc_sampler *sampler;
@@ -44,9 +46,5 @@ struct rc_feed {
 static inline rc_kernel rc_feed_kernel(const rc_feed *feed) {
     return feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel;
 }
-
-/* All that the budgets count, other than the cache. */
-bool rc_feed_allocate(rc_feed *feed, const rc_wire_open *request, rc_error *error);
-void rc_feed_deallocate(rc_feed *feed);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "daemon/base/file_calls.h"
 #include "daemon/base/identity.h"
-#include "daemon/engine/feed_parts.h"
 
 #include <string.h>
 
@@ -47,18 +46,18 @@ static bool add_op_files(rc_feed *feed, const rc_op_chain *chain) {
     return ok;
 }
 
-/* By their values. Each output that has forms has one for each entry of `data`. */
+/* By their values. Each output that has programs has one for each entry of `data`. */
 static bool add_statistics(rc_feed *feed) {
     const rc_spec *spec = &feed->spec;
     const rc_recipe *recipe = &feed->schema.recipe;
     bool ok = true;
-    for (int32_t i = 0; ok && i < recipe->form_count; i++) {
-        const rc_program *form = &recipe->forms[i];
+    for (int32_t i = 0; ok && i < recipe->program_count; i++) {
+        const rc_program *program = &recipe->programs[i];
         const char *own = spec->items[i % spec->item_count].stats;
         const char *file = own ? own : spec->stats;
-        if (form->scales)
-            ok = add(feed, file ? file : "a measured statistic", form->scales,
-                     (size_t)rc_program_scale_count(form) * sizeof *form->scales);
+        if (program->scales)
+            ok = add(feed, file ? file : "a measured statistic", program->scales,
+                     (size_t)rc_program_scale_count(program) * sizeof *program->scales);
     }
     return ok;
 }

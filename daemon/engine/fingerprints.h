@@ -3,7 +3,7 @@
 #ifndef RC_ENGINE_FINGERPRINTS_H
 #define RC_ENGINE_FINGERPRINTS_H
 
-#include "daemon/engine/feed.h"
+#include "daemon/engine/feed_parts.h"
 
 /* Fills the description's inputs, once the rest of the feed is open. */
 bool rc_feed_list_fingerprints(rc_feed *feed, rc_error *error);

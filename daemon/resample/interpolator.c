@@ -1,7 +1,7 @@
 #include "daemon/resample/interpolator.h"
 
 #include "daemon/engine/rows/staging.h"
-#include "daemon/transforms/plan.h"
+#include "daemon/transforms/build.h"
 #include "kernels/pick.h"
 
 #include <pthread.h>
@@ -116,8 +116,8 @@ static bool make_kernel(rc_interpolator *interpolator, const rc_output_track *tr
         if (!rc_kinds_program((rc_spec_context){interpolator->spec, &interpolator->arena, error},
                               &spec, row, &kernel->program))
             return false;
-        kernel->recipe.forms = &kernel->program;
-        kernel->recipe.form_count = 1;
+        kernel->recipe.programs = &kernel->program;
+        kernel->recipe.program_count = 1;
         kernel->output.staged = true;
         kernel->output.run = kernel->program.columns;
     }

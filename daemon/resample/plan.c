@@ -3,7 +3,7 @@
 #include "daemon/containers/layouts/conventions.h"
 #include "daemon/resample/recognised.h"
 #include "daemon/resample/timed_episode.h"
-#include "daemon/transforms/plan.h"
+#include "daemon/transforms/build.h"
 
 #include <stdio.h>
 

@@ -21,17 +21,17 @@ size_t rc_accumulator_room(int64_t most) {
     return 2 * (size_t)tail_room(tail_kept(most));
 }
 
-void rc_accumulator_init(rc_accumulator *tally, int64_t most, double *room) {
+void rc_accumulator_init(rc_accumulator *accumulator, int64_t most, double *room) {
     int64_t kept = tail_kept(most);
-    *tally = (rc_accumulator){.min = INFINITY,
-                              .max = -INFINITY,
-                              .low = {room, 0, INFINITY},
-                              .high = {room + tail_room(kept), 0, INFINITY},
-                              .kept = kept};
+    *accumulator = (rc_accumulator){.min = INFINITY,
+                                    .max = -INFINITY,
+                                    .low = {room, 0, INFINITY},
+                                    .high = {room + tail_room(kept), 0, INFINITY},
+                                    .kept = kept};
 }
 
-void rc_accumulator_init_binned(rc_accumulator *tally, rc_histogram *histogram) {
-    *tally = (rc_accumulator){.min = INFINITY, .max = -INFINITY, .histogram = histogram};
+void rc_accumulator_init_binned(rc_accumulator *accumulator, rc_histogram *histogram) {
+    *accumulator = (rc_accumulator){.min = INFINITY, .max = -INFINITY, .histogram = histogram};
 }
 
 static void offer(rc_tail *tail, int64_t kept, double sign, const double *values, int64_t count) {
@@ -49,7 +49,7 @@ static void offer(rc_tail *tail, int64_t kept, double sign, const double *values
 }
 
 /* Two passes over the block, and then Chan's rule to join it with the blocks before. */
-static void add_block(rc_accumulator *tally, const double *values, int64_t size) {
+static void add_block(rc_accumulator *accumulator, const double *values, int64_t size) {
     double sum = 0, min = INFINITY, max = -INFINITY;
     int64_t count = 0;
     for (int64_t i = 0; i < size; i++) {
@@ -60,7 +60,7 @@ static void add_block(rc_accumulator *tally, const double *values, int64_t size)
         min = values[i] < min ? values[i] : min;
         max = values[i] > max ? values[i] : max;
     }
-    tally->nans += size - count;
+    accumulator->nans += size - count;
     if (count == 0)
         return;
     double centre = min == max ? min : sum / (double)count, offset = 0, squares = 0;
@@ -70,26 +70,26 @@ static void add_block(rc_accumulator *tally, const double *values, int64_t size)
         offset += values[i] - centre;
         squares += (values[i] - centre) * (values[i] - centre);
     }
-    long double shift = (long double)offset / count, gap = centre - tally->mean + shift;
-    long double share = (long double)count / (tally->count + count);
-    tally->squares += squares - shift * offset + gap * gap * share * tally->count;
-    tally->mean += gap * share;
-    tally->count += count;
-    tally->min = fmin(tally->min, min);
-    tally->max = fmax(tally->max, max);
-    if (tally->histogram) {
-        rc_histogram_add(tally->histogram, values, size);
+    long double shift = (long double)offset / count, gap = centre - accumulator->mean + shift;
+    long double share = (long double)count / (accumulator->count + count);
+    accumulator->squares += squares - shift * offset + gap * gap * share * accumulator->count;
+    accumulator->mean += gap * share;
+    accumulator->count += count;
+    accumulator->min = fmin(accumulator->min, min);
+    accumulator->max = fmax(accumulator->max, max);
+    if (accumulator->histogram) {
+        rc_histogram_add(accumulator->histogram, values, size);
         return;
     }
-    if (min < tally->low.limit)
-        offer(&tally->low, tally->kept, 1, values, size);
-    if (-max < tally->high.limit)
-        offer(&tally->high, tally->kept, -1, values, size);
+    if (min < accumulator->low.limit)
+        offer(&accumulator->low, accumulator->kept, 1, values, size);
+    if (-max < accumulator->high.limit)
+        offer(&accumulator->high, accumulator->kept, -1, values, size);
 }
 
-void rc_accumulator_add(rc_accumulator *tally, const double *values, int64_t count) {
+void rc_accumulator_add(rc_accumulator *accumulator, const double *values, int64_t count) {
     for (int64_t i = 0; i < count; i += BLOCK)
-        add_block(tally, values + i, count - i < BLOCK ? count - i : BLOCK);
+        add_block(accumulator, values + i, count - i < BLOCK ? count - i : BLOCK);
 }
 
 /* What a tail has not taken is infinite. */
@@ -97,32 +97,35 @@ static double tail_rank(rc_tail *tail, int64_t rank) {
     return rank < tail->count ? rc_select_rank(tail->values, tail->count, rank) : INFINITY;
 }
 
-static double value_of_rank(rc_accumulator *tally, int64_t rank) {
-    int64_t last = tally->count - 1;
+static double value_of_rank(rc_accumulator *accumulator, int64_t rank) {
+    int64_t last = accumulator->count - 1;
     rank = rank < last ? rank : last;
-    if (tally->histogram)
-        return fmin(fmax(rc_histogram_rank(tally->histogram, rank), tally->min), tally->max);
-    return rank < tally->kept ? tail_rank(&tally->low, rank)
-                              : -tail_rank(&tally->high, last - rank);
+    if (accumulator->histogram)
+        return fmin(fmax(rc_histogram_rank(accumulator->histogram, rank), accumulator->min),
+                    accumulator->max);
+    return rank < accumulator->kept ? tail_rank(&accumulator->low, rank)
+                                    : -tail_rank(&accumulator->high, last - rank);
 }
 
-static double quantile(rc_accumulator *tally, double share) {
-    double place = (double)(tally->count - 1) * share, weight = place - floor(place);
-    double a = value_of_rank(tally, (int64_t)place), b = value_of_rank(tally, (int64_t)place + 1);
+static double quantile(rc_accumulator *accumulator, double share) {
+    double position = (double)(accumulator->count - 1) * share, weight = position - floor(position);
+    double a = value_of_rank(accumulator, (int64_t)position),
+           b = value_of_rank(accumulator, (int64_t)position + 1);
     if (weight == 0)
         return a;
     return weight < 0.5 ? a + (b - a) * weight : b - (b - a) * (1 - weight);
 }
 
-void rc_accumulator_finish(rc_accumulator *tally, double measures[RC_MEASURE_COUNT]) {
+void rc_accumulator_finish(rc_accumulator *accumulator, double measures[RC_MEASURE_COUNT]) {
     for (int i = 0; i < RC_MEASURE_COUNT; i++)
         measures[i] = NAN;
-    if (tally->count == 0)
+    if (accumulator->count == 0)
         return;
-    measures[RC_MEAN] = (double)tally->mean;
-    measures[RC_STD] = (double)sqrtl((tally->squares < 0 ? 0 : tally->squares) / tally->count);
-    measures[RC_MIN] = tally->min;
-    measures[RC_MAX] = tally->max;
-    measures[RC_Q01] = quantile(tally, 0.01);
-    measures[RC_Q99] = quantile(tally, 0.99);
+    measures[RC_MEAN] = (double)accumulator->mean;
+    measures[RC_STD] =
+        (double)sqrtl((accumulator->squares < 0 ? 0 : accumulator->squares) / accumulator->count);
+    measures[RC_MIN] = accumulator->min;
+    measures[RC_MAX] = accumulator->max;
+    measures[RC_Q01] = quantile(accumulator, 0.01);
+    measures[RC_Q99] = quantile(accumulator, 0.99);
 }

@@ -38,15 +38,15 @@ typedef struct rc_accumulator {
     rc_histogram *histogram; /* in the place of the tails; or NULL */
 } rc_accumulator;
 
-/* The doubles that a tally of up to `most` values needs. */
+/* The doubles that an accumulator of up to `most` values needs. */
 size_t rc_accumulator_room(int64_t most);
-void rc_accumulator_init(rc_accumulator *tally, int64_t most, double *room);
-void rc_accumulator_init_binned(rc_accumulator *tally, rc_histogram *histogram);
+void rc_accumulator_init(rc_accumulator *accumulator, int64_t most, double *room);
+void rc_accumulator_init_binned(rc_accumulator *accumulator, rc_histogram *histogram);
 
 /* Leaves NaN out. */
-void rc_accumulator_add(rc_accumulator *tally, const double *values, int64_t count);
+void rc_accumulator_add(rc_accumulator *accumulator, const double *values, int64_t count);
 
 /* All NaN without values. Quantiles follow NumPy's default rule, and std has ddof 0. */
-void rc_accumulator_finish(rc_accumulator *tally, double measures[RC_MEASURE_COUNT]);
+void rc_accumulator_finish(rc_accumulator *accumulator, double measures[RC_MEASURE_COUNT]);
 
 #endif

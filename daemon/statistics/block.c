@@ -5,55 +5,53 @@
 
 #include <sys/param.h>
 
-static bool is_relative(const rc_transform_plan *design) {
-    return design->output->stages.relative_count > 0;
+static bool is_relative(const rc_transform_plan *plan) {
+    return plan->output->stages.relative_count > 0;
 }
 
-static const rc_stream *stream_of(const rc_value_block *piece, int32_t part) {
-    return &piece->episode->streams[rc_output_stream(piece->design->output, part)];
+static const rc_stream *stream_of(const rc_value_block *block, int32_t part) {
+    return &block->episode->streams[rc_output_stream(block->plan->output, part)];
 }
 
-static bool has_windows(const rc_value_block *piece) {
-    return is_relative(piece->design) || rc_stream_has_spans(stream_of(piece, piece->part));
+static bool has_windows(const rc_value_block *block) {
+    return is_relative(block->plan) || rc_stream_has_spans(stream_of(block, block->part));
 }
 
-static bool has_part(const rc_value_block *piece, int32_t part) {
-    return is_relative(piece->design) || part == piece->part;
+static bool has_part(const rc_value_block *block, int32_t part) {
+    return is_relative(block->plan) || part == block->part;
 }
 
-int32_t rc_value_block_count(const rc_transform_plan *design) {
-    return is_relative(design) ? 1 : design->output->from_count;
+int32_t rc_value_block_count(const rc_transform_plan *plan) {
+    return is_relative(plan) ? 1 : plan->output->from_count;
 }
 
-bool rc_transform_plan_measures_windows(const rc_transform_plan *design) {
-    for (int32_t part = 0; part < rc_value_block_count(design); part++)
-        if (has_windows(
-                &(rc_value_block){.design = design, .episode = design->example, .part = part}))
+bool rc_transform_plan_measures_windows(const rc_transform_plan *plan) {
+    for (int32_t part = 0; part < rc_value_block_count(plan); part++)
+        if (has_windows(&(rc_value_block){.plan = plan, .episode = plan->example, .part = part}))
             return true;
     return false;
 }
 
-rc_value_block rc_value_block_whole(const rc_transform_plan *design, const rc_episode *episode,
+rc_value_block rc_value_block_whole(const rc_transform_plan *plan, const rc_episode *episode,
                                     int32_t part) {
-    const rc_program *form = &design->form;
-    rc_value_block piece = {
-        .design = design, .episode = episode, .part = part, .depth = design->lines};
-    bool windows = has_windows(&piece);
-    piece.count = windows ? episode->samples : stream_of(&piece, part)->timeline.clock.count;
-    piece.depth *= windows ? design->output->step_count : 1;
-    for (const rc_column_op *cell = form->cells; cell < form->cells + form->cell_count; cell++) {
-        piece.first_column += cell->own.part < part ? rc_column_op_columns(form, cell) : 0;
-        piece.columns += has_part(&piece, cell->own.part) ? rc_column_op_columns(form, cell) : 0;
+    const rc_program *program = &plan->program;
+    rc_value_block block = {.plan = plan, .episode = episode, .part = part, .depth = plan->lines};
+    bool windows = has_windows(&block);
+    block.count = windows ? episode->samples : stream_of(&block, part)->timeline.clock.count;
+    block.depth *= windows ? plan->output->step_count : 1;
+    for (const rc_column_op *op = program->ops; op < program->ops + program->op_count; op++) {
+        block.first_column += op->own.part < part ? rc_column_op_columns(program, op) : 0;
+        block.columns += has_part(&block, op->own.part) ? rc_column_op_columns(program, op) : 0;
     }
-    return piece;
+    return block;
 }
 
-static rc_sheet sheet_of(const rc_value_block *piece) {
-    int64_t length = piece->count * piece->depth;
-    return (rc_sheet){.memory = piece->values,
+static rc_sheet sheet_of(const rc_value_block *block) {
+    int64_t length = block->count * block->depth;
+    return (rc_sheet){.memory = block->values,
                       .dtype = RC_FLOAT64,
-                      .first = -piece->first_column * length,
-                      .step_stride = piece->design->lines,
+                      .first = -block->first_column * length,
+                      .step_stride = block->plan->lines,
                       .line_stride = 1,
                       .column_stride = length};
 }
@@ -64,35 +62,35 @@ static bool read_rows(rc_store *store, const rc_stream *stream, rc_rows rows, rc
     return *memory ? rc_stream_read(store, stream, rows, *memory, error) : rc_fail_memory(error);
 }
 
-static void write_cells(const rc_value_block *piece, const rc_window *window, rc_sheet sheet) {
-    const rc_program *form = window->form;
-    for (int32_t first = 0, end = 0; first < form->cell_count; first = ++end) {
-        while (end < form->cell_count && has_part(piece, form->cells[end].own.part))
+static void write_ops(const rc_value_block *block, const rc_window *window, rc_sheet sheet) {
+    const rc_program *program = window->program;
+    for (int32_t first = 0, end = 0; first < program->op_count; first = ++end) {
+        while (end < program->op_count && has_part(block, program->ops[end].own.part))
             end++;
         rc_cpu_write_column_ops(window, first, end - first, sheet);
     }
 }
 
 /* The rows are taken as one row of many lines. */
-static bool fill_rows(rc_store *store, const rc_value_block *piece, rc_window window,
+static bool fill_rows(rc_store *store, const rc_value_block *block, rc_window window,
                       rc_arena *scratch, rc_error *error) {
-    const rc_stream *stream = stream_of(piece, piece->part);
+    const rc_stream *stream = stream_of(block, block->part);
     void *rows;
-    if (!read_rows(store, stream, (rc_rows){NULL, piece->first, piece->count}, scratch, &rows,
+    if (!read_rows(store, stream, (rc_rows){NULL, block->first, block->count}, scratch, &rows,
                    error))
         return false;
     rc_reading readings[RC_MAX_STAGED_PARTS];
     window.readings.parts = readings;
     window.step_count = 1;
-    window.lines *= piece->count;
-    readings[piece->part] =
+    window.lines *= block->count;
+    readings[block->part] =
         rc_reading_of(rows, stream->view.row.dtype, window.lines,
-                      window.form->part_columns[piece->part], (rc_pick){0}, false);
-    write_cells(piece, &window, sheet_of(piece));
+                      window.program->part_columns[block->part], (rc_pick){0}, false);
+    write_ops(block, &window, sheet_of(block));
     return true;
 }
 
-/* One part's picks for all of a piece's windows, and the rows that they lead to. */
+/* One part's picks for all of a block's windows, and the rows that they lead to. */
 typedef struct picked {
     rc_pick *picks;     /* [sample][step] */
     rc_row_span *spans; /* likewise, or NULL */
@@ -100,22 +98,22 @@ typedef struct picked {
     void *rows;
 } picked;
 
-static bool pick_part(rc_store *store, const rc_value_block *piece, int32_t part, rc_arena *scratch,
+static bool pick_part(rc_store *store, const rc_value_block *block, int32_t part, rc_arena *scratch,
                       picked *out, rc_error *error) {
-    const rc_output_spec *output = piece->design->output;
-    const rc_stream *stream = stream_of(piece, part);
-    const rc_clock *anchors = &piece->episode->anchors.clock;
+    const rc_output_spec *output = block->plan->output;
+    const rc_stream *stream = stream_of(block, part);
+    const rc_clock *anchors = &block->episode->anchors.clock;
     bool base = part >= output->from_count, has_spans = rc_stream_has_spans(stream);
     out->steps = base ? 1 : output->step_count;
-    size_t count = (size_t)piece->count * out->steps, at = 0;
+    size_t count = (size_t)block->count * out->steps, at = 0;
     out->picks = rc_arena_array(scratch, count, sizeof *out->picks);
     out->spans = has_spans ? rc_arena_array(scratch, count, sizeof *out->spans) : NULL;
     if (!out->picks || (has_spans && !out->spans))
         return rc_fail_memory(error);
     rc_track track = rc_staged_track(stream);
     int32_t first = INT32_MAX, end = 0;
-    for (int32_t sample = piece->first; sample < piece->first + piece->count; sample++) {
-        int32_t anchor = rc_episode_sample_anchor(piece->episode, sample);
+    for (int32_t sample = block->first; sample < block->first + block->count; sample++) {
+        int32_t anchor = rc_episode_sample_anchor(block->episode, sample);
         for (int32_t i = 0; i < out->steps; i++, at++) {
             int32_t step = base ? 0 : output->steps[i];
             rc_pick pick = out->picks[at] = rc_stream_mark_padding(
@@ -134,9 +132,9 @@ static bool pick_part(rc_store *store, const rc_value_block *piece, int32_t part
                      error);
 }
 
-static bool fill_windows(rc_store *store, const rc_value_block *piece, rc_window window,
+static bool fill_windows(rc_store *store, const rc_value_block *block, rc_window window,
                          rc_arena *scratch, rc_error *error) {
-    const rc_output_spec *output = piece->design->output;
+    const rc_output_spec *output = block->plan->output;
     int32_t parts = rc_output_part_count(output), own = output->from_count;
     size_t own_readings = (size_t)own * output->step_count, count = own_readings + parts - own;
     picked *all = rc_arena_array(scratch, (size_t)parts, sizeof *all);
@@ -145,55 +143,55 @@ static bool fill_windows(rc_store *store, const rc_value_block *piece, rc_window
     if (!all || !readings || !spans)
         return rc_fail_memory(error);
     for (int32_t part = 0; part < parts; part++)
-        if (has_part(piece, part) && !pick_part(store, piece, part, scratch, &all[part], error))
+        if (has_part(block, part) && !pick_part(store, block, part, scratch, &all[part], error))
             return false;
     window.readings = (rc_readings){readings, spans};
     window.bases = rc_readings_from(window.readings, (int64_t)own_readings);
     window.step_count = output->step_count;
-    rc_sheet sheet = sheet_of(piece);
-    for (int64_t sample = 0; sample < piece->count; sample++, sheet.first += piece->depth) {
+    rc_sheet sheet = sheet_of(block);
+    for (int64_t sample = 0; sample < block->count; sample++, sheet.first += block->depth) {
         for (int32_t part = 0; part < parts; part++) {
             const picked *from = &all[part];
-            size_t place = part < own ? (size_t)part : own_readings + part - own;
-            rc_dtype dtype = stream_of(piece, part)->view.row.dtype;
+            size_t position = part < own ? (size_t)part : own_readings + part - own;
+            rc_dtype dtype = stream_of(block, part)->view.row.dtype;
             for (int64_t i = sample * from->steps; i < (sample + 1) * from->steps;
-                 i++, place += own) {
-                readings[place] =
-                    rc_reading_of(from->rows, dtype, window.lines, window.form->part_columns[part],
-                                  from->picks[i], output->pad_zero);
+                 i++, position += own) {
+                readings[position] = rc_reading_of(from->rows, dtype, window.lines,
+                                                   window.program->part_columns[part],
+                                                   from->picks[i], output->pad_zero);
                 if (from->spans)
-                    spans[place] = from->spans[i];
+                    spans[position] = from->spans[i];
             }
         }
-        write_cells(piece, &window, sheet);
+        write_ops(block, &window, sheet);
     }
     return true;
 }
 
-bool rc_value_block_fill(rc_store *store, rc_row_writer *write_row, const rc_value_block *piece,
+bool rc_value_block_fill(rc_store *store, rc_row_writer *write_row, const rc_value_block *block,
                          rc_error *error) {
-    const rc_transform_plan *design = piece->design;
-    rc_program unscaled = design->form;
+    const rc_transform_plan *plan = block->plan;
+    rc_program unscaled = plan->program;
     unscaled.scales = NULL;
-    rc_window window = {.form = &unscaled,
-                        .part_count = design->output->from_count,
-                        .lines = design->lines,
+    rc_window window = {.program = &unscaled,
+                        .part_count = plan->output->from_count,
+                        .lines = plan->lines,
                         .write_row = write_row};
     rc_arena scratch = {0};
     bool ok =
-        (has_windows(piece) ? fill_windows : fill_rows)(store, piece, window, &scratch, error);
+        (has_windows(block) ? fill_windows : fill_rows)(store, block, window, &scratch, error);
     rc_arena_free(&scratch);
     return ok;
 }
 
-const char *rc_value_block_place(const rc_value_block *piece, int64_t index, rc_arena *arena) {
-    const rc_episode *episode = piece->episode;
-    int32_t at = piece->first + (int32_t)(index / piece->depth);
-    if (has_windows(piece))
+const char *rc_value_block_place(const rc_value_block *block, int64_t index, rc_arena *arena) {
+    const rc_episode *episode = block->episode;
+    int32_t at = block->first + (int32_t)(index / block->depth);
+    if (has_windows(block))
         return rc_arena_format(arena, "%s: %s, the window of frame %d", episode->file->path,
                                episode->name,
                                rc_episode_frame(episode, rc_episode_sample_anchor(episode, at)));
-    const rc_stream *stream = stream_of(piece, piece->part);
+    const rc_stream *stream = stream_of(block, block->part);
     const rc_array *array = &stream->view.array;
     return rc_arena_format(arena, "%s: %s, row %d", array->file->path, array->path,
                            array->first_row + rc_timeline_row(&stream->timeline, at));

@@ -16,13 +16,13 @@ static void add_clock(rc_identity *key, const rc_clock *clock) {
 }
 
 /* Time decides only the statistics of windows. */
-static void add_episode(rc_identity *key, const rc_transform_plan *design,
+static void add_episode(rc_identity *key, const rc_transform_plan *plan,
                         const rc_episode *episode) {
-    const rc_output_spec *output = design->output;
+    const rc_output_spec *output = plan->output;
     rc_identity_add(key, &episode->item, sizeof episode->item);
     for (int32_t part = 0; part < rc_output_part_count(output); part++)
         rc_stream_identity(&episode->streams[rc_output_stream(output, part)], key);
-    if (!rc_transform_plan_measures_windows(design))
+    if (!rc_transform_plan_measures_windows(plan))
         return;
     double anchors[] = {episode->first_anchor, episode->samples, output->hz, output->pad_zero};
     rc_identity_add(key, anchors, sizeof anchors);
@@ -43,8 +43,8 @@ static void add_episode(rc_identity *key, const rc_transform_plan *design,
     }
 }
 
-static bool add_stages(rc_identity *key, const rc_spec *spec, const rc_transform_plan *design) {
-    json_t *stages = rc_record_stages(spec, design);
+static bool add_stages(rc_identity *key, const rc_spec *spec, const rc_transform_plan *plan) {
+    json_t *stages = rc_record_stages(spec, plan);
     char *text = json_dumps(stages, JSON_COMPACT);
     json_decref(stages);
     if (!text)
@@ -54,20 +54,20 @@ static bool add_stages(rc_identity *key, const rc_spec *spec, const rc_transform
     return true;
 }
 
-static bool find_key(const rc_spec *spec, const rc_statistics_pass *census, rc_identity *key,
+static bool find_key(const rc_spec *spec, const rc_statistics_pass *pass, rc_identity *key,
                      rc_error *error) {
     *key = (rc_identity){0};
     rc_identity_add(key, RC_VERSION, sizeof RC_VERSION);
-    int32_t grouping[] = {census->columns, census->channels.count, census->channels.plane_lines,
-                          census->is_of_frames};
+    int32_t grouping[] = {pass->columns, pass->channels.count, pass->channels.plane_lines,
+                          pass->is_of_frames};
     rc_identity_add(key, grouping, sizeof grouping);
     for (int32_t item = 0; item < spec->item_count; item++)
-        if (census->designs[item] && !add_stages(key, spec, census->designs[item]))
+        if (pass->plans[item] && !add_stages(key, spec, pass->plans[item]))
             return rc_fail_memory(error);
-    const rc_index *index = census->index;
+    const rc_index *index = pass->index;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++)
-        if (census->designs[e->item])
-            add_episode(key, census->designs[e->item], e);
+        if (pass->plans[e->item])
+            add_episode(key, pass->plans[e->item], e);
     return true;
 }
 
@@ -109,24 +109,23 @@ static void save(const rc_saved *saved, const json_t *numbers) {
 }
 
 bool rc_statistics_cache_get(rc_statistics_tools tools, const rc_spec *spec,
-                             const rc_statistics_pass *census, rc_arena *arena,
-                             rc_findings *findings, rc_error *error) {
+                             const rc_statistics_pass *pass, rc_arena *arena, rc_findings *findings,
+                             rc_error *error) {
     rc_identity key;
-    if (!find_key(spec, census, &key, error))
+    if (!find_key(spec, pass, &key, error))
         return false;
-    recalling recalled = {rc_statistics_pass_length(census), NULL};
-    rc_saved saved = {"statistics", key, take_entry, .context = &recalled};
+    recalling cached = {rc_statistics_pass_length(pass), NULL};
+    rc_saved saved = {"statistics", key, take_entry, .context = &cached};
     bool ok = rc_saved_open(&saved, &tools.progress->cancelled, error);
-    *findings =
-        (rc_findings){recalled.numbers, .by_channel = census->channels.image != RC_IMAGE_NONE};
+    *findings = (rc_findings){cached.numbers, .by_channel = pass->channels.image != RC_IMAGE_NONE};
     if (ok && !findings->numbers) {
         double start = rc_seconds();
-        ok = rc_statistics_pass_run(tools, census, arena, findings, error);
+        ok = rc_statistics_pass_run(tools, pass, arena, findings, error);
         /* The places of infinities are not saved, and a later run may need them. */
         if (ok && !findings->infinities)
             save(&saved, findings->numbers);
         if (ok)
-            rc_log("%s: measured the statistics of '%s' in %.2f s", spec->name, census->name,
+            rc_log("%s: measured the statistics of '%s' in %.2f s", spec->name, pass->name,
                    rc_seconds() - start);
     }
     rc_saved_close(&saved);

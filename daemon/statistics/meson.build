@@ -1,4 +1,4 @@
 sources = files(
-  'accumulator.c', 'block.c', 'cache.c', 'channels.c', 'histogram.c', 'pass.c', 'record.c',
+  'accumulator.c', 'block.c', 'cache.c', 'histogram.c', 'pass.c', 'record.c',
   'record_match.c', 'scales.c', 'statistics.c', 'stats_file.c', 'training.c')
 needs = [modules['transforms']]

@@ -1,10 +1,11 @@
-/* A census measures one output over the episodes of some items. Its result is the same at any
- * thread count, since the data alone decides how values are cut and in which order they count. */
+/* A statistics pass measures one output over the episodes of some items. Its result is the same at
+ * any thread count, since the data alone decides how values are cut and in which order they count.
+ */
 #ifndef RC_STATISTICS_PASS_H
 #define RC_STATISTICS_PASS_H
 
 #include "daemon/containers/store.h"
-#include "daemon/statistics/channels.h"
+#include "daemon/transforms/channels.h"
 #include "daemon/transforms/plan.h"
 #include "kernels/pool.h"
 
@@ -20,15 +21,15 @@ typedef struct rc_statistics_tools {
 typedef struct rc_statistics_pass {
     const char *name; /* of the output */
     const rc_index *index;
-    const rc_transform_plan *const *designs; /* for each item; NULL leaves it out */
-    int32_t columns;                         /* of all those designs */
-    rc_channels channels;                    /* likewise */
-    bool is_of_frames;                       /* so many values that their quantiles may be binned */
+    const rc_transform_plan *const *plans; /* for each item; NULL leaves it out */
+    int32_t columns;                       /* of all those plans */
+    rc_channels channels;                  /* likewise */
+    bool is_of_frames;                     /* so many values that their quantiles may be binned */
 } rc_statistics_pass;
 
 /* How many numbers each measure has. Below, each of those is called a column. */
-static inline int32_t rc_statistics_pass_length(const rc_statistics_pass *census) {
-    return census->channels.image ? census->channels.count : census->columns;
+static inline int32_t rc_statistics_pass_length(const rc_statistics_pass *pass) {
+    return pass->channels.image ? pass->channels.count : pass->columns;
 }
 
 /* A further list in measured numbers that met a NaN: for each column null, or the first one's
@@ -43,7 +44,7 @@ typedef struct rc_findings {
     bool by_channel; /* the lists have a number for each channel, not for each column */
 } rc_findings;
 
-bool rc_statistics_pass_run(rc_statistics_tools tools, const rc_statistics_pass *census,
+bool rc_statistics_pass_run(rc_statistics_tools tools, const rc_statistics_pass *pass,
                             rc_arena *arena, rc_findings *findings, rc_error *error);
 
 #endif

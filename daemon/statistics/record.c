@@ -36,14 +36,13 @@ static json_t *list_stream_columns(rc_columns columns) {
     return list;
 }
 
-static const rc_stream_spec *stream_spec(const rc_spec *spec, const rc_transform_plan *design,
+static const rc_stream_spec *stream_spec(const rc_spec *spec, const rc_transform_plan *plan,
                                          int32_t stream) {
-    return &spec->items[design->example->item].streams[stream];
+    return &spec->items[plan->example->item].streams[stream];
 }
 
-static json_t *record_stream(const rc_spec *spec, const rc_transform_plan *design, int32_t part) {
-    const rc_stream_spec *stream =
-        stream_spec(spec, design, rc_output_stream(design->output, part));
+static json_t *record_stream(const rc_spec *spec, const rc_transform_plan *plan, int32_t part) {
+    const rc_stream_spec *stream = stream_spec(spec, plan, rc_output_stream(plan->output, part));
     const rc_source_spec *source = &stream->source;
     json_t *fields = source->field_count ? json_array() : json_null();
     for (size_t i = 0; i < source->field_count; i++)
@@ -59,7 +58,7 @@ static json_t *record_kinds(rc_joined_row line) {
     json_t *kinds = json_object();
     for (int32_t i = 0; kinds && i < line.count; i++) {
         int kind = line.columns[i].source.kind;
-        if (kind == RC_KIND_PLAIN || !line.columns[i].is_declared || line.columns[i].place > 0)
+        if (kind == RC_KIND_PLAIN || !line.columns[i].is_declared || line.columns[i].position > 0)
             continue;
         char key[32];
         snprintf(key, sizeof key, "%d:%d", i, i + rc_kind_columns(kind));
@@ -71,40 +70,39 @@ static json_t *record_kinds(rc_joined_row line) {
     return kinds;
 }
 
-static json_t *record_relative(const rc_spec *spec, const rc_transform_plan *design,
-                               int32_t index) {
-    const rc_relative_spec *entry = &design->output->stages.relative[index];
-    const rc_relation *relation = &design->relations[index];
+static json_t *record_relative(const rc_spec *spec, const rc_transform_plan *plan, int32_t index) {
+    const rc_relative_spec *entry = &plan->output->stages.relative[index];
+    const rc_relation *relation = &plan->relations[index];
     json_t *to = json_array();
     for (int32_t i = 0; i < entry->to_count; i++)
-        to = append(to, record_stream(spec, design, design->output->from_count + entry->to[i]));
+        to = append(to, record_stream(spec, plan, plan->output->from_count + entry->to[i]));
     return json_pack("{s:s, s:o, s:o, s:i, s:o}", "mode", rc_relative_names[entry->mode], "columns",
                      list_integers(relation->columns, relation->column_count), "to", to, "width",
                      relation->to.count, "kinds", record_kinds(relation->to));
 }
 
 /* Null for a constant, and for anchors that are ticks of a rate. */
-static json_t *record_clock(const rc_spec *spec, const rc_transform_plan *design, int32_t stream) {
-    if (stream < 0 || design->example->streams[stream].is_constant)
+static json_t *record_clock(const rc_spec *spec, const rc_transform_plan *plan, int32_t stream) {
+    if (stream < 0 || plan->example->streams[stream].is_constant)
         return json_null();
-    const rc_stream_spec *described = stream_spec(spec, design, stream);
+    const rc_stream_spec *described = stream_spec(spec, plan, stream);
     const rc_time_spec *time = described->clock.time;
     if (time)
         return json_pack("{s:s, s:o, s:s?, s:s, s:f}", "time", time->path, "column",
                          list_stream_columns(time->column), "nanos", time->nanos, "unit",
                          rc_time_unit_name(time->per_second ? time->per_second : 1), "latency",
                          described->latency);
-    return json_pack("{s:f, s:f}", "hz", design->example->streams[stream].timeline.clock.rate,
+    return json_pack("{s:f, s:f}", "hz", plan->example->streams[stream].timeline.clock.rate,
                      "latency", described->latency);
 }
 
 /* Whether each step is simply a row of each stream, whatever their common clock may say. */
-static bool steps_are_rows(const rc_spec *spec, const rc_transform_plan *design) {
-    const rc_output_spec *output = design->output;
-    json_t *anchors = record_clock(spec, design, design->example->anchor_stream);
+static bool steps_are_rows(const rc_spec *spec, const rc_transform_plan *plan) {
+    const rc_output_spec *output = plan->output;
+    json_t *anchors = record_clock(spec, plan, plan->example->anchor_stream);
     bool rows = output->hz == 0 && json_is_object(anchors);
     for (int32_t part = 0; rows && part < rc_output_part_count(output); part++) {
-        json_t *own = record_clock(spec, design, rc_output_stream(output, part));
+        json_t *own = record_clock(spec, plan, rc_output_stream(output, part));
         rows = json_is_null(own) || json_equal(own, anchors);
         json_decref(own);
     }
@@ -113,32 +111,32 @@ static bool steps_are_rows(const rc_spec *spec, const rc_transform_plan *design)
 }
 
 /* All that decides which instants of its streams a relative output's window holds. */
-static json_t *record_clocks(const rc_spec *spec, const rc_transform_plan *design) {
-    const rc_output_spec *output = design->output;
-    if (output->stages.relative_count == 0 || steps_are_rows(spec, design))
+static json_t *record_clocks(const rc_spec *spec, const rc_transform_plan *plan) {
+    const rc_output_spec *output = plan->output;
+    if (output->stages.relative_count == 0 || steps_are_rows(spec, plan))
         return json_null();
     json_t *clocks = json_array(), *gaps = json_array(), *tolerances = json_array();
     for (int32_t part = 0; part < rc_output_part_count(output); part++) {
         int32_t stream = rc_output_stream(output, part);
-        const rc_stream_spec *own = stream_spec(spec, design, stream);
-        clocks = append(clocks, record_clock(spec, design, stream));
+        const rc_stream_spec *own = stream_spec(spec, plan, stream);
+        clocks = append(clocks, record_clock(spec, plan, stream));
         gaps = append(gaps, own->max_gap > 0 && isfinite(own->max_gap) ? json_real(own->max_gap)
                                                                        : json_null());
         tolerances =
             append(tolerances, own->tolerance >= 0 ? json_real(own->tolerance) : json_null());
     }
     return json_pack("{s:o, s:o, s:o, s:o}", "anchors",
-                     record_clock(spec, design, design->example->anchor_stream), "streams", clocks,
+                     record_clock(spec, plan, plan->example->anchor_stream), "streams", clocks,
                      "max_gap", gaps, "tolerance", tolerances);
 }
 
-static json_t *record_window(const rc_spec *spec, const rc_transform_plan *design) {
-    const rc_output_spec *output = design->output;
+static json_t *record_window(const rc_spec *spec, const rc_transform_plan *plan) {
+    const rc_output_spec *output = plan->output;
     if (output->stages.relative_count == 0)
         return json_null();
     json_t *interp = json_array();
     for (int32_t part = 0; part < rc_output_part_count(output); part++) {
-        const rc_stream *stream = &design->example->streams[rc_output_stream(output, part)];
+        const rc_stream *stream = &plan->example->streams[rc_output_stream(output, part)];
         interp = append(interp, json_string(rc_interp_names[stream->interp]));
     }
     double hz = output->hz > 0 ? output->hz : spec->anchors.hz;
@@ -150,23 +148,23 @@ static json_t *record_window(const rc_spec *spec, const rc_transform_plan *desig
 }
 
 /* How long a step's sums and means are, and where it has them. Null where they are just rows. */
-static json_t *record_tick(const rc_spec *spec, const rc_transform_plan *design) {
-    const rc_output_spec *output = design->output;
+static json_t *record_tick(const rc_spec *spec, const rc_transform_plan *plan) {
+    const rc_output_spec *output = plan->output;
     json_t *increments = json_array(), *means = json_array();
-    for (int32_t i = 0; i < design->from.count; i++) {
-        rc_source source = design->from.columns[i].source;
+    for (int32_t i = 0; i < plan->from.count; i++) {
+        rc_source source = plan->from.columns[i].source;
         if (source.kind == RC_KIND_INCREMENT)
             increments = append(increments, json_integer(i));
-        else if (design->example->streams[output->from[source.part]].interp == RC_INTERP_MEAN)
+        else if (plan->example->streams[output->from[source.part]].interp == RC_INTERP_MEAN)
             means = append(means, json_integer(i));
     }
     bool has_spans = json_array_size(increments) + json_array_size(means) > 0;
     double hz = output->hz > 0 ? output->hz : spec->anchors.hz;
     json_t *tick =
         json_pack("{s:o, s:o, s:o, s:o}", "hz", hz > 0 ? json_real(hz) : json_null(), "anchors",
-                  record_clock(spec, design, hz > 0 ? -1 : design->example->anchor_stream),
+                  record_clock(spec, plan, hz > 0 ? -1 : plan->example->anchor_stream),
                   "increments", increments, "means", means);
-    if (!tick || (has_spans && !steps_are_rows(spec, design)))
+    if (!tick || (has_spans && !steps_are_rows(spec, plan)))
         return tick;
     json_decref(tick);
     return json_null();
@@ -180,61 +178,61 @@ static json_t *add_unless_null(json_t *object, const char *key, json_t *value) {
     return NULL;
 }
 
-json_t *rc_record_stages(const rc_spec *spec, const rc_transform_plan *design) {
-    const rc_stages_spec *stages = &design->output->stages;
+json_t *rc_record_stages(const rc_spec *spec, const rc_transform_plan *plan) {
+    const rc_stages_spec *stages = &plan->output->stages;
     json_t *from = json_array(), *relative = json_array();
-    for (int32_t part = 0; part < design->output->from_count; part++)
-        from = append(from, record_stream(spec, design, part));
+    for (int32_t part = 0; part < plan->output->from_count; part++)
+        from = append(from, record_stream(spec, plan, part));
     for (int32_t i = 0; i < stages->relative_count; i++)
-        relative = append(relative, record_relative(spec, design, i));
+        relative = append(relative, record_relative(spec, plan, i));
     json_t *record =
         json_pack("{s:o, s:o, s:o, s:o, s:o, s:s?}", "from", from, "kinds",
-                  record_kinds(design->from), "relative", relative, "window",
-                  record_window(spec, design), "clocks", record_clocks(spec, design), "rotation",
+                  record_kinds(plan->from), "relative", relative, "window",
+                  record_window(spec, plan), "clocks", record_clocks(spec, plan), "rotation",
                   stages->rotation ? rc_kind_names[stages->rotation] : NULL);
-    return add_unless_null(record, "tick", record_tick(spec, design));
+    return add_unless_null(record, "tick", record_tick(spec, plan));
 }
 
-static json_t *record_normalize(const rc_transform_plan *design, const rc_normalize_spec *entry) {
+static json_t *record_normalize(const rc_transform_plan *plan, const rc_normalize_spec *entry) {
     json_t *columns = json_array();
-    for (int32_t column = 0; column < design->form.columns; column++)
-        if (design->normalize[column] == entry)
+    for (int32_t column = 0; column < plan->program.columns; column++)
+        if (plan->normalize[column] == entry)
             columns = append(columns, json_integer(column));
     return json_pack("{s:s, s:o, s:f, s:b}", "mode", rc_scaling_names[entry->mode], "columns",
                      columns, "eps", entry->eps, "clip", entry->clip);
 }
 
-static const rc_row_type *first_row(const rc_transform_plan *design) {
-    return &design->example->streams[design->output->from[0]].view.row;
+static const rc_row_type *first_row(const rc_transform_plan *plan) {
+    return &plan->example->streams[plan->output->from[0]].view.row;
 }
 
 /* Whether it takes one stream, whose last two axes count as one. */
-static bool takes_matrix(const rc_transform_plan *design) {
-    return design->output->from_count == 1 && first_row(design)->rank > design->row.rank;
+static bool takes_matrix(const rc_transform_plan *plan) {
+    return plan->output->from_count == 1 && first_row(plan)->rank > plan->row.rank;
 }
 
 /* Of a row as it enters the stages. */
-static json_t *record_shape(const rc_transform_plan *design) {
-    const rc_output_spec *output = design->output;
+static json_t *record_shape(const rc_transform_plan *plan) {
+    const rc_output_spec *output = plan->output;
     json_t *shape = json_array();
-    const rc_row_type *row = takes_matrix(design) ? first_row(design) : &design->row;
+    const rc_row_type *row = takes_matrix(plan) ? first_row(plan) : &plan->row;
     for (int axis = 0; axis < row->rank - 1; axis++)
         shape = append(shape, json_integer(row->shape[axis]));
-    if (first_row(design)->rank == 0 && !output->from_list)
+    if (first_row(plan)->rank == 0 && !output->from_list)
         return shape;
     return append(shape,
-                  json_integer(takes_matrix(design) ? rc_row_last_axis(row) : design->from.count));
+                  json_integer(takes_matrix(plan) ? rc_row_last_axis(row) : plan->from.count));
 }
 
-json_t *rc_record_output(const rc_spec *spec, const rc_transform_plan *design) {
-    const rc_stages_spec *stages = &design->output->stages;
+json_t *rc_record_output(const rc_spec *spec, const rc_transform_plan *plan) {
+    const rc_stages_spec *stages = &plan->output->stages;
     json_t *normalize = json_array();
     for (int32_t i = 0; i < stages->normalize_count; i++)
-        normalize = append(normalize, record_normalize(design, &stages->normalize[i]));
-    json_t *record = json_pack("{s:o, s:o, s:o, s:o, s:b}", "shape", record_shape(design), "stages",
-                               rc_record_stages(spec, design), "normalize", normalize, "pad_to",
+        normalize = append(normalize, record_normalize(plan, &stages->normalize[i]));
+    json_t *record = json_pack("{s:o, s:o, s:o, s:o, s:b}", "shape", record_shape(plan), "stages",
+                               rc_record_stages(spec, plan), "normalize", normalize, "pad_to",
                                stages->pad_to ? json_integer(stages->pad_to) : json_null(), "ops",
-                               design->output->ops.count > 0);
+                               plan->output->ops.count > 0);
     return add_unless_null(record, "width",
-                           takes_matrix(design) ? json_integer(design->from.count) : json_null());
+                           takes_matrix(plan) ? json_integer(plan->from.count) : json_null());
 }

@@ -8,9 +8,9 @@
 #include <jansson.h>
 
 /* The stages before the statistics. */
-json_t *rc_record_stages(const rc_spec *spec, const rc_transform_plan *design);
+json_t *rc_record_stages(const rc_spec *spec, const rc_transform_plan *plan);
 
 /* Those stages, and all else that a Normalizer needs. */
-json_t *rc_record_output(const rc_spec *spec, const rc_transform_plan *design);
+json_t *rc_record_output(const rc_spec *spec, const rc_transform_plan *plan);
 
 #endif

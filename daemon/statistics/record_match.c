@@ -8,16 +8,16 @@
 
 typedef struct matching {
     const rc_spec *spec;
-    const rc_transform_plan *design;
+    const rc_transform_plan *plan;
 } matching;
 
 static const rc_stream *stream_of(const matching *m, int32_t part) {
-    return &m->design->example->streams[rc_output_stream(m->design->output, part)];
+    return &m->plan->example->streams[rc_output_stream(m->plan->output, part)];
 }
 
 static rc_stream_spec spec_of(const matching *m, int32_t part) {
-    const rc_item_spec *item = &m->spec->items[m->design->example->item];
-    return item->streams[rc_output_stream(m->design->output, part)];
+    const rc_item_spec *item = &m->spec->items[m->plan->example->item];
+    return item->streams[rc_output_stream(m->plan->output, part)];
 }
 
 /* Negative for what names none. */
@@ -28,10 +28,10 @@ static int kind_named(const json_t *name) {
     return -1;
 }
 
-static bool is_related(const rc_transform_plan *design, long column) {
-    for (int32_t i = 0; i < design->output->stages.relative_count; i++)
-        for (int32_t j = 0; j < design->relations[i].column_count; j++)
-            if (design->relations[i].columns[j] == column)
+static bool is_related(const rc_transform_plan *plan, long column) {
+    for (int32_t i = 0; i < plan->output->stages.relative_count; i++)
+        for (int32_t j = 0; j < plan->relations[i].column_count; j++)
+            if (plan->relations[i].columns[j] == column)
                 return true;
     return false;
 }
@@ -43,8 +43,8 @@ static bool kind_acts(const matching *m, const char *columns, int kind) {
     if (kind < 0 || first < 0 || (*rest && *rest != ':'))
         return true;
     return kind >= RC_KIND_ANGLE &&
-           ((rc_kind_is_rotation(kind) && m->design->output->stages.rotation) ||
-            is_related(m->design, first));
+           ((rc_kind_is_rotation(kind) && m->plan->output->stages.rotation) ||
+            is_related(m->plan, first));
 }
 
 /* Whether each of `kinds` is among the others too, or need not be. */
@@ -114,16 +114,16 @@ static const char *find_difference(const matching *m, json_t *theirs, json_t *ou
 // NOLINTEND(misc-no-recursion)
 
 static bool is_a_row_long(const matching *m, int32_t part, double tick) {
-    const rc_clock *anchors = &m->design->example->anchors.clock;
+    const rc_clock *anchors = &m->plan->example->anchors.clock;
     return !rc_sampling_of(stream_of(m, part), anchors, 0, tick).changes_rate;
 }
 
 /* Whether the spec asks for sums or means that no default gives, over ticks that are not rows. */
 static bool declares_other_ticks(const matching *m) {
-    const rc_episode *example = m->design->example;
-    double hz = m->design->output->hz > 0 ? m->design->output->hz : m->spec->anchors.hz;
+    const rc_episode *example = m->plan->example;
+    double hz = m->plan->output->hz > 0 ? m->plan->output->hz : m->spec->anchors.hz;
     double tick = hz > 0 ? 1 / hz : example->streams[example->anchor_stream].step;
-    for (int32_t part = 0; part < m->design->output->from_count; part++) {
+    for (int32_t part = 0; part < m->plan->output->from_count; part++) {
         rc_stream_spec described = spec_of(m, part), undeclared = described;
         undeclared.kinds.count = 0;
         bool accrues = false;
@@ -145,14 +145,14 @@ static bool ticks_agree(const matching *m, json_t *stages, json_t *ours) {
         return agrees(m, theirs, own);
     double hz = json_number_value(json_object_get(theirs, "hz"));
     bool same = hz > 0;
-    for (int32_t part = 0; same && part < m->design->output->from_count; part++)
+    for (int32_t part = 0; same && part < m->plan->output->from_count; part++)
         same = is_a_row_long(m, part, 1 / hz);
     return same;
 }
 
-const char *rc_record_difference(const rc_spec *spec, const rc_transform_plan *design,
-                                 json_t *stages, json_t *ours) {
-    matching m = {spec, design};
+const char *rc_record_difference(const rc_spec *spec, const rc_transform_plan *plan, json_t *stages,
+                                 json_t *ours) {
+    matching m = {spec, plan};
     const char *key = find_difference(&m, stages, ours);
     return key || ticks_agree(&m, stages, ours) ? key : "tick";
 }
@@ -161,20 +161,20 @@ const char *rc_record_difference(const rc_spec *spec, const rc_transform_plan *d
 static bool scales_alike(const matching *m, json_t *theirs, json_t *ours) {
     if (theirs && !json_is_string(theirs))
         return agrees(m, theirs, ours) && agrees(m, ours, theirs);
-    const rc_transform_plan *design = m->design;
-    const rc_stages_spec *stages = &design->output->stages;
+    const rc_transform_plan *plan = m->plan;
+    const rc_stages_spec *stages = &plan->output->stages;
     const rc_normalize_spec *entry = stages->normalize;
     bool plain = stages->normalize_count == 1 && entry->eps == RC_DEFAULT_EPS && !entry->clip;
-    for (int32_t column = 0; plain && column < design->form.columns; column++)
-        plain = design->normalize[column] != NULL;
+    for (int32_t column = 0; plain && column < plan->program.columns; column++)
+        plain = plan->normalize[column] != NULL;
     return plain &&
            (!theirs || strcmp(json_string_value(theirs), rc_scaling_names[entry->mode]) == 0);
 }
 
-const char *rc_record_normalizer_difference(const rc_spec *spec, const rc_transform_plan *design,
+const char *rc_record_normalizer_difference(const rc_spec *spec, const rc_transform_plan *plan,
                                             json_t *entry, json_t *ours) {
-    const rc_output_spec *output = design->output;
-    matching m = {spec, design};
+    const rc_output_spec *output = plan->output;
+    matching m = {spec, plan};
     json_t *stages = json_object_get(entry, "stages");
     const char *key = find_difference(&m, stages, json_object_get(ours, "stages"));
     if (output->stages.relative_count && !json_object_get(stages, "relative"))

@@ -15,7 +15,7 @@ typedef struct number_list {
 } number_list;
 
 typedef struct filling {
-    const rc_transform_plan *design;
+    const rc_transform_plan *plan;
     rc_findings findings;
     const char *file, *noun;
     number_list flat, empty, holed;
@@ -47,7 +47,7 @@ static double number_at(const filling *f, const char *name, int32_t at) {
 }
 
 static bool fail_numbers(const filling *f, rc_scaling mode, int32_t at, rc_error *error) {
-    const rc_transform_plan *design = f->design;
+    const rc_transform_plan *plan = f->plan;
     const char *first = rc_measure_names[needs[mode][0]],
                *second = rc_measure_names[needs[mode][1]];
     if (f->file)
@@ -55,14 +55,14 @@ static bool fail_numbers(const filling *f, rc_scaling mode, int32_t at, rc_error
                        "%s: %s needs the %s and %s of %s %d of '%s', %s, and the file does not "
                        "have that",
                        f->file, rc_scaling_names[mode], first, second, f->noun, at,
-                       design->output->name,
+                       plan->output->name,
                        mode == RC_SCALING_MEAN_STD ? "the std not negative" : "in that order");
     if (f->findings.infinities && f->findings.infinities[at])
         return rc_fail(error, RC_ERROR_DATA,
                        "%s: %s %d of %s is infinite there, so it has no %s and %s",
-                       f->findings.infinities[at], f->noun, at, design->title, first, second);
+                       f->findings.infinities[at], f->noun, at, plan->title, first, second);
     return rc_fail(error, RC_ERROR_DATA, "%s %d of %s is too large to have a %s and %s", f->noun,
-                   at, design->title, first, second);
+                   at, plan->title, first, second);
 }
 
 /* From the numbers at `at` of the findings' lists. */
@@ -94,21 +94,21 @@ static bool fill_scale(filling *f, const rc_normalize_spec *entry, int32_t at, r
 }
 
 static bool warn(const filling *f, rc_diagnostics *diagnostics, const number_list *list,
-                 const char *what, const char *place, rc_error *error) {
+                 const char *what, const char *location, rc_error *error) {
     return !diagnostics || list->count == 0 ||
            rc_warn(diagnostics, error, "%s%s %s of %s %s %s%s", f->noun, list->count > 1 ? "s" : "",
-                   list->text, f->design->title, list->count > 1 ? "are" : "is", what, place);
+                   list->text, f->plan->title, list->count > 1 ? "are" : "is", what, location);
 }
 
-bool rc_scales_fill(const rc_transform_plan *design, rc_findings findings, const char *file,
+bool rc_scales_fill(const rc_transform_plan *plan, rc_findings findings, const char *file,
                     rc_diagnostics *diagnostics, rc_error *error) {
-    filling f = {design, findings, file, .noun = findings.by_channel ? "channel" : "column"};
-    const rc_program *form = &design->form;
-    int32_t channels = rc_output_channels(design->output, design->example).count;
-    for (int32_t i = 0; i < rc_program_scale_count(form); i++) {
-        int32_t plane = i / form->columns, column = i % form->columns;
-        if (!fill_scale(&f, design->normalize[column],
-                        findings.by_channel ? plane % channels : column, &design->scales[i], error))
+    filling f = {plan, findings, file, .noun = findings.by_channel ? "channel" : "column"};
+    const rc_program *program = &plan->program;
+    int32_t channels = rc_output_channels(plan->output, plan->example).count;
+    for (int32_t i = 0; i < rc_program_scale_count(program); i++) {
+        int32_t plane = i / program->columns, column = i % program->columns;
+        if (!fill_scale(&f, plan->normalize[column],
+                        findings.by_channel ? plane % channels : column, &plan->scales[i], error))
             return false;
     }
     return warn(&f, diagnostics, &f.holed, "NaN in places that reach the batches, such as ",

@@ -4,9 +4,9 @@
 
 #include "daemon/statistics/pass.h"
 
-/* Fills the design's scales. `file` is where the numbers came from, or NULL if they were measured.
+/* Fills the plan's scales. `file` is where the numbers came from, or NULL if they were measured.
  * Columns that cannot be scaled are named in a warning to `diagnostics`, unless that is NULL. */
-bool rc_scales_fill(const rc_transform_plan *design, rc_findings findings, const char *file,
+bool rc_scales_fill(const rc_transform_plan *plan, rc_findings findings, const char *file,
                     rc_diagnostics *diagnostics, rc_error *error);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct answer {
 } answer;
 
 struct rc_statistics {
-    rc_transform_plans *designs;
+    rc_transform_plans *plans;
     const rc_spec *spec;
     rc_statistics_tools tools;
     bool use_files;
@@ -37,33 +37,33 @@ static bool open_files(rc_statistics *s, rc_error *error) {
         return rc_stats_file_of_argument((rc_spec_context){spec, &s->arena, error},
                                          &s->files[spec->item_count]);
     rc_stats_amount amount = {0};
-    json_t *places = json_object();
+    json_t *positions = json_object();
     bool ok = true;
     for (int32_t i = 0; ok && i <= spec->item_count; i++) {
         const char *name = i < spec->item_count ? spec->items[i].stats : spec->stats;
-        const json_t *earlier = json_object_get(places, name);
+        const json_t *earlier = json_object_get(positions, name);
         if (earlier) {
             s->files[i] = s->files[json_integer_value(earlier)];
             json_incref(s->files[i].root);
         } else if (name) {
             ok = rc_stats_file_open((rc_spec_context){spec, &s->arena, error}, name, &amount,
                                     &s->files[i]) &&
-                 (json_object_set_new_nocheck(places, name, json_integer(i)) == 0 ||
+                 (json_object_set_new_nocheck(positions, name, json_integer(i)) == 0 ||
                   rc_fail_memory(error));
         }
     }
-    json_decref(places);
+    json_decref(positions);
     return ok;
 }
 
-bool rc_statistics_open(rc_transform_plans *designs, rc_statistics_tools tools, bool use_files,
+bool rc_statistics_open(rc_transform_plans *plans, rc_statistics_tools tools, bool use_files,
                         rc_statistics **opened, rc_error *error) {
-    const rc_spec *spec = designs->spec;
+    const rc_spec *spec = plans->spec;
     rc_statistics *s = calloc(1, sizeof *s);
     if (!s)
         return rc_fail_memory(error);
-    *s = (rc_statistics){.designs = designs, .spec = spec, .tools = tools, .use_files = use_files};
-    s->training = (rc_training){designs, .keeps_own_files = use_files};
+    *s = (rc_statistics){.plans = plans, .spec = spec, .tools = tools, .use_files = use_files};
+    s->training = (rc_training){plans, .keeps_own_files = use_files};
     s->files = rc_arena_array(&s->arena, (size_t)spec->item_count + 1, sizeof *s->files);
     s->answers = rc_arena_array(&s->arena, (size_t)spec->output_count, sizeof(answer *));
     bool ok =
@@ -89,14 +89,14 @@ void rc_statistics_close(rc_statistics *s) {
     free(s);
 }
 
-static rc_channels channels_of(const rc_transform_plan *design) {
-    return rc_output_channels(design->output, design->example);
+static rc_channels channels_of(const rc_transform_plan *plan) {
+    return rc_output_channels(plan->output, plan->example);
 }
 
 /* Items are measured together unless their shapes or their own statistics files set them apart. */
 static bool belong_together(const rc_spec *spec, const rc_transform_plan *a,
                             const rc_transform_plan *b) {
-    if (!a->example || !b->example || a->form.columns != b->form.columns)
+    if (!a->example || !b->example || a->program.columns != b->program.columns)
         return false;
     rc_channels x = channels_of(a), y = channels_of(b);
     return x.count == y.count && x.plane_lines == y.plane_lines &&
@@ -105,10 +105,10 @@ static bool belong_together(const rc_spec *spec, const rc_transform_plan *a,
 
 static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *error) {
     const rc_spec *spec = s->spec;
-    const rc_transform_plan *designs = s->designs->outputs[output], *design = &designs[item];
+    const rc_transform_plan *plans = s->plans->outputs[output], *plan = &plans[item];
     answer *answers = s->answers[output];
     for (int32_t other = 0; other < item; other++) {
-        if (!answers[other].file && belong_together(spec, design, &designs[other])) {
+        if (!answers[other].file && belong_together(spec, plan, &plans[other])) {
             answers[item] = (answer){answers[other].findings, NULL, true};
             json_incref(answers[item].findings.numbers);
             return true;
@@ -126,7 +126,7 @@ static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *er
     for (int32_t other = 0; other < spec->item_count; other++) {
         const rc_transform_plan *candidate = &training->outputs[output][other];
         members[other] =
-            belong_together(spec, design, candidate) && !rc_training_repeats(&s->training, other)
+            belong_together(spec, plan, candidate) && !rc_training_repeats(&s->training, other)
                 ? candidate
                 : NULL;
         any |= members[other] != NULL;
@@ -135,15 +135,15 @@ static bool measure(rc_statistics *s, int32_t output, int32_t item, rc_error *er
         return rc_spec_fail(spec, spec->items[item].line, error,
                             "the train part has no episode to give the statistics of %s; give it "
                             "a statistics file as `stats`",
-                            design->title);
-    rc_statistics_pass census = {design->output->name,
-                                 training->index,
-                                 members,
-                                 design->form.columns,
-                                 channels_of(design),
-                                 design->example->streams[design->output->from[0]].image !=
-                                     RC_IMAGE_NONE};
-    return rc_statistics_cache_get(s->tools, spec, &census, &s->arena, &answers[item].findings,
+                            plan->title);
+    rc_statistics_pass pass = {plan->output->name,
+                               training->index,
+                               members,
+                               plan->program.columns,
+                               channels_of(plan),
+                               plan->example->streams[plan->output->from[0]].image !=
+                                   RC_IMAGE_NONE};
+    return rc_statistics_cache_get(s->tools, spec, &pass, &s->arena, &answers[item].findings,
                                    error);
 }
 
@@ -154,21 +154,21 @@ static const rc_stats_file *file_of(const rc_statistics *s, int32_t item) {
 
 /* An output that is not normalised takes nothing from a file, so there the file may lack it. */
 static bool answer_item(rc_statistics *s, int32_t output, int32_t item, rc_error *error) {
-    const rc_transform_plan *design = &s->designs->outputs[output][item];
+    const rc_transform_plan *plan = &s->plans->outputs[output][item];
     answer *own = &s->answers[output][item];
     const rc_stats_file *file = file_of(s, item);
-    if (!design->example || own->findings.numbers)
+    if (!plan->example || own->findings.numbers)
         return true;
-    if (!design->scales && rc_output_has_pixels(design->output, design->example))
+    if (!plan->scales && rc_output_has_pixels(plan->output, plan->example))
         return (own->findings.numbers = json_object()) || rc_fail_memory(error);
     if (!file->root)
         return measure(s, output, item, error);
-    if (rc_stats_file_numbers((rc_spec_context){s->spec, &s->arena, error}, file, design,
+    if (rc_stats_file_numbers((rc_spec_context){s->spec, &s->arena, error}, file, plan,
                               &own->findings)) {
         own->file = file->path;
         return true;
     }
-    return !design->scales && error->status == RC_ERROR_SPEC && measure(s, output, item, error);
+    return !plan->scales && error->status == RC_ERROR_SPEC && measure(s, output, item, error);
 }
 
 static bool answer_output(rc_statistics *s, int32_t output, rc_error *error) {
@@ -176,7 +176,7 @@ static bool answer_output(rc_statistics *s, int32_t output, rc_error *error) {
         s->answers[output] = rc_arena_array(&s->arena, (size_t)s->spec->item_count, sizeof(answer));
     if (!s->answers[output])
         return rc_fail_memory(error);
-    bool ok = rc_transform_plans_need(s->designs, output, error);
+    bool ok = rc_transform_plans_need(s->plans, output, error);
     for (int32_t item = 0; ok && item < s->spec->item_count; item++)
         ok = answer_item(s, output, item, error);
     return ok;
@@ -223,31 +223,31 @@ static bool has_entry(const rc_statistics *s, int32_t output) {
     const rc_output_spec *own = &s->spec->outputs[output];
     bool has_stages = rc_stages_computing(&own->stages) || own->stages.pad_to;
     for (int32_t item = 0; !has_stages && item < s->spec->item_count; item++)
-        if (s->designs->examples[item] && rc_output_has_pixels(own, s->designs->examples[item]))
+        if (s->plans->examples[item] && rc_output_has_pixels(own, s->plans->examples[item]))
             return false;
-    return rc_transform_plans_is_numeric(s->designs, output);
+    return rc_transform_plans_is_numeric(s->plans, output);
 }
 
 /* A file serves any normalize here, but on the robot it stands for the one that it records. */
 static bool warn_of_files(rc_statistics *s, int32_t output, rc_diagnostics *diagnostics,
                           rc_error *error) {
-    bool is_numeric = rc_transform_plans_is_numeric(s->designs, output);
+    bool is_numeric = rc_transform_plans_is_numeric(s->plans, output);
     for (int32_t item = 0; is_numeric && item < s->spec->item_count; item++) {
         const rc_stats_file *file = file_of(s, item);
-        if (!file->root || !s->designs->examples[item])
+        if (!file->root || !s->plans->examples[item])
             continue;
-        /* What has no design has no statistics, and may still be served. */
-        if (!rc_transform_plans_need(s->designs, output, error))
+        /* What has no plan has no statistics, and may still be served. */
+        if (!rc_transform_plans_need(s->plans, output, error))
             return error->status == RC_ERROR_SPEC;
         if (!rc_stats_file_warn((rc_spec_context){s->spec, &s->arena, error}, file,
-                                &s->designs->outputs[output][item], diagnostics))
+                                &s->plans->outputs[output][item], diagnostics))
             return false;
     }
     return true;
 }
 
 bool rc_statistics_scale(rc_statistics *s, rc_diagnostics *diagnostics, rc_error *error) {
-    bool warned_of_choice = false, warned_of_weight = !s->designs->index->weights;
+    bool warned_of_choice = false, warned_of_weight = !s->plans->index->weights;
     for (int32_t output = 0; output < s->spec->output_count; output++) {
         if (s->spec->outputs[output].stages.normalize_count == 0)
             continue;
@@ -258,7 +258,7 @@ bool rc_statistics_scale(rc_statistics *s, rc_diagnostics *diagnostics, rc_error
         for (int32_t item = 0; item < s->spec->item_count; item++) {
             const answer *own = &s->answers[output][item];
             if (own->findings.numbers &&
-                !rc_scales_fill(&s->designs->outputs[output][item], own->findings, own->file,
+                !rc_scales_fill(&s->plans->outputs[output][item], own->findings, own->file,
                                 own->shared ? NULL : diagnostics, error))
                 return false;
         }
@@ -271,16 +271,16 @@ bool rc_statistics_scale(rc_statistics *s, rc_diagnostics *diagnostics, rc_error
 
 /* Null for an item without episodes. */
 static json_t *item_entry(const rc_statistics *s, int32_t output, int32_t item) {
-    const rc_transform_plan *design = &s->designs->outputs[output][item];
+    const rc_transform_plan *plan = &s->plans->outputs[output][item];
     rc_findings findings = s->answers[output][item].findings;
     if (!findings.numbers)
         return json_null();
     json_t *entry = json_copy(findings.numbers);
     json_object_del(entry, RC_FIRST_NAN);
-    if (json_object_update_new(entry, rc_record_output(s->spec, design)) == 0 &&
+    if (json_object_update_new(entry, rc_record_output(s->spec, plan)) == 0 &&
         (!findings.by_channel ||
          json_object_set_new(entry, "image",
-                             json_string(rc_image_kind_names[channels_of(design).image])) == 0))
+                             json_string(rc_image_kind_names[channels_of(plan).image])) == 0))
         return entry;
     json_decref(entry);
     return NULL;

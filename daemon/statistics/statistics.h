@@ -8,13 +8,13 @@
 
 typedef struct rc_statistics rc_statistics;
 
-/* `designs` and what `tools` holds outlive the statistics. Without `use_files` the spec's
+/* `plans` and what `tools` holds outlive the statistics. Without `use_files` the spec's
  * statistics files are not read, and all is measured. */
-bool rc_statistics_open(rc_transform_plans *designs, rc_statistics_tools tools, bool use_files,
+bool rc_statistics_open(rc_transform_plans *plans, rc_statistics_tools tools, bool use_files,
                         rc_statistics **statistics, rc_error *error);
 void rc_statistics_close(rc_statistics *statistics);
 
-/* Fills the scales of the designs that normalise. */
+/* Fills the scales of the plans that normalise. */
 bool rc_statistics_scale(rc_statistics *statistics, rc_diagnostics *diagnostics, rc_error *error);
 
 /* The text of a statistics file for all numeric outputs, valid until the statistics are closed. */

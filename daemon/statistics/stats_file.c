@@ -147,23 +147,23 @@ static bool is_of_item(const json_t *entry, const char *path) {
  * else those of its path; else all of them. They must agree. With no such entry the first stays,
  * for the caller to refuse. */
 static bool choose_dataset(rc_spec_context context, const rc_stats_file *file,
-                           const rc_transform_plan *design, json_t *ours, json_t **entry) {
+                           const rc_transform_plan *plan, json_t *ours, json_t **entry) {
     enum { ANY, BY_PATH, BY_PLACE };
-    const char *path = context.spec->items[design->example->item].path;
+    const char *path = context.spec->items[plan->example->item].path;
     json_t *datasets = json_object_get(*entry, "datasets"), *chosen = NULL;
     bool same_count = json_array_size(datasets) == (size_t)context.spec->item_count;
     for (int way = same_count ? BY_PLACE : BY_PATH; way >= ANY && !chosen; way--) {
         for (size_t i = 0; i < json_array_size(datasets); i++) {
             json_t *other = json_array_get(datasets, i);
             if (!json_is_object(other) || (way >= BY_PATH && !is_of_item(other, path)) ||
-                (way == BY_PLACE && i != (size_t)design->example->item) ||
-                rc_record_difference(context.spec, design, json_object_get(other, "stages"), ours))
+                (way == BY_PLACE && i != (size_t)plan->example->item) ||
+                rc_record_difference(context.spec, plan, json_object_get(other, "stages"), ours))
                 continue;
             if (chosen && !same_numbers(chosen, other))
                 return rc_fail(context.error, RC_ERROR_SPEC,
                                "%s has different statistics of '%s' for several datasets, and "
                                "which are those of %s is not clear; keep one",
-                               file->path, design->output->name, path);
+                               file->path, plan->output->name, path);
             chosen = other;
         }
     }
@@ -172,20 +172,20 @@ static bool choose_dataset(rc_spec_context context, const rc_stats_file *file,
 }
 
 static bool check_stages(rc_spec_context context, const rc_stats_file *file,
-                         const rc_transform_plan *design, json_t *stages, json_t *ours) {
+                         const rc_transform_plan *plan, json_t *stages, json_t *ours) {
     if (stages && !json_is_object(stages))
         return rc_fail(context.error, RC_ERROR_SPEC, "%s: the stages of '%s' must be an object",
-                       file->path, design->output->name);
-    const char *key = rc_record_difference(context.spec, design, stages, ours);
+                       file->path, plan->output->name);
+    const char *key = rc_record_difference(context.spec, plan, stages, ours);
     if (!key)
         return true;
     char *theirs = json_dumps(json_object_get(stages, key), JSON_ENCODE_ANY);
     char *own = json_dumps(json_object_get(ours, key), JSON_ENCODE_ANY);
-    rc_spec_error(context.spec, design->output->line, context.error,
+    rc_spec_error(context.spec, plan->output->line, context.error,
                   "the statistics of %s in %s were made after other stages: there '%.50s' is "
                   "%.500s, but here it is %.500s; make new ones with `robocached stats SPEC "
                   "--measure -o FILE`",
-                  design->title, file->path, key, theirs ? theirs : "absent", own ? own : "absent");
+                  plan->title, file->path, key, theirs ? theirs : "absent", own ? own : "absent");
     free(theirs);
     free(own);
     return false;
@@ -198,51 +198,51 @@ static size_t list_length(const json_t *given) {
 
 /* A declared matrix that no stage changes also takes the numbers that it has undeclared: one for
  * each column of its rows. */
-static bool suits_matrix_rows(const rc_transform_plan *design, size_t count) {
-    return design->tensor_row.rank > design->row.rank && !design->output->stages.relative_count &&
-           count == (size_t)rc_row_last_axis(&design->tensor_row);
+static bool suits_matrix_rows(const rc_transform_plan *plan, size_t count) {
+    return plan->tensor_row.rank > plan->row.rank && !plan->output->stages.relative_count &&
+           count == (size_t)rc_row_last_axis(&plan->tensor_row);
 }
 
 /* Other loaders' lists may run on over the zeros of pad_to. */
-static bool suits_columns(const rc_transform_plan *design, size_t count) {
-    size_t columns = (size_t)design->form.columns;
-    return count == columns || suits_matrix_rows(design, count) ||
-           (count > columns && count == (size_t)design->output->stages.pad_to);
+static bool suits_columns(const rc_transform_plan *plan, size_t count) {
+    size_t columns = (size_t)plan->program.columns;
+    return count == columns || suits_matrix_rows(plan, count) ||
+           (count > columns && count == (size_t)plan->output->stages.pad_to);
 }
 
 /* A frame's lists may also be by column, as robocached 0.1 wrote them. */
-static bool is_by_channel(const rc_transform_plan *design, const json_t *entry) {
+static bool is_by_channel(const rc_transform_plan *plan, const json_t *entry) {
     bool by_column = false;
     for (int i = 0; i < RC_MEASURE_COUNT; i++) {
         const json_t *given = json_object_get(entry, rc_measure_names[i]);
-        by_column |= json_is_array(given) && suits_columns(design, json_array_size(given));
+        by_column |= json_is_array(given) && suits_columns(plan, json_array_size(given));
     }
-    return rc_output_channels(design->output, design->example).image &&
+    return rc_output_channels(plan->output, plan->example).image &&
            (json_is_string(json_object_get(entry, "image")) || !by_column);
 }
 
-static size_t wanted_length(const rc_transform_plan *design, bool by_channel) {
-    return (size_t)(by_channel ? rc_output_channels(design->output, design->example).count
-                               : design->form.columns);
+static size_t wanted_length(const rc_transform_plan *plan, bool by_channel) {
+    return (size_t)(by_channel ? rc_output_channels(plan->output, plan->example).count
+                               : plan->program.columns);
 }
 
 static bool copy_measure(rc_spec_context context, const rc_stats_file *file,
-                         const rc_transform_plan *design, const char *name, const json_t *given,
+                         const rc_transform_plan *plan, const char *name, const json_t *given,
                          rc_findings findings) {
     json_t *list = json_object_get(findings.numbers, name);
-    size_t count = list_length(given), wanted = wanted_length(design, findings.by_channel);
-    if (findings.by_channel ? count != wanted : !suits_columns(design, count))
+    size_t count = list_length(given), wanted = wanted_length(plan, findings.by_channel);
+    if (findings.by_channel ? count != wanted : !suits_columns(plan, count))
         return rc_fail(context.error, RC_ERROR_SPEC,
                        "%s: the %s of '%s' has %zu numbers, but %s has %zu %s%s when it is "
                        "normalised",
-                       file->path, name, design->output->name, count, design->title, wanted,
+                       file->path, name, plan->output->name, count, plan->title, wanted,
                        findings.by_channel ? "channel" : "column", wanted == 1 ? "" : "s");
     for (size_t i = 0; i < wanted; i++) {
         const json_t *value = json_is_array(given) ? json_array_get(given, i % count) : given;
         if (!json_is_number(value) && !json_is_null(value))
             return rc_fail(context.error, RC_ERROR_SPEC,
                            "%s: the %s of '%s' must be a flat list of numbers", file->path, name,
-                           design->output->name);
+                           plan->output->name);
         if (json_array_append_new(list, json_is_null(value) ? json_null()
                                                             : json_real(json_number_value(value))))
             return rc_fail_memory(context.error);
@@ -251,10 +251,10 @@ static bool copy_measure(rc_spec_context context, const rc_stats_file *file,
 }
 
 static bool copy_numbers(rc_spec_context context, const rc_stats_file *file,
-                         const rc_transform_plan *design, const json_t *entry,
+                         const rc_transform_plan *plan, const json_t *entry,
                          rc_findings *findings) {
     json_t *numbers = findings->numbers;
-    findings->by_channel = is_by_channel(design, entry);
+    findings->by_channel = is_by_channel(plan, entry);
     for (int i = 0; i < RC_MEASURE_COUNT; i++) {
         const char *name = rc_measure_names[i];
         const json_t *given = json_object_get(entry, name);
@@ -262,31 +262,31 @@ static bool copy_numbers(rc_spec_context context, const rc_stats_file *file,
             continue;
         if (json_object_set_new(numbers, name, json_array()) != 0)
             return rc_fail_memory(context.error);
-        if (!copy_measure(context, file, design, name, given, *findings))
+        if (!copy_measure(context, file, plan, name, given, *findings))
             return false;
     }
     json_t *count = json_object_get(entry, "count");
-    return json_array_size(count) != wanted_length(design, findings->by_channel) ||
+    return json_array_size(count) != wanted_length(plan, findings->by_channel) ||
            json_object_set(numbers, "count", count) == 0 || rc_fail_memory(context.error);
 }
 
-static json_t *find_entry(const rc_stats_file *file, const rc_transform_plan *design) {
-    return json_object_get(json_object_get(file->root, "outputs"), design->output->name);
+static json_t *find_entry(const rc_stats_file *file, const rc_transform_plan *plan) {
+    return json_object_get(json_object_get(file->root, "outputs"), plan->output->name);
 }
 
 bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
-                           const rc_transform_plan *design, rc_findings *findings) {
-    json_t *entry = find_entry(file, design);
+                           const rc_transform_plan *plan, rc_findings *findings) {
+    json_t *entry = find_entry(file, plan);
     if (!json_is_object(entry))
-        return rc_spec_fail(context.spec, design->output->line, context.error,
+        return rc_spec_fail(context.spec, plan->output->line, context.error,
                             "%s has no statistics under outputs.%s", file->path,
-                            design->output->name);
-    json_t *ours = rc_record_stages(context.spec, design);
+                            plan->output->name);
+    json_t *ours = rc_record_stages(context.spec, plan);
     rc_findings copy = {.numbers = json_object()};
     bool ok = ((ours && copy.numbers) || rc_fail_memory(context.error)) &&
-              choose_dataset(context, file, design, ours, &entry) &&
-              check_stages(context, file, design, json_object_get(entry, "stages"), ours) &&
-              copy_numbers(context, file, design, entry, &copy);
+              choose_dataset(context, file, plan, ours, &entry) &&
+              check_stages(context, file, plan, json_object_get(entry, "stages"), ours) &&
+              copy_numbers(context, file, plan, entry, &copy);
     json_decref(ours);
     if (ok)
         *findings = copy;
@@ -296,11 +296,11 @@ bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
 }
 
 /* For such a file: `ours` as if the matrix were undeclared, where its rows are normalised alike. */
-static void fold_normalize(const rc_transform_plan *design, const json_t *entry, json_t *ours) {
+static void fold_normalize(const rc_transform_plan *plan, const json_t *entry, json_t *ours) {
     size_t side = json_array_size(json_object_get(entry, "count")), i;
-    bool alike = design->normalize && suits_matrix_rows(design, side);
-    for (size_t column = 0; alike && column < (size_t)design->form.columns; column++)
-        alike = design->normalize[column] == design->normalize[column % side];
+    bool alike = plan->normalize && suits_matrix_rows(plan, side);
+    for (size_t column = 0; alike && column < (size_t)plan->program.columns; column++)
+        alike = plan->normalize[column] == plan->normalize[column % side];
     json_t *rule;
     json_array_foreach(alike ? json_object_get(ours, "normalize") : NULL, i, rule) {
         json_t *columns = json_object_get(rule, "columns");
@@ -310,27 +310,26 @@ static void fold_normalize(const rc_transform_plan *design, const json_t *entry,
 }
 
 bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file,
-                        const rc_transform_plan *design, rc_diagnostics *diagnostics) {
-    json_t *entry = find_entry(file, design);
+                        const rc_transform_plan *plan, rc_diagnostics *diagnostics) {
+    json_t *entry = find_entry(file, plan);
     if (!json_is_object(entry))
         return true;
-    json_t *ours = rc_record_output(context.spec, design);
+    json_t *ours = rc_record_output(context.spec, plan);
     if (!ours)
         return rc_fail_memory(context.error);
     /* Where the choice is not clear the first entry stays, and the numbers are refused or unused.
      */
-    (void)choose_dataset(context, file, design, json_object_get(ours, "stages"), &entry);
-    fold_normalize(design, entry, ours);
-    const char *key = rc_record_normalizer_difference(context.spec, design, entry, ours);
+    (void)choose_dataset(context, file, plan, json_object_get(ours, "stages"), &entry);
+    fold_normalize(plan, entry, ours);
+    const char *key = rc_record_normalizer_difference(context.spec, plan, entry, ours);
     json_decref(ours);
     /* A Normalizer spreads a lone number over all axes, but takes a list to be along the last. */
-    if (!key && design->scales && is_by_channel(design, entry) &&
-        !json_object_get(entry, "image") &&
-        (wanted_length(design, true) > 1 || json_object_get(entry, "shape")))
+    if (!key && plan->scales && is_by_channel(plan, entry) && !json_object_get(entry, "image") &&
+        (wanted_length(plan, true) > 1 || json_object_get(entry, "shape")))
         key = "image";
     return !key || rc_warn(diagnostics, context.error,
                            "%s does not record the '%.50s' that %s has in this spec. The batches "
                            "follow the spec, so this file does not suit a Normalizer; "
                            "loader.stats() or `robocached stats` gives one that does",
-                           file->path, key, design->title);
+                           file->path, key, plan->title);
 }

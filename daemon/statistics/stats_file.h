@@ -23,14 +23,14 @@ bool rc_stats_file_open(rc_spec_context context, const char *name, rc_stats_amou
 /* The spec's `stats_text`. */
 bool rc_stats_file_of_argument(rc_spec_context context, rc_stats_file *file);
 
-/* A new object with those measures that the file has for the design, each a list of a number or
+/* A new object with those measures that the file has for the plan, each a list of a number or
  * null for every column or channel. Fails with RC_ERROR_SPEC if it has none, or none for these
  * stages. */
 bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
-                           const rc_transform_plan *design, rc_findings *findings);
+                           const rc_transform_plan *plan, rc_findings *findings);
 
-/* Warns if a Normalizer would do with the file's entry what the design does not. */
+/* Warns if a Normalizer would do with the file's entry what the plan does not. */
 bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file,
-                        const rc_transform_plan *design, rc_diagnostics *diagnostics);
+                        const rc_transform_plan *plan, rc_diagnostics *diagnostics);
 
 #endif

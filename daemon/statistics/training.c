@@ -47,7 +47,7 @@ static bool build_index(rc_training *t, rc_statistics_tools tools, rc_error *err
     return ok;
 }
 
-static bool open_designs(rc_training *t, rc_statistics_tools tools, rc_error *error) {
+static bool open_plans(rc_training *t, rc_statistics_tools tools, rc_error *error) {
     const rc_spec *spec = t->own->spec;
     const rc_item_spec *first = NULL;
     rc_transform_plans opened;
@@ -55,7 +55,7 @@ static bool open_designs(rc_training *t, rc_statistics_tools tools, rc_error *er
         return false;
     if (build_index(t, tools, error) &&
         rc_transform_plans_open(&t->spec, &t->index, &t->arena, &opened, error)) {
-        t->designs = opened;
+        t->plans = opened;
         return true;
     }
     if (first && (error->status == RC_ERROR_DATA || error->status == RC_ERROR_SPEC))
@@ -67,11 +67,11 @@ static bool open_designs(rc_training *t, rc_statistics_tools tools, rc_error *er
     return false;
 }
 
-bool rc_training_plans(rc_training *t, rc_statistics_tools tools, rc_transform_plans **designs,
+bool rc_training_plans(rc_training *t, rc_statistics_tools tools, rc_transform_plans **plans,
                        rc_error *error) {
     bool is_validation = rc_spec_is_validation(t->own->spec);
-    *designs = is_validation ? &t->designs : t->own;
-    return !is_validation || t->designs.spec || open_designs(t, tools, error);
+    *plans = is_validation ? &t->plans : t->own;
+    return !is_validation || t->plans.spec || open_plans(t, tools, error);
 }
 
 bool rc_training_repeats(const rc_training *t, int32_t item) {

@@ -6,9 +6,8 @@
 #include <string.h>
 
 /* Levels of 0 to 255 would stand beside floats of 0 to 1. */
-static bool check_image_types(const rc_transform_plans *designs, const rc_output_spec *output,
-                              rc_error *error) {
-    const rc_index *index = designs->index;
+static bool check_image_types(const rc_spec *spec, const rc_index *index,
+                              const rc_output_spec *output, rc_error *error) {
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         for (const int32_t *s = output->from; s < output->from + output->from_count; s++) {
             const rc_view *first = &index->episodes[0].streams[*s].view,
@@ -16,7 +15,7 @@ static bool check_image_types(const rc_transform_plans *designs, const rc_output
             if (rc_row_is_image(&first->row) == rc_row_is_image(&own->row) ||
                 own->row.dtype == first->row.dtype)
                 continue;
-            return rc_spec_fail(designs->spec, output->line, error,
+            return rc_spec_fail(spec, output->line, error,
                                 "'%s' mixes images and numbers: %s: %s is %s, but %s: %s is %s; "
                                 "store all its frames as uint8, or leave those episodes out",
                                 output->name, first->array.file->path, first->array.path,
@@ -28,16 +27,16 @@ static bool check_image_types(const rc_transform_plans *designs, const rc_output
 }
 
 /* The declared kind of each of the output's columns, as it is written. The caller frees it. */
-static uint8_t *written_kinds(const rc_transform_plan *design) {
-    const rc_program *form = &design->form;
-    uint8_t *kinds = calloc((size_t)form->columns, 1), *next = kinds;
-    rc_kind rotation = design->output->stages.rotation;
-    for (int32_t i = 0; kinds && i < design->from.count; i++) {
-        rc_column column = design->from.columns[i];
+static uint8_t *written_kinds(const rc_transform_plan *plan) {
+    const rc_program *program = &plan->program;
+    uint8_t *kinds = calloc((size_t)program->columns, 1), *next = kinds;
+    rc_kind rotation = plan->output->stages.rotation;
+    for (int32_t i = 0; kinds && i < plan->from.count; i++) {
+        rc_column column = plan->from.columns[i];
         int kind = column.is_declared ? column.source.kind : RC_KIND_PLAIN;
         if (!rotation || !rc_kind_is_rotation(kind)) {
             *next++ = (uint8_t)kind;
-        } else if (column.place == 0) {
+        } else if (column.position == 0) {
             next += kind == RC_KIND_POSE_MATRIX ? 3 : 0;
             memset(next, (int)rotation, (size_t)rc_kind_columns(rotation));
             next += rc_kind_columns(rotation);
@@ -69,8 +68,8 @@ static bool check_pair(const rc_spec *spec, const rc_transform_plan *a, const rc
                        const uint8_t *of_b, bool *alike, rc_error *error) {
     uint8_t *of_a = written_kinds(a);
     bool ok = of_a || rc_fail_memory(error);
-    bool same_width = *alike = a->form.columns == b->form.columns;
-    for (int32_t i = 0; ok && i < a->form.columns && i < b->form.columns; i++) {
+    bool same_width = *alike = a->program.columns == b->program.columns;
+    for (int32_t i = 0; ok && i < a->program.columns && i < b->program.columns; i++) {
         *alike &= of_a[i] == of_b[i];
         if (kinds_clash(of_a[i], of_b[i], same_width))
             ok = fail_kinds(spec, i, a, of_a[i], b, of_b[i], error);
@@ -80,19 +79,19 @@ static bool check_pair(const rc_spec *spec, const rc_transform_plan *a, const rc
 }
 
 /* An item that is like an earlier one clashes only where that one does, so many are quick. */
-static bool check_item(const rc_spec *spec, const rc_transform_plan *designs,
+static bool check_item(const rc_spec *spec, const rc_transform_plan *plans,
                        const rc_transform_plan *b, rc_error *error) {
     uint8_t *kinds = written_kinds(b);
     bool ok = kinds || rc_fail_memory(error), alike = false;
-    for (const rc_transform_plan *a = designs; ok && !alike && a < b; a++)
+    for (const rc_transform_plan *a = plans; ok && !alike && a < b; a++)
         ok = !a->example || check_pair(spec, a, b, kinds, &alike, error);
     free(kinds);
     return ok;
 }
 
-static bool check_kinds(const rc_spec *spec, const rc_transform_plan *designs, rc_error *error) {
-    for (const rc_transform_plan *b = designs; b < designs + spec->item_count; b++)
-        if (b->example && !check_item(spec, designs, b, error))
+static bool check_kinds(const rc_spec *spec, const rc_transform_plan *plans, rc_error *error) {
+    for (const rc_transform_plan *b = plans; b < plans + spec->item_count; b++)
+        if (b->example && !check_item(spec, plans, b, error))
             return false;
     return true;
 }
@@ -112,22 +111,21 @@ static const rc_stream *find_late_stream(const rc_output_spec *output, const rc_
 }
 
 /* A window is the sum of its deltas, so only its last ones can be spared. */
-static bool check_zeroed_deltas(const rc_transform_plans *designs, const rc_output_spec *output,
-                                rc_error *error) {
+static bool check_zeroed_deltas(const rc_spec *spec, const rc_index *index,
+                                const rc_output_spec *output, rc_error *error) {
     static const char harm[] =
         "pad: zero would erase a delta that the real steps after it build on";
     if (!output->pad_zero || output->step_count == 1 || !rc_stages_have_delta(&output->stages))
         return true;
     for (int32_t i = 0; i < output->step_count; i++)
         if (output->steps[i] < (i ? output->steps[i - 1] : 0))
-            return rc_spec_fail(designs->spec, output->line, error,
+            return rc_spec_fail(spec, output->line, error,
                                 "'%s' has negative or unordered steps, so %s; use pad: edge",
                                 output->name, harm);
-    const rc_index *index = designs->index;
     for (const rc_episode *e = index->episodes; e < index->episodes + index->episode_count; e++) {
         const rc_stream *late = find_late_stream(output, e);
         if (late)
-            return rc_spec_fail(designs->spec, output->line, error,
+            return rc_spec_fail(spec, output->line, error,
                                 "%s: %s starts after the first step of '%s', so %s; use pad: edge, "
                                 "or later anchors with skip_first or anchors: {hz: F}",
                                 e->file->path, late->view.array.path, output->name, harm);
@@ -135,10 +133,9 @@ static bool check_zeroed_deltas(const rc_transform_plans *designs, const rc_outp
     return true;
 }
 
-bool rc_refuse_conflicts(const rc_transform_plans *designs, int32_t number, rc_error *error) {
-    const rc_output_spec *output = &designs->spec->outputs[number];
-    return check_image_types(designs, output, error) &&
-           check_zeroed_deltas(designs, output, error) &&
-           (!designs->staged[number] ||
-            check_kinds(designs->spec, designs->outputs[number], error));
+bool rc_refuse_conflicts(const rc_spec *spec, const rc_index *index, const rc_output_spec *output,
+                         const rc_transform_plan *plans, rc_error *error) {
+    return check_image_types(spec, index, output, error) &&
+           check_zeroed_deltas(spec, index, output, error) &&
+           (!plans || check_kinds(spec, plans, error));
 }

@@ -2,9 +2,11 @@
 #ifndef RC_TRANSFORMS_CONFLICTS_H
 #define RC_TRANSFORMS_CONFLICTS_H
 
-#include "daemon/transforms/plans.h"
+#include "daemon/transforms/plan.h"
 
-/* Refuses an output that its episodes do not suit. A staged output's designs must be built. */
-bool rc_refuse_conflicts(const rc_transform_plans *designs, int32_t output, rc_error *error);
+/* Refuses an output that its episodes do not suit. `plans` has one for each item, or is NULL if the
+ * output is not staged. */
+bool rc_refuse_conflicts(const rc_spec *spec, const rc_index *index, const rc_output_spec *output,
+                         const rc_transform_plan *plans, rc_error *error);
 
 #endif

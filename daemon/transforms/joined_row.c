@@ -6,8 +6,8 @@
 
 static void set_kind(rc_column *columns, int64_t start, int64_t stop, const rc_kind_spec *entry) {
     for (int64_t i = start; i < stop; i++) {
-        columns[i].place = (uint8_t)((i - start) % rc_kind_columns(entry->kind));
-        columns[i].source.column -= columns[i].place;
+        columns[i].position = (uint8_t)((i - start) % rc_kind_columns(entry->kind));
+        columns[i].source.column -= columns[i].position;
         columns[i].source.kind = (uint8_t)entry->kind;
         columns[i].is_declared = !entry->is_recognised;
     }

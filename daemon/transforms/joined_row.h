@@ -6,7 +6,7 @@
 
 typedef struct rc_column {
     rc_source source; /* of the number or the whole rotation that it belongs to */
-    uint8_t place;    /* within that rotation; 0 for a number */
+    uint8_t position; /* within that rotation; 0 for a number */
     bool is_declared; /* otherwise its kind is plain, or was recognised */
 } rc_column;
 

@@ -1,3 +1,3 @@
 sources = files(
-  'conflicts.c', 'joined_row.c', 'plan.c', 'plans.c', 'relative.c', 'spans.c')
+  'build.c', 'channels.c', 'conflicts.c', 'joined_row.c', 'plans.c', 'relative.c', 'spans.c')
 needs = [modules['dataset']]

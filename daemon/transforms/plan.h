@@ -1,5 +1,4 @@
-/* A design: an output's stages, worked out against one item's streams, and the form that runs them.
- */
+/* A transform plan: an output's stages for one item, and the program that runs them. */
 #ifndef RC_TRANSFORMS_PLAN_H
 #define RC_TRANSFORMS_PLAN_H
 
@@ -18,9 +17,9 @@ typedef struct rc_transform_plan {
     const char *title;         /* the output, and in a mixture the item, for messages */
     rc_joined_row from;
     rc_relation *relations;
-    rc_program form;
-    /* Both NULL without `normalize`. For each of the form's columns its entry or NULL, and the
-     * form's scale, which gives NaN until the statistics have filled it. */
+    rc_program program;
+    /* Both NULL without `normalize`. For each of the program's columns its entry or NULL, and the
+     * program's scale, which gives NaN until the statistics have filled it. */
     const rc_normalize_spec **normalize;
     rc_scale *scales;
     int32_t lines;
@@ -28,13 +27,5 @@ typedef struct rc_transform_plan {
      * its two axes. Their dtypes are not set. */
     rc_row_type row, tensor_row;
 } rc_transform_plan;
-
-bool rc_transform_plan_build(rc_spec_context context, const rc_output_spec *output,
-                             const rc_episode *example, rc_transform_plan *design);
-
-/* The form that interpolates one stream by its kinds, and does nothing else. Its output is staged,
- * with `run` equal to the form's columns. `stream` may have recognised kinds too. */
-bool rc_kinds_program(rc_spec_context context, const rc_stream_spec *stream, const rc_row_type *row,
-                      rc_program *form);
 
 #endif

@@ -4,10 +4,10 @@
 
 #include "daemon/transforms/plan.h"
 
-/* Lists the entry's columns in its relation, whose `to` is set, and gives their cells a base.
- * `drafts` has a cell for each column of the design's `from`. */
-bool rc_relate_column_ops(rc_spec_context context, rc_transform_plan *design, int32_t entry,
-                          rc_column_op *drafts);
+/* Lists the entry's columns in its relation, whose `to` is set, and gives their column ops a base.
+ * `unordered` has a column op for each column of the plan's `from`. */
+bool rc_relate_column_ops(rc_spec_context context, rc_transform_plan *plan, int32_t entry,
+                          rc_column_op *unordered);
 
 /* The refusal of a stage that needs the order of this `quat`. */
 bool rc_fail_unordered(rc_spec_context context, int line, const char *stage,

@@ -134,19 +134,19 @@ static bool cpu_wait(rc_queue *queue, double *seconds, rc_error *error) {
     return true;
 }
 
-typedef struct copying {
+typedef struct copy_job {
     char *to;
     const char *from;
-} copying;
+} copy_job;
 
 static void copy_bytes(void *context, int64_t begin, int64_t end) {
-    const copying *work = context;
+    const copy_job *work = context;
     memcpy(work->to + begin, work->from + begin, (size_t)(end - begin));
 }
 
 static bool cpu_copy(rc_queue *queue, void *to, const void *from, size_t bytes, rc_error *error) {
     (void)error;
-    copying work = {to, from};
+    copy_job work = {to, from};
     rc_pool_run(((cpu_queue *)queue)->backend->pool, (int64_t)bytes, 1 << 20, copy_bytes, &work);
     return true;
 }

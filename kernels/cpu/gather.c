@@ -101,13 +101,13 @@ typedef struct window_memory {
 
 static void read_steps(const gathering *work, const rc_sample *sample, const rc_output *output,
                        int32_t first, int32_t count, window_memory *memory, int32_t place) {
-    const rc_program *form = rc_gather_program(work->recipe, output, sample);
+    const rc_program *program = rc_gather_program(work->recipe, output, sample);
     for (int32_t p = 0; p < output->part_count; p++) {
         const rc_track *track = &sample->tracks[output->first_part + p];
         rc_pick picks[GROUP];
         pick_steps(work, sample, output, track, first, count, picks);
         for (int32_t i = 0, at = place + p; i < count; i++, at += output->part_count) {
-            memory->readings[at] = rc_gather_reading(output, form, p, track, picks[i]);
+            memory->readings[at] = rc_gather_reading(output, program, p, track, picks[i]);
             __builtin_prefetch(memory->readings[at].row);
             if (output->has_spans)
                 memory->spans[at] =
@@ -119,12 +119,12 @@ static void read_steps(const gathering *work, const rc_sample *sample, const rc_
 /* Returns whether one of them is padding. */
 static bool read_bases(const gathering *work, const rc_sample *sample, const rc_output *output,
                        window_memory *memory) {
-    const rc_program *form = rc_gather_program(work->recipe, output, sample);
+    const rc_program *program = rc_gather_program(work->recipe, output, sample);
     bool padding = false;
     for (int32_t b = 0, part = output->part_count; b < output->base_count; b++, part++) {
         const rc_track *track = &sample->tracks[output->first_part + part];
         rc_pick pick = rc_gather_base_pick(sample, track);
-        memory->readings[b] = rc_gather_reading(output, form, part, track, pick);
+        memory->readings[b] = rc_gather_reading(output, program, part, track, pick);
         if (output->has_spans)
             memory->spans[b] = rc_gather_span(work->recipe, output, sample, track, -1, pick);
         padding |= rc_pick_is_padding(pick);
@@ -133,11 +133,11 @@ static bool read_bases(const gathering *work, const rc_sample *sample, const rc_
 }
 
 static void finish_staged_row(const rc_sample *sample, const rc_output *output,
-                              const rc_program *form, int32_t step, const rc_reading *readings,
+                              const rc_program *program, int32_t step, const rc_reading *readings,
                               bool padding) {
     char *row = rc_gather_row(output, sample, step);
-    int64_t size = rc_element_size(output->dtype), zeros = output->run - form->columns;
-    for (int64_t at = form->columns; zeros > 0 && at < output->width; at += output->run)
+    int64_t size = rc_element_size(output->dtype), zeros = output->run - program->columns;
+    for (int64_t at = program->columns; zeros > 0 && at < output->width; at += output->run)
         memset(row + at * size, 0, (size_t)(zeros * size));
     for (int32_t p = 0; p < output->part_count; p++)
         padding |= readings[p].padding;
@@ -151,8 +151,8 @@ static int32_t write_staged_steps(const gathering *work, const rc_sample *sample
     int32_t parts = output->part_count, before = output->base_count, own = before + parts;
     int32_t room = ((output->has_spans ? MOST_SPANS : MOST_READINGS) - own) / parts;
     rc_readings all = {memory.readings, output->has_spans ? memory.spans : NULL};
-    const rc_program *form = rc_gather_program(work->recipe, output, sample);
-    rc_window window = {.form = form,
+    const rc_program *program = rc_gather_program(work->recipe, output, sample);
+    rc_window window = {.program = program,
                         .readings = rc_readings_from(all, own),
                         .bases = all,
                         .step_count = count < room ? count : room,
@@ -167,9 +167,10 @@ static int32_t write_staged_steps(const gathering *work, const rc_sample *sample
     read_steps(work, sample, output, first, window.step_count, &memory, own);
     rc_sheet sheet = {
         rc_gather_row(output, sample, first), output->dtype, 0, output->width, output->run, 1};
-    rc_cpu_write_column_ops(&window, 0, form->cell_count, sheet);
+    rc_cpu_write_column_ops(&window, 0, program->op_count, sheet);
     for (int32_t i = 0; i < window.step_count; i++, own += parts)
-        finish_staged_row(sample, output, form, first + i, &memory.readings[own], base_is_padding);
+        finish_staged_row(sample, output, program, first + i, &memory.readings[own],
+                          base_is_padding);
     return window.step_count;
 }
 

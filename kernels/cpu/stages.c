@@ -4,40 +4,40 @@
 
 enum { LONGEST_RUN = 256 };
 
-typedef enum cell_class { NUMBER, TURN, MATRIX } cell_class;
+typedef enum op_class { NUMBER, TURN, MATRIX } op_class;
 
 /* Steps are the inner loop, so that a base is worked out once. */
-RC_SHARED void write_cell(const rc_window *window, const rc_column_op *cell, cell_class is,
-                          rc_sheet sheet) {
-    const rc_program form = *window->form;
-    bool delta = cell->relative == RC_RELATIVE_DELTA;
+RC_SHARED void write_op(const rc_window *window, const rc_column_op *op, op_class is,
+                        rc_sheet sheet) {
+    const rc_program program = *window->program;
+    bool delta = op->relative == RC_RELATIVE_DELTA;
     for (int32_t line = 0; line < window->lines; line++) {
         rc_readings readings = window->readings, before = window->before;
-        rc_line_place place = {sheet.memory, sheet.first + line * sheet.line_stride,
-                               sheet.column_stride, sheet.dtype,
-                               rc_program_first_scale(&form, line)};
+        rc_line_output out = {sheet.memory, sheet.first + line * sheet.line_stride,
+                              sheet.column_stride, sheet.dtype,
+                              rc_program_first_scale(&program, line)};
         rc_base base;
         for (int32_t step = 0; step < window->step_count; step++) {
             bool own = delta && before.parts;
             rc_readings from = own ? before : window->bases;
             if (step == 0 || delta)
-                base = is == MATRIX ? rc_matrix_base(cell, from, own, line)
-                                    : rc_column_op_base(cell, is == TURN, from, own, line);
+                base = is == MATRIX ? rc_matrix_base(op, from, own, line)
+                                    : rc_column_op_base(op, is == TURN, from, own, line);
             if (is == MATRIX)
-                rc_matrix_write(&form, cell, readings, line, &base, place, sheet.line_stride);
+                rc_matrix_write(&program, op, readings, line, &base, out, sheet.line_stride);
             else
-                rc_column_op_write(&form, cell, is == TURN, readings, line, &base, place);
+                rc_column_op_write(&program, op, is == TURN, readings, line, &base, out);
             before = readings;
             readings = rc_readings_from(readings, window->part_count);
-            place.first += sheet.step_stride;
+            out.first += sheet.step_stride;
         }
     }
 }
 
-/* The rarer cells have one copy of the code, which decides everything as it runs. */
-__attribute__((noinline)) static void write_any_cell(rc_window window, const rc_column_op *cell,
-                                                     cell_class is, rc_sheet sheet) {
-    write_cell(&window, cell, is, sheet);
+/* The rarer column ops have one copy of the code, which decides everything as it runs. */
+__attribute__((noinline)) static void write_any_op(rc_window window, const rc_column_op *op,
+                                                   op_class is, rc_sheet sheet) {
+    write_op(&window, op, is, sheet);
 }
 
 /* The rest of this file gives the same bits for runs of plain numbers, a vector at a time. */
@@ -47,14 +47,14 @@ static bool follows(rc_source next, rc_source source) {
            next.column == source.column + 1;
 }
 
-static int32_t run_length(const rc_column_op *cell, int32_t most) {
-    bool relative = cell->relative != RC_RELATIVE_NONE;
-    if (cell->own.kind != RC_KIND_PLAIN || (relative && cell->base.kind != RC_KIND_PLAIN))
+static int32_t run_length(const rc_column_op *op, int32_t most) {
+    bool relative = op->relative != RC_RELATIVE_NONE;
+    if (op->own.kind != RC_KIND_PLAIN || (relative && op->base.kind != RC_KIND_PLAIN))
         return 1;
     int32_t count = 1;
-    for (; count < most && count < LONGEST_RUN; count++, cell++)
-        if (!follows(cell[1].own, cell->own) || cell[1].relative != cell->relative ||
-            (relative && !follows(cell[1].base, cell->base)))
+    for (; count < most && count < LONGEST_RUN; count++, op++)
+        if (!follows(op[1].own, op->own) || op[1].relative != op->relative ||
+            (relative && !follows(op[1].base, op->base)))
             break;
     return count;
 }
@@ -69,51 +69,51 @@ RC_SHARED void read_run(const rc_window *window, rc_source source, rc_readings r
             values[i] = rc_number_at(source, readings, line);
 }
 
-RC_SHARED void finish_run(const rc_column_op *cell, const rc_scale *scales, bool blank,
-                          int32_t count, double *restrict values, double *restrict base) {
-    if (cell->relative == RC_RELATIVE_DELTA) {
+RC_SHARED void finish_run(const rc_column_op *op, const rc_scale *scales, bool blank, int32_t count,
+                          double *restrict values, double *restrict base) {
+    if (op->relative == RC_RELATIVE_DELTA) {
         for (int32_t i = 0; i < count; i++) {
             double value = values[i];
             values[i] -= base[i];
             base[i] = value;
         }
-    } else if (cell->relative) {
+    } else if (op->relative) {
         for (int32_t i = 0; i < count; i++)
             values[i] -= base[i];
     }
     if (blank)
         memset(values, 0, count * sizeof *values);
     for (int32_t i = 0; scales && i < count; i++)
-        values[i] = rc_scaled(values[i], &scales[cell->column + i]);
+        values[i] = rc_scaled(values[i], &scales[op->column + i]);
 }
 
-RC_SHARED void write_run(const rc_window *window, const rc_column_op *cell, int32_t count,
+RC_SHARED void write_run(const rc_window *window, const rc_column_op *op, int32_t count,
                          rc_sheet sheet) {
-    const rc_program *form = window->form;
-    bool dense = sheet.column_stride == 1, unchanged = dense && !form->scales && !cell->computed;
-    bool from_before = cell->relative == RC_RELATIVE_DELTA && window->before.parts;
+    const rc_program *program = window->program;
+    bool dense = sheet.column_stride == 1, unchanged = dense && !program->scales && !op->computed;
+    bool from_before = op->relative == RC_RELATIVE_DELTA && window->before.parts;
     int64_t size = rc_element_size(sheet.dtype);
     double values[LONGEST_RUN], base[LONGEST_RUN];
     for (int32_t line = 0; line < window->lines; line++) {
         const rc_scale *scales =
-            form->scales ? form->scales + rc_program_first_scale(form, line) : NULL;
-        if (cell->relative)
-            read_run(window, from_before ? cell->own : cell->base,
+            program->scales ? program->scales + rc_program_first_scale(program, line) : NULL;
+        if (op->relative)
+            read_run(window, from_before ? op->own : op->base,
                      from_before ? window->before : window->bases, line, count, base);
         for (int64_t step = 0; step < window->step_count; step++) {
             rc_readings readings = rc_readings_from(window->readings, step * window->part_count);
             int64_t first = sheet.first + step * sheet.step_stride + line * sheet.line_stride +
-                            cell->column * sheet.column_stride;
+                            op->column * sheet.column_stride;
             char *out = (char *)sheet.memory + first * size;
-            bool blank = readings.parts[cell->own.part].blank;
+            bool blank = readings.parts[op->own.part].blank;
             if (unchanged && blank) {
                 memset(out, 0, (size_t)(count * size));
-            } else if (unchanged && !rc_source_has_span(cell->own, readings)) {
-                rc_blend blend = rc_source_blend(cell->own, readings, line, sheet.dtype);
+            } else if (unchanged && !rc_source_has_span(op->own, readings)) {
+                rc_blend blend = rc_source_blend(op->own, readings, line, sheet.dtype);
                 window->write_row(&blend, count, out);
             } else {
-                read_run(window, cell->own, readings, line, count, values);
-                finish_run(cell, scales, blank, count, values, base);
+                read_run(window, op->own, readings, line, count, values);
+                finish_run(op, scales, blank, count, values, base);
                 if (dense)
                     window->write_row(&(rc_blend){values, NULL, 0, RC_FLOAT64, sheet.dtype}, count,
                                       out);
@@ -124,33 +124,33 @@ RC_SHARED void write_run(const rc_window *window, const rc_column_op *cell, int3
     }
 }
 
-RC_SHARED void write_cells(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
-    const rc_program *form = window->form;
+RC_SHARED void write_ops(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet) {
+    const rc_program *program = window->program;
     for (int32_t i = first, run; i < first + count; i += run) {
-        const rc_column_op *cell = &form->cells[i];
-        cell_class is = i >= form->turn_count                ? NUMBER
-                        : rc_column_op_is_matrix(form, cell) ? MATRIX
-                                                             : TURN;
-        run = is == NUMBER ? run_length(cell, first + count - i) : 1;
+        const rc_column_op *op = &program->ops[i];
+        op_class is = i >= program->turn_count              ? NUMBER
+                      : rc_column_op_is_matrix(program, op) ? MATRIX
+                                                            : TURN;
+        run = is == NUMBER ? run_length(op, first + count - i) : 1;
         if (run > 1)
-            write_run(window, cell, run, sheet);
+            write_run(window, op, run, sheet);
         else if (is == MATRIX || window->readings.spans)
-            write_any_cell(*window, cell, is, sheet);
+            write_any_op(*window, op, is, sheet);
         else if (is == TURN)
-            write_cell(window, cell, TURN, sheet);
+            write_op(window, op, TURN, sheet);
         else
-            write_cell(window, cell, NUMBER, sheet);
+            write_op(window, op, NUMBER, sheet);
     }
 }
 
 void rc_cpu_write_column_ops(const rc_window *window, int32_t first, int32_t count,
                              rc_sheet sheet) {
     if (window->readings.spans) {
-        write_cells(window, first, count, sheet);
+        write_ops(window, first, count, sheet);
         return;
     }
     /* As constants, these take every test for a span out of the loops. */
     rc_window own = *window;
     own.readings.spans = own.before.spans = own.bases.spans = NULL;
-    write_cells(&own, first, count, sheet);
+    write_ops(&own, first, count, sheet);
 }

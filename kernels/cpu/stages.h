@@ -1,4 +1,4 @@
-/* A form's cells on the host. */
+/* A program's column ops on the host. */
 #ifndef RC_KERNELS_CPU_STAGES_H
 #define RC_KERNELS_CPU_STAGES_H
 
@@ -7,7 +7,7 @@
 
 /* Consecutive steps of one sample. */
 typedef struct rc_window {
-    const rc_program *form;
+    const rc_program *program;
     rc_readings readings; /* [step_count][part_count] */
     rc_readings before;   /* the own parts a step earlier; none at the output's first step */
     rc_readings bases;
@@ -22,7 +22,7 @@ typedef struct rc_sheet {
     int64_t first, step_stride, line_stride, column_stride;
 } rc_sheet;
 
-/* Writes `count` of the form's cells from `first` on. */
+/* Writes `count` of the program's column ops from `first` on. */
 void rc_cpu_write_column_ops(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet);
 
 #endif

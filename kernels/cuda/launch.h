@@ -25,14 +25,14 @@ cudaError_t rc_cuda_resample_optimized(const rc_resample *job, int multiprocesso
 cudaError_t rc_cuda_gather_baseline(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
 cudaError_t rc_cuda_gather_optimized(const rc_recipe *recipe, rc_plan plan, cudaStream_t stream);
 
-/* What a recipe's forms need. Each has a kernel, which leaves out the code of those after it. */
+/* What a recipe's programs need. Each has a kernel, which leaves out the code of those after it. */
 typedef enum rc_cuda_column_ops {
     RC_CUDA_NUMBERS,
     RC_CUDA_TURNS,
-    RC_CUDA_ANY_CELLS /* matrices, spans and planes too */
+    RC_CUDA_ANY_OPS /* matrices, spans and planes too */
 } rc_cuda_column_ops;
 
-cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_column_ops cells,
+cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_column_ops ops,
                                   cudaStream_t stream);
 
 #ifdef __cplusplus

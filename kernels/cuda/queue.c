@@ -20,7 +20,7 @@ typedef struct gpu_gatherer {
     rc_backend *backend;
     rc_recipe recipe; /* its arrays, other than the outputs, lie in `tables` */
     void *tables;
-    rc_cuda_column_ops cells;
+    rc_cuda_column_ops ops;
 } gpu_gatherer;
 
 bool rc_gpu_queue_open(rc_backend *backend, rc_queue **queue, rc_error *error) {
@@ -170,18 +170,20 @@ static void *pack(packing *tables, const void *items, int32_t count, size_t item
 }
 
 static rc_recipe pack_recipe(packing *tables, rc_recipe recipe) {
-    const rc_program *forms = recipe.forms;
+    const rc_program *programs = recipe.programs;
     rc_program *packed = (rc_program *)tables->host;
-    recipe.forms = pack(tables, forms, recipe.form_count, sizeof *forms);
+    recipe.programs = pack(tables, programs, recipe.program_count, sizeof *programs);
     recipe.parts = pack(tables, recipe.parts, recipe.part_count, sizeof *recipe.parts);
     recipe.steps = pack(tables, recipe.steps, recipe.step_count, sizeof *recipe.steps);
-    for (int32_t i = 0; i < recipe.form_count; i++) {
-        rc_program form = forms[i];
-        form.cells = pack(tables, form.cells, form.cell_count, sizeof *form.cells);
-        form.scales = pack(tables, form.scales, rc_program_scale_count(&form), sizeof *form.scales);
-        form.part_columns = pack(tables, form.part_columns, form.part_count, sizeof(int32_t));
+    for (int32_t i = 0; i < recipe.program_count; i++) {
+        rc_program program = programs[i];
+        program.ops = pack(tables, program.ops, program.op_count, sizeof *program.ops);
+        program.scales =
+            pack(tables, program.scales, rc_program_scale_count(&program), sizeof *program.scales);
+        program.part_columns =
+            pack(tables, program.part_columns, program.part_count, sizeof(int32_t));
         if (packed)
-            packed[i] = form;
+            packed[i] = program;
     }
     return recipe;
 }
@@ -208,18 +210,18 @@ static bool upload_tables(gpu_gatherer *own, const rc_recipe *recipe, rc_error *
     return ok;
 }
 
-static rc_cuda_column_ops cells_of(const rc_recipe *recipe) {
+static rc_cuda_column_ops ops_of(const rc_recipe *recipe) {
     bool turns = false, others = false;
     for (int32_t i = 0; i < recipe->output_count; i++)
         others |= recipe->outputs[i].has_spans;
-    for (int32_t i = 0; i < recipe->form_count; i++) {
-        const rc_program *form = &recipe->forms[i];
-        turns |= form->turn_count > 0;
-        others |= form->plane_lines > 0;
-        for (int32_t cell = 0; cell < form->turn_count; cell++)
-            others |= rc_column_op_is_matrix(form, &form->cells[cell]);
+    for (int32_t i = 0; i < recipe->program_count; i++) {
+        const rc_program *program = &recipe->programs[i];
+        turns |= program->turn_count > 0;
+        others |= program->plane_lines > 0;
+        for (int32_t op = 0; op < program->turn_count; op++)
+            others |= rc_column_op_is_matrix(program, &program->ops[op]);
     }
-    return others ? RC_CUDA_ANY_CELLS : turns ? RC_CUDA_TURNS : RC_CUDA_NUMBERS;
+    return others ? RC_CUDA_ANY_OPS : turns ? RC_CUDA_TURNS : RC_CUDA_NUMBERS;
 }
 
 bool rc_gpu_gatherer_open(rc_backend *backend, const rc_recipe *recipe, rc_gatherer **gatherer,
@@ -227,7 +229,7 @@ bool rc_gpu_gatherer_open(rc_backend *backend, const rc_recipe *recipe, rc_gathe
     gpu_gatherer *own = malloc(sizeof *own);
     if (!own)
         return rc_fail_memory(error);
-    *own = (gpu_gatherer){.backend = backend, .cells = cells_of(recipe)};
+    *own = (gpu_gatherer){.backend = backend, .ops = ops_of(recipe)};
     if (!upload_tables(own, recipe, error)) {
         rc_gpu_gatherer_close((rc_gatherer *)own);
         return false;
@@ -254,8 +256,8 @@ bool rc_gpu_gather(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, r
     cudaError_t status = kernel == RC_KERNEL_BASELINE
                              ? rc_cuda_gather_baseline(recipe, plan, own->stream)
                              : rc_cuda_gather_optimized(recipe, plan, own->stream);
-    if (status == cudaSuccess && recipe->form_count > 0)
-        status = rc_cuda_gather_staged(recipe, plan, prepared->cells, own->stream);
+    if (status == cudaSuccess && recipe->program_count > 0)
+        status = rc_cuda_gather_staged(recipe, plan, prepared->ops, own->stream);
     mark(own, false);
     return rc_gpu_leave(own->gpu, rc_cuda_ok(status, "launch the gather", error));
 }

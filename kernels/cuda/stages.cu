@@ -1,7 +1,8 @@
 /* The gather of staged outputs, all in one launch.
  *
  * A block takes some targets of one output, or a slice of one wide row. Its threads first pick the
- * rows of every part and leave them in shared memory; then each writes cells (cells.cuh). */
+ * rows of every part and leave them in shared memory; then each writes column ops (column ops.cuh).
+ */
 #include "kernels/cuda/column_ops.cuh"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/search.cuh"
@@ -16,7 +17,7 @@ constexpr uint32_t MOST_READINGS = 2 * RC_MAX_STAGED_PARTS; /* in a block */
 constexpr uint32_t MOST_SPANS = 2 * RC_MAX_PARTS_WITH_SPANS;
 constexpr int OUTPUTS_PER_LAUNCH = 16; /* they travel as kernel arguments */
 
-struct Work {
+struct StagedWork {
     rc_recipe recipe;
     rc_plan plan;
     bool labels; /* written with the first output */
@@ -38,15 +39,15 @@ __device__ __forceinline__ void prefetch(const rc_reading &reading) {
     prefetch_to_l2(last);
 }
 
-/* Returns whether the thread's target has the form and the types of the block's first. */
+/* Returns whether the thread's target has the program and the types of the block's first. */
 template <bool Any>
-__device__ __forceinline__ bool pick_rows(const Work &work, const Tile &tile, uint32_t own,
-                                          uint32_t slot, Step mine) {
+__device__ __forceinline__ bool pick_rows(const StagedWork &work, const StagedTile &tile,
+                                          uint32_t own, uint32_t slot, Step mine) {
     const rc_output &output = tile.blocks.output;
     const rc_sample *sample = mine.sample, *leader = mine.leader;
     int32_t step = mine.number;
-    const rc_program *form = rc_gather_program(&work.recipe, &output, sample);
-    bool alike = form == rc_gather_program(&work.recipe, &output, leader);
+    const rc_program *program = rc_gather_program(&work.recipe, &output, sample);
+    bool alike = program == rc_gather_program(&work.recipe, &output, leader);
     uint32_t parts = output.part_count + output.base_count;
     for (uint32_t i = slot; i < tile.blocks.readings; i += THREADS >> tile.blocks.shift) {
         int32_t part = i < parts ? i : i - parts;
@@ -60,7 +61,7 @@ __device__ __forceinline__ bool pick_rows(const Work &work, const Tile &tile, ui
                 : pick_at(track, is_base ? rc_target_of(&sample->anchors, sample->anchor, 0, 0)
                                          : rc_gather_target(&work.recipe, &output, sample, at));
         rc_reading reading = rc_reading_of(track.rows, (rc_dtype)track.dtype, tile.blocks.lines,
-                                           form->part_columns[part], pick, output.pad_zero);
+                                           program->part_columns[part], pick, output.pad_zero);
         tile.readings(own)[i] = reading;
         prefetch(reading);
         if (Any && output.has_spans)
@@ -68,11 +69,11 @@ __device__ __forceinline__ bool pick_rows(const Work &work, const Tile &tile, ui
                 rc_gather_span(&work.recipe, &output, sample, &track, is_base ? -1 : at, pick);
     }
     if (slot == 0)
-        tile.target(own) = {form, rc_gather_row(&output, sample, step), step};
+        tile.target(own) = {program, rc_gather_row(&output, sample, step), step};
     return alike;
 }
 
-__device__ __forceinline__ void write_mask(const Tile &tile, uint32_t own, Step step) {
+__device__ __forceinline__ void write_mask(const StagedTile &tile, uint32_t own, Step step) {
     const rc_output &output = tile.blocks.output;
     bool padding = false;
     for (int32_t part = 0; part < output.part_count + output.base_count; part++)
@@ -84,7 +85,7 @@ __device__ __forceinline__ void write_mask(const Tile &tile, uint32_t own, Step 
  * them. Matrices and spans need more again, so theirs has fewer blocks. */
 template <bool Turns, bool Any>
 __global__ void __launch_bounds__(THREADS, Any ? ANY_BLOCKS_PER_SM : BLOCKS_PER_SM)
-    gather_staged(const __grid_constant__ Work work) {
+    gather_staged(const __grid_constant__ StagedWork work) {
     const Blocks *blocks = work.outputs;
     uint32_t begin = 0;
     while (blockIdx.x >= blocks->end)
@@ -93,7 +94,7 @@ __global__ void __launch_bounds__(THREADS, Any ? ANY_BLOCKS_PER_SM : BLOCKS_PER_
     uint32_t steps = blocks->output.step_count;
     int64_t first = (int64_t)(block / blocks->slices) << blocks->shift;
     int64_t left = (int64_t)work.plan.sample_count * steps - first;
-    Tile tile = {*blocks, (uint32_t)min(left, (int64_t)most), block % blocks->slices};
+    StagedTile tile = {*blocks, (uint32_t)min(left, (int64_t)most), block % blocks->slices};
 
     /* Where there are more threads than targets, several share one, each in a slot. */
     uint32_t own = threadIdx.x & (most - 1), slot = threadIdx.x >> blocks->shift;
@@ -132,14 +133,14 @@ Blocks blocks_of(const rc_output &output, int32_t samples, int64_t begin) {
 
 } // namespace
 
-cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_column_ops cells,
+cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda_column_ops ops,
                                   cudaStream_t stream) {
-    auto kernel = cells == RC_CUDA_NUMBERS ? gather_staged<false, false>
-                  : cells == RC_CUDA_TURNS ? gather_staged<true, false>
-                                           : gather_staged<true, true>;
+    auto kernel = ops == RC_CUDA_NUMBERS ? gather_staged<false, false>
+                  : ops == RC_CUDA_TURNS ? gather_staged<true, false>
+                                         : gather_staged<true, true>;
     cudaError_t status = cudaSuccess;
     for (int32_t next = 0; status == cudaSuccess && next < recipe->output_count;) {
-        Work work = {*recipe, plan, next == 0, {}};
+        StagedWork work = {*recipe, plan, next == 0, {}};
         int64_t grid = 0;
         size_t shared_bytes = 0;
         for (int i = 0; i < OUTPUTS_PER_LAUNCH && next < recipe->output_count; next++) {

@@ -47,7 +47,11 @@ struct rc_op_job {
     size_t library_scratch_bytes;
 };
 
-int32_t rc_op_named(const char *name); /* its row in the table, or -1 */
+/* For `arrange`: the `part`-th stretch of the rows of `x`, each as wide as the result. */
+rc_operand rc_op_input_part(const rc_op_job *job, int part);
+
+/* The same work of an elementwise op as one long row, if its rows follow each other. */
+rc_op_job rc_op_flatten(const rc_op_job *job);
 
 rc_activation rc_activation_named(const char *name); /* or RC_ACTIVATION_COUNT */
 extern const char *const rc_activation_names[];      /* ends in NULL */

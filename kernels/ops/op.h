@@ -89,12 +89,6 @@ static inline const char *rc_op_blame(rc_op_shapes *shapes, rc_op_array array, c
     return wanted;
 }
 
-/* For `arrange`: the `part`-th stretch of the rows of `x`, each as wide as the result. */
-rc_operand rc_op_input_part(const rc_op_job *job, int part);
-
-/* The same work of an elementwise op as one long row, if its rows follow each other. */
-rc_op_job rc_op_flatten(const rc_op_job *job);
-
 #ifdef __cplusplus
 }
 #endif

@@ -10,7 +10,8 @@ extern "C" {
 
 enum { RC_MAX_TABLE_OPS = 63 };
 
-const rc_op *rc_op_at(int32_t row); /* NULL outside the table */
+const rc_op *rc_op_at(int32_t row);    /* NULL outside the table */
+int32_t rc_op_named(const char *name); /* its row in the table, or -1 */
 
 /* Sets the widths and `at_fault`, calls the op's `fit`, and adds the rules that all ops share. */
 const char *rc_op_fit(const rc_op *op, rc_op_shapes *shapes);

@@ -1,6 +1,6 @@
 /* The spec, and what is worked out from it for imagined streams. A refusal names a line that the
- * text has. Otherwise the kernels' forms write each column once, from columns that exist, and the
- * tensors lie apart inside their slot. */
+ * text has. Otherwise the kernels' programs write each column once, from columns that exist, and
+ * the tensors lie apart inside their slot. */
 #include "daemon/engine/schema/schema.h"
 #include "daemon/spec/parser/parse.h"
 #include "tests/fuzz/fuzz.h"
@@ -15,27 +15,27 @@ static void check_refusal(const rc_error *error, size_t size) {
     HOLD(line >= 1 && (size_t)line <= size + 1);
 }
 
-static void check_source(const rc_program *form, int32_t first_part, rc_source source) {
-    HOLD(source.part >= 0 && first_part + source.part < form->part_count && source.column >= 0);
+static void check_source(const rc_program *program, int32_t first_part, rc_source source) {
+    HOLD(source.part >= 0 && first_part + source.part < program->part_count && source.column >= 0);
     HOLD(source.column + rc_kind_columns(source.kind) <=
-         form->part_columns[first_part + source.part]);
+         program->part_columns[first_part + source.part]);
 }
 
-static void check_design(const rc_transform_plan *design) {
-    const rc_program *form = &design->form;
-    bool *written = calloc((size_t)form->columns, sizeof *written);
+static void check_plan(const rc_transform_plan *plan) {
+    const rc_program *program = &plan->program;
+    bool *written = calloc((size_t)program->columns, sizeof *written);
     int32_t count = 0;
-    for (const rc_column_op *cell = form->cells; cell < form->cells + form->cell_count; cell++) {
-        check_source(form, 0, cell->own);
-        if (cell->relative)
-            check_source(form, design->output->from_count, cell->base);
-        for (int i = 0; i < rc_column_op_columns(form, cell); i++, count++) {
-            HOLD(written && !written[cell->column + i]);
-            written[cell->column + i] = true;
+    for (const rc_column_op *op = program->ops; op < program->ops + program->op_count; op++) {
+        check_source(program, 0, op->own);
+        if (op->relative)
+            check_source(program, plan->output->from_count, op->base);
+        for (int i = 0; i < rc_column_op_columns(program, op); i++, count++) {
+            HOLD(written && !written[op->column + i]);
+            written[op->column + i] = true;
         }
     }
     free(written);
-    HOLD(count == form->columns && count <= rc_row_last_axis(&design->row));
+    HOLD(count == program->columns && count <= rc_row_last_axis(&plan->row));
 }
 
 static void check_schema(const rc_schema *schema, uint32_t batch_size) {
@@ -63,16 +63,16 @@ static bool names_weights(const rc_spec *spec) {
 
 static bool work_out(const rc_spec *spec, rc_index *index, rc_error *error) {
     enum { BATCH_SIZE = 7 };
-    rc_transform_plans designs;
+    rc_transform_plans plans;
     rc_schema schema;
-    if (!rc_transform_plans_open(spec, index, &index->arena, &designs, error))
+    if (!rc_transform_plans_open(spec, index, &index->arena, &plans, error))
         return false;
     for (int32_t output = 0; output < spec->output_count; output++)
-        for (int32_t item = 0; designs.outputs[output] && item < spec->item_count; item++)
-            check_design(&designs.outputs[output][item]);
+        for (int32_t item = 0; plans.outputs[output] && item < spec->item_count; item++)
+            check_plan(&plans.outputs[output][item]);
     if (names_weights(spec))
         return true;
-    if (!rc_schema_build(&designs, &(rc_diagnostics){.arena = &index->arena}, NULL, BATCH_SIZE,
+    if (!rc_schema_build(&plans, &(rc_diagnostics){.arena = &index->arena}, NULL, BATCH_SIZE,
                          &index->arena, &schema, error))
         return false;
     check_schema(&schema, BATCH_SIZE);

@@ -31,17 +31,17 @@ typedef struct reading {
 
 static rc_spec spec;
 
-static void imagine(rc_index *index, rc_transform_plans *designs) {
+static void imagine(rc_index *index, rc_transform_plans *plans) {
     rc_error error;
     HOLD(spec.name || rc_spec_parse(spec_text, strlen(spec_text), "s.yaml", "/", &spec, &error));
     *index = imagine_index(&spec);
-    HOLD(rc_transform_plans_open(&spec, index, &index->arena, designs, &error));
+    HOLD(rc_transform_plans_open(&spec, index, &index->arena, plans, &error));
 }
 
 /* Returns the end of what it has written. */
-static rc_scale *take_scales(const rc_transform_plan *design, rc_scale *scales) {
-    for (int32_t column = 0; column < design->form.columns; column++, scales++) {
-        *scales = design->scales[column];
+static rc_scale *take_scales(const rc_transform_plan *plan, rc_scale *scales) {
+    for (int32_t column = 0; column < plan->program.columns; column++, scales++) {
+        *scales = plan->scales[column];
         HOLD(isfinite(scales->centre) && isfinite(scales->factor) && scales->factor > 0);
     }
     return scales;
@@ -53,13 +53,13 @@ static bool read_saved(const uint8_t *data, size_t size) {
     if (!findings.numbers)
         return false;
     rc_index index;
-    rc_transform_plans designs;
+    rc_transform_plans plans;
     rc_error error;
-    imagine(&index, &designs);
-    HOLD(designs.outputs[MOVE]->form.columns == COLUMNS);
-    if (rc_scales_fill(designs.outputs[MOVE], findings, NULL,
+    imagine(&index, &plans);
+    HOLD(plans.outputs[MOVE]->program.columns == COLUMNS);
+    if (rc_scales_fill(plans.outputs[MOVE], findings, NULL,
                        &(rc_diagnostics){.arena = &index.arena}, &error))
-        take_scales(designs.outputs[MOVE], (rc_scale[COLUMNS]){{0}});
+        take_scales(plans.outputs[MOVE], (rc_scale[COLUMNS]){{0}});
     else
         HOLD(error.status == RC_ERROR_DATA && strstr(error.message, "'move'"));
     json_decref(findings.numbers);
@@ -72,19 +72,19 @@ static bool read_file(const void *data, size_t size, reading *result) {
     int fd = memfd_create("statistics", 0);
     HOLD(fd >= 0 && write(fd, data, size) == (ssize_t)size);
     rc_index index;
-    rc_transform_plans designs;
-    imagine(&index, &designs);
+    rc_transform_plans plans;
+    imagine(&index, &plans);
     spec.stats = rc_arena_format(&index.arena, "/proc/self/fd/%d", fd);
     rc_statistics *statistics = NULL;
     bool accepted =
-        rc_statistics_open(&designs, (rc_statistics_tools){0}, true, &statistics, &error) &&
+        rc_statistics_open(&plans, (rc_statistics_tools){0}, true, &statistics, &error) &&
         rc_statistics_scale(statistics, &(rc_diagnostics){.arena = &index.arena}, &error);
     if (accepted) {
         const char *text;
         rc_scale *next = result->scales;
         for (int32_t output = 0; output < spec.output_count; output++)
             for (int32_t item = 0; item < spec.item_count; item++)
-                next = take_scales(&designs.outputs[output][item], next);
+                next = take_scales(&plans.outputs[output][item], next);
         HOLD(rc_statistics_text(statistics, &text, &error) && (result->text = strdup(text)));
     } else {
         HOLD(error.status == RC_ERROR_SPEC && strstr(error.message, spec.stats));

@@ -25,8 +25,8 @@ static uint64_t sign_bit(rc_dtype dtype) {
 }
 
 /* The exponent of a finite value, which stops falling at the subnormals. */
-static int exponent_in(format form, double value) {
-    return value == 0 || ilogb(value) < 1 - form.bias ? 1 - form.bias : ilogb(value);
+static int exponent_in(format program, double value) {
+    return value == 0 || ilogb(value) < 1 - program.bias ? 1 - program.bias : ilogb(value);
 }
 
 uint64_t bits_at(const void *elements, rc_dtype dtype, size_t i) {
@@ -40,25 +40,25 @@ double decode(rc_dtype dtype, uint64_t bits) {
     if (!rc_dtype_is_float(dtype))
         return rc_dtype_is_signed(dtype) && (bits & sign) ? -(double)(sign - (bits ^ sign))
                                                           : (double)bits;
-    format form = format_of(dtype);
-    uint64_t one = (uint64_t)1 << form.fraction_bits, fraction = bits & (one - 1);
-    int field = (int)((bits & ~sign) >> form.fraction_bits);
+    format program = format_of(dtype);
+    uint64_t one = (uint64_t)1 << program.fraction_bits, fraction = bits & (one - 1);
+    int field = (int)((bits & ~sign) >> program.fraction_bits);
     double magnitude = fraction ? NAN : INFINITY;
-    if (field <= 2 * form.bias)
+    if (field <= 2 * program.bias)
         magnitude = ldexp((double)(field ? one + fraction : fraction),
-                          (field ? field : 1) - form.bias - form.fraction_bits);
+                          (field ? field : 1) - program.bias - program.fraction_bits);
     return bits & sign ? -magnitude : magnitude;
 }
 
 uint64_t encode(rc_dtype dtype, double value) {
-    format form = format_of(dtype);
+    format program = format_of(dtype);
     uint64_t sign = signbit(value) ? sign_bit(dtype) : 0;
-    uint64_t infinity = (uint64_t)(2 * form.bias + 1) << form.fraction_bits;
+    uint64_t infinity = (uint64_t)(2 * program.bias + 1) << program.fraction_bits;
     if (!isfinite(value))
-        return sign | infinity | (isnan(value) ? (uint64_t)1 << (form.fraction_bits - 1) : 0);
-    int exponent = exponent_in(form, value);
-    uint64_t steps = (uint64_t)rint(ldexp(fabs(value), form.fraction_bits - exponent));
-    uint64_t bits = ((uint64_t)(exponent + form.bias - 1) << form.fraction_bits) + steps;
+        return sign | infinity | (isnan(value) ? (uint64_t)1 << (program.fraction_bits - 1) : 0);
+    int exponent = exponent_in(program, value);
+    uint64_t steps = (uint64_t)rint(ldexp(fabs(value), program.fraction_bits - exponent));
+    uint64_t bits = ((uint64_t)(exponent + program.bias - 1) << program.fraction_bits) + steps;
     return sign | (bits < infinity ? bits : infinity);
 }
 

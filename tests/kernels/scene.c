@@ -152,7 +152,7 @@ static void pick_on_host(const scene *world, device *on, const rc_track *uploade
          o++) {
         for (int32_t p = o->first_part; p < o->first_part + o->part_count + o->base_count; p++) {
             tracks[p] = picked_track(world, on, o, p, &uploaded[p], sample);
-            tracks[p].form = uploaded[p].form;
+            tracks[p].program = uploaded[p].program;
         }
     }
     sample->tracks = upload(on, tracks, world->recipe.part_count * sizeof *tracks, 0);

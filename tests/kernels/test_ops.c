@@ -1,4 +1,5 @@
 /* One table of cases for each fused op, on both back ends and in all three types. */
+#include "kernels/ops/table.h"
 #include "tests/kernels/harness.h"
 #include "tests/kernels/op_reference.h"
 #include "tests/kernels/reference.h"

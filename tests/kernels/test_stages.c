@@ -25,61 +25,61 @@ Test(cpu_kernels, trigonometry_is_as_good_as_the_librarys) {
 
 typedef struct staged_scene {
     scene *world;
-    rc_program forms[MAX_OUTPUTS * EPISODES];
+    rc_program programs[MAX_OUTPUTS * EPISODES];
 } staged_scene;
 
-/* A form that copies the columns of the output's parts. */
-static rc_program plain_form(const scene *world, const rc_output *output) {
+/* A program that copies the columns of the output's parts. */
+static rc_program plain_program(const scene *world, const rc_output *output) {
     int32_t *columns = host_alloc(MAX_PARTS * sizeof *columns);
-    rc_column_op *cells = host_alloc(output->run * sizeof *cells);
-    rc_program form = {.cells = cells, .part_columns = columns, .part_count = output->part_count};
+    rc_column_op *ops = host_alloc(output->run * sizeof *ops);
+    rc_program program = {.ops = ops, .part_columns = columns, .part_count = output->part_count};
     for (int16_t p = 0; p < output->part_count; p++) {
         columns[p] = world->parts[output->first_part + p].run;
         for (int32_t i = 0; i < columns[p]; i++)
-            cells[form.cell_count++] =
-                (rc_column_op){.own = {i, p, RC_KIND_PLAIN}, .column = form.columns++};
+            ops[program.op_count++] =
+                (rc_column_op){.own = {i, p, RC_KIND_PLAIN}, .column = program.columns++};
     }
-    return form;
+    return program;
 }
 
-static rc_scale *scales_for(const rc_program *form) {
-    rc_scale *scales = host_alloc(rc_program_scale_count(form) * sizeof *scales);
-    for (int32_t i = 0; i < rc_program_scale_count(form); i++)
+static rc_scale *scales_for(const rc_program *program) {
+    rc_scale *scales = host_alloc(rc_program_scale_count(program) * sizeof *scales);
+    for (int32_t i = 0; i < rc_program_scale_count(program); i++)
         scales[i] = (rc_scale){0.1 * i, 1.0 / (i + 1), i % 2 ? 1 : INFINITY};
     return scales;
 }
 
 /* A position, a rotation, an angle, a discrete column and plain ones, relative to the last part. */
-static void add_stages(rc_program *form, int variant, bool backwards) {
-    rc_column_op *cells = (rc_column_op *)form->cells;
+static void add_stages(rc_program *program, int variant, bool backwards) {
+    rc_column_op *ops = (rc_column_op *)program->ops;
     int stored = RC_KIND_QUAT_XYZW + variant % 7, written = RC_KIND_QUAT_XYZW + variant / 2 % 7;
     int relative = variant % 4, size = rc_kind_columns(stored);
     bool se3 = relative == RC_RELATIVE_SE3;
-    form->cell_count = form->columns = 0;
-    for (int32_t i = 0; i < form->part_columns[0]; i += i == 3 ? size : 1) {
+    program->op_count = program->columns = 0;
+    for (int32_t i = 0; i < program->part_columns[0]; i += i == 3 ? size : 1) {
         uint8_t kind = i == 3 ? stored : i == 3 + size ? RC_KIND_ANGLE : i == 4 + size;
-        rc_column_op *cell = &cells[form->cell_count++];
-        *cell = (rc_column_op){.own = {i, 0, kind},
-                               .base = {i, 0, kind},
-                               .column = form->columns,
-                               .relative = se3 && i > 3 ? RC_RELATIVE_DELTA : relative,
-                               .axis = se3 && i <= 3 ? i : 0,
-                               .kind = i == 3 && relative ? written : kind,
-                               .computed = relative};
-        form->columns += rc_kind_columns(cell->kind);
+        rc_column_op *op = &ops[program->op_count++];
+        *op = (rc_column_op){.own = {i, 0, kind},
+                             .base = {i, 0, kind},
+                             .column = program->columns,
+                             .relative = se3 && i > 3 ? RC_RELATIVE_DELTA : relative,
+                             .axis = se3 && i <= 3 ? i : 0,
+                             .kind = i == 3 && relative ? written : kind,
+                             .computed = relative};
+        program->columns += rc_kind_columns(op->kind);
     }
-    form->turn_count = se3 ? 4 : 1;
+    program->turn_count = se3 ? 4 : 1;
     if (!se3) {
-        rc_column_op rotation = cells[3];
-        memmove(cells + 1, cells, 3 * sizeof *cells);
-        cells[0] = rotation;
+        rc_column_op rotation = ops[3];
+        memmove(ops + 1, ops, 3 * sizeof *ops);
+        ops[0] = rotation;
     }
-    for (int32_t i = form->turn_count, j = form->cell_count - 1; backwards && i < j; i++, j--) {
-        rc_column_op first = cells[i];
-        cells[i] = cells[j];
-        cells[j] = first;
+    for (int32_t i = program->turn_count, j = program->op_count - 1; backwards && i < j; i++, j--) {
+        rc_column_op first = ops[i];
+        ops[i] = ops[j];
+        ops[j] = first;
     }
-    form->scales = variant % 3 ? scales_for(form) : NULL;
+    program->scales = variant % 3 ? scales_for(program) : NULL;
 }
 
 /* Stages every output but each third, so that plain ones lie between them. With `full`, an output
@@ -87,17 +87,17 @@ static void add_stages(rc_program *form, int variant, bool backwards) {
 static void stage(staged_scene *staged, const gather_case *test, bool full, bool backwards) {
     scene *world = staged->world = scene_make(test);
     rc_recipe *recipe = &world->recipe;
-    recipe->forms = staged->forms;
+    recipe->programs = staged->programs;
     for (int32_t o = 0; o < recipe->output_count; o++) {
         rc_output *output = &world->outputs[o];
         output->staged = o % 3 != 2;
-        output->first_form = recipe->form_count;
+        output->first_program = recipe->program_count;
         for (int e = 0; output->staged && e < EPISODES; e++) {
-            rc_program *form = &staged->forms[recipe->form_count++];
-            *form = plain_form(world, output);
-            world->tracks[e][output->first_part].form = e;
+            rc_program *program = &staged->programs[recipe->program_count++];
+            *program = plain_program(world, output);
+            world->tracks[e][output->first_part].program = e;
             if (full)
-                add_stages(form, recipe->form_count, backwards);
+                add_stages(program, recipe->program_count, backwards);
         }
         if (full && output->staged) {
             output->part_count = output->base_count = 1;
@@ -107,10 +107,10 @@ static void stage(staged_scene *staged, const gather_case *test, bool full, bool
 }
 
 static void unstage(staged_scene *staged) {
-    for (int32_t i = 0; i < staged->world->recipe.form_count; i++) {
-        free((void *)staged->forms[i].cells);
-        free((void *)staged->forms[i].scales);
-        free((void *)staged->forms[i].part_columns);
+    for (int32_t i = 0; i < staged->world->recipe.program_count; i++) {
+        free((void *)staged->programs[i].ops);
+        free((void *)staged->programs[i].scales);
+        free((void *)staged->programs[i].part_columns);
     }
     scene_free(staged->world);
 }
@@ -141,7 +141,7 @@ static void require_same(const scene *world, char *got, char *wanted) {
     free(wanted);
 }
 
-static void check_plain_forms(device *on) {
+static void check_plain_programs(device *on) {
     device *cpu = open_cpu();
     for (const gather_case *test = gather_cases; test < gather_cases + gather_case_count; test++) {
         staged_scene staged;
@@ -158,7 +158,7 @@ static void check_plain_forms(device *on) {
     close_device(on);
 }
 
-/* Against the CPU with the cells in reverse, which keeps it from taking them in vectors. */
+/* Against the CPU with the column ops in reverse, which keeps it from taking them in vectors. */
 static void check_all_stages(device *on) {
     device *cpu = open_cpu();
     int checked = 0;
@@ -205,13 +205,13 @@ static void make_matrices(const rc_track *track, int32_t width, int32_t pitch, i
 
 /* A matrix with a line for each row; or a pose, a quaternion, an increment, an angle and plain
  * numbers. Unless the pose is relative, the line is a plane of its own. */
-static void add_matrix_stages(rc_program *form, int32_t lines, int variant) {
-    rc_column_op *cells = (rc_column_op *)form->cells;
-    int32_t columns = form->part_columns[0];
+static void add_matrix_stages(rc_program *program, int32_t lines, int variant) {
+    rc_column_op *ops = (rc_column_op *)program->ops;
+    int32_t columns = program->part_columns[0];
     uint8_t relative = columns > 4 ? variant % 4 : 0;
-    form->cell_count = form->columns = 0;
-    form->turn_count = columns > 4 ? 2 : 1;
-    for (int32_t i = 0; i < columns; i += rc_kind_columns(cells[form->cell_count++].own.kind)) {
+    program->op_count = program->columns = 0;
+    program->turn_count = columns > 4 ? 2 : 1;
+    for (int32_t i = 0; i < columns; i += rc_kind_columns(ops[program->op_count++].own.kind)) {
         uint8_t kind = columns == 3 ? RC_KIND_MATRIX
                        : i == 0     ? RC_KIND_POSE_MATRIX
                        : i == 16    ? RC_KIND_QUAT
@@ -219,20 +219,20 @@ static void add_matrix_stages(rc_program *form, int32_t lines, int variant) {
                        : i == 21    ? RC_KIND_ANGLE
                                     : RC_KIND_PLAIN;
         bool rewritten = i == 0 && columns > 4 && variant % 5 == 1;
-        rc_column_op *cell = &cells[form->cell_count];
-        *cell = (rc_column_op){.own = {i, 0, kind},
-                               .base = {i, 0, kind},
-                               .column = form->columns,
-                               .relative = i == 0 ? relative : i >= 20 && relative,
-                               .kind = rewritten ? RC_KIND_ROT6D : kind,
-                               .computed = rewritten || (relative && i != 16)};
-        form->columns += rc_column_op_columns(form, cell);
+        rc_column_op *op = &ops[program->op_count];
+        *op = (rc_column_op){.own = {i, 0, kind},
+                             .base = {i, 0, kind},
+                             .column = program->columns,
+                             .relative = i == 0 ? relative : i >= 20 && relative,
+                             .kind = rewritten ? RC_KIND_ROT6D : kind,
+                             .computed = rewritten || (relative && i != 16)};
+        program->columns += rc_column_op_columns(program, op);
     }
     if (columns > 4 && !relative) {
-        form->plane_lines = 1;
-        form->planes = lines;
+        program->plane_lines = 1;
+        program->planes = lines;
     }
-    form->scales = variant % 3 ? scales_for(form) : NULL;
+    program->scales = variant % 3 ? scales_for(program) : NULL;
 }
 
 static void stage_matrices(staged_scene *staged, const gather_case *test) {
@@ -247,8 +247,8 @@ static void stage_matrices(staged_scene *staged, const gather_case *test) {
         output->has_delta = output->has_spans = true;
         output->hz = o % 2 ? 0 : 6;
         for (int e = 0; e < EPISODES; e++) {
-            add_matrix_stages(&staged->forms[output->first_form + e], output->width / output->run,
-                              EPISODES * o + e);
+            add_matrix_stages(&staged->programs[output->first_program + e],
+                              output->width / output->run, EPISODES * o + e);
             for (int32_t p = output->first_part; p < output->first_part + 2; p++) {
                 rc_track *track = &world->tracks[e][p];
                 int32_t run = world->parts[p].run;
@@ -285,13 +285,13 @@ Test(cuda_kernels, matrices_and_spans_give_the_cpus_bytes) {
     check_matrices_and_spans(open_gpu());
 }
 
-/* All episodes share one form, as in most datasets, and that lets the GPU take whole columns. */
+/* All episodes share one program, as in most datasets, and that lets the GPU take whole columns. */
 static void normalise(staged_scene *staged, const rc_output *output) {
-    rc_program *form = &staged->forms[output->first_form];
-    form->scales = scales_for(form);
+    rc_program *program = &staged->programs[output->first_program];
+    program->scales = scales_for(program);
     for (int e = 0; e < EPISODES; e++) {
         rc_track *tracks = &staged->world->tracks[e][output->first_part];
-        tracks->form = 0;
+        tracks->program = 0;
         for (int32_t p = 0; p < output->part_count; p++)
             tracks[p].interp = rc_staged_interp(tracks[p].interp);
     }
@@ -314,12 +314,12 @@ Test(cuda_kernels, normalised_columns_give_the_cpus_bytes) {
     close_device(on);
 }
 
-Test(cpu_kernels, forms_that_copy_give_a_plain_outputs_bytes) {
-    check_plain_forms(open_cpu());
+Test(cpu_kernels, programs_that_copy_give_a_plain_outputs_bytes) {
+    check_plain_programs(open_cpu());
 }
 
-Test(cuda_kernels, forms_that_copy_give_a_plain_outputs_bytes) {
-    check_plain_forms(open_gpu());
+Test(cuda_kernels, programs_that_copy_give_a_plain_outputs_bytes) {
+    check_plain_programs(open_gpu());
 }
 
 Test(cpu_kernels, stages_give_the_same_bytes_in_vectors) {

@@ -1,7 +1,7 @@
 /* The kernels, in the caller's process. */
 #include "client/python/native/native.h"
 
-#include "kernels/ops/job.h"
+#include "kernels/ops/table.h"
 
 static const char capsule_name[] = "robocached.backend";
 

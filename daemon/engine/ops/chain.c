@@ -93,29 +93,28 @@ static bool plan_link(planning *p, rc_op_link *link, rc_error *error) {
     return true;
 }
 
-bool rc_op_chain_check_streams(const rc_transform_plans *designs, rc_error *error) {
-    const rc_spec *spec = designs->spec;
+bool rc_op_chain_check_streams(const rc_transform_plans *plans, rc_error *error) {
+    const rc_spec *spec = plans->spec;
     for (int32_t i = 0; i < spec->output_count; i++) {
         const rc_output_spec *output = &spec->outputs[i];
-        if (output->ops.count > 0 && !rc_transform_plans_is_numeric(designs, i))
+        if (output->ops.count > 0 && !rc_transform_plans_is_numeric(plans, i))
             return rc_spec_fail(spec, output->line, error,
                                 "'%s' holds images, and ops are for numbers", output->name);
     }
     return true;
 }
 
-bool rc_op_chain_plan(const rc_transform_plans *designs, const rc_output_spec *output,
+bool rc_op_chain_plan(const rc_transform_plans *plans, const rc_output_spec *output,
                       rc_store *store, rc_wire_tensor *tensor, rc_op_chain *chain,
                       rc_error *error) {
-    rc_op_link *links = rc_arena_array(designs->arena, (size_t)output->ops.count, sizeof *links);
+    rc_op_link *links = rc_arena_array(plans->arena, (size_t)output->ops.count, sizeof *links);
     if (!links)
         return rc_fail_memory(error);
     *chain = (rc_op_chain){.links = links,
                            .count = output->ops.count,
                            .dtype = tensor->dtype,
                            .room = rc_tensor_sample_bytes(tensor)};
-    planning p = {designs->spec, output, store, designs->arena, (int64_t *)tensor->shape,
-                  tensor->rank};
+    planning p = {plans->spec, output, store, plans->arena, (int64_t *)tensor->shape, tensor->rank};
     for (int32_t i = 0; i < chain->count; i++) {
         links[i].spec = &output->ops.list[i];
         links[i].op = rc_op_at(links[i].spec->op);

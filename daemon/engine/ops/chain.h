@@ -26,10 +26,10 @@ typedef struct rc_op_chain {
 } rc_op_chain;
 
 /* Refuses ops on images. */
-bool rc_op_chain_check_streams(const rc_transform_plans *designs, rc_error *error);
+bool rc_op_chain_check_streams(const rc_transform_plans *plans, rc_error *error);
 
 /* `tensor` comes with the type and shape that enter the ops, and leaves with the result's. */
-bool rc_op_chain_plan(const rc_transform_plans *designs, const rc_output_spec *output,
+bool rc_op_chain_plan(const rc_transform_plans *plans, const rc_output_spec *output,
                       rc_store *store, rc_wire_tensor *tensor, rc_op_chain *chain, rc_error *error);
 
 #endif

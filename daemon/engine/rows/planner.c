@@ -222,7 +222,7 @@ static bool write_tracks(rc_planner *planner, int32_t episode_index, int32_t anc
                 rc_residency_find(residency, episode_index, stream_index, RC_CONTENT_ROWS);
             /* Bools are delivered as uint8 by copying them. */
             track->dtype = (uint8_t)(o->dtype == RC_UINT8 ? RC_UINT8 : stream->view.row.dtype);
-            track->form = episode->item;
+            track->program = episode->item;
             if (track->rows && has_anchors && (stamps || !track->clock.stamps) &&
                 !stream->is_padded) {
                 track->clock.stamps = stamps;

@@ -83,12 +83,12 @@ bool rc_find_blurs(rc_store *store, const rc_index *index, const rc_episode *fir
     for (int64_t i = 0; i < elements; i++)
         traces[i].last = NAN;
     /* The first two are neighbours, for the sake of constants. */
-    const int64_t places[EPISODES] = {0, 1, count / 2, count - 1};
+    const int64_t positions[EPISODES] = {0, 1, count / 2, count - 1};
     for (int64_t e = 0, next = 0; e < EPISODES && next < count; e++) {
-        if (places[e] < next)
+        if (positions[e] < next)
             continue;
-        next = places[e] + 1;
-        const rc_stream *own = &first[places[e]].streams[stream];
+        next = positions[e] + 1;
+        const rc_stream *own = &first[positions[e]].streams[stream];
         if (!can_blur(&own->view.row))
             continue;
         follow_episode(store, own, rows, traces);

@@ -9,13 +9,13 @@ enum { TENSOR_ALIGNMENT = 256 };
 
 typedef struct schema_draft {
     const rc_spec *spec;
-    const rc_transform_plans *designs;
+    const rc_transform_plans *plans;
     rc_diagnostics *diagnostics;
     rc_store *store;
     uint32_t batch_size;
     rc_schema *schema;
     rc_part *parts;
-    rc_program *forms;
+    rc_program *programs;
     int32_t *part_streams, *steps;
 } schema_draft;
 
@@ -72,13 +72,13 @@ static bool join_rows(schema_draft *b, const rc_output_spec *spec, const rc_epis
 }
 
 /* The same for a staged output. */
-static void take_design(schema_draft *b, const rc_transform_plan *design, rc_output *output,
-                        rc_wire_tensor *tensor) {
-    b->forms[output->first_form + design->example->item] = design->form;
-    output->width = (int32_t)design->row.elements;
-    output->run = (int32_t)rc_row_last_axis(&design->row);
-    for (int axis = 0; axis < design->tensor_row.rank; axis++)
-        add_axis(tensor, design->tensor_row.shape[axis]);
+static void take_plan(schema_draft *b, const rc_transform_plan *plan, rc_output *output,
+                      rc_wire_tensor *tensor) {
+    b->programs[output->first_program + plan->example->item] = plan->program;
+    output->width = (int32_t)plan->row.elements;
+    output->run = (int32_t)rc_row_last_axis(&plan->row);
+    for (int axis = 0; axis < plan->tensor_row.rank; axis++)
+        add_axis(tensor, plan->tensor_row.shape[axis]);
 }
 
 static rc_short_text row_text(const rc_wire_tensor *tensor, int first_axis) {
@@ -89,14 +89,14 @@ static rc_short_text row_text(const rc_wire_tensor *tensor, int first_axis) {
 static bool shape_rows(schema_draft *b, const rc_output_spec *spec, rc_output *output,
                        rc_wire_tensor *tensor, rc_error *error) {
     const rc_wire_tensor rowless = *tensor;
-    const rc_transform_plan *designs = b->designs->outputs[spec - b->spec->outputs];
+    const rc_transform_plan *plans = b->plans->outputs[spec - b->spec->outputs];
     for (int32_t item = 0, first = -1; item < b->spec->item_count; item++) {
         rc_wire_tensor own = rowless;
-        if (!b->designs->examples[item])
+        if (!b->plans->examples[item])
             continue;
         if (output->staged)
-            take_design(b, &designs[item], output, &own);
-        else if (!join_rows(b, spec, b->designs->examples[item], output, &own, error))
+            take_plan(b, &plans[item], output, &own);
+        else if (!join_rows(b, spec, b->plans->examples[item], output, &own, error))
             return false;
         if (first < 0) {
             first = item;
@@ -151,7 +151,7 @@ static int64_t place_mask(schema_draft *b, const rc_output_spec *spec) {
 
 static bool add_images(schema_draft *b, const rc_output_spec *spec, rc_error *error) {
     rc_image_output *output;
-    if (!rc_image_outputs_add(&b->schema->cameras, b->designs, spec, &output, error))
+    if (!rc_image_outputs_add(&b->schema->cameras, b->plans, spec, &output, error))
         return false;
     rc_wire_tensor tensor = window_of(spec, spec->name, output->dtype);
     if (spec->from_list)
@@ -171,7 +171,7 @@ static bool add_output(schema_draft *b, const rc_output_spec *spec, rc_output *o
                        rc_error *error) {
     rc_recipe *recipe = &b->schema->recipe;
     rc_dtype dtype;
-    if (!rc_output_dtype(b->designs, spec, b->store, b->diagnostics, &dtype, error))
+    if (!rc_output_dtype(b->plans, spec, b->store, b->diagnostics, &dtype, error))
         return false;
     *output = (rc_output){.hz = spec->hz,
                           .first_step = recipe->step_count,
@@ -179,13 +179,13 @@ static bool add_output(schema_draft *b, const rc_output_spec *spec, rc_output *o
                           .first_part = recipe->part_count,
                           .part_count = spec->from_count,
                           .base_count = spec->stages.base_count,
-                          .first_form = recipe->form_count,
+                          .first_program = recipe->program_count,
                           .dtype = (uint8_t)dtype,
                           .pad_zero = spec->pad_zero,
                           .has_delta = rc_stages_have_delta(&spec->stages),
-                          .has_spans = b->designs->has_spans[spec - b->spec->outputs],
-                          .staged = b->designs->staged[spec - b->spec->outputs]};
-    recipe->form_count += output->staged ? b->spec->item_count : 0;
+                          .has_spans = b->plans->has_spans[spec - b->spec->outputs],
+                          .staged = b->plans->staged[spec - b->spec->outputs]};
+    recipe->program_count += output->staged ? b->spec->item_count : 0;
     memcpy(b->steps + recipe->step_count, spec->steps, spec->step_count * sizeof *spec->steps);
     recipe->step_count += spec->step_count;
     for (int32_t part = 0; part < rc_output_part_count(spec); part++)
@@ -194,7 +194,7 @@ static bool add_output(schema_draft *b, const rc_output_spec *spec, rc_output *o
     rc_wire_tensor tensor = window_of(spec, spec->name, dtype);
     rc_op_chain *chain = &b->schema->chains[output - recipe->outputs];
     if (!shape_rows(b, spec, output, &tensor, error) ||
-        !rc_op_chain_plan(b->designs, spec, b->store, &tensor, chain, error))
+        !rc_op_chain_plan(b->plans, spec, b->store, &tensor, chain, error))
         return false;
     output->offset = chain->offset = place_in(b, tensor, chain->room);
     output->mask_offset = chain->mask_offset = chain->needs_mask && !spec->mask_name
@@ -205,8 +205,8 @@ static bool add_output(schema_draft *b, const rc_output_spec *spec, rc_output *o
 
 static void add_indexes(schema_draft *b) {
     bool in_seconds = true;
-    for (int32_t e = 0; e < b->designs->index->episode_count; e++)
-        in_seconds &= b->designs->index->episodes[e].in_seconds;
+    for (int32_t e = 0; e < b->plans->index->episode_count; e++)
+        in_seconds &= b->plans->index->episodes[e].in_seconds;
     rc_recipe *recipe = &b->schema->recipe;
     recipe->episode_index_offset =
         place(b, (rc_wire_tensor){.name = "episode_index", .dtype = RC_INT64});
@@ -223,41 +223,39 @@ static bool check_size(const schema_draft *b, const rc_output_spec *last, rc_err
                         b->batch_size, rc_size_text(RC_MAX_BATCH_BYTES).text);
 }
 
-bool rc_schema_build(const rc_transform_plans *designs, rc_diagnostics *diagnostics,
-                     rc_store *store, uint32_t batch_size, rc_arena *arena, rc_schema *schema,
-                     rc_error *error) {
-    const rc_spec *spec = designs->spec;
-    size_t count = (size_t)spec->output_count, parts = 0, steps = 0, forms = 0;
+bool rc_schema_build(const rc_transform_plans *plans, rc_diagnostics *diagnostics, rc_store *store,
+                     uint32_t batch_size, rc_arena *arena, rc_schema *schema, rc_error *error) {
+    const rc_spec *spec = plans->spec;
+    size_t count = (size_t)spec->output_count, parts = 0, steps = 0, programs = 0;
     for (size_t i = 0; i < count; i++) {
         parts += (size_t)rc_output_part_count(&spec->outputs[i]);
-        forms += designs->staged[i] ? (size_t)spec->item_count : 0;
+        programs += plans->staged[i] ? (size_t)spec->item_count : 0;
         steps += (size_t)spec->outputs[i].step_count;
     }
     rc_output *outputs = rc_arena_array(arena, count, sizeof *outputs);
     schema_draft b = {.spec = spec,
-                      .designs = designs,
+                      .plans = plans,
                       .diagnostics = diagnostics,
                       .store = store,
                       .batch_size = batch_size,
                       .schema = schema,
                       .parts = rc_arena_array(arena, parts, sizeof *b.parts),
-                      .forms = rc_arena_array(arena, forms, sizeof *b.forms),
+                      .programs = rc_arena_array(arena, programs, sizeof *b.programs),
                       .part_streams = rc_arena_array(arena, parts, sizeof *b.part_streams),
                       .steps = rc_arena_array(arena, steps, sizeof *b.steps)};
     *schema = (rc_schema){
-        .recipe = {outputs, b.parts, b.steps, .forms = b.forms},
+        .recipe = {outputs, b.parts, b.steps, .programs = b.programs},
         .chains = rc_arena_array(arena, count, sizeof *schema->chains),
         .part_streams = b.part_streams,
         .tensors = rc_arena_array(arena, 2 * count + 3, sizeof *schema->tensors),
     };
-    if (!outputs || !b.parts || !b.forms || !b.part_streams || !b.steps || !schema->tensors ||
+    if (!outputs || !b.parts || !b.programs || !b.part_streams || !b.steps || !schema->tensors ||
         !schema->chains)
         return rc_fail_memory(error);
-    if (!rc_image_outputs_check_streams(designs, error) ||
-        !rc_op_chain_check_streams(designs, error))
+    if (!rc_image_outputs_check_streams(plans, error) || !rc_op_chain_check_streams(plans, error))
         return false;
     for (const rc_output_spec *output = spec->outputs; output < spec->outputs + count; output++) {
-        bool added = rc_image_outputs_take(designs, output)
+        bool added = rc_image_outputs_take(plans, output)
                          ? add_images(&b, output, error)
                          : add_output(&b, output, &outputs[schema->recipe.output_count++], error);
         if (!added || !check_size(&b, output, error))

@@ -15,9 +15,8 @@ typedef struct rc_schema {
     size_t slot_bytes;
 } rc_schema;
 
-/* The recipe takes the designs' forms as they are then. */
-bool rc_schema_build(const rc_transform_plans *designs, rc_diagnostics *diagnostics,
-                     rc_store *store, uint32_t batch_size, rc_arena *arena, rc_schema *schema,
-                     rc_error *error);
+/* The recipe takes the plans' programs as they are then. */
+bool rc_schema_build(const rc_transform_plans *plans, rc_diagnostics *diagnostics, rc_store *store,
+                     uint32_t batch_size, rc_arena *arena, rc_schema *schema, rc_error *error);
 
 #endif

@@ -9,11 +9,11 @@ namespace {
 
 constexpr int MOST_GROUPS = 2, MOST_STAGES = 2, KEYS = 64;
 
-struct Maps {
+struct AttentionMaps {
     CUtensorMap queries, keys, values;
 };
 
-struct Layout {
+struct HopperAttentionLayout {
     unsigned query_tiles;
     int key_tiles, stages;
     float scale;
@@ -87,7 +87,8 @@ RC_DEVICE void clear_padded_values(char *value_tile, const Padding<KEYS> &paddin
 
 template <rc_dtype Dtype, int Head>
 __global__ void __launch_bounds__(MOST_GROUPS *GROUP, 2)
-    attend(const __grid_constant__ Maps maps, rc_op_job job, Layout layout) {
+    attend(const __grid_constant__ AttentionMaps maps, rc_op_job job,
+           HopperAttentionLayout layout) {
     using Own = Shape<Head>;
     extern __shared__ __align__(1024) char tiles[];
     int groups = blockDim.x / GROUP, warps = blockDim.x / WARP;
@@ -166,15 +167,15 @@ template <int Head> bool launch_tiles(const rc_cuda_op *call, int groups, cudaEr
     using Own = Shape<Head>;
     static_assert(Own::tile_bytes(MOST_GROUPS, 1) >= MOST_GROUPS * GROUP / WARP * STAGING_BYTES);
     const rc_op_job &job = *call->job;
-    Maps maps;
+    AttentionMaps maps;
     if (!map_operand(call, job.x, job.rows, job.depth, GROUP_ROWS, Own::ROW_BYTES, &maps.queries) ||
         !map_operand(call, job.keys, job.key_count, job.depth, KEYS, Own::ROW_BYTES, &maps.keys) ||
         !map_operand(call, job.values, job.key_count, job.width, KEYS, Own::ROW_BYTES,
                      &maps.values))
         return false;
     int key_tiles = (int)divide_up<int64_t>(job.key_count, KEYS);
-    Layout layout = {(unsigned)divide_up<int64_t>(job.rows, groups * GROUP_ROWS), key_tiles,
-                     min(key_tiles, MOST_STAGES), score_scale(job)};
+    HopperAttentionLayout layout = {(unsigned)divide_up<int64_t>(job.rows, groups * GROUP_ROWS),
+                                    key_tiles, min(key_tiles, MOST_STAGES), score_scale(job)};
     auto kernel = with_half_dtype(job.dtype, [](auto dtype) { return attend<dtype.value, Head>; });
     *status = allow_shared(kernel, Own::tile_bytes(MOST_GROUPS, MOST_STAGES) + sizeof(Signals));
     if (*status == cudaSuccess)

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int MOST_QUERIES = 64;
 
-struct Layout {
+struct AttentionLayout {
     unsigned query_tiles, slices;
     float scale;
     bool inputs_aligned, out_aligned;
@@ -54,7 +54,8 @@ RC_DEVICE void add_values(const float (&weights)[KeyBlocks][4], const char *valu
 }
 
 template <rc_dtype Dtype, int Head, int Keys>
-__global__ void __launch_bounds__(MOST_QUERIES * 2, 3) attend(rc_op_job job, Layout layout) {
+__global__ void __launch_bounds__(MOST_QUERIES * 2, 3)
+    attend(rc_op_job job, AttentionLayout layout) {
     extern __shared__ __align__(16) char tiles[];
     constexpr int ROW_BYTES = Head * sizeof(Element<Dtype>);
     char *keys = tiles, *values = keys + Keys * PITCH<ROW_BYTES>;
@@ -126,10 +127,10 @@ template <rc_dtype Dtype, int Head, int Keys> cudaError_t launch_tiles(const rc_
     int warps = (int)min(divide_up<int64_t>(job.rows, WARP_ROWS), (int64_t)MOST_WARPS);
     int64_t query_tiles = divide_up<int64_t>(job.rows, warps * WARP_ROWS);
     int64_t slices = divide_up<int64_t>(job.width, Head);
-    Layout layout = {(unsigned)query_tiles, (unsigned)slices, score_scale(job),
-                     is_aligned(job, job.x, job.depth) && is_aligned(job, job.keys, 0) &&
-                         is_aligned(job, job.values, job.width),
-                     is_aligned(job, job.out, job.width)};
+    AttentionLayout layout = {(unsigned)query_tiles, (unsigned)slices, score_scale(job),
+                              is_aligned(job, job.x, job.depth) && is_aligned(job, job.keys, 0) &&
+                                  is_aligned(job, job.values, job.width),
+                              is_aligned(job, job.out, job.width)};
     auto kernel = attend<Dtype, Head, Keys>;
     cudaError_t status = allow_shared(kernel, shared_bytes(MOST_WARPS));
     return status ? status

@@ -11,12 +11,12 @@ constexpr int DEPTH = LINE_BYTES / 2;
 constexpr int PAIR = 2, BAND = 8, THREADS = 3 * GROUP, SHARED_LIMIT = 227 << 10;
 constexpr int BRIEF_TURNS = 32;
 
-struct Maps {
+struct LinearMaps {
     CUtensorMap x, weight;
 };
 
 /* The pairs' tiles, in bands that are walked column by column so that L2 holds what they read. */
-struct Tiling {
+struct LinearTiling {
     int down, across, turns;
     bool is_brief;
 
@@ -47,7 +47,8 @@ template <int Stack, int Columns> struct Shared {
 };
 
 template <int Stack, int Columns>
-RC_DEVICE void fetch_tiles(Shared<Stack, Columns> &shared, const Maps &maps, Tiling tiling) {
+RC_DEVICE void fetch_tiles(Shared<Stack, Columns> &shared, const LinearMaps &maps,
+                           LinearTiling tiling) {
     int half = blockIdx.x % PAIR * (Columns / PAIR);
     Cursor at;
     for (int tile = blockIdx.x / PAIR; tile < tiling.count(); tile += gridDim.x / PAIR) {
@@ -85,8 +86,8 @@ RC_DEVICE void start_stage(const typename Shared<Stack, Columns>::Stage &stage,
 }
 
 template <rc_dtype Dtype, int Stack, int Columns>
-RC_DEVICE void multiply_tiles(Shared<Stack, Columns> &shared, const rc_op_job &job, Tiling tiling,
-                              int group) {
+RC_DEVICE void multiply_tiles(Shared<Stack, Columns> &shared, const rc_op_job &job,
+                              LinearTiling tiling, int group) {
     constexpr int STAGES = Shared<Stack, Columns>::STAGES;
     int pairs = gridDim.x / PAIR, warp = threadIdx.x % GROUP / WARP;
     char *staging = shared.staging[threadIdx.x / WARP - GROUP / WARP];
@@ -135,7 +136,7 @@ RC_DEVICE void multiply_tiles(Shared<Stack, Columns> &shared, const rc_op_job &j
 
 template <rc_dtype Dtype, int Stack, int Columns>
 __global__ void __cluster_dims__(PAIR, 1, 1) __launch_bounds__(THREADS, 1)
-    multiply(const __grid_constant__ Maps maps, rc_op_job job, Tiling tiling) {
+    multiply(const __grid_constant__ LinearMaps maps, rc_op_job job, LinearTiling tiling) {
     extern __shared__ __align__(1024) char memory[];
     auto &shared = *(Shared<Stack, Columns> *)memory;
     if (threadIdx.x < shared.STAGES) {
@@ -169,16 +170,16 @@ int64_t tile_count(const rc_op_job &job, int stack, int columns) {
 template <int Stack, int Columns> bool launch_tiles(const rc_cuda_op *call, cudaError_t *status) {
     const rc_op_job &job = *call->job;
     constexpr int ROWS = Shared<Stack, Columns>::ROWS;
-    Maps maps;
+    LinearMaps maps;
     if (!map_operand(call, job.x, job.rows, job.depth, ROWS, LINE_BYTES, &maps.x) ||
         !map_operand(call, weight_rows(job), job.width, job.depth, Columns / PAIR, LINE_BYTES,
                      &maps.weight))
         return false;
     int64_t tiles = tile_count(job, Stack, Columns), turns = divide_up<int64_t>(job.depth, DEPTH);
     int64_t pairs = min(tiles, (int64_t)call->device->multiprocessors / PAIR);
-    Tiling tiling = {(int)divide_up<int64_t>(job.rows, PAIR * ROWS),
-                     (int)divide_up<int64_t>(job.width, Columns), (int)turns,
-                     tiles * turns <= pairs * BRIEF_TURNS};
+    LinearTiling tiling = {(int)divide_up<int64_t>(job.rows, PAIR * ROWS),
+                           (int)divide_up<int64_t>(job.width, Columns), (int)turns,
+                           tiles * turns <= pairs * BRIEF_TURNS};
     auto kernel = with_half_dtype(job.dtype,
                                   [](auto dtype) { return multiply<dtype.value, Stack, Columns>; });
     *status = allow_shared(kernel, sizeof(Shared<Stack, Columns>));

@@ -7,7 +7,7 @@ constexpr int TILE = 128, STACK = 2, WARP_COLUMNS = 64, THREADS = 8 * WARP;
 constexpr int ROW_BYTES = 64, STAGES = 4;
 constexpr int TILE_BYTES = TILE * PITCH<ROW_BYTES>, SHARED_BYTES = STAGES * 2 * TILE_BYTES;
 
-struct Layout {
+struct LinearLayout {
     rc_operand weight;
     bool x_aligned, weight_aligned, out_aligned;
     int turns, whole_turns;
@@ -34,7 +34,7 @@ struct WholeTiles {
 };
 
 template <rc_dtype Dtype>
-__global__ void __launch_bounds__(THREADS, 2) multiply(rc_op_job job, Layout layout) {
+__global__ void __launch_bounds__(THREADS, 2) multiply(rc_op_job job, LinearLayout layout) {
     extern __shared__ __align__(16) char tiles[];
     constexpr int SIZE = sizeof(Element<Dtype>), DEPTH = ROW_BYTES / SIZE;
     unsigned across = (unsigned)divide_up<int64_t>(job.width, TILE);
@@ -88,12 +88,12 @@ cudaError_t rc_cuda_linear_mma(const rc_cuda_op *call) {
         return cudaErrorInvalidConfiguration;
     bool x_aligned = is_aligned(job, job.x, job.depth);
     bool weight_aligned = is_aligned(job, weight_rows(job), 0);
-    Layout layout = {weight_rows(job),
-                     x_aligned,
-                     weight_aligned,
-                     is_aligned(job, job.out, job.width),
-                     (int)divide_up<int64_t>(bytes, ROW_BYTES),
-                     x_aligned && weight_aligned ? (int)(bytes / ROW_BYTES) : 0};
+    LinearLayout layout = {weight_rows(job),
+                           x_aligned,
+                           weight_aligned,
+                           is_aligned(job, job.out, job.width),
+                           (int)divide_up<int64_t>(bytes, ROW_BYTES),
+                           x_aligned && weight_aligned ? (int)(bytes / ROW_BYTES) : 0};
     auto kernel = with_dtype(job.dtype, [](auto dtype) { return multiply<dtype.value>; });
     int64_t blocks = divide_up<int64_t>(job.rows, TILE) * divide_up<int64_t>(job.width, TILE);
     cudaError_t status = allow_shared(kernel, SHARED_BYTES);

@@ -1,7 +1,7 @@
 /* Which of an output's values share a statistic: those of a column, or in a frame those of a
  * channel. */
-#ifndef RC_STATISTICS_CHANNELS_H
-#define RC_STATISTICS_CHANNELS_H
+#ifndef RC_TRANSFORMS_CHANNELS_H
+#define RC_TRANSFORMS_CHANNELS_H
 
 #include "daemon/dataset/index/index.h"
 

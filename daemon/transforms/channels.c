@@ -1,4 +1,4 @@
-#include "daemon/statistics/channels.h"
+#include "daemon/transforms/channels.h"
 
 #include "daemon/dataset/rules/rules.h"
 
