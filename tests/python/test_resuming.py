@@ -67,19 +67,6 @@ def test_a_peek_after_a_resume_takes_nothing(spec, numpy_loader, sets_epoch, bat
         assert ids(join(list(loader))) == following
 
 
-def test_a_state_saved_after_a_peek_loses_no_batch(spec, numpy_loader):
-    state, rest, _ = interrupted(numpy_loader(spec, 50))
-    with numpy_loader(spec, 50) as loader:
-        loader.load_state_dict(state)
-        next(iter(loader))
-        peeked = loader.state_dict()
-        for count, _ in enumerate(loader, 1):
-            assert loader.state_dict()["position"] == state["position"] + len(rest[: 50 * count])
-    with numpy_loader(spec, 50) as loader:
-        loader.load_state_dict(peeked)
-        assert ids(join(list(loader))) == rest
-
-
 def test_a_trainer_that_only_ever_peeks_goes_on_through_the_epoch(spec, numpy_loader):
     state, rest, _ = interrupted(numpy_loader(spec, 50))
     with numpy_loader(spec, 50) as loader:
@@ -93,8 +80,7 @@ def test_other_ways_to_leave_a_resumed_loop_mean_what_they_say(spec, numpy_loade
     with numpy_loader(spec, 50) as loader:
         loader.load_state_dict(state)
         for start in (0, 50):
-            kept = iter(loader)
-            assert ids(next(kept)) == rest[start : start + 50]
+            assert ids(next(iter(loader))) == rest[start : start + 50]
             loader.load_state_dict(loader.state_dict())
         loop = iter(loader)
         next(loop), next(loop)

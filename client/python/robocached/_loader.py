@@ -8,7 +8,6 @@ import operator
 import os
 import sys
 import warnings
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NoReturn, SupportsIndex, TypedDict
@@ -175,7 +174,6 @@ class Loader:
         self._given = 0  # batches, by the loop that is under way
         self._loaded: bytes | None = None  # the state, until a loop has got past its first batch
         self._has_rewound = False
-        self._step: Callable[[], object] = lambda: None  # gives None once its iterator is dropped
         with self._waiting() as progress:
             self._client = _native.Client(
                 spec_path=None if self._text else _c_path("spec", spec),
@@ -301,10 +299,8 @@ class Loader:
         elif self._given:
             self.set_epoch(self.state_dict()["epoch"] + 1)
         self._loops += 1
-        step = functools.partial(self._next, self._loops)
-        self._step = weakref.ref(step)
         # Not a generator, which after an exception would seem to have ended its epoch.
-        return iter(step, None)
+        return iter(functools.partial(self._next, self._loops), None)
 
     def __len__(self) -> int:
         """The batches of a whole epoch, which are as many on every rank."""
@@ -358,19 +354,16 @@ class Loader:
         self._end_loop()
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last batch that a loop has given. It is the same on every rank.
-
-        A peek after `load_state_dict` does not count.
-        """
-        has_peeked = self._given == 1 and not self._has_rewound and self._step() is None
-        state: dict[str, Any] = json.loads((has_peeked and self._loaded) or self._client.save())
+        """The place after the last batch that a loop has given. It is the same on every rank."""
+        state: dict[str, Any] = json.loads(self._client.save())
         return state
 
     def load_state_dict(self, state: Mapping[str, Any] | str) -> None:
         """The next loop goes on from there, with the state's seed, under any rank count."""
         text = state if isinstance(state, str) else to_json("state", state)
-        self._client.load(_c_text("state", text))
-        self._loaded, self._has_rewound = self._client.save().encode(), False
+        loaded = _c_text("state", text)
+        self._client.load(loaded)
+        self._loaded, self._has_rewound = loaded, False
         self._end_loop()
 
     def close(self) -> None:
