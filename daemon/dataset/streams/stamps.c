@@ -115,31 +115,37 @@ static void note_flaw(rc_stamp_flaw *flaw, int32_t row, double size) {
 
 rc_stamp_flaws rc_stamps_scan(const rc_stamps *stamps, int32_t rows, bool zero_is_unset,
                               double *steps) {
-    rc_stamp_flaws flaws = {.earliest = stamps->ticks[0]};
-    long double before = 0;
-    for (int32_t row = 0, sound = 0; row < rows; row++) {
+    rc_stamp_flaws flaws = {.earliest = INFINITY};
+    long double before = NAN;
+    double travel = 0;
+    for (int32_t row = 0; row < rows; row++) {
         long double stamp = stamps->ticks[row];
-        double step = NAN;
-        if (!(fabsl(stamp) <= 0x1p100L))
+        bool is_usable = fabsl(stamp) <= 0x1p100L;
+        if (!is_usable) {
             note_flaw(&flaws.out_of_range, row, 0);
-        if (!isfinite(stamp)) {
-            note_flaw(&flaws.not_finite, row, 0);
+            if (!(is_usable = isfinite(stamp)))
+                note_flaw(&flaws.not_finite, row, 0);
         } else if (zero_is_unset && stamp == 0) {
             note_flaw(&flaws.unset, row, 0);
-        } else {
-            if (sound++ > 0) {
-                step = (double)(stamp - before);
-                flaws.travel += fabs(step);
-            }
-            if (step <= 0)
-                note_flaw(step < 0 ? &flaws.backward : &flaws.repeated, row, -step);
-            if (stamp < flaws.earliest)
-                flaws.earliest = stamp;
-            before = stamp;
+            is_usable = false;
         }
+        double step = is_usable ? (double)(stamp - before) : NAN;
         if (steps)
             steps[row] = step;
+        if (is_usable)
+            before = stamp;
+        if (step > 0) {
+            travel += step;
+            continue;
+        }
+        if (step <= 0) {
+            note_flaw(step < 0 ? &flaws.backward : &flaws.repeated, row, -step);
+            travel -= step;
+        }
+        if (is_usable)
+            flaws.earliest = fminl(flaws.earliest, stamp);
     }
+    flaws.travel = travel;
     return flaws;
 }
 

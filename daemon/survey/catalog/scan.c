@@ -145,14 +145,16 @@ static bool scan_frames(rc_store *store, rc_scan *scan, rc_error *error) {
 /* Sets the clock's `largest`, and returns whether its stamps are dates. */
 static bool measure_stamps(rc_clock_profile *clock, const long double *ticks, int32_t rows) {
     int32_t zeros = 0;
+    double largest = 0;
     for (int32_t row = 0; row < rows; row++) {
-        zeros += ticks[row] == 0;
-        if (isfinite(ticks[row]))
-            clock->largest = fmax(clock->largest, fabs((double)ticks[row]));
+        double size = fabs((double)ticks[row]);
+        zeros += size == 0;
+        largest = size > largest && isfinite(size) ? size : largest;
     }
+    clock->largest = largest;
     /* A clock that counts nanoseconds from 0 passes through the size of epoch seconds. */
     bool from_zero = zeros == 1 && ticks[0] == 0 && rows > 2 && ticks[1] < ticks[rows - 1] * 0.9L;
-    return rc_epoch_unit(clock->largest) && !from_zero;
+    return rc_epoch_unit(largest) && !from_zero;
 }
 
 /* Sizes are in the clock's own ticks. `steps` has room for twice the rows. */

@@ -266,14 +266,13 @@ static void remark_on_warnings(const starter_writer *w) {
             own++;
         if (own == end)
             continue;
-        const char *location =
-            rc_builder_join(builder, own->where.file ? own->where.file : "", ": ",
-                            own->where.dataset ? own->where.dataset
-                            : own->stream      ? own->stream
-                                               : "");
+        const char *at = rc_builder_join(builder, own->where.file ? own->where.file : "", ": ",
+                                         own->where.dataset ? own->where.dataset
+                                         : own->stream      ? own->stream
+                                                            : "");
         if (own->where.row >= 0)
-            location = rc_builder_format(builder, "%s, row %d", location, own->where.row);
-        rc_builder_addf(w->builder, w->remarks, "warning: %s: %s: %s", location,
+            at = rc_builder_format(builder, "%s, row %d", at, own->where.row);
+        rc_builder_addf(w->builder, w->remarks, "warning: %s: %s: %s", at,
                         rc_warning_texts[kind].title, own->text);
     }
     if (w->remarks->count > before)
@@ -382,9 +381,13 @@ bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_pres
                        rc_catalog_has_fault(catalog) ? "" : ", so the data holds no episodes");
     rc_builder *builder = &starter->builder;
     rc_choice choice;
-    starter_writer w = {
-        &choice, &starter->remarks, catalog, largest, rc_preset_for(preset, largest),
-        accept,  .builder = builder};
+    starter_writer w = {&choice,
+                        &starter->remarks,
+                        catalog,
+                        largest,
+                        .preset = rc_preset_for(preset, largest),
+                        .accept = accept,
+                        .builder = builder};
     return rc_choose(builder, largest, preset, &choice, error) &&
            write_text(&w, path, starter, error) && dry_run(starter, &choice, progress, error) &&
            write_text(&w, path, starter, error);
