@@ -5,13 +5,12 @@
 
 #include <string.h>
 
-typedef struct rule_maker {
+typedef struct track_maker {
     rc_column_rules *rules;
     const rc_input_dataset *dataset;
-
     const rc_array *array;
-    int32_t count; /* of all datasets' templates so far */
-} rule_maker;
+    int32_t count; /* of all templates so far */
+} track_maker;
 
 typedef struct pairing {
     const rc_input_dataset *partner;
@@ -29,13 +28,13 @@ static pairing find_partner(const rc_column_rules *rules, const rc_input_dataset
             if (d->is_stream && rc_names_next_of(name, d->entry->name))
                 return (pairing){.partner = d, .shift = 1};
     const rc_dataset_scan *found = rc_scan_result_find(rules->source->scanned, name);
+    bool may_move = found && !dataset->time && !dataset->declares_interp;
     const rc_input_dataset *partner =
-        found && found->partner ? rc_dataset_list_find(datasets, found->partner) : NULL;
+        may_move && found->partner ? rc_dataset_list_find(datasets, found->partner) : NULL;
     if (partner && partner->is_stream && rc_datasets_are_alike(dataset, partner) &&
-        !dataset->time && !dataset->declares_interp && (may_lead || found->shift < 0))
+        (may_lead || found->shift < 0))
         return (pairing){.partner = partner, .shift = found->shift};
-    bool is_carried =
-        found && found->shift > 0 && !found->partner && !dataset->time && !dataset->declares_interp;
+    bool is_carried = may_move && found->shift > 0 && !found->partner;
     return (pairing){.shift = may_lead && (is_carried || rc_role_of(name) == RC_ROLE_NEXT)};
 }
 
@@ -76,9 +75,9 @@ static bool is_covered(const rc_output_track *track, const rc_output_track *end,
     return true;
 }
 
-static bool make_track(const rule_maker *b, const rc_stream_spec *spec, const rc_view *view,
+static bool make_track(const track_maker *m, const rc_stream_spec *spec, const rc_view *view,
                        const char *field, rc_output_track *track, rc_error *error) {
-    const char *path = rc_tree_join(&b->rules->tree, b->dataset->entry->name, field ? field : "");
+    const char *path = rc_tree_join(&m->rules->tree, m->dataset->entry->name, field ? field : "");
     if (!path)
         return rc_fail_memory(error);
     rc_stream *stream = &track->stream;
@@ -87,41 +86,41 @@ static bool make_track(const rule_maker *b, const rc_stream_spec *spec, const rc
     /* Its view is to become that of the stored bytes. */
     if (view->codec)
         track->spec.interp = (int)stream->interp;
-    rc_flag_by_name(track, path, &b->rules->source->layout);
-    track->is_next = b->dataset->shift > 0 && !rc_output_track_is_flag(track);
+    rc_flag_by_name(track, path, &m->rules->source->layout);
+    track->is_next = m->dataset->shift > 0 && !rc_output_track_is_flag(track);
     bool is_float = rc_dtype_is_float(view->row.dtype);
     bool is_mixed = stream->interp == RC_INTERP_LINEAR || stream->interp == RC_INTERP_MEAN;
     track->blends = is_mixed || rc_stream_has_increment(stream) ||
                     rc_stream_accrues(&track->spec, &view->row) ||
                     (is_float && stream->interp == RC_INTERP_NEAREST && spec->kinds.count);
     return is_float || !is_mixed ||
-           rc_spec_fail(b->rules->source->job->spec, spec->line, error,
+           rc_spec_fail(m->rules->source->job->spec, spec->line, error,
                         "%s: %s stays %s, which cannot hold the values of `interp: %s`",
-                        b->array->file->path, view->array.path, rc_dtype_name(view->row.dtype),
+                        m->array->file->path, view->array.path, rc_dtype_name(view->row.dtype),
                         rc_interp_names[stream->interp]);
 }
 
-static bool append(rule_maker *b, const rc_output_track *track, rc_error *error) {
-    rc_column_rules *rules = b->rules;
+static bool append(track_maker *m, const rc_output_track *track, rc_error *error) {
+    rc_column_rules *rules = m->rules;
     if (!(rules->templates =
-              rc_arena_grow(rules->tree.arena, rules->templates, (size_t)b->count, sizeof *track)))
+              rc_arena_grow(rules->tree.arena, rules->templates, (size_t)m->count, sizeof *track)))
         return rc_fail_memory(error);
-    rules->templates[b->count++] = *track;
+    rules->templates[m->count++] = *track;
     return true;
 }
 
-static bool add_track(rule_maker *b, const rc_stream_spec *spec, const rc_view *view,
+static bool add_track(track_maker *m, const rc_stream_spec *spec, const rc_view *view,
                       const char *field, rc_error *error) {
     rc_output_track track;
-    return make_track(b, spec, view, field, &track, error) && append(b, &track, error);
+    return make_track(m, spec, view, field, &track, error) && append(m, &track, error);
 }
 
 /* For the columns that no description covers: the clock of one that lies in the same rows. */
-static rc_stream_spec plain_spec(const rule_maker *b) {
-    const rc_dataset_list *datasets = &b->rules->datasets;
-    const rc_input_dataset *dataset = b->dataset, *model = b->dataset->model;
+static rc_stream_spec plain_spec(const track_maker *m) {
+    const rc_dataset_list *datasets = &m->rules->datasets;
+    const rc_input_dataset *dataset = m->dataset, *model = m->dataset->model;
     const rc_stream_spec *like = NULL;
-    rc_doubts accept = b->rules->source->job->spec->accept;
+    rc_doubts accept = m->rules->source->job->spec->accept;
     for (size_t i = datasets->description_count; i-- > 0;) {
         if (datasets->descriptions[i].dataset != model)
             continue;
@@ -133,14 +132,14 @@ static rc_stream_spec plain_spec(const rule_maker *b) {
             accept |= rc_doubt_bit(RC_DOUBT_UNDECLARED_INCREMENT);
     }
     rc_stream_spec spec =
-        rc_plain_stream(dataset->entry->name, like ? like->line : b->rules->source->item->line);
+        rc_plain_stream(dataset->entry->name, like ? like->line : m->rules->source->item->line);
     spec.source.path = model->entry->name;
     spec.accept = accept;
     spec.clock = like            ? like->clock
                  : dataset->time ? (rc_clock_spec){dataset->time, 0}
-                                 : b->rules->source->item->clock;
+                                 : m->rules->source->item->clock;
     /* Stamps alone must not make the episode shorter than the streams that they time. */
-    like = like || b->array->row.elements > 1 ? like : dataset->timed;
+    like = like || m->array->row.elements > 1 ? like : dataset->timed;
     if (like) {
         spec.latency = like->latency;
         spec.max_gap = like->max_gap;
@@ -155,55 +154,55 @@ static rc_stream_spec plain_spec(const rule_maker *b) {
 
 /* Fields of one float each are judged together, since four of them may be a quaternion. Any other
  * field that the table's first track would not take rightly gets a track of its own. */
-static bool add_field(rule_maker *b, const rc_stream_spec *plain, const rc_field *field,
+static bool add_field(track_maker *m, const rc_stream_spec *plain, const rc_field *field,
                       rc_names *floats, rc_error *error) {
-    const rc_tree *tree = &b->rules->tree;
+    const rc_tree *tree = &m->rules->tree;
     rc_stream_spec spec = *plain;
-    rc_view view = {.array = *b->array, .row = field->row};
+    rc_view view = {.array = *m->array, .row = field->row};
     rc_output_track track;
     if (!(spec.name = spec.source.path = rc_tree_join(tree, plain->name, field->name)))
         return rc_fail_memory(error);
-    if (!make_track(b, &spec, &view, field->name, &track, error))
+    if (!make_track(m, &spec, &view, field->name, &track, error))
         return false;
     bool is_float = rc_dtype_is_float(field->row.dtype);
     if (rc_output_track_is_flag(&track) || rc_stream_accrues(&spec, &field->row) ||
-        rc_stream_seems_change(&spec, b->rules->metadata.has_delta_actions) ||
+        rc_stream_seems_change(&spec, m->rules->metadata.has_delta_actions) ||
         (field->row.elements > 1 ? track.stream.interp != RC_INTERP_PREVIOUS
                                  : rc_names_counter(field->name) && !is_float))
         return rc_view_choose(tree, field->name, &spec.source, &track.stream.view, error) &&
-               append(b, &track, error);
+               append(m, &track, error);
     return !is_float || rc_names_add(floats, field->name, tree->arena, error);
 }
 
-static bool add_table_tracks(rule_maker *b, const rc_stream_spec *plain, rc_error *error) {
-    const rc_tree *tree = &b->rules->tree;
+static bool add_table_tracks(track_maker *m, const rc_stream_spec *plain, rc_error *error) {
+    const rc_tree *tree = &m->rules->tree;
     rc_fields fields;
-    if (!rc_array_fields(tree, b->array, &fields, error))
+    if (!rc_array_fields(tree, m->array, &fields, error))
         return false;
     for (rc_dtype dtype = 0; dtype < RC_DTYPE_COUNT; dtype++) {
         rc_names floats = {0};
-        rc_view view = {.array = *b->array};
+        rc_view view = {.array = *m->array};
         for (const rc_field *f = fields.list; f < fields.list + fields.count; f++)
-            if (f->row.dtype == dtype && !add_field(b, plain, f, &floats, error))
+            if (f->row.dtype == dtype && !add_field(m, plain, f, &floats, error))
                 return false;
         rc_source_spec together = {.fields = floats.names, .field_count = floats.count};
         if (floats.count && !(rc_view_choose(tree, NULL, &together, &view, error) &&
-                              add_track(b, plain, &view, NULL, error)))
+                              add_track(m, plain, &view, NULL, error)))
             return false;
     }
     return true;
 }
 
-static bool overlap(const rc_view *a, const rc_view *b) {
+static bool overlap(const rc_view *a, const rc_view *m) {
     for (int32_t i = 0; i < a->cell_count; i++)
-        if (has_offset(b, a->cells[i].offset))
+        if (has_offset(m, a->cells[i].offset))
             return true;
     return !a->cells;
 }
 
-static bool same_kinds(const rc_output_track *a, const rc_output_track *b) {
-    const rc_view *x = &a->stream.view, *y = &b->stream.view;
-    rc_kinds_spec own = a->spec.kinds, other = b->spec.kinds;
+static bool same_kinds(const rc_output_track *a, const rc_output_track *m) {
+    const rc_view *x = &a->stream.view, *y = &m->stream.view;
+    rc_kinds_spec own = a->spec.kinds, other = m->spec.kinds;
     if (own.count == 0 || other.count != own.count)
         return other.count == own.count;
     bool same = x->cell_count == y->cell_count;
@@ -220,27 +219,27 @@ static bool same_kinds(const rc_output_track *a, const rc_output_track *b) {
 }
 
 static bool agree(const rc_output_track *x, const rc_output_track *y) {
-    const rc_stream_spec *a = &x->spec, *b = &y->spec;
-    return (a->clock.time ? rc_same_time(a->clock.time, b->clock.time)
-                          : !b->clock.time && a->clock.hz == b->clock.hz) &&
-           a->latency == b->latency && x->stream.interp == y->stream.interp &&
-           a->max_gap == b->max_gap && a->latched == b->latched && a->tolerance == b->tolerance &&
+    const rc_stream_spec *a = &x->spec, *m = &y->spec;
+    return (a->clock.time ? rc_same_time(a->clock.time, m->clock.time)
+                          : !m->clock.time && a->clock.hz == m->clock.hz) &&
+           a->latency == m->latency && x->stream.interp == y->stream.interp &&
+           a->max_gap == m->max_gap && a->latched == m->latched && a->tolerance == m->tolerance &&
            same_kinds(x, y);
 }
 
 /* Of descriptions that share columns the narrower counts, so it goes later. */
-static bool sort_last(rule_maker *b, int32_t first, rc_error *error) {
-    rc_output_track *templates = b->rules->templates;
-    for (int32_t i = b->count - 1; i > first; i--) {
+static bool sort_last(track_maker *m, int32_t first, rc_error *error) {
+    rc_output_track *templates = m->rules->templates;
+    for (int32_t i = m->count - 1; i > first; i--) {
         rc_output_track own = templates[i], *other = &templates[i - 1];
         int64_t width = own.stream.view.row.elements, other_width = other->stream.view.row.elements;
         if (width == other_width && overlap(&own.stream.view, &other->stream.view) &&
             !agree(&own, other))
             return rc_spec_fail(
-                b->rules->source->job->spec, own.spec.line, error,
+                m->rules->source->job->spec, own.spec.line, error,
                 "'%s' and '%s' take the same columns of %s in different ways, but the "
                 "new file has them once; keep one",
-                other->spec.name, own.spec.name, b->array->path);
+                other->spec.name, own.spec.name, m->array->path);
         if (width < other_width)
             break;
         templates[i] = *other;
@@ -249,48 +248,48 @@ static bool sort_last(rule_maker *b, int32_t first, rc_error *error) {
     return true;
 }
 
-static bool add_described(rule_maker *b, rc_error *error) {
-    const rc_dataset_list *datasets = &b->rules->datasets;
-    const rc_input_dataset *model = b->dataset->model;
-    int32_t first = b->count;
+static bool add_described(track_maker *m, rc_error *error) {
+    const rc_dataset_list *datasets = &m->rules->datasets;
+    const rc_input_dataset *model = m->dataset->model;
+    int32_t first = m->count;
     for (const rc_description *each = datasets->descriptions;
          each < datasets->descriptions + datasets->description_count; each++) {
-        rc_view view = {.array = *b->array};
+        rc_view view = {.array = *m->array};
         if (each->dataset == model &&
-            !(rc_view_choose(&b->rules->tree, each->field, &each->spec->source, &view, error) &&
-              add_track(b, each->spec, &view, each->field, error) && sort_last(b, first, error)))
+            !(rc_view_choose(&m->rules->tree, each->field, &each->spec->source, &view, error) &&
+              add_track(m, each->spec, &view, each->field, error) && sort_last(m, first, error)))
             return false;
     }
     return true;
 }
 
 /* A track of whole rows hides all before it, and if it only picks it is the first. */
-static void drop_hidden(rule_maker *b, int32_t first, const rc_view *stored) {
-    rc_output_track *templates = b->rules->templates;
-    for (int32_t i = b->count - 1; i > first; i--) {
+static void drop_hidden(track_maker *m, int32_t first, const rc_view *stored) {
+    rc_output_track *templates = m->rules->templates;
+    for (int32_t i = m->count - 1; i > first; i--) {
         const rc_view *view = &templates[i].stream.view;
         if (view->cells)
             continue;
         int32_t to = first + templates[i].blends;
-        memmove(&templates[to], &templates[i], (size_t)(b->count - i) * sizeof *templates);
-        b->count -= i - to;
+        memmove(&templates[to], &templates[i], (size_t)(m->count - i) * sizeof *templates);
+        m->count -= i - to;
         templates[first].stream.view = *stored;
         break;
     }
-    for (int32_t i = b->count - 2; i > first; i--) {
+    for (int32_t i = m->count - 2; i > first; i--) {
         const rc_view *view = &templates[i].stream.view;
-        if (is_covered(&templates[i], templates + b->count, 0,
+        if (is_covered(&templates[i], templates + m->count, 0,
                        view->cells ? view->cell_count : rc_row_last_axis(&view->row)))
-            memmove(&templates[i], &templates[i + 1], (size_t)(--b->count - i) * sizeof *templates);
+            memmove(&templates[i], &templates[i + 1], (size_t)(--m->count - i) * sizeof *templates);
     }
 }
 
-static bool add_dataset(rule_maker *b, rc_error *error) {
-    const rc_tree *tree = &b->rules->tree;
-    const rc_array *array = b->array;
+static bool add_dataset(track_maker *m, rc_error *error) {
+    const rc_tree *tree = &m->rules->tree;
+    const rc_array *array = m->array;
     if (array->is_unreadable || array->rows == 0)
         return rc_array_fail(array, error, "%s", array->fault);
-    rc_stream_spec plain = plain_spec(b), picking = plain;
+    rc_stream_spec plain = plain_spec(m), picking = plain;
     rc_view stored = {.array = *array, .row = array->row}, seen = stored;
     bool is_refused = !array->fault && array->holds != RC_HOLDS_TABLE &&
                       !rc_view_find_codec(tree->store, &seen, error);
@@ -299,15 +298,15 @@ static bool add_dataset(rule_maker *b, rc_error *error) {
     /* Pictures that cannot be decoded can still be carried over. */
     bool is_encoded = array->holds == RC_HOLDS_RAGGED || seen.codec || is_refused;
     picking.interp = is_encoded ? RC_INTERP_NEAREST : RC_INTERP_PREVIOUS;
-    int32_t first = b->count;
+    int32_t first = m->count;
     bool has_numbers = !array->fault && !is_encoded && array->holds == RC_HOLDS_NUMBERS;
-    if (!add_track(b, &picking, &stored, NULL, error) ||
-        (has_numbers && !add_track(b, &plain, &stored, NULL, error)) ||
-        (array->holds == RC_HOLDS_TABLE && !array->fault && !add_table_tracks(b, &plain, error)) ||
-        !add_described(b, error))
+    if (!add_track(m, &picking, &stored, NULL, error) ||
+        (has_numbers && !add_track(m, &plain, &stored, NULL, error)) ||
+        (array->holds == RC_HOLDS_TABLE && !array->fault && !add_table_tracks(m, &plain, error)) ||
+        !add_described(m, error))
         return false;
-    drop_hidden(b, first, &stored);
-    b->rules->templates[first].has_codec = seen.codec;
+    drop_hidden(m, first, &stored);
+    m->rules->templates[first].has_codec = seen.codec;
     return true;
 }
 
@@ -339,13 +338,13 @@ bool rc_column_rules_make(const rc_source_file *source, size_t index, rc_arena *
     if (!rc_source_read_episode(source, index, arena, &rules->metadata, datasets, error))
         return false;
     for (rc_input_dataset *d = datasets->list; d < datasets->list + datasets->count; d++) {
-        rule_maker b = {rules, d, &d->entry->array, rules->track_count};
+        track_maker m = {rules, d, &d->entry->array, rules->track_count};
         if (d->is_stream)
             choose_partner(rules, d);
-        d->first_track = b.count;
-        if (!(d->is_stream ? add_dataset(&b, error) : check_left_out(rules, d, error)))
+        d->first_track = m.count;
+        if (!(d->is_stream ? add_dataset(&m, error) : check_left_out(rules, d, error)))
             return false;
-        d->end_track = rules->track_count = b.count;
+        d->end_track = rules->track_count = m.count;
     }
     return true;
 }
