@@ -24,8 +24,8 @@ void rc_rows_error(const rc_array *array, int64_t first, int64_t count, const ch
 
 /* Called after each read, because HDF5 reads what has been cut off a file as zeros. */
 bool rc_array_check(const rc_array *array, int fd, rc_error *error) {
-    return rc_file_check(array->holder, fd, error) &&
-           (array->holder == array->file || rc_file_check(array->file, -1, error));
+    return rc_file_check(array->backing, fd, error) &&
+           (array->backing == array->file || rc_file_check(array->file, -1, error));
 }
 
 bool rc_fields_find(const rc_array *table, rc_fields fields, const char *name, rc_arena *scratch,

@@ -15,13 +15,13 @@ typedef enum rc_holding {
 
 typedef struct rc_array {
     const struct rc_container *container;
-    void *locator;         /* how to find its rows, which only the container understands */
-    const rc_file *file;   /* its source */
-    const rc_file *holder; /* the backing file of its bytes: `file`, or one in the access log */
-    const char *path;      /* for messages: with its field or attribute */
-    const char *object;    /* the same without those */
-    const char *fault;     /* why its rows cannot be read, as in "has no rows"; or NULL */
-    const void *values;    /* all its rows, where they are in memory already; or NULL */
+    void *locator;          /* how to find its rows, which only the container understands */
+    const rc_file *file;    /* its source */
+    const rc_file *backing; /* holds its bytes: `file`, or one in the access log */
+    const char *path;       /* for messages: with its field or attribute */
+    const char *object;     /* the same without those */
+    const char *fault;      /* why its rows cannot be read, as in "has no rows"; or NULL */
+    const void *values;     /* all its rows, where they are in memory already; or NULL */
     /* Its own stamps, for a stream that is given no clock; or NULL. The saved index omits it. */
     const struct rc_time_spec *time;
     rc_row_type row;

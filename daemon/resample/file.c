@@ -238,7 +238,7 @@ static bool open_source(rc_job *job, const rc_file_pair *pair, const rc_item_sca
     w->source = (rc_source_file){job, .tree = {job->store, NULL, arena}};
     if (!rc_file_stat(pair->source, arena, &w->source.tree.file, error))
         return false;
-    w->is_empty = rc_place_is_empty(&w->source.tree, &RC_WHOLE_FILE);
+    w->is_empty = rc_contents_are_empty(&w->source.tree, &RC_WHOLE_FILE);
     if (!w->is_empty && !rc_source_open(job, pair, &scan->lengths, arena, &w->source, error))
         return false;
     w->source.scanned = &scan->values;

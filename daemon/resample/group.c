@@ -49,7 +49,7 @@ static bool keep(group_writer *g, planned one, rc_error *error) {
 }
 
 static bool is_noted_as_empty(const rc_source_file *source, const rc_location *location) {
-    bool is_empty = rc_place_is_empty(&source->tree, location);
+    bool is_empty = rc_contents_are_empty(&source->tree, location);
     if (is_empty)
         rc_job_note(source->job, RC_SUMMARY_EMPTY_EPISODE, location->name, 0);
     return is_empty;

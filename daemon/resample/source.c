@@ -168,13 +168,13 @@ rc_totals rc_source_totals(const rc_source_file *source, const char *group) {
 
 bool rc_source_note_input(rc_source_file *source, const rc_array *array, rc_error *error) {
     bool is_overwritten;
-    if (array->holder != array->file || rc_locator_of(array)->sources)
+    if (array->backing != array->file || rc_locator_of(array)->sources)
         source->has_links = true;
     return rc_array_draws_on(source->tree.store, array, &source->overwritten, &is_overwritten,
                              error) &&
            (!is_overwritten ||
             rc_fail_overwriting_input(rc_locator_of(array)->sources
                                           ? "the output, a virtual dataset's source,"
-                                          : array->holder->path,
+                                          : array->backing->path,
                                       error));
 }

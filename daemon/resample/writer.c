@@ -281,15 +281,15 @@ static int64_t column_groups(const rc_dataset_writer *writer) {
 
 static bool copy_columns(rc_job *job, const rc_dataset_writer *writer, int64_t group, int32_t first,
                          int32_t count, rc_error *error) {
-    rc_origin *origins = malloc((size_t)count * sizeof *origins);
+    rc_row_origin *origins = malloc((size_t)count * sizeof *origins);
     if (!origins)
         return rc_fail_memory(error);
     const rc_row_segment *segment = rc_output_segment(writer->output, first);
     for (int32_t i = 0; i < count; i++) {
         segment += first + i == segment->first_row + segment->rows;
         int32_t tick = first + i - segment->first_row + segment->first_tick;
-        origins[i] = (rc_origin){&segment->tracks->stream.view.array,
-                                 rc_output_track_choose(segment->tracks, tick).before};
+        origins[i] = (rc_row_origin){&segment->tracks->stream.view.array,
+                                     rc_output_track_choose(segment->tracks, tick).before};
     }
     const rc_sink *sink = &writer->sink;
     int64_t column = group * writer->block_columns;

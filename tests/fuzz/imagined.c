@@ -27,7 +27,7 @@ static rc_stream imagine_stream(const rc_stream_spec *spec, const rc_file *file)
     static const float values[144 / sizeof(float) * ROWS] = {1, -2, 3, 0.5f, 0.5f, 0.5f, 0.5f, 7};
     rc_row_type row = row_of(spec->source.path);
     rc_array array = {.file = file,
-                      .holder = file,
+                      .backing = file,
                       .path = spec->source.path,
                       .row = row,
                       .rows = ROWS,

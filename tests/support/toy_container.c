@@ -74,11 +74,11 @@ static bool open_array(const rc_input *input, const json_t *manifest, const char
                         .time = json_object_get(widths, stamps) ? time : NULL};
     if (width < 1)
         return rc_array_fail(array, error, "is no toy array");
-    if (!rc_file_stat(path, input->arena, &array->holder, error))
+    if (!rc_file_stat(path, input->arena, &array->backing, error))
         return false;
-    rc_access_log_add(array->holder, true);
+    rc_access_log_add(array->backing, true);
     array->rows =
-        (int32_t)((array->holder->version.size - where->header) / rc_row_bytes(&array->row));
+        (int32_t)((array->backing->version.size - where->header) / rc_row_bytes(&array->row));
     return true;
 }
 
@@ -126,12 +126,12 @@ static bool read_one(const rc_array_request *request, rc_error *error) {
     int64_t start = ((const locator *)array->locator)->header + array->first_row * size;
     const char *fault = NULL;
     int fd;
-    if (!rc_file_open(array->holder, &fd, error))
+    if (!rc_file_open(array->backing, &fd, error))
         return false;
     for (int32_t i = 0; !fault && i < request->rows.count; i++)
-        fault = rc_file_read(array->holder->path, fd, (char *)request->out + i * size, (size_t)size,
-                             start + rc_rows_at(request->rows, i) * size);
-    bool ok = rc_file_check(array->holder, fd, error) &&
+        fault = rc_file_read(array->backing->path, fd, (char *)request->out + i * size,
+                             (size_t)size, start + rc_rows_at(request->rows, i) * size);
+    bool ok = rc_file_check(array->backing, fd, error) &&
               (!fault || rc_array_fail(array, error, "%s", fault));
     close(fd);
     return ok;

@@ -96,7 +96,7 @@ static bool lies_as_in_memory(hid_t type) {
  * an offset; the false one behind a user block is odd. */
 static bool is_plainly_contiguous(hid_t dataset, hid_t type, rc_array *array) {
     haddr_t offset = array->fault ? HADDR_UNDEF : H5Dget_offset(dataset);
-    if (offset % 2 || offset > array->holder->version.size || !lies_as_in_memory(type))
+    if (offset % 2 || offset > array->backing->version.size || !lies_as_in_memory(type))
         return false;
     rc_locator_of(array)->offset = (int64_t)offset;
     return true;
@@ -122,19 +122,19 @@ static bool choose_way(const rc_tree *tree, hid_t dataset, hid_t type, hid_t spa
     return ok || rc_fail_memory(error);
 }
 
-static bool find_holder(const rc_tree *tree, hid_t object, rc_array *array, rc_error *error) {
+static bool find_backing_file(const rc_tree *tree, hid_t object, rc_array *array, rc_error *error) {
     char path[PATH_MAX];
     H5G_stat_t status;
-    rc_file *holder = rc_arena_array(tree->arena, 1, sizeof *holder);
-    if (!holder)
+    rc_file *backing = rc_arena_array(tree->arena, 1, sizeof *backing);
+    if (!backing)
         return rc_fail_memory(error);
     if (H5Fget_name(object, path, sizeof path) < 0 ||
-        !rc_read_driver_version(object, &holder->version) ||
+        !rc_read_driver_version(object, &backing->version) ||
         H5Gget_objinfo(object, ".", true, &status) < 0)
         return rc_array_fail(array, error, "cannot be opened: %s", rc_hdf5_why().text);
-    array->holder = holder;
+    array->backing = backing;
     rc_locator_of(array)->address = status.objno[0];
-    return (holder->path = rc_arena_format(tree->arena, "%s", path)) || rc_fail_memory(error);
+    return (backing->path = rc_arena_format(tree->arena, "%s", path)) || rc_fail_memory(error);
 }
 
 static bool open_dataset(const rc_tree *tree, hid_t dataset, rc_array *array, rc_error *error) {
@@ -209,7 +209,7 @@ bool rc_hdf5_array_open(const rc_tree *tree, const char *object, const char *att
     *array = (rc_array){.container = &rc_hdf5_container,
                         .locator = rc_arena_array(tree->arena, 1, sizeof(rc_locator)),
                         .file = tree->file,
-                        .holder = tree->file,
+                        .backing = tree->file,
                         .path = attribute ? rc_arena_format(tree->arena, "%s@%s", object, attribute)
                                           : object,
                         .object = object,
@@ -227,7 +227,7 @@ bool rc_hdf5_array_open(const rc_tree *tree, const char *object, const char *att
         return false;
     bool ok =
         (found.handle >= 0 || rc_array_fail(array, error, "cannot be opened: %s", why.message)) &&
-        (!found.is_linked || find_holder(tree, found.handle, array, error)) &&
+        (!found.is_linked || find_backing_file(tree, found.handle, array, error)) &&
         (attribute ? open_attribute(tree, found.handle, attribute, array, error)
                    : open_dataset(tree, found.handle, array, error));
     rc_hdf5_unlock();
@@ -253,7 +253,7 @@ bool rc_hdf5_fields(const rc_tree *tree, const rc_array *table, rc_fields *field
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as its sources nest */
 bool rc_array_draws_on(rc_store *store, const rc_array *array, const rc_file_version *file,
                        bool *does, rc_error *error) {
-    const rc_file_version *own = &array->holder->version;
+    const rc_file_version *own = &array->backing->version;
     *does = own->inode == file->inode && own->device == file->device;
     const rc_virtual *virtual;
     if (*does || !rc_locator_of(array)->sources)
@@ -287,7 +287,7 @@ static bool read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc
         int64_t first = array->first_row + row,
                 count = rc_rows_at(rows, done + length - 1) - row + 1;
         const char *fault = rc_file_read(
-            array->holder->path, fd, length > run ? bridged : out + done * row_bytes,
+            array->backing->path, fd, length > run ? bridged : out + done * row_bytes,
             count * row_bytes, rc_locator_of(array)->offset + first * (int64_t)row_bytes);
         if (fault)
             return rc_rows_fail(array, first, count, fault, error);
@@ -299,7 +299,7 @@ static bool read_from(int fd, const rc_array *array, rc_rows rows, char *out, rc
 
 static bool shares_file(const rc_array *own, const rc_array *first) {
     return rc_locator_of(own)->offset >= 0 && own->file == first->file &&
-           own->holder == first->holder;
+           own->backing == first->backing;
 }
 
 /* Takes the requests from `*next` on that share its file. It needs no HDF5, so any number of
@@ -308,7 +308,7 @@ static bool read_contiguous(const rc_array_request **next, const rc_array_reques
                             rc_error *error) {
     const rc_array *first = (*next)->array;
     int fd;
-    if (!rc_file_open(first->holder, &fd, error))
+    if (!rc_file_open(first->backing, &fd, error))
         return false;
     bool ok = true;
     for (; ok && *next < end && shares_file((*next)->array, first); ++*next)
@@ -409,11 +409,11 @@ void rc_array_prefetch(rc_store *store, const rc_array *array, rc_rows rows) {
     const rc_locator *own = rc_locator_of(array);
     if (own->offset < 0 && !own->chunking)
         return;
-    RC_FILE_CALL(array->holder->path);
+    RC_FILE_CALL(array->backing->path);
     rc_chunk_reader reader = rc_hdf5_chunk_reader(store, array);
     rc_error ignored;
     bool ok = own->chunking ? rc_chunk_reader_open(&reader, &ignored)
-                            : rc_file_open(array->holder, &reader.fd, &ignored);
+                            : rc_file_open(array->backing, &reader.fd, &ignored);
     int64_t row_bytes = (int64_t)rc_row_bytes(&array->row);
     for (int32_t done = 0, length; ok && done < rows.count; done += length) {
         int64_t first = array->first_row + rc_rows_at(rows, done);

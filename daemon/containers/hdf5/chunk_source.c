@@ -63,8 +63,8 @@ static bool open_addresses(rc_chunk_reader *reader, rc_error *error) {
         rc_hdf5_unlock();
         rc_chunk_cache_filled(cache, addresses);
     }
-    reader->path = array->holder->path;
-    return rc_file_open(array->holder, &reader->fd, error);
+    reader->path = array->backing->path;
+    return rc_file_open(array->backing, &reader->fd, error);
 }
 
 static bool read_stored(hid_t dataset, const hsize_t *origin, uint32_t *skipped, void *out,
@@ -89,7 +89,7 @@ static bool fetch_from_library(rc_chunk_reader *reader, rc_stored_chunk *chunk, 
     if (!rc_hdf5_enter_array(array, &dataset, error))
         return false;
     bool found = H5Dget_chunk_storage_size(dataset, origin, &size) >= 0 && size > 0 &&
-                 size <= array->holder->version.size;
+                 size <= array->backing->version.size;
     uint8_t *bytes = found ? rc_scratch_reserve(&reader->stored, size) : NULL;
     if (bytes && read_stored(dataset, origin, &chunk->skipped, bytes, size))
         chunk->bytes = (rc_span){bytes, size};

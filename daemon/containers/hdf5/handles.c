@@ -211,9 +211,9 @@ bool rc_hdf5_enter_dataset(const rc_file *file, const char *path, hid_t *dataset
 
 /* A link is not followed again, since by now it may lead elsewhere. */
 bool rc_hdf5_enter_array(const rc_array *array, hid_t *dataset, rc_error *error) {
-    if (array->holder == array->file)
+    if (array->backing == array->file)
         return rc_hdf5_enter_dataset(array->file, array->object, dataset, error);
-    const file_handle *in = enter(array->holder, error);
+    const file_handle *in = enter(array->backing, error);
     if (!in)
         return false;
     const rc_object *known = find_object(in, NULL, 0, rc_locator_of(array)->address);

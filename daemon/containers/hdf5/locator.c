@@ -6,8 +6,8 @@ _Static_assert(sizeof(rc_locator) == 32 && sizeof(rc_chunking) == 448,
                "a new field must be packed here");
 
 rc_identity rc_array_identity(const rc_array *array) {
-    const char *texts[] = {array->file->path, array->holder->path, array->object};
-    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->holder, 0),
+    const char *texts[] = {array->file->path, array->backing->path, array->object};
+    uint64_t versions[] = {rc_file_hash(array->file, 0), rc_file_hash(array->backing, 0),
                            rc_locator_of(array)->address};
     rc_identity identity = {0};
     rc_identity_add(&identity, versions, sizeof versions);
@@ -61,7 +61,7 @@ void rc_locator_pack(rc_packer *p, rc_array *array) {
     rc_locator *own = array->locator = rc_pack_room(p, array->locator, 1, sizeof *own, 1);
     if (!own)
         return;
-    RC_PACK(p, own->address, 0, array->holder == array->file ? 0 : INT64_MAX);
+    RC_PACK(p, own->address, 0, array->backing == array->file ? 0 : INT64_MAX);
     RC_PACK(p, own->offset, -1, INT64_MAX / 2);
     if (rc_pack_number(p, own->chunking != NULL, 0, 1))
         pack_chunking(p, array);

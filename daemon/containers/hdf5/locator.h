@@ -10,9 +10,9 @@
 enum { RC_MOST_LISTED_CHUNKS = 1024 };
 
 typedef struct rc_locator {
-    uint64_t address; /* of the dataset in a `holder` that is not `file` */
+    uint64_t address; /* of the dataset in a `backing` file that is not `file` */
     /* At most one is set. Without any, HDF5 reads the rows. */
-    int64_t offset; /* in `holder`, where the rows lie there as in memory; otherwise -1 */
+    int64_t offset; /* in `backing`, where the rows lie there as in memory; otherwise -1 */
     const rc_chunking *chunking;
     uint64_t sources; /* of a virtual dataset: a hash of their versions, which is never 0 */
 } rc_locator;

@@ -103,14 +103,14 @@ static bool identify(const rc_tree *tree, const char *group, rc_identity *identi
         return false;
     hid_t object = H5Oopen(file, rc_hdf5_path(group), H5P_DEFAULT);
     H5G_stat_t status = {0};
-    rc_file_version holder = {0}; /* HDF5 numbers a linked file anew whenever it opens it */
+    rc_file_version backing = {0}; /* HDF5 numbers a linked file anew whenever it opens it */
     bool ok = (object >= 0 && H5Gget_objinfo(object, ".", true, &status) >= 0 &&
-               rc_read_driver_version(object, &holder)) ||
+               rc_read_driver_version(object, &backing)) ||
               rc_fail(error, RC_ERROR_DATA, "%s: %s: cannot be opened: %s", tree->file->path, group,
                       rc_hdf5_why().text);
     rc_hdf5_close(object);
     rc_hdf5_unlock();
-    uint64_t numbers[] = {status.objno[0], status.objno[1], holder.inode};
+    uint64_t numbers[] = {status.objno[0], status.objno[1], backing.inode};
     *identity = (rc_identity){0};
     rc_identity_add(identity, numbers, sizeof numbers);
     return ok;

@@ -98,7 +98,7 @@ static bool has_no_rows(const rc_contents *contents, bool is_file) {
     return has_rows ? has_no_actions && !acts : has_none || !is_file;
 }
 
-bool rc_place_is_empty(const rc_tree *tree, const rc_location *episode) {
+bool rc_contents_are_empty(const rc_tree *tree, const rc_location *episode) {
     if (episode->divider)
         return episode->rows == 0;
     rc_arena scratch = {0};

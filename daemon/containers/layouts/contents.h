@@ -17,6 +17,6 @@ bool rc_contents_sample(const rc_tree *tree, const rc_location *episode, rc_cont
 /* Whether nothing was recorded there: no dataset has a row, or the actions have none and the rest
  * is as short as a calibration. Such an episode gives no sample, and is no fault. A whole file must
  * also have a dataset of no rows. What cannot be read is not empty. */
-bool rc_place_is_empty(const rc_tree *tree, const rc_location *episode);
+bool rc_contents_are_empty(const rc_tree *tree, const rc_location *episode);
 
 #endif

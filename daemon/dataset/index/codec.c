@@ -50,13 +50,13 @@ static void pack_row(rc_packer *p, rc_row_type *row) {
 }
 
 static void pack_array(rc_packer *p, const rc_index *index, const rc_file *file, rc_array *array) {
-    if (rc_pack_number(p, array->holder != array->file, 0, 1)) {
+    if (rc_pack_number(p, array->backing != array->file, 0, 1)) {
         const rc_file *known =
-            array->holder ? rc_access_log_find(index->linked, array->holder) : NULL;
+            array->backing ? rc_access_log_find(index->linked, array->backing) : NULL;
         known = pack_member(p, index->linked, known);
-        array->holder = p->arena ? known : array->holder;
+        array->backing = p->arena ? known : array->backing;
     } else {
-        array->holder = file;
+        array->backing = file;
     }
     array->file = file;
     array->container = rc_container_of(file);

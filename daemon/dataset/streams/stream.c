@@ -50,7 +50,7 @@ void rc_stream_blame(const rc_stream *stream, int32_t row, rc_error *error) {
 void rc_stream_identity(const rc_stream *stream, rc_identity *identity) {
     const rc_view *view = &stream->view;
     const rc_array *array = &view->array;
-    rc_file_version versions[] = {array->file->version, array->holder->version};
+    rc_file_version versions[] = {array->file->version, array->backing->version};
     int64_t numbers[] = {stream->timeline.clock.count, array->first_row, array->whole,
                          rc_codec_number(view->codec) << 1 | view->is_planar, view->row.dtype};
     array->container->identify(array, identity);

@@ -69,11 +69,11 @@ bool rc_virtual_is_known(const rc_array *array) {
 }
 
 static bool fail_changed(const rc_array *array, const rc_virtual *virtual, rc_error *error) {
-    const rc_file *newest = array->holder;
+    const rc_file *newest = array->backing;
     for (const rc_mapping *m = virtual->mappings; m < virtual->mappings + virtual->count; m++)
         if (m == virtual->mappings ||
-            m->source.holder->version.changed_ns > newest->version.changed_ns)
-            newest = m->source.holder;
+            m->source.backing->version.changed_ns > newest->version.changed_ns)
+            newest = m->source.backing;
     return rc_array_fail(array, error,
                          "a source has changed since it was indexed, of which the newest is %s; "
                          "open the loader again",

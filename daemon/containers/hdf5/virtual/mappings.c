@@ -51,11 +51,11 @@ static void look_in_prefixes(source_search *s, const char *beside) {
     }
 }
 
-/* The file that a mapping in `holder` means by `name`, where HDF5 would find it. */
-static bool find_source(const rc_file *holder, const char *name, rc_arena *arena,
+/* The file that a mapping in `backing` means by `name`, where HDF5 would find it. */
+static bool find_source(const rc_file *backing, const char *name, rc_arena *arena,
                         const rc_file **file, rc_error *error) {
-    source_search s = {name, arena, .found = strcmp(name, ".") == 0 ? holder : NULL};
-    const char *beside = folder_of(holder->path, arena);
+    source_search s = {name, arena, .found = strcmp(name, ".") == 0 ? backing : NULL};
+    const char *beside = folder_of(backing->path, arena);
     if (!beside)
         return rc_fail_memory(error);
     if (*name == '/') {
@@ -67,7 +67,7 @@ static bool find_source(const rc_file *holder, const char *name, rc_arena *arena
     look_in(&s, "");
     /* Resolving the path would show which folders exist outside a data root. */
     char real[PATH_MAX];
-    if (!s.found && !rc_root_path() && realpath(holder->path, real))
+    if (!s.found && !rc_root_path() && realpath(backing->path, real))
         look_in(&s, folder_of(real, arena));
     if (!(*file = s.found))
         *error = s.refusal;
@@ -80,7 +80,7 @@ enum { MOST_DEPTH = 8 };
 typedef struct virtual_opening {
     rc_source_opener *open;
     rc_virtual *virtual;
-    const rc_file *holder;
+    const rc_file *backing;
     hid_t creation;
     int rank;
     hsize_t extent[H5S_MAX_RANK], reach[H5S_MAX_RANK];
@@ -115,7 +115,7 @@ static bool open_source(const virtual_opening *o, size_t index, rc_mapping *m, r
     bool ok = read_name(o, H5Pget_virtual_filename, index, &file, error) &&
               read_name(o, H5Pget_virtual_dsetname, index, &object, error);
     rc_hdf5_unlock();
-    if (!ok || !find_source(o->holder, file, arena, &found, error))
+    if (!ok || !find_source(o->backing, file, arena, &found, error))
         return false;
     object += strspn(object, "/");
     return o->open(found, object, false, arena, &m->source, error) &&
@@ -179,7 +179,7 @@ static bool add_mapping(virtual_opening *o, size_t index, rc_identity *identity,
         return false;
     bool ok = H5Sget_simple_extent_ndims(m->target) == o->rank ? fit_source(o, dataset, m, error)
                                                                : refuse(error, "it is damaged");
-    uint64_t versions[] = {rc_file_hash(m->source.file, 0), rc_file_hash(m->source.holder, 0),
+    uint64_t versions[] = {rc_file_hash(m->source.file, 0), rc_file_hash(m->source.backing, 0),
                            rc_locator_of(&m->source)->address, rc_locator_of(&m->source)->sources};
     rc_identity_add(identity, versions, sizeof versions);
     if (ok && H5Sget_select_npoints(m->target) == 0) {
@@ -259,9 +259,9 @@ static const rc_file *copy_file(const rc_file *file, rc_arena *arena) {
 bool rc_virtual_open(const rc_array *array, rc_source_opener *open, rc_virtual *virtual,
                      rc_error *error) {
     *virtual = (rc_virtual){.hash = 1, .space = -1, .stored = -1, .type = -1, .creation = -1};
-    virtual_opening o = {open, virtual, .holder = copy_file(array->holder, &virtual->arena)};
+    virtual_opening o = {open, virtual, .backing = copy_file(array->backing, &virtual->arena)};
     hid_t dataset;
-    if (!o.holder)
+    if (!o.backing)
         return rc_fail_memory(error);
     if (!rc_hdf5_enter_array(array, &dataset, error))
         return false;

@@ -361,11 +361,11 @@ static bool fetch(column_copier *c, const rc_array *array, int64_t number, rc_st
     return rc_chunk_fetch(&c->reader, number, stored, error);
 }
 
-static int32_t row_of(rc_origin origin) {
+static int32_t row_of(rc_row_origin origin) {
     return origin.array->first_row + origin.row;
 }
 
-static bool is_a_whole_chunk(const rc_sink *sink, const rc_origin *origins, int32_t count) {
+static bool is_a_whole_chunk(const rc_sink *sink, const rc_row_origin *origins, int32_t count) {
     const rc_chunking *source = rc_locator_of(origins->array)->chunking;
     bool whole = source->chunk[0] == sink->slab_rows && row_of(*origins) % sink->slab_rows == 0 &&
                  (count == sink->slab_rows || row_of(*origins) + count == source->extent[0]);
@@ -375,7 +375,7 @@ static bool is_a_whole_chunk(const rc_sink *sink, const rc_origin *origins, int3
     return whole;
 }
 
-static bool copy_chunk(column_copier *c, int64_t slab, int64_t column, const rc_origin *origins,
+static bool copy_chunk(column_copier *c, int64_t slab, int64_t column, const rc_row_origin *origins,
                        rc_error *error) {
     const rc_sink *sink = c->writer.sink;
     int64_t columns = sink->chunking->columns, number = slab * columns + column;
@@ -412,7 +412,8 @@ static bool copy_chunk(column_copier *c, int64_t slab, int64_t column, const rc_
 }
 
 bool rc_sink_copy_columns(const rc_sink *sink, int64_t first_column, int64_t end_column,
-                          int32_t first, int32_t count, const rc_origin *origins, rc_error *error) {
+                          int32_t first, int32_t count, const rc_row_origin *origins,
+                          rc_error *error) {
     column_copier c = {.writer.sink = sink, .held = -1};
     bool ok = true;
     for (int64_t column = first_column; ok && column < end_column; column++)

@@ -35,10 +35,10 @@ bool rc_sink_write(const rc_sink *sink, int32_t first, int32_t count, const void
                    rc_error *error);
 
 /* One row of an array. */
-typedef struct rc_origin {
+typedef struct rc_row_origin {
     const rc_array *array;
     int32_t row;
-} rc_origin;
+} rc_row_origin;
 
 /* Whether the array's chunks cut a row as the sink's would, with the same filters. */
 bool rc_chunks_are_alike(const rc_array *a, const rc_array *b);
@@ -50,6 +50,7 @@ size_t rc_sink_chunk_bytes(const rc_sink *sink);
 /* Writes these columns of whole slabs, straight from the chunks of arrays that are alike. No row is
  * ever put together, and a chunk that stays as it is is not even inflated. */
 bool rc_sink_copy_columns(const rc_sink *sink, int64_t first_column, int64_t end_column,
-                          int32_t first, int32_t count, const rc_origin *origins, rc_error *error);
+                          int32_t first, int32_t count, const rc_row_origin *origins,
+                          rc_error *error);
 
 #endif
