@@ -1,5 +1,4 @@
-#ifndef RC_BENCH_COPY_H
-#define RC_BENCH_COPY_H
+#pragma once
 
 #include <cuda_runtime_api.h>
 
@@ -13,6 +12,4 @@ cudaError_t launch_copy(void *to, const void *from, size_t bytes, int per_thread
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

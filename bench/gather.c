@@ -158,7 +158,7 @@ static void write_plan(rig *bench, const burst *work, const layout *shape, const
                                  .tracks = at->tracks + episode * streams,
                                  .anchors = tracks[episode * streams].clock,
                                  .anchor = anchor,
-                                 .place = i % work->batch,
+                                 .batch_index = i % work->batch,
                                  .episode_index = episode,
                                  .frame_index = anchor};
     }

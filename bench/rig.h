@@ -1,7 +1,6 @@
 /* What the kernel benchmarks share: the two back ends, memory, inputs and the stopwatch.
  * Any failure ends the program. */
-#ifndef RC_BENCH_RIG_H
-#define RC_BENCH_RIG_H
+#pragma once
 
 #include "kernels/backend.h"
 
@@ -46,5 +45,3 @@ double median(double *values, size_t count);
 double launch_microseconds(rig *bench, launcher *launch, const void *work);
 /* The same for the fastest copy whose reads and writes add up to `bytes`. */
 double copy_microseconds(rig *bench, size_t bytes);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * "Device" means where a back end computes: the GPU, or the host itself. Any thread may call a back
  * end at any time, but a queue belongs to one thread at a time. */
-#ifndef RC_KERNELS_BACKEND_H
-#define RC_KERNELS_BACKEND_H
+#pragma once
 
 #include "kernels/plan.h"
 #include "kernels/pool.h"
@@ -132,6 +131,4 @@ bool rc_kernel_parse(const char *name, rc_kernel *kernel);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* The interpolation, written once for the dense call and the gather on both back ends. */
-#ifndef RC_KERNELS_BLEND_H
-#define RC_KERNELS_BLEND_H
+#pragma once
 
 #include "kernels/convert.h"
 
@@ -87,5 +86,3 @@ RC_SHARED void rc_blend_write(const rc_blend *blend, int64_t i, void *out, int64
     else
         ((uint8_t *)out)[place] = blend->a ? ((const uint8_t *)blend->a)[i] : 0;
 }
-
-#endif

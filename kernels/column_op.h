@@ -1,8 +1,7 @@
 /* The stages of one column op, from picked rows to the batch: interpolation by kind, relative,
  * rotation, zero padding, normalisation and the cast. Both back ends run it, and so do the
  * statistics. */
-#ifndef RC_KERNELS_COLUMN_OP_H
-#define RC_KERNELS_COLUMN_OP_H
+#pragma once
 
 #include "kernels/blend.h"
 #include "kernels/reduce.h"
@@ -281,5 +280,3 @@ RC_SHARED void rc_column_op_write(const rc_program *program, const rc_column_op 
         rc_column_op_write_value(program, op, readings, position[op->axis], out);
     }
 }
-
-#endif

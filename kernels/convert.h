@@ -1,6 +1,5 @@
 /* Elements of any rc_dtype to and from float and double. Narrowing rounds once, to nearest even. */
-#ifndef RC_KERNELS_CONVERT_H
-#define RC_KERNELS_CONVERT_H
+#pragma once
 
 #include "kernels/shared.h"
 #include "proto/dtype.h"
@@ -138,5 +137,3 @@ RC_SHARED void rc_store_double(void *row, rc_dtype dtype, int64_t i, double valu
     else
         rc_store_float(row, dtype, i, dtype == RC_FLOAT32 ? (float)value : rc_round_to_odd(value));
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* What both back ends share of the dense call: its checks, and the rule for a target's rows. */
-#ifndef RC_KERNELS_DENSE_H
-#define RC_KERNELS_DENSE_H
+#pragma once
 
 #include "kernels/backend.h"
 #include "kernels/blend.h"
@@ -60,5 +59,3 @@ RC_SHARED rc_blend rc_dense_blend(const rc_resample *job, int64_t item, int64_t 
         blend.weight = rc_dense_weight_float((float)time, (float)before, (float)after);
     return blend;
 }
-
-#endif

@@ -1,6 +1,5 @@
-/* What every gather shares: how a plan's entries become sources and places in a slot. */
-#ifndef RC_KERNELS_GATHER_H
-#define RC_KERNELS_GATHER_H
+/* What every gather shares: how a plan's entries become sources and addresses in a slot. */
+#pragma once
 
 #include "kernels/column_op.h"
 #include "kernels/span.h"
@@ -58,14 +57,14 @@ RC_SHARED rc_row_span rc_gather_span(const rc_recipe *recipe, const rc_output *o
 }
 
 RC_SHARED char *rc_gather_row(const rc_output *output, const rc_sample *sample, int32_t step) {
-    int64_t row = (int64_t)sample->place * output->step_count + step;
+    int64_t row = (int64_t)sample->batch_index * output->step_count + step;
     return sample->slot + output->offset +
            row * output->width * rc_element_size((rc_dtype)output->dtype);
 }
 
 /* Where the part's first element goes. */
-RC_SHARED char *rc_gather_place(const rc_output *output, const rc_part *part,
-                                const rc_sample *sample, int32_t step) {
+RC_SHARED char *rc_gather_address(const rc_output *output, const rc_part *part,
+                                  const rc_sample *sample, int32_t step) {
     return rc_gather_row(output, sample, step) +
            (int64_t)part->column * rc_element_size((rc_dtype)output->dtype);
 }
@@ -73,16 +72,17 @@ RC_SHARED char *rc_gather_place(const rc_output *output, const rc_part *part,
 RC_SHARED void rc_gather_write_mask(const rc_output *output, const rc_sample *sample, int32_t step,
                                     bool padding) {
     if (output->mask_offset >= 0)
-        sample->slot[output->mask_offset + (int64_t)sample->place * output->step_count + step] =
+        sample
+            ->slot[output->mask_offset + (int64_t)sample->batch_index * output->step_count + step] =
             (char)padding;
 }
 
 RC_SHARED void rc_gather_write_labels(const rc_recipe *recipe, const rc_sample *sample) {
-    ((int64_t *)(sample->slot + recipe->episode_index_offset))[sample->place] =
+    ((int64_t *)(sample->slot + recipe->episode_index_offset))[sample->batch_index] =
         sample->episode_index;
-    ((int64_t *)(sample->slot + recipe->frame_index_offset))[sample->place] = sample->frame_index;
+    ((int64_t *)(sample->slot + recipe->frame_index_offset))[sample->batch_index] =
+        sample->frame_index;
     if (recipe->timestamp_offset >= 0)
-        ((double *)(sample->slot + recipe->timestamp_offset))[sample->place] = sample->timestamp;
+        ((double *)(sample->slot + recipe->timestamp_offset))[sample->batch_index] =
+            sample->timestamp;
 }
-
-#endif

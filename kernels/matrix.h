@@ -1,7 +1,6 @@
 /* The column ops that are a whole matrix: a 4x4 pose, and a 3x3 or 2x3 rotation with a line for
  * each row. */
-#ifndef RC_KERNELS_MATRIX_H
-#define RC_KERNELS_MATRIX_H
+#pragma once
 
 #include "kernels/column_op.h"
 
@@ -129,5 +128,3 @@ RC_SHARED_APART void rc_matrix_write(const rc_program *program, const rc_column_
     for (int i = 0; i < rc_column_op_columns(program, op); i++)
         rc_column_op_store(program, op->column + i, values[i], out);
 }
-
-#endif

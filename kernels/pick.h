@@ -1,7 +1,6 @@
 /* The rule that turns an anchor and a step into rows and a weight. It is written once: both back
  * ends run it, and so does the engine for rows that are not resident. */
-#ifndef RC_KERNELS_PICK_H
-#define RC_KERNELS_PICK_H
+#pragma once
 
 #include "kernels/plan.h"
 #include "kernels/shared.h"
@@ -89,5 +88,3 @@ RC_SHARED rc_interp rc_staged_interp(rc_interp interp) {
 RC_SHARED rc_pick rc_pick_at(const rc_track *track, rc_target target) {
     return rc_pick_near(track, target, rc_clock_row(&track->clock, target.time));
 }
-
-#endif

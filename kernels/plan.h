@@ -2,8 +2,7 @@
  *
  * The engine writes it on the host and copies it to the device whole, so each pointer inside it is
  * an address on the device. Nothing in it is checked there: the engine vouches for every index. */
-#ifndef RC_KERNELS_PLAN_H
-#define RC_KERNELS_PLAN_H
+#pragma once
 
 #include "kernels/program.h"
 
@@ -112,7 +111,7 @@ typedef struct rc_sample {
     const rc_track *tracks; /* one for each of rc_recipe.parts; samples may share them */
     rc_clock anchors;       /* unused, like `anchor`, where the host has picked */
     int32_t anchor;         /* a row of `anchors` */
-    int32_t place;          /* its index in the batch */
+    int32_t batch_index;
     /* Copied to the batch as they are. */
     int64_t episode_index;
     int64_t frame_index;
@@ -138,5 +137,3 @@ typedef struct rc_plan {
     const rc_sample *samples; /* of any number of batches */
     int32_t sample_count;
 } rc_plan;
-
-#endif

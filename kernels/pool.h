@@ -1,6 +1,5 @@
 /* Worker threads for loops whose iterations are independent. */
-#ifndef RC_KERNELS_POOL_H
-#define RC_KERNELS_POOL_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -33,6 +32,4 @@ bool rc_pool_try(rc_pool *pool, int32_t count, rc_pool_task *task, void *context
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -3,8 +3,7 @@
  * A row is cut along its last axis into lines, which are all treated alike. A line is cut into
  * column ops, each a number, a rotation or a pose matrix, and no column op needs another's result.
  */
-#ifndef RC_KERNELS_PROGRAM_H
-#define RC_KERNELS_PROGRAM_H
+#pragma once
 
 #include "kernels/shared.h"
 
@@ -112,5 +111,3 @@ RC_SHARED int rc_column_op_columns(const rc_program *program, const rc_column_op
     bool rewritten = op->own.kind == RC_KIND_POSE_MATRIX && op->kind != op->own.kind;
     return rc_kind_columns(op->kind) + (rewritten ? 3 : 0);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Loads of stored numbers, and their sums and means over a span's rows, in float64. */
-#ifndef RC_KERNELS_REDUCE_H
-#define RC_KERNELS_REDUCE_H
+#pragma once
 
 #include "kernels/convert.h"
 #include "kernels/plan.h"
@@ -125,5 +124,3 @@ RC_SHARED_APART rc_quat rc_span_rotation(rc_series series, const rc_row_span *sp
             1 / total);
     return rc_quat_unit(q);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Rotations as unit quaternions, and to and from each rc_kind. Numbers that are no rotation, such
  * as a zero quaternion or a mirroring matrix, give NaN. */
-#ifndef RC_KERNELS_ROTATION_H
-#define RC_KERNELS_ROTATION_H
+#pragma once
 
 #include "kernels/program.h"
 #include "kernels/trig.h"
@@ -239,5 +238,3 @@ RC_SHARED void rc_rotation_encode(int kind, rc_quat q, const double *near, doubl
         rc_quat_to_euler(q, near, rc_euler_unit(kind), v);
     }
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Marks the inline functions that the C compiler and nvcc both compile. Both are told not to
  * contract a multiply and an add, so these functions give the same bits on host and device. */
-#ifndef RC_KERNELS_SHARED_H
-#define RC_KERNELS_SHARED_H
+#pragma once
 
 #ifdef __CUDACC__
 #define RC_SHARED static __host__ __device__ __forceinline__
@@ -11,6 +10,4 @@
 #define RC_SHARED static inline __attribute__((always_inline, unused))
 #define RC_SHARED_ONCE RC_SHARED
 #define RC_SHARED_APART static __attribute__((noinline, unused)) /* the host's loops too */
-#endif
-
 #endif

@@ -1,7 +1,6 @@
 /* The rule that turns a step's tick into the rows of a mean or an increment. Like pick.h, both back
  * ends run it, and so does the host for rows that are not resident. */
-#ifndef RC_KERNELS_SPAN_H
-#define RC_KERNELS_SPAN_H
+#pragma once
 
 #include "kernels/pick.h"
 
@@ -112,5 +111,3 @@ RC_SHARED rc_row_span rc_span_at(const rc_track *track, rc_tick tick, rc_pick pi
         rc_span_average(track, tick, pick, &span);
     return span;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Sine, cosine and arctangent from their series, within 1e-15. The host's and CUDA's own differ in
  * their last bits; these use only operations that IEEE 754 rounds alike everywhere. */
-#ifndef RC_KERNELS_TRIG_H
-#define RC_KERNELS_TRIG_H
+#pragma once
 
 #include "kernels/shared.h"
 
@@ -82,5 +81,3 @@ RC_SHARED double rc_atan2(double y, double x) {
     angle = steep ? RC_PI / 2 - angle : angle;
     return copysign(x < 0 ? RC_PI - angle : angle, y);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* A GPU's compute mode can keep the trainer or the daemon off it. Either may be the second. */
-#ifndef RC_PROTO_COMPUTE_MODE_H
-#define RC_PROTO_COMPUTE_MODE_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -22,5 +21,3 @@ static inline void rc_explain_compute_mode(int mode, rc_error *error) {
                      "(nvidia-smi -c DEFAULT, as root)",
                      error->message);
 }
-
-#endif

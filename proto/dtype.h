@@ -1,6 +1,5 @@
 /* The element types of streams and tensors. */
-#ifndef RC_PROTO_DTYPE_H
-#define RC_PROTO_DTYPE_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -34,6 +33,4 @@ bool rc_dtype_is_signed(rc_dtype dtype); /* a signed integer */
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* Where daemon and client meet when nobody names an endpoint. */
-#ifndef RC_PROTO_ENDPOINT_H
-#define RC_PROTO_ENDPOINT_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -28,5 +27,3 @@ rc_status rc_status_of_errno(int cause);
 
 /* As nvidia-smi prints it. */
 void rc_uuid_text(const uint8_t uuid[16], char text[RC_UUID_TEXT_SIZE]);
-
-#endif

@@ -1,6 +1,5 @@
 /* Environment variables. */
-#ifndef RC_PROTO_ENVIRONMENT_H
-#define RC_PROTO_ENVIRONMENT_H
+#pragma once
 
 #include <stdlib.h>
 
@@ -9,5 +8,3 @@ static inline const char *rc_getenv(const char *name, const char *fallback) {
     const char *value = getenv(name);
     return value && *value ? value : fallback;
 }
-
-#endif

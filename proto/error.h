@@ -1,6 +1,5 @@
 /* Inside the project a fallible function returns false and fills the caller's rc_error. */
-#ifndef RC_PROTO_ERROR_H
-#define RC_PROTO_ERROR_H
+#pragma once
 
 #include <robocached/status.h>
 #include <stdbool.h>
@@ -30,6 +29,4 @@ static inline rc_status rc_to_status(bool ok, const rc_error *cause, rc_error *e
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

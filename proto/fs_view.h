@@ -1,7 +1,6 @@
 /* Which file a path leads to depends on the process that asks. Loader and daemon compare these
  * hashes, so that a loader gets only the files that it would open itself. */
-#ifndef RC_PROTO_FS_VIEW_H
-#define RC_PROTO_FS_VIEW_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,5 +23,3 @@ uint32_t rc_fs_view_tag(rc_fs_view view);
 
 /* Which file or folder this process finds there, and whether it may read it. 0 if it finds none. */
 uint64_t rc_fs_view_hash_path(const char *path);
-
-#endif

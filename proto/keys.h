@@ -1,6 +1,5 @@
 /* CURVE keys and their files, which docs/operating.md describes. */
-#ifndef RC_PROTO_KEYS_H
-#define RC_PROTO_KEYS_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -46,5 +45,3 @@ bool rc_client_keys_read(const char *endpoint, const char *secret_path, const ch
 
 /* Sets a ZeroMQ socket's options, before it connects. Does nothing unless the keys are `used`. */
 bool rc_client_keys_apply(const rc_client_keys *keys, void *socket, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* How the ranks divide an epoch's positions. The daemon follows it and the client checks it. */
-#ifndef RC_PROTO_STEP_H
-#define RC_PROTO_STEP_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -23,5 +22,3 @@ typedef struct rc_step {
 bool rc_stride_check(const rc_stride *stride, rc_error *error);
 rc_step rc_step_at(const rc_stride *stride, uint64_t position);
 uint64_t rc_steps_per_epoch(const rc_stride *stride);
-
-#endif

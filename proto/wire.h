@@ -1,6 +1,5 @@
 /* The messages of docs/protocol.md and their codec. No sockets here. */
-#ifndef RC_PROTO_WIRE_H
-#define RC_PROTO_WIRE_H
+#pragma once
 
 #include "proto/dtype.h"
 #include "proto/error.h"
@@ -193,5 +192,3 @@ void rc_message_release(rc_message *message);
 
 /* The bytes of one sample, or UINT64_MAX if that overflows. */
 uint64_t rc_tensor_sample_bytes(const rc_wire_tensor *tensor);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the Python extension needs of a loader beyond robocached.h. None of it is exported. */
-#ifndef RC_CLIENT_BINDINGS_H
-#define RC_CLIENT_BINDINGS_H
+#pragma once
 
 #include "client/c/robocached.h"
 
@@ -30,5 +29,3 @@ bool rc_is_inherited(const rc_loader *loader);
 /* Makes an inherited host loader this process's own, and ends its batches and forms. Its next call
  * connects as it would after the daemon's death, so to the same spec and the same data. */
 bool rc_adopt(rc_loader *loader, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The inside of a loader, and its connection to a daemon, which outlasts the daemon's death. */
-#ifndef RC_CLIENT_CONNECTION_H
-#define RC_CLIENT_CONNECTION_H
+#pragma once
 
 #include "client/c/bindings.h"
 #include "client/c/launcher.h"
@@ -53,5 +52,3 @@ bool rc_recover(rc_loader *loader, rc_error *error);
 /* Leaves batches that are still read where they are. */
 void rc_disconnect(rc_loader *loader);
 void rc_retire_rings(rc_loader *loader);
-
-#endif

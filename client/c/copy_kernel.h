@@ -1,7 +1,6 @@
 /* One launch copies a batch's small tensors. A call to the driver for each would take several times
  * as long, on the host and in the trainer's stream. */
-#ifndef RC_CLIENT_COPY_KERNEL_H
-#define RC_CLIENT_COPY_KERNEL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,5 +20,3 @@ extern const char rc_copy_kernel_text[], rc_copy_kernel_name[];
 
 /* Other copies are the driver's. */
 bool rc_copy_suits_kernel(const rc_tensor_copy *copy);
-
-#endif

@@ -1,6 +1,5 @@
 /* Whether a daemon understands this loader, and opens the files that this process would. */
-#ifndef RC_CLIENT_DAEMON_CHECK_H
-#define RC_CLIENT_DAEMON_CHECK_H
+#pragma once
 
 #include "proto/wire.h"
 
@@ -16,5 +15,3 @@ rc_daemon_fit rc_judge_daemon(const rc_wire_open *request, const char *report);
 /* After OPEN, for every daemon. */
 bool rc_check_daemon(const rc_wire_open *request, const rc_wire_opened *opened,
                      const char *endpoint, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The little that the client needs of CUDA, through a driver that is loaded at run time. It works
  * in the device's primary context, which the CUDA runtime and the frameworks also use. */
-#ifndef RC_CLIENT_GPU_H
-#define RC_CLIENT_GPU_H
+#pragma once
 
 #include "client/c/copy_kernel.h"
 #include "proto/error.h"
@@ -37,5 +36,3 @@ bool rc_cuda_upload(rc_cuda_ring *ring, void *to, const void *from, size_t bytes
 /* A slot's fence is passed once the work that is now in `stream` has ended. */
 bool rc_cuda_set_fence(rc_cuda_ring *ring, uint32_t slot, void *stream, rc_error *error);
 bool rc_cuda_check_fence(rc_cuda_ring *ring, uint32_t slot, bool *passed, rc_error *error);
-
-#endif

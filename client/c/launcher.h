@@ -1,6 +1,5 @@
 /* Finds the user's daemon for a device, or starts it. */
-#ifndef RC_CLIENT_LAUNCHER_H
-#define RC_CLIENT_LAUNCHER_H
+#pragma once
 
 #include "client/c/lifeline.h"
 
@@ -21,5 +20,3 @@ void rc_launcher_close(rc_launcher *launcher);
 /* Connects `lifeline`. However many processes call this at once, they end with one daemon. */
 bool rc_find_or_start(rc_launcher *launcher, const char *endpoint, rc_waiter *waiter,
                       rc_lifeline *lifeline, rc_error *error);
-
-#endif

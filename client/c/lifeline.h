@@ -1,6 +1,5 @@
 /* The client's end of the Unix connection beside an ipc endpoint. */
-#ifndef RC_CLIENT_LIFELINE_H
-#define RC_CLIENT_LIFELINE_H
+#pragma once
 
 #include "client/c/waiter.h"
 
@@ -22,5 +21,3 @@ void rc_lifeline_close(rc_lifeline *lifeline);
 
 /* Whether a daemon listens at this ipc endpoint. It does not wait. */
 bool rc_is_listening(const char *endpoint);
-
-#endif

@@ -1,6 +1,5 @@
 /* The connection to a daemon: a ZeroMQ DEALER and, on ipc, its lifeline. */
-#ifndef RC_CLIENT_LINK_H
-#define RC_CLIENT_LINK_H
+#pragma once
 
 #include "client/c/lifeline.h"
 #include "client/c/monitor.h"
@@ -54,5 +53,3 @@ bool rc_link_receive(rc_link *link, int wait_ms, bool owed, rc_incoming *incomin
 bool rc_link_await(rc_link *link, rc_message_type type, rc_incoming *incoming, rc_error *error);
 
 void rc_incoming_close(rc_incoming *incoming);
-
-#endif

@@ -1,6 +1,5 @@
 /* What ZeroMQ's monitor tells of a client socket: a refused handshake, and its connection's end. */
-#ifndef RC_CLIENT_MONITOR_H
-#define RC_CLIENT_MONITOR_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -21,5 +20,3 @@ void rc_monitor_close(rc_monitor *monitor, void *socket);
  * their absence, are `proven` once a daemon has answered to them. */
 bool rc_monitor_read(rc_monitor *monitor, const char *endpoint, bool has_keys, bool proven,
                      rc_error *error);
-
-#endif

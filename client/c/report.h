@@ -1,6 +1,5 @@
 /* Asking a daemon for its status report, without a loader. */
-#ifndef RC_CLIENT_REPORT_H
-#define RC_CLIENT_REPORT_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -14,5 +13,3 @@ typedef struct rc_report_request {
 
 /* It takes no lifeline, which would put off an idle exit. The caller frees `*json`. */
 bool rc_fetch_report(const rc_report_request *request, char **json, rc_error *error);
-
-#endif

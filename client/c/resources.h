@@ -1,10 +1,7 @@
 /* ZeroMQ aborts the process where it gets no descriptor or thread, so they are tried first. */
-#ifndef RC_CLIENT_RESOURCES_H
-#define RC_CLIENT_RESOURCES_H
+#pragma once
 
 #include "proto/error.h"
 
 /* Fails unless there are enough for one more connection. */
 bool rc_check_resources(rc_error *error);
-
-#endif

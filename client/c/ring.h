@@ -5,8 +5,7 @@
  * A host batch, and one that nobody wants any more, goes straight to RETURNABLE.
  *
  * Each connection has a ring of its own, which outlives it until its last batch has been read. */
-#ifndef RC_CLIENT_RING_H
-#define RC_CLIENT_RING_H
+#pragma once
 
 #include "client/c/gpu.h"
 #include "client/c/robocached.h"
@@ -71,5 +70,3 @@ bool rc_client_ring_release(rc_client_ring *ring, rc_batch *batch, void *stream,
  * that is `starving` has found no batch ready. */
 bool rc_client_ring_collect(rc_client_ring *ring, bool starving, rc_wire_credit *credit,
                             rc_error *error);
-
-#endif

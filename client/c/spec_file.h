@@ -1,7 +1,6 @@
 /* The client reads the spec and the statistics, which it does not understand, and says where the
  * spec's paths start. */
-#ifndef RC_CLIENT_SPEC_FILE_H
-#define RC_CLIENT_SPEC_FILE_H
+#pragma once
 
 #include "client/c/robocached.h"
 #include "proto/wire.h"
@@ -11,5 +10,3 @@
  * `*storage` after a failure too. */
 bool rc_read_spec(const rc_options *options, rc_wire_open *request, void **storage,
                   rc_error *error);
-
-#endif

@@ -1,10 +1,7 @@
 /* Whether a loader may go on over a new connection. */
-#ifndef RC_CLIENT_SUCCESSOR_H
-#define RC_CLIENT_SUCCESSOR_H
+#pragma once
 
 #include "proto/wire.h"
 
 /* Fails, naming what has changed, unless `now` promises the same batches as `first` did. */
 bool rc_check_successor(const rc_wire_opened *first, const rc_wire_opened *now, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* How long the client waits for a silent daemon, and the caller's ways to end the wait. */
-#ifndef RC_CLIENT_WAITER_H
-#define RC_CLIENT_WAITER_H
+#pragma once
 
 #include "client/c/robocached.h"
 #include "proto/error.h"
@@ -41,5 +40,3 @@ bool rc_waiter_sleep(rc_waiter *waiter, const char *what, const char *endpoint, 
 static inline bool rc_is_resumable(const rc_error *error) {
     return error->status == RC_TIMEOUT || error->status == RC_INTERRUPTED;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Memory for things that all end together, such as a spec or an index. */
-#ifndef RC_BASE_ARENA_H
-#define RC_BASE_ARENA_H
+#pragma once
 
 #include <stddef.h>
 
@@ -20,5 +19,3 @@ char *rc_arena_format(rc_arena *arena, const char *format, ...)
 void *rc_arena_grow(rc_arena *arena, void *items, size_t count, size_t item_size);
 
 void rc_arena_free(rc_arena *arena);
-
-#endif

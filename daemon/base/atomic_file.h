@@ -1,7 +1,6 @@
 /* A file that appears whole or not at all. It is written under a hidden name beside its place,
  * which the next run takes over if this one is killed. */
-#ifndef RC_BASE_ATOMIC_FILE_H
-#define RC_BASE_ATOMIC_FILE_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -29,5 +28,3 @@ bool rc_output_write(const char *path, const void *bytes, size_t size, bool repl
 
 /* Creates the folders above `path`. */
 bool rc_make_parents(const char *path, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The first error of a loop that several threads run, where rc_pool_try does not serve: the loop
  * keeps state over a run of tasks, or one failure makes the others fail. */
-#ifndef RC_BASE_FAULT_H
-#define RC_BASE_FAULT_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -16,5 +15,3 @@ static inline void rc_first_fault_set(rc_first_fault *fault, const rc_error *err
     if (!atomic_exchange(&fault->failed, true) && fault->error)
         *fault->error = *error;
 }
-
-#endif

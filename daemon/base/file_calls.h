@@ -1,6 +1,5 @@
 /* The calls on files that are under way, so that a file system that hangs can be named. */
-#ifndef RC_BASE_FILE_CALLS_H
-#define RC_BASE_FILE_CALLS_H
+#pragma once
 
 #include <limits.h>
 #include <stdbool.h>
@@ -15,5 +14,3 @@ void rc_file_call_end(const char *const *outer);
 
 /* Whether any thread's call has lasted `seconds`. The oldest one's file goes to `path`. */
 bool rc_file_call_overdue(double seconds, char path[PATH_MAX]);
-
-#endif

@@ -1,6 +1,5 @@
 /* A hash that is wide enough to stand for what it was made from. */
-#ifndef RC_BASE_IDENTITY_H
-#define RC_BASE_IDENTITY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -11,5 +10,3 @@ typedef struct rc_identity {
 
 /* Starting from zeros, hashes one thing after another. `data` may be NULL. */
 void rc_identity_add(rc_identity *identity, const void *data, size_t size);
-
-#endif

@@ -1,7 +1,6 @@
 /* Bounds on what a spec or a file may ask for, so that neither can take the daemon's memory or
  * time. Those that a client must know too are in proto/wire.h. docs/limits.md states them all. */
-#ifndef RC_BASE_LIMITS_H
-#define RC_BASE_LIMITS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -48,5 +47,3 @@ enum {
 
 #define RC_MAX_INDEX_BYTES ((uint64_t)16 << 30)
 #define RC_MAX_BATCH_BYTES ((uint64_t)64 << 30)
-
-#endif

@@ -1,6 +1,5 @@
 /* The daemon's log: one line an event, on stderr. */
-#ifndef RC_BASE_LOG_H
-#define RC_BASE_LOG_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -16,5 +15,3 @@ void rc_log_mute(void);
 
 /* On a monotonic clock. */
 double rc_seconds(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* A growing list of names in an arena. */
-#ifndef RC_BASE_NAMES_H
-#define RC_BASE_NAMES_H
+#pragma once
 
 #include "daemon/base/arena.h"
 #include "proto/error.h"
@@ -17,5 +16,3 @@ bool rc_names_add(rc_names *list, const char *name, rc_arena *arena, rc_error *e
 /* In natural order. */
 void rc_names_sort(rc_names list);
 bool rc_names_contain(rc_names sorted, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a dataset's name suggests. Words are split at punctuation, digits and capitals. */
-#ifndef RC_BASE_NAMING_H
-#define RC_BASE_NAMING_H
+#pragma once
 
 #include "daemon/base/string_builder.h"
 
@@ -20,5 +19,3 @@ bool rc_name_halves(const char *seconds, const char *nanos);
 
 /* The path with `*` for each serial number; NULL if it has none. */
 const char *rc_name_without_serials(rc_builder *builder, const char *path);
-
-#endif

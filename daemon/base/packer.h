@@ -1,7 +1,6 @@
 /* Values to bytes and back. One function can describe a format for both ways: each call writes the
  * value that it is shown, or reads into it. Private to this module. */
-#ifndef RC_BASE_PACKER_H
-#define RC_BASE_PACKER_H
+#pragma once
 
 #include "daemon/base/arena.h"
 
@@ -38,5 +37,3 @@ const char *rc_pack_text(rc_packer *p, const char *text);
 
 /* When reading, zeroed room for items that are packed next, each in `least_bytes` or more. */
 void *rc_pack_room(rc_packer *p, void *items, size_t count, size_t item_size, size_t least_bytes);
-
-#endif

@@ -1,6 +1,5 @@
 /* Order statistics by quickselect. Both reorder `values`, which are at least one and not NaN. */
-#ifndef RC_BASE_SELECT_H
-#define RC_BASE_SELECT_H
+#pragma once
 
 #include <stdint.h>
 
@@ -8,5 +7,3 @@
 double rc_select_rank(double *values, int64_t count, int64_t rank);
 
 double rc_median(double *values, int64_t count);
-
-#endif

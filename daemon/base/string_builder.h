@@ -1,6 +1,5 @@
 /* Text for people, made from names that may hold any bytes. */
-#ifndef RC_BASE_STRING_BUILDER_H
-#define RC_BASE_STRING_BUILDER_H
+#pragma once
 
 #include "daemon/base/names.h"
 
@@ -60,5 +59,3 @@ void rc_builder_append(rc_builder *builder, json_t *array, json_t *value);
 
 /* Fails if anything that was written to stdout has been lost. */
 bool rc_flush_stdout(rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Ordering, matching and printing of names and sizes. */
-#ifndef RC_BASE_TEXT_H
-#define RC_BASE_TEXT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -55,5 +54,3 @@ rc_short_text rc_shape_text(const int64_t *shape, int rank); /* "[84, 84, 3]" */
 
 /* "4096", "512M", "1.5GiB", "2 GB". K, M, G and T are powers of 1024 however they are spelled. */
 bool rc_size_parse(const char *text, uint64_t *bytes);
-
-#endif

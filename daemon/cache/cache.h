@@ -7,8 +7,7 @@
  *    shuffle every row is as likely as any other, so recency would only make it churn.
  *
  * Any thread may call any function, but between enter and leave only rc_segment_memory. */
-#ifndef RC_CACHE_CACHE_H
-#define RC_CACHE_CACHE_H
+#pragma once
 
 #include "kernels/backend.h"
 
@@ -64,5 +63,3 @@ uint64_t rc_cache_version(const rc_cache *cache);
 void rc_cache_enter(rc_cache *cache);
 void rc_cache_leave(rc_cache *cache);
 const char *rc_segment_memory(const rc_segment *segment); /* NULL unless resident */
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Any thread may call a codec. It fails with RC_ERROR_DATA and a message that names no location, so
  * the caller puts file, dataset and row in front. */
-#ifndef RC_CODECS_CODEC_H
-#define RC_CODECS_CODEC_H
+#pragma once
 
 #include "daemon/containers/row.h"
 #include "kernels/image/shape.h"
@@ -60,5 +59,3 @@ static inline rc_frame_type rc_frame_type_of(const rc_row_type *row) {
 /* Fails if the frame is of another type than its stream's rows. */
 bool rc_codec_decode(const rc_codec *codec, rc_packet packet, const rc_row_type *row, void *pixels,
                      rc_error *error);
-
-#endif

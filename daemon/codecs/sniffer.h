@@ -1,6 +1,5 @@
 /* Finds the codec of a column from a few of its rows, and refuses pictures that no codec reads. */
-#ifndef RC_CODECS_SNIFFER_H
-#define RC_CODECS_SNIFFER_H
+#pragma once
 
 #include "daemon/codecs/codec.h"
 
@@ -17,5 +16,3 @@ typedef struct rc_sniffer {
  * row"; call it after the last row, if there is no codec. */
 bool rc_sniffer_add(rc_sniffer *self, rc_packet row, rc_error *error);
 bool rc_sniffer_finish(const rc_sniffer *self, rc_error *error);
-
-#endif

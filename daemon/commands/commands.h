@@ -1,7 +1,6 @@
 /* The subcommands. Each gets the arguments from its own name on, and returns the exit status.
  * A result that stdout did not take is noticed by main. */
-#ifndef RC_COMMANDS_COMMANDS_H
-#define RC_COMMANDS_COMMANDS_H
+#pragma once
 
 #include "daemon/commands/flags.h"
 #include "daemon/commands/terminal.h"
@@ -21,5 +20,3 @@ int rc_command_preview(int argc, char **argv);
 int rc_command_resample(int argc, char **argv);
 int rc_command_status(int argc, char **argv);
 int rc_command_keygen(int argc, char **argv);
-
-#endif

@@ -1,6 +1,5 @@
 /* Running the daemon, in this process or in one that is forked for it. */
-#ifndef RC_COMMANDS_DAEMON_PROCESS_H
-#define RC_COMMANDS_DAEMON_PROCESS_H
+#pragma once
 
 #include "daemon/server/server.h"
 
@@ -13,5 +12,3 @@ int rc_run_daemon(const rc_engine_options *engine, rc_server_options server);
 /* Returns once the daemon is ready, or -1 once it has failed. A `detached` daemon outlives its
  * parent, terminal and process group; any other ends with its parent. */
 pid_t rc_fork_daemon(const rc_engine_options *engine, rc_server_options server, bool detached);
-
-#endif

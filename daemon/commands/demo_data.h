@@ -1,7 +1,6 @@
 /* The demo's dataset: a simulated arm whose sensors run at three rates. Every signal is a known
  * function of time, so what the daemon serves can be checked against the truth. */
-#ifndef RC_COMMANDS_DEMO_DATA_H
-#define RC_COMMANDS_DEMO_DATA_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -29,5 +28,3 @@ double rc_demo_truth(const rc_demo_sensor *sensor, int64_t episode, int column, 
 
 /* Writes demo.hdf5 and spec.yaml into a folder that has neither. */
 bool rc_demo_write(const char *folder, rc_error *error);
-
-#endif

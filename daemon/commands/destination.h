@@ -1,6 +1,5 @@
 /* The file that -o names. */
-#ifndef RC_COMMANDS_DESTINATION_H
-#define RC_COMMANDS_DESTINATION_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -8,5 +7,3 @@
  * an RC_ERROR_USAGE. So is any file that `is_result` does not know, unless that is NULL. */
 bool rc_destination_check(const char *path, const char *spec_path,
                           bool (*is_result)(const char *path), rc_error *error);
-
-#endif

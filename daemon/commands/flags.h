@@ -1,6 +1,5 @@
 /* A command's flags, as one table that serves both parsing and --help. */
-#ifndef RC_COMMANDS_FLAGS_H
-#define RC_COMMANDS_FLAGS_H
+#pragma once
 
 #include "daemon/engine/engine.h"
 
@@ -52,5 +51,3 @@ int rc_parse_flags(int argc, char **argv, rc_usage *usage);
 
 /* Prints the complaint and where to find help. Returns RC_EXIT_USAGE. */
 int rc_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-#endif

@@ -1,6 +1,5 @@
 /* A spec that is named on the command line. */
-#ifndef RC_COMMANDS_SPEC_INPUT_H
-#define RC_COMMANDS_SPEC_INPUT_H
+#pragma once
 
 #include "proto/wire.h"
 
@@ -13,5 +12,3 @@ typedef struct rc_spec_input {
 /* Reads it as a loader would. Free it after a failure too. */
 bool rc_spec_input_read(const char *path, rc_spec_input *input, rc_error *error);
 void rc_spec_input_free(rc_spec_input *input);
-
-#endif

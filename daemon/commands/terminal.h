@@ -1,7 +1,6 @@
 /* What a command says on stderr: messages, and on a terminal a progress bar below them. Any thread
  * may call these. */
-#ifndef RC_COMMANDS_TERMINAL_H
-#define RC_COMMANDS_TERMINAL_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -22,5 +21,3 @@ int rc_say_error(const rc_error *error);
 /* Follows `progress` until rc_bar_stop, which leaves no trace. There is one bar at a time. */
 void rc_bar_start(const char *label, const struct rc_progress *progress);
 void rc_bar_stop(void);
-
-#endif

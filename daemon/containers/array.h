@@ -1,6 +1,5 @@
 /* An array of any container, as rows along its first axis. */
-#ifndef RC_CONTAINERS_ARRAY_H
-#define RC_CONTAINERS_ARRAY_H
+#pragma once
 
 #include "daemon/containers/row.h"
 #include "daemon/files/file.h"
@@ -79,5 +78,3 @@ typedef struct rc_blobs {
 } rc_blobs;
 
 void rc_blobs_free(rc_blobs *blobs);
-
-#endif

@@ -1,7 +1,6 @@
 /* What robocached needs of a format. A container is one of these structs and one line of table.c,
  * and nothing outside this folder knows which one it has. */
-#ifndef RC_CONTAINERS_CONTAINER_H
-#define RC_CONTAINERS_CONTAINER_H
+#pragma once
 
 #include "daemon/base/identity.h"
 #include "daemon/base/packer.h"
@@ -117,5 +116,3 @@ void rc_source_close(const rc_file *file);
 
 bool rc_array_read(rc_store *store, const rc_array *array, rc_rows rows, void *out,
                    rc_error *error);
-
-#endif

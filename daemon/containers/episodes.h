@@ -1,6 +1,5 @@
 /* What a container tells of a source's episodes. */
-#ifndef RC_CONTAINERS_EPISODES_H
-#define RC_CONTAINERS_EPISODES_H
+#pragma once
 
 #include "daemon/containers/array.h"
 #include "daemon/spec/spec.h"
@@ -79,5 +78,3 @@ typedef struct rc_contents {
 /* The array whose length is most likely the episode's: the actions, else the length that most
  * arrays have or exceed by one. NULL if none has rows. */
 const rc_entry *rc_contents_principal(const rc_contents *contents);
-
-#endif

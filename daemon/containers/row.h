@@ -1,6 +1,5 @@
 /* The form of a row, and a choice of rows. */
-#ifndef RC_CONTAINERS_ROW_H
-#define RC_CONTAINERS_ROW_H
+#pragma once
 
 #include "proto/dtype.h"
 
@@ -79,5 +78,3 @@ void rc_rows_copy(const void *all, size_t row_bytes, rc_rows rows, void *out);
 
 /* How many of the rows from `index` on follow each other. */
 int32_t rc_rows_run(rc_rows rows, int32_t index);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the readers of every container share. Any thread may call these functions. */
-#ifndef RC_CONTAINERS_STORE_H
-#define RC_CONTAINERS_STORE_H
+#pragma once
 
 #include "kernels/pool.h"
 
@@ -24,5 +23,3 @@ void rc_store_run(const rc_store *store, int64_t count, int64_t grain, rc_pool_b
 
 /* Lets go of the files and chunks that are kept between calls. */
 void rc_store_forget(rc_store *store);
-
-#endif

@@ -1,6 +1,5 @@
 /* What is said of a spec and its files, short of an error. */
-#ifndef RC_DATASET_DIAGNOSTICS_H
-#define RC_DATASET_DIAGNOSTICS_H
+#pragma once
 
 #include "daemon/base/names.h"
 
@@ -17,5 +16,3 @@ typedef struct rc_diagnostics {
 /* Fails only without memory. With NULL it says nothing. */
 bool rc_warn(rc_diagnostics *diagnostics, rc_error *error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-
-#endif

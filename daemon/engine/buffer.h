@@ -1,6 +1,5 @@
 /* Memory that is counted against its tier's budget for as long as it lives. */
-#ifndef RC_ENGINE_BUFFER_H
-#define RC_ENGINE_BUFFER_H
+#pragma once
 
 #include "daemon/engine/engine.h"
 
@@ -26,5 +25,3 @@ bool rc_buffer_open(rc_buffer *buffer, rc_tier tier, rc_buffer_kind kind, size_t
 bool rc_buffer_open_pinned(rc_buffer *buffer, rc_tier host, rc_buffer_kind kind, rc_backend *gpu,
                            size_t bytes, rc_error *error);
 void rc_buffer_close(rc_buffer *buffer);
-
-#endif

@@ -58,23 +58,24 @@ static void count_samples(const rc_feed *feed, uint64_t samples) {
     rc_meter_add(feed->engine->meter, RC_COUNT_BATCH_BYTES, samples * sample_bytes);
 }
 
-static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t place, rc_error *error) {
-    rc_sample_id id = feed->drawn[place];
+static bool add_sample(rc_feed *feed, const rc_fill *fill, uint32_t batch_index, rc_error *error) {
+    rc_sample_id id = feed->drawn[batch_index];
     rc_frame_sample sample = {
         .episode = id.episode,
         .anchor = fill->anchors
                       ? id.sample
                       : rc_episode_sample_anchor(&feed->index.episodes[id.episode], id.sample),
         .slot = rc_ring_slot(&feed->ring, fill->slot),
-        .place = (int32_t)place,
+        .batch_index = (int32_t)batch_index,
     };
-    if (!rc_planner_add(&feed->planner, id.episode, sample.anchor, sample.slot, sample.place,
+    if (!rc_planner_add(&feed->planner, id.episode, sample.anchor, sample.slot, sample.batch_index,
                         &sample.from_files, error))
         return false;
     if (feed->frames.per_sample > 0) {
-        sample.key = fill->anchors ? rc_augment_key_of_anchor(id.episode, sample.anchor)
-                                   : rc_augment_key(fill->seed, fill->epoch,
-                                                    (fill->first + place) % feed->index.samples);
+        sample.key = fill->anchors
+                         ? rc_augment_key_of_anchor(id.episode, sample.anchor)
+                         : rc_augment_key(fill->seed, fill->epoch,
+                                          (fill->first + batch_index) % feed->index.samples);
         if (!rc_frames_add(&feed->frames, &sample, error))
             return false;
     }

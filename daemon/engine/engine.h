@@ -1,6 +1,5 @@
 /* What all feeds of one process share: a device, its cache, threads and the files. */
-#ifndef RC_ENGINE_ENGINE_H
-#define RC_ENGINE_ENGINE_H
+#pragma once
 
 #include "daemon/cache/cache.h"
 #include "daemon/containers/store.h"
@@ -59,5 +58,3 @@ void rc_engine_end_allocating(rc_engine *engine);
 static inline bool rc_engine_goes_on(const rc_engine *engine, rc_error *error) {
     return !*engine->cancelled || rc_fail(error, RC_INTERRUPTED, "interrupted");
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A feed makes one client's batches: spec, index, sampler, plan, cache, kernel, slot. It needs no
  * socket. One thread at a time uses a feed; its description may be read by any. */
-#ifndef RC_ENGINE_FEED_H
-#define RC_ENGINE_FEED_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 #include "daemon/engine/engine.h"
@@ -40,5 +39,3 @@ uint32_t rc_feed_burst(rc_feed *feed);
 /* Warming loads a little more of the data into the cache. It changes no byte of any batch. */
 bool rc_feed_can_warm(rc_feed *feed);
 void rc_feed_warm(rc_feed *feed);
-
-#endif

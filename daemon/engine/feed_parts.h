@@ -1,7 +1,6 @@
 /* The inside of a feed: feed.c opens and closes it, feed_memory.c allocates its buffers, and
  * burst.c makes its batches. */
-#ifndef RC_ENGINE_FEED_PARTS_H
-#define RC_ENGINE_FEED_PARTS_H
+#pragma once
 
 #include "daemon/engine/engine.h"
 #include "daemon/engine/frames/frames.h"
@@ -46,5 +45,3 @@ struct rc_feed {
 static inline rc_kernel rc_feed_kernel(const rc_feed *feed) {
     return feed->kernel == RC_KERNEL_AUTO ? RC_KERNEL_OPTIMIZED : feed->kernel;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Lists all that decides a spec's bytes and may differ on another daemon. After a reconnection the
  * client compares the lists, and names what has changed. */
-#ifndef RC_ENGINE_FINGERPRINTS_H
-#define RC_ENGINE_FINGERPRINTS_H
+#pragma once
 
 #include "daemon/engine/feed_parts.h"
 
@@ -10,5 +9,3 @@ bool rc_feed_list_fingerprints(rc_feed *feed, rc_error *error);
 
 /* Fills the description's paths: those that may lead elsewhere for a client on this machine. */
 bool rc_feed_list_paths(rc_feed *feed, const rc_wire_open *request, rc_error *error);
-
-#endif

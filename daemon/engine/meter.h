@@ -1,7 +1,6 @@
 /* Where one feed's time goes, and what it moves. The feed's thread writes it. Any other may read it
  * at any time, and never waits for that one. */
-#ifndef RC_ENGINE_METER_H
-#define RC_ENGINE_METER_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -52,5 +51,3 @@ rc_phase rc_meter_enter(rc_meter *meter, rc_phase phase);
 static inline void rc_meter_add(rc_meter *meter, rc_count count, uint64_t amount) {
     atomic_fetch_add_explicit(&meter->counts[count], amount, memory_order_relaxed);
 }
-
-#endif

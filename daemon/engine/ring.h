@@ -1,7 +1,6 @@
 /* The memory of one client's slots. The kernels write it on the device; a client that cannot map it
  * there gets a copy on the host. A ring is never passed on to another client. */
-#ifndef RC_ENGINE_RING_H
-#define RC_ENGINE_RING_H
+#pragma once
 
 #include "daemon/engine/buffer.h"
 #include "proto/wire.h"
@@ -28,5 +27,3 @@ const rc_shared_memory *rc_ring_mapping(const rc_ring *ring);
  * that is a new `*frame`, which the caller frees, after a failure too. */
 bool rc_ring_deliver(const rc_ring *ring, rc_queue *queue, uint32_t slot, void **frame,
                      rc_error *error);
-
-#endif

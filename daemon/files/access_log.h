@@ -1,7 +1,6 @@
 /* What a thread's calls into HDF5 run into, and HDF5 does not tell: the files that external links
  * lead to, and failed reads that it answers with "there is no such thing". */
-#ifndef RC_FILES_ACCESS_LOG_H
-#define RC_FILES_ACCESS_LOG_H
+#pragma once
 
 #include "daemon/files/file.h"
 
@@ -29,5 +28,3 @@ bool rc_access_log_finish(rc_access_log *log, rc_error *error);
 
 /* In a finished list; or NULL. */
 const rc_file *rc_access_log_find(rc_files files, const rc_file *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* Recognising a file by its bytes, under any name and date. */
-#ifndef RC_FILES_DIGEST_H
-#define RC_FILES_DIGEST_H
+#pragma once
 
 #include "daemon/base/text.h"
 #include "daemon/files/file.h"
@@ -11,5 +10,3 @@ bool rc_file_digest(const rc_file *file, rc_short_text *digest, rc_error *error)
 
 /* For files of one size. It stops at the first difference. */
 bool rc_files_are_equal(const rc_file *a, const rc_file *b, bool *equal, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Opening a file, and noticing when it has changed. */
-#ifndef RC_FILES_FILE_H
-#define RC_FILES_FILE_H
+#pragma once
 
 #include "daemon/base/names.h"
 #include "daemon/files/io.h"
@@ -22,5 +21,3 @@ bool rc_file_check(const rc_file *file, int fd, rc_error *error);
 #define rc_file_fail_changed(file, error)                                                          \
     rc_fail(error, RC_ERROR_DATA, "%s has changed since it was indexed; open the loader again",    \
             (file)->path)
-
-#endif

@@ -1,6 +1,5 @@
 /* A file and its version, and reading from one that is open. */
-#ifndef RC_FILES_IO_H
-#define RC_FILES_IO_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -36,5 +35,3 @@ void rc_file_error(const char *path, rc_error *error);
 /* Counts the process's calls on files that failed for a reason that may pass by itself. */
 unsigned rc_file_transient_faults(void);
 void rc_file_count_transient_fault(void);
-
-#endif

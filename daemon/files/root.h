@@ -1,7 +1,6 @@
 /* The data root: the one folder that specs may read from. Whatever a spec or a file names is opened
  * through these calls. Without a root they are plain open and stat. */
-#ifndef RC_FILES_ROOT_H
-#define RC_FILES_ROOT_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -23,5 +22,3 @@ int rc_root_stat(const char *path, struct stat *status);
 
 /* As strerror. */
 const char *rc_root_reason(int number);
-
-#endif

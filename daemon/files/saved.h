@@ -1,7 +1,6 @@
 /* Results that are kept in the user's cache folder, so that only one run of many works them out.
  * The folder is a convenience: where it cannot be used, every run does the work itself. */
-#ifndef RC_FILES_SAVED_H
-#define RC_FILES_SAVED_H
+#pragma once
 
 #include "daemon/base/identity.h"
 #include "proto/error.h"
@@ -39,5 +38,3 @@ void rc_saved_close(rc_saved *saved);
  */
 bool rc_saved_path(const char *kind, const char *name, char path[PATH_MAX]);
 void rc_saved_make_folder(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* Finds the files that a path, a folder or a glob names. */
-#ifndef RC_FILES_SEARCH_H
-#define RC_FILES_SEARCH_H
+#pragma once
 
 #include "daemon/base/names.h"
 #include "proto/error.h"
@@ -33,5 +32,3 @@ bool rc_search(const rc_search_rules *rules, const char *base_dir, const char *h
 /* The files below a folder, which ends in its slash, that are not wanted. */
 bool rc_search_others(const rc_search_rules *rules, const char *top, rc_arena *arena,
                       rc_names *paths, rc_error *error);
-
-#endif

@@ -8,8 +8,7 @@
  * 3. Something else explains the new time: inotify has reported a change of attributes, or the
  *    mode, owner or number of links differs. Only the second shows what another machine has done.
  */
-#ifndef RC_FILES_WATCH_H
-#define RC_FILES_WATCH_H
+#pragma once
 
 #include "daemon/files/io.h"
 
@@ -24,5 +23,3 @@ rc_file_version rc_watch_version(const struct stat *status);
 
 /* The change time is the file's own, whatever has moved it. */
 rc_file_version rc_version_of_status(const struct stat *status);
-
-#endif

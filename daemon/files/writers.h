@@ -1,7 +1,6 @@
 /* Whether a program is still writing a file. Private to this module. Neither call takes a lock,
  * under which a recorder that opened the file in that instant would fail. */
-#ifndef RC_FILES_WRITERS_H
-#define RC_FILES_WRITERS_H
+#pragma once
 
 #include "daemon/files/io.h"
 
@@ -10,5 +9,3 @@ bool rc_file_is_locked(const rc_file *file);
 
 /* For the writers that hold none, as in SWMR mode. `fd` is open on the file. */
 bool rc_file_may_have_writer(const rc_file *file, int fd);
-
-#endif

@@ -1,8 +1,7 @@
 /* Decides by which rule each column of a stream is resampled. Columns with the same rule make one
  * track. A stream's first track gives whole rows as they are stored, and each later one writes over
  * its own columns. */
-#ifndef RC_RESAMPLE_COLUMN_RULES_H
-#define RC_RESAMPLE_COLUMN_RULES_H
+#pragma once
 
 #include "daemon/resample/source.h"
 
@@ -23,5 +22,3 @@ bool rc_column_rules_make(const rc_source_file *source, size_t index, rc_arena *
 /* Adds what the scan has shown of one stream's values. */
 bool rc_column_rules_refine(rc_column_rules *rules, const rc_input_dataset *dataset,
                             rc_error *error);
-
-#endif

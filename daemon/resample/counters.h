@@ -1,6 +1,5 @@
 /* Streams that only number the rows, as `frame_index` and `index` do. They get the new numbers. */
-#ifndef RC_RESAMPLE_COUNTERS_H
-#define RC_RESAMPLE_COUNTERS_H
+#pragma once
 
 #include "daemon/resample/track.h"
 
@@ -38,5 +37,3 @@ void rc_counter_decide(rc_counter *counter);
 
 /* Once it `counts`: an episode's first number at the new rate. */
 int64_t rc_counter_start(const rc_counter *counter, rc_episode_number episode);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which of an episode's datasets are streams, and what the spec says of each. */
-#ifndef RC_RESAMPLE_DATASET_LIST_H
-#define RC_RESAMPLE_DATASET_LIST_H
+#pragma once
 
 #include "daemon/containers/layouts/contents.h"
 #include "daemon/resample/job.h"
@@ -69,5 +68,3 @@ const rc_input_dataset *rc_dataset_list_find(const rc_dataset_list *datasets, co
 bool rc_refuse_hidden_stream(const rc_tree *tree, const rc_contents *contents,
                              const rc_entry *entry, const rc_input_dataset *dataset, int32_t rows,
                              rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which files are read, and where each is written. */
-#ifndef RC_RESAMPLE_FILE_PAIRS_H
-#define RC_RESAMPLE_FILE_PAIRS_H
+#pragma once
 
 #include "daemon/resample/record.h"
 
@@ -32,5 +31,3 @@ bool rc_refuse_link(const char *output, rc_error *error);
 static inline bool rc_fail_overwriting_input(const char *path, rc_error *error) {
     return rc_fail(error, RC_ERROR_USAGE, "%s is an input, and those are never overwritten", path);
 }
-
-#endif

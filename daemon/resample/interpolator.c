@@ -220,7 +220,7 @@ static bool launch(rc_engine *engine, rc_staging *staging, const row_kernel *ker
                                                        : track->stream.interp};
         plan[i] = (rc_sample){.slot = rc_staging_on_device(staging, slot),
                               .tracks = rc_staging_on_device(staging, &tracks[i]),
-                              .place = i};
+                              .batch_index = i};
     }
     const rc_backend *device = engine->device.backend;
     const rc_backend_ops *ops = device->ops;

@@ -1,6 +1,5 @@
 /* Runs the gather kernel, on the engine's device, for rows that the host has chosen. */
-#ifndef RC_RESAMPLE_INTERPOLATOR_H
-#define RC_RESAMPLE_INTERPOLATOR_H
+#pragma once
 
 #include "daemon/engine/engine.h"
 #include "daemon/resample/track.h"
@@ -24,5 +23,3 @@ typedef struct rc_picked_rows {
 /* Writes a row of the track's type for each pick. Any thread may call it. */
 bool rc_interpolator_run(rc_interpolator *interpolator, const rc_output_track *track,
                          rc_picked_rows picked, void *out, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* One run of `resample`: its options, what its threads share, and the summary at its end. */
-#ifndef RC_RESAMPLE_JOB_H
-#define RC_RESAMPLE_JOB_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 #include "daemon/engine/engine.h"
@@ -90,5 +89,3 @@ void rc_job_note_cut(rc_job *job, const char *message);
 bool rc_job_note_line(rc_job *job, rc_summary_line_kind kind, const char *line);
 
 void rc_job_print_summary(const rc_job *job);
-
-#endif

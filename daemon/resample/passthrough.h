@@ -1,7 +1,6 @@
 /* What is copied because it is no stream may state lengths and rates. This brings those up to date.
  */
-#ifndef RC_RESAMPLE_PASSTHROUGH_H
-#define RC_RESAMPLE_PASSTHROUGH_H
+#pragma once
 
 #include "daemon/containers/hdf5/writing/output_file.h"
 #include "daemon/resample/source.h"
@@ -14,5 +13,3 @@ bool rc_update_attributes(rc_job *job, const rc_output_file *out, const char *pa
  * their lengths, or by one number. */
 bool rc_update_copied_dataset(const rc_source_file *source, const rc_output_file *out,
                               const rc_entry *entry, size_t first, size_t count, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which tracks give which rows of each dataset of the new file. */
-#ifndef RC_RESAMPLE_PLAN_H
-#define RC_RESAMPLE_PLAN_H
+#pragma once
 
 #include "daemon/resample/column_rules.h"
 
@@ -49,5 +48,3 @@ bool rc_output_plan_begin(const rc_source_file *source, size_t index, rc_arena *
 
 /* Appends an episode to the outputs, and sets its `lengths` in the source. */
 bool rc_output_plan_add(rc_output_plan *plan, size_t index, rc_error *error);
-
-#endif

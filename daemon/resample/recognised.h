@@ -1,6 +1,5 @@
 /* Reports what was recognised in a file's streams: in its record, and in the summary. */
-#ifndef RC_RESAMPLE_RECOGNISED_H
-#define RC_RESAMPLE_RECOGNISED_H
+#pragma once
 
 #include "daemon/resample/column_rules.h"
 
@@ -11,5 +10,3 @@ bool rc_recognised_add_dataset(const rc_column_rules *rules, const rc_input_data
 /* For a track that is a flag by its values. */
 bool rc_recognised_add_flag(const rc_column_rules *rules, const rc_output_track *track,
                             rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The attribute that says how a file was made. It also tells a later run that the file is done. */
-#ifndef RC_RESAMPLE_RECORD_H
-#define RC_RESAMPLE_RECORD_H
+#pragma once
 
 #include "daemon/resample/job.h"
 #include "daemon/resample/totals.h"
@@ -43,5 +42,3 @@ const char *rc_record_read(const rc_job *job, rc_record_source source, const cha
 
 /* Of a file that has been written; zeroed without a record. */
 rc_totals rc_record_totals(const rc_job *job, const char *output);
-
-#endif

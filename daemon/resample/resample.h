@@ -28,11 +28,8 @@
  *   track.c          the old rows behind one tick of the new clock
  *   totals.c         lengths and rates, before and after
  *   job.c            the options, the memory budget and the final summary */
-#ifndef RC_RESAMPLE_RESAMPLE_H
-#define RC_RESAMPLE_RESAMPLE_H
+#pragma once
 
 #include "daemon/resample/job.h"
 
 bool rc_resample_run(rc_job *job, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The pass over the values of one entry of `data`, before anything is written. It takes in the
  * files that are done too, so that a run that carries on decides as the first did. */
-#ifndef RC_RESAMPLE_SCAN_H
-#define RC_RESAMPLE_SCAN_H
+#pragma once
 
 #include "daemon/resample/source.h"
 
@@ -20,5 +19,3 @@ bool rc_scan_item(rc_job *job, const rc_file_pairs *pairs, int32_t item, rc_item
 static inline uint64_t rc_scan_weight(const rc_file_pair *pair) {
     return pair->is_copied ? 0 : pair->version.size / 8;
 }
-
-#endif

@@ -161,7 +161,7 @@ bool rc_scan_result_lacks_evidence(const rc_scan_result *scanned) {
 /* Evidence knows only the episode, so that an episode's streams can share one text. */
 static bool name_examples(const char *name, rc_traits traits, rc_arena *arena, rc_error *error) {
     for (rc_trait *t = (rc_trait *)traits.list; t && t < traits.list + traits.count; t++)
-        if (t->place && !(t->place = rc_arena_format(arena, "%s%s", t->place, name)))
+        if (t->label && !(t->label = rc_arena_format(arena, "%s%s", t->label, name)))
             return rc_fail_memory(error);
     return true;
 }

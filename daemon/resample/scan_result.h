@@ -1,7 +1,6 @@
 /* What the values of one entry of `data` say about its streams, over all its files. Each share of
  * the episodes has a result of its own. They are merged in order, and then decided. */
-#ifndef RC_RESAMPLE_SCAN_RESULT_H
-#define RC_RESAMPLE_SCAN_RESULT_H
+#pragma once
 
 #include "daemon/resample/counters.h"
 
@@ -69,5 +68,3 @@ bool rc_scan_result_merge(rc_scan_result *total, const rc_scan_result *more, rc_
 bool rc_scan_result_lacks_evidence(const rc_scan_result *scanned);
 
 bool rc_scan_result_decide(rc_scan_result *scanned, rc_error *error);
-
-#endif

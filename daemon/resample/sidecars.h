@@ -1,6 +1,5 @@
 /* The small files beside the sources that their loaders also read. */
-#ifndef RC_RESAMPLE_SIDECARS_H
-#define RC_RESAMPLE_SIDECARS_H
+#pragma once
 
 #include "daemon/resample/file_pairs.h"
 
@@ -12,5 +11,3 @@ bool rc_sidecars_copy(rc_job *job, const rc_file_pairs *pairs, rc_error *error);
 
 /* Before a finished file is redone: removes our copies of those that state its lengths. */
 void rc_sidecars_withdraw(rc_job *job, const rc_file_pair *pair);
-
-#endif

@@ -1,6 +1,5 @@
 /* One source file: its layout, its episodes, and their datasets. */
-#ifndef RC_RESAMPLE_SOURCE_H
-#define RC_RESAMPLE_SOURCE_H
+#pragma once
 
 #include "daemon/containers/layouts/layout.h"
 #include "daemon/resample/dataset_list.h"
@@ -47,5 +46,3 @@ bool rc_source_note_input(rc_source_file *source, const rc_array *array, rc_erro
 
 /* Of the episodes below `group`, as far as they have been planned. */
 rc_totals rc_source_totals(const rc_source_file *source, const char *group);
-
-#endif

@@ -1,6 +1,5 @@
 /* Increments and means, whose results come from all the rows of a tick. */
-#ifndef RC_RESAMPLE_SUMS_H
-#define RC_RESAMPLE_SUMS_H
+#pragma once
 
 #include "daemon/resample/job.h"
 #include "daemon/resample/track.h"
@@ -8,5 +7,3 @@
 /* Writes `count` rows of the track's type, from `first_tick` on. */
 bool rc_sums_take(rc_job *job, const rc_output_track *track, int32_t first_tick, int32_t count,
                   char *out, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Opens one episode's streams, and gives them the new clock. */
-#ifndef RC_RESAMPLE_TIMED_EPISODE_H
-#define RC_RESAMPLE_TIMED_EPISODE_H
+#pragma once
 
 #include "daemon/dataset/streams/timing.h"
 #include "daemon/resample/column_rules.h"
@@ -14,5 +13,3 @@ typedef struct rc_timed_episode {
 
 bool rc_timed_episode_open(rc_column_rules *rules, const rc_location *location, rc_arena *arena,
                            rc_timed_episode *episode, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Lengths and rates, before and after. */
-#ifndef RC_RESAMPLE_TOTALS_H
-#define RC_RESAMPLE_TOTALS_H
+#pragma once
 
 #include "daemon/containers/layouts/metadata.h"
 
@@ -23,5 +22,3 @@ void rc_totals_add(rc_totals *totals, rc_lengths lengths);
 /* What an attribute that stated `old` must now state. NaN unless that was the old length, count or
  * rate. */
 double rc_totals_convert(rc_quantity kind, double old, rc_totals totals, double hz);
-
-#endif

@@ -1,6 +1,5 @@
 /* A track: how one stream of one episode is taken at the new clock's ticks. */
-#ifndef RC_RESAMPLE_TRACK_H
-#define RC_RESAMPLE_TRACK_H
+#pragma once
 
 #include "daemon/dataset/rules/rules.h"
 #include "daemon/transforms/spans.h"
@@ -62,5 +61,3 @@ void rc_flag_by_name(rc_output_track *track, const char *path, const rc_layout_s
 
 /* The same by one episode's values, for a track that has its ticks. */
 bool rc_flag_by_values(rc_output_track *track, rc_store *store, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Makes the rows of a plan's datasets and writes them, in blocks, on all threads. */
-#ifndef RC_RESAMPLE_WRITER_H
-#define RC_RESAMPLE_WRITER_H
+#pragma once
 
 #include "daemon/containers/hdf5/writing/sink.h"
 #include "daemon/resample/plan.h"
@@ -23,5 +22,3 @@ bool rc_dataset_writer_open(rc_dataset_writer *writer, const rc_output_dataset *
  * job's progress. */
 bool rc_dataset_writers_run(rc_job *job, rc_dataset_writer *writers, size_t count, uint64_t weight,
                             rc_error *error);
-
-#endif

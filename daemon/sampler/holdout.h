@@ -1,6 +1,5 @@
 /* The split of whole episodes into a train and a validation part. */
-#ifndef RC_SAMPLER_HOLDOUT_H
-#define RC_SAMPLER_HOLDOUT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,5 +16,3 @@ typedef struct rc_holdout_entry {
  * never none or all. Each item gives its own share, to within one episode. An episode's lot hangs
  * on its identity alone, so adding or losing others hardly ever moves it across. */
 void rc_holdout_mark(rc_holdout_entry *entries, int32_t count, double fraction, uint64_t seed);
-
-#endif

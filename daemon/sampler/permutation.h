@@ -1,7 +1,6 @@
 /* Shuffling without state: any element of a keyed permutation, at once.
  * Saved states depend on these exact results, so they never change. */
-#ifndef RC_SAMPLER_PERMUTATION_H
-#define RC_SAMPLER_PERMUTATION_H
+#pragma once
 
 #include <stdint.h>
 
@@ -24,5 +23,3 @@ uint64_t rc_permute(uint64_t index, uint64_t count, uint64_t key);
 /* The same in place, and several times as fast, for up to RC_PERMUTED_AT_ONCE indexes. */
 enum { RC_PERMUTED_AT_ONCE = 128 };
 void rc_permute_all(uint64_t *indexes, int length, uint64_t count, uint64_t key);
-
-#endif

@@ -1,6 +1,5 @@
 /* The order of samples: a pure function of seed, epoch, weights and the episodes' sample counts. */
-#ifndef RC_SAMPLER_SAMPLER_H
-#define RC_SAMPLER_SAMPLER_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -30,5 +29,3 @@ uint64_t rc_sampler_hash_weights(const rc_sampler *sampler);
 /* The samples at `count` positions from `first`, wrapping round to the epoch's start. */
 void rc_sampler_draw(const rc_sampler *sampler, uint64_t seed, uint64_t epoch, uint64_t first,
                      uint32_t count, rc_sample_id *samples);
-
-#endif

@@ -1,6 +1,5 @@
 /* What one client has been given, how long it has waited, and for what. Only the loop calls it. */
-#ifndef RC_SERVER_ACCOUNT_H
-#define RC_SERVER_ACCOUNT_H
+#pragma once
 
 #include "daemon/engine/meter.h"
 
@@ -39,5 +38,3 @@ typedef struct rc_pace {
 } rc_pace;
 
 rc_pace rc_account_pace(const rc_account *account);
-
-#endif

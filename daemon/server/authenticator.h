@@ -1,7 +1,6 @@
 /* Answers ZeroMQ's question whether a client's key is allowed (ZAP, its RFC 27). Without such a
  * handler, CURVE admits anyone who knows the daemon's public key. */
-#ifndef RC_SERVER_AUTHENTICATOR_H
-#define RC_SERVER_AUTHENTICATOR_H
+#pragma once
 
 #include "daemon/server/polled_socket.h"
 #include "proto/keys.h"
@@ -23,5 +22,3 @@ typedef struct rc_authenticator {
  * its sender's key. */
 bool rc_authenticator_open(rc_authenticator *authenticator, uv_loop_t *loop, void *zmq,
                            const rc_server_keys *keys, rc_polled_socket *router, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The daemon's sessions: who gets one, and whose message is whose. Only the loop calls it. */
-#ifndef RC_SERVER_CLIENTS_H
-#define RC_SERVER_CLIENTS_H
+#pragma once
 
 #include "daemon/server/session.h"
 
@@ -24,5 +23,3 @@ void rc_clients_lose_lifeline(rc_clients *clients, uint64_t token);
 
 /* Acts on the workers' news, and frees the sessions that are over. */
 void rc_clients_advance(rc_clients *clients);
-
-#endif

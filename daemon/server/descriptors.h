@@ -1,7 +1,6 @@
 /* ZeroMQ aborts when it finds no descriptor for a new ipc connection, and has no limit on them. So
  * the daemon admits loaders only while it has descriptors to spare. */
-#ifndef RC_SERVER_DESCRIPTORS_H
-#define RC_SERVER_DESCRIPTORS_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -13,5 +12,3 @@ void rc_descriptors_raise_limit(void);
 
 /* Fails unless this many are free. It opens none to find out. `error` may be NULL. */
 bool rc_descriptors_check(unsigned count, rc_error *error);
-
-#endif

@@ -1,9 +1,6 @@
 /* Takes each message to its sender's session, or answers one whose sender has none. */
-#ifndef RC_SERVER_DISPATCH_H
-#define RC_SERVER_DISPATCH_H
+#pragma once
 
 #include "daemon/server/clients.h"
 
 void rc_dispatch(rc_clients *clients, const rc_arrival *arrival);
-
-#endif

@@ -1,6 +1,5 @@
 /* The right to serve at an endpoint, which one daemon has at a time. */
-#ifndef RC_SERVER_ENDPOINT_LOCK_H
-#define RC_SERVER_ENDPOINT_LOCK_H
+#pragma once
 
 #include "proto/endpoint.h"
 
@@ -19,5 +18,3 @@ bool rc_endpoint_lock_renew(rc_endpoint_lock *lock, rc_error *error);
 
 /* Removes the file only if this process has created it, since any other may be a user's own. */
 void rc_endpoint_lock_release(rc_endpoint_lock *lock);
-
-#endif

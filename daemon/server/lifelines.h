@@ -3,8 +3,7 @@
  *
  * A loader connects to ZeroMQ only once it has its lifeline's token. So when descriptors are short,
  * lifelines are accepted a few at a time, and the other loaders wait in the kernel's backlog. */
-#ifndef RC_SERVER_LIFELINES_H
-#define RC_SERVER_LIFELINES_H
+#pragma once
 
 #include "daemon/server/listener.h"
 
@@ -36,5 +35,3 @@ bool rc_lifelines_restore(rc_lifelines *lifelines, rc_error *error);
 bool rc_lifelines_claim(rc_lifelines *lifelines, uint64_t token);
 
 bool rc_lifelines_send_fd(rc_lifelines *lifelines, uint64_t token, int fd, rc_error *error);
-
-#endif

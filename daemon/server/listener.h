@@ -1,7 +1,6 @@
 /* A listening socket. We bind it ourselves: ZeroMQ would take a live daemon's path, or replace a
  * user's file, without a word. */
-#ifndef RC_SERVER_LISTENER_H
-#define RC_SERVER_LISTENER_H
+#pragma once
 
 #include "proto/endpoint.h"
 
@@ -34,5 +33,3 @@ bool rc_listener_find(const char *endpoint, rc_error *error);
 
 /* Whether a program at this ipc endpoint greets a caller within `wait_ms`. */
 bool rc_listener_greets(const char *endpoint, int wait_ms);
-
-#endif

@@ -1,6 +1,5 @@
 /* A ZeroMQ socket whose input is read on a libuv loop. */
-#ifndef RC_SERVER_POLLED_SOCKET_H
-#define RC_SERVER_POLLED_SOCKET_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -29,5 +28,3 @@ bool rc_polled_socket_set(rc_polled_socket *polled, int option, int value);
 /* Takes a whole message and keeps its first `count` parts, which the caller closes in any case.
  * Returns how many parts it had, or `count` + 1 for more. */
 int rc_polled_socket_receive(rc_polled_socket *polled, zmq_msg_t *parts, int count);
-
-#endif

@@ -1,7 +1,6 @@
 /* The daemon's state as JSON, in the form of docs/operating.md. The table of `status` and the
  * metrics are both made from it. */
-#ifndef RC_SERVER_REPORT_H
-#define RC_SERVER_REPORT_H
+#pragma once
 
 #include "daemon/server/clients.h"
 
@@ -9,5 +8,3 @@
 
 /* It takes no lock that a worker holds over a read or a launch. NULL without memory. */
 json_t *rc_report_make(const rc_clients *clients);
-
-#endif

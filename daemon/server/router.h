@@ -1,6 +1,5 @@
 /* The daemon's ZeroMQ ROUTER: whole messages in, whole messages out, and never a wait. */
-#ifndef RC_SERVER_ROUTER_H
-#define RC_SERVER_ROUTER_H
+#pragma once
 
 #include "daemon/server/authenticator.h"
 #include "daemon/server/listener.h"
@@ -66,5 +65,3 @@ void rc_router_send_error(rc_router *router, const rc_peer *peer, uint32_t run,
 
 /* How many messages to this peer are still in the daemon's memory. */
 unsigned rc_router_unread(rc_router *router, const rc_peer *peer);
-
-#endif

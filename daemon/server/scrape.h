@@ -1,6 +1,5 @@
 /* HTTP for Prometheus: GET /metrics, one request a connection. */
-#ifndef RC_SERVER_SCRAPE_H
-#define RC_SERVER_SCRAPE_H
+#pragma once
 
 #include "daemon/server/clients.h"
 
@@ -19,5 +18,3 @@ void rc_scrape_close(rc_scrape *scrape);
 
 /* Listens again if its ipc socket's file has gone. */
 bool rc_scrape_restore(rc_scrape *scrape, rc_error *error);
-
-#endif

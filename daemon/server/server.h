@@ -1,6 +1,5 @@
 /* The daemon's loop. It never waits for a disk or a GPU. */
-#ifndef RC_SERVER_SERVER_H
-#define RC_SERVER_SERVER_H
+#pragma once
 
 #include "daemon/engine/engine.h"
 #include "daemon/server/authenticator.h"
@@ -22,5 +21,3 @@ bool rc_server_check(const rc_server_options *options, const char *data_root, rc
 
 /* Serves until the watchdog has a signal, or for the idle time. The options have been checked. */
 bool rc_serve(rc_engine *engine, const rc_server_options *options, rc_error *error);
-
-#endif

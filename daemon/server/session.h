@@ -1,6 +1,5 @@
 /* One client's side of the conversation in docs/protocol.md. Only the loop thread calls it. */
-#ifndef RC_SERVER_SESSION_H
-#define RC_SERVER_SESSION_H
+#pragma once
 
 #include "daemon/server/account.h"
 #include "daemon/server/lifelines.h"
@@ -70,5 +69,3 @@ rc_figures rc_session_figures(const rc_session *session);
 /* Sends `error` to the client, unless it is NULL. */
 void rc_session_end(rc_session *session, const rc_error *error);
 void rc_session_free(rc_session *session);
-
-#endif

@@ -8,8 +8,7 @@
  * 2. A slot is READY only after its kernels have ended.
  * 3. A loan ends only when the client names its slot and generation. No timeout ends one.
  * 4. The generation grows with every loan, so a late or repeated return cannot end a later one. */
-#ifndef RC_SERVER_SLOTS_H
-#define RC_SERVER_SLOTS_H
+#pragma once
 
 #include "daemon/engine/feed.h"
 
@@ -47,5 +46,3 @@ void rc_slot_filled(rc_slot *slot);
 rc_wire_loan rc_slot_lend(rc_slot *slot);
 void rc_slots_discard(rc_slots *slots, rc_slot *slot);
 bool rc_slots_return(rc_slots *slots, rc_wire_loan loan, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Notices when an ipc endpoint's socket files are deleted, as a cleaner of /tmp does. */
-#ifndef RC_SERVER_SOCKET_WATCH_H
-#define RC_SERVER_SOCKET_WATCH_H
+#pragma once
 
 #include "proto/endpoint.h"
 
@@ -21,5 +20,3 @@ typedef struct rc_socket_watch {
 void rc_socket_watch_open(rc_socket_watch *watch, uv_loop_t *loop, const char *path,
                           rc_socket_restorer *restore, void *context);
 void rc_socket_watch_close(rc_socket_watch *watch);
-
-#endif

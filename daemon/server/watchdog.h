@@ -1,7 +1,6 @@
 /* A thread that takes SIGTERM and SIGINT, and ends the process if it does not then end by itself:
  * a worker may be stuck in a read, or the driver in its teardown. A process has one. */
-#ifndef RC_SERVER_WATCHDOG_H
-#define RC_SERVER_WATCHDOG_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -14,5 +13,3 @@ int rc_watchdog_signal(void);
 
 /* Starts the countdown without a signal. If that runs out, the process exits with `status`. */
 void rc_watchdog_arm(int status);
-
-#endif

@@ -1,8 +1,7 @@
 /* A client's own thread. It does everything that waits for disk or device: it opens the feed, fills
  * slots in the order given, warms the cache in between, and closes the feed. So a slow client or
  * dataset holds up neither the loop nor the other clients. */
-#ifndef RC_SERVER_WORKER_H
-#define RC_SERVER_WORKER_H
+#pragma once
 
 #include "daemon/engine/feed.h"
 
@@ -51,5 +50,3 @@ bool rc_worker_has_run(rc_worker *worker);
 
 void rc_worker_stop(rc_worker *worker); /* does not wait */
 void rc_worker_free(rc_worker *worker); /* once it has ended */
-
-#endif

@@ -1,6 +1,5 @@
 /* A choice of columns, and the kinds of those that are not plain numbers. */
-#ifndef RC_SPEC_COLUMNS_H
-#define RC_SPEC_COLUMNS_H
+#pragma once
 
 #include "kernels/program.h"
 
@@ -39,5 +38,3 @@ typedef struct rc_kinds_spec {
 
 /* As a spec writes them, in the order of rc_kind, and then NULL. */
 extern const char *const rc_kind_names[];
-
-#endif

@@ -1,7 +1,6 @@
 /* Doubts: what could be served, but may well be wrong. Each is refused until the spec mends or
  * accepts it. */
-#ifndef RC_SPEC_DOUBTS_H
-#define RC_SPEC_DOUBTS_H
+#pragma once
 
 #include "daemon/base/text.h"
 #include "proto/error.h"
@@ -36,5 +35,3 @@ void rc_doubt_error(rc_doubt doubt, const char *stream, rc_error *error, const c
 
 /* If it is such an error, takes the line that accepts it off again. `stream` may come out empty. */
 bool rc_doubt_take_apart(rc_error *error, rc_doubt *doubt, rc_short_text *stream);
-
-#endif

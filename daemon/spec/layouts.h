@@ -1,7 +1,6 @@
 /* The ways in which a file can keep its episodes. A new one is a row here, and a file in
  * daemon/containers/layouts that defines its rc_layout_reader. */
-#ifndef RC_SPEC_LAYOUTS_H
-#define RC_SPEC_LAYOUTS_H
+#pragma once
 
 #include "daemon/base/string_builder.h"
 
@@ -73,5 +72,3 @@ static inline const char *rc_layout_name(rc_layout_kind kind) {
 static inline bool rc_layout_lists_episodes(rc_layout_kind kind) {
     return rc_layouts[kind].marks == RC_MARKS_EPISODES;
 }
-
-#endif

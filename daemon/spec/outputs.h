@@ -1,6 +1,5 @@
 /* What the spec says of each output. */
-#ifndef RC_SPEC_OUTPUTS_H
-#define RC_SPEC_OUTPUTS_H
+#pragma once
 
 #include "daemon/spec/columns.h"
 #include "kernels/image/recipe.h"
@@ -127,5 +126,3 @@ static inline int32_t rc_output_stream(const rc_output_spec *output, int32_t par
     return part < output->from_count ? output->from[part]
                                      : output->stages.bases[part - output->from_count];
 }
-
-#endif

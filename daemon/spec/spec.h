@@ -1,7 +1,6 @@
 /* A spec, parsed and checked as far as that is possible without its files. See docs/spec.md.
  * Each part keeps its line, for the faults that only the files reveal. */
-#ifndef RC_SPEC_SPEC_H
-#define RC_SPEC_SPEC_H
+#pragma once
 
 #include "daemon/base/arena.h"
 #include "daemon/base/limits.h"
@@ -171,5 +170,3 @@ void rc_spec_accept(rc_spec *spec, rc_doubts doubts);
 void rc_spec_error(const rc_spec *spec, int line, rc_error *error, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 #define rc_spec_fail(...) (rc_spec_error(__VA_ARGS__), false)
-
-#endif

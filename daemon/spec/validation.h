@@ -1,6 +1,5 @@
 /* Which specs are for validation, and the spec for training that each belongs to. */
-#ifndef RC_SPEC_VALIDATION_H
-#define RC_SPEC_VALIDATION_H
+#pragma once
 
 #include "daemon/spec/spec.h"
 
@@ -17,5 +16,3 @@ rc_image_spec rc_applied_image_stages(const rc_spec *spec, const rc_output_spec 
 
 /* "20_percent_train" for the validation split "20_percent_valid". NULL without memory. */
 const char *rc_matching_train_split(const char *split, rc_arena *arena);
-
-#endif

@@ -1,8 +1,7 @@
 /* The exact statistics of one column, in one pass and in memory for 4% of its values; or with
  * a histogram for its quantiles. The result depends only on the values and on how they were cut
  * into calls. */
-#ifndef RC_STATISTICS_ACCUMULATOR_H
-#define RC_STATISTICS_ACCUMULATOR_H
+#pragma once
 
 #include "daemon/statistics/histogram.h"
 
@@ -48,5 +47,3 @@ void rc_accumulator_add(rc_accumulator *accumulator, const double *values, int64
 
 /* All NaN without values. Quantiles follow NumPy's default rule, and std has ddof 0. */
 void rc_accumulator_finish(rc_accumulator *accumulator, double measures[RC_MEASURE_COUNT]);
-
-#endif

@@ -184,7 +184,7 @@ bool rc_value_block_fill(rc_store *store, rc_row_writer *write_row, const rc_val
     return ok;
 }
 
-const char *rc_value_block_place(const rc_value_block *block, int64_t index, rc_arena *arena) {
+const char *rc_value_block_locate(const rc_value_block *block, int64_t index, rc_arena *arena) {
     const rc_episode *episode = block->episode;
     int32_t at = block->first + (int32_t)(index / block->depth);
     if (has_windows(block))

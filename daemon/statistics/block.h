@@ -1,8 +1,7 @@
 /* A block of the values that an output's statistics describe: some rows of one of its streams, or
  * the windows of some samples, for a relative output and for a stream with an increment or a mean.
  * The kernels' own code makes them. */
-#ifndef RC_STATISTICS_BLOCK_H
-#define RC_STATISTICS_BLOCK_H
+#pragma once
 
 #include "daemon/containers/store.h"
 #include "daemon/transforms/plan.h"
@@ -31,6 +30,4 @@ bool rc_value_block_fill(rc_store *store, rc_row_writer *write_row, const rc_val
                          rc_error *error);
 
 /* Names the file, and the row or window, behind value `index` of a column. NULL without memory. */
-const char *rc_value_block_place(const rc_value_block *block, int64_t index, rc_arena *arena);
-
-#endif
+const char *rc_value_block_locate(const rc_value_block *block, int64_t index, rc_arena *arena);

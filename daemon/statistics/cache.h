@@ -1,6 +1,5 @@
 /* Keeps a statistics pass's findings in the cache folder, under a hash of all that decides them. */
-#ifndef RC_STATISTICS_CACHE_H
-#define RC_STATISTICS_CACHE_H
+#pragma once
 
 #include "daemon/statistics/pass.h"
 
@@ -11,5 +10,3 @@ bool rc_statistics_cache_get(rc_statistics_tools tools, const rc_spec *spec,
 
 /* The numbers of a saved entry, from any bytes; NULL unless it has all, for this many columns. */
 json_t *rc_statistics_cache_decode(const uint8_t *bytes, size_t size, int32_t columns);
-
-#endif

@@ -1,7 +1,6 @@
 /* Counts values by their first 16 significant bits, in memory that does not grow with their number.
  * That is exact for uint8, uint16 and the half types, and otherwise within 2^-16 of a value. */
-#ifndef RC_STATISTICS_HISTOGRAM_H
-#define RC_STATISTICS_HISTOGRAM_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -21,5 +20,3 @@ void rc_histogram_add(rc_histogram *histogram, const double *values, int64_t cou
 double rc_histogram_rank(const rc_histogram *histogram, int64_t rank);
 
 void rc_histogram_free(rc_histogram *histogram);
-
-#endif

@@ -72,7 +72,7 @@ static const char *find_first(const counting *s, int32_t column, int class) {
                 if (fpclassify(block->values[i]) == class && i % length < first)
                     first = i % length;
         if (first < length)
-            return rc_value_block_place(block, first, s->arena);
+            return rc_value_block_locate(block, first, s->arena);
     }
     return NULL;
 }

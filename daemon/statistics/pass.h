@@ -1,8 +1,7 @@
 /* A statistics pass measures one output over the episodes of some items. Its result is the same at
  * any thread count, since the data alone decides how values are cut and in which order they count.
  */
-#ifndef RC_STATISTICS_PASS_H
-#define RC_STATISTICS_PASS_H
+#pragma once
 
 #include "daemon/containers/store.h"
 #include "daemon/transforms/channels.h"
@@ -46,5 +45,3 @@ typedef struct rc_findings {
 
 bool rc_statistics_pass_run(rc_statistics_tools tools, const rc_statistics_pass *pass,
                             rc_arena *arena, rc_findings *findings, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* What a statistics file says of an output besides its numbers. See docs/statistics.md.
  * A function that returns JSON gives a new reference, or NULL when memory has run out. */
-#ifndef RC_STATISTICS_RECORD_H
-#define RC_STATISTICS_RECORD_H
+#pragma once
 
 #include "daemon/transforms/plan.h"
 
@@ -12,5 +11,3 @@ json_t *rc_record_stages(const rc_spec *spec, const rc_transform_plan *plan);
 
 /* Those stages, and all else that a Normalizer needs. */
 json_t *rc_record_output(const rc_spec *spec, const rc_transform_plan *plan);
-
-#endif

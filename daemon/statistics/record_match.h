@@ -1,7 +1,6 @@
 /* Whether a statistics file's entry is of a plan. Only what a spec declares can contradict it, so
  * a default that has changed since the file was written does not. */
-#ifndef RC_STATISTICS_RECORD_MATCH_H
-#define RC_STATISTICS_RECORD_MATCH_H
+#pragma once
 
 #include "daemon/transforms/plan.h"
 
@@ -16,5 +15,3 @@ const char *rc_record_difference(const rc_spec *spec, const rc_transform_plan *p
  * the plan's rc_record_output(); or NULL. */
 const char *rc_record_normalizer_difference(const rc_spec *spec, const rc_transform_plan *plan,
                                             json_t *entry, json_t *ours);
-
-#endif

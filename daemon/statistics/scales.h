@@ -1,6 +1,5 @@
 /* Turns an output's statistics into the scales that its kernel applies. */
-#ifndef RC_STATISTICS_SCALES_H
-#define RC_STATISTICS_SCALES_H
+#pragma once
 
 #include "daemon/statistics/pass.h"
 
@@ -8,5 +7,3 @@
  * Columns that cannot be scaled are named in a warning to `diagnostics`, unless that is NULL. */
 bool rc_scales_fill(const rc_transform_plan *plan, rc_findings findings, const char *file,
                     rc_diagnostics *diagnostics, rc_error *error);
-
-#endif

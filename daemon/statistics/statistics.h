@@ -1,7 +1,6 @@
 /* A spec's statistics: from its files, from the cache folder, or measured. Each is fetched when it
  * is first needed. One thread at a time uses them. See docs/statistics.md. */
-#ifndef RC_STATISTICS_STATISTICS_H
-#define RC_STATISTICS_STATISTICS_H
+#pragma once
 
 #include "daemon/statistics/pass.h"
 #include "daemon/transforms/plans.h"
@@ -19,5 +18,3 @@ bool rc_statistics_scale(rc_statistics *statistics, rc_diagnostics *diagnostics,
 
 /* The text of a statistics file for all numeric outputs, valid until the statistics are closed. */
 bool rc_statistics_text(rc_statistics *statistics, const char **text, rc_error *error);
-
-#endif

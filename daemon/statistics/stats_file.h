@@ -1,6 +1,5 @@
 /* Reading a statistics file, which a person may have written. See docs/statistics.md. */
-#ifndef RC_STATISTICS_STATS_FILE_H
-#define RC_STATISTICS_STATS_FILE_H
+#pragma once
 
 #include "daemon/statistics/pass.h"
 
@@ -32,5 +31,3 @@ bool rc_stats_file_numbers(rc_spec_context context, const rc_stats_file *file,
 /* Warns if a Normalizer would do with the file's entry what the plan does not. */
 bool rc_stats_file_warn(rc_spec_context context, const rc_stats_file *file,
                         const rc_transform_plan *plan, rc_diagnostics *diagnostics);
-
-#endif

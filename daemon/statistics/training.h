@@ -1,7 +1,6 @@
 /* The episodes that a spec's statistics are measured on: its own, or for validation those of the
  * matching train part or split. */
-#ifndef RC_STATISTICS_TRAINING_H
-#define RC_STATISTICS_TRAINING_H
+#pragma once
 
 #include "daemon/statistics/pass.h"
 #include "daemon/transforms/plans.h"
@@ -24,5 +23,3 @@ bool rc_training_plans(rc_training *training, rc_statistics_tools tools, rc_tran
 bool rc_training_repeats(const rc_training *training, int32_t item);
 
 void rc_training_free(rc_training *training);
-
-#endif

@@ -1,6 +1,5 @@
 /* Single samples from a real feed, as a loader's `get` would have them. */
-#ifndef RC_SURVEY_SAMPLE_RUN_H
-#define RC_SURVEY_SAMPLE_RUN_H
+#pragma once
 
 #include "daemon/engine/feed.h"
 #include "kernels/pick.h"
@@ -31,5 +30,3 @@ static inline rc_target rc_step_target(const rc_episode *episode, const rc_outpu
 
 /* As a spec writes it, or "constant". */
 const char *rc_stream_interp_name(const rc_stream *stream);
-
-#endif

@@ -1,6 +1,5 @@
 /* Works out an output's stages against one item's streams. */
-#ifndef RC_TRANSFORMS_BUILD_H
-#define RC_TRANSFORMS_BUILD_H
+#pragma once
 
 #include "daemon/transforms/plan.h"
 
@@ -11,5 +10,3 @@ bool rc_transform_plan_build(rc_spec_context context, const rc_output_spec *outp
  * with `run` equal to the program's columns. `stream` may have recognised kinds too. */
 bool rc_kinds_program(rc_spec_context context, const rc_stream_spec *stream, const rc_row_type *row,
                       rc_program *program);
-
-#endif

@@ -1,7 +1,6 @@
 /* Which of an output's values share a statistic: those of a column, or in a frame those of a
  * channel. */
-#ifndef RC_TRANSFORMS_CHANNELS_H
-#define RC_TRANSFORMS_CHANNELS_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 
@@ -16,5 +15,3 @@ rc_channels rc_output_channels(const rc_output_spec *output, const rc_episode *e
 
 /* Whether any of its streams has pixels. */
 bool rc_output_has_pixels(const rc_output_spec *output, const rc_episode *example);
-
-#endif

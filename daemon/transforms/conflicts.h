@@ -1,6 +1,5 @@
 /* Outputs that could be served, but whose numbers would not mean what they seem to. */
-#ifndef RC_TRANSFORMS_CONFLICTS_H
-#define RC_TRANSFORMS_CONFLICTS_H
+#pragma once
 
 #include "daemon/transforms/plan.h"
 
@@ -8,5 +7,3 @@
  * output is not staged. */
 bool rc_refuse_conflicts(const rc_spec *spec, const rc_index *index, const rc_output_spec *output,
                          const rc_transform_plan *plans, rc_error *error);
-
-#endif

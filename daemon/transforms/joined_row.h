@@ -1,6 +1,5 @@
 /* A line: the last axis of one or more streams' rows, joined, with each column's kind. */
-#ifndef RC_TRANSFORMS_JOINED_ROW_H
-#define RC_TRANSFORMS_JOINED_ROW_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 
@@ -40,5 +39,3 @@ bool rc_joined_row_add(rc_spec_context context, rc_joined_row *line, rc_joined_r
  * row in messages. */
 bool rc_columns_list(rc_spec_context context, rc_columns columns, int32_t width, const char *what,
                      const int32_t **list, int32_t *count);
-
-#endif

@@ -1,6 +1,5 @@
 /* A transform plan: an output's stages for one item, and the program that runs them. */
-#ifndef RC_TRANSFORMS_PLAN_H
-#define RC_TRANSFORMS_PLAN_H
+#pragma once
 
 #include "daemon/transforms/joined_row.h"
 
@@ -27,5 +26,3 @@ typedef struct rc_transform_plan {
      * its two axes. Their dtypes are not set. */
     rc_row_type row, tensor_row;
 } rc_transform_plan;
-
-#endif

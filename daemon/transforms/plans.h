@@ -1,6 +1,5 @@
 /* The transform plans of a spec's outputs, for each item that has an episode in an index. */
-#ifndef RC_TRANSFORMS_PLANS_H
-#define RC_TRANSFORMS_PLANS_H
+#pragma once
 
 #include "daemon/transforms/plan.h"
 
@@ -24,5 +23,3 @@ bool rc_transform_plans_is_numeric(const rc_transform_plans *plans, int32_t outp
 
 /* Builds those of any numeric output. An item without episodes has a zeroed plan. */
 bool rc_transform_plans_need(rc_transform_plans *plans, int32_t output, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Checks an entry of `relative` against the columns of both its sides. */
-#ifndef RC_TRANSFORMS_RELATIVE_H
-#define RC_TRANSFORMS_RELATIVE_H
+#pragma once
 
 #include "daemon/transforms/plan.h"
 
@@ -12,5 +11,3 @@ bool rc_relate_column_ops(rc_spec_context context, rc_transform_plan *plan, int3
 /* The refusal of a stage that needs the order of this `quat`. */
 bool rc_fail_unordered(rc_spec_context context, int line, const char *stage,
                        const rc_stream_spec *stream, rc_source source);
-
-#endif

@@ -1,6 +1,5 @@
 /* The host's side of means and increments: the rows that a step of such a stream reads. */
-#ifndef RC_TRANSFORMS_SPANS_H
-#define RC_TRANSFORMS_SPANS_H
+#pragma once
 
 #include "daemon/dataset/streams/stream.h"
 #include "kernels/span.h"
@@ -22,5 +21,3 @@ rc_rows rc_span_rows(rc_pick pick, const rc_row_span *span);
 
 /* The most rows that `steps` of an output with this `hz` read of the stream, at any anchor. */
 size_t rc_most_span_rows(const rc_stream *stream, const rc_clock *anchors, double hz, size_t steps);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the AVX2 loops share. For x86-64 only. */
-#ifndef RC_KERNELS_CPU_AVX2_H
-#define RC_KERNELS_CPU_AVX2_H
+#pragma once
 
 #include "kernels/convert.h"
 
@@ -31,5 +30,3 @@ AVX2_INLINE void store_floats(void *row, rc_dtype dtype, int64_t i, __m256 value
     else
         _mm_storeu_si128(at, to_bfloat16(values));
 }
-
-#endif

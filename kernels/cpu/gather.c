@@ -87,7 +87,7 @@ static void write_steps(const gathering *work, const rc_sample *sample, const rc
         }
         for (int32_t i = 0; i < count; i++)
             write_part(work, output, part, track, picks[i],
-                       rc_gather_place(output, part, sample, first + i));
+                       rc_gather_address(output, part, sample, first + i));
     }
     for (int32_t i = 0; i < count; i++)
         rc_gather_write_mask(output, sample, first + i, padding[i]);

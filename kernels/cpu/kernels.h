@@ -1,6 +1,5 @@
 /* The CPU's dense call and gather. Each spreads its targets over the pool, and waits for them. */
-#ifndef RC_KERNELS_CPU_KERNELS_H
-#define RC_KERNELS_CPU_KERNELS_H
+#pragma once
 
 #include "kernels/backend.h"
 #include "kernels/cpu/row.h"
@@ -15,5 +14,3 @@ static inline int64_t rc_cpu_grain(int64_t bytes_per_target) {
     enum { RUN_BYTES = 256 << 10, SEARCH_AS_BYTES = 256 };
     return RUN_BYTES / (bytes_per_target + SEARCH_AS_BYTES) + 1;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The CPU's inner loop, once for each instruction set. All give the same bits. */
-#ifndef RC_KERNELS_CPU_ROW_H
-#define RC_KERNELS_CPU_ROW_H
+#pragma once
 
 #include "kernels/blend.h"
 
@@ -8,5 +7,3 @@ void rc_row_write_portable(const rc_blend *blend, int64_t count, void *out);
 
 /* NULL unless this processor has AVX2 and F16C. */
 rc_row_writer *rc_row_writer_avx2(void);
-
-#endif

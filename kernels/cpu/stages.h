@@ -1,6 +1,5 @@
 /* A program's column ops on the host. */
-#ifndef RC_KERNELS_CPU_STAGES_H
-#define RC_KERNELS_CPU_STAGES_H
+#pragma once
 
 #include "kernels/column_op.h"
 #include "kernels/cpu/row.h"
@@ -24,5 +23,3 @@ typedef struct rc_sheet {
 
 /* Writes `count` of the program's column ops from `first` on. */
 void rc_cpu_write_column_ops(const rc_window *window, int32_t first, int32_t count, rc_sheet sheet);
-
-#endif

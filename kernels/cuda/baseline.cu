@@ -44,7 +44,7 @@ __global__ void gather_output(rc_recipe recipe, rc_output output, rc_plan plan) 
             rc_blend blend = rc_gather_blend(&output, &part, &sample->tracks[p], pick);
             if (rc_pick_is_blank(pick, output.pad_zero))
                 blend.a = nullptr;
-            char *out = rc_gather_place(&output, &part, sample, step);
+            char *out = rc_gather_address(&output, &part, sample, step);
             for (uint32_t i = threadIdx.x; i < (uint32_t)part.width; i += blockDim.x)
                 rc_blend_write(&blend, i, out, i / part.run * output.run + i % part.run);
         }

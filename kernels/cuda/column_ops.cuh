@@ -1,8 +1,7 @@
 /* How a block of the staged gather writes column ops, once it has picked their rows. Numbers go
  * along the row, so that accesses are coalesced. Rotations go across the targets, so that a warp's
  * lanes do the same arithmetic. */
-#ifndef RC_KERNELS_CUDA_COLUMN_OPS_CUH
-#define RC_KERNELS_CUDA_COLUMN_OPS_CUH
+#pragma once
 
 #include "kernels/cuda/grid.cuh"
 #include "kernels/matrix.h"
@@ -187,5 +186,3 @@ __device__ __forceinline__ void write_turns(const StagedTile &tile, uint32_t own
 }
 
 } // namespace
-
-#endif

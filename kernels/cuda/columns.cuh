@@ -1,8 +1,7 @@
 /* How the dense kernel blends a tile: each thread keeps to one place in the row, its Column, and
  * walks down the targets. Narrow rows are bound by instructions rather than by memory, so the loop
  * counts in 32 bits and leaves what is not finite to a second one. */
-#ifndef RC_KERNELS_CUDA_COLUMNS_CUH
-#define RC_KERNELS_CUDA_COLUMNS_CUH
+#pragma once
 
 #include "kernels/cuda/tiling.cuh"
 #include "kernels/cuda/vector.cuh"
@@ -98,5 +97,3 @@ __device__ __forceinline__ void blend_column(const Tiling &tiling, const Pick *p
                      blend_non_finite<Dtype, Dtype, COUNT>(a, b, pick.weight));
     }
 }
-
-#endif

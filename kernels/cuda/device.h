@@ -1,6 +1,5 @@
 /* One GPU, as the files of the CUDA back end share it. */
-#ifndef RC_KERNELS_CUDA_DEVICE_H
-#define RC_KERNELS_CUDA_DEVICE_H
+#pragma once
 
 #include "kernels/backend.h"
 #include "kernels/cuda/driver.h"
@@ -57,5 +56,3 @@ void rc_gpu_gatherer_close(rc_gatherer *gatherer);
 size_t rc_gpu_gatherer_bytes(const rc_recipe *recipe);
 bool rc_gpu_gather(rc_queue *queue, const rc_gatherer *gatherer, rc_plan plan, rc_kernel kernel,
                    rc_error *error);
-
-#endif

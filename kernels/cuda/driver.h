@@ -1,7 +1,6 @@
 /* The few driver functions that the runtime does not wrap. They are looked up at run time, so the
  * program starts on a machine without a driver. */
-#ifndef RC_KERNELS_CUDA_DRIVER_H
-#define RC_KERNELS_CUDA_DRIVER_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -52,5 +51,3 @@ bool rc_driver_open_gpu(const rc_driver *driver, int ordinal, CUdevice *device, 
 /* These turn a foreign status into ours. `doing` completes "cannot ...". */
 bool rc_driver_ok(const rc_driver *driver, CUresult result, const char *doing, rc_error *error);
 bool rc_cuda_ok(cudaError_t status, const char *doing, rc_error *error);
-
-#endif

@@ -58,7 +58,7 @@ __device__ __forceinline__ void run_task(const Work &work, const Tasks &tasks, i
         rc_blend blend = rc_gather_blend(&output, &part, &track, pick);
         Move move = {rc_pick_is_blank(pick, output.pad_zero) ? nullptr : (const char *)blend.a,
                      (const char *)(blend.weight != 0 ? blend.b : blend.a),
-                     rc_gather_place(&output, &part, sample, step), blend.weight, blend.from};
+                     rc_gather_address(&output, &part, sample, step), blend.weight, blend.from};
         uint32_t share = divide_up<uint32_t>(part.width, tasks.slices * SLICE_ALIGN) * SLICE_ALIGN;
         uint32_t begin = min(slice * share, (uint32_t)part.width);
         bool joined = part.run != part.width && part.run != output.run;

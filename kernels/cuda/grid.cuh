@@ -1,6 +1,5 @@
 /* Sizing grids, launching them, and finding one's place in them. */
-#ifndef RC_KERNELS_CUDA_GRID_CUH
-#define RC_KERNELS_CUDA_GRID_CUH
+#pragma once
 
 #include "kernels/shared.h"
 
@@ -60,5 +59,3 @@ cudaError_t launch(void (*kernel)(Arguments...), dim3 grid, int threads, size_t 
     void *pointers[] = {&arguments...};
     return cudaLaunchKernel((const void *)kernel, grid, threads, pointers, shared_bytes, stream);
 }
-
-#endif

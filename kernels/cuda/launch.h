@@ -1,7 +1,6 @@
 /* The kernels as the C host code sees them. Each function launches in `stream` of the current
  * context, and neither waits nor allocates. */
-#ifndef RC_KERNELS_CUDA_LAUNCH_H
-#define RC_KERNELS_CUDA_LAUNCH_H
+#pragma once
 
 #include "kernels/backend.h"
 
@@ -37,6 +36,4 @@ cudaError_t rc_cuda_gather_staged(const rc_recipe *recipe, rc_plan plan, rc_cuda
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -1,8 +1,7 @@
 /* How a warp of the gather turns picked rows into output. A Mover says what happens to one unit of
  * a row; stream() spreads the units over the lanes; carry_out() chooses the widest Mover that fits.
  */
-#ifndef RC_KERNELS_CUDA_MOVE_CUH
-#define RC_KERNELS_CUDA_MOVE_CUH
+#pragma once
 
 #include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/vector.cuh"
@@ -164,5 +163,3 @@ __device__ __forceinline__ void carry_out(const Moves &moves, Move mine) {
         stream_blends(moves, __all_sync(ALL_LANES, mine.from == from) ? from : RC_DTYPE_COUNT,
                       bytes >= 4 * size);
 }
-
-#endif

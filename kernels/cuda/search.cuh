@@ -1,8 +1,7 @@
 /* Searches for the last stamp at or before a time; with no such stamp they give the first.
  * Indices are bounded by counts alone, so stamps that are unsorted or NaN cannot lead them astray.
  */
-#ifndef RC_KERNELS_CUDA_SEARCH_CUH
-#define RC_KERNELS_CUDA_SEARCH_CUH
+#pragma once
 
 #include "kernels/cuda/grid.cuh"
 #include "kernels/pick.h"
@@ -68,5 +67,3 @@ __device__ __forceinline__ rc_pick pick_at(const rc_track &track, rc_target targ
                         clock.stamps ? search_by_rate(clock.stamps, clock.count, target.time)
                                      : rc_clock_row(&clock, target.time));
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* How the dense call is cut into tiles, one for each block. A tile is some targets of one batch
  * item, or all those of several short ones; by all columns, or by a share of very many. */
-#ifndef RC_KERNELS_CUDA_TILING_CUH
-#define RC_KERNELS_CUDA_TILING_CUH
+#pragma once
 
 #include "kernels/backend.h"
 #include "kernels/convert.h"
@@ -153,5 +152,3 @@ static Tiling tiling_for(const rc_resample &job, int multiprocessors) {
     lay_out_shared(job, tiling.pairs && tiling.prefetch_picks, tiling);
     return tiling;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* kernels/blend.h for several elements that travel in one load or store. */
-#ifndef RC_KERNELS_CUDA_VECTOR_CUH
-#define RC_KERNELS_CUDA_VECTOR_CUH
+#pragma once
 
 #include "kernels/blend.h"
 
@@ -102,5 +101,3 @@ blend_non_finite(Vector<From, Count> a, Vector<From, Count> b, float weight) {
         values[i] = holds ? values[i] : rc_lerp_float(values[i], after[i], weight);
     return pack<To>(values);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* The header of a plain JPEG: baseline, in one scan, with its own Huffman tables, and grey or
  * sampled 4:4:4, 4:2:2, 4:4:0 or 4:2:0. Private to this folder. */
-#ifndef RC_KERNELS_IMAGE_BASELINE_H
-#define RC_KERNELS_IMAGE_BASELINE_H
+#pragma once
 
 #include "kernels/image/markers.h"
 
@@ -33,5 +32,3 @@ typedef struct rc_baseline {
 
 /* Walks up to the scan's data. False for any other JPEG, sound or not. */
 bool rc_baseline_read(rc_walk *segments, rc_baseline *header);
-
-#endif

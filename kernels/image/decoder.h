@@ -1,6 +1,5 @@
 /* Lists of JPEGs for a back end's decoder, and the part of its work that both do on the host. */
-#ifndef RC_KERNELS_IMAGE_DECODER_H
-#define RC_KERNELS_IMAGE_DECODER_H
+#pragma once
 
 #include "kernels/backend.h"
 #include "kernels/image/jpeg.h"
@@ -47,5 +46,3 @@ bool rc_validate_jpegs(rc_pool *pool, rc_jpeg_list *list, rc_error *error);
 
 /* Decodes validated JPEGs into `host_pixels`: all of them, or all but the plain ones. */
 bool rc_decode_on_host(rc_pool *pool, rc_jpeg_list *list, bool plain_too, rc_error *error);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Any thread may call these. They fail with RC_ERROR_DATA and a message that names no location, so
  * the caller puts file, dataset and row in front. */
-#ifndef RC_KERNELS_IMAGE_JPEG_H
-#define RC_KERNELS_IMAGE_JPEG_H
+#pragma once
 
 #include "kernels/image/shape.h"
 #include "proto/error.h"
@@ -29,5 +28,3 @@ bool rc_jpeg_validate(const void *bytes, size_t size, rc_frame_shape shape, bool
                       rc_error *error);
 bool rc_jpeg_decode_validated(const void *bytes, size_t size, rc_frame_shape shape, uint8_t *pixels,
                               rc_error *error);
-
-#endif

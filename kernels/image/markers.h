@@ -1,6 +1,5 @@
 /* A walk over a JPEG's segments. */
-#ifndef RC_KERNELS_IMAGE_MARKERS_H
-#define RC_KERNELS_IMAGE_MARKERS_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -44,5 +43,3 @@ bool rc_walk_on(rc_walk *self, rc_error *error);
 static inline int32_t rc_two_bytes(const uint8_t *bytes) {
     return bytes[0] << 8 | bytes[1];
 }
-
-#endif

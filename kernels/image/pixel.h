@@ -2,8 +2,7 @@
  *
  * Between the stages a value is "fine": 256ths of a level. It becomes a whole level only once, just
  * before the table that normalises and casts it. */
-#ifndef RC_KERNELS_IMAGE_PIXEL_H
-#define RC_KERNELS_IMAGE_PIXEL_H
+#pragma once
 
 #include "kernels/image/recipe.h"
 #include "kernels/shared.h"
@@ -109,5 +108,3 @@ RC_SHARED rc_colour rc_jitter_colour(rc_colour colour, int channels, rc_jitter j
     colour = rc_scale_from(colour, rc_grey(colour, channels), jitter.saturation);
     return jitter.hue == 0 ? colour : rc_turn_hue(colour, jitter.hue);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* What the image kernel is told: the stages that all frames of one camera pass, and for each frame
  * its address and its random draws. Nothing is checked on the device. */
-#ifndef RC_KERNELS_IMAGE_RECIPE_H
-#define RC_KERNELS_IMAGE_RECIPE_H
+#pragma once
 
 #include "kernels/image/shape.h"
 #include "proto/dtype.h"
@@ -96,6 +95,4 @@ void rc_image_write_tables(const rc_image_stages *stages, const rc_image_recipe 
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

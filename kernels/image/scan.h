@@ -2,8 +2,7 @@
  *
  * No decoder does this strictly. nvJPEG's hardware reports no damage inside a scan, and libjpeg
  * passes over unknown codes, blocks that overflow and a few bytes left over. */
-#ifndef RC_KERNELS_IMAGE_SCAN_H
-#define RC_KERNELS_IMAGE_SCAN_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -11,5 +10,3 @@
 
 /* Where `plain` comes back false, the JPEG is left to libjpeg's judgement. */
 bool rc_scan_check(const void *bytes, size_t size, bool *plain, rc_error *error);
-
-#endif

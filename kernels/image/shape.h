@@ -1,5 +1,4 @@
-#ifndef RC_KERNELS_IMAGE_SHAPE_H
-#define RC_KERNELS_IMAGE_SHAPE_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -12,5 +11,3 @@ typedef struct rc_frame_shape {
 static inline size_t rc_frame_bytes(rc_frame_shape shape) {
     return (size_t)shape.height * (size_t)shape.width * (size_t)shape.channels;
 }
-
-#endif

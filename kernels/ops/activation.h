@@ -1,7 +1,6 @@
 /* The ops' functions of one number, for both back ends. None has a branch or calls a library, so
  * loops over them vectorise. All pass NaN on. */
-#ifndef RC_KERNELS_OPS_ACTIVATION_H
-#define RC_KERNELS_OPS_ACTIVATION_H
+#pragma once
 
 #include "kernels/convert.h"
 #include "kernels/ops/job.h"
@@ -91,5 +90,3 @@ RC_SHARED float rc_softmax_shift(float peak) {
 RC_SHARED float rc_softmax_factor(float sum) {
     return sum == 0 ? 0 : 1 / sum;
 }
-
-#endif

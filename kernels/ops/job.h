@@ -1,6 +1,5 @@
 /* A call of a fused op. Each has PyTorch's meaning, computes in float32 and rounds once. */
-#ifndef RC_KERNELS_OPS_JOB_H
-#define RC_KERNELS_OPS_JOB_H
+#pragma once
 
 #include "kernels/backend.h"
 
@@ -58,6 +57,4 @@ extern const char *const rc_activation_names[];      /* ends in NULL */
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

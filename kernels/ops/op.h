@@ -1,7 +1,6 @@
 /* The description of an op: its keys in a spec, its shapes and its kernels. Each op's file in this
  * folder defines one, and table.c lists them. */
-#ifndef RC_KERNELS_OPS_OP_H
-#define RC_KERNELS_OPS_OP_H
+#pragma once
 
 #include "kernels/ops/job.h"
 
@@ -91,6 +90,4 @@ static inline const char *rc_op_blame(rc_op_shapes *shapes, rc_op_array array, c
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 /* The matrix product behind linear and attention, on tiles of floats in scratch memory. */
-#ifndef RC_KERNELS_OPS_PRODUCT_H
-#define RC_KERNELS_OPS_PRODUCT_H
+#pragma once
 
 #include "kernels/ops/tasks.h"
 
@@ -25,5 +24,3 @@ void rc_tile_clear(float *tile, int64_t rows);
 /* sums[rows, columns] += left[rows, depth] * right[depth, columns] */
 void rc_tile_add_product(const float *left, const float *right, int64_t rows, int64_t depth,
                          int64_t columns, float *sums);
-
-#endif

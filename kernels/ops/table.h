@@ -1,6 +1,5 @@
 /* All ops, and what the spec, the engine and the back ends ask of any of them. */
-#ifndef RC_KERNELS_OPS_TABLE_H
-#define RC_KERNELS_OPS_TABLE_H
+#pragma once
 
 #include "kernels/ops/op.h"
 
@@ -22,6 +21,4 @@ bool rc_op_is_empty(const rc_op_job *job);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

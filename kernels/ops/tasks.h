@@ -1,7 +1,6 @@
 /* What the ops share on the CPU. Each splits its job into tasks that widen some rows to float32,
  * work on them in scratch memory and narrow the result. No sum's order depends on the split. */
-#ifndef RC_KERNELS_OPS_TASKS_H
-#define RC_KERNELS_OPS_TASKS_H
+#pragma once
 
 #include "kernels/blend.h"
 #include "kernels/ops/activation.h"
@@ -52,5 +51,3 @@ static inline int64_t rc_at_most(int64_t value, int64_t limit) {
 static inline int64_t rc_tiles(int64_t length, int64_t tile) {
     return (length + tile - 1) / tile;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A target is one file that defines fuzz_one(). libfuzzer.c drives it with made-up inputs, and
  * replay.c with those in inputs/. */
-#ifndef RC_TESTS_FUZZ_H
-#define RC_TESTS_FUZZ_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -16,5 +15,3 @@ bool fuzz_one(const uint8_t *data, size_t size);
     ((property) ? (void)0                                                                          \
                 : (fprintf(stderr, "%s:%d: does not hold: %s\n", __FILE__, __LINE__, #property),   \
                    abort()))
-
-#endif

@@ -1,6 +1,5 @@
 /* The table of cases for the gather. */
-#ifndef RC_TESTS_KERNELS_GATHER_CASES_H
-#define RC_TESTS_KERNELS_GATHER_CASES_H
+#pragma once
 
 #include "kernels/plan.h"
 #include "proto/dtype.h"
@@ -37,5 +36,3 @@ typedef struct gather_case {
 
 extern const gather_case gather_cases[];
 extern const size_t gather_case_count;
-
-#endif

@@ -1,6 +1,5 @@
 /* Back ends, device memory and random numbers for the tests. Any failure fails the test. */
-#ifndef RC_TESTS_KERNELS_HARNESS_H
-#define RC_TESTS_KERNELS_HARNESS_H
+#pragma once
 
 #include "kernels/backend.h"
 
@@ -59,5 +58,3 @@ double random_between(uint64_t *seed, double low, double high);
 /* Floats lie within 4 of zero, and integers take their whole range. With `specials`, a quarter of
  * the floats are infinities, NaNs, zeros of either sign, subnormals and the largest values. */
 void *random_elements(uint64_t *seed, rc_dtype dtype, size_t count, bool specials);
-
-#endif

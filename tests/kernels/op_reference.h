@@ -1,6 +1,5 @@
 /* The fused ops by their definitions, in float64. It shares no code with the kernels. */
-#ifndef RC_TESTS_KERNELS_OP_REFERENCE_H
-#define RC_TESTS_KERNELS_OP_REFERENCE_H
+#pragma once
 
 #include "kernels/ops/job.h"
 
@@ -13,5 +12,3 @@ typedef struct expected {
 
 /* Row `row` of the result, counted through all items and heads. The job's arrays are doubles. */
 void expect_row(tested_op op, const rc_op_job *job, int64_t row, expected *result);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the kernels should give, in float64 and wider. It shares no code with them. */
-#ifndef RC_TESTS_KERNELS_REFERENCE_H
-#define RC_TESTS_KERNELS_REFERENCE_H
+#pragma once
 
 #include "proto/dtype.h"
 
@@ -16,5 +15,3 @@ bool is_blend(rc_dtype to, uint64_t got, rc_dtype from, uint64_t a, uint64_t b, 
 
 /* Equal bits, or both NaN. */
 bool is_same(rc_dtype dtype, uint64_t left, uint64_t right);
-
-#endif

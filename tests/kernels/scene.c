@@ -90,7 +90,7 @@ scene *scene_make(const gather_case *test) {
         world->samples[i] = (rc_sample){.tracks = world->tracks[e],
                                         .anchors = world->anchors[e],
                                         .anchor = anchor,
-                                        .place = i % test->batch,
+                                        .batch_index = i % test->batch,
                                         .episode_index = e,
                                         .frame_index = anchor + ((int64_t)i << 33),
                                         .timestamp = random_between(&seed, 0, 1e9)};

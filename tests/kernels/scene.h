@@ -1,6 +1,5 @@
 /* A gather case made concrete: random episodes, a recipe and samples, all on the host. */
-#ifndef RC_TESTS_KERNELS_SCENE_H
-#define RC_TESTS_KERNELS_SCENE_H
+#pragma once
 
 #include "tests/kernels/gather_cases.h"
 #include "tests/kernels/harness.h"
@@ -23,5 +22,3 @@ void scene_free(scene *world);
 
 /* Gathers it, with the rows picked by the device or the host. The caller frees the slots. */
 char *scene_gather(const scene *world, device *on, rc_kernel kernel, bool host_picks);
-
-#endif

@@ -84,7 +84,7 @@ static void check_sample(const checking *check, size_t covers[3]) {
     for (int32_t o = 0; o < recipe->output_count; o++) {
         const rc_output *output = &recipe->outputs[o];
         for (int32_t step = 0; step < output->step_count; step++) {
-            size_t row = (size_t)sample->place * output->step_count + step;
+            size_t row = (size_t)sample->batch_index * output->step_count + step;
             bool padding = false;
             for (int32_t p = output->first_part; p < output->first_part + output->part_count; p++) {
                 rc_pick pick = expected_pick(sample, &sample->tracks[p],
@@ -98,13 +98,13 @@ static void check_sample(const checking *check, size_t covers[3]) {
                     "%s: output %d, row %zu: wrong mask", name, o, row);
         }
     }
-    require(take(check, recipe->episode_index_offset, RC_INT64, sample->place) ==
+    require(take(check, recipe->episode_index_offset, RC_INT64, sample->batch_index) ==
                     (uint64_t)sample->episode_index &&
-                take(check, recipe->frame_index_offset, RC_INT64, sample->place) ==
+                take(check, recipe->frame_index_offset, RC_INT64, sample->batch_index) ==
                     (uint64_t)sample->frame_index,
             "%s: wrong index", name);
     require(recipe->timestamp_offset < 0 ||
-                take(check, recipe->timestamp_offset, RC_FLOAT64, sample->place) ==
+                take(check, recipe->timestamp_offset, RC_FLOAT64, sample->batch_index) ==
                     encode(RC_FLOAT64, sample->timestamp),
             "%s: wrong timestamp", name);
 }

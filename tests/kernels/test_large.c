@@ -74,7 +74,7 @@ static void check_gather_tail(device *on, char *rows, char *slot) {
                         .tracks = upload(on, &track, sizeof track, 0),
                         .anchors = track.clock,
                         .anchor = FRAMES - 1,
-                        .place = FRAMES - 1};
+                        .batch_index = FRAMES - 1};
     rc_output output = {.mask_offset = -1,
                         .step_count = 1,
                         .part_count = 1,

@@ -1,7 +1,6 @@
 /* robocached._native: the C client and the kernels for the package's own use. It deals in plain
  * addresses, so it knows no framework. _native.pyi gives each function's meaning. */
-#ifndef RC_PYTHON_NATIVE_H
-#define RC_PYTHON_NATIVE_H
+#pragma once
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -25,5 +24,3 @@ PyObject *rc_py_capsule(PyObject *module, PyObject *arguments);
 PyObject *rc_py_open_backend(PyObject *module, PyObject *arguments);
 PyObject *rc_py_resample(PyObject *module, PyObject *arguments);
 PyObject *rc_py_run_op(PyObject *module, PyObject *arguments, PyObject *keywords);
-
-#endif

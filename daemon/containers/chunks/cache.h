@@ -1,8 +1,7 @@
 /* The chunk cache keeps what was costly to make from a file, under a byte budget: inflated chunks
  * and tables of chunk addresses. The least recently used go first. Any thread may call any
  * function. */
-#ifndef RC_CONTAINERS_CHUNKS_CACHE_H
-#define RC_CONTAINERS_CHUNKS_CACHE_H
+#pragma once
 
 #include "daemon/base/identity.h"
 
@@ -30,5 +29,3 @@ rc_chunk_cache_answer rc_chunk_cache_borrow(rc_chunk_cache *cache, rc_chunk_cach
                                             size_t size, bool wait, void **bytes);
 void rc_chunk_cache_filled(rc_chunk_cache *cache, void *bytes);
 void rc_chunk_cache_return(rc_chunk_cache *cache, void *bytes); /* forgets what was never filled */
-
-#endif

@@ -1,6 +1,5 @@
 /* The filters that chunks pass through, which any number of threads can run. */
-#ifndef RC_CONTAINERS_CHUNKS_FILTER_H
-#define RC_CONTAINERS_CHUNKS_FILTER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -80,5 +79,3 @@ const char *rc_pipeline_encode(rc_coder *coder, const rc_pipeline *pipeline, rc_
 size_t rc_filter_room(const rc_filter *filter, bool decode, rc_span in);
 const char *rc_filter_run(rc_coder *coder, const rc_filter *filter, bool decode, rc_span in,
                           uint8_t *out, size_t *size);
-
-#endif

@@ -1,6 +1,5 @@
 /* What filter.c asks of each filter, and those that have a file of their own. */
-#ifndef RC_CONTAINERS_CHUNKS_FILTER_STEPS_H
-#define RC_CONTAINERS_CHUNKS_FILTER_STEPS_H
+#pragma once
 
 #include "daemon/containers/chunks/filter.h"
 
@@ -52,5 +51,3 @@ static inline uint8_t *rc_put_number(uint8_t *out, uint64_t number, size_t width
         out[i] = (uint8_t)number;
     return out + width;
 }
-
-#endif

@@ -2,8 +2,7 @@
  *
  * A slab is the chunks that hold the same rows, and a column is those that hold the same part of
  * each row. Chunk number `slab * columns + column` is stored at its full size, at an edge too. */
-#ifndef RC_CONTAINERS_CHUNKS_GEOMETRY_H
-#define RC_CONTAINERS_CHUNKS_GEOMETRY_H
+#pragma once
 
 #include "daemon/base/identity.h"
 #include "daemon/containers/chunks/filter.h"
@@ -44,5 +43,3 @@ void rc_chunking_to_rows(const rc_chunking *chunking, int64_t column, const uint
                          int32_t count, uint8_t *rows);
 void rc_chunking_from_rows(const rc_chunking *chunking, int64_t column, const uint8_t *rows,
                            int32_t count, uint8_t *slices);
-
-#endif

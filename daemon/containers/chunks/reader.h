@@ -1,6 +1,5 @@
 /* Reads rows out of an array's chunks, whichever container holds them. */
-#ifndef RC_CONTAINERS_CHUNKS_READER_H
-#define RC_CONTAINERS_CHUNKS_READER_H
+#pragma once
 
 #include "daemon/containers/chunks/geometry.h"
 #include "daemon/containers/store.h"
@@ -69,5 +68,3 @@ void rc_chunks_prefetch(const rc_chunk_reader *reader, int64_t first, int64_t co
 /* On all threads, each with a copy of `closed`. The rows count from `first_row`. */
 bool rc_chunks_read_rows(const rc_chunk_reader *closed, int32_t first_row, rc_rows rows,
                          uint8_t *out, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* An HDF5 dataset or attribute, as rows along its first axis. */
-#ifndef RC_CONTAINERS_HDF5_ARRAY_H
-#define RC_CONTAINERS_HDF5_ARRAY_H
+#pragma once
 
 #include "daemon/containers/hdf5/locator.h"
 #include "daemon/containers/layouts/tree.h"
@@ -34,5 +33,3 @@ void rc_array_prefetch(rc_store *store, const rc_array *array, rc_rows rows);
 /* For RC_HOLDS_RAGGED. The caller frees `blobs`, after a failure too. */
 bool rc_array_read_ragged(rc_store *store, const rc_array *array, rc_rows rows, rc_blobs *blobs,
                           rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Gives a dataset's chunks to chunks/reader.h, which inflates them outside HDF5's lock. */
-#ifndef RC_CONTAINERS_HDF5_CHUNK_SOURCE_H
-#define RC_CONTAINERS_HDF5_CHUNK_SOURCE_H
+#pragma once
 
 #include "daemon/containers/array.h"
 #include "daemon/containers/chunks/reader.h"
@@ -15,5 +14,3 @@ void rc_hdf5_chunk_origin(const rc_chunking *chunking, int64_t number, hsize_t *
 /* HDF5 inflates a chunk to any size that its bytes ask for, and then trusts it to have the size of
  * its shape. So before HDF5 reads rows, this inflates each of their chunks once. */
 bool rc_chunks_validate(rc_store *store, const rc_array *array, rc_rows rows, rc_error *error);
-
-#endif

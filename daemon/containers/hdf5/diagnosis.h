@@ -1,6 +1,5 @@
 /* The faults of a whole file that HDF5 would miss, or report in its own terms. */
-#ifndef RC_CONTAINERS_HDF5_DIAGNOSIS_H
-#define RC_CONTAINERS_HDF5_DIAGNOSIS_H
+#pragma once
 
 #include "daemon/files/file.h"
 
@@ -16,5 +15,3 @@ bool rc_file_diagnose(const rc_file *file, int fd, bool *is_unclosed, rc_error *
 
 /* Whether it has HDF5's signature, at the start or behind a user block. */
 bool rc_file_is_hdf5(const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files and objects that are kept open between calls. */
-#ifndef RC_CONTAINERS_HDF5_HANDLES_H
-#define RC_CONTAINERS_HDF5_HANDLES_H
+#pragma once
 
 #include "daemon/containers/array.h"
 #include "daemon/containers/hdf5/library.h"
@@ -25,5 +24,3 @@ typedef struct rc_object {
  * never NULL, says why. */
 bool rc_hdf5_enter_object(const rc_file *file, const char *path, rc_object *object, rc_error *why,
                           rc_error *error);
-
-#endif

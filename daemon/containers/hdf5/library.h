@@ -1,6 +1,5 @@
 /* The way into HDF5. Nothing outside this folder includes it. */
-#ifndef RC_CONTAINERS_HDF5_LIBRARY_H
-#define RC_CONTAINERS_HDF5_LIBRARY_H
+#pragma once
 
 #include <hdf5.h>
 #include <stdbool.h>
@@ -37,5 +36,3 @@ void rc_hdf5_close_all(const hid_t *ids, size_t count);
 static inline const char *rc_hdf5_path(const char *path) {
     return *path ? path : "/";
 }
-
-#endif

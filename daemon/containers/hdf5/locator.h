@@ -1,6 +1,5 @@
 /* Where an HDF5 dataset's rows lie, and which way they are best read. */
-#ifndef RC_CONTAINERS_HDF5_LOCATOR_H
-#define RC_CONTAINERS_HDF5_LOCATOR_H
+#pragma once
 
 #include "daemon/base/packer.h"
 #include "daemon/containers/array.h"
@@ -27,5 +26,3 @@ rc_identity rc_array_identity(const rc_array *array);
 /* The container's `pack` and `identify`. */
 void rc_locator_pack(rc_packer *packer, rc_array *array);
 void rc_locator_identify(const rc_array *array, rc_identity *identity);
-
-#endif

@@ -1,7 +1,6 @@
 /* What a dataset's creation list says of its storage, chunks and filters. Call these under the
  * lock. */
-#ifndef RC_CONTAINERS_HDF5_PROPERTIES_H
-#define RC_CONTAINERS_HDF5_PROPERTIES_H
+#pragma once
 
 #include "daemon/containers/array.h"
 #include "daemon/containers/chunks/geometry.h"
@@ -22,5 +21,3 @@ bool rc_chunking_of(hid_t dataset, rc_chunking *chunking);
 
 /* As H5Pset_chunk, for a list that has been another dataset's. */
 bool rc_chunks_set_shape(hid_t creation, int rank, const hsize_t *chunk, size_t element);
-
-#endif

@@ -6,8 +6,7 @@
  * 3. gets only bytes of the version that it opened, and never zeros for what was cut off.
  *
  * Call each function under the lock. */
-#ifndef RC_CONTAINERS_HDF5_READ_DRIVER_H
-#define RC_CONTAINERS_HDF5_READ_DRIVER_H
+#pragma once
 
 #include "daemon/containers/hdf5/library.h"
 #include "daemon/files/file.h"
@@ -27,5 +26,3 @@ const rc_read_driver_links *rc_read_driver_reset(void);
 
 /* Of the file that holds an open object. */
 bool rc_read_driver_version(hid_t object, rc_file_version *version);
-
-#endif

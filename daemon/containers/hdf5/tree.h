@@ -1,6 +1,5 @@
 /* An HDF5 file as a tree, and what only HDF5's trees can tell. */
-#ifndef RC_CONTAINERS_HDF5_TREE_H
-#define RC_CONTAINERS_HDF5_TREE_H
+#pragma once
 
 #include "daemon/containers/layouts/tree.h"
 
@@ -13,5 +12,3 @@ bool rc_tree_has_attributes(const rc_tree *tree, const char *path, bool *has, rc
 
 /* The links in a group: in the order of their making, if the file has kept that. */
 bool rc_tree_list_as_made(const rc_tree *tree, const char *group, rc_names *list, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* HDF5's types in our terms. Private to this module; the caller is inside the library. */
-#ifndef RC_CONTAINERS_HDF5_TYPES_H
-#define RC_CONTAINERS_HDF5_TYPES_H
+#pragma once
 
 #include "daemon/containers/array.h"
 #include "daemon/containers/hdf5/library.h"
@@ -17,5 +16,3 @@ hid_t rc_type_in_memory(hid_t stored, bool variable);
 
 /* Appends a table's numeric members, naming those of a nested table "outer/inner". */
 bool rc_type_fields(hid_t table, rc_arena *arena, rc_fields *fields, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* What an episode holds, for the commands that have no spec to tell them. */
-#ifndef RC_CONTAINERS_LAYOUTS_CONTENTS_H
-#define RC_CONTAINERS_LAYOUTS_CONTENTS_H
+#pragma once
 
 #include "daemon/containers/layouts/location.h"
 
@@ -18,5 +17,3 @@ bool rc_contents_sample(const rc_tree *tree, const rc_location *episode, rc_cont
  * is as short as a calibration. Such an episode gives no sample, and is no fault. A whole file must
  * also have a dataset of no rows. What cannot be read is not empty. */
 bool rc_contents_are_empty(const rc_tree *tree, const rc_location *episode);
-
-#endif

@@ -1,6 +1,5 @@
 /* The names by which the field's recorders mark things. A new recorder needs a row here at most. */
-#ifndef RC_CONTAINERS_LAYOUTS_CONVENTIONS_H
-#define RC_CONTAINERS_LAYOUTS_CONVENTIONS_H
+#pragma once
 
 #include "daemon/spec/spec.h"
 
@@ -66,5 +65,3 @@ typedef enum rc_series_kind {
 
 /* What numbered groups are, by the first word of their name. */
 rc_series_kind rc_series_kind_of(const char *name);
-
-#endif

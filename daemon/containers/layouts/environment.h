@@ -1,7 +1,6 @@
 /* The JSON in which a simulator's recorder describes its environment: robosuite's `env_info`, the
  * `env_args` of robomimic, its relatives and Isaac Lab, and the file beside ManiSkill's. */
-#ifndef RC_CONTAINERS_LAYOUTS_ENVIRONMENT_H
-#define RC_CONTAINERS_LAYOUTS_ENVIRONMENT_H
+#pragma once
 
 #include "daemon/base/arena.h"
 
@@ -20,5 +19,3 @@ bool rc_environment_is_isaac_lab(const json_t *root);
 
 /* The text with another rate, and all else as Python wrote it. NULL without memory. */
 const char *rc_environment_restate(rc_arena *arena, const char *text, double hz);
-
-#endif

@@ -1,6 +1,5 @@
 /* The episodes that a layout finds in a file, and what a layout must do to find them. */
-#ifndef RC_CONTAINERS_LAYOUTS_EPISODES_H
-#define RC_CONTAINERS_LAYOUTS_EPISODES_H
+#pragma once
 
 #include "daemon/containers/layouts/contents.h"
 #include "daemon/spec/spec.h"
@@ -51,5 +50,3 @@ typedef struct rc_layout_reader {
 
 #define RC_DECLARE_READER(kind, reader, ...) extern const rc_layout_reader reader;
 RC_LAYOUT_TABLE(RC_DECLARE_READER)
-
-#endif

@@ -1,6 +1,5 @@
 /* Files that keep many episodes one after another in the same arrays. */
-#ifndef RC_CONTAINERS_LAYOUTS_FLAT_H
-#define RC_CONTAINERS_LAYOUTS_FLAT_H
+#pragma once
 
 #include "daemon/containers/layouts/episodes.h"
 
@@ -10,5 +9,3 @@ typedef enum rc_marking { RC_MARKING_NONE, RC_MARKING_ONE, RC_MARKING_MANY } rc_
 /* As a layout's `list`. It also tells how many episodes the marker shows. */
 bool rc_flat_divide(const rc_tree *tree, rc_layout_spec *layout, const char *stream,
                     rc_locations *episodes, rc_marking *marking, rc_error *error);
-
-#endif

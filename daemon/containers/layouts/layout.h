@@ -1,6 +1,5 @@
 /* Where a file keeps its episodes. */
-#ifndef RC_CONTAINERS_LAYOUTS_LAYOUT_H
-#define RC_CONTAINERS_LAYOUTS_LAYOUT_H
+#pragma once
 
 #include "daemon/containers/layouts/suspects.h"
 
@@ -45,5 +44,3 @@ bool rc_locations_refuse_doubt(const rc_tree *tree, rc_locations episodes, rc_er
  * would take quadratic time. */
 bool rc_contents_by_suffix(const rc_contents *file, rc_locations episodes, rc_arena *arena,
                            rc_contents **of_each, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The functions of a container that are the same for every format that is a tree. */
-#ifndef RC_CONTAINERS_LAYOUTS_LISTING_H
-#define RC_CONTAINERS_LAYOUTS_LISTING_H
+#pragma once
 
 #include "daemon/containers/container.h"
 
@@ -18,5 +17,3 @@ bool rc_layouts_describe(const rc_input *tree, const rc_location *location, rc_m
                          rc_error *error);
 bool rc_layouts_attribute(const rc_input *tree, const rc_location *location, const char *name,
                           const char **text, rc_error *error);
-
-#endif

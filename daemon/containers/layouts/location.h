@@ -1,6 +1,5 @@
 /* What a PATH of the spec names at an episode's location. */
-#ifndef RC_CONTAINERS_LAYOUTS_LOCATION_H
-#define RC_CONTAINERS_LAYOUTS_LOCATION_H
+#pragma once
 
 #include "daemon/containers/layouts/tree.h"
 
@@ -17,5 +16,3 @@ bool rc_location_find(const rc_tree *tree, const rc_location *episode, const cha
 /* Whether `path` names anything, be it a group or several datasets. */
 bool rc_location_holds(const rc_tree *tree, const rc_location *episode, const char *path,
                        bool *holds, rc_error *error);
-
-#endif

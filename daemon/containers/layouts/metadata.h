@@ -1,6 +1,5 @@
 /* What a file's attributes state about its episodes. */
-#ifndef RC_CONTAINERS_LAYOUTS_METADATA_H
-#define RC_CONTAINERS_LAYOUTS_METADATA_H
+#pragma once
 
 #include "daemon/containers/layouts/tree.h"
 
@@ -40,5 +39,3 @@ bool rc_states_rate(const char *name);
  * with the new rate; otherwise NULL. */
 bool rc_metadata_restate(const rc_tree *tree, const char *path, const char *name, double hz,
                          bool *changes, const char **text, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The numbers that may mark episodes: those of an array, or of one field of a table. */
-#ifndef RC_CONTAINERS_LAYOUTS_NUMBERS_H
-#define RC_CONTAINERS_LAYOUTS_NUMBERS_H
+#pragma once
 
 #include "daemon/containers/layouts/tree.h"
 
@@ -18,5 +17,3 @@ bool rc_numbers_choose(const rc_tree *tree, const char *field, rc_numbers *numbe
 /* `width` values of `dtype` for each row. A field must have one number. */
 bool rc_numbers_read(const rc_tree *tree, const rc_numbers *numbers, rc_rows rows, void *out,
                      rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* How a dataset would divide flat arrays, judged by its values alone. */
-#ifndef RC_CONTAINERS_LAYOUTS_PATTERNS_H
-#define RC_CONTAINERS_LAYOUTS_PATTERNS_H
+#pragma once
 
 #include "daemon/containers/layouts/numbers.h"
 #include "daemon/spec/spec.h"
@@ -25,5 +24,3 @@ typedef struct rc_pattern {
  * count only in a pure form. */
 bool rc_pattern_read(const rc_tree *tree, const rc_numbers *numbers, int32_t rows, bool is_clock,
                      rc_pattern *pattern, rc_error *error);
-
-#endif

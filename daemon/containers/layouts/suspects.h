@@ -1,6 +1,5 @@
 /* Finds what looks like an episode marker under a name that no convention knows. */
-#ifndef RC_CONTAINERS_LAYOUTS_SUSPECTS_H
-#define RC_CONTAINERS_LAYOUTS_SUSPECTS_H
+#pragma once
 
 #include "daemon/containers/layouts/episodes.h"
 
@@ -17,5 +16,3 @@ typedef struct rc_cleared_paths {
 bool rc_suspects_find(const rc_tree *tree, const rc_layout_spec *layout, const rc_array *stream,
                       const rc_contents *contents, rc_cleared_paths *cleared,
                       rc_locations *episodes, rc_error *error);
-
-#endif

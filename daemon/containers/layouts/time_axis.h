@@ -1,6 +1,5 @@
 /* Finds arrays whose episode's length is on another axis than their first. */
-#ifndef RC_CONTAINERS_LAYOUTS_TIME_AXIS_H
-#define RC_CONTAINERS_LAYOUTS_TIME_AXIS_H
+#pragma once
 
 #include "daemon/containers/layouts/episodes.h"
 
@@ -13,5 +12,3 @@ bool rc_time_axis_check(const rc_tree *tree, const rc_contents *streams,
 /* Whether that is worth its cost, by one stream and the episode's own attributes. */
 bool rc_time_axis_is_odd(const rc_tree *tree, const rc_location *episode, const char *stream,
                          bool *is_odd, rc_error *error);
-
-#endif

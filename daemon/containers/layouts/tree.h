@@ -1,7 +1,6 @@
 /* A format of groups, arrays and attributes, as the layouts see it. A path starts at the root,
  * which is "". Results live in the tree's arena. */
-#ifndef RC_CONTAINERS_LAYOUTS_TREE_H
-#define RC_CONTAINERS_LAYOUTS_TREE_H
+#pragma once
 
 #include "daemon/containers/container.h"
 
@@ -108,5 +107,3 @@ typedef struct rc_ancestry {
 /* `is_new` is false where a link has led back to one of them. */
 bool rc_ancestry_extend(const rc_tree *tree, const rc_ancestry *parent, const char *group,
                         rc_ancestry *own, bool *is_new, rc_error *error);
-
-#endif

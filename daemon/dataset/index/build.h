@@ -1,6 +1,5 @@
 /* From a spec to its index: list the files, open or reuse the episodes, then apply the rules. */
-#ifndef RC_DATASET_INDEX_BUILD_H
-#define RC_DATASET_INDEX_BUILD_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 
@@ -8,5 +7,3 @@
  * is left to free. */
 bool rc_index_build(rc_store *store, const rc_spec *spec, rc_progress *progress, rc_index *index,
                     rc_diagnostics *diagnostics, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* An index as bytes: its files, episodes and warnings. */
-#ifndef RC_DATASET_INDEX_CODEC_H
-#define RC_DATASET_INDEX_CODEC_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 
@@ -10,5 +9,3 @@ bool rc_index_encode(rc_index *index, rc_names warnings, uint8_t **bytes, size_t
 /* Takes any bytes, and touches no file. What it accepts is sound: reading its rows stays within
  * their buffers. The warnings lie in the index's arena. On failure nothing is left to free. */
 bool rc_index_decode(const uint8_t *bytes, size_t size, rc_index *index, rc_names *warnings);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files that the entries of `data` name. */
-#ifndef RC_DATASET_INDEX_FILES_H
-#define RC_DATASET_INDEX_FILES_H
+#pragma once
 
 #include "daemon/dataset/index/indexer.h"
 
@@ -15,5 +14,3 @@ bool rc_warn_of_repeated_file(const rc_indexer *indexer, const rc_item_files *it
 /* For a spec's `listing`: with it, a later index passes over the files that have been added. */
 bool rc_index_listing(const rc_index *index, const rc_spec *spec, rc_arena *arena,
                       rc_bytes *listing, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The index: every episode that a spec selects, with its streams, clocks and anchors, all checked.
  * It holds stamps but no rows, and its episodes never change. */
-#ifndef RC_DATASET_INDEX_INDEX_H
-#define RC_DATASET_INDEX_INDEX_H
+#pragma once
 
 #include "daemon/dataset/diagnostics.h"
 #include "daemon/dataset/rules/rules.h"
@@ -60,5 +59,3 @@ static inline int32_t rc_episode_sample_anchor(const rc_episode *episode, int32_
 /* An anchor's frame_index, and back. The way back gives -1 where that frame is no anchor. */
 int32_t rc_episode_frame(const rc_episode *episode, int32_t anchor);
 int32_t rc_episode_anchor(const rc_episode *episode, uint64_t frame);
-
-#endif

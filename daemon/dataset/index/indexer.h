@@ -1,6 +1,5 @@
 /* An index that is being built, and how bad episodes leave it. */
-#ifndef RC_DATASET_INDEXER_H
-#define RC_DATASET_INDEXER_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 #include "daemon/dataset/streams/timing.h"
@@ -64,5 +63,3 @@ typedef bool rc_episode_check(void *context, rc_episode *episode, rc_error *erro
 bool rc_indexer_sift(rc_indexer *indexer, rc_episode_check *check, void *context, rc_error *error);
 
 bool rc_indexer_check_any_left(const rc_indexer *indexer, rc_error *error);
-
-#endif

@@ -17,7 +17,7 @@ typedef struct task {
     int32_t stream;
     rc_view view;
     rc_rows rows;
-    const char *place;
+    const char *label;
     rc_evidence *evidence;
     rc_status status;
 } task;
@@ -43,7 +43,7 @@ static void read_tasks(void *context, int64_t begin, int64_t end) {
         rc_error error = {.status = RC_ERROR_RESOURCE};
         t->evidence = rc_evidence_open(&t->view.row);
         bool ok = t->evidence && rc_evidence_read(t->evidence, j->indexer->store, &t->view, t->rows,
-                                                  t->place, &error);
+                                                  t->label, &error);
         t->status = ok ? RC_OK : error.status;
     }
 }
@@ -68,11 +68,11 @@ static bool run_wave(judging *j, rc_error *error) {
 
 static bool add_task(judging *j, int32_t stream, const rc_view *view, rc_rows rows,
                      rc_error *error) {
-    const char *place =
+    const char *label =
         rc_arena_format(&j->scratch, "%s: %s", view->array.file->path, view->array.path);
-    if (!place)
+    if (!label)
         return rc_fail_memory(error);
-    j->tasks[j->task_count++] = (task){stream, *view, rows, .place = place};
+    j->tasks[j->task_count++] = (task){stream, *view, rows, .label = label};
     j->task_columns += rc_row_last_axis(&view->row);
     return (j->task_count < WAVE_TASKS && j->task_columns < WAVE_COLUMNS) || run_wave(j, error);
 }
@@ -187,8 +187,8 @@ static void pack_traits(rc_packer *p, rc_traits *traits) {
         RC_PACK(p, list[i].kind, 0, RC_KIND_ROT6D);
         RC_PACK(p, list[i].certainty, 0, RC_ADVISED);
         RC_PACK(p, list[i].row, -1, INT32_MAX);
-        list[i].place = rc_pack_text(p, list[i].place);
-        rc_pack_require(p, list[i].place || list[i].certainty == RC_CERTAIN);
+        list[i].label = rc_pack_text(p, list[i].label);
+        rc_pack_require(p, list[i].label || list[i].certainty == RC_CERTAIN);
     }
     rc_pack_bytes(p, &traits->cycles_per_row, sizeof traits->cycles_per_row);
 }

@@ -1,10 +1,7 @@
 /* All in a spec that decides its episodes, and little else: a spec with other windows, stages or
  * weights finds the same saved index. */
-#ifndef RC_DATASET_INDEX_KEY_H
-#define RC_DATASET_INDEX_KEY_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 
 rc_identity rc_index_key(const rc_spec *spec);
-
-#endif

@@ -1,6 +1,5 @@
 /* Episodes that can be served, but that differ from the spec or their fellows. */
-#ifndef RC_DATASET_INDEX_OUTLIERS_H
-#define RC_DATASET_INDEX_OUTLIERS_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 
@@ -10,5 +9,3 @@ bool rc_warn_of_outliers(const rc_index *index, rc_diagnostics *diagnostics, rc_
 /* Of windows that count in rows over episodes of different rates, and so span different times. */
 bool rc_warn_of_rates(const rc_spec *spec, const rc_index *index, rc_diagnostics *diagnostics,
                       rc_error *error);
-
-#endif

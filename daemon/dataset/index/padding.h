@@ -1,6 +1,5 @@
 /* Anchors at which an output has padding: left out on request, and refused where no mask tells. */
-#ifndef RC_DATASET_INDEX_PADDING_H
-#define RC_DATASET_INDEX_PADDING_H
+#pragma once
 
 #include "daemon/dataset/index/indexer.h"
 
@@ -8,5 +7,3 @@
 bool rc_output_hides_padding(const rc_output_spec *output, const rc_episode *episode);
 
 bool rc_settle_padding(rc_indexer *indexer, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Applies the rules to the streams whose targets leave their rows. */
-#ifndef RC_DATASET_INDEX_RECOGNITION_H
-#define RC_DATASET_INDEX_RECOGNITION_H
+#pragma once
 
 #include "daemon/dataset/index/indexer.h"
 
@@ -9,5 +8,3 @@ rc_sampling rc_episode_sampling(const rc_spec *spec, const rc_episode *episode, 
 
 /* Gives each stream its kinds, and refuses the doubts about them. */
 bool rc_recognise_streams(rc_indexer *indexer, rc_error *error);
-
-#endif

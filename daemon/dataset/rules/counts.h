@@ -1,6 +1,5 @@
 /* The inside of evidence: evidence.c gathers it, and traits.c judges it. */
-#ifndef RC_DATASET_RULES_COUNTS_H
-#define RC_DATASET_RULES_COUNTS_H
+#pragma once
 
 #include "daemon/dataset/streams/view.h"
 
@@ -9,7 +8,7 @@
 /* How often something happened from one row to the next, and where first. */
 typedef struct rc_event {
     int64_t count;
-    const char *place;
+    const char *label;
     int32_t row;
 } rc_event;
 
@@ -91,7 +90,7 @@ struct rc_evidence {
     /* By the last axis, and then by the last two if they could be a matrix. */
     rc_axis_counts axes[2];
     int axis_count;
-    const char *place;
+    const char *label;
     double *before; /* the last row */
     bool has_before, is_quaternion_part;
     rc_arena arena;
@@ -104,5 +103,3 @@ static inline double rc_column_size(const rc_column_counts *c) {
 static inline double rc_column_spread(const rc_column_counts *c) {
     return c->spread + (c->values ? c->squares - c->sum * c->sum / (double)c->values : 0);
 }
-
-#endif

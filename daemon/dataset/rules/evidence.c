@@ -70,9 +70,9 @@ static bool names_quaternion_part(const char *path) {
             rc_name_has(path, "q orientation ori rot rotation"));
 }
 
-void rc_evidence_begin(rc_evidence *e, const char *path, const char *place) {
+void rc_evidence_begin(rc_evidence *e, const char *path, const char *label) {
     e->is_quaternion_part = e->row.elements < 4 && names_quaternion_part(path);
-    e->place = place;
+    e->label = label;
     e->has_before = false;
     for (rc_axis_counts *axis = e->axes; axis < e->axes + e->axis_count; axis++) {
         for (rc_column_counts *c = axis->columns; c < axis->columns + axis->width; c++) {
@@ -300,23 +300,23 @@ void rc_evidence_add(rc_evidence *e, int32_t row, const double *values) {
     for (rc_axis_counts *axis = e->axes; axis < e->axes + e->axis_count; axis++)
         for (int64_t first = 0; first < e->row.elements; first += axis->width)
             add_vector(axis, e->has_before ? e->before + first : NULL, values + first, exact,
-                       (rc_event){1, e->place, row});
+                       (rc_event){1, e->label, row});
     /* Of a quaternion that changes sign, some part is half or more. */
     for (int64_t i = 0; e->is_quaternion_part && e->has_before && i < e->row.elements; i++)
         if (values[i] * e->before[i] < -0.15)
-            add_events(&e->axes[0].negations, (rc_event){1, e->place, row});
+            add_events(&e->axes[0].negations, (rc_event){1, e->label, row});
     memcpy(e->before, values, (size_t)e->row.elements * sizeof *values);
     e->has_before = true;
 }
 
 bool rc_evidence_read(rc_evidence *e, rc_store *store, const rc_view *view, rc_rows rows,
-                      const char *place, rc_error *error) {
+                      const char *label, rc_error *error) {
     size_t row_bytes = rc_row_bytes(&view->row), fitting = BLOCK_BYTES / row_bytes + 1;
     int32_t block = fitting < (size_t)rows.count ? (int32_t)fitting : rows.count;
     char *stored = malloc(block * row_bytes + 1);
     double *values = calloc((size_t)e->row.elements, sizeof *values);
     bool ok = (stored && values) || rc_fail_memory(error);
-    rc_evidence_begin(e, view->array.path, place);
+    rc_evidence_begin(e, view->array.path, label);
     for (int64_t done = 0; ok && done < rows.count; done += block) {
         rc_rows part = rc_rows_part(rows, (int32_t)done, block);
         ok = rc_view_read(store, view, part, stored, error);

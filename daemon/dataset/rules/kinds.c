@@ -121,14 +121,14 @@ static bool refuse_rotation(const rc_stream_spec *spec, const rc_trait *t, rc_er
         return rc_doubt_fail(RC_DOUBT_UNDECLARED_ROTATION, spec->name, error,
                              "%s: rows %d and %d look like %s in columns %s, and "
                              "blending would spoil them. Give the stream `interp: nearest`",
-                             t->place, t->row - 1, t->row, rc_trait_likeness(t), columns.text);
+                             t->label, t->row - 1, t->row, rc_trait_likeness(t), columns.text);
     int32_t width = rc_kind_columns(t->kind);
     bool has_rivals = t->stop - t->start > width;
     return rc_doubt_fail(RC_DOUBT_UNDECLARED_ROTATION, spec->name, error,
                          "%s: columns %s look like a rotation that blending rows %d and %d would "
                          "spoil, but the values do not settle %s. Declare it, as in `kinds: "
                          "{\"%s\": %s}`, or declare those columns `plain`",
-                         t->place, columns.text, t->row - 1, t->row,
+                         t->label, columns.text, t->row - 1, t->row,
                          has_rivals ? "which of them hold it" : "its kind",
                          columns_text(t->start, t->start + width).text, rc_kind_names[t->kind]);
 }

@@ -1,7 +1,6 @@
 /* What a stream is, and so what lies between its rows. The loader and every command ask here.
  * A declaration always wins. Shapes and values decide the rest, with names only as a hint. */
-#ifndef RC_DATASET_RULES_RULES_H
-#define RC_DATASET_RULES_RULES_H
+#pragma once
 
 #include "daemon/dataset/rules/traits.h"
 #include "daemon/dataset/streams/stream.h"
@@ -98,5 +97,3 @@ bool rc_stream_aliases(const rc_stream_spec *spec, rc_traits traits, double rows
 bool rc_stream_describe(const rc_stream_spec *spec, const rc_row_type *row, rc_sampling sampling,
                         rc_traits traits, rc_arena *arena, rc_names *recognised, rc_names *advice,
                         rc_error *error);
-
-#endif

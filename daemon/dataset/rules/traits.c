@@ -43,7 +43,7 @@ static void add_trait(axis_verdict *j, int32_t start, int32_t stop, rc_kind kind
     j->has_rotation |= certainty != RC_ADVISED;
     if (certainty != RC_DOUBTFUL || example.count)
         j->traits[j->count++] = (rc_trait){
-            start, stop, kind, certainty, example.place, example.count ? example.row : -1};
+            start, stop, kind, certainty, example.label, example.count ? example.row : -1};
 }
 
 static const rc_fit *fit_of(const axis_verdict *j, rc_pattern pattern, int32_t start) {

@@ -1,6 +1,5 @@
 /* The verdict on evidence: which columns are not plain numbers. */
-#ifndef RC_DATASET_RULES_TRAITS_H
-#define RC_DATASET_RULES_TRAITS_H
+#pragma once
 
 #include "daemon/dataset/rules/evidence.h"
 
@@ -16,7 +15,7 @@ typedef struct rc_trait {
     rc_kind kind; /* of a doubtful one the likeliest, or RC_KIND_PLAIN where no kind fits */
     rc_certainty certainty;
     /* The first row that blending with the one before would spoil; NULL and -1 without one. */
-    const char *place;
+    const char *label;
     int32_t row;
 } rc_trait;
 
@@ -32,5 +31,3 @@ bool rc_evidence_judge(const rc_evidence *evidence, rc_kinds_spec declared, rc_a
 
 /* The name of its kind, or words for a rotation that has none. */
 const char *rc_trait_likeness(const rc_trait *trait);
-
-#endif

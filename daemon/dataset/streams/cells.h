@@ -1,6 +1,5 @@
 /* Turns `fields` and `columns` into the numbers to take from an array's rows. */
-#ifndef RC_DATASET_STREAMS_CELLS_H
-#define RC_DATASET_STREAMS_CELLS_H
+#pragma once
 
 #include "daemon/containers/container.h"
 
@@ -20,5 +19,3 @@ typedef struct rc_cell_choice {
 /* `field` may be NULL. */
 bool rc_cells_choose(const rc_input *input, const char *field, const rc_source_spec *source,
                      rc_cell_choice *choice, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Lists of reads, such as the windows of a batch. Each call works on the caller's thread. */
-#ifndef RC_DATASET_STREAMS_READS_H
-#define RC_DATASET_STREAMS_READS_H
+#pragma once
 
 #include "daemon/dataset/streams/stream.h"
 
@@ -20,5 +19,3 @@ bool rc_reads_do(rc_store *store, const rc_read *reads, size_t count, rc_error *
 
 /* Has the kernel start on their bytes, and does not wait for them. Faults are left to the reads. */
 void rc_reads_prefetch(rc_store *store, const rc_read *reads, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* Recorded timestamps, and the clock that they make. */
-#ifndef RC_DATASET_STREAMS_STAMPS_H
-#define RC_DATASET_STREAMS_STAMPS_H
+#pragma once
 
 #include "daemon/dataset/streams/view.h"
 
@@ -84,5 +83,3 @@ long double rc_stamps_resolution(const rc_stamps *stamps, long double first, lon
 /* Whether they are narrow, and that step is longer than `tolerance`. */
 bool rc_stamps_are_coarse(const rc_stamps *stamps, long double first, long double last,
                           long double tolerance);
-
-#endif

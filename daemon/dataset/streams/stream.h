@@ -1,6 +1,5 @@
 /* One stream of one episode: its rows and their clock. */
-#ifndef RC_DATASET_STREAMS_STREAM_H
-#define RC_DATASET_STREAMS_STREAM_H
+#pragma once
 
 #include "daemon/base/identity.h"
 #include "daemon/dataset/streams/stamps.h"
@@ -71,5 +70,3 @@ bool rc_stream_read_marks(const rc_input *input, const rc_location *location, rc
 
 /* Adds all that decides the stream's rows, and nothing else: not its clock's instants. */
 void rc_stream_identity(const rc_stream *stream, rc_identity *identity);
-
-#endif

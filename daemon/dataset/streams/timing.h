@@ -1,6 +1,5 @@
 /* Gives each of an episode's streams its clock. */
-#ifndef RC_DATASET_STREAMS_TIMING_H
-#define RC_DATASET_STREAMS_TIMING_H
+#pragma once
 
 #include "daemon/dataset/streams/stream.h"
 
@@ -42,5 +41,3 @@ double rc_stream_uncovered(const rc_stream *stream, double start, double end);
 
 /* t0 + k/hz, over the span that all the streams cover. */
 bool rc_timing_ticks(const rc_timing *timing, double hz, rc_clock *ticks, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a stream or a clock reads: an array's chosen fields and columns, or its decoded frames. */
-#ifndef RC_DATASET_STREAMS_VIEW_H
-#define RC_DATASET_STREAMS_VIEW_H
+#pragma once
 
 #include "daemon/codecs/codec.h"
 #include "daemon/dataset/streams/cells.h"
@@ -51,5 +50,3 @@ bool rc_view_read_packets(rc_store *store, const rc_view *view, rc_rows rows, rc
 
 /* Puts file, dataset and row in front of the message. */
 void rc_view_blame(const rc_view *view, int32_t row, rc_error *error);
-
-#endif

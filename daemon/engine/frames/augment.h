@@ -1,6 +1,5 @@
 /* A sample's random crop and jitter: a pure function of its key and the output's name. */
-#ifndef RC_ENGINE_FRAMES_AUGMENT_H
-#define RC_ENGINE_FRAMES_AUGMENT_H
+#pragma once
 
 #include "daemon/engine/schema/image_outputs.h"
 
@@ -13,5 +12,3 @@ rc_jitter rc_draw_jitter(const rc_image_output *output, uint64_t key);
 /* Sets the frame's `top` and `left`. Cameras of any size get the same share of their slack. */
 void rc_draw_crop(const rc_image_output *output, uint64_t key, int32_t step,
                   const rc_image_recipe *recipe, rc_job_frame *frame);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * Frames that are not on the device are sorted by their source first. So each source is read or
  * decoded once however often the list uses it, and however small the buffer is. */
-#ifndef RC_ENGINE_FRAMES_DECODE_PASSES_H
-#define RC_ENGINE_FRAMES_DECODE_PASSES_H
+#pragma once
 
 #include "daemon/engine/rows/residency.h"
 #include "daemon/engine/schema/image_outputs.h"
@@ -50,5 +49,3 @@ bool rc_decode_passes_run(rc_decode_passes *self, rc_frame_use *uses, size_t cou
 
 /* Decodes for the cache, between calls of the above and outside both caches. */
 rc_frame_source rc_decode_passes_source(rc_decode_passes *self);
-
-#endif

@@ -100,7 +100,7 @@ static int32_t list_step(const rc_frames *self, const rc_image_output *output,
     const rc_episode *episode = &self->index->episodes[sample->episode];
     rc_target target =
         rc_target_of(&episode->anchors.clock, sample->anchor, spec->steps[step], spec->hz);
-    int64_t position = (int64_t)sample->place * spec->step_count + step;
+    int64_t position = (int64_t)sample->batch_index * spec->step_count + step;
     size_t frame_bytes = rc_frame_bytes(output->shape) * rc_dtype_size(output->dtype);
     char *out = sample->slot + output->offset + position * spec->from_count * frame_bytes;
     int32_t staged = 0;

@@ -1,7 +1,6 @@
 /* Makes the image outputs of a burst of batches. The host picks each frame by the gather's own rule
  * and draws its augmentation; the list then goes through the image kernel. */
-#ifndef RC_ENGINE_FRAMES_FRAMES_H
-#define RC_ENGINE_FRAMES_FRAMES_H
+#pragma once
 
 #include "daemon/engine/frames/decode_passes.h"
 #include "daemon/engine/rows/residency.h"
@@ -9,7 +8,7 @@
 typedef struct rc_frame_sample {
     int32_t episode, anchor;
     char *slot;
-    int32_t place;   /* in its batch */
+    int32_t batch_index;
     uint64_t key;    /* of its augmentation */
     bool from_files; /* some of its other outputs */
 } rc_frame_sample;
@@ -48,5 +47,3 @@ bool rc_frames_add(rc_frames *self, const rc_frame_sample *sample, rc_error *err
  * queue, after a failure too, before it begins again. `from_files` grows by the samples that needed
  * a file for their frames alone. */
 bool rc_frames_write(rc_frames *self, uint64_t *from_files, rc_error *error);
-
-#endif

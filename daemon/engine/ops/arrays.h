@@ -1,6 +1,5 @@
 /* Puts an op's weight, bias or other array on the device, in the type of its output. */
-#ifndef RC_ENGINE_OPS_ARRAYS_H
-#define RC_ENGINE_OPS_ARRAYS_H
+#pragma once
 
 #include "daemon/engine/engine.h"
 #include "daemon/engine/ops/chain.h"
@@ -12,5 +11,3 @@ int64_t rc_op_array_elements(const rc_op_link *link, rc_op_array which);
 /* Reads the array if it is given, and writes it at `to`. */
 bool rc_op_array_upload(rc_engine *engine, const rc_op_link *link, rc_op_array which,
                         rc_dtype dtype, void *to, rc_error *error);
-
-#endif

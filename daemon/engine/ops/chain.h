@@ -1,6 +1,5 @@
 /* An output's ops, checked against its shape and their arrays' files. No device is needed. */
-#ifndef RC_ENGINE_OPS_CHAIN_H
-#define RC_ENGINE_OPS_CHAIN_H
+#pragma once
 
 #include "daemon/dataset/streams/view.h"
 #include "daemon/transforms/plans.h"
@@ -31,5 +30,3 @@ bool rc_op_chain_check_streams(const rc_transform_plans *plans, rc_error *error)
 /* `tensor` comes with the type and shape that enter the ops, and leaves with the result's. */
 bool rc_op_chain_plan(const rc_transform_plans *plans, const rc_output_spec *output,
                       rc_store *store, rc_wire_tensor *tensor, rc_op_chain *chain, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* Runs the outputs' ops on a filled slot. No kernel that it uses lets a sample's bytes depend on
  * the batch around it. */
-#ifndef RC_ENGINE_OPS_RUNNER_H
-#define RC_ENGINE_OPS_RUNNER_H
+#pragma once
 
 #include "daemon/engine/buffer.h"
 #include "daemon/engine/ops/chain.h"
@@ -26,5 +25,3 @@ bool rc_op_runner_load(rc_op_runner *runner, rc_engine *engine, rc_error *error)
 /* Every call must use the same queue, since all slots share the scratch. */
 bool rc_op_runner_queue(const rc_op_runner *runner, rc_queue *queue, char *slot, uint32_t samples,
                         rc_error *error);
-
-#endif

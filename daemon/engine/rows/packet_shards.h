@@ -2,8 +2,7 @@
  *
  * Its packets are numbered through all episodes, and cut into shards of equally many. A shard's
  * segment holds an offset for each packet and for the end, and then the packets. */
-#ifndef RC_ENGINE_ROWS_PACKET_SHARDS_H
-#define RC_ENGINE_ROWS_PACKET_SHARDS_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 #include "daemon/engine/engine.h"
@@ -46,5 +45,3 @@ void rc_packet_load_close(rc_packet_load *load);
 /* Does nothing the second time. */
 bool rc_packet_load_read(rc_packet_load *load, const rc_engine *engine, rc_error *error);
 void rc_packet_load_write(const rc_packet_load *load, char *segment);
-
-#endif

@@ -252,7 +252,7 @@ bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *
         .tracks = known->tracks,
         .anchors = {known->anchor_stamps, clock->start, clock->rate, clock->count},
         .anchor = anchor,
-        .place = position,
+        .batch_index = position,
         .episode_index = episode,
         .frame_index = rc_episode_frame(source, anchor),
         .timestamp =

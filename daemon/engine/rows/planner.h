@@ -1,7 +1,6 @@
 /* Writes plans into the staging buffer. A window whose rows and stamps are resident is left to the
  * kernel; for any other the planner picks the rows by the kernel's own rule, and stages them. */
-#ifndef RC_ENGINE_ROWS_PLANNER_H
-#define RC_ENGINE_ROWS_PLANNER_H
+#pragma once
 
 #include "daemon/engine/rows/residency.h"
 #include "daemon/engine/schema/schema.h"
@@ -32,5 +31,3 @@ bool rc_planner_add(rc_planner *planner, int32_t episode, int32_t anchor, char *
 
 /* Reads the staged rows and queues the plan's copy to the device. */
 bool rc_planner_finish(rc_planner *planner, rc_plan *plan, rc_error *error);
-
-#endif

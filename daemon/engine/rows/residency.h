@@ -5,8 +5,7 @@
  * in the host's cache, pinned, while that has room.
  * 2. The packets that the back end's decoder takes, in the host's cache.
  * 3. The frames that it makes of them, on the device. */
-#ifndef RC_ENGINE_ROWS_RESIDENCY_H
-#define RC_ENGINE_ROWS_RESIDENCY_H
+#pragma once
 
 #include "daemon/engine/rows/packet_shards.h"
 #include "daemon/engine/rows/staging.h"
@@ -93,5 +92,3 @@ void rc_residency_pause(rc_residency *residency);
 
 /* Whether all stamps, rows and frames are on the device. */
 bool rc_residency_is_whole(const rc_residency *residency);
-
-#endif

@@ -1,7 +1,6 @@
 /* The way from the host to the device: one buffer on each side, laid out alike. On the CPU they are
  * the same buffer. It carries plans, rows that are not resident, and rows on their way to be. */
-#ifndef RC_ENGINE_ROWS_STAGING_H
-#define RC_ENGINE_ROWS_STAGING_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 #include "daemon/dataset/streams/reads.h"
@@ -77,5 +76,3 @@ bool rc_staging_upload(rc_staging *staging, rc_error *error);
 
 /* Waits for the queue, and meters its kernels. */
 bool rc_staging_wait(rc_staging *staging, rc_error *error);
-
-#endif

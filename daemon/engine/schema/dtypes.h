@@ -1,6 +1,5 @@
 /* The type of an output that the gather makes. */
-#ifndef RC_ENGINE_SCHEMA_DTYPES_H
-#define RC_ENGINE_SCHEMA_DTYPES_H
+#pragma once
 
 #include "daemon/containers/store.h"
 #include "daemon/transforms/plans.h"
@@ -9,5 +8,3 @@
  * that may lose digits. */
 bool rc_output_dtype(const rc_transform_plans *plans, const rc_output_spec *output, rc_store *store,
                      rc_diagnostics *diagnostics, rc_dtype *dtype, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The outputs that the image kernel writes: those with an image stage, a codec of 8 bits or a
  * stream in BGR. Other images are only copied, which the gather does. */
-#ifndef RC_ENGINE_SCHEMA_IMAGE_OUTPUTS_H
-#define RC_ENGINE_SCHEMA_IMAGE_OUTPUTS_H
+#pragma once
 
 #include "daemon/transforms/plans.h"
 
@@ -37,5 +36,3 @@ bool rc_image_outputs_take(const rc_transform_plans *plans, const rc_output_spec
 /* Refuses stages that the streams cannot take. `added` is valid until the next call. */
 bool rc_image_outputs_add(rc_image_outputs *all, const rc_transform_plans *plans,
                           const rc_output_spec *spec, rc_image_output **added, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* Finds the values that float32 would blur: a large offset with small steps, as in times since
  * 1970. It reads a few rows of a few episodes, and none of a type that float32 holds. */
-#ifndef RC_ENGINE_SCHEMA_PRECISION_H
-#define RC_ENGINE_SCHEMA_PRECISION_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 
@@ -21,5 +20,3 @@ typedef struct rc_blurs {
 /* Adds those of one stream, in the entry of `data` whose first episode is `first`. */
 bool rc_find_blurs(rc_store *store, const rc_index *index, const rc_episode *first, int32_t stream,
                    rc_arena *arena, rc_blurs *blurs, rc_error *error);
-
-#endif

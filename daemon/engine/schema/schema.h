@@ -1,6 +1,5 @@
 /* The form of a batch: its tensors' types, shapes and places in a slot, for clients and kernels. */
-#ifndef RC_ENGINE_SCHEMA_SCHEMA_H
-#define RC_ENGINE_SCHEMA_SCHEMA_H
+#pragma once
 
 #include "daemon/engine/ops/chain.h"
 #include "daemon/engine/schema/image_outputs.h"
@@ -18,5 +17,3 @@ typedef struct rc_schema {
 /* The recipe takes the plans' programs as they are then. */
 bool rc_schema_build(const rc_transform_plans *plans, rc_diagnostics *diagnostics, rc_store *store,
                      uint32_t batch_size, rc_arena *arena, rc_schema *schema, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* Measures a YAML text event by event, before it is loaded, and holds it to the limits. A few lines
  * of aliases can stand for billions of values, and libyaml takes quadratic time over some texts. */
-#ifndef RC_SPEC_PARSER_EXTENT_H
-#define RC_SPEC_PARSER_EXTENT_H
+#pragma once
 
 #include "daemon/spec/parser/reader.h"
 
@@ -25,5 +24,3 @@ typedef struct rc_extent {
 
 /* Fails the reader at the event that passes a limit. */
 void rc_extent_add(rc_extent *extent, rc_reader *reader, const yaml_event_t *event);
-
-#endif

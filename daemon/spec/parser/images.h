@@ -1,6 +1,5 @@
 /* The stages that an output's images pass. See docs/images.md. */
-#ifndef RC_SPEC_PARSER_IMAGES_H
-#define RC_SPEC_PARSER_IMAGES_H
+#pragma once
 
 #include "daemon/spec/parser/reader.h"
 
@@ -9,5 +8,3 @@ bool rc_normalize_is_for_images(rc_reader *reader, rc_value value);
 
 /* `map` is the output. */
 rc_image_spec rc_read_image(rc_reader *reader, rc_value map);
-
-#endif

@@ -1,9 +1,6 @@
 /* Outputs, with their windows and ops. */
-#ifndef RC_SPEC_PARSER_OUTPUTS_H
-#define RC_SPEC_PARSER_OUTPUTS_H
+#pragma once
 
 #include "daemon/spec/parser/streams.h"
 
 void rc_read_outputs(rc_reader *reader, rc_value map, rc_value complete, rc_stream_uses *uses);
-
-#endif

@@ -1,6 +1,5 @@
 /* From text to an rc_spec. */
-#ifndef RC_SPEC_PARSER_PARSE_H
-#define RC_SPEC_PARSER_PARSE_H
+#pragma once
 
 #include "daemon/spec/spec.h"
 
@@ -10,5 +9,3 @@ bool rc_spec_parse(const void *text, size_t size, const char *name, const char *
 /* The same for a spec that may have no outputs. */
 bool rc_spec_parse_data(const void *text, size_t size, const char *name, const char *base_dir,
                         rc_spec *spec, rc_error *error);
-
-#endif

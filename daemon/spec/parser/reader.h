@@ -1,7 +1,6 @@
 /* Typed reading of a YAML document. The first fault sticks: later calls do nothing and return their
  * fallbacks, so callers read straight through and check once. */
-#ifndef RC_SPEC_PARSER_READER_H
-#define RC_SPEC_PARSER_READER_H
+#pragma once
 
 #include "daemon/spec/spec.h"
 
@@ -75,5 +74,3 @@ int64_t rc_read_integer(rc_reader *reader, rc_value value, int64_t least, int64_
                         int64_t fallback);
 double rc_read_number(rc_reader *reader, rc_value value, double least, double most,
                       double fallback);
-
-#endif

@@ -1,6 +1,5 @@
 /* Streams, with their columns and clocks. */
-#ifndef RC_SPEC_PARSER_STREAMS_H
-#define RC_SPEC_PARSER_STREAMS_H
+#pragma once
 
 #include "daemon/spec/parser/reader.h"
 
@@ -27,5 +26,3 @@ rc_stream_list rc_read_streams(rc_reader *reader, rc_value map, const rc_stream_
 int32_t rc_read_stream_use(rc_reader *reader, rc_value name, rc_stream_uses *uses);
 void rc_resolve_streams(rc_reader *reader, const rc_stream_uses *uses, rc_stream_list own,
                         rc_stream_list common, rc_item_spec *item);
-
-#endif

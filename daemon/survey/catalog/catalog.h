@@ -1,7 +1,6 @@
 /* What some files hold, found without a spec: for `inspect` and `init`. Every row of numbers is
  * read, but only a few frames. The result is the same at any thread count. */
-#ifndef RC_SURVEY_CATALOG_CATALOG_H
-#define RC_SURVEY_CATALOG_CATALOG_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 #include "daemon/survey/catalog/collection.h"
@@ -21,5 +20,3 @@ void rc_catalog_free(rc_catalog *catalog);
 
 /* Whether anything could not be read. */
 bool rc_catalog_has_fault(const rc_catalog *catalog);
-
-#endif

@@ -1,6 +1,5 @@
 /* Sums the profiles of episodes that are alike. */
-#ifndef RC_SURVEY_CATALOG_COLLECTION_H
-#define RC_SURVEY_CATALOG_COLLECTION_H
+#pragma once
 
 #include "daemon/survey/catalog/episode.h"
 
@@ -57,5 +56,3 @@ void rc_collection_add(rc_builder *builder, rc_collection *collection, rc_listed
 /* Sets the lengths and `streams`. */
 void rc_collection_close(rc_builder *builder, rc_collection *collection);
 void rc_collection_free_evidence(rc_collection *collection);
-
-#endif

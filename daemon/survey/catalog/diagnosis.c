@@ -71,7 +71,7 @@ static bool is_constant(const diagnosis *d, int32_t at) {
 
 static rc_position position_of(const diagnosis *d, const rc_trait *trait) {
     const rc_listed_episode *e = d->collection->episodes;
-    while (e->name != trait->place)
+    while (e->name != trait->label)
         e = e->next_in_collection;
     const char *name = rc_builder_format(d->builder, "%s%s", d->stream->path, e->suffix);
     return (rc_position){e->file, rc_builder_join(d->builder, e->group, "/", name), trait->row};

@@ -1,6 +1,5 @@
 /* The streams of one episode: what each array seems to be, and whether their lengths fit. */
-#ifndef RC_SURVEY_CATALOG_EPISODE_H
-#define RC_SURVEY_CATALOG_EPISODE_H
+#pragma once
 
 #include "daemon/containers/container.h"
 #include "daemon/survey/catalog/scan.h"
@@ -17,5 +16,3 @@ bool rc_scans_open(rc_builder *builder, const rc_input *input, const rc_location
 /* Holds each one's length against the episode's, and against the clocks'. */
 void rc_scans_compare_lengths(rc_builder *builder, rc_scans scans, int64_t episode, int32_t length,
                               const char *principal);
-
-#endif

@@ -1,6 +1,5 @@
 /* What has been seen of one stream, in one episode or summed over many. */
-#ifndef RC_SURVEY_CATALOG_PROFILE_H
-#define RC_SURVEY_CATALOG_PROFILE_H
+#pragma once
 
 #include "daemon/dataset/rules/traits.h"
 #include "daemon/survey/catalog/warnings.h"
@@ -113,5 +112,3 @@ const char *rc_clock_rate_text(rc_builder *builder, const rc_profile *clock);
 
 /* 0 if it has no unit or no steps. */
 double rc_clock_hz(const rc_profile *clock);
-
-#endif

@@ -1,6 +1,5 @@
 /* Reads one stream of one episode into its profile. It runs on any thread. */
-#ifndef RC_SURVEY_CATALOG_SCAN_H
-#define RC_SURVEY_CATALOG_SCAN_H
+#pragma once
 
 #include "daemon/dataset/streams/view.h"
 #include "daemon/survey/catalog/profile.h"
@@ -28,5 +27,3 @@ void rc_scan_note_fault(rc_scan *scan, rc_warning_kind kind, const char *detail)
 
 /* What follows the file and the dataset in a message about the scan's array. */
 const char *rc_scan_reason(const rc_scan *scan, const char *message);
-
-#endif

@@ -1,6 +1,5 @@
 /* What can look wrong in a dataset, and where it was found. */
-#ifndef RC_SURVEY_CATALOG_WARNINGS_H
-#define RC_SURVEY_CATALOG_WARNINGS_H
+#pragma once
 
 #include "daemon/base/string_builder.h"
 
@@ -76,5 +75,3 @@ typedef struct rc_warnings {
 } rc_warnings;
 
 void rc_warnings_add(rc_builder *builder, rc_warnings *warnings, rc_warning warning);
-
-#endif

@@ -1,6 +1,5 @@
 /* All that a loader would meet with a spec, found ahead of it. */
-#ifndef RC_SURVEY_CHECK_H
-#define RC_SURVEY_CHECK_H
+#pragma once
 
 #include "daemon/survey/check/rows.h"
 #include "daemon/survey/sample_run.h"
@@ -27,5 +26,3 @@ bool rc_check_index(rc_check *check, rc_error *error);
 bool rc_check_rows(rc_check *check, rc_error *error);
 bool rc_check_feed(rc_check *check, rc_error *error);
 void rc_check_free(rc_check *check);
-
-#endif

@@ -1,6 +1,5 @@
 /* What `check` prints. */
-#ifndef RC_SURVEY_CHECK_REPORT_H
-#define RC_SURVEY_CHECK_REPORT_H
+#pragma once
 
 #include "daemon/survey/check/check.h"
 
@@ -9,5 +8,3 @@ void rc_check_print_summary(rc_check *check, int batch_size, FILE *out);
 
 /* Without `all`, only so many faults of a kind. Returns the number of warnings. */
 size_t rc_check_print_findings(rc_check *check, bool all, FILE *out);
-
-#endif

@@ -1,7 +1,6 @@
 /* Reads every row of some streams on all threads, and lists what cannot be read. The list is the
  * same at any thread count. */
-#ifndef RC_SURVEY_CHECK_ROWS_H
-#define RC_SURVEY_CHECK_ROWS_H
+#pragma once
 
 #include "daemon/dataset/index/index.h"
 #include "daemon/survey/catalog/warnings.h"
@@ -43,5 +42,3 @@ bool rc_row_check_flush(rc_row_check *check, rc_error *error);
 
 /* Unless it is among those from `since` on. */
 void rc_row_check_note(rc_row_check *check, size_t since, const char *fault);
-
-#endif

@@ -1,6 +1,5 @@
 /* Which streams of a collection a first spec takes, and by which clocks. */
-#ifndef RC_SURVEY_CHOICE_H
-#define RC_SURVEY_CHOICE_H
+#pragma once
 
 #include "daemon/survey/init/presets.h"
 
@@ -44,5 +43,3 @@ bool rc_are_few(const rc_collection *collection, int64_t episodes);
 
 /* Whether a loader would take it, in nearly every episode. */
 bool rc_clock_is_sound(const rc_profile *clock);
-
-#endif

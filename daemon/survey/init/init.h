@@ -1,6 +1,5 @@
 /* A first spec for a dataset. It guesses no unit, rate, quaternion order or channel order. */
-#ifndef RC_SURVEY_INIT_H
-#define RC_SURVEY_INIT_H
+#pragma once
 
 #include "daemon/survey/init/presets.h"
 
@@ -21,5 +20,3 @@ bool rc_starter_write(const rc_catalog *catalog, const char *path, const rc_pres
 bool rc_starter_try(const rc_starter *starter, rc_progress *progress, rc_error *error);
 
 void rc_starter_free(rc_starter *starter);
-
-#endif

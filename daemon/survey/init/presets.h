@@ -1,6 +1,5 @@
 /* The windows of other loaders, at their usual settings. */
-#ifndef RC_SURVEY_PRESETS_H
-#define RC_SURVEY_PRESETS_H
+#pragma once
 
 #include "daemon/survey/catalog/catalog.h"
 
@@ -18,5 +17,3 @@ bool rc_preset_find(const char *name, const rc_preset **preset, rc_error *error)
 
 /* The preset as its loader would treat these files. */
 const rc_preset *rc_preset_for(const rc_preset *preset, const rc_collection *collection);
-
-#endif

@@ -1,7 +1,6 @@
 /* A first spec's clocks and streams. What the files state or the rules recognise is written, and
  * what they only suggest is offered in a comment. */
-#ifndef RC_SURVEY_INIT_STREAMS_H
-#define RC_SURVEY_INIT_STREAMS_H
+#pragma once
 
 #include "daemon/survey/init/choice.h"
 
@@ -10,5 +9,3 @@ void rc_choice_write_clock(const rc_choice *choice, FILE *out);
 
 /* The section `streams`, if there is anything to say. */
 void rc_choice_write_streams(const rc_choice *choice, FILE *out);
-
-#endif

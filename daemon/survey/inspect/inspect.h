@@ -1,11 +1,8 @@
 /* A catalog, for people and for programs. */
-#ifndef RC_SURVEY_INSPECT_H
-#define RC_SURVEY_INSPECT_H
+#pragma once
 
 #include "daemon/survey/catalog/catalog.h"
 
 /* Without `all`, long lists are cut. */
 bool rc_inspect_print(const rc_catalog *catalog, bool all, FILE *out, rc_error *error);
 bool rc_inspect_print_json(const rc_catalog *catalog, FILE *out, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* How numbers and frames travel in the page: as base64 in JSON. NULL without memory. */
-#ifndef RC_SURVEY_ENCODING_H
-#define RC_SURVEY_ENCODING_H
+#pragma once
 
 #include "kernels/image/shape.h"
 
@@ -18,5 +17,3 @@ static inline bool rc_frame_is_exact(rc_frame_shape shape) {
 
 /* Rows of 1, 3 or 4 levels a pixel. */
 json_t *rc_encode_frame(const uint8_t *pixels, rc_frame_shape shape);
-
-#endif

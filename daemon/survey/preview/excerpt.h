@@ -1,7 +1,6 @@
 /* What the page has room for of one episode. A long one is thinned, so that the page stays a few
  * MiB: it keeps some samples, and the rows around those. */
-#ifndef RC_SURVEY_PREVIEW_EXCERPT_H
-#define RC_SURVEY_PREVIEW_EXCERPT_H
+#pragma once
 
 #include "daemon/base/string_builder.h"
 #include "daemon/survey/sample_run.h"
@@ -48,5 +47,3 @@ typedef struct rc_gap {
 
 /* The first so many of them. */
 const rc_gap *rc_excerpt_find_gaps(rc_excerpt *excerpt, const rc_stream *stream, int32_t *count);
-
-#endif

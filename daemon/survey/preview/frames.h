@@ -1,6 +1,5 @@
 /* A sample's frames, turned back into levels that a browser can show. */
-#ifndef RC_SURVEY_PREVIEW_FRAMES_H
-#define RC_SURVEY_PREVIEW_FRAMES_H
+#pragma once
 
 #include "daemon/dataset/streams/stream.h"
 #include "kernels/image/shape.h"
@@ -23,5 +22,3 @@ rc_frame_format rc_frame_format_of(const rc_output_spec *output, const rc_stream
 /* Frame `index` of a tensor, whose least and greatest value extend `range`. NULL without memory. */
 json_t *rc_frame_json(const rc_frame_format *format, const char *tensor, size_t index,
                       double range[2]);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one file that a preview is. */
-#ifndef RC_SURVEY_PAGE_H
-#define RC_SURVEY_PAGE_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -13,5 +12,3 @@ extern const char rc_page_text[];
 bool rc_file_is_page(const char *path);
 
 bool rc_page_write(const char *path, const json_t *data, rc_error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* What a page shows of a spec: a few episodes, from their files' rows to the model's tensors. */
-#ifndef RC_SURVEY_PREVIEW_H
-#define RC_SURVEY_PREVIEW_H
+#pragma once
 
 #include "daemon/base/string_builder.h"
 #include "daemon/survey/sample_run.h"
@@ -26,5 +25,3 @@ typedef struct rc_preview {
 bool rc_preview_open(rc_preview *preview, rc_error *error);
 bool rc_preview_draw(rc_preview *preview, rc_error *error);
 void rc_preview_free(rc_preview *preview);
-
-#endif

@@ -1,6 +1,5 @@
 /* The CPU's work on images. Each function spreads it over the pool, and waits for it. */
-#ifndef RC_KERNELS_CPU_IMAGE_IMAGE_H
-#define RC_KERNELS_CPU_IMAGE_IMAGE_H
+#pragma once
 
 #include "kernels/image/decoder.h"
 #include "kernels/image/recipe.h"
@@ -12,5 +11,3 @@ bool rc_cpu_decoder_open(rc_backend *backend, const rc_decoder_options *options,
                          rc_decoder **decoder, rc_error *error);
 void rc_cpu_decoder_close(rc_decoder *decoder);
 bool rc_cpu_decode(rc_decoder *decoder, rc_jpeg_list *list, rc_error *error);
-
-#endif

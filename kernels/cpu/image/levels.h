@@ -1,6 +1,5 @@
 /* From rows of levels to the output's elements. */
-#ifndef RC_KERNELS_CPU_IMAGE_LEVELS_H
-#define RC_KERNELS_CPU_IMAGE_LEVELS_H
+#pragma once
 
 #include "kernels/image/recipe.h"
 
@@ -15,5 +14,3 @@ typedef struct rc_level_rows {
 
 /* Writes them into the frame at `out`. With `avx2` the bits are the same. */
 void rc_store_levels(const rc_image_job *job, const rc_level_rows *rows, bool avx2, char *out);
-
-#endif

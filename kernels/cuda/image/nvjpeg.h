@@ -1,7 +1,6 @@
 /* The few functions of nvJPEG that are used, looked up at run time. They are declared here as its
  * ABI has them, so that neither building nor starting needs the library. */
-#ifndef RC_KERNELS_CUDA_IMAGE_NVJPEG_H
-#define RC_KERNELS_CUDA_IMAGE_NVJPEG_H
+#pragma once
 
 #include "proto/error.h"
 
@@ -48,5 +47,3 @@ bool rc_nvjpeg_load(rc_nvjpeg *library, rc_error *error);
 
 /* `doing` completes "nvJPEG cannot ...". */
 bool rc_nvjpeg_ok(int status, const char *doing, rc_error *error);
-
-#endif

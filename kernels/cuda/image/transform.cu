@@ -13,7 +13,7 @@ constexpr int QUADS_PER_THREAD = 3; /* without a resize, to spread the cost of s
 constexpr int SHARED_BYTES =
     24 << 10; /* what a band should keep to, so that 8 blocks share an SM */
 
-struct Work {
+struct ImageWork {
     rc_image_job job;
     uint32_t bands, band_rows; /* in a frame, and in a band */
     uint32_t row_quads;
@@ -47,8 +47,9 @@ __device__ __forceinline__ Quad<Channels> load_quad(const uint8_t *first, uint32
 
 /* Fills `rows` rows of shared memory, four bytes of the crop's row to a thread. */
 template <bool Aligned>
-__device__ __forceinline__ void filter_down(const Work &work, const uint8_t *corner, uint32_t bytes,
-                                            uint32_t top, uint32_t rows, uint16_t *columns) {
+__device__ __forceinline__ void filter_down(const ImageWork &work, const uint8_t *corner,
+                                            uint32_t bytes, uint32_t top, uint32_t rows,
+                                            uint16_t *columns) {
     const rc_image_axis &axis = work.job.recipe.rows;
     const int32_t *firsts = (const int32_t *)(work.job.tables + axis.firsts_at) + top;
     const uint16_t *weights = (const uint16_t *)(work.job.tables + axis.weights_at) + top;
@@ -79,7 +80,7 @@ __device__ __forceinline__ void filter_down(const Work &work, const uint8_t *cor
 
 /* Returns where the crop's first column lies in `columns`. Rows that all start equally far off a
  * word are read from that word on. */
-__device__ __forceinline__ const uint16_t *filter_band(const Work &work, const uint8_t *corner,
+__device__ __forceinline__ const uint16_t *filter_band(const ImageWork &work, const uint8_t *corner,
                                                        uint32_t top, uint32_t rows,
                                                        uint16_t *columns) {
     const rc_image_recipe &recipe = work.job.recipe;
@@ -96,7 +97,7 @@ __device__ __forceinline__ const uint16_t *filter_band(const Work &work, const u
 
 /* Fine values. */
 template <int Channels>
-__device__ __forceinline__ Quad<Channels> filter_along(const Work &work, const uint16_t *row,
+__device__ __forceinline__ Quad<Channels> filter_along(const ImageWork &work, const uint16_t *row,
                                                        uint32_t x) {
     const rc_image_axis &axis = work.job.recipe.columns;
     Four<int32_t> firsts = *(const Four<int32_t> *)(work.job.tables + axis.firsts_at + x * 4);
@@ -162,8 +163,8 @@ __device__ __forceinline__ void store_four(T *place, Four<T> four, uint32_t vali
 
 /* `pixel` counts within the frame. */
 template <typename T, int Channels>
-__device__ __forceinline__ void store_quad(const Work &work, const Quad<Channels> &quad, T *out,
-                                           uint32_t pixel, uint32_t valid) {
+__device__ __forceinline__ void store_quad(const ImageWork &work, const Quad<Channels> &quad,
+                                           T *out, uint32_t pixel, uint32_t valid) {
     const rc_image_recipe &recipe = work.job.recipe;
     const T *table = (const T *)work.job.tables;
     T elements[QUAD][Channels];
@@ -188,7 +189,7 @@ __device__ __forceinline__ void store_quad(const Work &work, const Quad<Channels
 }
 
 template <int Channels>
-__device__ __forceinline__ void store_levels(const Work &work, const Quad<Channels> &quad,
+__device__ __forceinline__ void store_levels(const ImageWork &work, const Quad<Channels> &quad,
                                              void *out, uint32_t pixel, uint32_t valid) {
     int32_t size = work.job.recipe.element_size;
     if (size == 2)
@@ -202,7 +203,7 @@ __device__ __forceinline__ void store_levels(const Work &work, const Quad<Channe
 }
 
 template <int Channels, bool Resize>
-__global__ void __launch_bounds__(THREADS) transform(const __grid_constant__ Work work) {
+__global__ void __launch_bounds__(THREADS) transform(const __grid_constant__ ImageWork work) {
     extern __shared__ __align__(8) uint16_t shared[];
     constexpr int TO_FINE = Resize ? 0 : RC_FINE_BITS;
     const rc_image_recipe &recipe = work.job.recipe;
@@ -263,9 +264,9 @@ template <int Channels> auto kernel_for(bool resize) {
     return resize ? transform<Channels, true> : transform<Channels, false>;
 }
 
-Work divide_work(const rc_image_job &job) {
+ImageWork divide_work(const rc_image_job &job) {
     const rc_image_recipe &recipe = job.recipe;
-    Work work = {};
+    ImageWork work = {};
     work.job = job;
     work.row_quads = divide_up<uint32_t>(recipe.columns.length, QUAD);
     uint32_t height = recipe.rows.length, rows = THREADS * QUADS_PER_THREAD / work.row_quads;
@@ -282,7 +283,7 @@ Work divide_work(const rc_image_job &job) {
 
 cudaError_t rc_cuda_transform(const rc_image_job *job, cudaStream_t stream) {
     const rc_image_recipe &recipe = job->recipe;
-    Work work = divide_work(*job);
+    ImageWork work = divide_work(*job);
     auto kernel = recipe.source.channels == 3   ? kernel_for<3>(recipe.resize)
                   : recipe.source.channels == 4 ? kernel_for<4>(recipe.resize)
                                                 : kernel_for<1>(recipe.resize);

@@ -1,5 +1,4 @@
-#ifndef RC_KERNELS_CUDA_IMAGE_TRANSFORM_H
-#define RC_KERNELS_CUDA_IMAGE_TRANSFORM_H
+#pragma once
 
 #include "kernels/image/recipe.h"
 
@@ -14,6 +13,4 @@ cudaError_t rc_cuda_transform(const rc_image_job *job, cudaStream_t stream);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

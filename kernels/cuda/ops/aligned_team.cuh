@@ -1,6 +1,5 @@
 /* A team for rows that start and end on 16 bytes, which go straight to registers and back. */
-#ifndef RC_KERNELS_CUDA_OPS_ALIGNED_TEAM_CUH
-#define RC_KERNELS_CUDA_OPS_ALIGNED_TEAM_CUH
+#pragma once
 
 #include "kernels/cuda/ops/team.cuh"
 
@@ -105,5 +104,3 @@ template <rc_dtype Dtype, bool Long> struct AlignedTeam : Team<Long> {
             unpack<Dtype>(from[slot], values[slot]);
     }
 };
-
-#endif

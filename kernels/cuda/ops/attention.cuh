@@ -1,6 +1,5 @@
 /* What both attention kernels do between their two products, for a warp's 16 queries. */
-#ifndef RC_KERNELS_CUDA_OPS_ATTENTION_CUH
-#define RC_KERNELS_CUDA_OPS_ATTENTION_CUH
+#pragma once
 
 #include "kernels/cuda/ops/sums.cuh"
 
@@ -117,5 +116,3 @@ RC_DEVICE void pack_weights(const float (&weights)[Blocks][4], int first, uint32
         packed[i] = pack<Dtype>(pair);
     }
 }
-
-#endif

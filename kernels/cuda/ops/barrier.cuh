@@ -1,6 +1,5 @@
 /* Hopper's barrier in shared memory, which counts bytes as well as threads. */
-#ifndef RC_KERNELS_CUDA_OPS_BARRIER_CUH
-#define RC_KERNELS_CUDA_OPS_BARRIER_CUH
+#pragma once
 
 #include "kernels/cuda/ops/common.cuh"
 
@@ -52,5 +51,3 @@ struct Barrier {
                      : "memory");
     }
 };
-
-#endif

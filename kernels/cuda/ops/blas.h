@@ -1,6 +1,5 @@
 /* cuBLASLt, which is loaded when linear first wants it. Any thread may call at any time. */
-#ifndef RC_KERNELS_CUDA_OPS_BLAS_H
-#define RC_KERNELS_CUDA_OPS_BLAS_H
+#pragma once
 
 #include "kernels/cuda/ops/call.h"
 
@@ -11,5 +10,3 @@ void rc_blas_close(rc_blas *blas);
  * absent or refuses the job. It leaves the activation out: the library has no SiLU, only the tanh
  * form of GELU, and a ReLU that in some of its kernels turns NaN into zero. */
 bool rc_blas_linear(const rc_cuda_op *call);
-
-#endif

@@ -1,7 +1,6 @@
 /* What the GPU's ops share between their C and their CUDA. Each function launches in the call's
  * stream, and neither waits nor allocates. */
-#ifndef RC_KERNELS_CUDA_OPS_CALL_H
-#define RC_KERNELS_CUDA_OPS_CALL_H
+#pragma once
 
 #include "kernels/ops/op.h"
 
@@ -44,6 +43,4 @@ static inline bool rc_op_launched(cudaError_t status, rc_error *error) {
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

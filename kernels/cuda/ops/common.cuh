@@ -1,6 +1,5 @@
 /* What all the ops' kernels use. */
-#ifndef RC_KERNELS_CUDA_OPS_COMMON_CUH
-#define RC_KERNELS_CUDA_OPS_COMMON_CUH
+#pragma once
 
 #include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/ops/call.h"
@@ -94,5 +93,3 @@ cudaError_t launch_op(void (*kernel)(Arguments...), int64_t blocks, int threads,
                       cudaStream_t stream, Arguments... arguments) {
     return launch_op({}, kernel, blocks, threads, shared_bytes, stream, arguments...);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Copies to shared memory that run behind the threads that start them. */
-#ifndef RC_KERNELS_CUDA_OPS_FETCH_CUH
-#define RC_KERNELS_CUDA_OPS_FETCH_CUH
+#pragma once
 
 #include "kernels/cuda/ops/common.cuh"
 
@@ -26,5 +25,3 @@ template <int Pending> RC_DEVICE void await_fetches() {
     asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
     __syncthreads();
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Tensor cores as every GPU from sm_80 on has them: tiles in shared memory, and products by warps.
  * One step of a product takes 32 bytes of depth, which makes the three types alike. */
-#ifndef RC_KERNELS_CUDA_OPS_MMA_CUH
-#define RC_KERNELS_CUDA_OPS_MMA_CUH
+#pragma once
 
 #include "kernels/cuda/ops/fetch.cuh"
 #include "kernels/cuda/ops/sums.cuh"
@@ -124,5 +123,3 @@ RC_DEVICE void multiply_tiles(const char *left, const char *right,
         }
     }
 }
-
-#endif

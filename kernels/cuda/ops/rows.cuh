@@ -3,8 +3,7 @@
  *   each_value()  the member's values of that segment, without the fillers unless they do no harm.
  *   store()       those values, times a weight and plus a bias if there are any, to `out`.
  * All threads of a block must make the same calls. */
-#ifndef RC_KERNELS_CUDA_OPS_ROWS_CUH
-#define RC_KERNELS_CUDA_OPS_ROWS_CUH
+#pragma once
 
 #include "kernels/cuda/ops/aligned_team.cuh"
 #include "kernels/cuda/ops/staged_team.cuh"
@@ -87,5 +86,3 @@ bool launch_teams(const rc_cuda_op *call, Choice kernel_for, rc_error *error) {
     });
     return rc_op_launched(status, error);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A team for rows that start anywhere. They travel between global and shared memory in aligned
  * pieces of 16 bytes, and there each member finds its share wherever that has come to lie. */
-#ifndef RC_KERNELS_CUDA_OPS_STAGED_TEAM_CUH
-#define RC_KERNELS_CUDA_OPS_STAGED_TEAM_CUH
+#pragma once
 
 #include "kernels/cuda/ops/fetch.cuh"
 #include "kernels/cuda/ops/team.cuh"
@@ -202,5 +201,3 @@ template <rc_dtype Dtype, int Words, bool Long> struct StagedTeam : Team<Long> {
                       [&](int i, uint32_t word) { add_vector<Dtype>(values[i], word); });
     }
 };
-
-#endif

@@ -1,7 +1,6 @@
 /* The sums that tensor cores leave in a warp's registers: 16 rows of blocks 8 columns wide. Of each
  * block, lane l has columns 2(l % 4) and the next, in rows l / 4 and eight further down. */
-#ifndef RC_KERNELS_CUDA_OPS_SUMS_CUH
-#define RC_KERNELS_CUDA_OPS_SUMS_CUH
+#pragma once
 
 #include "kernels/cuda/ops/common.cuh"
 
@@ -121,5 +120,3 @@ RC_DEVICE void finish_linear(float (&sums)[Blocks][4], const rc_op_job &job, int
     store_sums<Dtype>(sums, staging, window<Dtype>(job.out, job.rows, job.width, top, left),
                       aligned);
 }
-
-#endif

@@ -1,8 +1,7 @@
 /* The threads that hold one row in their registers: part of a warp for a short row, a block for a
  * longer one, and on Hopper a cluster of blocks. A row too long even for those is taken a segment
  * at a time. A team's shape depends on the width alone, and so does the order of every sum. */
-#ifndef RC_KERNELS_CUDA_OPS_TEAM_CUH
-#define RC_KERNELS_CUDA_OPS_TEAM_CUH
+#pragma once
 
 #include "kernels/cuda/ops/barrier.cuh"
 
@@ -144,5 +143,3 @@ RC_DEVICE void multiply_by_vector(float (&values)[Count], Vector<Dtype, Count> v
     for (int i = 0; i < Count; i++)
         values[i] *= factors[i];
 }
-
-#endif

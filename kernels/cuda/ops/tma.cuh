@@ -1,6 +1,5 @@
 /* Hopper's copy engine, which fills a tile of shared memory on its own and then tells a barrier. */
-#ifndef RC_KERNELS_CUDA_OPS_TMA_CUH
-#define RC_KERNELS_CUDA_OPS_TMA_CUH
+#pragma once
 
 #include "kernels/cuda/ops/barrier.cuh"
 #include "kernels/cuda/ops/sums.cuh"
@@ -75,5 +74,3 @@ RC_DEVICE void fetch_box_for_pair(char *tile, const CUtensorMap &map, Barrier &f
 
 #undef RC_TMA
 #undef RC_TMA_OPERANDS
-
-#endif

@@ -1,7 +1,6 @@
 /* Hopper's tensor cores: a group of four warps starts products of 64 rows and 16 of depth, which
  * run behind it. Each warp's 16 rows of sums lie as sums.cuh says. */
-#ifndef RC_KERNELS_CUDA_OPS_WGMMA_CUH
-#define RC_KERNELS_CUDA_OPS_WGMMA_CUH
+#pragma once
 
 #include "kernels/cuda/ops/sums.cuh"
 
@@ -95,5 +94,3 @@ RC_DEVICE void start_product(float (&sums)[Blocks][4], const uint32_t (&left)[4]
 RC_DEVICE int group_index() {
     return __shfl_sync(ALL_LANES, threadIdx.x / GROUP, 0);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* As much of Criterion as the threaded parts' tests use. Its own runner maps memory at
  * addresses that ThreadSanitizer has taken, and cannot start there. */
-#ifndef RC_TESTS_BARE_CRITERION_H
-#define RC_TESTS_BARE_CRITERION_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -31,5 +30,3 @@ void bare_check(bool holds, const char *file, int line);
 #define cr_assert_null(value, ...) cr_assert(!(value))
 #define cr_assert_eq(a, b, ...) cr_assert((a) == (b))
 #define cr_assert_neq(a, b, ...) cr_assert((a) != (b))
-
-#endif

@@ -1,7 +1,6 @@
 /* The virtual datasets in use and the latest few, since a flat file's episodes share one. None of
  * these is called under the lock. */
-#ifndef RC_CONTAINERS_HDF5_VIRTUAL_CACHE_H
-#define RC_CONTAINERS_HDF5_VIRTUAL_CACHE_H
+#pragma once
 
 #include "daemon/containers/hdf5/virtual/mappings.h"
 
@@ -14,5 +13,3 @@ void rc_virtual_return(const rc_virtual *virtual); /* or NULL */
 bool rc_virtual_is_known(const rc_array *array);
 
 void rc_virtual_cache_clear(void);
-
-#endif

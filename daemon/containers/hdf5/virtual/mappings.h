@@ -3,8 +3,7 @@
  * HDF5 never reads one: it gives fill values for a source that it cannot open, looks for its
  * sources anew each time, and keeps them all open. We find each source once, open it as an array of
  * its own, and read it like any other. HDF5 only works out which element goes where. */
-#ifndef RC_CONTAINERS_HDF5_VIRTUAL_MAPPINGS_H
-#define RC_CONTAINERS_HDF5_VIRTUAL_MAPPINGS_H
+#pragma once
 
 #include "daemon/containers/hdf5/virtual/selections.h"
 
@@ -28,5 +27,3 @@ typedef bool rc_source_opener(const rc_file *file, const char *object, bool whol
 bool rc_virtual_open(const rc_array *array, rc_source_opener *open, rc_virtual *virtual,
                      rc_error *error);
 void rc_virtual_close(rc_virtual *virtual);
-
-#endif

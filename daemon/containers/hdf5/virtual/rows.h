@@ -1,6 +1,5 @@
 /* Reads a virtual dataset's rows from its sources. */
-#ifndef RC_CONTAINERS_HDF5_VIRTUAL_ROWS_H
-#define RC_CONTAINERS_HDF5_VIRTUAL_ROWS_H
+#pragma once
 
 #include "daemon/containers/hdf5/virtual/mappings.h"
 #include "daemon/containers/store.h"
@@ -12,5 +11,3 @@ typedef bool rc_source_reader(rc_store *store, const rc_array *source, rc_rows r
 bool rc_virtual_read(rc_store *store, const rc_array *array, const rc_virtual *virtual,
                      rc_source_reader *read, rc_rows rows, size_t row_bytes, void *out,
                      rc_error *error);
-
-#endif

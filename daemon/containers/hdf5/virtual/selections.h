@@ -1,6 +1,5 @@
 /* Which elements of a virtual dataset lie where in a source. Call these under the lock. */
-#ifndef RC_CONTAINERS_HDF5_VIRTUAL_SELECTIONS_H
-#define RC_CONTAINERS_HDF5_VIRTUAL_SELECTIONS_H
+#pragma once
 
 #include "daemon/containers/array.h"
 #include "daemon/containers/hdf5/library.h"
@@ -30,5 +29,3 @@ size_t rc_selection_count(hid_t space, int64_t row);
 
 /* The row of the element that has so many before it. */
 int64_t rc_selection_row(hid_t space, size_t element);
-
-#endif

@@ -1,6 +1,5 @@
 /* Copies a source's groups, datasets and links into its output file. */
-#ifndef RC_CONTAINERS_HDF5_WRITING_COPY_H
-#define RC_CONTAINERS_HDF5_WRITING_COPY_H
+#pragma once
 
 #include "daemon/containers/hdf5/writing/output_file.h"
 
@@ -16,5 +15,3 @@ typedef bool rc_output_file_visitor(void *context, const char *path, rc_node_kin
 /* Copies what is below `group`, which the output file already has, in the order of its making. */
 bool rc_output_file_copy(const rc_output_file *target, const char *group,
                          rc_output_file_visitor *visit, void *context, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* A new HDF5 file in the likeness of an old one. Paths are the same in both. Any thread may call
  * these. A failure of the disk is RC_ERROR_RESOURCE. */
-#ifndef RC_CONTAINERS_HDF5_WRITING_OUTPUT_FILE_H
-#define RC_CONTAINERS_HDF5_WRITING_OUTPUT_FILE_H
+#pragma once
 
 #include "daemon/base/atomic_file.h"
 #include "daemon/containers/hdf5/array.h"
@@ -55,5 +54,3 @@ bool rc_attributes_copy(const rc_output_file *target, const char *path, int64_t 
                         rc_error *error);
 bool rc_refuse_references(const rc_output_file *target, const char *path, int64_t type,
                           rc_error *error);
-
-#endif

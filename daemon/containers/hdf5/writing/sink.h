@@ -1,6 +1,5 @@
 /* A dataset of an output file that differs from its source in the length of one axis. */
-#ifndef RC_CONTAINERS_HDF5_WRITING_SINK_H
-#define RC_CONTAINERS_HDF5_WRITING_SINK_H
+#pragma once
 
 #include "daemon/containers/hdf5/writing/output_file.h"
 
@@ -52,5 +51,3 @@ size_t rc_sink_chunk_bytes(const rc_sink *sink);
 bool rc_sink_copy_columns(const rc_sink *sink, int64_t first_column, int64_t end_column,
                           int32_t first, int32_t count, const rc_row_origin *origins,
                           rc_error *error);
-
-#endif

@@ -2,8 +2,7 @@
  *
  * 1. HDF5 never sees a write fail, since it can crash when one does. The first failure is kept.
  * 2. A chunk's bytes can be held back, for its maker to write after it has left the library. */
-#ifndef RC_CONTAINERS_HDF5_WRITING_WRITE_DRIVER_H
-#define RC_CONTAINERS_HDF5_WRITING_WRITE_DRIVER_H
+#pragma once
 
 #include "daemon/containers/chunks/filter.h"
 #include "daemon/containers/hdf5/library.h"
@@ -26,5 +25,3 @@ bool rc_write_driver_attach(rc_write_driver *driver, hid_t access);
 
 /* Any thread may call it. */
 void rc_write_driver_write(rc_write_driver *driver, rc_span bytes, int64_t address);
-
-#endif

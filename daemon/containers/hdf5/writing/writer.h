@@ -1,6 +1,5 @@
 /* Writes plain arrays into a new HDF5 file. It is for a process that has no store open. */
-#ifndef RC_CONTAINERS_HDF5_WRITING_WRITER_H
-#define RC_CONTAINERS_HDF5_WRITING_WRITER_H
+#pragma once
 
 #include "proto/dtype.h"
 #include "proto/error.h"
@@ -16,5 +15,3 @@ bool rc_writer_open(const char *path, rc_writer **writer, rc_error *error);
 bool rc_writer_add(rc_writer *writer, const char *group, const char *name, rc_dtype dtype, int rank,
                    const int64_t *shape, const void *values, rc_error *error);
 bool rc_writer_close(rc_writer *writer, rc_error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* The two messages to which release 0.2 has added fields, written out from docs/protocol.md. They
  * never change. tests/unit/test_wire.c gives their fields' values. */
-#ifndef RC_GOLDEN_WIRE_V1_ADDED_IN_0_2_H
-#define RC_GOLDEN_WIRE_V1_ADDED_IN_0_2_H
+#pragma once
 
 static const char golden_open_0_2[] =
     "52434844 0100 0100  01000000 00000000 00000000 00 00 00 00000000 0000000000000000"
@@ -13,5 +12,3 @@ static const char golden_opened_0_2[] =
     "0000000000000000 00000000 00000000 00000000 00000000 00"
     "52434844 04000000 302e3200 efbe000000000000 08000000 3132333435363738"
     "01000000 03000000 2f6100 dec0000000000000";
-
-#endif

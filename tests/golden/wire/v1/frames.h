@@ -1,7 +1,6 @@
 /* One frame of each message in hexadecimal, written out from docs/protocol.md. They never change.
  * tests/unit/test_wire.c gives their fields' values. */
-#ifndef RC_GOLDEN_WIRE_V1_H
-#define RC_GOLDEN_WIRE_V1_H
+#pragma once
 
 static const char golden_open[] =
     "52434844 0100 0100  40000000 01000000 04000000 01 00 02 08000000 8977665544332211"
@@ -29,5 +28,3 @@ static const char golden_alive[] =
 static const char golden_error[] = "52434844 0100 4400  03000000 06000000 03000000 6e6f00";
 static const char golden_stats[] = "52434844 0100 4500  05000000 03000000 7b7d00";
 static const char golden_report[] = "52434844 0100 4600  03000000 7b7d00";
-
-#endif
