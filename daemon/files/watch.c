@@ -249,7 +249,8 @@ static void make_room(void) {
 
 /* Takes `file`. */
 static void keep(watched *file) {
-    take_events();
+    if (find_inode(&file->version))
+        take_events(); /* what was reported so far is about the entry that it replaces */
     watched *old = find_inode(&file->version);
     if (old)
         forget(old);
