@@ -23,7 +23,7 @@
 
 static int run(const rc_engine_options *options, const rc_server_options *server) {
     signal(SIGPIPE, SIG_IGN); /* the log's reader may go away */
-    rc_descriptors_raise_limit();
+    rc_descriptors_reserve();
     rc_engine engine;
     rc_error error;
     bool opened = rc_watchdog_start(&error) && rc_engine_open(options, &engine, &error);

@@ -3,15 +3,20 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
-enum { WANTED = 65536 };
+enum { WANTED = 65536, TABLE_ENTRIES = 1024 };
 
-void rc_descriptors_raise_limit(void) {
+void rc_descriptors_reserve(void) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= WANTED)
-        return;
-    limit.rlim_cur = limit.rlim_max < WANTED ? limit.rlim_max : WANTED;
-    setrlimit(RLIMIT_NOFILE, &limit);
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < WANTED) {
+        limit.rlim_cur = limit.rlim_max < WANTED ? limit.rlim_max : WANTED;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+    /* Once there are threads, each doubling of the kernel's table stalls an open for some 20 ms. */
+    int last = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, TABLE_ENTRIES - 1);
+    if (last >= 0)
+        close(last);
 }
 
 /* From the top, since the lowest numbers are taken first. */

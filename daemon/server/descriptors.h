@@ -7,8 +7,9 @@
 /* For data files, for scrapes and `status`, and for telling loaders that there is no room. */
 enum { RC_SPARE_DESCRIPTORS = 64 };
 
-/* Up to the hard limit. The usual soft one of 1,024 exists only for select's sake. */
-void rc_descriptors_raise_limit(void);
+/* Raises the soft limit, whose usual 1,024 exist only for select's sake. Call it before any thread
+ * starts. */
+void rc_descriptors_reserve(void);
 
 /* Fails unless this many are free. It opens none to find out. `error` may be NULL. */
 bool rc_descriptors_check(unsigned count, rc_error *error);

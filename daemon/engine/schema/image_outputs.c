@@ -6,7 +6,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-static const char image_definition[] = "uint8 rows of [height, width, 1, 3 or 4], or JPEGs";
+static const char image_definition[] =
+    "uint8 rows of [height, width, 1, 3 or 4], JPEGs or 8-bit PNGs";
 
 /* The output that is being added. */
 typedef struct image_output_builder {

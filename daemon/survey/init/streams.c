@@ -275,7 +275,8 @@ static rc_names entry_lines(const rc_choice *choice, const rc_candidate *candida
         note_time_column(choice, stream, &lines);
         offer_latch(choice, stream, &lines);
     }
-    if (is_taken && stream->kind == RC_STREAM_ENCODED && stream->row.shape[2] == 3)
+    if (is_taken && stream->kind == RC_STREAM_ENCODED && stream->row.shape[2] == 3 &&
+        stream->row.dtype == RC_UINT8)
         rc_builder_add(choice->builder, &lines,
                        "# channels: bgr  # if `robocached preview` shows red and blue swapped");
     return lines;
