@@ -16,7 +16,13 @@ static int weight_of(char c) {
 }
 
 int rc_natural_compare(const char *a, const char *b) {
-    const char *x = a, *y = b;
+    /* Paths share long starts. A number must be compared whole. */
+    size_t same = 0;
+    while (a[same] && a[same] == b[same])
+        same++;
+    while (same > 0 && isdigit((unsigned char)a[same - 1]))
+        same--;
+    const char *x = a + same, *y = b + same;
     while (*x || *y) {
         if (!isdigit((unsigned char)*x) || !isdigit((unsigned char)*y)) {
             if (*x != *y)
