@@ -118,10 +118,6 @@ static bool find_hidden(const rc_episode *e, const rc_output_spec *output, const
                         rc_target *target, rc_error *where) {
     if (output->mask_name || output->declines_mask || output->is_complete || stream->is_constant)
         return false;
-    const rc_clock *own = &stream->timeline.clock, *anchors = &e->anchors.clock;
-    if (own->stamps && own->stamps == anchors->stamps && own->count == anchors->count &&
-        !stream->has_gaps)
-        return false;
     /* Without gaps, the first and the last anchor lie furthest out. */
     int32_t stride = stream->has_gaps || e->samples < 2 ? 1 : e->samples - 1;
     for (int64_t sample = 0; sample < e->samples; sample += stride) {
