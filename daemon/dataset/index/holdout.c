@@ -159,8 +159,8 @@ static bool need_digest(search *s, const entry *own) {
     rc_short_text digest;
     if (own->recording->is_resampled || own->recording->digest)
         return true;
-    if (s->indexer->progress->cancelled)
-        return rc_fail(s->error, RC_INTERRUPTED, "the indexing was cancelled");
+    if (!rc_indexer_goes_on(s->indexer, s->error))
+        return false;
     return rc_file_digest(own->found->file, &digest, s->error) &&
            ((own->recording->digest = rc_arena_format(&s->scratch, "%s", digest.text)) ||
             rc_fail_memory(s->error));
@@ -187,8 +187,8 @@ static bool need_array_digest(search *s, const entry *own, const char *array) {
     recording *r = own->recording;
     if (r->is_resampled || rc_same_text(r->array, array))
         return true;
-    if (s->indexer->progress->cancelled)
-        return rc_fail(s->error, RC_INTERRUPTED, "the indexing was cancelled");
+    if (!rc_indexer_goes_on(s->indexer, s->error))
+        return false;
     r->array = array;
     return rc_input_digest(&(rc_input){s->indexer->store, own->found->file, &s->scratch}, array,
                            &r->array_digest, s->error);

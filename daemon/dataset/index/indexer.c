@@ -37,12 +37,14 @@ bool rc_indexer_check_size(const rc_indexer *indexer, size_t episodes, rc_error 
                         "the index would take more than %s", rc_size_text(RC_MAX_INDEX_BYTES).text);
 }
 
-bool rc_indexer_advance(rc_indexer *indexer, rc_error *error) {
-    indexer->progress->done++;
-    if (!rc_indexer_check_size(indexer, 0, error))
-        return false;
+bool rc_indexer_goes_on(const rc_indexer *indexer, rc_error *error) {
     return !indexer->progress->cancelled ||
            rc_fail(error, RC_INTERRUPTED, "the indexing was cancelled");
+}
+
+bool rc_indexer_advance(rc_indexer *indexer, rc_error *error) {
+    indexer->progress->done++;
+    return rc_indexer_check_size(indexer, 0, error) && rc_indexer_goes_on(indexer, error);
 }
 
 bool rc_indexer_check_any_left(const rc_indexer *indexer, rc_error *error) {

@@ -63,3 +63,6 @@ typedef bool rc_episode_check(void *context, rc_episode *episode, rc_error *erro
 bool rc_indexer_sift(rc_indexer *indexer, rc_episode_check *check, void *context, rc_error *error);
 
 bool rc_indexer_check_any_left(const rc_indexer *indexer, rc_error *error);
+
+/* Fails once the indexing is cancelled. */
+bool rc_indexer_goes_on(const rc_indexer *indexer, rc_error *error);

@@ -61,9 +61,7 @@ static bool run_wave(judging *j, rc_error *error) {
     }
     j->task_count = 0;
     j->task_columns = 0;
-    return (ok || rc_fail_memory(error)) &&
-           (!j->indexer->progress->cancelled ||
-            rc_fail(error, RC_INTERRUPTED, "the indexing was cancelled"));
+    return (ok || rc_fail_memory(error)) && rc_indexer_goes_on(j->indexer, error);
 }
 
 static bool add_task(judging *j, int32_t stream, const rc_view *view, rc_rows rows,
