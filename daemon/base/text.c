@@ -205,6 +205,12 @@ rc_short_text rc_float_text(float number) {
     return shortest_text(number, true);
 }
 
+rc_short_text rc_columns_text(int64_t start, int64_t stop) {
+    rc_short_text result;
+    snprintf(result.text, sizeof result.text, stop - start == 1 ? "%ld" : "%ld:%ld", start, stop);
+    return result;
+}
+
 rc_short_text rc_shape_text(const int64_t *shape, int rank) {
     rc_short_text result = {"["};
     for (int axis = 0; axis <= rank; axis++) {

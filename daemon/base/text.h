@@ -51,6 +51,7 @@ rc_short_text rc_size_text(uint64_t bytes);  /* "1.5 GiB" */
 rc_short_text rc_number_text(double number); /* the shortest that reads back alike */
 rc_short_text rc_float_text(float number);
 rc_short_text rc_shape_text(const int64_t *shape, int rank); /* "[84, 84, 3]" */
+rc_short_text rc_columns_text(int64_t start, int64_t stop);  /* "3:7" or "6" */
 
 /* "4096", "512M", "1.5GiB", "2 GB". K, M, G and T are powers of 1024 however they are spelled. */
 bool rc_size_parse(const char *text, uint64_t *bytes);

@@ -109,14 +109,8 @@ bool rc_stream_kinds(const rc_stream_spec *spec, const rc_row_type *row, rc_trai
     return true;
 }
 
-static rc_short_text columns_text(int64_t start, int64_t stop) {
-    rc_short_text text;
-    snprintf(text.text, sizeof text.text, stop > start + 1 ? "%ld:%ld" : "%ld", start, stop);
-    return text;
-}
-
 static bool refuse_rotation(const rc_stream_spec *spec, const rc_trait *t, rc_error *error) {
-    rc_short_text columns = columns_text(t->start, t->stop);
+    rc_short_text columns = rc_columns_text(t->start, t->stop);
     if (t->kind == RC_KIND_PLAIN)
         return rc_doubt_fail(RC_DOUBT_UNDECLARED_ROTATION, spec->name, error,
                              "%s: rows %d and %d look like %s in columns %s, and "
@@ -130,7 +124,7 @@ static bool refuse_rotation(const rc_stream_spec *spec, const rc_trait *t, rc_er
                          "{\"%s\": %s}`, or declare those columns `plain`",
                          t->label, columns.text, t->row - 1, t->row,
                          has_rivals ? "which of them hold it" : "its kind",
-                         columns_text(t->start, t->start + width).text, rc_kind_names[t->kind]);
+                         rc_columns_text(t->start, t->start + width).text, rc_kind_names[t->kind]);
 }
 
 bool rc_stream_seems_change(const rc_stream_spec *spec, bool has_delta_actions) {
@@ -155,14 +149,14 @@ static bool refuse_increment(const rc_stream_spec *spec, const rc_view *view, rc
         last -= traits.list[i].kind == RC_KIND_DISCRETE && traits.list[i].stop == last && last > 1;
     char gripper[160] = "";
     if (last < width)
-        snprintf(gripper, sizeof gripper, ", \"%s\": discrete", columns_text(last, width).text);
+        snprintf(gripper, sizeof gripper, ", \"%s\": discrete", rc_columns_text(last, width).text);
     return rc_doubt_fail(
         RC_DOUBT_UNDECLARED_INCREMENT, spec->name, error,
         "%s: %s is a change per step, by its file or its name, and a new step is %.3g of its rows "
         "long, so the motion would be %s. Declare the columns that add up, as in `kinds: {\"%s\": "
         "increment%s}`",
         view->array.file->path, view->array.path, sampling.rows_per_tick,
-        sampling.rows_per_tick > 1 ? "lost" : "multiplied", columns_text(0, last).text, gripper);
+        sampling.rows_per_tick > 1 ? "lost" : "multiplied", rc_columns_text(0, last).text, gripper);
 }
 
 bool rc_stream_refuse_doubts(const rc_stream_spec *spec, const rc_view *view, rc_sampling sampling,
@@ -193,7 +187,7 @@ static const char *trait_name(rc_kind kind) {
 }
 
 static const char *describe_trait(const char *name, const rc_trait *t, rc_arena *arena) {
-    rc_short_text columns = columns_text(t->start, t->stop);
+    rc_short_text columns = rc_columns_text(t->start, t->stop);
     if (t->certainty == RC_CERTAIN)
         return rc_arena_format(arena, "%s holds %s: kinds: {\"%s\": %s}", name, trait_name(t->kind),
                                columns.text, rc_kind_names[t->kind]);
@@ -215,12 +209,12 @@ bool rc_stream_describe(const rc_stream_spec *spec, const rc_row_type *row, rc_s
             recognised,
             rc_arena_format(arena, "%s holds frames, so it takes the nearest row", name), arena,
             error);
-    if (ok && (sampling.between_rows || sampling.changes_rate) && rc_stream_accrues(spec, row))
+    if (ok && rc_leaves_rows(sampling) && rc_stream_accrues(spec, row))
         ok = rc_names_add(recognised,
                           rc_arena_format(arena,
                                           "%s holds rewards, whose sums are kept: kinds: {\"%s\": "
                                           "increment}",
-                                          name, columns_text(0, rc_row_last_axis(row)).text),
+                                          name, rc_columns_text(0, rc_row_last_axis(row)).text),
                           arena, error);
     for (size_t i = 0; ok && sampling.between_rows && i < traits.count; i++)
         if (traits.list[i].certainty != RC_DOUBTFUL)

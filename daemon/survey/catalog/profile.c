@@ -137,8 +137,7 @@ const char *rc_stream_shape_text(rc_builder *builder, const rc_profile *stream) 
 }
 
 const char *rc_range_text(rc_builder *builder, int64_t start, int64_t stop) {
-    return stop - start == 1 ? rc_builder_format(builder, "%ld", start)
-                             : rc_builder_format(builder, "%ld:%ld", start, stop);
+    return rc_builder_copy(builder, rc_columns_text(start, stop).text);
 }
 
 const char *rc_stream_type_text(const rc_profile *stream) {
